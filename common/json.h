@@ -1,0 +1,36 @@
+/* JSON as training code writes it, in; strict JSON, out.
+ *
+ * json_parse accepts a BOM, bare NaN, Infinity and -Infinity (which become those strings), lone surrogate escapes
+ * (U+FFFD) and integers past 64 signed bits, which json_write prints back digit for digit. Always use this pair in
+ * place of jansson's load and dump calls. */
+#pragma once
+
+#include "common/arena.h"
+#include "common/buf.h"
+#include "common/err.h"
+
+#define AUTO_JSON __attribute__((cleanup(json_decrefp)))
+
+enum { JSON_DEFAULT_MAX_DEPTH = 64 };
+
+/* Any JSON value. RC_BAD_JSON names the line and column; nesting past `max_depth` is RC_BAD_JSON too. */
+MUST_CHECK enum rc json_parse(const char *text, size_t length, unsigned max_depth, json_t **out, struct err *err);
+/* For text that we wrote ourselves. The arena owns the result; NULL or malformed text gives NULL. */
+json_t *json_parse_stored(struct arena *arena, const char *text);
+
+/* `indent` 0 writes one line. Members keep their order, and 0.1 prints as 0.1. */
+void json_write(struct buf *out, const json_t *value, unsigned indent);
+/* One line, in the arena. NULL gives NULL. */
+char *json_text(struct arena *arena, const json_t *value);
+
+/* A real, or the string "NaN", "Infinity" or "-Infinity". */
+json_t *json_from_double(double value);
+/* Reads any number, or one of those three strings. */
+bool json_to_double(const json_t *value, double *out);
+/* A string in which invalid UTF-8 became U+FFFD; JSON null for NULL. Never fails. */
+json_t *json_from_text(const char *text);
+json_t *json_from_bytes(const char *text, size_t length);
+/* An RFC 3339 string; JSON null for 0. */
+json_t *json_from_time(int64_t unix_us);
+/* The member's text, or NULL if it is absent or not a string. */
+const char *json_member_text(const json_t *object, const char *key);

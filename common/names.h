@@ -1,0 +1,30 @@
+/* The rules for names and file paths, shared by the server and the command line. Refusals carry a hint. */
+#pragma once
+
+#include "common/err.h"
+
+enum {
+    NAME_MAX_BYTES = 96,
+    ATTEMPT_MAX_BYTES = 128,
+    METRIC_NAME_MAX_BYTES = 256,
+    PATH_DEFAULT_MAX_BYTES = 1024,
+    CHECKPOINT_ID_LENGTH = 40,
+};
+
+/* The Hub's rules for one part of a repo name, less the words that routes use. The hint suggests a name that would do. */
+MUST_CHECK enum rc name_check_project(const char *name, struct err *err);
+MUST_CHECK enum rc name_check_run(const char *name, struct err *err);
+/* Also not latest, best, main, all digits or 40 hex digits. */
+MUST_CHECK enum rc name_check_tag(const char *name, struct err *err);
+/* The Hub's rules alone, with no reserved words. */
+bool name_fits_hub(const char *name);
+
+/* UTF-8 without control characters, not empty, within the limit above. */
+MUST_CHECK enum rc name_check_attempt(const char *name, struct err *err);
+MUST_CHECK enum rc name_check_metric(const char *name, struct err *err);
+
+/* Relative UTF-8 with `/` between folders: no empty, `.` or `..` segment, control character or backslash.
+ * RC_BAD_PATH, or RC_TOO_LARGE past `max_bytes`. */
+MUST_CHECK enum rc path_check(const char *path, size_t max_bytes, struct err *err);
+/* The part after the last `/`. */
+const char *path_base(const char *path);

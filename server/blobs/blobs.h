@@ -1,0 +1,41 @@
+/* Stored bytes: looking them up, and the one verified read path. ingest.h is the one way in.
+ *
+ * An owner is a project ("project:NAME") or a mirrored repo ("mirror:…"). A digest resolves only for an owner that has
+ * supplied all its bytes. A row that uses a blob names (owner, blob id) by foreign key and shows in the view
+ * `blob_references`; GC removes what nothing references, promises or holds. */
+#pragma once
+
+#include "common/digest.h"
+#include "common/source.h"
+#include "server/db/db.h"
+
+struct blobs;
+
+struct blob {
+    int64_t id; /* 0: no such blob. Healing keeps the id */
+    struct digest digest;
+    uint64_t size;
+    const char *report; /* see formats.h; NULL if nobody has looked inside */
+};
+
+/* Finds the owner's undamaged blobs, in one statement: `out[i]` answers `digests[i]`. Those found are promised to stay
+ * for the draft TTL. In a transaction they are also locked against GC until it ends. */
+MUST_CHECK enum rc blobs_find(struct blobs *blobs, struct sql *sql, const char *owner, const struct digest *digests,
+                              size_t count, struct blob *out, struct err *err);
+/* Gives a blob that was stored unchecked its report. Reads the bytes, so not for use in a transaction. */
+MUST_CHECK enum rc blobs_inspect(struct blobs *blobs, struct arena *arena, struct blob *blob, struct err *err);
+
+/* A source whose every byte is checked against its block checksum before it is handed over. Lost or changed bytes
+ * mark the blob and give RC_DAMAGED_BLOB, as does opening a marked blob; other failures mark nothing. */
+MUST_CHECK enum rc blobs_open(struct blobs *blobs, int64_t blob_id, struct source **out, struct err *err);
+
+/* How many bytes of a cut upload this node has kept; 0 if none. */
+uint64_t blobs_partial_offset(struct blobs *blobs, const char *owner, const struct digest *digest);
+/* The bytes of the distinct blobs that an owner has. */
+MUST_CHECK enum rc blobs_usage(struct sql *sql, const char *owner, uint64_t *out_bytes, struct err *err);
+
+/* Keeps blobs from GC while a long request gathers them, however short the draft TTL. Ends when freed, or soon after
+ * its node dies. */
+struct blob_hold;
+MUST_CHECK enum rc blob_hold_new(struct blobs *blobs, struct blob_hold **out, struct err *err);
+void blob_hold_free(struct blob_hold *hold);

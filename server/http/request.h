@@ -1,0 +1,51 @@
+/* What a handler can ask of its request. Everything returned lives in the request's arena. */
+#pragma once
+
+#include "common/fields.h"
+#include "server/http/route.h"
+
+struct request {
+    struct arena *arena; /* freed when the exchange ends, also after a disconnect */
+    const char *id;
+    const char *method;
+    const char *path;        /* as sent, without the query */
+    struct strings segments; /* the path split at `/`, then decoded */
+    const char *base_url;    /* "http://host:port", as the client reached us */
+    const struct route *route;
+    struct caller caller;
+    void *context; /* the route table's */
+    void *state;   /* the handler's own, from `begin` to `handle` */
+    struct exchange *exchange;
+};
+
+struct query_item {
+    const char *name;
+    const char *value; /* "" for a bare `?flag` */
+    bool had_plus;     /* a `+` in the value was read as a space */
+};
+
+/* A `{name}` of the route's path, or NULL. */
+const char *request_param(const struct request *req, const char *name);
+const char *request_header(const struct request *req, const char *name);
+const char *request_cookie(const struct request *req, const char *name);
+
+/* Query values are valid UTF-8. A parameter that the row does not mark with `+` comes at most once. */
+const struct query_item *request_query_items(const struct request *req, size_t *out_count);
+const char *request_query(const struct request *req, const char *name); /* NULL if absent */
+struct strings request_query_all(const struct request *req, const char *name);
+/* These leave `out` alone if the parameter is absent. A bare `?flag` is true. */
+MUST_CHECK enum rc request_query_bool(const struct request *req, const char *name, bool *out, struct err *err);
+MUST_CHECK enum rc request_query_int(const struct request *req, const char *name, int64_t min, int64_t max,
+                                     int64_t *out, struct err *err);
+
+/* Content-Length; 0 with no body; SIZE_UNKNOWN for a chunked one. */
+uint64_t request_body_size(const struct request *req);
+bool request_expects_continue(const struct request *req);
+/* A BODY_BUFFERED body, NUL-terminated. */
+const char *request_body(const struct request *req, size_t *out_length);
+/* The body as JSON, whatever its Content-Type. An empty body reads as {}. */
+MUST_CHECK enum rc request_json(struct request *req, json_t **out, struct err *err);
+MUST_CHECK enum rc request_fields(struct request *req, const struct field *fields, struct err *err);
+
+/* For handlers that wait: sleeps, and returns false early if the client has left or the server is stopping. */
+bool request_pause(struct request *req, int64_t duration_ms);

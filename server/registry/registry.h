@@ -1,0 +1,36 @@
+/* The rules of the registry. Nothing here knows HTTP.
+ *
+ * Every write below a run is one transaction that first locks the run's row (runs.h), so the rules of a run never
+ * race each other, on any number of nodes. */
+#pragma once
+
+#include "common/caller.h"
+#include "server/blobs/blobs.h"
+#include "server/db/model.h"
+
+struct registry {
+    struct db *db;
+    struct blobs *blobs;
+    int64_t trash_ttl_ms;
+    int64_t draft_ttl_ms;
+    uint64_t max_files;
+    uint64_t max_path_bytes;
+    bool require_digest;
+};
+
+/* One request or job at work. Results live in `sql.arena`. */
+struct call {
+    struct registry *registry;
+    struct sql sql;
+    const struct caller *caller;
+};
+
+struct run_name {
+    const char *project;
+    const char *run;
+};
+
+static inline struct call registry_call(struct registry *registry, struct arena *arena, const struct caller *caller)
+{
+    return (struct call){ .registry = registry, .sql = db_sql(registry->db, arena), .caller = caller };
+}
