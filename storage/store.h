@@ -1,6 +1,7 @@
 /* Store drivers: immutable bytes under a key. They move bytes and know nothing else.
  *
- * Keys:    relative, of [a-z0-9._-] and `/`. The caller never writes other bytes under a key it has used.
+ * Keys:    relative, of [a-z0-9._-] and `/`; no segment starts with a dot. The caller never commits other bytes under
+ *          a key it has used. Only store_put replaces an object.
  * Errors:  RC_NOT_FOUND only when the store says that the key is absent; RC_NO_SPACE; anything else is RC_IO.
  * Threads: a store is shared; a writer or source has one user at a time.
  * Crash:   an object is whole or absent. Staged leftovers are invisible, and store_abandon removes them. */
@@ -20,15 +21,19 @@ struct store_entry {
 
 typedef enum rc store_visit_fn(void *context, const struct store_entry *entry, struct err *err);
 
+/* A listing can also hold what others put there, under names that are not keys. */
+bool store_key_is_valid(const char *key);
+
 /* Large objects are written from a spool file, which the caller fills from the front and removes afterwards.
  * Order: begin, advance as the spool grows, commit; always finish with writer_free. */
 
-/* `size` may be SIZE_UNKNOWN. */
+/* The spool exists already and keeps its path. `size` may be SIZE_UNKNOWN. */
 MUST_CHECK enum rc store_begin(struct store *store, const char *key, const char *spool_path, uint64_t size,
                                struct store_writer **out, struct err *err);
 /* The spool's first `filled` bytes are final: the driver may start on them. Cheap, and does not wait. */
 MUST_CHECK enum rc store_advance(struct store_writer *writer, uint64_t filled, struct err *err);
-/* The spool is complete at `size` bytes and will not change. The object is durable once this returns RC_OK. */
+/* The spool is complete at `size` bytes and will never change: the driver may keep it under another name.
+ * The object is durable once this returns RC_OK. */
 MUST_CHECK enum rc store_commit(struct store_writer *writer, uint64_t size, struct err *err);
 /* Discards anything uncommitted. NULL is fine. */
 void store_writer_free(struct store_writer *writer);
