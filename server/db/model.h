@@ -29,6 +29,8 @@ struct run {
     struct project project;
     struct run_settings own;
     struct run_settings settings; /* its own over its project's */
+    int64_t checkpoint_count;     /* complete ones */
+    uint64_t size;
     int64_t created_us;
     int64_t updated_us;
     int64_t trashed_us; /* 0: not trashed */
@@ -38,9 +40,10 @@ struct attempt {
     int64_t id; /* 0: there is none. A later attempt of a run has a higher one */
     const char *name;
     bool declared; /* opened by PUT */
+    const char *resume_ref;
     const char *resume_id;
     int64_t resume_step;
-    bool saved;
+    bool saved; /* it has completed a checkpoint */
     int64_t opened_us;
 };
 
@@ -85,12 +88,15 @@ struct checkpoint {
     int64_t expected_files; /* 0: completes by commit */
     int64_t world_size;
     bool replaces;
-    struct strings tags; /* for a draft, those it will get */
+    int64_t root_pk; /* shared by a checkpoint and the results of appending to it */
+    struct strings tags;
+    struct strings sent_tags; /* what its saves asked for */
     struct metrics metrics;
     json_t *meta;
     json_t *found;
     const char *saved_by;
     int64_t created_us;
+    bool read_lately;
     int64_t trashed_us;
     const char *trash_cause;
 };
@@ -114,4 +120,66 @@ struct file {
 struct files {
     struct file *items;
     size_t count;
+};
+
+struct tag {
+    const char *name;
+    const char *id;
+    int64_t step;
+};
+
+struct event {
+    int64_t id;
+    int64_t at_us;
+    const char *project;
+    const char *run;
+    const char *actor;
+    const char *action;
+    const char *checkpoint_id;
+    int64_t step; /* only with a checkpoint id */
+    const char *detail;
+};
+
+/* Which checkpoints a list holds, and where its page starts. */
+struct checkpoint_listing {
+    const char *state; /* NULL: all */
+    bool descending;
+    int64_t limit;
+    int64_t after_attempt_id; /* 0: from the start */
+    int64_t after_step;
+    int64_t after_pk;
+};
+
+enum run_order {
+    RUNS_BY_CREATION,
+    RUNS_BY_UPDATE,
+    RUNS_BY_NAME,
+};
+
+/* Which runs a list holds, and where its page starts. */
+struct run_listing {
+    bool all_projects;
+    const int64_t *project_ids;
+    size_t project_count;
+    const char *search; /* part of "project/run" or of the notes, in any case; NULL for all */
+    bool trashed;
+    enum run_order order;
+    bool descending;
+    int64_t limit;
+    int64_t after_id; /* 0: from the start */
+    int64_t after_updated_us;
+    const char *after_name;
+};
+
+/* A run in a list. */
+struct run_summary {
+    struct run run;
+    const char *latest_id; /* NULL if there is no latest */
+    int64_t latest_step;
+};
+
+/* What `best` means. */
+struct best_rule {
+    const char *metric; /* NULL: val_loss, else eval_loss */
+    bool highest;
 };

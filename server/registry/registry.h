@@ -16,6 +16,9 @@ struct registry {
     uint64_t max_files;
     uint64_t max_path_bytes;
     bool require_digest;
+
+    /* Asked, inside the transaction, before a project is created; an error refuses it. May be NULL. */
+    enum rc (*check_new_project)(struct sql *sql, const struct caller *caller, const char *name, struct err *err);
 };
 
 /* One request or job at work. Results live in `sql.arena`. */
@@ -29,6 +32,12 @@ struct run_name {
     const char *project;
     const char *run;
 };
+
+/* The name under which a project owns blobs. */
+static inline const char *project_owner(struct arena *arena, const char *project)
+{
+    return arena_printf(arena, "project:%s", project);
+}
 
 static inline struct call registry_call(struct registry *registry, struct arena *arena, const struct caller *caller)
 {

@@ -1,0 +1,21 @@
+/* What the /v1 handlers of the registry share. Their route tables have the `struct registry` as context. */
+#pragma once
+
+#include "server/http/reply.h"
+#include "server/registry/refs.h"
+
+#define RUN_PATH "/v1/runs/{project}/{run}"
+#define CHECKPOINT_PATH RUN_PATH "/checkpoints/{ref}"
+/* The query parameters that api_ref and api_page read. */
+#define REF_QUERY "attempt metric mode"
+#define PAGE_QUERY "limit cursor"
+
+struct call api_call(struct request *req);
+struct run_name api_run_name(const struct request *req);
+MUST_CHECK enum rc api_ref(struct request *req, struct ref *out, struct err *err);
+/* The checkpoint that the path's {project}, {run} and {ref} name. */
+MUST_CHECK enum rc api_resolve(struct request *req, struct call *call, struct resolved *out, struct err *err);
+
+/* Sends bytes of a checkpoint with the X-Checkpoint- headers, and the way on by id if the ref can move. */
+MUST_CHECK enum rc api_reply_download(struct request *req, struct call *call, const struct resolved *resolved,
+                                      struct download download, struct err *err);

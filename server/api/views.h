@@ -1,0 +1,18 @@
+/* The registry's things as the API shows them. Each returns a new reference. */
+#pragma once
+
+#include "server/registry/refs.h"
+
+/* `files` may be NULL, as in lists. */
+json_t *checkpoint_to_json(const struct checkpoint *checkpoint, const struct files *files);
+/* With all its files, and for a draft the ranks that it waits for. */
+MUST_CHECK enum rc checkpoint_to_full_json(struct call *call, const struct checkpoint *checkpoint, json_t **out,
+                                           struct err *err);
+/* Adds `skipped` to `object` if any checkpoint was passed over. */
+void json_add_skipped(json_t *object, const struct checkpoints *skipped);
+
+json_t *run_to_json(const struct run_summary *summary);
+json_t *attempt_to_json(const struct attempt *attempt);
+/* Adds config, notes, status, best, keep and allow_nan. */
+void json_add_settings(json_t *object, const struct run_settings *settings);
+json_t *strings_to_json(const struct strings *strings);

@@ -1,0 +1,29 @@
+/* Reading checkpoints and their files. */
+#pragma once
+
+#include "server/registry/registry.h"
+
+/* "ok", "nan" or "damaged". */
+const char *checkpoint_health(const struct checkpoint *checkpoint);
+/* Whether it may be handed out to resume from, in this run. */
+bool checkpoint_is_healthy(const struct checkpoint *checkpoint, const struct run *run);
+bool checkpoint_metric(const struct checkpoint *checkpoint, const char *name, double *out);
+
+MUST_CHECK enum rc checkpoint_load(struct call *call, int64_t pk, struct checkpoint *out, struct err *err);
+MUST_CHECK enum rc checkpoints_list(struct call *call, const struct run *run, const struct checkpoint_listing *listing,
+                                    struct checkpoints *out, struct err *err);
+
+/* All its files, never fewer: RC_NO_REF if it was removed meanwhile. */
+MUST_CHECK enum rc checkpoint_files(struct call *call, const struct checkpoint *checkpoint, bool with_reports,
+                                    struct files *out, struct err *err);
+/* One file, with its report; RC_NO_FILE if it has none at that path. */
+MUST_CHECK enum rc checkpoint_file(struct call *call, const struct checkpoint *checkpoint, const char *path,
+                                   struct file *out, struct err *err);
+/* RC_DAMAGED_BLOB, saying how to heal it, if the file is marked as damaged. */
+MUST_CHECK enum rc file_check_whole(const struct file *file, struct err *err);
+/* Call before sending its bytes: a checkpoint that is being read does not leave the trash early. Never fails a read. */
+void checkpoint_note_read(struct call *call, const struct checkpoint *checkpoint);
+
+/* The ranks of a draft that have not committed yet. */
+MUST_CHECK enum rc draft_missing_ranks(struct call *call, const struct checkpoint *draft, const int64_t **out,
+                                       size_t *out_count, struct err *err);

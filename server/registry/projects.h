@@ -1,0 +1,40 @@
+/* Projects: their settings, quota, leaderboard and record of events. A project is never deleted. */
+#pragma once
+
+#include "server/registry/registry.h"
+
+/* `out->id` is 0 if there is none. */
+MUST_CHECK enum rc project_find(struct call *call, const char *name, struct project *out, struct err *err);
+/* RC_NO_PROJECT if there is none. */
+MUST_CHECK enum rc project_get(struct call *call, const char *name, struct project *out, struct err *err);
+/* Inside a transaction: finds or creates it. */
+MUST_CHECK enum rc project_ensure(struct call *call, const char *name, struct project *out, struct err *err);
+/* RC_OK if the caller may create a project of this name. */
+MUST_CHECK enum rc project_check_new(struct call *call, const char *name, struct err *err);
+/* Sets the members of `changes` (settings.h, and `quota_bytes`), creating the project if need be. */
+MUST_CHECK enum rc project_patch(struct call *call, const char *name, const json_t *changes, struct err *err);
+
+/* Up to `limit` projects that the caller may read, by name, after `after` (NULL: from the start). */
+MUST_CHECK enum rc projects_list(struct call *call, const char *after, size_t limit, struct project **out,
+                                 size_t *out_count, struct err *err);
+
+struct project_totals {
+    int64_t runs;
+    int64_t checkpoints;
+    uint64_t size;
+    int64_t updated_us;
+};
+
+/* `out[i]` is for `projects[i]`. Trashed runs and checkpoints do not count. */
+MUST_CHECK enum rc projects_total(struct call *call, const struct project *projects, size_t count,
+                                  struct project_totals *out, struct err *err);
+
+/* The project's candidates for `best`, best first, after (`after_value`, `after_pk`); 0 is from the start.
+ * Sets `rule->metric` if it was NULL. */
+MUST_CHECK enum rc project_best(struct call *call, const struct project *project, struct best_rule *rule,
+                                double after_value, int64_t after_pk, int64_t limit, struct checkpoints *out,
+                                struct err *err);
+
+/* Newest first, before event `before_id` (0: from the newest). `run` may be NULL. */
+MUST_CHECK enum rc project_events(struct call *call, const char *project, const char *run, int64_t before_id,
+                                  int64_t limit, struct event **out, size_t *out_count, struct err *err);
