@@ -1,0 +1,113 @@
+"""Fixtures for every test. Each pytest process has its own PostgreSQL cluster, S3 servers and shared ckptd."""
+
+import contextlib
+import os
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness.factory import ServerFactory  # noqa: E402
+from harness.postgres import Postgres  # noqa: E402
+from harness.s3 import Garage, Minio  # noqa: E402
+from harness.server import Server  # noqa: E402
+from harness.support import STORE_KIND, is_foreign, unique_name  # noqa: E402
+
+LOG_TAIL_CHARACTERS = 6000
+
+
+def pytest_configure():
+    if STORE_KIND not in ("disk", "s3"):
+        raise pytest.UsageError(f"CKPTD_TEST_STORE is '{STORE_KIND}'; use disk or s3")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _clean_environment():
+    """Keeps the user's tokens, endpoints and proxies from clients that run inside pytest."""
+    with pytest.MonkeyPatch.context() as patch:
+        for variable in filter(is_foreign, list(os.environ)):
+            patch.delenv(variable)
+        yield
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item):
+    """Shows the end of each server's log beside a failure."""
+    report = (yield).get_result()
+    if report.failed and report.when == "call":
+        for value in getattr(item, "funcargs", {}).values():
+            for server in value.servers if isinstance(value, ServerFactory) else [value]:
+                if isinstance(server, Server):
+                    report.sections.append((f"log of {server.url}", server.log[-LOG_TAIL_CHARACTERS:]))
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """The cluster that all servers share. To stop one, make your own with `own_postgres`."""
+    cluster = Postgres()
+    yield cluster
+    cluster.stop(crash=True)
+
+
+@pytest.fixture
+def own_postgres():
+    cluster = Postgres()
+    yield cluster
+    cluster.stop(crash=True)
+
+
+@pytest.fixture(scope="session")
+def minio():
+    s3 = Minio()
+    yield s3
+    s3.stop()
+
+
+@pytest.fixture(scope="session")
+def garage():
+    s3 = Garage()
+    yield s3
+    s3.stop()
+
+
+@pytest.fixture
+def make_server(request, postgres):
+    """A ServerFactory whose servers last for one test."""
+    with contextlib.closing(ServerFactory(request)) as factory:
+        yield factory
+
+
+@pytest.fixture(scope="module")
+def make_module_server(request, postgres):
+    """A ServerFactory for fixtures that a whole test file shares."""
+    with contextlib.closing(ServerFactory(request)) as factory:
+        yield factory
+
+
+@pytest.fixture(scope="session")
+def _shared_server(request, postgres):
+    if STORE_KIND == "s3":
+        request.getfixturevalue("minio")  # set up first, so that it outlives the server
+    with contextlib.closing(ServerFactory(request)) as factory:
+        yield factory()
+
+
+@pytest.fixture
+def server(_shared_server):
+    """The server that tests share, with default settings. Work in a project of your own, and leave it running."""
+    if not _shared_server.running:
+        _shared_server.start()
+    yield _shared_server
+    _shared_server.check()
+
+
+@pytest.fixture
+def project():
+    """A project name that no other test uses."""
+    return unique_name("project")
+
+
+@pytest.fixture
+def run(server, project):
+    """A client for the run `project`/run on the shared server."""
+    return server.run(project)

@@ -1,0 +1,128 @@
+"""Paths, the environment, child processes and polling."""
+
+import atexit
+import functools
+import hashlib
+import os
+import random
+import secrets
+import shutil
+import socket
+import subprocess
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = ROOT / os.environ.get("CKPTD_BUILD", "build")
+SAMPLES = ROOT / "tests" / "samples" / "layouts"
+STORE_KIND = os.environ.get("CKPTD_TEST_STORE", "disk")
+PATIENCE_S = 60
+
+_INHERITED = dict(os.environ)
+_FOREIGN_PREFIXES = ("HF_", "HUGGING", "AWS_", "CKPT", "PG", "MINIO_", "GARAGE_")
+_NO_CONDA = 3
+
+# A child's death signal fires when the thread that started it ends, so one long-lived thread starts them all.
+_spawner = ThreadPoolExecutor(max_workers=1, thread_name_prefix="spawner")
+
+
+def is_foreign(variable):
+    """Whether an inherited variable could change what a test does, or point it at another machine."""
+    return variable.startswith(_FOREIGN_PREFIXES) or variable.lower().endswith("_proxy")
+
+
+def clean_env(**extra):
+    """The environment for a child process, plus `extra`; a value of None removes a variable."""
+    env = {name: value for name, value in os.environ.items() if not is_foreign(name)}
+    env.update({"CKPTD_HUB_UPSTREAM": "off", "AWS_SHARED_CREDENTIALS_FILE": os.devnull}, **extra)
+    return {name: str(value) for name, value in env.items() if value is not None}
+
+
+def spawn(command, *, account=None, death_signal="KILL", **options):
+    """Starts a process that cannot outlive pytest, as `account` (a pwd entry) if one is given."""
+    wrapper = ["setpriv", "--pdeathsig", death_signal]
+    if account:
+        wrapper += [f"--reuid={account.pw_uid}", f"--regid={account.pw_gid}", "--clear-groups"]
+    options.setdefault("env", clean_env())
+    options.setdefault("stdin", subprocess.DEVNULL)
+    return _spawner.submit(subprocess.Popen, [*wrapper, *map(str, command)], **options).result()
+
+
+@functools.cache
+def _scratch_root():
+    root = Path(tempfile.mkdtemp(prefix="ckptd-test-"))
+    root.chmod(0o755)
+    atexit.register(shutil.rmtree, root, ignore_errors=True)
+    return root
+
+
+def scratch_dir(stem):
+    """A new folder with a short path that, unlike tmp_path, PostgreSQL's account can reach."""
+    path = Path(tempfile.mkdtemp(prefix=f"{stem}-", dir=_scratch_root()))
+    path.chmod(0o755)
+    return path
+
+
+def wait_until(condition, what="", timeout=PATIENCE_S):
+    """Polls until `condition()` is true, and returns its value."""
+    deadline = time.monotonic() + timeout
+    pause = 0.005
+    while not (value := condition()):
+        if time.monotonic() > deadline:
+            pytest.fail(f"waited {timeout} s in vain for {what or 'a condition'}")
+        time.sleep(pause)
+        pause = min(pause * 1.5, 0.1)
+    return value
+
+
+def in_parallel(work, items):
+    """`work(item)` for all items at once, each on its own thread. Returns the results in order."""
+    items = list(items)
+    with ThreadPoolExecutor(max_workers=len(items)) as pool:
+        return list(pool.map(work, items))
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def unique_name(stem):
+    return f"{stem}-{secrets.token_hex(5)}"
+
+
+def sha256(data):
+    """The hex digest of bytes, or of the file at a Path."""
+    if not isinstance(data, Path):
+        return hashlib.sha256(data).hexdigest()
+    digest = hashlib.sha256()
+    with data.open("rb") as file:
+        while chunk := file.read(1 << 20):
+            digest.update(chunk)
+    return digest.hexdigest()
+
+
+def random_bytes(size, seed=None):
+    """Without a seed, bytes that no other test has stored."""
+    return random.Random(seed).randbytes(size)
+
+
+@functools.cache
+def _run_conda_env(name):
+    script = ROOT / "scripts" / "conda-env"
+    return subprocess.run([script, name], env=_INHERITED, capture_output=True, text=True, check=False)
+
+
+def conda_env(name):
+    """The prefix of the environment in tests/envs/NAME.txt. Without conda the test is skipped, but never in CI."""
+    result = _run_conda_env(name)
+    if result.returncode == _NO_CONDA and _INHERITED.get("CI") != "true":
+        pytest.skip(f"the '{name}' environment needs micromamba, mamba or conda on PATH")
+    if result.returncode != 0:
+        pytest.fail(f"scripts/conda-env {name} failed:\n{result.stderr}")
+    return Path(result.stdout.strip())
