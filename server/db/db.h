@@ -8,6 +8,8 @@
 #include "common/arena.h"
 #include "common/err.h"
 
+enum { DB_OLDEST_MAJOR = 13 };
+
 struct db;
 struct db_connection;
 
@@ -36,5 +38,7 @@ MUST_CHECK enum rc db_snapshot(struct sql *sql, db_work_fn *work, void *context,
 MUST_CHECK enum rc db_open(const char *url, unsigned pool_size, struct db **out, struct err *err);
 void db_close(struct db *db);
 MUST_CHECK enum rc db_ping(struct db *db, struct err *err);
+/* Whether no ckptd has ever used this database. */
+MUST_CHECK enum rc db_is_empty(struct db *db, bool *out, struct err *err);
 /* Applies the built-in migrations under a lock. Refuses a database that a later release has migrated. */
 MUST_CHECK enum rc db_migrate(struct db *db, struct err *err);

@@ -1,0 +1,61 @@
+/* One libpq connection, and the pool that lends it. Private to the core of this folder: query files use query.h.
+ *
+ * No call here blocks for long on a server that is dead or frozen. While an answer is late, a second connection asks
+ * whether the server is alive; if it is, the statement is merely slow and the wait goes on. */
+#pragma once
+
+#include <libpq-fe.h>
+
+#include "server/db/db.h"
+
+struct prepared {
+    const char *text;
+    unsigned number;
+};
+
+struct db_connection {
+    PGconn *pg;
+    const char *url;
+    bool broken;     /* must not be lent again */
+    bool conflicted; /* the last failure was a deadlock or a serialisation failure: trying again may work */
+    int64_t idle_since_ms;
+    struct db_connection *next_idle;
+
+    struct prepared *prepared; /* a hash table by the address of the text */
+    size_t prepared_slots;
+    unsigned prepared_count;
+};
+
+struct parameters {
+    int count;
+    const char **values;
+    int *lengths;
+    int *formats;
+};
+
+void pgresult_cleanup(PGresult **result);
+#define AUTO_PGRESULT __attribute__((cleanup(pgresult_cleanup)))
+
+/* Refuses an address that libpq would quote, password and all, in its own complaint. */
+MUST_CHECK enum rc connection_check_url(const char *url, struct err *err);
+/* Whether a server at this address accepts connections now. */
+PGPing connection_ping(const char *url);
+
+/* `url` must outlive the connection. */
+MUST_CHECK enum rc connection_open(const char *url, struct db_connection **out, struct err *err);
+void connection_close(struct db_connection *connection);
+/* Whether the server has spoken or hung up while the connection lay idle. Does not block. */
+bool connection_is_stale(const struct db_connection *connection);
+
+/* Runs one or more statements without parameters. `out`, which may be NULL, gets the last result, as text. */
+MUST_CHECK enum rc connection_script(struct db_connection *connection, const char *text, PGresult **out,
+                                     struct err *err);
+/* Runs one statement, with a binary result. With `keep_plan` it is prepared, and found again by its address. */
+MUST_CHECK enum rc connection_execute(struct db_connection *connection, const char *text, bool keep_plan,
+                                      const struct parameters *parameters, PGresult **out, struct err *err);
+
+/* Waits a bounded time for a working connection. Give it back whatever became of it. */
+MUST_CHECK enum rc pool_borrow(struct db *db, struct db_connection **out, struct err *err);
+void pool_return(struct db *db, struct db_connection *connection);
+/* After a failure on try number `tries` (from 1): pauses and returns true if the work should run again. */
+bool connection_should_retry(const struct db_connection *connection, unsigned tries);

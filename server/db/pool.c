@@ -1,0 +1,261 @@
+/* The pool, and transactions on its connections. */
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <time.h>
+
+#include "common/clock.h"
+#include "common/log.h"
+#include "common/stats.h"
+#include "common/text.h"
+#include "server/db/connection.h"
+
+enum {
+    BORROW_TIMEOUT_S = 15,
+    /* A peer that vanished without closing its socket looks healthy, so a connection idle for longer is tried first. */
+    TRUSTED_IDLE_MS = 2000,
+};
+
+STAT_GAUGE(connections_open, "ckptd_db_connections", "Open database connections.");
+STAT_GAUGE(connections_busy, "ckptd_db_connections_busy", "Database connections in use.");
+STAT_COUNTER(borrow_waits, "ckptd_db_pool_waits_total", "Times that every database connection was in use.");
+STAT_COUNTER(connections_lost, "ckptd_db_connections_lost_total", "Database connections found dead or broken.");
+
+struct db {
+    char *url;
+    unsigned size;
+    pthread_mutex_t lock;
+    pthread_cond_t freed;
+    unsigned lent;              /* places taken, with or without a connection yet */
+    struct db_connection *idle; /* most recently used first, since its plans and caches are warm */
+    int64_t last_loss_ms;
+};
+
+static void discard(struct db_connection *connection)
+{
+    connection_close(connection);
+    stat_add(&connections_open, -1);
+}
+
+/* Takes one of the pool's places, with an idle connection if there is one. `out_trusted`: it needs no trial. */
+static enum rc take_place(struct db *db, struct db_connection **out, bool *out_trusted, struct err *err)
+{
+    struct timespec deadline;
+    clock_gettime(CLOCK_MONOTONIC, &deadline);
+    deadline.tv_sec += BORROW_TIMEOUT_S;
+
+    pthread_mutex_lock(&db->lock);
+    if (db->lent == db->size)
+        stat_add(&borrow_waits, 1);
+    int waited = 0;
+    while (db->lent == db->size && waited != ETIMEDOUT)
+        waited = pthread_cond_timedwait(&db->freed, &db->lock, &deadline);
+    bool taken = db->lent < db->size;
+    if (taken) {
+        db->lent++;
+        *out = db->idle;
+    }
+    if (taken && db->idle) {
+        int64_t since_ms = db->idle->idle_since_ms;
+        *out_trusted = since_ms > db->last_loss_ms && clock_monotonic_ms() - since_ms < TRUSTED_IDLE_MS;
+        db->idle = db->idle->next_idle;
+    }
+    pthread_mutex_unlock(&db->lock);
+
+    if (!taken)
+        return err_set(err, RC_DATABASE, "database: all %u connections stayed busy for %d s", db->size,
+                       BORROW_TIMEOUT_S);
+    stat_add(&connections_busy, 1);
+    return RC_OK;
+}
+
+/* `connection` is NULL if it was lost, or never made. */
+static void leave_place(struct db *db, struct db_connection *connection)
+{
+    int64_t now_ms = clock_monotonic_ms();
+    pthread_mutex_lock(&db->lock);
+    if (connection) {
+        connection->idle_since_ms = now_ms;
+        connection->next_idle = db->idle;
+        db->idle = connection;
+    } else {
+        db->last_loss_ms = now_ms;
+    }
+    db->lent--;
+    pthread_cond_signal(&db->freed);
+    pthread_mutex_unlock(&db->lock);
+    stat_add(&connections_busy, -1);
+}
+
+static bool still_works(struct db_connection *connection, bool trusted)
+{
+    AUTO_ERR struct err ignored = { 0 };
+    return !connection_is_stale(connection) && (trusted || connection_script(connection, "", NULL, &ignored) == RC_OK);
+}
+
+enum rc pool_borrow(struct db *db, struct db_connection **out, struct err *err)
+{
+    struct db_connection *connection = NULL;
+    bool trusted = false;
+    if (take_place(db, &connection, &trusted, err))
+        return err->code;
+
+    if (connection && !still_works(connection, trusted)) {
+        stat_add(&connections_lost, 1);
+        discard(TAKE(connection));
+    }
+    if (!connection) {
+        if (connection_open(db->url, &connection, err)) {
+            leave_place(db, NULL);
+            return err->code;
+        }
+        stat_add(&connections_open, 1);
+    }
+    connection->conflicted = false;
+    *out = connection;
+    return RC_OK;
+}
+
+void pool_return(struct db *db, struct db_connection *connection)
+{
+    if (connection->broken || PQtransactionStatus(connection->pg) != PQTRANS_IDLE) {
+        stat_add(&connections_lost, 1);
+        discard(TAKE(connection));
+    }
+    leave_place(db, connection);
+}
+
+static enum rc commit(struct db_connection *connection, struct err *err)
+{
+    AUTO_PGRESULT PGresult *result = NULL;
+    if (connection_script(connection, "COMMIT", &result, err))
+        return err->code;
+    /* Committing a transaction in which a statement failed "succeeds", with the tag ROLLBACK. */
+    if (!text_equal(PQcmdStatus(result), "COMMIT"))
+        return err_set(err, RC_INTERNAL, "database: a transaction went on after an error and was rolled back");
+    return RC_OK;
+}
+
+static void roll_back(struct db_connection *connection)
+{
+    AUTO_ERR struct err ignored = { 0 };
+    if (PQtransactionStatus(connection->pg) != PQTRANS_IDLE &&
+        connection_script(connection, "ROLLBACK", NULL, &ignored))
+        connection->broken = true;
+}
+
+static enum rc try_transaction(struct sql *sql, const char *begin, db_work_fn *work, void *context, struct err *err)
+{
+    sql->connection->conflicted = false;
+    enum rc rc = connection_script(sql->connection, begin, NULL, err);
+    if (rc == RC_OK)
+        rc = work(sql, context, err);
+    if (rc == RC_OK)
+        rc = commit(sql->connection, err);
+    if (rc != RC_OK)
+        roll_back(sql->connection);
+    return rc;
+}
+
+static enum rc transact(struct sql *sql, const char *begin, db_work_fn *work, void *context, struct err *err)
+{
+    if (sql->connection)
+        return work(sql, context, err);
+    if (pool_borrow(sql->db, &sql->connection, err))
+        return err->code;
+
+    enum rc rc = try_transaction(sql, begin, work, context, err);
+    for (unsigned tries = 1; rc != RC_OK && connection_should_retry(sql->connection, tries); tries++) {
+        err_clear(err);
+        rc = try_transaction(sql, begin, work, context, err);
+    }
+    pool_return(sql->db, TAKE(sql->connection));
+    return rc;
+}
+
+enum rc db_transact(struct sql *sql, db_work_fn *work, void *context, struct err *err)
+{
+    return transact(sql, "BEGIN", work, context, err);
+}
+
+enum rc db_snapshot(struct sql *sql, db_work_fn *work, void *context, struct err *err)
+{
+    return transact(sql, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", work, context, err);
+}
+
+static enum rc check_server(struct db_connection *connection, struct err *err)
+{
+    const char *encoding = PQparameterStatus(connection->pg, "server_encoding");
+    if (PQserverVersion(connection->pg) < DB_OLDEST_MAJOR * 10000) {
+        err_set(err, RC_DATABASE, "PostgreSQL %d is too old", PQserverVersion(connection->pg) / 10000);
+        return err_hint(err, "Use PostgreSQL %d or later.", DB_OLDEST_MAJOR);
+    }
+    if (!text_equal(encoding, "UTF8") && !text_equal(encoding, "SQL_ASCII")) {
+        err_set(err, RC_DATABASE, "the database's encoding, %s, cannot hold every file name", encoding);
+        return err_hint(err, "Make one that can: createdb -E UTF8 -T template0 --locale=C ckptd");
+    }
+    AUTO_PGRESULT PGresult *result = NULL;
+    if (connection_script(connection, "SHOW fsync", &result, err))
+        return err->code;
+    if (!text_equal(PQgetvalue(result, 0, 0), "on"))
+        log_warn("PostgreSQL runs with fsync off: a power cut can lose checkpoints that were acknowledged");
+    return RC_OK;
+}
+
+static enum rc with_connection(struct db *db, enum rc (*use)(struct db_connection *, struct err *), struct err *err)
+{
+    struct db_connection *connection = NULL;
+    if (pool_borrow(db, &connection, err))
+        return err->code;
+    enum rc rc = use(connection, err);
+    pool_return(db, connection);
+    return rc;
+}
+
+enum rc db_open(const char *url, unsigned pool_size, struct db **out, struct err *err)
+{
+    if (connection_check_url(url, err))
+        return err->code;
+
+    struct db *db = xcalloc(1, sizeof *db);
+    db->url = xstrdup(url);
+    db->size = pool_size ? pool_size : 1;
+    pthread_mutex_init(&db->lock, NULL);
+    pthread_condattr_t monotonic;
+    pthread_condattr_init(&monotonic);
+    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
+    pthread_cond_init(&db->freed, &monotonic);
+    pthread_condattr_destroy(&monotonic);
+
+    if (with_connection(db, check_server, err)) {
+        db_close(db);
+        return err->code;
+    }
+    *out = db;
+    return RC_OK;
+}
+
+void db_close(struct db *db)
+{
+    if (!db)
+        return;
+    while (db->idle) {
+        struct db_connection *connection = db->idle;
+        db->idle = connection->next_idle;
+        discard(connection);
+    }
+    pthread_cond_destroy(&db->freed);
+    pthread_mutex_destroy(&db->lock);
+    free(db->url);
+    free(db);
+}
+
+static enum rc select_one(struct db_connection *connection, struct err *err)
+{
+    return connection_script(connection, "SELECT 1", NULL, err);
+}
+
+enum rc db_ping(struct db *db, struct err *err)
+{
+    return with_connection(db, select_one, err);
+}
