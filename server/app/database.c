@@ -1,0 +1,110 @@
+/* The database feature: an existing PostgreSQL server or the embedded cluster, the pool, and migrations. */
+#include "common/clock.h"
+#include "common/log.h"
+#include "server/app/features.h"
+#include "server/db/cluster.h"
+#include "server/db/db.h"
+
+static const char *url;
+static uint64_t pool_size;
+static int64_t wait_ms;
+static struct cluster_options embedded;
+static struct cluster *cluster;
+
+static const struct flag FLAGS[] = {
+    { .name = "database",
+      .type = FLAG_TEXT,
+      .target = &url,
+      .value = "URL",
+      .secret = true,
+      .help = "A PostgreSQL database, as postgresql://USER@HOST/NAME. Without it, a private cluster runs in DATA." },
+    { .name = "database-pool",
+      .type = FLAG_COUNT,
+      .target = &pool_size,
+      .initial = "16",
+      .min = 2,
+      .max = 1000,
+      .help = "The most connections that this process opens to the database." },
+    { .name = "database-wait",
+      .type = FLAG_DURATION,
+      .target = &wait_ms,
+      .initial = "0s",
+      .help = "How long to keep trying if --database does not answer at the start." },
+    { .name = "postgres-bin",
+      .type = FLAG_TEXT,
+      .target = &embedded.programs_dir,
+      .value = "DIR",
+      .help = "The folder of postgres and initdb for the private cluster, if they are not found by themselves." },
+    { .name = "postgres-user",
+      .type = FLAG_TEXT,
+      .target = &embedded.account,
+      .value = "NAME",
+      .help = "When started as root, the account that a new private cluster runs as: postgres, or else nobody." },
+    { 0 },
+};
+
+static enum rc open_existing(struct app *app, struct err *err)
+{
+    int64_t deadline_ms = clock_monotonic_ms() + wait_ms;
+    for (unsigned tries = 1; db_open(url, (unsigned)pool_size, &app->db, err); tries++) {
+        if (err->code != RC_DATABASE || err->hint[0])
+            return err->code;
+        if (clock_monotonic_ms() >= deadline_ms || app->stopping)
+            return err_hint(err, "Check --database and that PostgreSQL runs; --database-wait 1m waits for it.");
+        if (tries == 1)
+            log_info("waiting for the %s", err->message);
+        err_clear(err);
+        clock_sleep_ms(clock_backoff_ms(tries, 50, 1000));
+    }
+    return RC_OK;
+}
+
+static enum rc open_embedded(struct app *app, struct err *err)
+{
+    embedded.data_dir = app->settings.data_dir;
+    embedded.may_create = !app->no_init;
+    if (cluster_open(&embedded, &cluster, err))
+        return err->code;
+    return db_open(cluster_url(cluster), (unsigned)pool_size, &app->db, err);
+}
+
+static enum rc require_registry(struct app *app, struct err *err)
+{
+    bool is_empty = false;
+    if (db_is_empty(app->db, &is_empty, err))
+        return err->code;
+    if (!is_empty)
+        return RC_OK;
+    err_set(err, RC_NOT_FOUND, "there is no registry in this database");
+    return err_hint(err, "Check --database. `ckptd serve` without --no-init makes a new registry.");
+}
+
+static void stop(struct app *app)
+{
+    db_close(TAKE(app->db));
+    cluster_close(TAKE(cluster));
+}
+
+static enum rc start(struct app *app, struct err *err)
+{
+    if ((url && url[0] ? open_existing(app, err) : open_embedded(app, err)) ||
+        (app->no_init && require_registry(app, err)) || db_migrate(app->db, err)) {
+        stop(app);
+        return err->code;
+    }
+    return RC_OK;
+}
+
+static enum rc ready(struct app *app, struct err *err)
+{
+    return db_ping(app->db, err);
+}
+
+const struct feature database_feature = {
+    .name = "database",
+    .title = "Database",
+    .flags = FLAGS,
+    .start = start,
+    .stop = stop,
+    .ready = ready,
+};
