@@ -20,8 +20,8 @@ void *arena_alloc(struct arena *arena, size_t count, size_t size) __attribute__(
 /* For an array that only ever grew through this call, from NULL and 0: returns it with room for item `count`. */
 void *arena_grow(struct arena *arena, void *items, size_t count, size_t size) __attribute__((returns_nonnull));
 
-char *arena_strdup(struct arena *arena, const char *text); /* NULL gives NULL */
-char *arena_strndup(struct arena *arena, const char *text, size_t length);
+char *arena_strdup(struct arena *arena, const char *text);                 /* NULL gives NULL */
+char *arena_strndup(struct arena *arena, const char *text, size_t length); /* exactly `length` bytes, then a NUL */
 char *arena_printf(struct arena *arena, const char *format, ...) PRINTF_LIKE(2, 3);
 
 void arena_defer(struct arena *arena, void (*release)(void *), void *resource);

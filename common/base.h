@@ -1,6 +1,7 @@
 /* What every file needs: attributes, small macros, and allocation that aborts when memory runs out. */
 #pragma once
 
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -34,6 +35,7 @@ void *xcalloc(size_t count, size_t size) __attribute__((returns_nonnull, malloc)
 void *xrealloc(void *pointer, size_t size) __attribute__((returns_nonnull));
 char *xstrdup(const char *text) __attribute__((returns_nonnull, malloc));
 char *xasprintf(const char *format, ...) PRINTF_LIKE(1, 2) __attribute__((returns_nonnull, malloc));
+char *xvasprintf(const char *format, va_list args) PRINTF_LIKE(1, 0) __attribute__((returns_nonnull, malloc));
 
 static inline uint64_t min_u64(uint64_t a, uint64_t b)
 {

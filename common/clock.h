@@ -7,6 +7,7 @@ enum { TIME_TEXT_SIZE = 32 };
 
 int64_t clock_unix_us(void);
 int64_t clock_monotonic_ms(void);
+int64_t clock_monotonic_us(void);
 void clock_sleep_ms(int64_t duration_ms);
 /* "2026-01-31T12:00:00.000Z". Returns `out`. */
 char *clock_format(int64_t unix_us, char out[TIME_TEXT_SIZE]);

@@ -24,5 +24,6 @@ struct digest digest_of(const void *bytes, size_t size);
 struct sha256;
 struct sha256 *sha256_new(void);
 void sha256_update(struct sha256 *hash, const void *bytes, size_t size);
+/* The digest of the bytes so far. The stream may go on, and must still be freed. */
 struct digest sha256_finish(struct sha256 *hash);
 void sha256_free(struct sha256 *hash);

@@ -90,7 +90,8 @@ enum rc err_set(struct err *err, enum rc code, const char *format, ...) PRINTF_L
 enum rc err_errno(struct err *err, const char *format, ...) PRINTF_LIKE(2, 3);
 enum rc err_copy(struct err *err, const struct err *from);
 
-/* Each adds to the error that was just set and returns its code. err_detail takes over `value`. */
+/* Each adds to the error that was just set and returns its code. err_detail takes over `value`.
+ * err_prefix puts ": " between its text and the message, unless its text ends in a space. */
 enum rc err_hint(struct err *err, const char *format, ...) PRINTF_LIKE(2, 3);
 enum rc err_prefix(struct err *err, const char *format, ...) PRINTF_LIKE(2, 3);
 enum rc err_detail(struct err *err, const char *key, json_t *value);

@@ -1,6 +1,6 @@
 /* One HTTP exchange through libcurl, for the S3 driver, the mirror and the command line.
  * Only http and https; redirects are never followed and nothing is decompressed. The usual proxy variables apply.
- * Each thread keeps its connections between calls. */
+ * So do CURL_CA_BUNDLE and SSL_CERT_FILE. Connections are kept between calls; a callback may itself call fetch. */
 #pragma once
 
 #include "common/source.h"

@@ -26,6 +26,6 @@ struct field {
     int64_t max; /* 0: no upper limit */
 };
 
-/* `what` names the object in messages: "the body", "keep". */
+/* `what` names the object in messages: "the body", "keep". A NULL object counts as an empty one. */
 MUST_CHECK enum rc fields_read(struct arena *arena, const json_t *object, const char *what, const struct field *fields,
                                struct err *err);

@@ -2,7 +2,7 @@
  *
  * json_parse accepts a BOM, bare NaN, Infinity and -Infinity (which become those strings), lone surrogate escapes
  * (U+FFFD) and integers past 64 signed bits, which json_write prints back digit for digit. Always use this pair in
- * place of jansson's load and dump calls. */
+ * place of jansson's load and dump calls. \u0000 is refused: C strings and PostgreSQL cannot hold it. */
 #pragma once
 
 #include "common/arena.h"
@@ -11,7 +11,9 @@
 
 #define AUTO_JSON __attribute__((cleanup(json_decrefp)))
 
-enum { JSON_DEFAULT_MAX_DEPTH = 64 };
+enum {
+    JSON_DEFAULT_MAX_DEPTH = 64
+};
 
 /* Any JSON value. RC_BAD_JSON names the line and column; nesting past `max_depth` is RC_BAD_JSON too. */
 MUST_CHECK enum rc json_parse(const char *text, size_t length, unsigned max_depth, json_t **out, struct err *err);
@@ -34,3 +36,9 @@ json_t *json_from_bytes(const char *text, size_t length);
 json_t *json_from_time(int64_t unix_us);
 /* The member's text, or NULL if it is absent or not a string. */
 const char *json_member_text(const json_t *object, const char *key);
+
+/* An integer past 64 signed bits is kept as a string that starts with NUL, which no parsed string can: to jansson's own
+ * calls it looks like "". The first makes one from its digits; the second gives them back, or NULL for another value.
+ */
+json_t *json_from_big_integer(const char *digits);
+const char *json_big_integer_digits(const json_t *value);

@@ -28,3 +28,5 @@ MUST_CHECK enum rc name_check_metric(const char *name, struct err *err);
 MUST_CHECK enum rc path_check(const char *path, size_t max_bytes, struct err *err);
 /* The part after the last `/`. */
 const char *path_base(const char *path);
+/* The part after any leading `./`. */
+const char *path_strip_dot(const char *path);

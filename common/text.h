@@ -21,6 +21,10 @@ bool text_is_digits(const char *text);             /* and not empty */
 bool text_is_hex(const char *text, size_t length); /* exactly that many digits, in any case */
 bool text_is_utf8(const char *text, size_t length);
 bool text_has_control(const char *text, size_t length);
+/* The bytes in the character that starts `text`, or 0 if no valid one does. `length` is at least 1. */
+size_t utf8_char_length(const char *text, size_t length);
+/* The longest length up to `most` that splits no character. `text` is longer than `most`. */
+size_t utf8_cut(const char *text, size_t most);
 /* Shell-style `*`, `?` and `[…]`. `*` also matches `/`. */
 bool text_glob(const char *pattern, const char *text);
 /* The candidate with the smallest edit distance; NULL only if there are none. */
@@ -43,10 +47,14 @@ bool parse_i64(const char *text, int64_t *out);
 bool parse_double(const char *text, double *out);       /* decimal; also nan, inf and infinity in any case */
 bool parse_bool(const char *text, bool *out);           /* 1, true, yes, on; 0, false, no, off; in any case */
 bool parse_duration_ms(const char *text, int64_t *out); /* 250ms, 0s, 90m, 24h, 7d */
-bool parse_size(const char *text, uint64_t *out);       /* 512, 64K, 10MiB, 2GB, 1.5T */
+bool parse_size(const char *text, uint64_t *out);       /* 512, 64K, 10MiB, 1.5T (in 1024s); 2GB (in 1000s) */
 
-enum { NUMBER_TEXT_SIZE = 32 };
+enum {
+    NUMBER_TEXT_SIZE = 32
+};
 /* The shortest text that reads back equal; "NaN", "Infinity" or "-Infinity" for those. Returns `out`. */
 char *format_double(double value, char out[NUMBER_TEXT_SIZE]);
+/* Decimal digits. Returns `out`. */
+char *format_i64(int64_t value, char out[NUMBER_TEXT_SIZE]);
 /* "812 B", "1.4 GiB". Returns `out`. */
 char *format_size(uint64_t bytes, char out[NUMBER_TEXT_SIZE]);

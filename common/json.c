@@ -1,0 +1,82 @@
+/* Conversions between C values and JSON values. */
+#include "common/json.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/clock.h"
+#include "common/text.h"
+
+json_t *json_from_double(double value)
+{
+    char text[NUMBER_TEXT_SIZE];
+    return isfinite(value) ? json_real(value) : json_string_nocheck(format_double(value, text));
+}
+
+bool json_to_double(const json_t *value, double *out)
+{
+    if (json_is_number(value)) {
+        *out = json_number_value(value);
+        return true;
+    }
+    const char *digits = json_big_integer_digits(value);
+    if (digits)
+        return parse_double(digits, out);
+    const char *text = json_string_value(value);
+    return (text_equal(text, "NaN") || text_equal(text, "Infinity") || text_equal(text, "-Infinity")) &&
+           parse_double(text, out);
+}
+
+json_t *json_from_text(const char *text)
+{
+    return json_from_bytes(text, text ? strlen(text) : 0);
+}
+
+json_t *json_from_bytes(const char *text, size_t length)
+{
+    if (!text)
+        return json_null();
+    if (!memchr(text, '\0', length) && text_is_utf8(text, length))
+        return json_stringn_nocheck(text, length);
+
+    AUTO_BUF struct buf mended = { 0 };
+    for (size_t at = 0; at < length;) {
+        size_t step = text[at] ? utf8_char_length(text + at, length - at) : 0;
+        if (step)
+            buf_add(&mended, text + at, step);
+        else
+            buf_puts(&mended, "\uFFFD");
+        at += step ? step : 1;
+    }
+    return json_stringn_nocheck(mended.data, mended.length);
+}
+
+json_t *json_from_time(int64_t unix_us)
+{
+    char text[TIME_TEXT_SIZE];
+    return unix_us ? json_string_nocheck(clock_format(unix_us, text)) : json_null();
+}
+
+const char *json_member_text(const json_t *object, const char *key)
+{
+    const json_t *member = json_object_get(object, key);
+    return json_big_integer_digits(member) ? NULL : json_string_value(member);
+}
+
+json_t *json_from_big_integer(const char *digits)
+{
+    AUTO_BUF struct buf marked = { 0 };
+    buf_putc(&marked, '\0');
+    buf_puts(&marked, digits);
+    return json_stringn_nocheck(marked.data, marked.length);
+}
+
+const char *json_big_integer_digits(const json_t *value)
+{
+    if (json_string_length(value) < 2 || json_string_value(value)[0] != '\0')
+        return NULL;
+    const char *digits = json_string_value(value) + 1;
+    const char *magnitude = digits + (*digits == '-');
+    return text_is_digits(magnitude) && *magnitude != '0' ? digits : NULL;
+}

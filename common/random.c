@@ -1,0 +1,28 @@
+#include "common/random.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/random.h>
+
+void random_bytes(void *out, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t count = getrandom((char *)out + done, size - done, 0);
+        if (count > 0) {
+            done += (size_t)count;
+        } else if (errno != EINTR) {
+            perror("getrandom");
+            abort();
+        }
+    }
+}
+
+char *random_hex(char *out, size_t digits)
+{
+    random_bytes(out, digits);
+    for (size_t i = 0; i < digits; i++)
+        out[i] = "0123456789abcdef"[out[i] & 15];
+    out[digits] = '\0';
+    return out;
+}
