@@ -30,8 +30,10 @@ ASSET_TABLES := migration schema
 migration_FILES := $(wildcard migrations/*.sql)
 schema_FILES := $(wildcard server/api/schemas/*.json)
 
+PROGRAMS := $(OUT)/ckptd $(if $(CLI_SOURCES),$(OUT)/ckpt)
+
 .PHONY: all clean
-all: $(OUT)/ckptd $(if $(CLI_SOURCES),$(OUT)/ckpt) ## Build build/ckptd and build/ckpt; installs nothing
+all: $(PROGRAMS) ## Build build/ckptd and build/ckpt; installs nothing
 
 clean: ## Remove build/
 	rm -rf build
