@@ -117,3 +117,9 @@ int64_t clock_backoff_ms(unsigned tries, int64_t first_ms, int64_t most_ms)
     random_bytes(&noise, sizeof noise);
     return (int64_t)(pause - noise % (pause / 2 + 1));
 }
+
+struct timespec clock_deadline(int64_t duration_ms)
+{
+    int64_t at_us = clock_monotonic_us() + duration_ms % 1000 * 1000;
+    return (struct timespec){ .tv_sec = at_us / 1000000 + duration_ms / 1000, .tv_nsec = at_us % 1000000 * 1000 };
+}

@@ -1,6 +1,8 @@
 /* Time. Expiry that several nodes must agree on uses the database's clock instead. */
 #pragma once
 
+#include <time.h>
+
 #include "common/base.h"
 
 enum { TIME_TEXT_SIZE = 32 };
@@ -9,6 +11,8 @@ int64_t clock_unix_us(void);
 int64_t clock_monotonic_ms(void);
 int64_t clock_monotonic_us(void);
 void clock_sleep_ms(int64_t duration_ms);
+/* That long from now on CLOCK_MONOTONIC, for pthread_cond_clockwait. */
+struct timespec clock_deadline(int64_t duration_ms);
 /* "2026-01-31T12:00:00.000Z". Returns `out`. */
 char *clock_format(int64_t unix_us, char out[TIME_TEXT_SIZE]);
 /* RFC 3339, with any offset. */

@@ -11,15 +11,12 @@
 #include <stdatomic.h>
 
 #include "server/app/flags.h"
-#include "server/http/route.h"
+#include "server/http/server.h"
 
 struct settings {
     const char *data_dir; /* absolute */
-    const char *listen;
-    const char *public_url; /* NULL: as each request names us */
     int64_t draft_ttl_ms;
     int64_t trash_ttl_ms;
-    uint64_t max_json_bytes;
 };
 
 struct app {
@@ -40,8 +37,9 @@ struct app {
     struct registry *registry;
     struct mirror *mirror;
 
-    struct http_config *http_config;
+    struct http_config http;
     struct jobs *jobs;
+    const char *token_hint; /* what to add to a curl line where tokens are in use, or NULL */
 };
 
 enum data_use {

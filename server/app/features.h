@@ -6,3 +6,6 @@
 #define FEATURE(name) extern const struct feature name##_feature;
 #include "server/app/features.def"
 #undef FEATURE
+
+/* In list order; NULL ends it. */
+extern const struct feature *const all_features[];

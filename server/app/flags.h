@@ -40,3 +40,5 @@ void flags_add_table(struct arena *arena, struct flag_tables *tables, const stru
 MUST_CHECK enum rc flags_parse(struct arena *arena, const struct flag_tables *tables, const struct strings *words,
                                struct strings *out_rest, struct err *err);
 void flags_print_help(const struct flag *table, FILE *out);
+/* One entry of `--help`, in two columns. */
+void flags_print_entry(const char *term, const char *description, FILE *out);

@@ -14,13 +14,16 @@ enum rc reply_bytes(struct request *req, unsigned status, const char *content_ty
 enum rc reply_json(struct request *req, unsigned status, json_t *body);
 
 struct download {
-    struct source *source; /* taken over, also on failure */
-    const char *etag;      /* without quotes; NULL for none */
-    const char *file_name; /* for Content-Disposition; NULL for none */
+    struct source *source;    /* taken over, also on failure */
+    const char *etag;         /* without quotes; NULL for none */
+    const char *file_name;    /* for Content-Disposition; NULL for none */
     const char *content_type; /* NULL: application/octet-stream */
     /* Set when the URL's name can move. A Range past 0 without If-Range or If-Match is then 428, with this URL as
      * the way on. */
     const char *pinned_url;
+    /* For a source that is still filling; NULL for others. Called before each read, with what is left of this reply:
+     * blocks, then says how many bytes at `offset` may be read now, at least 1. */
+    enum rc (*await)(struct source *source, uint64_t offset, uint64_t remaining, uint64_t *out_ready, struct err *err);
 };
 
 /* Answers GET or HEAD with the source's bytes, honouring Range, If-Range, If-Match and If-None-Match. The first piece

@@ -22,6 +22,7 @@ struct query_item {
     const char *name;
     const char *value; /* "" for a bare `?flag` */
     bool had_plus;     /* a `+` in the value was read as a space */
+    bool bare;         /* there was no `=` */
 };
 
 /* A `{name}` of the route's path, or NULL. */

@@ -19,6 +19,9 @@ struct route {
      * after splitting. A `{project}` is checked against the caller's globs. The first matching row wins. */
     const char *path;
     enum scope scope;
+    /* SCOPE_ADMIN with no `{project}` is for admins of all projects, unless the handler keeps to the caller's globs. */
+    bool checks_projects;
+    bool when_busy; /* answered even past the connection limit */
     /* The query parameters, separated by spaces. `m.*` is a prefix, `tag+` may repeat, and `*` admits anything. */
     const char *query;
     enum body_kind body;

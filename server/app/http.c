@@ -1,0 +1,202 @@
+/* `ckptd serve`: the settings of the HTTP server, and its life from the first request to the last. */
+#include <string.h>
+#include <sys/resource.h>
+
+#include "common/clock.h"
+#include "common/files.h"
+#include "common/log.h"
+#include "server/app/features.h"
+#include "server/app/jobs.h"
+#include "server/app/signals.h"
+#include "server/http/address.h"
+
+enum {
+    PEM_MAX_BYTES = 1 << 20,
+    /* A request's socket, its spool or stored file, and a connection to S3 or upstream. */
+    FILES_PER_REQUEST = 3,
+    DRAIN_POLL_MS = 10,
+    SECOND_MS = 1000,
+    DAY_MS = 24 * 60 * 60 * SECOND_MS,
+};
+
+static struct http_config config;
+static const char *cert_path;
+static const char *key_path;
+static int64_t shutdown_timeout_ms;
+
+static const struct flag flags[] = {
+    { .name = "listen",
+      .type = FLAG_TEXT,
+      .target = &config.listen,
+      .initial = "127.0.0.1:8470",
+      .value = "HOST:PORT",
+      .help = "The address to serve on. Port 0 picks a free one." },
+    { .name = "public-url",
+      .type = FLAG_TEXT,
+      .target = &config.public_url,
+      .value = "URL",
+      .help = "The address that clients use, when a proxy stands in front." },
+    { .name = "tls-cert",
+      .type = FLAG_TEXT,
+      .target = &cert_path,
+      .value = "FILE",
+      .help = "Serve HTTPS with this PEM certificate chain." },
+    { .name = "tls-key",
+      .type = FLAG_TEXT,
+      .target = &key_path,
+      .value = "FILE",
+      .help = "The certificate's PEM key." },
+    { .name = "max-connections",
+      .type = FLAG_COUNT,
+      .target = &config.max_connections,
+      .initial = "1024",
+      .min = 1,
+      .max = 100000,
+      .help = "Requests served at once; more get 503. Idle connections do not count." },
+    { .name = "max-json-size",
+      .type = FLAG_SIZE,
+      .target = &config.max_json_bytes,
+      .initial = "32MiB",
+      .min = KIB,
+      .max = GIB,
+      .help = "The largest JSON or CSV body." },
+    { .name = "max-json-depth",
+      .type = FLAG_COUNT,
+      .target = &config.max_json_depth,
+      .initial = "64",
+      .min = 8,
+      .max = 512,
+      .help = "The deepest nesting in a JSON body." },
+    { .name = "idle-timeout",
+      .type = FLAG_DURATION,
+      .target = &config.idle_timeout_ms,
+      .initial = "2m",
+      .min = SECOND_MS,
+      .help = "How long a connection may take to send its next request's headers." },
+    { .name = "stall-timeout",
+      .type = FLAG_DURATION,
+      .target = &config.stall_timeout_ms,
+      .initial = "5m",
+      .min = SECOND_MS,
+      .max = DAY_MS,
+      .help = "How long a client may move no byte in the middle of a transfer." },
+    { .name = "shutdown-timeout",
+      .type = FLAG_DURATION,
+      .target = &shutdown_timeout_ms,
+      .initial = "5m",
+      .help = "How long running transfers may take to finish after SIGTERM." },
+    { 0 },
+};
+
+static enum rc check_public_url(struct app *app, struct err *err)
+{
+    const char *url = config.public_url;
+    const char *rest = text_starts(url, "http://") || text_starts(url, "https://") ? strchr(url, '/') + 2 : "";
+    char *authority = arena_strndup(app->arena, rest, strlen(rest) - text_ends(rest, "/"));
+    struct address address;
+    if (!address_split(app->arena, authority, &address) || !*address.host) {
+        err_set(err, RC_BAD_REQUEST, "--public-url takes a scheme and a host, with no path");
+        return err_hint(err, "For example: --public-url https://ckpt.example.com");
+    }
+    config.public_url = arena_strndup(app->arena, url, strlen(url) - text_ends(url, "/"));
+    return RC_OK;
+}
+
+static enum rc load_pem(struct app *app, const char *path, const char **out, struct err *err)
+{
+    AUTO_BUF struct buf text = { 0 };
+    if (file_load(path, PEM_MAX_BYTES, &text, err))
+        return err_hint(err, "--tls-cert and --tls-key name PEM files that this user can read.");
+    *out = arena_strdup(app->arena, buf_text(&text));
+    return RC_OK;
+}
+
+static enum rc http_configure(struct app *app, struct err *err)
+{
+    if (!cert_path != !key_path)
+        return err_set(err, RC_BAD_REQUEST, "--tls-cert and --tls-key go together");
+    if (address_check(config.listen, &app->on_loopback, err) || (config.public_url && check_public_url(app, err)))
+        return err->code;
+    if (cert_path && (load_pem(app, cert_path, &config.tls_cert, err) || load_pem(app, key_path, &config.tls_key, err)))
+        return err->code;
+    app->http = config;
+    return RC_OK;
+}
+
+static void raise_file_limit(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0)
+        return;
+    limit.rlim_cur = limit.rlim_max;
+    if (setrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur < config.max_connections * FILES_PER_REQUEST)
+        log_warn("the limit on open files is too low for --max-connections %llu; raise it with ulimit -n",
+                 (unsigned long long)config.max_connections);
+}
+
+static void greet(struct app *app, const char *url)
+{
+    const char *base = config.public_url ? config.public_url : url;
+    printf("listening on %s\n", url);
+    printf("try: curl --fail-with-body%s -T model.pt %s/v1/runs/demo/first/checkpoints/100/files/\n",
+           app->token_hint ? app->token_hint : "", base);
+    fflush(stdout);
+    log_event(LOG_LEVEL_INFO, "started",
+              json_pack("{s:s, s:s, s:o}", "version", ckptd_version, "url", url, "data",
+                        json_from_text(app->settings.data_dir)));
+}
+
+static void finish_transfers(struct http_server *server)
+{
+    http_server_drain(server);
+    size_t active = http_server_active(server);
+    if (active)
+        log_info("stopping: waiting for %zu running requests; signal again to cut them", active);
+    int64_t began_ms = clock_monotonic_ms();
+    while (http_server_active(server)) {
+        if (clock_monotonic_ms() - began_ms >= shutdown_timeout_ms || signals_wait_for_stop(DRAIN_POLL_MS)) {
+            log_warn("cutting %zu running requests", http_server_active(server));
+            return;
+        }
+    }
+}
+
+static enum rc serve(struct app *app, const struct strings *arguments, struct err *err)
+{
+    (void)arguments;
+    struct http_server *server = NULL;
+    raise_file_limit();
+    if (http_server_start(&app->http, &server, err))
+        return err->code;
+
+    enum rc rc = jobs_start(app->jobs, err);
+    if (rc == RC_OK) {
+        greet(app, http_server_url(server));
+        while (!signals_wait_for_stop(DAY_MS))
+            continue;
+        finish_transfers(server);
+    }
+
+    app->stopping = true;
+    for (const struct feature *const *feature = all_features; *feature; feature++) {
+        if ((*feature)->interrupt)
+            (*feature)->interrupt(app);
+    }
+    http_server_stop(server);
+    jobs_stop(app->jobs);
+    log_info("stopped");
+    return rc;
+}
+
+static const struct command commands[] = {
+    { .name = "serve", .help = "Run the registry.", .needs = "*", .data = DATA_CREATE, .run = serve },
+    { 0 },
+};
+
+const struct feature http_feature = {
+    .name = "http",
+    .title = "HTTP",
+    .flags = flags,
+    .commands = commands,
+    .configure = http_configure,
+};

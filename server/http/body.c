@@ -1,0 +1,78 @@
+/* Bodies that are held in memory, within a limit for each and a budget for all together. */
+#include <string.h>
+
+#include "server/http/exchange.h"
+
+enum {
+    /* Room for the `{}` that some clients send with every POST. */
+    STRAY_BODY_MAX_BYTES = 16,
+    BUDGET_IN_BODIES = 8,
+    BUDGET_MIN_BYTES = 64 << 20,
+    /* Smaller bodies are bounded by the connection limit, and go on when large ones have used up the budget. */
+    ALWAYS_ALLOWED_BYTES = 64 << 10,
+};
+
+/* On our own routes an unread body could be a lost instruction, such as a dry run. Other protocols send what they like.
+ */
+static bool body_is_ignored(const struct exchange *exchange)
+{
+    return exchange->req.route->body == BODY_NONE && exchange->entry->table->render_error;
+}
+
+static enum rc refuse_stray_body(const struct route *route, struct err *err)
+{
+    err_set(err, RC_BAD_REQUEST, "%s %s takes no body", route->method, route->path);
+    if (!route->query || !*route->query)
+        return err_hint(err, "Send the request without one.");
+    return err_hint(err, "Put its options in the query instead: %s.", route->query);
+}
+
+enum rc body_check_size(const struct exchange *exchange, uint64_t size, struct err *err)
+{
+    const struct route *route = exchange->req.route;
+    if (route->body == BODY_STREAM || body_is_ignored(exchange))
+        return RC_OK;
+    if (route->body == BODY_NONE)
+        return size > STRAY_BODY_MAX_BYTES ? refuse_stray_body(route, err) : RC_OK;
+
+    uint64_t limit = route->max_body_bytes ? route->max_body_bytes : exchange->server->config->max_json_bytes;
+    if (size <= limit)
+        return RC_OK;
+    char limit_text[NUMBER_TEXT_SIZE];
+    err_set(err, RC_TOO_LARGE, "the body is over this route's limit of %s", format_size(limit, limit_text));
+    return err_hint(err, "Send less in each request%s. Files go to …/checkpoints/STEP/files/PATH.",
+                    route->max_body_bytes ? "" : ", or raise the server's --max-json-size");
+}
+
+enum rc body_take(struct exchange *exchange, const char *bytes, size_t length, struct err *err)
+{
+    struct http_server *server = exchange->server;
+    if (body_is_ignored(exchange))
+        return RC_OK;
+    if (body_check_size(exchange, exchange->received_bytes, err))
+        return err->code;
+
+    uint64_t budget = max_u64(BUDGET_IN_BODIES * server->config->max_json_bytes, BUDGET_MIN_BYTES);
+    if (server->buffered_bytes + length > budget && exchange->received_bytes > ALWAYS_ALLOWED_BYTES) {
+        body_release(exchange);
+        return err_set(err, RC_BUSY, "the server is holding too many large request bodies");
+    }
+    server->buffered_bytes += length;
+    buf_add(&exchange->body, bytes, length);
+    return RC_OK;
+}
+
+enum rc body_finish(const struct exchange *exchange, struct err *err)
+{
+    const struct route *route = exchange->req.route;
+    if (route->body == BODY_NONE && strspn(buf_text(&exchange->body), "{} \t\r\n") != exchange->body.length)
+        return refuse_stray_body(route, err);
+    return RC_OK;
+}
+
+void body_release(struct exchange *exchange)
+{
+    exchange->server->buffered_bytes -= exchange->body.length;
+    buf_free(&exchange->body);
+    exchange->body = (struct buf){ 0 };
+}

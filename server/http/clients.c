@@ -1,0 +1,204 @@
+#include "server/http/clients.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <sys/queue.h>
+#include <sys/socket.h>
+#include <time.h>
+
+#include "common/clock.h"
+#include "common/stats.h"
+
+enum {
+    PATROL_EVERY_MS = 250,
+    /* While the server is full, a connection may idle this long, ... */
+    CROWDED_IDLE_MS = 1000,
+    /* ... and a request must move PROGRESS_BYTES within this part of the stall timeout. */
+    CROWDED_STALL_DIVISOR = 10,
+    PROGRESS_BYTES = 32 * 1024,
+};
+
+STAT_GAUGE(open_gauge, "ckptd_http_connections", "Open connections.");
+STAT_GAUGE(active_gauge, "ckptd_http_requests_in_flight", "Requests being served.");
+STAT_COUNTER(evictions, "ckptd_http_evictions_total", "Connections closed for being idle or too slow.");
+
+struct client {
+    struct clients *owner;
+    int fd;
+    char *target;
+    size_t uncredited_bytes;
+    int64_t work_began_ms;
+
+    atomic_bool working;
+    _Atomic int64_t waiting_since_ms; /* the last progress, or the end of the last request */
+
+    /* Under the owner's lock. */
+    bool active;
+    bool evicted;
+    TAILQ_ENTRY(client) link;
+};
+
+struct clients {
+    const struct http_config *config;
+    pthread_t watchdog;
+    pthread_mutex_t lock;
+    pthread_cond_t wake;
+    bool closing;
+    size_t open;
+    size_t active;
+    TAILQ_HEAD(, client) all;
+};
+
+static bool overstayed(const struct clients *clients, const struct client *client, int64_t now_ms)
+{
+    const struct http_config *config = clients->config;
+    if (client->working)
+        return false;
+    int64_t waited_ms = now_ms - client->waiting_since_ms;
+    if (client->active)
+        return clients->active >= config->max_connections &&
+               waited_ms > config->stall_timeout_ms / CROWDED_STALL_DIVISOR;
+    return waited_ms > config->idle_timeout_ms ||
+           (clients->open > config->max_connections && waited_ms > CROWDED_IDLE_MS);
+}
+
+static void patrol(struct clients *clients)
+{
+    int64_t now_ms = clock_monotonic_ms();
+    for (struct client *client = TAILQ_FIRST(&clients->all); client; client = TAILQ_NEXT(client, link)) {
+        if (client->evicted || !overstayed(clients, client, now_ms))
+            continue;
+        client->evicted = true;
+        shutdown(client->fd, SHUT_RDWR);
+        stat_add(&evictions, 1);
+    }
+}
+
+static void *watch(void *argument)
+{
+    struct clients *clients = argument;
+    pthread_mutex_lock(&clients->lock);
+    while (!clients->closing) {
+        patrol(clients);
+        struct timespec until = clock_deadline(PATROL_EVERY_MS);
+        pthread_cond_clockwait(&clients->wake, &clients->lock, CLOCK_MONOTONIC, &until);
+    }
+    pthread_mutex_unlock(&clients->lock);
+    return NULL;
+}
+
+struct clients *clients_new(const struct http_config *config)
+{
+    struct clients *clients = xcalloc(1, sizeof *clients);
+    clients->config = config;
+    pthread_mutex_init(&clients->lock, NULL);
+    pthread_cond_init(&clients->wake, NULL);
+    TAILQ_INIT(&clients->all);
+    if (pthread_create(&clients->watchdog, NULL, watch, clients) != 0)
+        abort();
+    return clients;
+}
+
+void clients_free(struct clients *clients)
+{
+    pthread_mutex_lock(&clients->lock);
+    clients->closing = true;
+    pthread_cond_signal(&clients->wake);
+    pthread_mutex_unlock(&clients->lock);
+    pthread_join(clients->watchdog, NULL);
+    pthread_cond_destroy(&clients->wake);
+    pthread_mutex_destroy(&clients->lock);
+    free(clients);
+}
+
+size_t clients_active(struct clients *clients)
+{
+    pthread_mutex_lock(&clients->lock);
+    size_t active = clients->active;
+    pthread_mutex_unlock(&clients->lock);
+    return active;
+}
+
+struct client *client_add(struct clients *clients, int fd)
+{
+    struct client *client = xcalloc(1, sizeof *client);
+    client->owner = clients;
+    client->fd = fd;
+    client->waiting_since_ms = clock_monotonic_ms();
+    pthread_mutex_lock(&clients->lock);
+    TAILQ_INSERT_TAIL(&clients->all, client, link);
+    stat_set(&open_gauge, (int64_t)++clients->open);
+    pthread_mutex_unlock(&clients->lock);
+    return client;
+}
+
+void client_remove(struct client *client)
+{
+    struct clients *clients = client->owner;
+    pthread_mutex_lock(&clients->lock);
+    TAILQ_REMOVE(&clients->all, client, link);
+    stat_set(&open_gauge, (int64_t)--clients->open);
+    pthread_mutex_unlock(&clients->lock);
+    free(client->target);
+    free(client);
+}
+
+int client_fd(const struct client *client)
+{
+    return client->fd;
+}
+
+void client_set_target(struct client *client, const char *target)
+{
+    free(client->target);
+    client->target = xstrdup(target);
+}
+
+const char *client_target(const struct client *client)
+{
+    return client->target;
+}
+
+bool client_begin_request(struct client *client, bool even_if_full)
+{
+    struct clients *clients = client->owner;
+    pthread_mutex_lock(&clients->lock);
+    bool admitted = even_if_full || clients->active < clients->config->max_connections;
+    if (admitted) {
+        client->active = true;
+        stat_set(&active_gauge, (int64_t)++clients->active);
+    }
+    pthread_mutex_unlock(&clients->lock);
+    return admitted;
+}
+
+void client_end_request(struct client *client)
+{
+    struct clients *clients = client->owner;
+    pthread_mutex_lock(&clients->lock);
+    if (client->active)
+        stat_set(&active_gauge, (int64_t)--clients->active);
+    client->active = false;
+    client->waiting_since_ms = clock_monotonic_ms();
+    pthread_mutex_unlock(&clients->lock);
+}
+
+void client_work_begins(struct client *client)
+{
+    client->work_began_ms = clock_monotonic_ms();
+    client->working = true;
+}
+
+void client_work_ends(struct client *client, size_t moved_bytes)
+{
+    int64_t now_ms = clock_monotonic_ms();
+    client->uncredited_bytes += min_u64(moved_bytes, PROGRESS_BYTES);
+    if (client->uncredited_bytes >= PROGRESS_BYTES) {
+        client->uncredited_bytes = 0;
+        client->waiting_since_ms = now_ms;
+    } else {
+        client->waiting_since_ms += now_ms - client->work_began_ms;
+    }
+    client->working = false;
+}
