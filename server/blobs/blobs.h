@@ -18,8 +18,9 @@ struct blob {
     const char *report; /* see formats.h; NULL if nobody has looked inside */
 };
 
-/* Finds the owner's undamaged blobs, in one statement: `out[i]` answers `digests[i]`. Those found are promised to stay
- * for the draft TTL. In a transaction they are also locked against GC until it ends. */
+/* Finds the owner's undamaged blobs, in one statement: `out[i]` answers `digests[i]`. Those found stay for the draft
+ * TTL. Outside a transaction that is a promise, kept even when space is short. Inside one, where they are about to be
+ * referred to, it ends the promise and locks them against GC. */
 MUST_CHECK enum rc blobs_find(struct blobs *blobs, struct sql *sql, const char *owner, const struct digest *digests,
                               size_t count, struct blob *out, struct err *err);
 /* Gives a blob that was stored unchecked its report. Reads the bytes, so not for use in a transaction. */

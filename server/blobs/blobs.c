@@ -1,0 +1,50 @@
+#include "server/blobs/blobs.h"
+
+#include "server/blobs/internal.h"
+#include "server/blobs/spool.h"
+#include "server/db/blobs.h"
+#include "server/formats/formats.h"
+
+enum rc blobs_find(struct blobs *blobs, struct sql *sql, const char *owner, const struct digest *digests, size_t count,
+                   struct blob *out, struct err *err)
+{
+    (void)blobs;
+    /* A transaction is about to use the blobs, which fulfils their promise; any other caller is about to make one. */
+    bool promise = sql->connection == NULL;
+    struct blob_row *rows = ARENA_NEW(sql->arena, struct blob_row, count);
+    if (db_blobs_touch(sql, owner, digests, count, promise, rows, err))
+        return err->code;
+    for (size_t i = 0; i < count; i++)
+        out[i] = (struct blob){ .id = rows[i].id, .digest = digests[i], .size = rows[i].size, .report = rows[i].report };
+    return RC_OK;
+}
+
+enum rc blobs_inspect(struct blobs *blobs, struct arena *arena, struct blob *blob, struct err *err)
+{
+    if (blob->report)
+        return RC_OK;
+    AUTO_SOURCE struct source *bytes = NULL;
+    AUTO_JSON json_t *report = NULL;
+    if (blobs_open(blobs, blob->id, &bytes, err) || formats_inspect(bytes, NULL, &report, err))
+        return err->code;
+    struct sql sql = blobs_sql(blobs, arena);
+    const char *text = json_text(arena, report);
+    if (db_blob_set_report(&sql, blob->id, text, err))
+        return err->code;
+    blob->report = text;
+    return RC_OK;
+}
+
+uint64_t blobs_partial_offset(struct blobs *blobs, const char *owner, const struct digest *digest)
+{
+    return spool_partial_size(blobs->spool, owner, digest);
+}
+
+enum rc blobs_usage(struct sql *sql, const char *owner, uint64_t *out_bytes, struct err *err)
+{
+    int64_t bytes = 0;
+    if (db_blobs_usage(sql, owner, &bytes, err))
+        return err->code;
+    *out_bytes = (uint64_t)bytes;
+    return RC_OK;
+}

@@ -1,0 +1,280 @@
+#include "server/blobs/ingest.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "common/failpoint.h"
+#include "common/files.h"
+#include "common/stats.h"
+#include "server/blobs/follower.h"
+#include "server/blobs/identity.h"
+#include "server/blobs/reader.h"
+#include "server/blobs/space.h"
+#include "server/blobs/spool.h"
+#include "server/db/blobs.h"
+
+#define MIN_BOOKING_BYTES (64 * KIB)
+#define MAX_BOOKING_BYTES (4 * MIB)
+
+STAT_COUNTER(bytes_in, "ckptd_ingest_bytes_total", "Bytes received for storage.");
+STAT_GAUGE(running, "ckptd_ingests", "Uploads and mirror fills that are running.");
+
+struct ingest {
+    struct blobs *blobs;
+    struct ingest_spec spec; /* points to the two below */
+    char *owner;
+    struct digest expected;
+
+    struct leased_key key; /* empty until one is taken */
+    struct spool_file file;
+    struct store_writer *writer;
+    struct copy *copy;
+    struct follower *follower;
+    _Atomic uint64_t filled;
+    uint64_t booked_bytes; /* of the disk, for what comes next */
+    bool failed;
+    bool sealed;
+};
+
+static enum rc check_size(const struct blobs *blobs, uint64_t size, struct err *err)
+{
+    if (size <= blobs->config.max_file_bytes)
+        return RC_OK;
+    char limit[NUMBER_TEXT_SIZE];
+    err_set(err, RC_TOO_LARGE, "the file is larger than %s, the most that this server takes",
+            format_size(blobs->config.max_file_bytes, limit));
+    return err_hint(err, "Save it in shards, or start the server with a higher --max-file-size.");
+}
+
+static enum rc admit(struct blobs *blobs, const struct ingest_spec *spec, struct err *err)
+{
+    bool sized = spec->size != SIZE_UNKNOWN;
+    if (sized && check_size(blobs, spec->size, err))
+        return err->code;
+    if (spec->offset > spec->size)
+        return err_set(err, RC_BAD_REQUEST, "the upload starts past the end of its file");
+    /* The files of one request share a look at the marker. */
+    if (spec->hold ? identity_check_recent(blobs, err) : blobs_check_store(blobs, err))
+        return err->code;
+    return space_require(blobs, sized ? spec->size - spec->offset : 0, err);
+}
+
+static enum rc open_parts(struct ingest *ingest, struct err *err)
+{
+    struct blobs *blobs = ingest->blobs;
+    const struct ingest_spec *spec = &ingest->spec;
+    const struct digest *resumable = spec->resumable && spec->size != SIZE_UNKNOWN ? spec->digest : NULL;
+    if (lease_take_key(blobs->lease, &ingest->key, err) || failpoint("ingest.key_taken", err) ||
+        spool_create(blobs->spool, ingest->key.text, spec->owner, resumable, spec->offset, &ingest->file, err) ||
+        store_begin(blobs->config.store, ingest->key.text, ingest->file.path, spec->size, &ingest->writer, err))
+        return err->code;
+    ingest->copy = copy_new(blobs, &ingest->key, spec->inspect);
+    ingest->follower = follower_new(ingest->copy, ingest->file.fd, spec->offset);
+    return RC_OK;
+}
+
+enum rc ingest_begin(struct blobs *blobs, const struct ingest_spec *spec, struct ingest **out, struct err *err)
+{
+    if (admit(blobs, spec, err))
+        return err->code;
+    struct ingest *ingest = xcalloc(1, sizeof *ingest);
+    stat_add(&running, 1);
+    ingest->blobs = blobs;
+    ingest->spec = *spec;
+    ingest->spec.owner = ingest->owner = xstrdup(spec->owner);
+    if (spec->digest) {
+        ingest->expected = *spec->digest;
+        ingest->spec.digest = &ingest->expected;
+    }
+    ingest->file.fd = -1;
+    ingest->filled = spec->offset;
+    if (open_parts(ingest, err)) {
+        ingest_free(ingest);
+        return err->code;
+    }
+    *out = ingest;
+    return RC_OK;
+}
+
+static void unbook(struct ingest *ingest, uint64_t bytes)
+{
+    ingest->booked_bytes -= bytes;
+    ingest->blobs->booked_bytes -= bytes;
+}
+
+static enum rc book(struct ingest *ingest, size_t length, struct err *err)
+{
+    if (length <= ingest->booked_bytes)
+        return RC_OK;
+    unbook(ingest, ingest->booked_bytes);
+    uint64_t step = min_u64(max_u64(ingest->filled, MIN_BOOKING_BYTES), MAX_BOOKING_BYTES);
+    step = max_u64(min_u64(step, ingest->spec.size - ingest->filled), length);
+    if (space_require(ingest->blobs, step, err))
+        return err->code;
+    ingest->booked_bytes = step;
+    ingest->blobs->booked_bytes += step;
+    return RC_OK;
+}
+
+static enum rc append(struct ingest *ingest, const void *bytes, size_t length, struct err *err)
+{
+    uint64_t end = ingest->filled + length;
+    if (end > ingest->spec.size)
+        return err_set(err, RC_BAD_REQUEST, "more bytes came than the %" PRIu64 " that were announced",
+                       ingest->spec.size);
+    if (check_size(ingest->blobs, end, err) || book(ingest, length, err))
+        return err->code;
+    /* A client cannot resume with nothing left to send. */
+    if (end == ingest->spec.size)
+        spool_unname(ingest->blobs->spool, &ingest->file);
+    if (file_write_at(ingest->file.fd, ingest->filled, bytes, length, err))
+        return err->code;
+    unbook(ingest, length);
+    ingest->filled = end;
+    stat_add(&bytes_in, (int64_t)length);
+    if (follower_feed(ingest->follower, bytes, length, err))
+        return err->code;
+    return store_advance(ingest->writer, end, err);
+}
+
+enum rc ingest_write(struct ingest *ingest, const void *bytes, size_t length, struct err *err)
+{
+    if (ingest->failed || ingest->sealed)
+        return err_set(err, RC_INTERNAL, "a write to an upload that has ended");
+    enum rc rc = length > 0 ? append(ingest, bytes, length, err) : RC_OK;
+    ingest->failed = rc != RC_OK;
+    return rc;
+}
+
+static enum rc check_digest(const struct ingest *ingest, const struct digest *actual, struct err *err)
+{
+    const struct digest *expected = ingest->spec.digest;
+    if (!expected || digest_equal(expected, actual))
+        return RC_OK;
+    err_set(err, RC_DIGEST_MISMATCH, "the %" PRIu64 " bytes that came have the SHA-256 %s, not %s; nothing was kept",
+            (uint64_t)ingest->filled, DIGEST_HEX(actual), DIGEST_HEX(expected));
+    err_detail(err, "expected", json_string(DIGEST_HEX(expected)));
+    err_detail(err, "actual", json_string(DIGEST_HEX(actual)));
+    return err_hint(err, "Make sure that nothing still writes the file, run sha256sum on it again, and send it whole.");
+}
+
+static enum rc inspect(struct ingest *ingest, struct blob *blob, struct err *err)
+{
+    int fd = -1;
+    if (ingest_open_spool(ingest, &fd, err))
+        return err->code;
+    AUTO_SOURCE struct source *bytes = source_from_fd(fd, blob->size);
+    return copy_inspect(ingest->copy, bytes, blob, err);
+}
+
+/* Equal bytes are kept once, so the upload's fate is that of the copy we have. Reading it marks it if it has rotted
+ * unnoticed, and then the new copy takes its place. */
+static enum rc check_twin(struct ingest *ingest, const struct digest *digest, struct err *err)
+{
+    AUTO_ARENA struct arena *arena = arena_new();
+    struct sql sql = blobs_sql(ingest->blobs, arena);
+    int64_t id = 0;
+    if (db_blob_twin(&sql, digest, &id, err))
+        return err->code;
+    enum rc rc = id ? reader_verify(ingest->blobs, id, NULL, err) : RC_OK;
+    if (rc != RC_DAMAGED_BLOB && rc != RC_NO_FILE)
+        return rc;
+    err_clear(err);
+    return RC_OK;
+}
+
+static enum rc seal(struct ingest *ingest, struct blob *blob, struct err *err)
+{
+    uint64_t size = ingest->filled;
+    if (ingest->spec.size != SIZE_UNKNOWN && size != ingest->spec.size) {
+        err_set(err, RC_BAD_REQUEST, "%" PRIu64 " of the %" PRIu64 " bytes that were announced came", size,
+                ingest->spec.size);
+        return err_hint(err, "Send the file up to its end.");
+    }
+    spool_unname(ingest->blobs->spool, &ingest->file);
+    if (follower_finish(ingest->follower, err))
+        return err->code;
+    copy_finish(ingest->copy, blob);
+    if (check_digest(ingest, &blob->digest, err) || inspect(ingest, blob, err) ||
+        check_twin(ingest, &blob->digest, err) || identity_check_recent(ingest->blobs, err) ||
+        failpoint("ingest.before_store", err) || store_commit(ingest->writer, size, err))
+        return err->code;
+    /* Dying here leaves a key for GC, never a row without its bytes. */
+    return failpoint("ingest.before_row", err);
+}
+
+enum rc ingest_seal(struct ingest *ingest, struct blob *out, struct err *err)
+{
+    if (ingest->failed || ingest->sealed)
+        return err_set(err, RC_INTERNAL, "the end of an upload that has ended");
+    unbook(ingest, ingest->booked_bytes);
+    struct blob blob = { 0 };
+    ingest->failed = seal(ingest, &blob, err) != RC_OK;
+    if (ingest->failed)
+        return err->code;
+    ingest->sealed = true;
+    *out = blob;
+    return RC_OK;
+}
+
+struct recording {
+    struct ingest *ingest;
+    struct blob blob;
+};
+
+static enum rc record(struct sql *sql, void *context, struct err *err)
+{
+    struct recording *recording = context;
+    struct ingest *ingest = recording->ingest;
+    struct blob_hold *hold = ingest->spec.hold;
+    if (hold)
+        hold->used = true;
+    if (copy_publish(ingest->copy, sql, &recording->blob, err) ||
+        db_blob_add_owner(sql, recording->blob.id, ingest->owner, ingest->spec.promise, hold ? hold->id : 0,
+                          ingest->key.lease_id, err))
+        return err->code;
+    return failpoint("ingest.before_commit", err);
+}
+
+enum rc ingest_record(struct ingest *ingest, struct sql *sql, struct blob *out, struct err *err)
+{
+    if (!ingest->sealed)
+        return err_set(err, RC_INTERNAL, "an upload was recorded before it was sealed");
+    struct recording recording = { .ingest = ingest };
+    if (db_transact(sql, record, &recording, err))
+        return err->code;
+    *out = recording.blob;
+    return RC_OK;
+}
+
+void ingest_free(struct ingest *ingest)
+{
+    if (!ingest)
+        return;
+    struct blobs *blobs = ingest->blobs;
+    unbook(ingest, ingest->booked_bytes);
+    follower_free(ingest->follower);
+    store_writer_free(ingest->writer);
+    spool_close(blobs->spool, &ingest->file, !ingest->failed && !ingest->sealed);
+    if (ingest->key.text[0])
+        lease_release_key(blobs->lease, ingest->key.text, ingest->copy && copy_offered(ingest->copy));
+    copy_free(ingest->copy);
+    stat_add(&running, -1);
+    free(ingest->owner);
+    free(ingest);
+}
+
+enum rc ingest_open_spool(struct ingest *ingest, int *out_fd, struct err *err)
+{
+    int fd = fcntl(ingest->file.fd, F_DUPFD_CLOEXEC, 0);
+    if (fd < 0)
+        return err_errno(err, "open %s again", ingest->file.path);
+    *out_fd = fd;
+    return RC_OK;
+}
+
+uint64_t ingest_spooled_bytes(const struct ingest *ingest)
+{
+    return ingest->filled;
+}

@@ -1,0 +1,37 @@
+/* This process's lease, and the keys that it may write under it. A thread renews the lease.
+ *
+ * A key is random, and is in the database before it is handed out. Publishing it and killing it both change its row,
+ * so exactly one of the two happens. A process that stalls past its lease loses its keys and takes a new lease. */
+#pragma once
+
+#include "server/blobs/internal.h"
+
+/* "v1/3f/3f9c…": 32 hex digits, in one of 256 folders. */
+enum { KEY_DIGITS = 32, KEY_SIZE = 48 };
+
+struct leased_key {
+    char text[KEY_SIZE];
+    int64_t lease_id;
+};
+
+struct blob_hold {
+    struct blobs *blobs;
+    int64_t id;
+    _Atomic bool used;
+};
+
+struct lease *lease_new(struct blobs *blobs);
+/* `node` is the same in each life of a server, whose earlier leases end here; NULL for a command. Call once. */
+MUST_CHECK enum rc lease_start(struct lease *lease, const char *node, struct err *err);
+void lease_free(struct lease *lease);
+
+/* Takes a lease if there is none. */
+MUST_CHECK enum rc lease_current(struct lease *lease, int64_t *out_id, struct err *err);
+MUST_CHECK enum rc lease_take_key(struct lease *lease, struct leased_key *out, struct err *err);
+/* Tells that a key of this lease turned out dead. */
+void lease_lost(struct lease *lease, int64_t lease_id);
+/* Removes the key's object unless a blob has it. `offered`: a transaction, of whatever outcome, tried to publish it.
+ * What cannot be done now is done later. */
+void lease_release_key(struct lease *lease, const char *key, bool offered);
+/* Finishes the releases that failed. */
+void lease_settle(struct lease *lease);
