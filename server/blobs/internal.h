@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "common/text.h"
 #include "server/blobs/service.h"
 #include "server/blobs/sweep.h"
 
