@@ -207,3 +207,13 @@ enum rc gc_make_room(struct blobs *blobs, uint64_t short_bytes, struct err *err)
     pass.sweep.short_bytes = short_bytes;
     return run_pass(&pass, err);
 }
+
+void gc_request(struct blobs *blobs)
+{
+    blobs->gc_requested = true;
+}
+
+bool gc_take_request(struct blobs *blobs)
+{
+    return atomic_exchange(&blobs->gc_requested, false);
+}

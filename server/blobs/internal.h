@@ -30,6 +30,7 @@ struct blobs {
     _Atomic int64_t marker_seen_ms; /* when the marker was last read and found to be ours; 0 if it was not */
     _Atomic uint64_t booked_bytes;  /* disk space that running uploads are about to use */
     _Atomic bool published;         /* since the generation last advanced */
+    _Atomic bool gc_requested;
     _Atomic bool interrupted;
 };
 

@@ -1,0 +1,7 @@
+/* The state of the stored bytes, for an operator. */
+#pragma once
+
+#include "server/blobs/blobs.h"
+
+/* The schema `Status`; the arena owns it. A store that is away is part of the answer, not a failure. */
+MUST_CHECK enum rc blobs_status(struct blobs *blobs, struct arena *arena, json_t **out, struct err *err);
