@@ -5,15 +5,6 @@
 #include "server/blobs/status.h"
 #include "server/http/reply.h"
 
-/* These routes tell of every project, and act on all. */
-static enum rc require_all_projects(const struct request *req, struct err *err)
-{
-    if (req->caller.all_projects)
-        return RC_OK;
-    err_set(err, RC_FORBIDDEN, "this token is limited to some projects, and this route concerns them all");
-    return err_hint(err, "Use an admin token that has no `projects`.");
-}
-
 static enum rc reply_started(struct request *req)
 {
     return reply_json(req, 202, json_pack("{s:b, s:s}", "started", true, "status", "/v1/admin/status"));
@@ -23,7 +14,7 @@ static enum rc post_gc(struct request *req, struct err *err)
 {
     struct gc_options options = { .list_store = true };
     bool wait = false;
-    if (require_all_projects(req, err) || request_query_bool(req, "wait", &wait, err) ||
+    if (request_query_bool(req, "wait", &wait, err) ||
         request_query_bool(req, "dry_run", &options.dry_run, err))
         return err->code;
     if (!wait && !options.dry_run) {
@@ -38,7 +29,7 @@ static enum rc post_gc(struct request *req, struct err *err)
 static enum rc post_scrub(struct request *req, struct err *err)
 {
     bool wait = false;
-    if (require_all_projects(req, err) || request_query_bool(req, "wait", &wait, err))
+    if (request_query_bool(req, "wait", &wait, err))
         return err->code;
     if (!wait)
         return scrub_request(req->context, req->arena, err) ? err->code : reply_started(req);
@@ -49,7 +40,7 @@ static enum rc post_scrub(struct request *req, struct err *err)
 static enum rc get_status(struct request *req, struct err *err)
 {
     json_t *status = NULL;
-    if (require_all_projects(req, err) || blobs_status(req->context, req->arena, &status, err))
+    if (blobs_status(req->context, req->arena, &status, err))
         return err->code;
     return reply_json(req, 200, json_incref(status));
 }

@@ -15,7 +15,8 @@ enum rc blobs_find(struct blobs *blobs, struct sql *sql, const char *owner, cons
     if (db_blobs_touch(sql, owner, digests, count, promise, rows, err))
         return err->code;
     for (size_t i = 0; i < count; i++)
-        out[i] = (struct blob){ .id = rows[i].id, .digest = digests[i], .size = rows[i].size, .report = rows[i].report };
+        out[i] =
+            (struct blob){ .id = rows[i].id, .digest = digests[i], .size = rows[i].size, .report = rows[i].report };
     return RC_OK;
 }
 

@@ -1,5 +1,6 @@
 /* Hashes a spool file as it grows. A small file is hashed by its writer. A large one gets a thread that reads it back
- * from the page cache, so that receiving, writing and hashing overlap; that thread also catches up on a resumed file. */
+ * from the page cache, so that receiving, writing and hashing overlap; that thread also catches up on a resumed file.
+ */
 #pragma once
 
 #include "server/blobs/copy.h"

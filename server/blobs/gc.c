@@ -30,7 +30,9 @@
 #include "server/db/keys.h"
 
 /* When space is short, a cut upload that nobody has continued for this long gives way. */
-enum { SHORT_PARTIAL_IDLE_MS = 60 * 60 * 1000 };
+enum {
+    SHORT_PARTIAL_IDLE_MS = 60 * 60 * 1000
+};
 
 STAT_COUNTER(freed_bytes, "ckptd_gc_freed_bytes_total", "Bytes that GC has removed from the store.");
 STAT_GAUGE(gc_off, "ckptd_gc_off", "1 if the last GC pass found the database waiting for ckptd adopt.");
@@ -80,8 +82,8 @@ static enum rc drop_rows(struct pass *pass, bool owners, int64_t *count, struct 
     for (struct garbage_batch batch = { 0 }; !batch.done; *count += batch.removed) {
         AUTO_ARENA struct arena *arena = arena_new();
         struct sql sql = blobs_sql(pass->blobs, arena);
-        if (check_running(pass, err) ||
-            (owners ? db_garbage_drop_owners(&sql, &pass->rule, &batch, err) : db_garbage_drop_blobs(&sql, &batch, err)))
+        if (check_running(pass, err) || (owners ? db_garbage_drop_owners(&sql, &pass->rule, &batch, err)
+                                                : db_garbage_drop_blobs(&sql, &batch, err)))
             return err->code;
     }
     return RC_OK;

@@ -2,8 +2,8 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 
+#include "common/clock.h"
 #include "common/failpoint.h"
 #include "common/log.h"
 #include "common/random.h"
@@ -224,12 +224,7 @@ static enum rc renew(struct lease *lease, struct err *err)
 /* False once the lease is being freed. */
 static bool await_renewal(struct lease *lease)
 {
-    int64_t pause_ms = lease->blobs->config.lease_ttl_ms / RENEWALS_PER_TTL;
-    struct timespec until;
-    clock_gettime(CLOCK_MONOTONIC, &until);
-    int64_t nanoseconds = until.tv_nsec + pause_ms % 1000 * 1000000;
-    until.tv_sec += pause_ms / 1000 + nanoseconds / 1000000000;
-    until.tv_nsec = nanoseconds % 1000000000;
+    struct timespec until = clock_deadline(lease->blobs->config.lease_ttl_ms / RENEWALS_PER_TTL);
     pthread_mutex_lock(&lease->lock);
     while (!lease->stopping && pthread_cond_timedwait(&lease->wake, &lease->lock, &until) == 0)
         continue;

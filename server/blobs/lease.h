@@ -7,7 +7,10 @@
 #include "server/blobs/internal.h"
 
 /* "v1/3f/3f9c…": 32 hex digits, in one of 256 folders. */
-enum { KEY_DIGITS = 32, KEY_SIZE = 48 };
+enum {
+    KEY_DIGITS = 32,
+    KEY_SIZE = 48
+};
 
 struct leased_key {
     char text[KEY_SIZE];

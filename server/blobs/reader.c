@@ -63,7 +63,8 @@ static enum rc refuse_damaged(const struct reader *reader, const char *what, str
 {
     err_set(err, RC_DAMAGED_BLOB, "the stored copy of sha256:%s is damaged: %s", DIGEST_HEX(&reader->row.digest), what);
     err_detail(err, "sha256", json_string(DIGEST_HEX(&reader->row.digest)));
-    return err_hint(err, "Ask for `latest` or `best` again, which now pass over it. Uploading the same bytes heals it.");
+    return err_hint(err,
+                    "Ask for `latest` or `best` again, which now pass over it. Uploading the same bytes heals it.");
 }
 
 /* A store that is not mounted has lost nothing, so the marker must be there. */
@@ -103,7 +104,8 @@ static enum rc try_block(struct reader *reader, uint64_t block, void *out, struc
     if (place + SUM_BYTES > reader->page.size)
         return err_set(err, RC_DAMAGED_BLOB, "the database has no checksum for byte %" PRIu64, block * BLOCK_BYTES);
     if (!sums_match(out, length, (const uint8_t *)reader->page.bytes + place))
-        return err_set(err, RC_DAMAGED_BLOB, "the %zu bytes from %" PRIu64 " have changed", length, block * BLOCK_BYTES);
+        return err_set(err, RC_DAMAGED_BLOB, "the %zu bytes from %" PRIu64 " have changed", length,
+                       block * BLOCK_BYTES);
     stat_add(&bytes_out, (int64_t)length);
     return RC_OK;
 }

@@ -1,6 +1,7 @@
 /* The life of the blob layer, for the wiring and for the commands that work on a registry.
  *
- * Order: new; attach; start, to serve; free. A command that only attaches may run beside a server on the same folder. */
+ * Order: new; attach; start, to serve; free. A command that only attaches may run beside a server on the same folder.
+ */
 #pragma once
 
 #include "server/blobs/blobs.h"
@@ -44,7 +45,8 @@ void blobs_free(struct blobs *blobs);
 
 /* Whether the store's marker is there and is ours: RC_IO if not. */
 MUST_CHECK enum rc blobs_check_store(struct blobs *blobs, struct err *err);
-/* Declares this database the one that the store belongs to, which turns GC on. `*out_was_off` tells if it was needed. */
+/* Declares this database the one that the store belongs to, which turns GC on. `*out_was_off` tells if it was needed.
+ */
 MUST_CHECK enum rc blobs_adopt(struct blobs *blobs, bool *out_was_off, struct err *err);
 /* No node removes a blob's object from now until blobs_free, so that a backup can copy what its snapshot names. */
 MUST_CHECK enum rc blobs_pause_removal(struct blobs *blobs, struct err *err);

@@ -56,7 +56,8 @@ enum rc space_require(struct blobs *blobs, uint64_t bytes, struct err *err)
     char left[NUMBER_TEXT_SIZE];
     char reserve[NUMBER_TEXT_SIZE];
     stat_add(&refusals, 1);
-    err_set(err, RC_NO_SPACE, "the server's disk is full: %s more is needed, and of the %s that is free, %s is reserved",
+    err_set(err, RC_NO_SPACE,
+            "the server's disk is full: %s more is needed, and of the %s that is free, %s is reserved",
             format_size(bytes, needed), format_size(disk.free_bytes, left), format_size(disk.reserve_bytes, reserve));
     return err_hint(err, "Free some space or set a `keep` policy on the run, then send the same request again. "
                          "GET /v1/admin/status shows what uses the space.");

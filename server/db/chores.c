@@ -23,7 +23,8 @@ enum rc db_scrub_claim(struct sql *sql, int64_t lease, int64_t interval_ms, stru
 {
     struct rows rows;
     if (sql_query(sql,
-                  "UPDATE chores c SET lease_id = $1, progress = coalesce(progress, '{}') WHERE name = '" CHORE_SCRUB "'"
+                  "UPDATE chores c SET lease_id = $1, progress = coalesce(progress, '{}') WHERE name = '" CHORE_SCRUB
+                  "'"
                   " AND (progress IS NOT NULL OR $2::int8 > 0 AND finished_at <= now() - $2::int8 * interval '1 ms')"
                   " AND NOT EXISTS (SELECT FROM writer_leases l WHERE l.id = c.lease_id AND l.id <> $1"
                   "                 AND l.expires_at > now())"
@@ -54,8 +55,8 @@ enum rc db_scrub_save(struct sql *sql, int64_t lease, int64_t cursor, const json
 
 enum rc db_scrub_request(struct sql *sql, struct err *err)
 {
-    return sql_run(sql, "UPDATE chores SET progress = '{}' WHERE name = '" CHORE_SCRUB "' AND progress IS NULL", NO_ARGS,
-                   err);
+    return sql_run(sql, "UPDATE chores SET progress = '{}' WHERE name = '" CHORE_SCRUB "' AND progress IS NULL",
+                   NO_ARGS, err);
 }
 
 enum rc db_scrub_next(struct sql *sql, int64_t after_id, struct blob_row **out, size_t *out_count, struct err *err)

@@ -18,7 +18,8 @@ struct scrub_turn {
     json_t *progress;
 };
 
-/* Gives this lease the background scrub, if no live one has it and a pass has begun or the last is `interval_ms` old. */
+/* Gives this lease the background scrub, if no live one has it and a pass has begun or the last is `interval_ms` old.
+ */
 MUST_CHECK enum rc db_scrub_claim(struct sql *sql, int64_t lease, int64_t interval_ms, struct scrub_turn *out,
                                   struct err *err);
 /* NULL `progress` ends the pass. `*out_ours` is false, and nothing changes, if another lease has it by now. */

@@ -38,8 +38,8 @@ static enum rc drop_owners(struct sql *sql, void *context, struct err *err)
     if (sql_query_once(sql,
                        "DELETE FROM blob_owners o USING unnest($3::text[], $4::int8[]) l (owner, blob_id)"
                        " WHERE o.owner = l.owner AND o.blob_id = l.blob_id AND" OWNER_IS_GARBAGE,
-                       ARGS(rule->ttl_ms, rule->space_short, arg_texts(owners.items, count), arg_ints(ids, count)), &rows,
-                       err))
+                       ARGS(rule->ttl_ms, rule->space_short, arg_texts(owners.items, count), arg_ints(ids, count)),
+                       &rows, err))
         return err->code;
     drop->removed = (int64_t)rows.affected;
     return RC_OK;
@@ -119,7 +119,8 @@ static const char preview_sql[] =
     " dead AS (SELECT size FROM going UNION ALL SELECT size FROM loose_keys WHERE lease_id IS NULL)"
     " SELECT (SELECT count(*) FROM doomed), (SELECT count(*) FROM going), count(*), sum(size)::int8 FROM dead";
 
-enum rc db_garbage_preview(struct sql *sql, const struct garbage_rule *rule, struct garbage_counts *out, struct err *err)
+enum rc db_garbage_preview(struct sql *sql, const struct garbage_rule *rule, struct garbage_counts *out,
+                           struct err *err)
 {
     struct rows rows;
     if (sql_query_once(sql, preview_sql, ARGS(rule->ttl_ms, rule->space_short), &rows, err))

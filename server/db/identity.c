@@ -37,7 +37,8 @@ enum rc db_identity_set_marked(struct sql *sql, struct err *err)
 
 enum rc db_identity_advance(struct sql *sql, int64_t *out_generation, struct err *err)
 {
-    return sql_int(sql, "UPDATE registry SET generation = generation + 1 WHERE gc_off_reason IS NULL RETURNING generation",
+    return sql_int(sql,
+                   "UPDATE registry SET generation = generation + 1 WHERE gc_off_reason IS NULL RETURNING generation",
                    NO_ARGS, out_generation, err);
 }
 

@@ -62,8 +62,7 @@ enum rc db_keys_reserve(struct sql *sql, int64_t lease, const struct strings *ke
 
 enum rc db_key_add_sums(struct sql *sql, const char *key, const struct sums_page *page, struct err *err)
 {
-    return sql_run(sql,
-                   "INSERT INTO block_sums (key, page, sums) VALUES ($1, $2, $3::bytea) ON CONFLICT DO NOTHING",
+    return sql_run(sql, "INSERT INTO block_sums (key, page, sums) VALUES ($1, $2, $3::bytea) ON CONFLICT DO NOTHING",
                    ARGS(key, page->number, arg_bytes(page->bytes, page->size)), err);
 }
 
