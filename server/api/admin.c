@@ -14,8 +14,7 @@ static enum rc post_gc(struct request *req, struct err *err)
 {
     struct gc_options options = { .list_store = true };
     bool wait = false;
-    if (request_query_bool(req, "wait", &wait, err) ||
-        request_query_bool(req, "dry_run", &options.dry_run, err))
+    if (request_query_bool(req, "wait", &wait, err) || request_query_bool(req, "dry_run", &options.dry_run, err))
         return err->code;
     if (!wait && !options.dry_run) {
         gc_request(req->context);

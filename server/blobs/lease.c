@@ -49,11 +49,7 @@ struct lease *lease_new(struct blobs *blobs)
     struct lease *lease = xcalloc(1, sizeof *lease);
     lease->blobs = blobs;
     pthread_mutex_init(&lease->lock, NULL);
-    pthread_condattr_t monotonic;
-    pthread_condattr_init(&monotonic);
-    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
-    pthread_cond_init(&lease->wake, &monotonic);
-    pthread_condattr_destroy(&monotonic);
+    pthread_cond_init(&lease->wake, NULL);
     return lease;
 }
 
@@ -226,7 +222,7 @@ static bool await_renewal(struct lease *lease)
 {
     struct timespec until = clock_deadline(lease->blobs->config.lease_ttl_ms / RENEWALS_PER_TTL);
     pthread_mutex_lock(&lease->lock);
-    while (!lease->stopping && pthread_cond_timedwait(&lease->wake, &lease->lock, &until) == 0)
+    while (!lease->stopping && pthread_cond_clockwait(&lease->wake, &lease->lock, CLOCK_MONOTONIC, &until) == 0)
         continue;
     bool going = !lease->stopping;
     pthread_mutex_unlock(&lease->lock);
