@@ -1,0 +1,48 @@
+/* Reading curves: summaries, whole series piece by piece, and series thinned for a chart. */
+#pragma once
+
+#include "server/db/curve_model.h"
+#include "server/registry/registry.h"
+
+/* Which of a run's points to read. */
+struct curve_window {
+    const char *attempt; /* NULL: the curve as it stands, each attempt up to where a later one replaces it */
+    int64_t from;
+    int64_t to;
+};
+
+#define WHOLE_CURVE ((struct curve_window){ .to = INT64_MAX })
+
+/* A run's curves through one window. */
+struct curve_view {
+    int64_t run_id;
+    int64_t attempt_id; /* 0: all */
+    struct spans spans;
+    struct stretches stretches; /* by ascending step */
+};
+
+/* RC_NOT_FOUND for an attempt that the run does not have. */
+MUST_CHECK enum rc curve_view_open(struct call *call, const struct run *run, struct curve_window window,
+                                   struct curve_view *out, struct err *err);
+/* Up to `limit` curves that have points in the view's attempt, by name, after `after` (NULL: from the start). */
+MUST_CHECK enum rc curve_view_list(struct call *call, const struct curve_view *view, const char *after, int64_t limit,
+                                   struct curves *out, struct err *err);
+/* The curves of these names, each once; a name that was never logged gives one with id 0. */
+MUST_CHECK enum rc curve_view_find(struct call *call, const struct curve_view *view, const struct strings *names,
+                                   struct curves *out, struct err *err);
+/* Replaces the curve's summary with that of its points in the view. */
+MUST_CHECK enum rc curve_summarise(struct sql *sql, const struct curve_view *view, struct curve *curve,
+                                   struct err *err);
+
+/* Gives one curve's points by ascending step, without their times. It holds a bounded number of them, and no
+ * database connection between calls. */
+struct curve_reader;
+
+/* Thinning keeps the first and last point and, for each of many equal step ranges, the lowest, the highest and the
+ * first NaN or infinity. `most_points` 0 thins nothing. `readers` is how many are in use at once: they share a budget.
+ */
+struct curve_reader *curve_reader_new(struct call *call, const struct curve_view *view, int64_t curve_id,
+                                      int64_t most_points, size_t readers);
+/* The next point, which stays next until curve_reader_advance; NULL at the end. */
+MUST_CHECK enum rc curve_reader_peek(struct curve_reader *reader, const struct point **out, struct err *err);
+void curve_reader_advance(struct curve_reader *reader);

@@ -1,0 +1,272 @@
+#include "server/registry/curves.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "common/clock.h"
+#include "common/failpoint.h"
+#include "common/stats.h"
+#include "server/db/curve_scores.h"
+#include "server/db/curves.h"
+#include "server/registry/attempts.h"
+#include "server/registry/chunking.h"
+#include "server/registry/curve_reader.h"
+#include "server/registry/metric_rows.h"
+#include "server/registry/runs.h"
+#include "server/registry/written.h"
+
+STAT_COUNTER(points_logged, "ckptd_metric_points_total", "Metric points received and stored.");
+
+/* Edits to one attempt of a run's curves. */
+struct change {
+    const struct run *run;
+    struct stretch stretch; /* the steps that it touches */
+    struct curves curves;
+    struct edit *edits; /* as chunks_edit wants them; each points into `curves` */
+    size_t count;
+};
+
+/* `out_total` is 0 unless some had to be created. */
+static enum rc ensure_curves(struct call *call, const struct run *run, const struct strings *names, struct curves *out,
+                             int64_t *out_total, struct err *err)
+{
+    *out_total = 0;
+    out->count = names->count;
+    if (db_curves_by_name(&call->sql, run->id, names, &out->items, err))
+        return err->code;
+    for (size_t i = 0; i < out->count; i++)
+        if (!out->items[i].id)
+            return db_curves_create(&call->sql, run, *out, out_total, err);
+    return RC_OK;
+}
+
+/* Returns false if the summary cannot follow without reading the curve: an extreme or the last point may be gone. */
+static bool follow_edit(struct curve_summary *summary, const struct edit *edit)
+{
+    double value = edit->point.value;
+    if (edit->remove)
+        return false;
+    if (edit->before.step == NO_STEP)
+        summary->count++;
+    else if (values_equal(edit->before.value, value))
+        return true;
+    else if (edit->before.value == summary->min || edit->before.value == summary->max)
+        return false;
+
+    if (edit->point.step >= summary->last_step) {
+        summary->last_step = edit->point.step;
+        summary->last = value;
+    }
+    if (isfinite(value)) {
+        summary->min = fmin(summary->min, value);
+        summary->max = fmax(summary->max, value);
+    }
+    return true;
+}
+
+static enum rc summarise_afresh(struct call *call, const struct run *run, struct curves curves, struct err *err)
+{
+    if (curves.count == 0)
+        return RC_OK;
+    struct curve_view view;
+    if (curve_view_open(call, run, WHOLE_CURVE, &view, err))
+        return err->code;
+    for (size_t i = 0; i < curves.count; i++)
+        if (curve_summarise(&call->sql, &view, &curves.items[i], err))
+            return err->code;
+    return db_curves_save_summaries(&call->sql, curves, err);
+}
+
+static enum rc update_summaries(struct call *call, const struct change *change, int64_t hidden_from, struct err *err)
+{
+    struct arena *arena = call->sql.arena;
+    bool *is_lost = ARENA_NEW(arena, bool, change->curves.count);
+    for (const struct edit *edit = change->edits; edit < change->edits + change->count; edit++)
+        if ((hidden_from == NO_STEP || edit->point.step < hidden_from) && !follow_edit(&edit->curve->summary, edit))
+            is_lost[edit->curve - change->curves.items] = true;
+
+    struct curves followed = { .items = ARENA_NEW(arena, struct curve, change->curves.count) };
+    struct curves lost = { .items = ARENA_NEW(arena, struct curve, change->curves.count) };
+    for (size_t i = 0; i < change->curves.count; i++) {
+        struct curves *group = is_lost[i] ? &lost : &followed;
+        group->items[group->count++] = change->curves.items[i];
+    }
+    if (db_curves_save_summaries(&call->sql, followed, err))
+        return err->code;
+    return summarise_afresh(call, change->run, lost, err);
+}
+
+static enum rc apply(struct call *call, const struct change *change, struct err *err)
+{
+    struct widened widened;
+    if (db_span_widen(&call->sql, change->run->id, change->stretch, &widened, err) ||
+        chunks_edit(&call->sql, change->stretch.attempt_id, change->edits, change->count, err) ||
+        update_summaries(call, change, widened.hidden_from, err))
+        return err->code;
+    if (widened.rewound_to == NO_STEP)
+        return RC_OK;
+
+    struct curves rewound;
+    if (db_curves_reaching(&call->sql, change->run->id, widened.rewound_to, &rewound, err))
+        return err->code;
+    return summarise_afresh(call, change->run, rewound, err);
+}
+
+static int compare_steps(const void *left, const void *right)
+{
+    int64_t a = *(const int64_t *)left;
+    int64_t b = *(const int64_t *)right;
+    return (a > b) - (a < b);
+}
+
+/* Hands points to the checkpoints at their steps, and drops from `change` those that a score hides. */
+static enum rc meet_checkpoints(struct call *call, struct change *change, bool *out_changed, struct err *err)
+{
+    const int64_t *steps = NULL;
+    size_t step_count = 0;
+    if (db_steps_with_checkpoints(&call->sql, change->stretch, &steps, &step_count, err))
+        return err->code;
+
+    struct edit **meeting = NULL;
+    size_t count = 0;
+    for (size_t i = 0; step_count && i < change->count; i++) {
+        if (!bsearch(&change->edits[i].point.step, steps, step_count, sizeof *steps, compare_steps))
+            continue;
+        meeting = arena_grow(call->sql.arena, meeting, count, sizeof(struct edit *));
+        meeting[count++] = &change->edits[i];
+    }
+    if (count == 0)
+        return RC_OK;
+
+    bool *hidden = ARENA_NEW(call->sql.arena, bool, count);
+    if (db_points_meet_checkpoints(&call->sql, change->stretch.attempt_id, meeting, count, hidden, out_changed, err))
+        return err->code;
+    for (size_t i = 0; i < count; i++)
+        if (hidden[i])
+            meeting[i]->curve = NULL;
+    size_t kept = 0;
+    for (size_t i = 0; i < change->count; i++)
+        if (change->edits[i].curve)
+            change->edits[kept++] = change->edits[i];
+    change->count = kept;
+    return RC_OK;
+}
+
+static void add_points(struct arena *arena, struct change *change, const struct point_batch *batch)
+{
+    int64_t now_us = clock_unix_us();
+    change->edits = ARENA_NEW(arena, struct edit, batch->count);
+    for (const struct logged_point *point = batch->points; point < batch->points + batch->count; point++) {
+        change->edits[change->count++] = (struct edit){
+            .curve = &change->curves.items[point->name],
+            .point = { point->step, point->value, point->time_us ? point->time_us : now_us },
+            .keeps_time = !point->time_us,
+        };
+        if (point->step < change->stretch.from)
+            change->stretch.from = point->step;
+        if (point->step > change->stretch.to)
+            change->stretch.to = point->step;
+    }
+}
+
+struct logging {
+    const char *attempt_name;
+    const struct point_batch *batch;
+    struct attempt attempt;
+    int64_t project_id;
+    int64_t run_id;
+    bool checkpoints_changed;
+};
+
+static enum rc log_points(struct call *call, const struct run *run, void *context, struct err *err)
+{
+    struct logging *work = context;
+    work->project_id = run->project.id;
+    work->run_id = run->id;
+    if (attempt_join(call, run, work->attempt_name, &work->attempt, err) || run_touch(call, run, err))
+        return err->code;
+    if (work->batch->count == 0)
+        return RC_OK;
+
+    struct change change = { .run = run, .stretch = { .attempt_id = work->attempt.id, .from = INT64_MAX } };
+    int64_t curve_count = 0;
+    if (ensure_curves(call, run, &work->batch->names, &change.curves, &curve_count, err))
+        return err->code;
+    if (curve_count > RUN_MOST_CURVES) {
+        err_set(err, RC_TOO_LARGE, "a run has at most %d metric names", RUN_MOST_CURVES);
+        return err_hint(err, "Keep what changes, such as the step, out of the names.");
+    }
+    add_points(call->sql.arena, &change, work->batch);
+    if (meet_checkpoints(call, &change, &work->checkpoints_changed, err) || apply(call, &change, err))
+        return err->code;
+    return failpoint("metrics.before_commit", err);
+}
+
+enum rc curves_log(struct call *call, struct run_name name, const char *attempt, const struct point_batch *batch,
+                   const char **out_attempt, struct err *err)
+{
+    struct logging work = { .attempt_name = attempt, .batch = batch };
+    if (run_write(call, name, RUN_CREATE, log_points, &work, err))
+        return err->code;
+    stat_add(&points_logged, (int64_t)batch->count);
+    if (work.checkpoints_changed)
+        registry_written(call, work.project_id, work.run_id);
+    *out_attempt = work.attempt.name;
+    return RC_OK;
+}
+
+static struct edit edit_for_score(struct curve *curve, const struct score_pair *pair)
+{
+    if (pair->wanted)
+        return (struct edit){ .curve = curve, .point = pair->score, .keeps_time = pair->shown };
+    if (pair->hidden.step != NO_STEP)
+        return (struct edit){ .curve = curve, .point = pair->hidden };
+    return (struct edit){ .curve = curve, .point = pair->score, .remove = true };
+}
+
+static enum rc record_score(struct call *call, int64_t attempt_id, struct score_pair pair, const struct edit *applied,
+                            struct err *err)
+{
+    if (!pair.wanted)
+        return db_score_withdraw(&call->sql, attempt_id, applied->curve->id, pair.score.step, err);
+    if (!pair.shown)
+        pair.hidden = applied->before;
+    return db_score_show(&call->sql, attempt_id, applied->curve->id, &pair, err);
+}
+
+enum rc curves_scores_changed(struct call *call, const struct run *run, const struct checkpoint *checkpoint,
+                              struct err *err)
+{
+    struct change change = { .run = run, .stretch = { checkpoint->attempt_id, checkpoint->step, checkpoint->step } };
+    struct score_pair *pairs = NULL;
+    if (db_score_pairs(&call->sql, checkpoint->attempt_id, checkpoint->step, &pairs, &change.count, err))
+        return err->code;
+    if (change.count == 0)
+        return RC_OK;
+
+    /* The limit on names does not apply here: no save may fail for the sake of a chart. */
+    struct strings names = { 0 };
+    int64_t curve_count = 0;
+    for (size_t i = 0; i < change.count; i++)
+        strings_add(call->sql.arena, &names, pairs[i].name);
+    if (ensure_curves(call, run, &names, &change.curves, &curve_count, err))
+        return err->code;
+
+    change.edits = ARENA_NEW(call->sql.arena, struct edit, change.count);
+    for (size_t i = 0; i < change.count; i++)
+        change.edits[i] = edit_for_score(&change.curves.items[i], &pairs[i]);
+    if (apply(call, &change, err))
+        return err->code;
+    for (size_t i = 0; i < change.count; i++)
+        if (record_score(call, checkpoint->attempt_id, pairs[i], &change.edits[i], err))
+            return err->code;
+    return RC_OK;
+}
+
+enum rc curves_checkpoint_completed(struct call *call, const struct run *run, const struct checkpoint *checkpoint,
+                                    struct err *err)
+{
+    if (db_checkpoint_take_points(&call->sql, checkpoint->pk, err))
+        return err->code;
+    return curves_scores_changed(call, run, checkpoint, err);
+}
