@@ -1,0 +1,188 @@
+/* Picks a file's reader, and turns the tensors that it found into a few members of the report. */
+#include <stdlib.h>
+#include <xxhash.h>
+
+#include "server/formats/model.h"
+#include "server/formats/readers.h"
+#include "server/formats/scan.h"
+
+enum {
+    REPORT_VERSION = 1,
+    MAX_NAMED_NAN_TENSORS = 5,
+    MAX_SAFETENSORS_HEADER_BYTES = 100 * 1000 * 1000,
+    SCAN_PIECE_BYTES = 256 << 10,
+    RUN_WORK = 16,
+};
+
+enum family formats_sniff(const uint8_t *head, size_t length)
+{
+    if (length >= 4 && memcmp(head, "PK\3\4", 4) == 0)
+        return FAMILY_ZIP;
+    if (length >= 8 && (memcmp(head, "GGUF\2\0\0\0", 8) == 0 || memcmp(head, "GGUF\3\0\0\0", 8) == 0))
+        return FAMILY_GGUF;
+    if (length >= 9 && head[8] == '{' && little_endian(head, 8) >= 2 &&
+        little_endian(head, 8) <= MAX_SAFETENSORS_HEADER_BYTES)
+        return FAMILY_SAFETENSORS;
+    if (length >= 3 && head[0] == 0x80 && head[1] >= 2 && head[1] <= 5)
+        return FAMILY_PICKLE;
+    size_t at = length >= 3 && memcmp(head, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+    while (at < length && head[at] && strchr(" \t\r\n", head[at]))
+        at++;
+    return at < length && head[at] == '{' ? FAMILY_JSON : FAMILY_UNKNOWN;
+}
+
+void formats_read(struct reading *reading)
+{
+    static void (*const readers[])(struct reading *) = {
+        /* A torch file whose start was overwritten is still known by its end. */
+        [FAMILY_UNKNOWN] = read_zip_file,        [FAMILY_ZIP] = read_zip_file, [FAMILY_PICKLE] = read_pickle_file,
+        [FAMILY_SAFETENSORS] = read_safetensors, [FAMILY_GGUF] = read_gguf,    [FAMILY_JSON] = read_json_file,
+    };
+    uint8_t head[SNIFF_BYTES];
+    size_t length = min_u64(reading->source->size, sizeof(head));
+    if (length > 0 && reading_fetch(reading, 0, head, length))
+        readers[formats_sniff(head, length)](reading);
+}
+
+uint32_t tensor_name_hash(const char *name)
+{
+    return XXH32(name, strlen(name), 0);
+}
+
+bool tensor_has_nan(struct reading *reading, const struct tensor *tensor)
+{
+    uint64_t span;
+    if (!tensor->placed || tensor->dtype->nan == NAN_NEVER || tensor->elements == 0 || !tensor_span(tensor, &span))
+        return false;
+    uint64_t width = tensor->dtype->block_bytes;
+    bool in_span = scan_has_nan(reading, tensor->dtype, tensor->offset, span * width);
+    if (!in_span || !tensor->strides)
+        return in_span;
+
+    /* The NaN may lie in a gap between the elements. */
+    uint64_t sizes[TENSOR_MAX_RANK];
+    for (size_t i = 0; i < tensor->rank; i++)
+        sizes[i] = tensor->strides[i] == 0 ? 1 : tensor->shape[i];
+    struct runs runs;
+    runs_start(&runs, tensor->rank, sizes, tensor->strides, tensor->strides);
+    do {
+        if (scan_has_nan(reading, tensor->dtype, tensor->offset + runs.from * width, runs.length * width))
+            return true;
+    } while (reading_spend(reading, RUN_WORK) && runs_advance(&runs));
+    return false;
+}
+
+/* `nan_map` has a hex digit for every four tensors, in the reader's order, with the first of them as its lowest bit. */
+static void note_nan(struct reading *reading)
+{
+    static const char digits[] = "0123456789abcdef";
+    AUTO_JSON json_t *names = json_array();
+    AUTO_BUF struct buf map = { 0 };
+    size_t index = 0;
+    size_t kept = 0;
+    unsigned bits = 0;
+    for (const struct tensor *tensor = reading->tensors; tensor; tensor = tensor->next, index++) {
+        if (tensor_has_nan(reading, tensor)) {
+            bits |= 1U << index % 4;
+            kept = index / 4 + 1;
+            if (json_array_size(names) < MAX_NAMED_NAN_TENSORS)
+                json_array_append_new(names, json_from_bytes(tensor->name, strnlen(tensor->name, 200)));
+        }
+        if (index % 4 == 3 || !tensor->next) {
+            buf_putc(&map, digits[bits]);
+            bits = 0;
+        }
+    }
+    if (kept == 0)
+        return;
+    json_object_set_new(reading->report, "nan", json_true());
+    json_object_set(reading->report, "nan_tensors", names);
+    json_object_set_new(reading->report, "nan_map", json_stringn(map.data, kept));
+}
+
+struct weight {
+    uint64_t offset;
+    uint64_t elements;
+};
+
+static int by_bytes(const void *a, const void *b)
+{
+    return memcmp(a, b, sizeof(struct weight));
+}
+
+/* Tied weights count once. */
+static void note_parameters(struct reading *reading)
+{
+    AUTO_ARENA struct arena *arena = arena_new();
+    struct model_keys keys = model_find_keys(arena, reading->tensors);
+    if (keys.likeliest.count == 0)
+        return;
+    json_object_set_new(reading->report, "weights", json_true());
+    struct weight *weights = REGION_NEW(reading->region, struct weight, reading->tensor_count);
+    if (keys.likeliest.count > 1 || !weights)
+        return;
+    size_t count = 0;
+    for (const struct tensor *tensor = reading->tensors; tensor; tensor = tensor->next) {
+        if (!model_weight_name(tensor, keys.likeliest.items[0]))
+            continue;
+        weights[count] = (struct weight){ tensor->placed ? tensor->offset : UINT64_MAX - count, tensor->elements };
+        count++;
+    }
+    qsort(weights, count, sizeof(*weights), by_bytes);
+    uint64_t total = 0;
+    for (size_t i = 0; i < count; i++)
+        if (i == 0 || by_bytes(&weights[i - 1], &weights[i]) != 0)
+            total = min_u64(total + weights[i].elements, INT64_MAX);
+    reading_set_count(reading, "parameters", total);
+}
+
+static enum rc inspect_scanned(struct source *source, const struct format_scan *scan, json_t **out, struct err *err)
+{
+    AUTO_READING struct reading *reading = reading_new(source, scan, err);
+    json_t *report = reading->report;
+    reading_set_count(reading, "version", REPORT_VERSION);
+    reading_set(reading, "checked", "none");
+    if (scan_is_blank(scan))
+        json_object_set_new(report, "blank", json_true());
+    else
+        formats_read(reading);
+
+    if (json_object_get(report, "damage")) {
+        reading_set(reading, "checked", "none");
+    } else if (!json_object_get(report, "format")) {
+        json_object_del(report, "imports");
+        json_object_del(report, "unsafe_imports");
+    } else if (reading->tensors) {
+        reading_set_count(reading, "tensors", reading->tensor_count);
+        note_nan(reading);
+        note_parameters(reading);
+    }
+    if (reading->failed)
+        return err->code;
+    *out = json_incref(report);
+    return RC_OK;
+}
+
+static enum rc scan_source(struct source *source, struct format_scan *scan, struct err *err)
+{
+    AUTO_FREE uint8_t *piece = xmalloc(min_u64(source->size + 1, SCAN_PIECE_BYTES));
+    for (uint64_t at = 0; at < source->size; at += SCAN_PIECE_BYTES) {
+        size_t length = min_u64(source->size - at, SCAN_PIECE_BYTES);
+        if (source_read(source, at, piece, length, err))
+            return err->code;
+        format_scan_update(scan, piece, length);
+    }
+    return RC_OK;
+}
+
+enum rc formats_inspect(struct source *source, const struct format_scan *scan, json_t **out_report, struct err *err)
+{
+    if (scan)
+        return inspect_scanned(source, scan, out_report, err);
+    struct format_scan *own = format_scan_new();
+    enum rc rc = scan_source(source, own, err);
+    if (rc == RC_OK)
+        rc = inspect_scanned(source, own, out_report, err);
+    format_scan_free(own);
+    return rc;
+}

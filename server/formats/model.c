@@ -1,0 +1,217 @@
+#include "server/formats/model.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "common/names.h"
+
+enum {
+    MAX_KEYS = 32,
+    MAX_FAMILIES = 64,
+};
+
+static const char *const weight_keys[] = { "model",  "model_state", "state_dict", "model_state_dict",
+                                           "module", "net",         "network",    "weights" };
+/* Words, between underscores, that mark training state. */
+static const char *const side_words[] = { "optim",   "optimizer", "optimizers", "optimiser",
+                                          "opt",     "scheduler", "schedulers", "scaler",
+                                          "rng",     "random",    "dataloader", "dataset",
+                                          "sampler", "callbacks", "loops",      "metrics" };
+static const char *const moment_names[] = { "exp_avg", "exp_avg_sq", "max_exp_avg_sq", "momentum_buffer" };
+
+static bool is_among(const char *text, size_t length, const char *const *words, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (strlen(words[i]) == length && strncasecmp(text, words[i], length) == 0)
+            return true;
+    return false;
+}
+#define IS_AMONG(text, length, words) is_among(text, length, words, COUNT_OF(words))
+
+static bool has_side_word(const char *text, size_t length)
+{
+    for (size_t at = 0, word; at < length; at += word + 1) {
+        word = min_u64(strcspn(text + at, "._-"), length - at);
+        if (IS_AMONG(text + at, word, side_words))
+            return true;
+    }
+    return false;
+}
+
+/* The length of the path of containers, without its final dot. */
+static size_t holder_length(const struct tensor *tensor)
+{
+    return tensor->own_name_at > 0 ? tensor->own_name_at - 1U : 0;
+}
+
+/* Judges the name from `from` on. A layer may be called anything, so only containers and known moments count. */
+static bool is_training_state(const struct tensor *tensor, size_t from)
+{
+    const char *name = tensor->name + from;
+    const char *dot = strrchr(name, '.');
+    const char *last = dot ? dot + 1 : name;
+    if (from < tensor->own_name_at && (has_side_word(name, tensor->own_name_at - from) ||
+                                       (text_starts(name, "state.") && isdigit((unsigned char)name[6]))))
+        return true;
+    return IS_AMONG(last, strlen(last), moment_names) ||
+           (from == 0 && (text_starts(name, "optim.") || text_starts(name, "optimizer.") ||
+                          (!dot && (strstr(name, "rng_") || text_ends(name, "_rng")))));
+}
+
+/* The path up to the first container with a weights' name, and any such that follow it. 0 if there is none. */
+static size_t known_key_length(const struct tensor *tensor, unsigned *out_depth)
+{
+    size_t found = 0;
+    size_t end = holder_length(tensor);
+    *out_depth = 0;
+    for (size_t at = 0, length; at < end; at += length + 1) {
+        length = strcspn(tensor->name + at, ".");
+        if (IS_AMONG(tensor->name + at, length, weight_keys))
+            found = at + length;
+        else if (found)
+            break;
+        else
+            ++*out_depth;
+    }
+    return found;
+}
+
+static void add_key(struct arena *arena, struct strings *keys, const char *name, size_t length)
+{
+    for (size_t i = 0; i < keys->count; i++)
+        if (strlen(keys->items[i]) == length && strncmp(keys->items[i], name, length) == 0)
+            return;
+    if (keys->count < MAX_KEYS)
+        strings_add(arena, keys, arena_strndup(arena, name, length));
+}
+
+struct model_keys model_find_keys(struct arena *arena, const struct tensor *tensors)
+{
+    enum {
+        STRAY,
+        OTHER_KEY,
+        TOP,
+        KNOWN_KEY = TENSOR_MAX_NAME_BYTES
+    };
+    struct model_keys keys = { 0 };
+    unsigned best = OTHER_KEY;
+    for (const struct tensor *tensor = tensors; tensor; tensor = tensor->next) {
+        if (is_training_state(tensor, 0))
+            continue;
+        unsigned depth;
+        size_t length = known_key_length(tensor, &depth);
+        unsigned likelihood = KNOWN_KEY - depth;
+        if (length == 0) {
+            length = holder_length(tensor);
+            likelihood = length == 0 ? TOP : OTHER_KEY;
+            if (tensor->rank == 0) /* a loss or a counter */
+                likelihood = STRAY;
+        }
+        add_key(arena, &keys.all, tensor->name, length);
+        if (likelihood > best)
+            keys.likeliest = (struct strings){ 0 };
+        best = likelihood > best ? likelihood : best;
+        if (likelihood == best)
+            add_key(arena, &keys.likeliest, tensor->name, length);
+    }
+    return keys;
+}
+
+const char *model_weight_name(const struct tensor *tensor, const char *key)
+{
+    size_t length = strlen(key);
+    if (length == 0)
+        return tensor->own_name_at == 0 && !is_training_state(tensor, 0) ? tensor->name : NULL;
+    if (strncmp(tensor->name, key, length) != 0 || tensor->name[length] != '.')
+        return NULL;
+    /* Whoever names the optimizer's key wants what is in it. */
+    bool wanted = has_side_word(key, length) || !is_training_state(tensor, length + 1);
+    return wanted ? tensor->name + length + 1 : NULL;
+}
+
+bool model_is_side_file(const char *path)
+{
+    const char *name = path_base(path);
+    /* "opt" is also a family of models. */
+    return (has_side_word(name, strlen(name)) && !text_starts(name, "opt-")) || text_starts(name, "training_args");
+}
+
+/* Each run of digits in the file's name becomes `*`, and what a glob would read otherwise becomes `?`. */
+static char *family_pattern(const char *path, struct buf *out)
+{
+    const char *name = path_base(path);
+    buf_truncate(out, 0);
+    for (const char *at = path; *at; at++) {
+        if (at < name || !isdigit((unsigned char)*at))
+            buf_putc(out, (char)(strchr("*[", *at) ? '?' : *at));
+        else if (!isdigit((unsigned char)at[1]))
+            buf_putc(out, '*');
+    }
+    return out->data;
+}
+
+/* Lower is likelier: the shallowest folder, then the names that loaders look for. */
+static unsigned unlikelihood(const char *path)
+{
+    static const char *const usual[][2] = {
+        { "model.safetensors", "model-*-of-*.safetensors" },
+        { "pytorch_model.bin", "pytorch_model-*-of-*.bin" },
+        { ".metadata", ".metadata" },
+        { "consolidated.*", "model.*" },
+        { "adapter_model.safetensors", "*_model_states.pt" },
+    };
+    unsigned rank = 0;
+    const char *name = path_base(path);
+    while (rank < COUNT_OF(usual) && !text_glob(usual[rank][0], name) && !text_glob(usual[rank][1], name))
+        rank++;
+    rank += text_ends(name, ".gguf");
+    for (const char *at = path; at < name; at++)
+        rank += *at == '/' ? COUNT_OF(usual) + 2 : 0;
+    return rank;
+}
+
+static struct model_family *family_for(struct arena *arena, struct model_families *families, unsigned *ranks,
+                                       const char *pattern, unsigned rank)
+{
+    for (size_t i = 0; i < families->count; i++)
+        if (text_equal(families->items[i].pattern, pattern))
+            return &families->items[i];
+    if (families->count == MAX_FAMILIES && ranks[MAX_FAMILIES - 1] <= rank)
+        return NULL;
+    size_t at = families->count < MAX_FAMILIES ? families->count++ : MAX_FAMILIES - 1;
+    for (; at > 0 && ranks[at - 1] > rank; at--) {
+        families->items[at] = families->items[at - 1];
+        ranks[at] = ranks[at - 1];
+    }
+    ranks[at] = rank;
+    families->items[at] = (struct model_family){ .pattern = arena_strdup(arena, pattern) };
+    return &families->items[at];
+}
+
+struct model_families model_find_families(struct arena *arena, const char *const *paths, size_t count)
+{
+    struct model_families families = { .items = ARENA_NEW(arena, struct model_family, MAX_FAMILIES) };
+    unsigned ranks[MAX_FAMILIES] = { 0 };
+    AUTO_BUF struct buf pattern = { 0 };
+    size_t holders = 0;
+    for (size_t i = 0; i < count; i++)
+        holders += paths[i] != NULL;
+    for (size_t i = 0; i < count; i++) {
+        if (!paths[i] || (holders > 1 && model_is_side_file(paths[i])))
+            continue;
+        struct model_family *family =
+            family_for(arena, &families, ranks, family_pattern(paths[i], &pattern), unlikelihood(paths[i]));
+        if (!family)
+            continue;
+        family->members = arena_grow(arena, family->members, family->count, sizeof(size_t));
+        family->members[family->count++] = i;
+    }
+    for (size_t i = 0; i < families.count; i++) {
+        families.likeliest += ranks[i] == ranks[0];
+        if (families.items[i].count == 1)
+            families.items[i].pattern = paths[families.items[i].members[0]];
+    }
+    return families;
+}

@@ -1,0 +1,59 @@
+/* Where a tensor's elements lie in a file. */
+#pragma once
+
+#include "server/formats/dtype.h"
+
+enum {
+    TENSOR_MAX_RANK = 16,
+    TENSOR_MAX_NAME_BYTES = 1024,
+};
+
+/* A box of a DCP tensor, kept as one torch archive inside a shard. */
+struct chunk {
+    const uint64_t *corner;
+    const uint64_t *shape;
+    const char *path; /* relative to the metadata; NULL if it does not say */
+    uint64_t offset;
+    uint64_t length;
+};
+
+struct tensor {
+    struct tensor *next;
+    const char *name;          /* the keys that lead to it, joined with dots */
+    const struct dtype *dtype; /* NULL if not known */
+    const char *dtype_name;
+    const uint64_t *shape;
+    const uint64_t *strides; /* in elements; NULL for row-major */
+    uint64_t elements;
+    uint64_t offset;      /* in the file, of the first element */
+    const char *obstacle; /* why its values cannot be copied as they lie: "is sparse". NULL if they can */
+    struct chunk *chunks; /* DCP only, in place of `offset` and `strides` */
+    uint32_t chunk_count;
+    uint16_t own_name_at; /* where the last key starts in `name`; that key may have dots of its own */
+    uint8_t rank;
+    bool placed; /* its elements are known to lie inside the file, little-endian, as `offset` and `strides` say */
+};
+
+/* False on overflow. */
+bool shape_elements(const uint64_t *shape, size_t rank, uint64_t *out_elements);
+void shape_row_major(const uint64_t *shape, size_t rank, uint64_t *out_strides);
+bool tensor_is_row_major(const struct tensor *tensor);
+/* The elements from its first to its last, gaps included. False on overflow. */
+bool tensor_span(const struct tensor *tensor, uint64_t *out_elements);
+
+/* Visits a box of elements in the order in which they lie in the file, in the longest runs that are contiguous both
+ * there and in a destination. Every size must be above 0. */
+struct runs {
+    uint64_t length; /* of each run, in elements */
+    uint64_t from;   /* the current run's first element, in the file's tensor */
+    uint64_t to;     /* ... and in the destination */
+    size_t rank;
+    struct axis {
+        uint64_t size, from_stride, to_stride, at;
+    } axes[TENSOR_MAX_RANK];
+};
+
+void runs_start(struct runs *runs, size_t rank, const uint64_t *sizes, const uint64_t *from_strides,
+                const uint64_t *to_strides);
+/* False after the last run. */
+bool runs_advance(struct runs *runs);

@@ -1,0 +1,349 @@
+#include "server/formats/torch.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+
+#include "common/text.h"
+
+enum {
+    MAX_DEPTH = 100,
+    MAX_WRAPPERS = 4,
+    VISIT_WORK = 8,
+};
+
+bool torch_storage(const struct value *id, struct storage *out)
+{
+    if (!value_is(id, VALUE_PERSISTENT) || !text_equal(value_text(value_at(id, 0)), "storage"))
+        return false;
+    *out = (struct storage){
+        .key = value_text(value_at(id, 2)),
+        .dtype = dtype_from_storage(value_global(value_at(id, 1))),
+    };
+    if (!out->key || !value_count(value_at(id, 4), &out->count))
+        return false;
+    if (out->dtype && !dtype_bytes(out->dtype, out->count, &out->bytes))
+        out->bytes = UINT64_MAX;
+    return true;
+}
+
+struct found_tensor {
+    struct tensor tensor;
+    uint64_t shape[TENSOR_MAX_RANK];
+    uint64_t strides[TENSOR_MAX_RANK];
+    bool outside_storage;
+};
+
+static bool rebuilds(const struct call *call, const char *what)
+{
+    static const char prefix[] = "torch._utils._rebuild_";
+    return text_starts(call->callee, prefix) && text_equal(call->callee + strlen(prefix), what);
+}
+
+/* Looks through a Parameter, and through a tensor that carries attributes or is of a plain subclass. */
+static bool unwrap(const struct value *value, struct call *out)
+{
+    const struct call *call = value_call(value);
+    for (unsigned depth = 0; call && depth < MAX_WRAPPERS; depth++) {
+        const struct value *first = value_at(&call->arguments, 0);
+        const struct value *third = value_at(&call->arguments, 2);
+        if (text_starts(call->callee, "torch._tensor._rebuild_from_type") && value_global(first) && third) {
+            *out = (struct call){ .callee = first->text, .arguments = *third };
+            return true;
+        }
+        if (!rebuilds(call, "parameter") && !rebuilds(call, "parameter_with_state")) {
+            *out = *call;
+            return true;
+        }
+        call = value_call(first);
+    }
+    return false;
+}
+
+static bool read_shape(const struct value *shape, struct found_tensor *out)
+{
+    size_t rank;
+    if (!value_counts(shape, TENSOR_MAX_RANK, out->shape, &rank))
+        return false;
+    out->tensor.rank = (uint8_t)rank;
+    return shape_elements(out->shape, rank, &out->tensor.elements);
+}
+
+static void place(struct torch_file *file, const struct storage *storage, uint64_t first, struct found_tensor *out)
+{
+    struct tensor *tensor = &out->tensor;
+    uint64_t span;
+    uint64_t room = storage->bytes / tensor->dtype->block_bytes;
+    out->outside_storage = tensor->elements > 0 && (!tensor_span(tensor, &span) || first > room || span > room - first);
+    uint64_t start = out->outside_storage ? 0 : file->locate(file, storage);
+    tensor->placed = start != 0 && !file->big_endian;
+    if (tensor->placed)
+        tensor->offset = start + (tensor->elements > 0 ? first * tensor->dtype->block_bytes : 0);
+    else
+        tensor->obstacle = file->big_endian ? "is big-endian" : "is not stored as plain bytes";
+}
+
+/* The arguments are (storage, offset, shape, strides, requires_grad, hooks, [dtype,] [flags]). */
+static bool read_dense(struct torch_file *file, const struct value *arguments, bool names_dtype,
+                       struct found_tensor *out)
+{
+    struct storage storage;
+    uint64_t first;
+    size_t rank;
+    if (!torch_storage(value_at(arguments, 0), &storage) || !value_count(value_at(arguments, 1), &first) ||
+        !read_shape(value_at(arguments, 2), out) ||
+        !value_counts(value_at(arguments, 3), TENSOR_MAX_RANK, out->strides, &rank) || rank != out->tensor.rank)
+        return false;
+
+    struct tensor *tensor = &out->tensor;
+    tensor->strides = out->strides;
+    tensor->dtype_name = value_global(names_dtype ? value_at(arguments, 6) : value_at(value_at(arguments, 0), 1));
+    tensor->dtype = names_dtype ? dtype_from_torch(tensor->dtype_name) : storage.dtype;
+    struct items flags = { .of = value_at(arguments, names_dtype ? 7 : 6) };
+    if (items_next(&flags))
+        tensor->obstacle = "has a pending conjugation or negation";
+    if (tensor->dtype && storage.dtype)
+        place(file, &storage, first, out);
+    else
+        tensor->obstacle = "has a dtype that is not known here";
+    return true;
+}
+
+/* Tensors that are listed but have no plain bytes, with where their dtype and shape are among the arguments. */
+static bool read_special(const struct call *call, struct found_tensor *out)
+{
+    const struct value *arguments = &call->arguments;
+    const struct value *dtype = value_at(arguments, 0);
+    const struct value *shape = value_at(arguments, 1);
+    if (rebuilds(call, "qtensor")) {
+        out->tensor.obstacle = "is quantized";
+        dtype = value_at(value_at(arguments, 0), 1);
+        shape = value_at(arguments, 2);
+    } else if (rebuilds(call, "sparse_tensor")) {
+        out->tensor.obstacle = "is sparse";
+        const struct value *parts = value_at(arguments, 1);
+        shape =
+            value_at(parts, value_is(value_at(parts, 2), VALUE_OBJECT) && !read_shape(value_at(parts, 2), out) ? 3 : 2);
+    } else if (rebuilds(call, "wrapper_subclass")) {
+        out->tensor.obstacle = "is a tensor subclass";
+        dtype = value_at(arguments, 1);
+        shape = value_at(arguments, 2);
+    } else if (rebuilds(call, "meta_tensor_no_storage")) {
+        out->tensor.obstacle = "was saved from the meta device, without values";
+    } else {
+        return false;
+    }
+    out->tensor.dtype_name = value_global(dtype);
+    out->tensor.dtype = dtype_from_torch(out->tensor.dtype_name);
+    return read_shape(shape, out);
+}
+
+static bool read_tensor(struct torch_file *file, const struct value *value, struct found_tensor *out)
+{
+    struct call call;
+    if (!unwrap(value, &call))
+        return false;
+    *out = (struct found_tensor){ .tensor.shape = out->shape };
+    if (rebuilds(&call, "tensor_v2") || rebuilds(&call, "tensor") || rebuilds(&call, "tensor_v3"))
+        return read_dense(file, &call.arguments, rebuilds(&call, "tensor_v3"), out);
+    return read_special(&call, out);
+}
+
+struct walk {
+    struct torch_file *file;
+    char name[TENSOR_MAX_NAME_BYTES];
+};
+
+/* A place in the tree. Inside a pickled nn.Module, the path from the module on is one key, as in its state dict. */
+struct spot {
+    size_t name_length;
+    size_t own_name_at;
+    unsigned depth;
+    bool in_module;
+};
+
+static bool step_into(struct walk *walk, const struct items *items, struct spot *spot)
+{
+    const char *key = value_text(items->key);
+    if (spot->in_module &&
+        (text_equal(key, "_modules") || text_equal(key, "_parameters") || text_equal(key, "_buffers")))
+        return true;
+    char number[24];
+    if (!key) {
+        (void)snprintf(number, sizeof(number), "%" PRId64,
+                       value_is(items->key, VALUE_INT) ? items->key->integer : (int64_t)items->index);
+        key = number;
+    }
+    size_t at = spot->name_length + (spot->name_length > 0);
+    size_t length = strlen(key);
+    if (at + length >= sizeof(walk->name))
+        return false;
+    walk->name[spot->name_length] = '.';
+    memcpy(walk->name + at, key, length);
+    spot->name_length = at + length;
+    if (!spot->in_module)
+        spot->own_name_at = at;
+    return true;
+}
+
+static bool add_tensor(struct walk *walk, struct found_tensor *found, struct spot spot)
+{
+    walk->name[spot.name_length] = '\0';
+    if (found->outside_storage)
+        return reading_damage(walk->file->reading, "the tensor \"%.200s\" reaches outside its storage", walk->name);
+    found->tensor.name = walk->name;
+    found->tensor.own_name_at = (uint16_t)min_u64(spot.own_name_at, spot.name_length);
+    return reading_add_tensor(walk->file->reading, &found->tensor) != NULL;
+}
+
+// NOLINTBEGIN(misc-no-recursion): bounded by MAX_DEPTH
+static bool visit(struct walk *walk, const struct value *value, struct spot spot);
+
+static bool visit_items(struct walk *walk, const struct value *value, struct spot spot)
+{
+    for (struct items items = { .of = value }; items_next(&items);) {
+        if (!reading_spend(walk->file->reading, VISIT_WORK))
+            return false;
+        struct spot inner = spot;
+        if (items.value->kind < VALUE_TUPLE)
+            continue;
+        if (!step_into(walk, &items, &inner))
+            reading_limit(walk->file->reading, "it has keys longer than %d bytes", TENSOR_MAX_NAME_BYTES);
+        else if (!visit(walk, items.value, inner))
+            return false;
+    }
+    return true;
+}
+
+static bool visit_object(struct walk *walk, const struct value *value, struct spot spot)
+{
+    struct found_tensor found;
+    if (read_tensor(walk->file, value, &found)) {
+        if (!add_tensor(walk, &found, spot))
+            return false;
+        /* A sparse tensor or a subclass is made of plain tensors, which may hold NaN. */
+        if (found.tensor.strides)
+            return true;
+    }
+    const struct call *call = value->container->call;
+    if (!spot.in_module && value_get(&call->state, "_modules")) {
+        spot.in_module = true;
+        spot.own_name_at = spot.name_length + (spot.name_length > 0);
+    }
+    return visit_items(walk, value, spot) && visit(walk, &call->arguments, spot) && visit(walk, &call->state, spot);
+}
+
+static bool visit(struct walk *walk, const struct value *value, struct spot spot)
+{
+    if (value->kind < VALUE_TUPLE || value->kind == VALUE_PERSISTENT)
+        return true;
+    if (!reading_spend(walk->file->reading, VISIT_WORK))
+        return false;
+    if (++spot.depth > MAX_DEPTH) {
+        reading_limit(walk->file->reading, "it nests deeper than %d levels", MAX_DEPTH);
+        return true;
+    }
+    if (value->kind == VALUE_TUPLE)
+        return visit_items(walk, value, spot);
+    if (value->container->visiting)
+        return true;
+    value->container->visiting = true;
+    bool going = value->kind == VALUE_OBJECT ? visit_object(walk, value, spot) : visit_items(walk, value, spot);
+    value->container->visiting = false;
+    return going;
+}
+// NOLINTEND(misc-no-recursion)
+
+bool torch_list_tensors(struct torch_file *file, const struct value *root)
+{
+    /* The allowance for a walk does not grow with the tensors' bytes. */
+    struct reading *reading = file->reading;
+    uint64_t held_back = reading->work_left - min_u64(reading->work_left, 256 * MIB);
+    reading->work_left -= held_back;
+    struct walk walk = { .file = file };
+    bool listed = visit(&walk, root, (struct spot){ 0 });
+    reading->work_left += held_back;
+    return listed;
+}
+
+static double from_half(uint64_t bits)
+{
+    int exponent = (int)(bits >> 10 & 0x1f);
+    double fraction = (double)(bits & 0x3ff);
+    double size = exponent == 0 ? ldexp(fraction, -24) : ldexp(fraction + 1024, exponent - 25);
+    if (exponent == 0x1f)
+        size = fraction == 0 ? INFINITY : NAN;
+    return bits & 0x8000 ? -size : size;
+}
+
+static bool decode_number(const char *dtype, uint64_t bits, struct value *out)
+{
+    *out = (struct value){ .kind = VALUE_FLOAT };
+    if (text_equal(dtype, "F64")) {
+        memcpy(&out->real, &bits, sizeof(bits));
+    } else if (text_equal(dtype, "F32") || text_equal(dtype, "BF16")) {
+        uint32_t narrow = (uint32_t)(dtype[0] == 'B' ? bits << 16 : bits);
+        float real;
+        memcpy(&real, &narrow, sizeof(real));
+        out->real = real;
+    } else if (text_equal(dtype, "F16")) {
+        out->real = from_half(bits);
+    } else if (text_equal(dtype, "I64") || text_equal(dtype, "I32")) {
+        *out = (struct value){ .kind = VALUE_INT, .integer = dtype[1] == '6' ? (int64_t)bits : (int32_t)bits };
+    } else {
+        return false;
+    }
+    return true;
+}
+
+/* Protocol 2 has no bytes: it spells them as _codecs.encode(text, "latin1"), one code point for each. */
+static bool read_scalar_bytes(const struct value *value, uint64_t *out_bits)
+{
+    const struct call *call = value_call(value);
+    bool encoded = call && text_equal(call->callee, "_codecs.encode");
+    if (encoded)
+        value = value_at(&call->arguments, 0);
+    if (!value_is(value, VALUE_TEXT) && !value_is(value, VALUE_BYTES))
+        return false;
+    *out_bits = 0;
+    const uint8_t *bytes = (const uint8_t *)value->text;
+    for (size_t at = 0, count = 0; at < value->length; count++) {
+        uint64_t byte = bytes[at++];
+        if (encoded && byte >= 0x80)
+            byte = (byte & 3) << 6 | (bytes[at++] & 0x3f);
+        if (count == 8)
+            return false;
+        *out_bits |= byte << (8 * count);
+    }
+    return true;
+}
+
+static bool numpy_scalar(const struct call *call, struct value *out)
+{
+    static const char *const types[][2] = {
+        { "f8", "F64" }, { "f4", "F32" }, { "f2", "F16" }, { "i8", "I64" }, { "i4", "I32" },
+    };
+    const struct call *dtype = value_call(value_at(&call->arguments, 0));
+    uint64_t bits;
+    if (!dtype || text_equal(value_text(value_at(&dtype->state, 1)), ">") ||
+        !read_scalar_bytes(value_at(&call->arguments, 1), &bits))
+        return false;
+    for (size_t i = 0; i < COUNT_OF(types); i++)
+        if (text_equal(value_text(value_at(&dtype->arguments, 0)), types[i][0]))
+            return decode_number(types[i][1], bits, out);
+    return false;
+}
+
+bool torch_scalar(struct torch_file *file, const struct value *value, struct value *out)
+{
+    const struct call *call = value_call(value);
+    if (call && text_starts(call->callee, "numpy.") && text_ends(call->callee, ".multiarray.scalar"))
+        return numpy_scalar(call, out);
+    struct found_tensor found;
+    const struct tensor *tensor = &found.tensor;
+    uint64_t bits = 0;
+    return read_tensor(file, value, &found) && tensor->placed && !tensor->obstacle && tensor->elements == 1 &&
+           tensor->dtype->block_bytes <= sizeof(bits) &&
+           reading_fetch(file->reading, tensor->offset, &bits, tensor->dtype->block_bytes) &&
+           decode_number(tensor->dtype->name, bits, out);
+}
