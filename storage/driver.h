@@ -3,6 +3,16 @@
 
 #include "storage/store.h"
 
+struct store_range {
+    const char *key;
+    uint64_t size; /* of the whole object */
+    uint64_t offset;
+    uint64_t length; /* 0 only checks that the object is there, with that size */
+};
+
+/* Takes the bytes of a range in order. `position` counts from the range's start. */
+typedef enum rc store_sink_fn(void *context, uint64_t position, const void *bytes, size_t length, struct err *err);
+
 struct store_ops {
     enum rc (*begin)(struct store *store, const char *key, const char *spool_path, uint64_t size,
                      struct store_writer **out, struct err *err);
@@ -11,6 +21,9 @@ struct store_ops {
     void (*writer_free)(struct store_writer *writer);
     enum rc (*open)(struct store *store, const char *key, uint64_t size, enum store_read how, struct source **out,
                     struct err *err);
+    /* Reads without a buffer. Only a driver that the cache may wrap has it. */
+    enum rc (*stream)(struct store *store, const struct store_range *range, store_sink_fn *sink, void *context,
+                      struct err *err);
     enum rc (*put)(struct store *store, const char *key, const void *bytes, size_t length, bool exclusive,
                    struct err *err);
     enum rc (*get)(struct store *store, const char *key, size_t max_bytes, struct buf *out, struct err *err);

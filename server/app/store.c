@@ -1,10 +1,165 @@
-/* Opens the store. */
-#include "storage/store.h"
+/* Opens the store: DATA/blobs, or a bucket with a cache in DATA/cache. */
+#include "server/app/store.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/files.h"
 #include "server/app/features.h"
+#include "storage/s3.h"
+
+#define SECRET_MAX_BYTES (64 * KIB)
+
+static struct {
+    const char *store;
+    const char *endpoint;
+    const char *region;
+    const char *addressing;
+    const char *checksum;
+    int64_t retry_ms;
+    int64_t stall_ms;
+    uint64_t part_slots;
+    uint64_t cache_bytes;
+} settings;
+
+static const struct flag flags[] = {
+    { .name = "store",
+      .type = FLAG_TEXT,
+      .target = &settings.store,
+      .initial = "disk",
+      .value = "ADDRESS",
+      .help = "Where the bytes are kept: disk, which is DATA/blobs, or s3://BUCKET/PREFIX." },
+    { .name = "s3-endpoint",
+      .type = FLAG_TEXT,
+      .target = &settings.endpoint,
+      .value = "URL",
+      .help = "The S3 service; by default AWS_ENDPOINT_URL_S3, AWS_ENDPOINT_URL, or AWS itself." },
+    { .name = "s3-region",
+      .type = FLAG_TEXT,
+      .target = &settings.region,
+      .value = "NAME",
+      .help = "The bucket's region; by default AWS_REGION, AWS_DEFAULT_REGION, or us-east-1." },
+    { .name = "s3-addressing",
+      .type = FLAG_CHOICE,
+      .target = &settings.addressing,
+      .initial = "auto",
+      .value = "auto|path|virtual",
+      .help = "Whether the path or the host name carries the bucket; auto is the path with an endpoint." },
+    { .name = "s3-checksum",
+      .type = FLAG_CHOICE,
+      .target = &settings.checksum,
+      .initial = "crc32",
+      .value = "crc32|sha256",
+      .help = "How S3 checks what it receives; sha256 is slower, and works with every service." },
+    { .name = "s3-retry-for",
+      .type = FLAG_DURATION,
+      .target = &settings.retry_ms,
+      .initial = "10s",
+      .help = "How long a failing request to S3 is repeated before the client gets 503." },
+    { .name = "s3-timeout",
+      .type = FLAG_DURATION,
+      .target = &settings.stall_ms,
+      .initial = "20s",
+      .min = 100,
+      .max = (uint64_t)24 * 3600 * 1000,
+      .help = "How long a request to S3 may go without moving a byte." },
+    { .name = "s3-parallel-parts",
+      .type = FLAG_COUNT,
+      .target = &settings.part_slots,
+      .initial = "32",
+      .min = 1,
+      .max = 1024,
+      .help = "Parts on their way to S3 at once, over all uploads; one upload sends up to 8." },
+    { .name = "cache-size",
+      .type = FLAG_SIZE,
+      .target = &settings.cache_bytes,
+      .initial = "20GiB",
+      .help = "The most that DATA/cache keeps of an S3 store; 0 turns the cache off." },
+    { 0 },
+};
+
+/* An empty variable counts as unset. */
+static const char *variable_or(const char *name, const char *otherwise)
+{
+    const char *value = getenv(name); // NOLINT(concurrency-mt-unsafe): nothing changes the environment
+    return value && value[0] ? value : otherwise;
+}
+
+/* From the variable `name`, or from the file that NAME_FILE names. */
+static enum rc read_secret(struct arena *arena, const char *name, const char **out, struct err *err)
+{
+    const char *path = variable_or(arena_printf(arena, "%s_FILE", name), NULL);
+    *out = variable_or(name, NULL);
+    if (*out || !path)
+        return RC_OK;
+    AUTO_BUF struct buf text = { 0 };
+    if (file_load(path, SECRET_MAX_BYTES, &text, err))
+        return err_prefix(err, "%s_FILE", name);
+    *out = arena_strndup(arena, buf_text(&text), strcspn(buf_text(&text), "\r\n"));
+    return RC_OK;
+}
+
+static enum s3_addressing chosen_addressing(void)
+{
+    if (text_equal(settings.addressing, "auto"))
+        return S3_ADDRESS_AUTO;
+    return text_equal(settings.addressing, "path") ? S3_ADDRESS_PATH : S3_ADDRESS_VIRTUAL;
+}
+
+enum rc app_open_s3(struct app *app, const char *address, struct store **out, struct err *err)
+{
+    const char *usual_file = arena_printf(app->arena, "%s/.aws/credentials", variable_or("HOME", ""));
+    const char *usual_endpoint = variable_or("AWS_ENDPOINT_URL_S3", variable_or("AWS_ENDPOINT_URL", NULL));
+    const char *usual_region = variable_or("AWS_REGION", variable_or("AWS_DEFAULT_REGION", "us-east-1"));
+    struct s3_config config = {
+        .address = address,
+        .endpoint = settings.endpoint ? settings.endpoint : usual_endpoint,
+        .region = settings.region ? settings.region : usual_region,
+        .addressing = chosen_addressing(),
+        .checksum = text_equal(settings.checksum, "crc32") ? S3_CHECKSUM_CRC32 : S3_CHECKSUM_SHA256,
+        .credentials_file = variable_or("AWS_SHARED_CREDENTIALS_FILE", usual_file),
+        .profile = variable_or("AWS_PROFILE", "default"),
+        .retry_ms = settings.retry_ms,
+        .stall_ms = settings.stall_ms,
+        .part_slots = (unsigned)settings.part_slots,
+    };
+    if (read_secret(app->arena, "AWS_ACCESS_KEY_ID", &config.keys.access_key, err) ||
+        read_secret(app->arena, "AWS_SECRET_ACCESS_KEY", &config.keys.secret_key, err) ||
+        read_secret(app->arena, "AWS_SESSION_TOKEN", &config.keys.session_token, err))
+        return err->code;
+    return store_open_s3(&config, out, err);
+}
+
+static bool on_disk(void)
+{
+    return text_equal(settings.store, "disk");
+}
+
+/* Opening sends nothing, so a mistake in the settings is caught before a database is made. */
+static enum rc configure(struct app *app, struct err *err)
+{
+    struct store *trial = NULL;
+    if (!on_disk() && app_open_s3(app, settings.store, &trial, err))
+        return err->code;
+    store_free(trial);
+    return RC_OK;
+}
 
 static enum rc start(struct app *app, struct err *err)
 {
-    return store_open_disk(app_data_path(app, "blobs"), &app->store, err);
+    if (on_disk())
+        return store_open_disk(app_data_path(app, "blobs"), &app->store, err);
+    struct store *s3 = NULL;
+    if (app_open_s3(app, settings.store, &s3, err))
+        return err->code;
+    /* Commands may run beside the server, whose cache it is. */
+    if (!app->serving) {
+        app->store = s3;
+    } else if (store_open_cache(s3, app_data_path(app, "cache"), settings.cache_bytes, &app->store, err)) {
+        store_free(s3);
+        return err->code;
+    }
+    return RC_OK;
 }
 
 static void stop(struct app *app)
@@ -12,4 +167,11 @@ static void stop(struct app *app)
     store_free(TAKE(app->store));
 }
 
-const struct feature store_feature = { .name = "store", .start = start, .stop = stop };
+const struct feature store_feature = {
+    .name = "store",
+    .title = "Store",
+    .flags = flags,
+    .configure = configure,
+    .start = start,
+    .stop = stop,
+};

@@ -1,0 +1,54 @@
+/* The S3 driver, and the local cache that goes in front of it. */
+#pragma once
+
+#include "storage/store.h"
+
+struct s3_keys {
+    const char *access_key;
+    const char *secret_key;
+    const char *session_token; /* NULL: none */
+};
+
+enum s3_addressing {
+    S3_ADDRESS_AUTO,    /* by host name on AWS, where the bucket's name allows it; by path elsewhere */
+    S3_ADDRESS_PATH,    /* https://host/bucket/key */
+    S3_ADDRESS_VIRTUAL, /* https://bucket.host/key */
+};
+
+/* How the service checks that a large body arrived as it was sent. Small ones are always signed. */
+enum s3_checksum {
+    S3_CHECKSUM_CRC32,
+    S3_CHECKSUM_SHA256, /* the signed payload: slower, but every service knows it */
+};
+
+struct s3_config {
+    const char *address;  /* s3://BUCKET or s3://BUCKET/PREFIX */
+    const char *endpoint; /* NULL: AWS, by region */
+    const char *region;
+    enum s3_addressing addressing;
+    enum s3_checksum checksum;
+
+    struct s3_keys keys;          /* if `access_key` is NULL, the file is used */
+    const char *credentials_file; /* in the format of ~/.aws/credentials; read again whenever it changes */
+    const char *profile;
+
+    int64_t retry_ms;    /* how long a request that keeps failing is tried again */
+    int64_t stall_ms;    /* how long a request may go without moving a byte */
+    unsigned part_slots; /* parts in flight, over all uploads */
+};
+
+/* Checks and copies the settings, and sends nothing. */
+MUST_CHECK enum rc store_open_s3(const struct s3_config *config, struct store **out, struct err *err);
+
+/* Keeps up to `capacity_bytes` of an S3 store's large objects in `folder`, which one process uses at a time.
+ * Takes over `inner` if it succeeds. The copies are not synced and may be wrong after a power cut: a reader that
+ * finds wrong bytes reads again with STORE_READ_DIRECT. The files may be removed at any time. */
+MUST_CHECK enum rc store_open_cache(struct store *inner, const char *folder, uint64_t capacity_bytes,
+                                    struct store **out, struct err *err);
+
+enum {
+    S3_MAX_PARTS = 10000
+};
+
+/* The size of part `index` (from 0) of an object that is expected to have `size` bytes, or SIZE_UNKNOWN. */
+uint64_t s3_part_bytes(uint64_t size, unsigned index);
