@@ -62,7 +62,6 @@ int cache_piece_open(const struct cache_object *object, uint64_t piece)
         fd = open(path, O_RDONLY | O_CLOEXEC);
         if (fd < 0 || fstat(fd, &info) != 0 || (uint64_t)info.st_size != cache_piece_range(object, piece).length) {
             cleanup_fd(&fd);
-            fd = -1;
             cache_index_drop(cache->index, &name);
         }
     }

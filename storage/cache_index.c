@@ -29,10 +29,10 @@ enum {
 
 STAT_GAUGE(cached_bytes, "ckptd_cache_bytes", "Bytes in the local cache of the S3 store.");
 
-struct entry {
+struct cached {
     struct cache_name name; /* first, so that a name can be the search key */
     uint64_t size;
-    TAILQ_ENTRY(entry) by_use;
+    TAILQ_ENTRY(cached) by_use;
 };
 
 struct cache_index {
@@ -41,7 +41,7 @@ struct cache_index {
     uint64_t used_bytes; /* listed and reserved */
     size_t count;
     void *tree;
-    TAILQ_HEAD(, entry) by_use; /* the least recently used first */
+    TAILQ_HEAD(, cached) by_use; /* the least recently used first */
 };
 
 static uint64_t room_for(uint64_t size)
@@ -62,10 +62,10 @@ static int compare_names(const void *a, const void *b)
     return order ? order : (left > right) - (left < right);
 }
 
-static struct entry *find(const struct cache_index *index, const struct cache_name *name,
-                          int (*compare)(const void *, const void *))
+static struct cached *find(const struct cache_index *index, const struct cache_name *name,
+                           int (*compare)(const void *, const void *))
 {
-    struct entry **found = tfind(name, &index->tree, compare);
+    struct cached **found = tfind(name, &index->tree, compare);
     return found ? *found : NULL;
 }
 
@@ -84,7 +84,7 @@ char *cache_index_path(const struct cache_index *index, const struct cache_name 
     return xasprintf("%s/%s.%" PRIu64 "%s", index->folder, object, name->piece, unfinished ? UNFINISHED_SUFFIX : "");
 }
 
-static void evict(struct cache_index *index, struct entry *entry)
+static void evict(struct cache_index *index, struct cached *entry)
 {
     AUTO_FREE char *path = cache_index_path(index, &entry->name, false);
     unlink(path);
@@ -97,7 +97,7 @@ static void evict(struct cache_index *index, struct entry *entry)
 
 bool cache_index_touch(struct cache_index *index, const struct cache_name *name)
 {
-    struct entry *entry = find(index, name, compare_names);
+    struct cached *entry = find(index, name, compare_names);
     if (entry) {
         TAILQ_REMOVE(&index->by_use, entry, by_use);
         TAILQ_INSERT_TAIL(&index->by_use, entry, by_use);
@@ -113,8 +113,8 @@ bool cache_index_has_object(const struct cache_index *index, const struct cache_
 uint64_t cache_index_shed(struct cache_index *index, uint64_t wanted_bytes)
 {
     uint64_t before = index->used_bytes;
-    for (struct entry *next = TAILQ_FIRST(&index->by_use); next && before - index->used_bytes < wanted_bytes;) {
-        struct entry *entry = next;
+    for (struct cached *next = TAILQ_FIRST(&index->by_use); next && before - index->used_bytes < wanted_bytes;) {
+        struct cached *entry = next;
         next = TAILQ_NEXT(entry, by_use);
         evict(index, entry);
     }
@@ -155,7 +155,7 @@ void cache_index_add(struct cache_index *index, const struct cache_name *name, u
         cache_index_release(index, size);
         return;
     }
-    struct entry *entry = xcalloc(1, sizeof *entry);
+    struct cached *entry = xcalloc(1, sizeof *entry);
     entry->name = *name;
     entry->size = size;
     if (!tsearch(entry, &index->tree, compare_names))
@@ -166,14 +166,14 @@ void cache_index_add(struct cache_index *index, const struct cache_name *name, u
 
 void cache_index_drop(struct cache_index *index, const struct cache_name *name)
 {
-    struct entry *entry = find(index, name, compare_names);
+    struct cached *entry = find(index, name, compare_names);
     if (entry)
         evict(index, entry);
 }
 
 void cache_index_drop_object(struct cache_index *index, const struct cache_name *name)
 {
-    for (struct entry *entry; (entry = find(index, name, compare_objects));)
+    for (struct cached *entry; (entry = find(index, name, compare_objects));)
         evict(index, entry);
 }
 

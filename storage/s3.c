@@ -90,10 +90,7 @@ static enum rc put_exclusive(struct store *store, const char *key, const void *b
     if (reply.response.status == 501)
         rc = send_small(store, key, bytes, length, false, &reply, arena, err);
     /* After a lost reply, what stands in the way may be our own first try. */
-    bool refused = reply.response.status == 412;
-    if (refused && reply.tries == 1)
-        return store_err_exists(store, key, err);
-    if (rc != RC_OK && !refused)
+    if (rc != RC_OK && reply.response.status != 412)
         return rc;
     err_clear(err);
     return compare(store, key, bytes, length, err);
