@@ -2,9 +2,9 @@
 
 #include "server/db/query.h"
 
-/* Of the owner `o`, with the rule as $1 and $2. */
+/* Of the owner `o`, with the rule as $1 and $2. The mirror's bytes can be fetched again, so they get no grace. */
 #define OWNER_IS_GARBAGE                                                                                               \
-    " coalesce(CASE WHEN $2 THEN o.promised_at ELSE o.touched_at END, '-infinity')"                                    \
+    " coalesce(CASE WHEN $2 OR o.owner LIKE 'mirror:%' THEN o.promised_at ELSE o.touched_at END, '-infinity')"         \
     "   <= clock_timestamp() - $1::int8 * interval '1 ms'"                                                             \
     " AND NOT EXISTS (SELECT FROM blob_references r WHERE r.blob_id = o.blob_id AND r.owner = o.owner)"                \
     " AND NOT EXISTS (SELECT FROM blob_holds h WHERE h.blob_id = o.blob_id)"
