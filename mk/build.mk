@@ -21,7 +21,7 @@ COMPILE = $(CC) $(PROJECT_CPPFLAGS) $(CPPFLAGS) $(WARNINGS) $(HARDEN) $(CFLAGS) 
 LINK = $(CC) $(CFLAGS) $(SANITIZE_$(VARIANT)) -pthread -Wl,--as-needed,-z,relro,-z,now $(LDFLAGS)
 
 objects = $(patsubst %.c,$(OUT)/obj/%.o,$(1))
-COMMON_SOURCES := $(wildcard common/*.c)
+COMMON_SOURCES := $(wildcard common/*.c common/*/*.c)
 SERVER_SOURCES := $(filter-out server/app/main.c,$(wildcard storage/*.c server/*/*.c server/*/*/*.c))
 CLI_SOURCES := $(wildcard clients/cli/*.c clients/cli/*/*.c)
 
@@ -50,7 +50,7 @@ $(OUT)/assets/%.c: $$($$*_FILES) $$(sort $$(dir $$($$*_FILES))) scripts/embed
 	@mkdir -p $(@D)
 	@scripts/embed $*_assets $($*_FILES) >$@
 
-$(OUT)/libcommon.a: $(call objects,$(COMMON_SOURCES)) common/
+$(OUT)/libcommon.a: $(call objects,$(COMMON_SOURCES)) $(sort $(dir $(COMMON_SOURCES)))
 $(OUT)/libserver.a: $(call objects,$(SERVER_SOURCES) $(ASSET_TABLES:%=$(OUT)/assets/%.c)) $(sort $(dir $(SERVER_SOURCES)))
 $(OUT)/libcommon.a $(OUT)/libserver.a:
 	@rm -f $@
