@@ -41,3 +41,6 @@ struct format_set {
  * `.metadata` or `*.index.json` names is missing or does not fit. */
 MUST_CHECK enum rc formats_judge_set(const struct format_file *files, size_t count, struct format_set *out,
                                      struct err *err);
+
+/* The path that a shard's `name` means in the list at the path `from`. The caller frees it. */
+char *formats_path_beside(const char *from, const char *name);

@@ -3,15 +3,14 @@
 #include <xxhash.h>
 
 #include "server/formats/model.h"
+#include "server/formats/nan_report.h"
 #include "server/formats/readers.h"
 #include "server/formats/scan.h"
 
 enum {
     REPORT_VERSION = 1,
-    MAX_NAMED_NAN_TENSORS = 5,
     MAX_SAFETENSORS_HEADER_BYTES = 100 * 1000 * 1000,
     SCAN_PIECE_BYTES = 256 << 10,
-    RUN_WORK = 16,
 };
 
 enum family formats_sniff(const uint8_t *head, size_t length)
@@ -47,57 +46,6 @@ void formats_read(struct reading *reading)
 uint32_t tensor_name_hash(const char *name)
 {
     return XXH32(name, strlen(name), 0);
-}
-
-bool tensor_has_nan(struct reading *reading, const struct tensor *tensor)
-{
-    uint64_t span;
-    if (!tensor->placed || tensor->dtype->nan == NAN_NEVER || tensor->elements == 0 || !tensor_span(tensor, &span))
-        return false;
-    uint64_t width = tensor->dtype->block_bytes;
-    bool in_span = scan_has_nan(reading, tensor->dtype, tensor->offset, span * width);
-    if (!in_span || !tensor->strides)
-        return in_span;
-
-    /* The NaN may lie in a gap between the elements. */
-    uint64_t sizes[TENSOR_MAX_RANK];
-    for (size_t i = 0; i < tensor->rank; i++)
-        sizes[i] = tensor->strides[i] == 0 ? 1 : tensor->shape[i];
-    struct runs runs;
-    runs_start(&runs, tensor->rank, sizes, tensor->strides, tensor->strides);
-    do {
-        if (scan_has_nan(reading, tensor->dtype, tensor->offset + runs.from * width, runs.length * width))
-            return true;
-    } while (reading_spend(reading, RUN_WORK) && runs_advance(&runs));
-    return false;
-}
-
-/* `nan_map` has a hex digit for every four tensors, in the reader's order, with the first of them as its lowest bit. */
-static void note_nan(struct reading *reading)
-{
-    static const char digits[] = "0123456789abcdef";
-    AUTO_JSON json_t *names = json_array();
-    AUTO_BUF struct buf map = { 0 };
-    size_t index = 0;
-    size_t kept = 0;
-    unsigned bits = 0;
-    for (const struct tensor *tensor = reading->tensors; tensor; tensor = tensor->next, index++) {
-        if (tensor_has_nan(reading, tensor)) {
-            bits |= 1U << index % 4;
-            kept = index / 4 + 1;
-            if (json_array_size(names) < MAX_NAMED_NAN_TENSORS)
-                json_array_append_new(names, json_from_bytes(tensor->name, strnlen(tensor->name, 200)));
-        }
-        if (index % 4 == 3 || !tensor->next) {
-            buf_putc(&map, digits[bits]);
-            bits = 0;
-        }
-    }
-    if (kept == 0)
-        return;
-    json_object_set_new(reading->report, "nan", json_true());
-    json_object_set(reading->report, "nan_tensors", names);
-    json_object_set_new(reading->report, "nan_map", json_stringn(map.data, kept));
 }
 
 struct weight {
@@ -154,7 +102,7 @@ static enum rc inspect_scanned(struct source *source, const struct format_scan *
         json_object_del(report, "unsafe_imports");
     } else if (reading->tensors) {
         reading_set_count(reading, "tensors", reading->tensor_count);
-        note_nan(reading);
+        nan_report_note_tensors(reading);
         note_parameters(reading);
     }
     if (reading->failed)

@@ -82,12 +82,14 @@ static int by_path(const void *path, const void *file)
     return strcmp(path, ((const struct format_file *)file)->path);
 }
 
-/* The file that `name` means, seen from the folder of `from`. */
+char *formats_path_beside(const char *from, const char *name)
+{
+    return xasprintf("%.*s%s", (int)(path_base(from) - from), from, path_strip_dot(name));
+}
+
 static const struct format_file *find_beside(const struct set *set, const char *from, const char *name, char **out_path)
 {
-    while (text_starts(name, "./"))
-        name += 2;
-    *out_path = xasprintf("%.*s%s", (int)(path_base(from) - from), from, name);
+    *out_path = formats_path_beside(from, name);
     return bsearch(*out_path, set->files, set->count, sizeof(*set->files), by_path);
 }
 

@@ -98,7 +98,7 @@ struct model_keys model_find_keys(struct arena *arena, const struct tensor *tens
     struct model_keys keys = { 0 };
     unsigned best = OTHER_KEY;
     for (const struct tensor *tensor = tensors; tensor; tensor = tensor->next) {
-        if (is_training_state(tensor, 0))
+        if (tensor->is_part || is_training_state(tensor, 0))
             continue;
         unsigned depth;
         size_t length = known_key_length(tensor, &depth);
@@ -122,6 +122,8 @@ struct model_keys model_find_keys(struct arena *arena, const struct tensor *tens
 const char *model_weight_name(const struct tensor *tensor, const char *key)
 {
     size_t length = strlen(key);
+    if (tensor->is_part)
+        return NULL;
     if (length == 0)
         return tensor->own_name_at == 0 && !is_training_state(tensor, 0) ? tensor->name : NULL;
     if (strncmp(tensor->name, key, length) != 0 || tensor->name[length] != '.')

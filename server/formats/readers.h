@@ -32,7 +32,5 @@ void read_gguf(struct reading *reading);
 /* A shard index, a Trainer's state, or any other JSON object. */
 void read_json_file(struct reading *reading);
 
-/* Whether the tensor's own elements hold NaN. The reading must have a scan. */
-bool tensor_has_nan(struct reading *reading, const struct tensor *tensor);
 /* Sums of this tell whether two sets of tensor names are equal, whatever their order. */
 uint32_t tensor_name_hash(const char *name);

@@ -160,6 +160,7 @@ struct spot {
     size_t own_name_at;
     unsigned depth;
     bool in_module;
+    bool in_tensor;
 };
 
 static bool step_into(struct walk *walk, const struct items *items, struct spot *spot)
@@ -192,6 +193,7 @@ static bool add_tensor(struct walk *walk, struct found_tensor *found, struct spo
     if (found->outside_storage)
         return reading_damage(walk->file->reading, "the tensor \"%.200s\" reaches outside its storage", walk->name);
     found->tensor.name = walk->name;
+    found->tensor.is_part = spot.in_tensor;
     found->tensor.own_name_at = (uint16_t)min_u64(spot.own_name_at, spot.name_length);
     return reading_add_tensor(walk->file->reading, &found->tensor) != NULL;
 }
@@ -224,6 +226,7 @@ static bool visit_object(struct walk *walk, const struct value *value, struct sp
         /* A sparse tensor or a subclass is made of plain tensors, which may hold NaN. */
         if (found.tensor.strides)
             return true;
+        spot.in_tensor = true;
     }
     const struct call *call = value->container->call;
     if (!spot.in_module && value_get(&call->state, "_modules")) {

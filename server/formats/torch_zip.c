@@ -4,13 +4,13 @@
 
 #include "common/text.h"
 #include "server/formats/facts.h"
+#include "server/formats/nan_report.h"
 #include "server/formats/readers.h"
 #include "server/formats/torch.h"
 #include "server/formats/zip.h"
 
 enum {
     MAX_FOLDER_BYTES = 512,
-    MAX_NAN_RANGES = 512,
     MIXED_SHARD_SEARCH_BYTES = 64 << 20,
 };
 
@@ -149,24 +149,6 @@ bool read_torch_item(struct reading *reading, uint64_t offset, uint64_t length)
            archive.zip.start == offset;
 }
 
-/* Items are met last first. The list is [start, end, start, end, …], and null once it would grow too long. */
-static void note_nan_item(struct reading *reading, uint64_t start, uint64_t end)
-{
-    if (!json_object_get(reading->report, "nan")) {
-        json_object_set_new(reading->report, "nan", json_true());
-        json_object_set_new(reading->report, "nan_ranges", json_array());
-    }
-    json_t *ranges = json_object_get(reading->report, "nan_ranges");
-    if (json_array_size(ranges) > 0 && json_integer_value(json_array_get(ranges, 0)) == (json_int_t)end) {
-        json_array_set_new(ranges, 0, json_integer((json_int_t)start));
-    } else if (json_is_array(ranges) && json_array_size(ranges) / 2 < MAX_NAN_RANGES) {
-        json_array_insert_new(ranges, 0, json_integer((json_int_t)end));
-        json_array_insert_new(ranges, 0, json_integer((json_int_t)start));
-    } else {
-        json_object_set_new(reading->report, "nan_ranges", json_null());
-    }
-}
-
 /* Sizes are known only from an archive's end, so the items are found backwards. Their names are in `.metadata`. */
 static void read_items(struct reading *reading)
 {
@@ -177,11 +159,7 @@ static void read_items(struct reading *reading)
     for (uint64_t end = reading->source->size; end > 0 && reading->scan; count++) {
         struct archive archive;
         read_item(reading, end, &archive);
-        bool nan = false;
-        for (const struct tensor *tensor = reading->tensors; tensor && !nan; tensor = tensor->next)
-            nan = tensor_has_nan(reading, tensor);
-        if (nan)
-            note_nan_item(reading, archive.zip.start, end);
+        nan_report_note_item(reading, archive.zip.start, end);
         reading_forget_tensors(reading);
         region_rewind(reading->region, mark);
         if (reading->failed || json_object_get(reading->report, "damage"))

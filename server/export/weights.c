@@ -1,0 +1,358 @@
+#include "server/export/weights.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "server/export/gather.h"
+#include "server/export/inputs.h"
+#include "server/formats/model.h"
+
+enum {
+    MAX_OPEN_FILES = 4,
+    MAX_WEIGHTS = 200000,
+    MAX_FILE_OPTIONS = 64,
+};
+#define MAX_EXPORT_BYTES (64 * TIB)
+
+struct weight {
+    const char *name;
+    const struct dtype *dtype;
+    const uint64_t *shape;
+    size_t rank;
+    const struct file *file;
+    uint64_t offset;
+    uint64_t bytes;
+    struct gather *gather; /* NULL if it is one range of the file */
+};
+
+struct plan {
+    const struct files *files;
+    const struct weights_choice *choice;
+    struct inputs inputs;
+    struct arena *arena; /* for the planning only */
+    struct concat *concat;
+    struct gatherer *gatherer;
+    bool *sound_shards; /* by file */
+
+    struct weight *weights;
+    size_t count;
+    uint64_t bytes;
+    size_t dropped;
+    struct strings keys; /* that some file has tensors under */
+};
+
+static enum rc open_blob(void *blobs, int64_t blob_id, struct source **out, struct err *err)
+{
+    return blobs_open(blobs, blob_id, out, err);
+}
+
+static const uint64_t *copy_counts(struct arena *arena, const uint64_t *counts, size_t rank)
+{
+    return memcpy(ARENA_NEW(arena, uint64_t, rank), counts, rank * sizeof(*counts));
+}
+
+/* torch.compile puts `_orig_mod.` wherever a compiled module sits in the tree. */
+static const char *plain_name(struct arena *arena, const char *name)
+{
+    static const char wrapper[] = "_orig_mod.";
+    AUTO_JSON json_t *valid = json_from_text(name);
+    char *plain = arena_strdup(arena, json_string_value(valid));
+    for (char *at = plain; (at = strstr(at, wrapper));) {
+        if (at == plain || at[-1] == '.')
+            memmove(at, at + strlen(wrapper), strlen(at + strlen(wrapper)) + 1);
+        else
+            at++;
+    }
+    return plain;
+}
+
+static enum rc refuse_weight(const struct weight *weight, const char *reason, struct err *err)
+{
+    AUTO_ARENA struct arena *arena = arena_new();
+    err_set(err, RC_NO_WEIGHTS, "\"%.300s\" in %s cannot go into a safetensors file: it %s", weight->name,
+            weight->file->path, reason);
+    return err_hint(err, "Leave it out with ?drop=%s, or download the file as it is.",
+                    percent_encode(arena, weight->name, false));
+}
+
+/* Its items are opened as they are sent, when a refusal can only cut the reply. So refuse now what the report shows. */
+static bool shard_is_sound(struct plan *plan, const struct file *shard)
+{
+    bool *sound = &plan->sound_shards[shard - plan->files->items];
+    if (!*sound) {
+        AUTO_ARENA struct arena *arena = arena_new();
+        const char *format = json_member_text(json_parse_stored(arena, shard->report), "format");
+        *sound = !shard->report || text_equal(format, "distcp") || text_equal(format, "torch");
+    }
+    return *sound;
+}
+
+static enum rc plan_chunks(struct plan *plan, const struct tensor *tensor, const struct weight *weight, struct err *err)
+{
+    struct arena *arena = concat_arena(plan->concat);
+    for (size_t i = 0; i < tensor->chunk_count; i++) {
+        const struct chunk *chunk = &tensor->chunks[i];
+        const struct file *shard = input_beside(plan->files, weight->file, chunk->path);
+        if (!shard || !shard_is_sound(plan, shard))
+            return refuse_weight(weight, "is in a shard that is missing, compressed or of another format", err);
+        weight->gather->parts[i] = (struct gather_part){
+            .input = shard->blob_id,
+            .input_size = shard->size,
+            .corner = copy_counts(arena, chunk->corner, tensor->rank),
+            .shape = copy_counts(arena, chunk->shape, tensor->rank),
+            .offset = chunk->offset,
+            .length = chunk->length,
+        };
+    }
+    return RC_OK;
+}
+
+static enum rc plan_gather(struct plan *plan, const struct tensor *tensor, struct weight *weight, struct err *err)
+{
+    struct arena *arena = concat_arena(plan->concat);
+    size_t count = tensor->chunks ? tensor->chunk_count : 1;
+    weight->gather = ARENA_NEW(arena, struct gather, 1);
+    *weight->gather = (struct gather){
+        .gatherer = plan->gatherer,
+        .name = arena_strdup(arena, weight->name),
+        .dtype = tensor->dtype,
+        .shape = copy_counts(arena, tensor->shape, tensor->rank),
+        .rank = tensor->rank,
+        .parts = ARENA_NEW(arena, struct gather_part, count),
+        .count = count,
+    };
+    if (tensor->chunks)
+        return plan_chunks(plan, tensor, weight, err);
+    weight->gather->parts[0] = (struct gather_part){
+        .input = weight->file->blob_id,
+        .input_size = weight->file->size,
+        .shape = weight->gather->shape,
+        .offset = tensor->offset,
+        .strides = copy_counts(arena, tensor->strides, tensor->rank),
+    };
+    return RC_OK;
+}
+
+static bool is_dropped(const struct plan *plan, const char *name)
+{
+    for (size_t i = 0; i < plan->choice->drop.count; i++)
+        if (text_glob(plan->choice->drop.items[i], name) || text_equal(plan->choice->drop.items[i], name))
+            return true;
+    return false;
+}
+
+static enum rc plan_tensor(struct plan *plan, const struct file *file, const struct tensor *tensor, const char *name,
+                           struct err *err)
+{
+    struct weight weight = {
+        .name = plain_name(plan->arena, name),
+        .dtype = tensor->dtype,
+        .shape = copy_counts(plan->arena, tensor->shape, tensor->rank),
+        .rank = tensor->rank,
+        .file = file,
+        .offset = tensor->offset,
+    };
+    if (is_dropped(plan, weight.name)) {
+        plan->dropped++;
+        return RC_OK;
+    }
+    if (tensor->obstacle)
+        return refuse_weight(&weight, tensor->obstacle, err);
+    if (!tensor->dtype || !tensor->dtype->in_safetensors)
+        return refuse_weight(&weight, "has a dtype that safetensors lacks", err);
+    if (text_equal(weight.name, "__metadata__"))
+        return refuse_weight(&weight, "has a name that safetensors keeps for itself", err);
+    if (!tensor->placed && !tensor->chunks)
+        return refuse_weight(&weight, "lies in a file that was not read to its end", err);
+    if (!dtype_bytes(tensor->dtype, tensor->elements, &weight.bytes) || weight.bytes > MAX_EXPORT_BYTES - plan->bytes ||
+        plan->count == MAX_WEIGHTS)
+        return refuse_weight(&weight, "would take the file past 64 TiB or 200,000 tensors", err);
+    if ((tensor->chunks || tensor->strides) && plan_gather(plan, tensor, &weight, err))
+        return err->code;
+
+    plan->bytes += weight.bytes;
+    plan->weights = arena_grow(plan->arena, plan->weights, plan->count, sizeof(weight));
+    plan->weights[plan->count++] = weight;
+    return RC_OK;
+}
+
+static enum rc plan_file(void *context, const struct file *file, const struct reading *reading, struct err *err)
+{
+    struct plan *plan = context;
+    const char *trouble = json_member_text(reading->report, "damage");
+    trouble = trouble ? trouble : json_member_text(reading->report, "limit");
+    if (trouble) {
+        err_set(err, RC_NO_WEIGHTS, "%s cannot be read in full: %s", file->path, trouble);
+        return err_hint(err, "Download the file as it is, from …/files/.");
+    }
+    struct model_keys keys = model_find_keys(plan->arena, reading->tensors);
+    if (plan->keys.count == 0)
+        plan->keys = keys.all;
+    const char *key = text_equal(plan->choice->key, ".") ? "" : plan->choice->key;
+    if (!key && keys.likeliest.count > 1) {
+        err_set(err, RC_AMBIGUOUS, "%s has weights under more than one key, such as \"%.200s\" and \"%.200s\"",
+                file->path, keys.likeliest.items[0], keys.likeliest.items[1]);
+        return inputs_offer(err, "key", &keys.all);
+    }
+    if (!key)
+        key = keys.likeliest.count ? keys.likeliest.items[0] : "";
+
+    for (const struct tensor *tensor = reading->tensors; tensor; tensor = tensor->next) {
+        const char *name = model_weight_name(tensor, key);
+        if (name && plan_tensor(plan, file, tensor, name, err))
+            return err->code;
+    }
+    return RC_OK;
+}
+
+static int by_name(const void *a, const void *b)
+{
+    const struct weight *left = a;
+    const struct weight *right = b;
+    int order = strcmp(left->name, right->name);
+    return order != 0 ? order : (left->file > right->file) - (left->file < right->file);
+}
+
+/* The widest elements first, which keeps every tensor aligned; then as they lie, for reading forward. */
+static int by_place(const void *a, const void *b)
+{
+    const struct weight *left = a;
+    const struct weight *right = b;
+    unsigned left_width = left->dtype->block_bytes / left->dtype->block_elements;
+    unsigned right_width = right->dtype->block_bytes / right->dtype->block_elements;
+    if (left_width != right_width)
+        return left_width > right_width ? -1 : 1;
+    if (left->file != right->file)
+        return left->file < right->file ? -1 : 1;
+    if (left->offset != right->offset)
+        return left->offset < right->offset ? -1 : 1;
+    return strcmp(left->name, right->name);
+}
+
+static enum rc refuse_clash(struct plan *plan, const struct weight *one, const struct weight *other, struct err *err)
+{
+    if (one->file == other->file)
+        return refuse_weight(one, "has the same name as another tensor there", err);
+    struct strings options = { 0 };
+    for (size_t i = 0; i < plan->inputs.count && i < MAX_FILE_OPTIONS; i++)
+        strings_add(plan->arena, &options, plan->inputs.items[i]->path);
+    err_set(err, RC_AMBIGUOUS, "%s and %s both have \"%.300s\", so they cannot be merged", one->file->path,
+            other->file->path, one->name);
+    return inputs_offer(err, "file", &options);
+}
+
+static enum rc refuse_empty(const struct plan *plan, struct err *err)
+{
+    if (plan->dropped > 0) {
+        err_set(err, RC_NO_WEIGHTS, "drop= leaves out all %zu weights", plan->dropped);
+        return err_hint(err, "Use a narrower glob; …/tensors lists the names.");
+    }
+    if (plan->choice->key)
+        err_set(err, RC_NO_WEIGHTS, "there are no tensors under the key \"%.300s\"", plan->choice->key);
+    else
+        err_set(err, RC_NO_WEIGHTS, "no model weights were found in %s",
+                plan->inputs.count == 1 ? plan->inputs.items[0]->path : "the checkpoint's files");
+    return inputs_offer(err, "key", &plan->keys);
+}
+
+static void write_header(const struct plan *plan, struct buf *out)
+{
+    uint64_t length = 0;
+    buf_add(out, &length, sizeof(length));
+    buf_puts(out, "{\"__metadata__\":{\"format\":\"pt\"}");
+    uint64_t at = 0;
+    for (size_t i = 0; i < plan->count; i++) {
+        const struct weight *weight = &plan->weights[i];
+        AUTO_JSON json_t *name = json_from_text(weight->name);
+        buf_putc(out, ',');
+        json_write(out, name, 0);
+        buf_printf(out, ":{\"dtype\":\"%s\",\"shape\":[", weight->dtype->name);
+        for (size_t d = 0; d < weight->rank; d++)
+            buf_printf(out, "%s%" PRIu64, d ? "," : "", weight->shape[d]);
+        buf_printf(out, "],\"data_offsets\":[%" PRIu64 ",%" PRIu64 "]}", at, at + weight->bytes);
+        at += weight->bytes;
+    }
+    buf_putc(out, '}');
+    while (out->length % 8 != 0)
+        buf_putc(out, ' ');
+    length = out->length - sizeof(length);
+    memcpy(out->data, &length, sizeof(length));
+}
+
+/* The same files, read under the same key to the same header, give the same bytes. */
+static struct digest fingerprint(const struct plan *plan, const struct buf *header)
+{
+    struct sha256 *hash = sha256_new();
+    sha256_update(hash, header->data, header->length);
+    for (size_t i = 0; i < plan->files->count; i++) {
+        sha256_update(hash, plan->files->items[i].path, strlen(plan->files->items[i].path) + 1);
+        sha256_update(hash, plan->files->items[i].digest.bytes, DIGEST_BYTES);
+    }
+    for (size_t i = 0; i < plan->inputs.count; i++)
+        sha256_update(hash, plan->inputs.items[i]->path, strlen(plan->inputs.items[i]->path) + 1);
+    if (plan->choice->key)
+        sha256_update(hash, plan->choice->key, strlen(plan->choice->key) + 1);
+    struct digest digest = sha256_finish(hash);
+    sha256_free(hash);
+    return digest;
+}
+
+static struct digest lay_out(struct plan *plan)
+{
+    qsort(plan->weights, plan->count, sizeof(*plan->weights), by_place);
+    AUTO_BUF struct buf header = { 0 };
+    write_header(plan, &header);
+    concat_add_bytes(plan->concat, header.data, header.length);
+    for (size_t i = 0; i < plan->count; i++) {
+        const struct weight *weight = &plan->weights[i];
+        if (weight->gather)
+            concat_add_generated(plan->concat, gather_generate, weight->gather, weight->bytes);
+        else
+            concat_add_range(plan->concat, weight->file->blob_id, weight->offset, weight->bytes);
+    }
+    return fingerprint(plan, &header);
+}
+
+enum rc export_weights(struct blobs *blobs, const struct files *files, const struct weights_choice *choice,
+                       struct weights *out, struct err *err)
+{
+    AUTO_ARENA struct arena *arena = arena_new();
+    struct concat *concat = concat_new(open_blob, blobs, MAX_OPEN_FILES);
+    AUTO_SOURCE struct source *source = concat_source(concat);
+    struct plan plan = {
+        .files = files,
+        .choice = choice,
+        .arena = arena,
+        .concat = concat,
+        .gatherer = gatherer_new(concat),
+        .sound_shards = ARENA_NEW(arena, bool, files->count),
+    };
+    if (inputs_choose(arena, files, &choice->files, &plan.inputs, err))
+        return err->code;
+    for (size_t i = 0; i < plan.inputs.count; i++)
+        if (input_read(blobs, plan.inputs.items[i], plan_file, &plan, err))
+            return err->code;
+    if (plan.count == 0)
+        return refuse_empty(&plan, err);
+
+    qsort(plan.weights, plan.count, sizeof(*plan.weights), by_name);
+    for (size_t i = 1; i < plan.count; i++)
+        if (text_equal(plan.weights[i - 1].name, plan.weights[i].name))
+            return refuse_clash(&plan, &plan.weights[i - 1], &plan.weights[i], err);
+    out->fingerprint = lay_out(&plan);
+    out->source = TAKE(source);
+    return RC_OK;
+}
+
+bool export_has_torch_weights(const struct files *files)
+{
+    AUTO_ARENA struct arena *arena = arena_new();
+    AUTO_ERR struct err err = { 0 };
+    struct inputs inputs;
+    if (inputs_choose(arena, files, &(struct strings){ 0 }, &inputs, &err) || inputs.count == 0)
+        return false;
+    const json_t *report = json_parse_stored(arena, inputs.items[0]->report);
+    const char *format = json_member_text(report, "format");
+    return json_object_get(report, "parameters") &&
+           (text_equal(format, "torch") || text_equal(format, "torch_legacy") || text_equal(format, "dcp_metadata"));
+}

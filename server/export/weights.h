@@ -1,0 +1,28 @@
+/* A checkpoint's model weights as one safetensors file of known length that can be read at any offset.
+ * Nothing is stored: a generated header is followed by ranges of the checkpoint's own files. */
+#pragma once
+
+#include "server/blobs/blobs.h"
+#include "server/db/model.h"
+
+/* All zero leaves every choice to the server. */
+struct weights_choice {
+    struct strings files; /* paths or globs; an index or a `.metadata` stands for its shards */
+    const char *key;      /* the container inside each file, as in "ema.model"; "." is the top */
+    struct strings drop;  /* globs of names to leave out */
+};
+
+struct weights {
+    struct source *source;     /* the caller frees it */
+    struct digest fingerprint; /* equal only for equal bytes, so it serves as an ETag; not their SHA-256 */
+};
+
+/* `files` need their reports; what is needed of them is copied. The header says `"format": "pt"`.
+ * RC_NO_WEIGHTS if there are none or one cannot be copied; RC_AMBIGUOUS, with the detail `options`, if the caller has
+ * to choose. Reads the structure of each weights file, and no tensor. */
+MUST_CHECK enum rc export_weights(struct blobs *blobs, const struct files *files, const struct weights_choice *choice,
+                                  struct weights *out, struct err *err);
+
+/* Whether the reports show one clear set of weights, in torch files or DCP shards. Reads no bytes, so export_weights
+ * may still refuse. */
+bool export_has_torch_weights(const struct files *files);
