@@ -1,0 +1,95 @@
+"""A disk that fills: a small tmpfs, mounted in a namespace of its own and reached through /proc."""
+
+import subprocess
+from pathlib import Path
+
+import pytest
+from blob_tools import MIB, assert_nothing_leaks, gc, spool, status, upload_path, upload_state, wait_idle
+
+from harness import curl, in_parallel, random_bytes
+from harness.support import scratch_dir, spawn
+
+DISK_MIB = 32  # of which a quarter is the reserve
+
+
+@pytest.fixture
+def disk():
+    point = scratch_dir("disk")
+    script = f'mount -t tmpfs -o size={DISK_MIB}m tmpfs "$0" && echo mounted && exec sleep infinity'
+    with spawn(["unshare", "-Urm", "sh", "-c", script, point], stdout=subprocess.PIPE) as holder:
+        try:
+            if holder.stdout.readline() != b"mounted\n":
+                pytest.skip("this system allows no private mount")
+            yield Path(f"/proc/{holder.pid}/root{point}")
+        finally:
+            holder.kill()
+
+
+@pytest.fixture
+def server(disk, make_server):
+    server = make_server(store="disk", start=False)
+    server.data.mkdir()
+    for name in ("blobs", "spool"):
+        (disk / name).mkdir()
+        (server.data / name).symlink_to(disk / name)
+    return server.start()
+
+
+def pieces(size):
+    return (random_bytes(MIB) for _ in range(size // MIB))
+
+
+def test_a_file_that_cannot_fit_is_refused_before_its_body(server, run, tmp_path):
+    (tmp_path / "big").write_bytes(random_bytes(25 * MIB))
+    options = ["-o", "/dev/null", "-w", "%{http_code} %{size_upload}", "--expect100-timeout", "60"]
+    assert curl(*options, "-T", tmp_path / "big", f"{run.url}/checkpoints/1/files/").stdout == b"507 0"
+    run.save(1, random_bytes(23 * MIB))
+
+
+def test_a_stream_is_stopped_at_the_reserve_and_the_server_recovers(server, run):
+    kept = random_bytes(MIB)
+    run.save(1, kept)
+    assert run.upload(2, pieces(40 * MIB)).fails(507, "no_space")["hint"]
+    wait_idle(server)
+    assert spool(server) == []
+    assert status(server)["disk"]["free_bytes"] > 30 * MIB
+    assert run.load("latest") == kept
+    run.save(2, random_bytes(10 * MIB))
+    assert_nothing_leaks(server)
+
+
+def test_many_writers_together_leave_the_reserve(server, run):
+    replies = in_parallel(lambda step: run.upload(step, random_bytes(5 * MIB)), range(12))
+    assert {reply.status for reply in replies} <= {201, 507}
+    assert len(run.steps()) == sum(reply.status == 201 for reply in replies) <= 4
+    assert_nothing_leaks(server)
+
+
+def test_a_disk_that_something_else_has_filled(server, run, disk):
+    run.save(1, b"before")
+    with pytest.raises(OSError, match="No space"):
+        (disk / "filler").write_bytes(bytes(DISK_MIB * MIB))
+    run.upload(2, b"during").fails(507, "no_space")
+    assert gc(server.restart())["enabled"]
+    assert run.load() == b"before"
+    (disk / "filler").unlink()
+    run.save(2, b"after")
+
+
+def test_only_retentions_unread_trash_gives_way(server, run):
+    run.patch(json={"keep": {"last": 1}}).ok()
+    deleted_run = server.run()
+    deleted = deleted_run.save(1, random_bytes(6 * MIB))
+    deleted_run.delete("checkpoints/1").ok()
+    promised = random_bytes(2 * MIB)
+    run.put(upload_path(run, promised), promised).ok()
+    pruned = run.save(1, random_bytes(6 * MIB))
+    run.save(2, random_bytes(6 * MIB))
+    run.load(pruned["id"])
+    run.upload(3, random_bytes(6 * MIB)).fails(507, "no_space")
+
+    server.sql("UPDATE checkpoints SET touched_at = touched_at - interval '61 min'")
+    run.save(3, random_bytes(6 * MIB))
+    run.get(f"checkpoints/{pruned['id']}").fails(404)
+    assert len(deleted_run.load(deleted["id"])) == 6 * MIB
+    assert upload_state(run, promised)[0] == "stored"
