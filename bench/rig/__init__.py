@@ -1,0 +1,1 @@
+"""What the benchmarks of the data path share: servers on loopback, fresh files, and tables."""
