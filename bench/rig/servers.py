@@ -30,7 +30,9 @@ def _read(path):
 
 
 def _kibibytes(pids, file, field):
-    return sum(int(value) for pid in pids for value in re.findall(rf"^{field}:\s+(\d+)", _read(f"/proc/{pid}/{file}"), re.M))
+    return sum(
+        int(value) for pid in pids for value in re.findall(rf"^{field}:\s+(\d+)", _read(f"/proc/{pid}/{file}"), re.M)
+    )
 
 
 def _system_program(name):
@@ -176,12 +178,14 @@ class CkptdMirror(Ckptd):
 
     def before_download(self, payloads):
         for payload in payloads:
-            subprocess.run(["curl", "-qfsS", "-o", os.devnull, *self.get_arguments(payload)], env=clean_env(), check=True)
+            subprocess.run(
+                ["curl", "-qfsS", "-o", os.devnull, *self.get_arguments(payload)], env=clean_env(), check=True
+            )
         self.upstream.forget(payloads)
 
     def forget(self, payloads):
         for payload in payloads:
-            self.delete("/v1/mirror", repo=f"hub/{payload.path.stem}").ok()
+            self.delete(f"/v1/mirror/repos/hub/{payload.path.stem}").ok()
         self.post("/v1/admin/gc", wait=1).ok()
 
     def stop(self):
@@ -254,7 +258,11 @@ class MinioPeer(Server):
         return [*(f"-H{name}: {value}" for name, value in headers.items()), self.s3.endpoint + path]
 
     def put_arguments(self, payload):
-        return ["-T", payload.path, *self._signed("PUT", payload, payload.digest if self.verifies else "UNSIGNED-PAYLOAD")]
+        return [
+            "-T",
+            payload.path,
+            *self._signed("PUT", payload, payload.digest if self.verifies else "UNSIGNED-PAYLOAD"),
+        ]
 
     def get_arguments(self, payload):
         return self._signed("GET", payload, "UNSIGNED-PAYLOAD")

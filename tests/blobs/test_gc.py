@@ -1,7 +1,9 @@
 """Garbage collection, alone and against uploads."""
 
 import contextlib
+import io
 import signal
+import tarfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -20,7 +22,6 @@ from blob_tools import (
 )
 
 from harness import Gate, in_parallel, random_bytes, sha256, wait_until
-from harness.archives import make_tar
 
 
 @pytest.fixture(scope="module")
@@ -150,6 +151,16 @@ def test_an_upload_between_two_steps_of_gc_survives(make_server, point):
     assert_nothing_leaks(server)
 
 
+def make_tar(files):
+    out = io.BytesIO()
+    with tarfile.open(fileobj=out, mode="w") as archive:
+        for name, data in files.items():
+            entry = tarfile.TarInfo(name)
+            entry.size = len(data)
+            archive.addfile(entry, io.BytesIO(data))
+    return out.getvalue()
+
+
 def test_gc_spares_the_files_of_a_tar_that_is_still_arriving(server, run):
     files = {"first": random_bytes(1000), "second": random_bytes(MIB)}
     archive = make_tar(files)
@@ -218,7 +229,9 @@ def test_an_upload_outlasts_a_database_outage(make_server, postgres):
 
 
 @pytest.mark.parametrize("action", ["kill", "fail@1"])
-@pytest.mark.parametrize("point", ["ingest.key_taken", "ingest.before_store", "ingest.before_row", "ingest.before_commit"])
+@pytest.mark.parametrize(
+    "point", ["ingest.key_taken", "ingest.before_store", "ingest.before_row", "ingest.before_commit"]
+)
 def test_an_upload_that_dies_leaves_nothing_after_gc(server, run, point, action):
     gc(server)
     keys = server.blob_keys()

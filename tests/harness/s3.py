@@ -51,16 +51,20 @@ class S3Server:
         self.process.kill()
         self.process.wait()
 
-    def request(self, method, key="", body=b"", query=None):
-        query = query or {}
-        path = quote(f"/{BUCKET}/{key}".rstrip("/"))
+    def signed_headers(self, method, path, query, body_digest):
         stamp = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime())
-        headers = {"host": urlsplit(self.endpoint).netloc, "x-amz-content-sha256": sha256(body), "x-amz-date": stamp}
+        headers = {"host": urlsplit(self.endpoint).netloc, "x-amz-content-sha256": body_digest, "x-amz-date": stamp}
         headers["authorization"] = (
             f"AWS4-HMAC-SHA256 Credential={self.access_key}/{stamp[:8]}/{self.region}/s3/aws4_request,"
             f"SignedHeaders={';'.join(sorted(headers))},"
             f"Signature={signature(self.secret_key, self.region, method, path, query, headers)}"
         )
+        return headers
+
+    def request(self, method, key="", body=b"", query=None):
+        query = query or {}
+        path = quote(f"/{BUCKET}/{key}".rstrip("/"))
+        headers = self.signed_headers(method, path, query, sha256(body))
         return Client(self.endpoint).request(method, f"{path}?{canonical_query(query)}", body, headers=headers)
 
     def keys(self, prefix):
@@ -91,10 +95,10 @@ class S3Server:
 
 
 class Minio(S3Server):
-    def __init__(self):
+    def __init__(self, folder=None):
         super().__init__()
         self._program = conda_env("s3") / "bin" / "minio"
-        self._folder = scratch_dir("minio")
+        self._folder = folder or scratch_dir("minio")
         self.start()
 
     def start(self):
