@@ -137,7 +137,7 @@ def test_scrub_checks_the_sha256_too(server, run):
 @contextlib.contextmanager
 def emptied(store):
     """What a store looks like while it is not mounted."""
-    objects = {key: store.read(key) for key in store.keys()}
+    objects = {key: store.read(key) for key in store.keys("")}
     for key in sorted(objects, key=lambda key: key != "registry.json"):
         store.remove(key)
     yield

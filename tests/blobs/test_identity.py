@@ -27,7 +27,7 @@ def test_a_missing_marker_refuses_the_start_and_says_how_to_write_it(stopped):
     marker = stopped.store.read(MARKER)
     stopped.store.remove(MARKER)
     assert marker.decode().strip() in stopped.refuses_to_start()
-    assert MARKER not in stopped.store.keys()
+    assert stopped.store.keys(MARKER) == []
     stopped.store.write(MARKER, marker)
     assert stopped.start().run("kept").load() == b"precious"
 
