@@ -45,12 +45,12 @@ def _system_program(name):
 class Server(Client):
     name = ""
     verifies = False  # checks an upload against its SHA-256
+    process: subprocess.Popen
 
     def __init__(self, folder):
         self.port = free_port()
         super().__init__(f"http://{HOST}:{self.port}")
         self.folder = folder
-        self.process = None
         folder.mkdir()
 
     def launch(self, *command, **env):
