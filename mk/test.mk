@@ -1,25 +1,25 @@
-# The test suite. ARGS goes to pytest: make test ARGS="tests/registry -k resume".
+# The test suite. ARGS goes to pytest: make test ARGS="tests/registry -k resume". pytest.ini explains the marks.
 PYTHON ?= /usr/bin/python3
 # Tests mostly wait on a server or a client, so there is one worker more than cores.
 TEST_JOBS ?= $(shell echo $$(($(JOBS) < 8 ? $(JOBS) + 1 : 8)))
+MARKS ?= not slow
 C_TESTS := $(patsubst tests/c/%.c,$(OUT)/tests/%,$(wildcard tests/c/test_*.c))
-PYTEST = CKPTD_BUILD=$(OUT) $(PYTHON) -m pytest -n $(TEST_JOBS)
 
 .PHONY: test-programs test test-slow test-s3 test-asan test-tsan
 test-programs: $(PROGRAMS) $(OUT)/ckptd-test $(C_TESTS)
 
 test: packages-test ## Install what is missing, build, and run the tests; ARGS="tests/x -k name" picks some
 	@$(MAKE) $(PARALLEL) -s test-programs
-	$(PYTEST) $(ARGS)
+	CKPTD_BUILD=$(OUT) $(PYTHON) -m pytest -n $(TEST_JOBS) -m "$(MARKS)" $(ARGS)
 
 test-slow: ## Run the tests that are too big for every run
-	@$(MAKE) test ARGS='-m slow $(subst ','\'',$(ARGS))'
+	@$(MAKE) test MARKS=slow
 
 test-s3: ## Run the tests with an S3 server as the store
-	@CKPTD_TEST_STORE=s3 $(MAKE) test
+	@CKPTD_TEST_STORE=s3 $(MAKE) test MARKS="not slow and not once"
 
 test-asan: ## Run the tests under AddressSanitizer and UndefinedBehaviorSanitizer
-	@$(MAKE) test VARIANT=asan
+	@$(MAKE) test VARIANT=asan MARKS="not slow and not once"
 
-test-tsan: ## Run the tests under ThreadSanitizer
-	@$(MAKE) test VARIANT=tsan
+test-tsan: ## Run the concurrent tests under ThreadSanitizer
+	@$(MAKE) test VARIANT=tsan MARKS="concurrent and not slow"

@@ -21,6 +21,13 @@ def pytest_configure():
         raise pytest.UsageError(f"CKPTD_TEST_STORE is '{STORE_KIND}'; use disk or s3")
 
 
+def pytest_collection_modifyitems(config, items):
+    """The run on S3 repeats only the tests that have a server."""
+    if STORE_KIND == "s3":
+        config.hook.pytest_deselected(items=[item for item in items if "postgres" not in item.fixturenames])
+        items[:] = [item for item in items if "postgres" in item.fixturenames]
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _clean_environment():
     """Keeps the user's tokens, endpoints and proxies from clients that run inside pytest."""
