@@ -5,7 +5,9 @@
 
 #include "common/base.h"
 
-enum { TIME_TEXT_SIZE = 32 };
+enum {
+    TIME_TEXT_SIZE = 32
+};
 
 int64_t clock_unix_us(void);
 int64_t clock_monotonic_ms(void);

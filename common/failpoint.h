@@ -4,7 +4,8 @@
  *   kill        SIGKILL this process
  *   fail        return RC_IO
  *   pause:PATH  create PATH.reached, then wait until PATH exists
- * A point that fires logs "failpoint fired: NAME" first. Pass the name as a literal: tests find the points by search. */
+ * A point that fires logs "failpoint fired: NAME" first. Pass the name as a literal: tests find the points by search.
+ */
 #pragma once
 
 #include "common/err.h"

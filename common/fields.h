@@ -1,5 +1,6 @@
 /* Reads a JSON object by a table of its fields. An absent or null field leaves its target alone.
- * Targets borrow from the object. A field that is not in the table is RC_UNKNOWN_FIELD, naming the nearest known one. */
+ * Targets borrow from the object. A field that is not in the table is RC_UNKNOWN_FIELD, naming the nearest known one.
+ */
 #pragma once
 
 #include "common/json.h"

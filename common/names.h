@@ -11,7 +11,8 @@ enum {
     CHECKPOINT_ID_LENGTH = 40,
 };
 
-/* The Hub's rules for one part of a repo name, less the words that routes use. The hint suggests a name that would do. */
+/* The Hub's rules for one part of a repo name, less the words that routes use. The hint suggests a name that would do.
+ */
 MUST_CHECK enum rc name_check_project(const char *name, struct err *err);
 MUST_CHECK enum rc name_check_run(const char *name, struct err *err);
 /* Also not latest, best, main, all digits or 40 hex digits. */

@@ -22,4 +22,4 @@ void source_cleanup(struct source **source);
 struct source *source_in_arena(struct arena *arena, struct source *source);
 
 struct source *source_from_memory(const void *bytes, size_t size); /* borrows the bytes */
-struct source *source_from_fd(int fd, uint64_t size);              /* takes over the descriptor; a short file is RC_IO */
+struct source *source_from_fd(int fd, uint64_t size); /* takes over the descriptor; a short file is RC_IO */

@@ -100,8 +100,10 @@ def test_an_ordinary_user_goes_through_sudo_or_is_told_what_to_ask_for(tmp_path)
 
 def test_a_failed_install_fails_the_target(tmp_path):
     machine = Machine(tmp_path, missing=["gcc"])
-    machine.add("apt-get", "exit 100")
-    assert machine.install().returncode == 100
+    machine.add("apt-get", "echo no such package; exit 100")
+    result = machine.install()
+    assert result.returncode == 100
+    assert "no such package" in result.stderr
 
 
 def test_installing_can_be_turned_off_and_is_skipped_on_other_systems(tmp_path):
