@@ -1,0 +1,52 @@
+/* What the files of this folder share. */
+#pragma once
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "server/mirror/cache.h"
+
+enum {
+    /* Hub clients give up after 10 s of silence, so a request that has nothing to serve says so a little sooner. */
+    SILENCE_LIMIT_MS = 8000,
+    COMMIT_LENGTH = 40,
+};
+
+struct mirror {
+    struct mirror_config config;
+    struct db *db;
+    struct blobs *blobs;
+
+    atomic_bool stopping;
+    atomic_bool upstream_is_slow;   /* a request has given up on it, and it has not answered since */
+    _Atomic int64_t quiet_until_ms; /* upstream has asked us to stay away until then */
+
+    pthread_mutex_t flush_lock;
+    pthread_mutex_t lock; /* guards the rest, and errands */
+    pthread_cond_t changed;
+    unsigned threads;
+    bool has_ended_thread;
+    pthread_t ended_thread;
+    struct errand *errands;
+    struct fill *fills;
+    json_t *usage;
+};
+
+/* Runs `work` on a thread that mirror_free waits for. RC_BUSY if there are too many. Call it with the lock held. */
+MUST_CHECK enum rc mirror_spawn(struct mirror *mirror, void (*work)(void *), void *argument, struct err *err);
+/* False if the mirror is stopping. */
+bool mirror_sleep(struct mirror *mirror, int64_t duration_ms);
+void condition_wait_ms(pthread_cond_t *condition, pthread_mutex_t *lock, int64_t duration_ms);
+
+/* policy.c */
+
+/* Whether a repo of this name may be asked of upstream, and served. */
+MUST_CHECK enum rc policy_admit_name(struct mirror *mirror, struct sql *sql, const char *name, struct err *err);
+MUST_CHECK enum rc policy_refuse_gated(const char *name, struct err *err);
+bool is_commit_sha(const char *text);
+
+/* cache.c */
+
+void usage_add(struct mirror *mirror, int64_t repo_id, const char *etag, struct mirror_counters counters);
+/* Like mirror_sweep, but keeps the file that has just arrived. */
+MUST_CHECK enum rc cache_make_room(struct mirror *mirror, struct sql *sql, const char *spared_etag, struct err *err);
