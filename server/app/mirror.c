@@ -1,0 +1,113 @@
+/* The Hub mirror and the Hugging Face routes. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/files.h"
+#include "server/api/mirror.h"
+#include "server/app/features.h"
+#include "server/hub/hub.h"
+#include "server/mirror/cache.h"
+
+enum {
+    FLUSH_EVERY_MS = 10000,
+    RESUME_PINS_EVERY_MS = 60000,
+    TOKEN_FILE_MAX_BYTES = 4096,
+};
+
+static struct mirror_config config;
+
+static const struct flag flags[] = {
+    { "hub-upstream", FLAG_TEXT, &config.upstream, "https://huggingface.co", "URL|off",
+      .help = "The Hub to mirror; `off` serves only this registry's runs." },
+    { "hub-token", FLAG_TEXT, &config.token, .value = "TOKEN", .secret = true,
+      .help = "The Hub token for gated and private repos; by default HF_TOKEN, or the file that HF_TOKEN_FILE names." },
+    { "hub-ref-ttl", FLAG_DURATION, &config.ref_ttl_ms, "5m",
+      .help = "How long a mirrored branch or tag, and a repo's being public, go unchecked." },
+    { "hub-redirect-hosts", FLAG_LIST, &config.redirect_hosts, "hf.co,huggingface.co", "HOSTS",
+      .help = "The hosts, with their subdomains, that upstream may redirect to besides its own." },
+    { "hub-allow", FLAG_LIST, &config.allow, .value = "GLOBS",
+      .help = "Mirror only the repos that match one of these." },
+    { "hub-deny", FLAG_LIST, &config.deny, .value = "GLOBS",
+      .help = "Neither fetch nor serve the repos that match one of these." },
+    { "hub-cache-size", FLAG_SIZE, &config.cache_bytes, "0", .max = INT64_MAX,
+      .help = "Evict the least recently used mirrored files past this size; 0 keeps them all." },
+    { "hub-range-size", FLAG_SIZE, &config.range_bytes, "4GiB", .min = KIB,
+      .help = "The most that one request to upstream asks for; larger files come in ranges." },
+    { 0 },
+};
+
+static enum rc find_token(struct app *app, struct err *err)
+{
+    AUTO_BUF struct buf text = { 0 };
+    const char *token = config.token ? config.token : getenv("HF_TOKEN");
+    const char *file = getenv("HF_TOKEN_FILE");
+    if ((!token || !*token) && file && *file) {
+        if (file_load(file, TOKEN_FILE_MAX_BYTES, &text, err))
+            return err_prefix(err, "HF_TOKEN_FILE");
+        token = buf_text(&text);
+    }
+    token = token ? arena_strndup(app->arena, token, strcspn(token, " \t\r\n")) : "";
+    config.token = *token ? token : NULL;
+    return RC_OK;
+}
+
+static enum rc configure(struct app *app, struct err *err)
+{
+    if (text_equal(config.upstream, "off")) {
+        config.upstream = NULL;
+        return RC_OK;
+    }
+    size_t length = strlen(config.upstream);
+    while (length > 0 && config.upstream[length - 1] == '/')
+        length--;
+    config.upstream = arena_strndup(app->arena, config.upstream, length);
+    return mirror_check_upstream(config.upstream, err) ? err->code : find_token(app, err);
+}
+
+static enum rc flush_usage(struct app *app, struct arena *arena, struct err *err)
+{
+    struct sql sql = db_sql(app->db, arena);
+    return mirror_flush_usage(app->mirror, &sql, err);
+}
+
+static enum rc resume_pins(struct app *app, struct arena *arena, struct err *err)
+{
+    struct sql sql = db_sql(app->db, arena);
+    return mirror_resume_pins(app->mirror, &sql, err);
+}
+
+static enum rc start(struct app *app, struct err *err)
+{
+    (void)err;
+    app->mirror = mirror_new(&config, app->db, app->blobs);
+    app->registry->check_new_project = mirror_check_new_project;
+    blobs_add_sweeper(app->blobs, mirror_sweep, app->mirror);
+
+    struct hub *hub = ARENA_NEW(app->arena, struct hub, 1);
+    *hub = (struct hub){ app->registry, app->mirror };
+    app_add_routes(app, (struct route_table){ .routes = mirror_routes, .context = app->mirror });
+    app_add_routes(app, hub_route_table(hub));
+    app_add_job(app, "mirror counters", FLUSH_EVERY_MS, FLUSH_EVERY_MS, flush_usage);
+    app_add_job(app, "mirror pins", 0, RESUME_PINS_EVERY_MS, resume_pins);
+    return RC_OK;
+}
+
+static void interrupt(struct app *app)
+{
+    mirror_interrupt(app->mirror);
+}
+
+static void stop(struct app *app)
+{
+    mirror_free(TAKE(app->mirror));
+}
+
+const struct feature mirror_feature = {
+    .name = "mirror",
+    .title = "Hub mirror",
+    .flags = flags,
+    .configure = configure,
+    .start = start,
+    .interrupt = interrupt,
+    .stop = stop,
+};

@@ -1,0 +1,106 @@
+/* A mirrored repo behind the Hub's routes. */
+#include <string.h>
+
+#include "server/http/range.h"
+#include "server/hub/repo.h"
+
+struct mirrored {
+    struct hub_repo repo;
+    struct mirror_call call;
+};
+
+static struct mirror_call *call_of(struct hub_repo *repo)
+{
+    return &((struct mirrored *)repo)->call;
+}
+
+static enum rc after_finding(struct hub_repo *repo, enum rc rc, struct err *err)
+{
+    const char *id = mirror_repo_id(repo->name);
+    if (rc == RC_NO_REPO &&
+        !caller_may(&repo->req->caller, SCOPE_READ, arena_strndup(repo->req->arena, id, strcspn(id, "/"))))
+        return hub_refuse_outside_projects(id, err);
+    repo->commit = call_of(repo)->commit.sha;
+    return rc;
+}
+
+static enum rc find_commit(struct hub_repo *repo, const char *revision, struct err *err)
+{
+    return after_finding(repo, mirror_find_commit(call_of(repo), revision, err), err);
+}
+
+static enum rc find_file(struct hub_repo *repo, const char *revision, const char *path, struct mirror_entry *out,
+                         struct err *err)
+{
+    if (after_finding(repo, mirror_find_file(call_of(repo), revision, path, out, err), err))
+        return err->code;
+    /* huggingface_hub 0.x keeps a partial download under its ETag and only ever resumes it. After a fill has failed,
+     * another ETag is the one way to make it start again. */
+    const char *agent = request_header(repo->req, "User-Agent");
+    if (!out->etag || !text_equal(repo->req->method, "HEAD") || !agent || !strstr(agent, "hf_hub/0."))
+        return RC_OK;
+    int64_t mark = 0;
+    if (mirror_failure_mark(call_of(repo), out, &mark, err))
+        return err->code;
+    if (mark != 0)
+        out->etag = arena_printf(repo->req->arena, "%s-%lld", out->etag, (long long)mark);
+    return RC_OK;
+}
+
+static enum rc check(struct hub_repo *repo, struct err *err)
+{
+    return find_commit(repo, "main", err);
+}
+
+static enum rc refs(struct hub_repo *repo, json_t **out, struct err *err)
+{
+    return check(repo, err) ? err->code : mirror_refs(call_of(repo), out, err);
+}
+
+static enum rc list(struct hub_repo *repo, const char *prefix, struct mirror_entries *out, struct err *err)
+{
+    return mirror_list_files(call_of(repo), prefix, out, err);
+}
+
+static enum rc info(struct hub_repo *repo, json_t **out, struct err *err)
+{
+    if (mirror_info(call_of(repo), out, err))
+        return err->code;
+    json_object_set_new(*out, "id", json_string(mirror_repo_id(call_of(repo)->repo.name)));
+    return RC_OK;
+}
+
+static enum rc history(struct hub_repo *repo, json_t **out, struct err *err)
+{
+    return mirror_history(call_of(repo), out, err);
+}
+
+static bool client_is_waiting(void *req)
+{
+    return request_pause(req, 0);
+}
+
+/* A resuming client asks for "bytes=N-". One that reads a piece names its end too, and keeps no earlier bytes. */
+static uint64_t resume_offset(const struct request *req, uint64_t size)
+{
+    const char *header = request_header(req, "Range");
+    struct range range = range_parse(header, size);
+    return range.kind == RANGE_PART && text_ends(header, "-") ? range.first : 0;
+}
+
+static enum rc open_file(struct hub_repo *repo, const struct mirror_entry *file, struct download *out, struct err *err)
+{
+    struct mirror_reader reader = { resume_offset(repo->req, file->size), client_is_waiting, repo->req };
+    out->await = mirror_await;
+    return mirror_open(call_of(repo), file, &reader, &out->source, err);
+}
+
+struct hub_repo *hub_mirrored_repo(struct request *req, const char *name)
+{
+    static const struct hub_repo_ops ops = { check, refs, find_commit, find_file, list, info, history, open_file };
+    const struct hub *hub = req->context;
+    struct mirrored *mirrored = ARENA_NEW(req->arena, struct mirrored, 1);
+    mirrored->repo = (struct hub_repo){ .ops = &ops, .req = req, .name = name };
+    mirrored->call = mirror_call(hub->mirror, req->arena, &req->caller, name);
+    return &mirrored->repo;
+}

@@ -1,0 +1,93 @@
+/* The table of the Hub's routes, and errors in the Hub's shape. */
+#include "server/hub/repo.h"
+
+enum {
+    HEADER_MESSAGE_BYTES = 900
+};
+
+/* Clients go by this code, not by the status. Without one they fall back on their cache, or blame the network. */
+static const char *hub_error_code(enum rc code)
+{
+    switch (code) {
+    case RC_NO_FILE:
+        return "EntryNotFound";
+    case RC_NO_REF:
+    case RC_NO_BEST:
+    case RC_NO_CHECKPOINT:
+    case RC_NO_HEALTHY_CHECKPOINT:
+    case RC_RUN_TRASHED:
+        return "RevisionNotFound";
+    case RC_NO_REPO:
+    case RC_NO_RUN:
+    case RC_UNAUTHORIZED:
+    case RC_FORBIDDEN:
+        return "RepoNotFound";
+    case RC_GATED:
+        return "GatedRepo";
+    default:
+        return NULL;
+    }
+}
+
+static void render_error(struct request *req, const struct err *err)
+{
+    const char *hint =
+        err->code == RC_UNAUTHORIZED ? "Set HF_TOKEN to a token of this registry, not of the Hub." : err->hint;
+    const char *text = arena_printf(req->arena, "%s. %s", err->message, hint);
+    char *plain = arena_printf(req->arena, "%.*s", HEADER_MESSAGE_BYTES, text);
+    for (char *cursor = plain; *cursor; cursor++)
+        if ((unsigned char)*cursor > '~')
+            *cursor = '?';
+    reply_header(req, "X-Error-Message", "%s", plain);
+    if (hub_error_code(err->code))
+        reply_header(req, "X-Error-Code", "%s", hub_error_code(err->code));
+    if (json_member_text(err->detail, "commit"))
+        reply_header(req, "X-Repo-Commit", "%s", json_member_text(err->detail, "commit"));
+    reply_json(req, rc_status(err->code), json_pack("{s:o}", "error", json_from_text(text)));
+}
+
+enum rc hub_refuse_upload(struct request *req, struct err *err)
+{
+    err_set(err, RC_BAD_METHOD, "this server does not take uploads or changes through the Hub's API");
+    return err_hint(err,
+                    "Save the folder as a checkpoint, which then loads as PROJECT/RUN: "
+                    "tar c -C FOLDER . | curl --fail-with-body -T - %s/v1/runs/PROJECT/RUN/checkpoints/STEP/tar",
+                    req->base_url);
+}
+
+static enum rc get_whoami(struct request *req, struct err *err)
+{
+    const struct caller *caller = &req->caller;
+    if (caller->anonymous)
+        return err_set(err, RC_UNAUTHORIZED, "no token of this registry was sent");
+    return reply_json(req, 200,
+                      json_pack("{s:s, s:o, s:[], s:{s:s, s:{s:o, s:s}}}", "type", "user", "name",
+                                json_from_text(caller->name), "orgs", "auth", "type", "access_token", "accessToken",
+                                "displayName", json_from_text(caller->name), "role",
+                                caller->role >= SCOPE_WRITE ? "write" : "read"));
+}
+
+#define READ(route_method, route_path) .method = (route_method), .path = (route_path), .scope = SCOPE_READ, .query = "*"
+#define UPLOAD(route_method, route_path) READ(route_method, route_path), .body = BODY_STREAM, .begin = hub_refuse_upload
+
+static const struct route routes[] = {
+    { READ("GET", "/api/whoami-v2"), .handle = get_whoami },
+    { READ("GET", "/api/{rest...}"), .handle = hub_api },
+    { READ("POST", "/api/{kind}/{name}/paths-info/{revision}"), .body = BODY_BUFFERED, .handle = hub_api },
+    { READ("POST", "/api/{kind}/{owner}/{name}/paths-info/{revision}"), .body = BODY_BUFFERED, .handle = hub_api },
+    { UPLOAD("POST", "/api/{rest...}") },
+    { UPLOAD("PUT", "/api/{rest...}") },
+    { UPLOAD("DELETE", "/api/{rest...}") },
+    { UPLOAD("POST", "/{owner}/{name}/info/lfs/{rest...}") },
+    { UPLOAD("POST", "/datasets/{owner}/{name}/info/lfs/{rest...}") },
+    { READ("GET", "/datasets/{name}/resolve/{revision}/{path...}"), .handle = hub_resolve },
+    { READ("GET", "/datasets/{owner}/{name}/resolve/{revision}/{path...}"), .handle = hub_resolve },
+    { READ("GET", "/{name}/resolve/{revision}/{path...}"), .handle = hub_resolve },
+    { READ("GET", "/{owner}/{name}/resolve/{revision}/{path...}"), .handle = hub_resolve },
+    { 0 },
+};
+
+struct route_table hub_route_table(struct hub *hub)
+{
+    return (struct route_table){ .routes = routes, .context = hub, .render_error = render_error };
+}
