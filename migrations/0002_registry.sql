@@ -94,7 +94,7 @@ CREATE TABLE checkpoints (
     CHECK ((trash_cause IS NOT NULL) = (state = 'trashed'))
 );
 CREATE UNIQUE INDEX checkpoints_place ON checkpoints (run_id, attempt_id, step) WHERE state = 'complete' AND placed;
-CREATE UNIQUE INDEX checkpoints_draft ON checkpoints (attempt_id, step) WHERE state = 'draft';
+CREATE UNIQUE INDEX checkpoints_draft ON checkpoints (attempt_id, step) WHERE state = 'draft' AND root_pk IS NULL;
 CREATE INDEX checkpoints_in_order ON checkpoints (run_id, state, attempt_id, step, pk);
 CREATE INDEX checkpoints_by_step ON checkpoints (run_id, step, attempt_id);
 CREATE INDEX checkpoints_by_attempt ON checkpoints (attempt_id, step);

@@ -15,7 +15,15 @@ struct run_name api_run_name(const struct request *req);
 MUST_CHECK enum rc api_ref(struct request *req, struct ref *out, struct err *err);
 /* The checkpoint that the path's {project}, {run} and {ref} name. */
 MUST_CHECK enum rc api_resolve(struct request *req, struct call *call, struct resolved *out, struct err *err);
+/* A parameter that is one of `choices`, which are separated by commas. Leaves `out` alone if it is absent. */
+MUST_CHECK enum rc api_query_choice(struct request *req, const char *name, const char *choices, const char **out,
+                                    struct err *err);
 
+/* The checkpoint with all its files. */
+MUST_CHECK enum rc api_reply_checkpoint(struct request *req, struct call *call, unsigned status,
+                                        const struct checkpoint *checkpoint, struct err *err);
+/* Says which checkpoint a ref came to. */
+void api_checkpoint_headers(struct request *req, const struct resolved *resolved);
 /* Sends bytes of a checkpoint with the X-Checkpoint- headers, and the way on by id if the ref can move. */
 MUST_CHECK enum rc api_reply_download(struct request *req, struct call *call, const struct resolved *resolved,
                                       struct download download, struct err *err);

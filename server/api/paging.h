@@ -16,5 +16,7 @@ int64_t page_int(const struct page *page, size_t index);
 double page_double(const struct page *page, size_t index);
 const char *page_text(const struct page *page, size_t index);
 
-/* Takes over both. `next` is NULL on the last page: ask for `limit` + 1 items to know. */
+/* Ask for `limit` + 1 items, then call this: it cuts `count` to the limit, and says whether there is another page. */
+bool page_cut(const struct page *page, size_t *count);
+/* Takes over both. `next` is NULL on the last page. */
 json_t *page_to_json(json_t *items, json_t *next);

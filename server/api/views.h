@@ -8,6 +8,9 @@ json_t *checkpoint_to_json(const struct checkpoint *checkpoint, const struct fil
 /* With all its files, and for a draft the ranks that it waits for. */
 MUST_CHECK enum rc checkpoint_to_full_json(struct call *call, const struct checkpoint *checkpoint, json_t **out,
                                            struct err *err);
+/* Adds `missing_ranks` to `object` if the checkpoint is a draft that waits for ranks. */
+MUST_CHECK enum rc json_add_missing_ranks(struct call *call, json_t *object, const struct checkpoint *checkpoint,
+                                          struct err *err);
 /* Adds `skipped` to `object` if any checkpoint was passed over. */
 void json_add_skipped(json_t *object, const struct checkpoints *skipped);
 

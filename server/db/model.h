@@ -23,6 +23,13 @@ struct project {
     int64_t created_us;
 };
 
+struct project_totals {
+    int64_t runs;
+    int64_t checkpoints;
+    uint64_t size;
+    int64_t updated_us;
+};
+
 struct run {
     int64_t id; /* 0: there is none */
     const char *name;
@@ -35,6 +42,20 @@ struct run {
     int64_t updated_us;
     int64_t trashed_us; /* 0: not trashed */
 };
+
+static inline struct run_settings run_effective_settings(const struct run *run)
+{
+    const struct run_settings *own = &run->own;
+    const struct run_settings *defaults = &run->project.settings;
+    return (struct run_settings){
+        .config = own->config ? own->config : defaults->config,
+        .notes = own->notes ? own->notes : defaults->notes,
+        .status = own->status ? own->status : defaults->status,
+        .best = own->best ? own->best : defaults->best,
+        .keep = own->keep ? own->keep : defaults->keep,
+        .allow_nan = own->allow_nan ? own->allow_nan : defaults->allow_nan,
+    };
+}
 
 struct attempt {
     int64_t id; /* 0: there is none. A later attempt of a run has a higher one */
@@ -136,8 +157,17 @@ struct event {
     const char *actor;
     const char *action;
     const char *checkpoint_id;
-    int64_t step; /* only with a checkpoint id */
+    int64_t step; /* -1 unless it is about a checkpoint or draft */
     const char *detail;
+};
+
+/* Which events a list holds, newest first. */
+struct event_listing {
+    const char *project;
+    const char *run;    /* NULL: all */
+    const char *action; /* NULL: all */
+    int64_t before_id;  /* 0: from the newest */
+    int64_t limit;
 };
 
 /* Which checkpoints a list holds, and where its page starts. */
@@ -182,4 +212,11 @@ struct run_summary {
 struct best_rule {
     const char *metric; /* NULL: val_loss, else eval_loss */
     bool highest;
+};
+
+/* What a sweep of the trash removed. */
+struct expired {
+    int64_t runs;
+    int64_t checkpoints;
+    int64_t drafts;
 };

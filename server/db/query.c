@@ -238,3 +238,26 @@ enum rc sql_int(struct sql *sql, const char *text, struct args args, int64_t *ou
     *out = rows_next(&rows) ? row_int(&rows) : 0;
     return RC_OK;
 }
+
+enum rc sql_bool(struct sql *sql, const char *text, struct args args, bool *out, struct err *err)
+{
+    int64_t value = 0;
+    if (sql_int(sql, text, args, &value, err))
+        return err->code;
+    *out = value != 0;
+    return RC_OK;
+}
+
+enum rc sql_ints(struct sql *sql, const char *text, struct args args, const int64_t **out, size_t *out_count,
+                 struct err *err)
+{
+    struct rows rows;
+    if (sql_query(sql, text, args, &rows, err))
+        return err->code;
+    int64_t *values = ARENA_NEW(sql->arena, int64_t, rows.count);
+    for (size_t i = 0; rows_next(&rows); i++)
+        values[i] = row_int(&rows);
+    *out = values;
+    *out_count = rows.count;
+    return RC_OK;
+}

@@ -105,6 +105,10 @@ MUST_CHECK enum rc sql_query(struct sql *sql, const char *text, struct args args
 MUST_CHECK enum rc sql_run(struct sql *sql, const char *text, struct args args, struct err *err);
 /* The first column of the first row; 0 if there is no row or it is NULL. A boolean reads as 0 or 1. */
 MUST_CHECK enum rc sql_int(struct sql *sql, const char *text, struct args args, int64_t *out, struct err *err);
+MUST_CHECK enum rc sql_bool(struct sql *sql, const char *text, struct args args, bool *out, struct err *err);
+/* The first column of every row. */
+MUST_CHECK enum rc sql_ints(struct sql *sql, const char *text, struct args args, const int64_t **out, size_t *out_count,
+                            struct err *err);
 /* Like sql_query for text built at run time, or whose best plan depends on its arguments: planned at each call. */
 MUST_CHECK enum rc sql_query_once(struct sql *sql, const char *text, struct args args, struct rows *out,
                                   struct err *err);
@@ -114,14 +118,14 @@ bool rows_next(struct rows *rows);
 /* Whether the next column is NULL. Does not move on. */
 bool row_is_null(const struct rows *rows);
 /* Each reads the next column, so call them one per statement. NULL reads as 0, false, NaN, NULL or an empty list. */
-int64_t row_int(struct rows *rows);     /* int2, int4, int8; cast a sum() to int8 */
-double row_double(struct rows *rows);   /* float8 */
+int64_t row_int(struct rows *rows);   /* int2, int4, int8; cast a sum() to int8 */
+double row_double(struct rows *rows); /* float8 */
 bool row_bool(struct rows *rows);
 const char *row_text(struct rows *rows); /* text, json */
 json_t *row_json(struct rows *rows);     /* json; the arena owns it */
 int64_t row_time_us(struct rows *rows);  /* timestamptz, as Unix time */
 struct digest row_digest(struct rows *rows);
 const void *row_bytes(struct rows *rows, size_t *out_size);
-struct strings row_strings(struct rows *rows); /* text[] */
+struct strings row_strings(struct rows *rows);                   /* text[] */
 const int64_t *row_ints(struct rows *rows, size_t *out_count);   /* int8[] */
 const double *row_doubles(struct rows *rows, size_t *out_count); /* float8[] */

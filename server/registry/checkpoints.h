@@ -8,6 +8,12 @@ const char *checkpoint_health(const struct checkpoint *checkpoint);
 /* Whether it may be handed out to resume from, in this run. */
 bool checkpoint_is_healthy(const struct checkpoint *checkpoint, const struct run *run);
 bool checkpoint_metric(const struct checkpoint *checkpoint, const char *name, double *out);
+/* Its address by id, from /v1 on. */
+const char *checkpoint_path(struct arena *arena, const struct checkpoint *checkpoint);
+/* The first that is complete and holds its place, or NULL. */
+const struct checkpoint *checkpoints_find_placed(const struct checkpoints *list);
+/* Sets RC_CONFLICT, with the way to restore it. */
+enum rc checkpoint_refuse_trashed(struct call *call, const struct checkpoint *checkpoint, struct err *err);
 
 MUST_CHECK enum rc checkpoint_load(struct call *call, int64_t pk, struct checkpoint *out, struct err *err);
 MUST_CHECK enum rc checkpoints_list(struct call *call, const struct run *run, const struct checkpoint_listing *listing,

@@ -18,16 +18,11 @@ MUST_CHECK enum rc project_patch(struct call *call, const char *name, const json
 MUST_CHECK enum rc projects_list(struct call *call, const char *after, size_t limit, struct project **out,
                                  size_t *out_count, struct err *err);
 
-struct project_totals {
-    int64_t runs;
-    int64_t checkpoints;
-    uint64_t size;
-    int64_t updated_us;
-};
-
 /* `out[i]` is for `projects[i]`. Trashed runs and checkpoints do not count. */
 MUST_CHECK enum rc projects_total(struct call *call, const struct project *projects, size_t count,
                                   struct project_totals *out, struct err *err);
+/* What counts against its quota: the distinct bytes that it has, in the trash and in drafts too. */
+MUST_CHECK enum rc project_used_bytes(struct call *call, const char *name, uint64_t *out, struct err *err);
 
 /* The project's candidates for `best`, best first, after (`after_value`, `after_pk`); 0 is from the start.
  * Sets `rule->metric` if it was NULL. */
@@ -35,6 +30,5 @@ MUST_CHECK enum rc project_best(struct call *call, const struct project *project
                                 double after_value, int64_t after_pk, int64_t limit, struct checkpoints *out,
                                 struct err *err);
 
-/* Newest first, before event `before_id` (0: from the newest). `run` may be NULL. */
-MUST_CHECK enum rc project_events(struct call *call, const char *project, const char *run, int64_t before_id,
-                                  int64_t limit, struct event **out, size_t *out_count, struct err *err);
+MUST_CHECK enum rc project_events(struct call *call, const struct event_listing *listing, struct event **out,
+                                  size_t *out_count, struct err *err);

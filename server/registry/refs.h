@@ -43,6 +43,9 @@ MUST_CHECK enum rc ref_resolve_in(struct call *call, const struct run *run, cons
  * checkpoints too. */
 MUST_CHECK enum rc ref_resolve_fixed(struct call *call, const struct run *run, const struct ref *ref,
                                      struct checkpoint *out, struct err *err);
+/* The draft at a step that only one attempt has a draft at; `out->pk` is 0 if there is none. */
+MUST_CHECK enum rc ref_find_draft(struct call *call, const struct run *run, const struct ref *ref,
+                                  struct checkpoint *out, struct err *err);
 /* The checkpoint that appends have made of this one, which holds its scores and leases; itself if there were none. */
 MUST_CHECK enum rc ref_follow_appends(struct call *call, const struct checkpoint *checkpoint, struct checkpoint *out,
                                       struct err *err);

@@ -4,6 +4,10 @@
 #include "server/registry/registry.h"
 
 MUST_CHECK enum rc run_check_name(struct run_name name, struct err *err);
+/* "/v1/runs/PROJECT/RUN", for hints. */
+const char *run_path(struct arena *arena, const struct run *run);
+/* Sets RC_NO_RUN. */
+enum rc run_absent(struct run_name name, struct err *err);
 
 /* `out->id` is 0 if there is no such run; `out->project` is then still filled in if the project exists.
  * A trashed run is RC_RUN_TRASHED. */

@@ -1,0 +1,109 @@
+#include "server/api/api.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "server/api/views.h"
+#include "server/registry/checkpoints.h"
+
+struct call api_call(struct request *req)
+{
+    return registry_call(req->context, req->arena, &req->caller);
+}
+
+struct run_name api_run_name(const struct request *req)
+{
+    return (struct run_name){ request_param(req, "project"), request_param(req, "run") };
+}
+
+enum rc api_ref(struct request *req, struct ref *out, struct err *err)
+{
+    if (ref_parse(req->arena, request_param(req, "ref"), out, err))
+        return err->code;
+    out->attempt = request_query(req, "attempt");
+    out->metric = request_query(req, "metric");
+    out->mode = request_query(req, "mode");
+    return RC_OK;
+}
+
+enum rc api_resolve(struct request *req, struct call *call, struct resolved *out, struct err *err)
+{
+    struct ref ref;
+    if (api_ref(req, &ref, err))
+        return err->code;
+    return ref_resolve(call, api_run_name(req), &ref, out, err);
+}
+
+enum rc api_query_choice(struct request *req, const char *name, const char *choices, const char **out, struct err *err)
+{
+    const char *value = request_query(req, name);
+    struct strings known = strings_split(req->arena, choices, ',');
+    if (!value)
+        return RC_OK;
+    if (!strings_contain(&known, value)) {
+        err_set(err, RC_BAD_REQUEST, "%s is '%s', but must be one of %s", name, value, choices);
+        return err_hint(err, "try %s=%s", name, text_nearest(value, known.items, known.count));
+    }
+    *out = value;
+    return RC_OK;
+}
+
+enum rc api_reply_checkpoint(struct request *req, struct call *call, unsigned status,
+                             const struct checkpoint *checkpoint, struct err *err)
+{
+    json_t *body = NULL;
+    if (checkpoint_to_full_json(call, checkpoint, &body, err) == RC_NO_REF) {
+        /* The write happened and must be reported as done, though GC has since taken what it made or trashed. */
+        err_clear(err);
+        body = checkpoint_to_json(checkpoint, NULL);
+    }
+    return body ? reply_json(req, status, body) : err->code;
+}
+
+void api_checkpoint_headers(struct request *req, const struct resolved *resolved)
+{
+    reply_header(req, "X-Checkpoint-Id", "%s", resolved->checkpoint.id);
+    reply_header(req, "X-Checkpoint-Step", "%" PRId64, resolved->checkpoint.step);
+    if (resolved->skipped.count)
+        reply_header(req, "X-Checkpoint-Skipped", "%zu", resolved->skipped.count);
+}
+
+/* This request's URL with the id in place of the ref, and without the parameters that chose it. */
+static const char *url_by_id(struct request *req, const struct checkpoint *checkpoint)
+{
+    enum {
+        SEGMENTS_TO_REF = 6
+    }; /* v1, runs, project, run, checkpoints, ref */
+    const char *rest = req->path;
+    for (int i = 0; i < SEGMENTS_TO_REF && rest; i++)
+        rest = strchr(rest + 1, '/');
+    AUTO_BUF struct buf url = { 0 };
+    buf_printf(&url, "%s%s%s", req->base_url, checkpoint_path(req->arena, checkpoint), rest ? rest : "");
+
+    struct strings choosing = strings_split(req->arena, REF_QUERY, ' ');
+    size_t count = 0;
+    const struct query_item *items = request_query_items(req, &count);
+    char separator = '?';
+    for (size_t i = 0; i < count; i++) {
+        if (strings_contain(&choosing, items[i].name))
+            continue;
+        buf_printf(&url, "%c%s=%s", separator, items[i].name, percent_encode(req->arena, items[i].value, true));
+        separator = '&';
+    }
+    return arena_strdup(req->arena, buf_text(&url));
+}
+
+enum rc api_reply_download(struct request *req, struct call *call, const struct resolved *resolved,
+                           struct download download, struct err *err)
+{
+    struct ref ref;
+    if (api_ref(req, &ref, err)) {
+        source_free(download.source);
+        return err->code;
+    }
+    if (ref_moves(&ref))
+        download.pinned_url = url_by_id(req, &resolved->checkpoint);
+    checkpoint_note_read(call, &resolved->checkpoint);
+    api_checkpoint_headers(req, resolved);
+    return reply_download(req, &download, err);
+}

@@ -1,0 +1,174 @@
+/* Projects: list, settings, leaderboard and events. */
+#include "server/registry/projects.h"
+#include "server/api/api.h"
+#include "server/api/paging.h"
+#include "server/api/routes.h"
+#include "server/api/views.h"
+#include "server/registry/checkpoints.h"
+#include "server/registry/settings.h"
+
+static json_t *project_to_json(const struct project *project, const struct project_totals *totals)
+{
+    json_t *object = json_pack("{s:s, s:s}", "project", project->name, "name", project->name);
+    json_add_settings(object, &project->settings);
+    json_object_set_new(object, "quota_bytes",
+                        project->quota_bytes < 0 ? json_null() : json_integer(project->quota_bytes));
+    json_object_set_new(object, "runs", json_integer(totals->runs));
+    json_object_set_new(object, "checkpoints", json_integer(totals->checkpoints));
+    json_object_set_new(object, "size", json_integer((json_int_t)totals->size));
+    json_object_set_new(object, "created_at", json_from_time(project->created_us));
+    json_object_set_new(object, "updated_at",
+                        json_from_time(totals->updated_us ? totals->updated_us : project->created_us));
+    return object;
+}
+
+static enum rc list_projects(struct request *req, struct err *err)
+{
+    struct call call = api_call(req);
+    struct page page;
+    struct project *projects = NULL;
+    size_t count = 0;
+    if (api_page(req, "s", &page, err) ||
+        projects_list(&call, page_text(&page, 0), (size_t)page.limit + 1, &projects, &count, err))
+        return err->code;
+    bool more = page_cut(&page, &count);
+    struct project_totals *totals = ARENA_NEW(req->arena, struct project_totals, count);
+    if (projects_total(&call, projects, count, totals, err))
+        return err->code;
+
+    json_t *items = json_array();
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(items, project_to_json(&projects[i], &totals[i]));
+    return reply_json(req, 200, page_to_json(items, more ? json_pack("[s]", projects[count - 1].name) : NULL));
+}
+
+static enum rc get_project(struct request *req, struct err *err)
+{
+    struct call call = api_call(req);
+    struct project project;
+    struct project_totals totals;
+    uint64_t used = 0;
+    if (project_get(&call, request_param(req, "project"), &project, err) ||
+        projects_total(&call, &project, 1, &totals, err) || project_used_bytes(&call, project.name, &used, err))
+        return err->code;
+    json_t *body = project_to_json(&project, &totals);
+    json_object_set_new(body, "used_bytes", json_integer((json_int_t)used));
+    return reply_json(req, 200, body);
+}
+
+static enum rc patch_project(struct request *req, struct err *err)
+{
+    struct call call = api_call(req);
+    json_t *changes = NULL;
+    if (request_json(req, &changes, err) || project_patch(&call, request_param(req, "project"), changes, err))
+        return err->code;
+    return get_project(req, err);
+}
+
+static enum rc list_best(struct request *req, struct err *err)
+{
+    struct call call = api_call(req);
+    struct page page;
+    struct project project;
+    struct best_rule rule;
+    struct checkpoints best;
+    if (api_page(req, "fis", &page, err) || project_get(&call, request_param(req, "project"), &project, err) ||
+        settings_best(req->arena, &project.settings, request_query(req, "metric"), request_query(req, "mode"), &rule,
+                      err))
+        return err->code;
+    /* The first page chose among the default metrics; the others stay with its choice. */
+    if (!rule.metric)
+        rule.metric = page_text(&page, 2);
+    if (project_best(&call, &project, &rule, page_double(&page, 0), page_int(&page, 1), page.limit + 1, &best, err))
+        return err->code;
+
+    json_t *next = NULL;
+    double value = 0;
+    if (page_cut(&page, &best.count) && checkpoint_metric(&best.items[best.count - 1], rule.metric, &value))
+        next = json_pack("[o, I, s]", json_from_double(value), (json_int_t)best.items[best.count - 1].pk, rule.metric);
+    json_t *items = json_array();
+    for (size_t i = 0; i < best.count; i++)
+        json_array_append_new(items, checkpoint_to_json(&best.items[i], NULL));
+    json_t *body = page_to_json(items, next);
+    json_object_set_new(body, "metric", json_string(rule.metric));
+    json_object_set_new(body, "mode", json_string(rule.highest ? "max" : "min"));
+    return reply_json(req, 200, body);
+}
+
+static json_t *event_to_json(const struct event *event)
+{
+    return json_pack("{s:o, s:s, s:s?, s:o, s:s, s:s?, s:o, s:o}", "at", json_from_time(event->at_us), "project",
+                     event->project, "run", event->run, "actor", json_from_text(event->actor), "action", event->action,
+                     "id", event->checkpoint_id, "step", event->step < 0 ? json_null() : json_integer(event->step),
+                     "detail", json_from_text(event->detail));
+}
+
+static enum rc list_events(struct request *req, struct err *err)
+{
+    struct call call = api_call(req);
+    struct page page;
+    if (api_page(req, "i", &page, err))
+        return err->code;
+    const struct event_listing listing = {
+        .project = request_param(req, "project"),
+        .run = request_param(req, "run"),
+        .action = request_query(req, "action"),
+        .before_id = page_int(&page, 0),
+        .limit = page.limit + 1,
+    };
+    struct event *events = NULL;
+    size_t count = 0;
+    if (project_events(&call, &listing, &events, &count, err))
+        return err->code;
+    json_t *next = page_cut(&page, &count) ? json_pack("[I]", (json_int_t)events[count - 1].id) : NULL;
+    json_t *items = json_array();
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(items, event_to_json(&events[i]));
+    return reply_json(req, 200, page_to_json(items, next));
+}
+
+const struct route api_project_routes[] = {
+    { .method = "GET",
+      .path = "/v1/projects",
+      .scope = SCOPE_READ,
+      .query = PAGE_QUERY,
+      .handle = list_projects,
+      .summary = "List the projects, by name",
+      .returns = "200:ProjectList" },
+    { .method = "GET",
+      .path = "/v1/projects/{project}",
+      .scope = SCOPE_READ,
+      .handle = get_project,
+      .summary = "Get a project",
+      .returns = "200:Project" },
+    { .method = "PATCH",
+      .path = "/v1/projects/{project}",
+      .scope = SCOPE_WRITE,
+      .body = BODY_BUFFERED,
+      .handle = patch_project,
+      .summary = "Set a project's defaults, creating it if need be",
+      .takes = "ProjectSettings",
+      .returns = "200:Project" },
+    { .method = "GET",
+      .path = "/v1/projects/{project}/best",
+      .scope = SCOPE_READ,
+      .query = "metric mode " PAGE_QUERY,
+      .handle = list_best,
+      .summary = "List a project's checkpoints, best first",
+      .returns = "200:Leaderboard" },
+    { .method = "GET",
+      .path = "/v1/projects/{project}/events",
+      .scope = SCOPE_READ,
+      .query = "action " PAGE_QUERY,
+      .handle = list_events,
+      .summary = "List who did what in a project, newest first",
+      .returns = "200:EventList" },
+    { .method = "GET",
+      .path = RUN_PATH "/events",
+      .scope = SCOPE_READ,
+      .query = "action " PAGE_QUERY,
+      .handle = list_events,
+      .summary = "List who did what in a run, newest first",
+      .returns = "200:EventList" },
+    { 0 },
+};

@@ -1,0 +1,13 @@
+/* The route tables of the registry proper. Their context is the `struct registry`. */
+#pragma once
+
+#include "server/http/route.h"
+
+extern const struct route api_project_routes[];
+extern const struct route api_run_routes[];
+extern const struct route api_checkpoint_routes[];
+extern const struct route api_upload_routes[];
+extern const struct route api_save_routes[];
+extern const struct route api_download_routes[];
+extern const struct route api_tag_routes[];
+extern const struct route api_retention_routes[];

@@ -1,0 +1,180 @@
+/* Runs and their attempts. */
+#include "server/registry/runs.h"
+#include "server/api/api.h"
+#include "server/api/paging.h"
+#include "server/api/routes.h"
+#include "server/api/views.h"
+#include "server/registry/attempts.h"
+#include "server/registry/trash.h"
+
+static enum rc read_order(const char *sort, struct run_listing *listing, struct err *err)
+{
+    listing->descending = sort[0] == '-';
+    const char *key = sort + listing->descending;
+    if (text_equal(key, "created_at") || text_equal(key, "created"))
+        listing->order = RUNS_BY_CREATION;
+    else if (text_equal(key, "updated_at") || text_equal(key, "updated"))
+        listing->order = RUNS_BY_UPDATE;
+    else if (text_equal(key, "name"))
+        listing->order = RUNS_BY_NAME;
+    else {
+        err_set(err, RC_BAD_REQUEST, "runs cannot be sorted by '%s'", sort);
+        return err_hint(err, "use name, created_at, updated_at or m.METRIC, with - in front for the highest first");
+    }
+    return RC_OK;
+}
+
+static enum rc list_runs(struct request *req, struct err *err)
+{
+    struct call call = api_call(req);
+    const char *sort = request_query(req, "sort");
+    const char *project = request_query(req, "project");
+    const char *state = "active";
+    struct run_listing listing = { .search = request_query(req, "q") };
+    if (api_query_choice(req, "state", "active, trashed", &state, err) ||
+        runs_visible(&call, project && *project ? project : NULL, &listing, err))
+        return err->code;
+    listing.trashed = text_equal(state, "trashed");
+
+    struct page page;
+    if (read_order(sort && *sort ? sort : "-created_at", &listing, err) || api_page(req, "iis", &page, err))
+        return err->code;
+    listing.limit = page.limit + 1;
+    listing.after_id = page_int(&page, 0);
+    listing.after_updated_us = page_int(&page, 1);
+    listing.after_name = page_text(&page, 2);
+    struct run_summary *runs = NULL;
+    size_t count = 0;
+    if (runs_list(&call, &listing, &runs, &count, err))
+        return err->code;
+
+    json_t *next = NULL;
+    if (page_cut(&page, &count)) {
+        const struct run *last = &runs[count - 1].run;
+        next = json_pack("[I, I, s]", (json_int_t)last->id, (json_int_t)last->updated_us, last->name);
+    }
+    json_t *items = json_array();
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(items, run_to_json(&runs[i]));
+    return reply_json(req, 200, page_to_json(items, next));
+}
+
+static enum rc reply_run(struct request *req, struct call *call, int64_t id, struct err *err)
+{
+    struct run_summary *summary = NULL;
+    struct attempt *attempts = NULL;
+    size_t count = 0;
+    if (runs_summarise(call, &id, 1, &summary, &count, err))
+        return err->code;
+    if (!count)
+        return run_absent(api_run_name(req), err);
+    if (attempts_list(call, &summary->run, &attempts, &count, err))
+        return err->code;
+
+    json_t *body = run_to_json(summary);
+    json_t *list = json_array();
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(list, attempt_to_json(&attempts[i]));
+    json_object_set_new(body, "attempts", list);
+    return reply_json(req, 200, body);
+}
+
+static enum rc get_run(struct request *req, struct err *err)
+{
+    struct call call = api_call(req);
+    struct run run;
+    if (run_get(&call, api_run_name(req), &run, err))
+        return err->code;
+    return reply_run(req, &call, run.id, err);
+}
+
+static enum rc patch_run(struct request *req, struct err *err)
+{
+    struct call call = api_call(req);
+    json_t *changes = NULL;
+    if (request_json(req, &changes, err) || run_patch(&call, api_run_name(req), changes, err))
+        return err->code;
+    return get_run(req, err);
+}
+
+static enum rc delete_run(struct request *req, struct err *err)
+{
+    struct call call = api_call(req);
+    bool force = false;
+    int64_t id = 0;
+    if (request_query_bool(req, "force", &force, err) || run_delete(&call, api_run_name(req), force, &id, err))
+        return err->code;
+    return reply_run(req, &call, id, err);
+}
+
+static enum rc restore_run(struct request *req, struct err *err)
+{
+    struct call call = api_call(req);
+    int64_t id = 0;
+    if (request_fields(req, &(struct field){ 0 }, err) || run_restore(&call, api_run_name(req), &id, err))
+        return err->code;
+    return reply_run(req, &call, id, err);
+}
+
+static enum rc open_attempt(struct request *req, struct err *err)
+{
+    struct call call = api_call(req);
+    const char *name = request_param(req, "attempt");
+    const char *from = NULL;
+    const struct field fields[] = { { .name = "from", .type = FIELD_NAME, .target = &from }, { 0 } };
+    struct resolved resolved;
+    json_t *resume = NULL;
+    if (request_fields(req, fields, err) || attempt_open(&call, api_run_name(req), name, from, &resolved, err) ||
+        (resolved.checkpoint.pk && checkpoint_to_full_json(&call, &resolved.checkpoint, &resume, err)))
+        return err->code;
+    json_t *body = json_pack("{s:s, s:o?}", "attempt", name, "resume", resume);
+    json_add_skipped(body, &resolved.skipped);
+    return reply_json(req, 200, body);
+}
+
+const struct route api_run_routes[] = {
+    { .method = "GET",
+      .path = "/v1/runs",
+      .scope = SCOPE_READ,
+      .query = "project q sort state " PAGE_QUERY,
+      .handle = list_runs,
+      .summary = "List, search or rank runs",
+      .returns = "200:RunList" },
+    { .method = "GET",
+      .path = RUN_PATH,
+      .scope = SCOPE_READ,
+      .handle = get_run,
+      .summary = "Get a run, with its attempts",
+      .returns = "200:Run" },
+    { .method = "PATCH",
+      .path = RUN_PATH,
+      .scope = SCOPE_WRITE,
+      .body = BODY_BUFFERED,
+      .handle = patch_run,
+      .summary = "Set a run's config, notes, status and rules, creating it if need be",
+      .takes = "RunSettings",
+      .returns = "200:Run" },
+    { .method = "DELETE",
+      .path = RUN_PATH,
+      .scope = SCOPE_WRITE,
+      .query = "force",
+      .handle = delete_run,
+      .summary = "Move a run to the trash",
+      .returns = "200:Run" },
+    { .method = "POST",
+      .path = RUN_PATH "/restore",
+      .scope = SCOPE_WRITE,
+      .body = BODY_BUFFERED,
+      .handle = restore_run,
+      .summary = "Bring a run back from the trash",
+      .returns = "200:Run" },
+    { .method = "PUT",
+      .path = RUN_PATH "/attempts/{attempt}",
+      .scope = SCOPE_WRITE,
+      .body = BODY_BUFFERED,
+      .handle = open_attempt,
+      .summary = "Start a life of the job, and learn where to resume",
+      .takes = "AttemptRequest",
+      .returns = "200:OpenedAttempt" },
+    { 0 },
+};

@@ -1,0 +1,183 @@
+#include "server/api/views.h"
+
+#include "server/registry/checkpoints.h"
+
+static json_t *or_null(json_t *value)
+{
+    return value ? json_incref(value) : json_null();
+}
+
+json_t *strings_to_json(const struct strings *strings)
+{
+    json_t *array = json_array();
+    for (size_t i = 0; i < strings->count; i++)
+        json_array_append_new(array, json_from_text(strings->items[i]));
+    return array;
+}
+
+static json_t *metrics_to_json(const struct metrics *metrics)
+{
+    json_t *object = json_object();
+    for (size_t i = 0; i < metrics->count; i++)
+        json_object_set_new(object, metrics->names[i], json_from_double(metrics->values[i]));
+    return object;
+}
+
+static json_t *files_to_json(const struct files *files)
+{
+    json_t *array = json_array();
+    for (const struct file *file = files->items; file < files->items + files->count; file++) {
+        json_t *item = json_pack("{s:s, s:I, s:s}", "path", file->path, "size", (json_int_t)file->size, "sha256",
+                                 DIGEST_HEX(&file->digest));
+        if (file->damaged)
+            json_object_set_new(item, "damaged", json_true());
+        json_array_append_new(array, item);
+    }
+    return array;
+}
+
+static json_t *meta_to_json(const struct checkpoint *checkpoint)
+{
+    json_t *meta = checkpoint->meta ? json_copy(checkpoint->meta) : json_object();
+    if (checkpoint->found)
+        json_object_set(meta, "found", checkpoint->found);
+    return meta;
+}
+
+static void add_state_details(json_t *object, const struct checkpoint *checkpoint)
+{
+    if (checkpoint->state == STATE_TRASHED) {
+        json_object_set_new(object, "trashed_at", json_from_time(checkpoint->trashed_us));
+        json_object_set_new(object, "trash_cause", json_string(checkpoint->trash_cause));
+    }
+    if (checkpoint->state == STATE_DRAFT && checkpoint->expected_files)
+        json_object_set_new(object, "expected_files", json_integer(checkpoint->expected_files));
+    if (checkpoint->state == STATE_DRAFT && checkpoint->world_size)
+        json_object_set_new(object, "world_size", json_integer(checkpoint->world_size));
+}
+
+json_t *checkpoint_to_json(const struct checkpoint *checkpoint, const struct files *files)
+{
+    static const char *const states[] = {
+        [STATE_DRAFT] = "draft", [STATE_COMPLETE] = "complete", [STATE_TRASHED] = "trashed"
+    };
+    const struct strings *tags = checkpoint->state == STATE_DRAFT ? &checkpoint->sent_tags : &checkpoint->tags;
+    json_t *object = json_object();
+    json_object_set_new(object, "id", json_from_text(checkpoint->id));
+    json_object_set_new(object, "project", json_string(checkpoint->project));
+    json_object_set_new(object, "run", json_string(checkpoint->run));
+    json_object_set_new(object, "step", json_integer(checkpoint->step));
+    json_object_set_new(object, "attempt", json_string(checkpoint->attempt));
+    json_object_set_new(object, "state", json_string(states[checkpoint->state]));
+    json_object_set_new(object, "health", json_string(checkpoint_health(checkpoint)));
+    json_object_set_new(object, "kind", json_string(checkpoint->crash ? "crash" : "regular"));
+    json_object_set_new(object, "size", json_integer((json_int_t)checkpoint->size));
+    json_object_set_new(object, "file_count", json_integer(checkpoint->file_count));
+    json_object_set_new(object, "tags", strings_to_json(tags));
+    json_object_set_new(object, "metrics", metrics_to_json(&checkpoint->metrics));
+    json_object_set_new(object, "meta", meta_to_json(checkpoint));
+    json_object_set_new(object, "abandoned", json_boolean(checkpoint->abandoned));
+    json_object_set_new(object, "superseded", json_boolean(!checkpoint->placed));
+    json_object_set_new(object, "saved_by", json_from_text(checkpoint->saved_by));
+    json_object_set_new(object, "created_at", json_from_time(checkpoint->created_us));
+    add_state_details(object, checkpoint);
+    if (files)
+        json_object_set_new(object, "files", files_to_json(files));
+    return object;
+}
+
+enum rc json_add_missing_ranks(struct call *call, json_t *object, const struct checkpoint *checkpoint, struct err *err)
+{
+    const int64_t *ranks = NULL;
+    size_t count = 0;
+    if (checkpoint->state != STATE_DRAFT || !checkpoint->world_size)
+        return RC_OK;
+    if (draft_missing_ranks(call, checkpoint, &ranks, &count, err))
+        return err->code;
+    json_t *missing = json_array();
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(missing, json_integer(ranks[i]));
+    json_object_set_new(object, "missing_ranks", missing);
+    return RC_OK;
+}
+
+enum rc checkpoint_to_full_json(struct call *call, const struct checkpoint *checkpoint, json_t **out, struct err *err)
+{
+    struct files files;
+    if (checkpoint_files(call, checkpoint, false, &files, err))
+        return err->code;
+    AUTO_JSON json_t *object = checkpoint_to_json(checkpoint, &files);
+    if (json_add_missing_ranks(call, object, checkpoint, err))
+        return err->code;
+    *out = TAKE(object);
+    return RC_OK;
+}
+
+void json_add_skipped(json_t *object, const struct checkpoints *skipped)
+{
+    if (!skipped->count)
+        return;
+    json_t *array = json_array();
+    for (size_t i = 0; i < skipped->count; i++)
+        json_array_append_new(array, checkpoint_to_json(&skipped->items[i], NULL));
+    json_object_set_new(object, "skipped", array);
+}
+
+void json_add_settings(json_t *object, const struct run_settings *settings)
+{
+    json_object_set_new(object, "status", json_from_text(settings->status));
+    json_object_set_new(object, "notes", json_string(settings->notes ? settings->notes : ""));
+    json_object_set_new(object, "config", settings->config ? json_incref(settings->config) : json_object());
+    json_object_set_new(object, "best", or_null(settings->best));
+    json_object_set_new(object, "keep", or_null(settings->keep));
+    json_object_set_new(object, "allow_nan", json_boolean(json_is_true(settings->allow_nan)));
+}
+
+/* The settings that come from the project. */
+static json_t *inherited_to_json(const struct run *run)
+{
+    const struct run_settings *own = &run->own;
+    const struct run_settings *used = &run->settings;
+    const struct {
+        const char *name;
+        bool inherited;
+    } settings[] = {
+        { "status", own->status != used->status }, { "notes", own->notes != used->notes },
+        { "config", own->config != used->config }, { "best", own->best != used->best },
+        { "keep", own->keep != used->keep },       { "allow_nan", own->allow_nan != used->allow_nan },
+    };
+    json_t *names = json_array();
+    for (size_t i = 0; i < COUNT_OF(settings); i++)
+        if (settings[i].inherited)
+            json_array_append_new(names, json_string(settings[i].name));
+    return names;
+}
+
+json_t *run_to_json(const struct run_summary *summary)
+{
+    const struct run *run = &summary->run;
+    json_t *object = json_pack("{s:s, s:s, s:s, s:s}", "project", run->project.name, "run", run->name, "name",
+                               run->name, "state", run->trashed_us ? "trashed" : "active");
+    json_add_settings(object, &run->settings);
+    json_object_set_new(object, "inherited", inherited_to_json(run));
+    json_object_set_new(object, "checkpoints", json_integer(run->checkpoint_count));
+    json_object_set_new(object, "size", json_integer((json_int_t)run->size));
+    json_object_set_new(
+        object, "latest",
+        summary->latest_id ? json_pack("{s:s, s:I}", "id", summary->latest_id, "step", (json_int_t)summary->latest_step)
+                           : json_null());
+    json_object_set_new(object, "created_at", json_from_time(run->created_us));
+    json_object_set_new(object, "updated_at", json_from_time(run->updated_us));
+    if (run->trashed_us)
+        json_object_set_new(object, "trashed_at", json_from_time(run->trashed_us));
+    return object;
+}
+
+json_t *attempt_to_json(const struct attempt *attempt)
+{
+    json_t *resume = attempt->resume_id
+                         ? json_pack("{s:s, s:I}", "id", attempt->resume_id, "step", (json_int_t)attempt->resume_step)
+                         : json_null();
+    return json_pack("{s:s, s:b, s:o, s:b, s:o}", "name", attempt->name, "declared", attempt->declared, "resume",
+                     resume, "saved", attempt->saved, "opened_at", json_from_time(attempt->opened_us));
+}

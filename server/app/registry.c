@@ -1,0 +1,64 @@
+/* The registry: its limits, its routes, and its part in GC. */
+#include "server/registry/registry.h"
+#include "server/api/routes.h"
+#include "server/app/features.h"
+#include "server/blobs/sweep.h"
+#include "server/registry/trash.h"
+
+static struct registry registry;
+
+static const struct flag flags[] = {
+    { .name = "require-digest",
+      .type = FLAG_BOOL,
+      .target = &registry.require_digest,
+      .help = "Refuse uploads that do not say what their SHA-256 must be." },
+    { .name = "max-files",
+      .type = FLAG_COUNT,
+      .target = &registry.max_files,
+      .initial = "100000",
+      .help = "The most files in one checkpoint.",
+      .min = 1 },
+    /* A longer path would not fit in an index entry. */
+    { .name = "max-path-bytes",
+      .type = FLAG_COUNT,
+      .target = &registry.max_path_bytes,
+      .initial = "1024",
+      .help = "The longest path of a file.",
+      .min = 1,
+      .max = 2048 },
+    { 0 },
+};
+
+static enum rc sweep_trash(void *context, struct sweep *sweep, struct err *err)
+{
+    struct expired expired;
+    if (trash_expire(context, sweep->short_bytes > 0, sweep->dry_run, &expired, err))
+        return err->code;
+    sweep_count(sweep, "runs", expired.runs);
+    sweep_count(sweep, "checkpoints", expired.checkpoints);
+    sweep_count(sweep, "drafts", expired.drafts);
+    return RC_OK;
+}
+
+static enum rc start(struct app *app, struct err *err)
+{
+    (void)err;
+    registry.db = app->db;
+    registry.blobs = app->blobs;
+    registry.trash_ttl_ms = app->settings.trash_ttl_ms;
+    registry.draft_ttl_ms = app->settings.draft_ttl_ms;
+    app->registry = &registry;
+    if (!app->serving)
+        return RC_OK;
+
+    blobs_add_sweeper(app->blobs, sweep_trash, &registry);
+    const struct route *const tables[] = {
+        api_download_routes, api_upload_routes,  api_checkpoint_routes, api_save_routes,
+        api_run_routes,      api_project_routes, api_tag_routes,        api_retention_routes,
+    };
+    for (size_t i = 0; i < COUNT_OF(tables); i++)
+        app_add_routes(app, (struct route_table){ .routes = tables[i], .context = &registry });
+    return RC_OK;
+}
+
+const struct feature registry_feature = { .name = "registry", .title = "Checkpoints", .flags = flags, .start = start };

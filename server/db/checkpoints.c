@@ -1,0 +1,186 @@
+#include "server/db/checkpoints.h"
+
+#include <math.h>
+
+#include "server/db/query.h"
+
+/* Subqueries rather than joins, so that each query is planned around its checkpoints alone. */
+#define SELECT_CHECKPOINTS                                                                                             \
+    "SELECT c.pk, c.id, c.project_id, c.run_id, c.attempt_id, (SELECT name FROM projects WHERE id = c.project_id),"    \
+    " (SELECT name FROM runs WHERE id = c.run_id), (SELECT name FROM attempts WHERE id = c.attempt_id), c.step,"       \
+    " c.state, c.kind = 'crash', c.placed, c.abandoned, c.restored, c.nan, " CHECKPOINT_IS_DAMAGED ", c.size,"         \
+    " c.file_count, c.expected_files, c.world_size, c.replaces, coalesce(c.root_pk, c.pk),"                            \
+    " ARRAY(SELECT name FROM tags WHERE checkpoint_pk = c.pk ORDER BY name), c.sent_tags,"                             \
+    " ARRAY(SELECT name FROM checkpoint_metrics WHERE checkpoint_pk = c.pk ORDER BY name),"                            \
+    " ARRAY(SELECT value FROM checkpoint_metrics WHERE checkpoint_pk = c.pk ORDER BY name), c.meta, c.found,"          \
+    " c.saved_by, c.created_at, c.read_at > now() - interval '1 minute', c.trashed_at, c.trash_cause FROM "
+
+#define IS_FINITE "m.value > '-Infinity' AND m.value < 'Infinity'"
+/* $2: whether it must be healthy; $3: whether NaN is allowed. */
+#define HEALTHY_ENOUGH "(NOT $2 OR (($3 OR NOT c.nan) AND NOT " CHECKPOINT_IS_DAMAGED "))"
+/* OFFSET 0 keeps the planner walking the metric's index, whatever it believes about the sizes of the tables. */
+#define SCORED_CHECKPOINTS                                                                                             \
+    "checkpoint_metrics m, LATERAL (SELECT * FROM checkpoints WHERE pk = m.checkpoint_pk OFFSET 0) c"                  \
+    " WHERE " IS_FINITE " AND " CHECKPOINT_IS_CURRENT " AND c.kind = 'regular'"
+
+static enum checkpoint_state state_from_name(const char *name)
+{
+    if (text_equal(name, "draft"))
+        return STATE_DRAFT;
+    return text_equal(name, "complete") ? STATE_COMPLETE : STATE_TRASHED;
+}
+
+static void read_checkpoint(struct rows *rows, struct checkpoint *out)
+{
+    out->pk = row_int(rows);
+    out->id = row_text(rows);
+    out->project_id = row_int(rows);
+    out->run_id = row_int(rows);
+    out->attempt_id = row_int(rows);
+    out->project = row_text(rows);
+    out->run = row_text(rows);
+    out->attempt = row_text(rows);
+    out->step = row_int(rows);
+    out->state = state_from_name(row_text(rows));
+    out->crash = row_bool(rows);
+    out->placed = row_bool(rows);
+    out->abandoned = row_bool(rows);
+    out->restored = row_bool(rows);
+    out->nan = row_bool(rows);
+    out->damaged = row_bool(rows);
+    out->size = (uint64_t)row_int(rows);
+    out->file_count = row_int(rows);
+    out->expected_files = row_int(rows);
+    out->world_size = row_int(rows);
+    out->replaces = row_bool(rows);
+    out->root_pk = row_int(rows);
+    out->tags = row_strings(rows);
+    out->sent_tags = row_strings(rows);
+    out->metrics.names = row_strings(rows).items;
+    out->metrics.values = (double *)row_doubles(rows, &out->metrics.count);
+    out->meta = row_json(rows);
+    out->found = row_json(rows);
+    out->saved_by = row_text(rows);
+    out->created_us = row_time_us(rows);
+    out->read_lately = row_bool(rows);
+    out->trashed_us = row_time_us(rows);
+    out->trash_cause = row_text(rows);
+}
+
+static struct checkpoints read_checkpoints(struct rows *rows)
+{
+    struct checkpoints list = { ARENA_NEW(rows->arena, struct checkpoint, rows->count), rows->count };
+    for (struct checkpoint *checkpoint = list.items; rows_next(rows); checkpoint++)
+        read_checkpoint(rows, checkpoint);
+    return list;
+}
+
+static enum rc query_many(struct sql *sql, const char *text, struct args args, struct checkpoints *out, struct err *err)
+{
+    struct rows rows;
+    if (sql_query(sql, text, args, &rows, err))
+        return err->code;
+    *out = read_checkpoints(&rows);
+    return RC_OK;
+}
+
+static enum rc query_one(struct sql *sql, const char *text, struct args args, struct checkpoint *out, struct err *err)
+{
+    struct checkpoints list = { 0 };
+    if (query_many(sql, text, args, &list, err))
+        return err->code;
+    *out = list.count ? list.items[0] : (struct checkpoint){ 0 };
+    return RC_OK;
+}
+
+enum rc db_checkpoint_by_pk(struct sql *sql, int64_t pk, struct checkpoint *out, struct err *err)
+{
+    return query_one(sql, SELECT_CHECKPOINTS "checkpoints c WHERE c.pk = $1", ARGS(pk), out, err);
+}
+
+enum rc db_checkpoint_by_id(struct sql *sql, const char *id, struct checkpoint *out, struct err *err)
+{
+    return query_one(sql, SELECT_CHECKPOINTS "checkpoints c WHERE c.id = $1", ARGS(id), out, err);
+}
+
+enum rc db_checkpoint_by_tag(struct sql *sql, int64_t run_id, const char *tag, struct checkpoint *out, struct err *err)
+{
+    return query_one(sql,
+                     SELECT_CHECKPOINTS
+                     "checkpoints c WHERE c.pk = (SELECT checkpoint_pk FROM tags WHERE run_id = $1 AND name = $2)",
+                     ARGS(run_id, tag), out, err);
+}
+
+enum rc db_checkpoints_at_step(struct sql *sql, int64_t run_id, int64_t attempt_id, int64_t step,
+                               struct checkpoints *out, struct err *err)
+{
+    return query_many(sql,
+                      SELECT_CHECKPOINTS "checkpoints c WHERE c.run_id = $1 AND c.step = $3"
+                                         " AND $2::int8 IN (0, c.attempt_id) ORDER BY c.attempt_id DESC, c.pk DESC",
+                      ARGS(run_id, attempt_id, step), out, err);
+}
+
+/* Each state is read in order from the index, and the pieces are merged. */
+#define PAGE(compare, direction)                                                                                       \
+    SELECT_CHECKPOINTS "(SELECT c.* FROM unnest($2::text[]) wanted(state), LATERAL (SELECT * FROM checkpoints"         \
+                       " WHERE run_id = $1 AND state = wanted.state AND (attempt_id, step, pk) " compare               \
+                       " ($3, $4, $5) ORDER BY attempt_id " direction ", step " direction ", pk " direction            \
+                       " LIMIT $6) c ORDER BY attempt_id " direction ", step " direction ", pk " direction             \
+                       " LIMIT $6) c ORDER BY c.attempt_id " direction ", c.step " direction ", c.pk " direction
+
+enum rc db_checkpoints_page(struct sql *sql, int64_t run_id, const struct checkpoint_listing *listing,
+                            struct checkpoints *out, struct err *err)
+{
+    static const char *const all_states[] = { "draft", "complete", "trashed" };
+    struct arg states = listing->state ? arg_texts(&listing->state, 1) : arg_texts(all_states, COUNT_OF(all_states));
+    int64_t after_attempt_id =
+        listing->descending && !listing->after_attempt_id ? INT64_MAX : listing->after_attempt_id;
+    return query_many(sql, listing->descending ? PAGE("<", "DESC") : PAGE(">", "ASC"),
+                      ARGS(run_id, states, after_attempt_id, listing->after_step, listing->after_pk, listing->limit),
+                      out, err);
+}
+
+/* `choose` selects the pks, in order. */
+#define CHOSEN(choose)                                                                                                 \
+    SELECT_CHECKPOINTS "unnest(ARRAY(" choose ")) WITH ORDINALITY chosen(pk, place),"                                  \
+                       " LATERAL (SELECT * FROM checkpoints WHERE pk = chosen.pk OFFSET 0) c ORDER BY chosen.place"
+#define BEST(direction)                                                                                                \
+    CHOSEN("SELECT c.pk FROM " SCORED_CHECKPOINTS " AND m.run_id = $1 AND m.name = $5 AND " HEALTHY_ENOUGH             \
+           " ORDER BY m.value " direction ", " CHECKPOINT_ORDER_DESC " LIMIT $4")
+
+enum rc db_checkpoints_choose(struct sql *sql, const struct checkpoint_choice *choice, struct checkpoints *out,
+                              struct err *err)
+{
+    if (choice->metric)
+        return query_many(sql, choice->highest ? BEST("DESC") : BEST("ASC"),
+                          ARGS(choice->run_id, choice->healthy_only, choice->allow_nan, choice->limit, choice->metric),
+                          out, err);
+    return query_many(sql,
+                      CHOSEN("SELECT c.pk FROM checkpoints c WHERE c.run_id = $1 AND " CHECKPOINT_IS_CURRENT
+                             " AND " HEALTHY_ENOUGH " ORDER BY " CHECKPOINT_ORDER_DESC " LIMIT $4"),
+                      ARGS(choice->run_id, choice->healthy_only, choice->allow_nan, choice->limit), out, err);
+}
+
+#define RANK(compare, direction)                                                                                       \
+    CHOSEN("SELECT c.pk FROM " SCORED_CHECKPOINTS " AND m.project_id = $1 AND m.name = $2 AND m.value " compare        \
+           "= $3 AND (m.value <> $3 OR m.checkpoint_pk < $4) AND NOT " CHECKPOINT_IS_DAMAGED                           \
+           " AND (SELECT r.trashed_at IS NULL AND (NOT c.nan OR coalesce(r.allow_nan,"                                 \
+           "  (SELECT allow_nan FROM projects WHERE id = $1))) FROM runs r WHERE r.id = c.run_id)"                     \
+           " ORDER BY m.value " direction ", m.checkpoint_pk DESC LIMIT $5")
+
+enum rc db_checkpoints_rank(struct sql *sql, int64_t project_id, const struct best_rule *rule, double after_value,
+                            int64_t after_pk, int64_t limit, struct checkpoints *out, struct err *err)
+{
+    if (!after_pk)
+        after_value = rule->highest ? INFINITY : -INFINITY;
+    return query_many(sql, rule->highest ? RANK("<", "DESC") : RANK(">", "ASC"),
+                      ARGS(project_id, rule->metric, after_value, after_pk, limit), out, err);
+}
+
+enum rc db_checkpoints_leased(struct sql *sql, int64_t run_id, const int64_t **out, size_t *out_count, struct err *err)
+{
+    return sql_ints(sql,
+                    "SELECT c.pk FROM checkpoints c JOIN leases l ON l.checkpoint_pk = c.pk"
+                    " WHERE c.run_id = $1 AND c.state = 'complete' AND l.expires_at > now()",
+                    ARGS(run_id), out, out_count, err);
+}

@@ -1,0 +1,16 @@
+/* Queries on the files of checkpoints. Results are sorted by path. */
+#pragma once
+
+#include "server/db/db.h"
+#include "server/db/model.h"
+
+MUST_CHECK enum rc db_files_all(struct sql *sql, int64_t pk, bool with_reports, struct files *out, struct err *err);
+/* Those at these paths, with their reports. */
+MUST_CHECK enum rc db_files_at(struct sql *sql, int64_t pk, const struct strings *paths, struct files *out,
+                               struct err *err);
+/* Finds a file for which one of `paths` is a folder; `*out` is NULL if there is none. */
+MUST_CHECK enum rc db_file_below(struct sql *sql, int64_t pk, const struct strings *paths, const char **out,
+                                 struct err *err);
+/* RC_BUSY if GC has just taken one of the blobs. */
+MUST_CHECK enum rc db_files_add(struct sql *sql, int64_t pk, const char *owner, const struct files *files,
+                                struct err *err);

@@ -1,0 +1,109 @@
+#include "server/db/projects.h"
+
+#include "server/db/query.h"
+
+void db_read_settings(struct rows *rows, struct run_settings *out)
+{
+    out->config = row_json(rows);
+    out->notes = row_text(rows);
+    out->status = row_text(rows);
+    out->best = row_json(rows);
+    out->keep = row_json(rows);
+    bool unset = row_is_null(rows);
+    bool allow_nan = row_bool(rows);
+    out->allow_nan = unset ? NULL : json_boolean(allow_nan);
+}
+
+void db_read_project(struct rows *rows, struct project *out)
+{
+    out->id = row_int(rows);
+    out->name = row_text(rows);
+    db_read_settings(rows, &out->settings);
+    out->quota_bytes = row_int(rows);
+    out->created_us = row_time_us(rows);
+}
+
+static enum rc query_project(struct sql *sql, const char *text, const char *name, struct project *out, struct err *err)
+{
+    struct rows rows;
+    if (sql_query(sql, text, ARGS(name), &rows, err))
+        return err->code;
+    *out = (struct project){ .name = name, .quota_bytes = -1 };
+    if (rows_next(&rows))
+        db_read_project(&rows, out);
+    return RC_OK;
+}
+
+enum rc db_project_find(struct sql *sql, const char *name, struct project *out, struct err *err)
+{
+    return query_project(sql, "SELECT " PROJECT_COLUMNS " FROM projects p WHERE name = $1", name, out, err);
+}
+
+enum rc db_project_lock(struct sql *sql, const char *name, struct project *out, struct err *err)
+{
+    return query_project(sql, "SELECT " PROJECT_COLUMNS " FROM projects p WHERE name = $1 FOR NO KEY UPDATE", name, out,
+                         err);
+}
+
+enum rc db_project_create(struct sql *sql, const char *name, struct err *err)
+{
+    return sql_run(sql, "INSERT INTO projects (name) VALUES ($1) ON CONFLICT DO NOTHING", ARGS(name), err);
+}
+
+enum rc db_project_update(struct sql *sql, const struct project *project, struct err *err)
+{
+    const struct run_settings *set = &project->settings;
+    return sql_run(sql,
+                   "UPDATE projects SET config = $2, notes = $3, status = $4, best = $5, keep = $6,"
+                   " allow_nan = $7::text::bool, quota_bytes = nullif($8::int8, -1) WHERE id = $1",
+                   ARGS(project->id, set->config, set->notes, set->status, set->best, set->keep, set->allow_nan,
+                        project->quota_bytes),
+                   err);
+}
+
+enum rc db_projects_page(struct sql *sql, const char *after, int64_t limit, struct project **out, size_t *out_count,
+                         struct err *err)
+{
+    struct rows rows;
+    if (sql_query(sql, "SELECT " PROJECT_COLUMNS " FROM projects p WHERE name > $1 ORDER BY name LIMIT $2",
+                  ARGS(after, limit), &rows, err))
+        return err->code;
+    *out = ARENA_NEW(sql->arena, struct project, rows.count);
+    *out_count = rows.count;
+    for (struct project *project = *out; rows_next(&rows); project++)
+        db_read_project(&rows, project);
+    return RC_OK;
+}
+
+enum rc db_project_names(struct sql *sql, struct project **out, size_t *out_count, struct err *err)
+{
+    struct rows rows;
+    if (sql_query(sql, "SELECT id, name FROM projects", NO_ARGS, &rows, err))
+        return err->code;
+    *out = ARENA_NEW(sql->arena, struct project, rows.count);
+    *out_count = rows.count;
+    for (struct project *project = *out; rows_next(&rows); project++) {
+        project->id = row_int(&rows);
+        project->name = row_text(&rows);
+    }
+    return RC_OK;
+}
+
+enum rc db_projects_total(struct sql *sql, const int64_t *ids, size_t count, struct project_totals *out,
+                          struct err *err)
+{
+    struct rows rows;
+    if (sql_query(sql,
+                  "SELECT t.* FROM unnest($1::int8[]) WITH ORDINALITY p(id, place), LATERAL ("
+                  " SELECT count(*), sum(kept_count)::int8 AS kept, sum(kept_bytes)::int8 AS bytes, max(updated_at)"
+                  " FROM runs WHERE project_id = p.id AND trashed_at IS NULL) t ORDER BY p.place",
+                  ARGS(arg_ints(ids, count)), &rows, err))
+        return err->code;
+    for (; rows_next(&rows); out++) {
+        out->runs = row_int(&rows);
+        out->checkpoints = row_int(&rows);
+        out->size = (uint64_t)row_int(&rows);
+        out->updated_us = row_time_us(&rows);
+    }
+    return RC_OK;
+}

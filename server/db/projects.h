@@ -1,0 +1,29 @@
+/* Queries on projects. */
+#pragma once
+
+#include "server/db/db.h"
+#include "server/db/model.h"
+
+struct rows;
+
+#define SETTINGS_COLUMNS(t) t ".config, " t ".notes, " t ".status, " t ".best, " t ".keep, " t ".allow_nan"
+/* What db_read_project reads, from `projects p`. */
+#define PROJECT_COLUMNS "p.id, p.name, " SETTINGS_COLUMNS("p") ", coalesce(p.quota_bytes, -1), p.created_at"
+
+void db_read_settings(struct rows *rows, struct run_settings *out);
+void db_read_project(struct rows *rows, struct project *out);
+
+/* `out->id` is 0 if there is none. */
+MUST_CHECK enum rc db_project_find(struct sql *sql, const char *name, struct project *out, struct err *err);
+/* Like db_project_find, and keeps other lockers waiting until the transaction ends. Runs can still be added. */
+MUST_CHECK enum rc db_project_lock(struct sql *sql, const char *name, struct project *out, struct err *err);
+/* Does nothing if it exists. */
+MUST_CHECK enum rc db_project_create(struct sql *sql, const char *name, struct err *err);
+MUST_CHECK enum rc db_project_update(struct sql *sql, const struct project *project, struct err *err);
+/* By name, after `after`. */
+MUST_CHECK enum rc db_projects_page(struct sql *sql, const char *after, int64_t limit, struct project **out,
+                                    size_t *out_count, struct err *err);
+/* The id and name of each. */
+MUST_CHECK enum rc db_project_names(struct sql *sql, struct project **out, size_t *out_count, struct err *err);
+MUST_CHECK enum rc db_projects_total(struct sql *sql, const int64_t *ids, size_t count, struct project_totals *out,
+                                     struct err *err);

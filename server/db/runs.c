@@ -1,0 +1,138 @@
+#include "server/db/runs.h"
+
+#include "server/db/checkpoints.h"
+#include "server/db/projects.h"
+#include "server/db/query.h"
+
+#define OWN_SETTINGS_COLUMNS SETTINGS_COLUMNS("r")
+#define RUN_COLUMNS                                                                                                    \
+    PROJECT_COLUMNS ", r.id, r.name, " OWN_SETTINGS_COLUMNS                                                            \
+                    ", r.kept_count, r.kept_bytes, r.created_at, r.updated_at, r.trashed_at"
+/* Follows a subquery `r` of runs. */
+#define SUMMARY_JOINS                                                                                                  \
+    " JOIN projects p ON p.id = r.project_id LEFT JOIN LATERAL (SELECT c.id, c.step FROM checkpoints c"                \
+    " WHERE c.run_id = r.id AND " CHECKPOINT_IS_CURRENT " AND (NOT c.nan OR coalesce(r.allow_nan, p.allow_nan))"       \
+    " AND NOT " CHECKPOINT_IS_DAMAGED " ORDER BY " CHECKPOINT_ORDER_DESC " LIMIT 1) latest ON true"
+#define SUMMARY_COLUMNS RUN_COLUMNS ", latest.id, latest.step"
+
+static void read_run(struct rows *rows, struct run *out)
+{
+    db_read_project(rows, &out->project);
+    out->id = row_int(rows);
+    out->name = row_text(rows);
+    db_read_settings(rows, &out->own);
+    out->checkpoint_count = row_int(rows);
+    out->size = (uint64_t)row_int(rows);
+    out->created_us = row_time_us(rows);
+    out->updated_us = row_time_us(rows);
+    out->trashed_us = row_time_us(rows);
+    out->settings = run_effective_settings(out);
+}
+
+static enum rc query_run(struct sql *sql, const char *text, const char *project, const char *name, struct run *out,
+                         struct err *err)
+{
+    struct rows rows;
+    if (sql_query(sql, text, ARGS(project, name), &rows, err))
+        return err->code;
+    *out = (struct run){ .project = { .name = project, .quota_bytes = -1 } };
+    if (rows_next(&rows))
+        read_run(&rows, out);
+    out->name = name;
+    return RC_OK;
+}
+
+enum rc db_run_find(struct sql *sql, const char *project, const char *name, struct run *out, struct err *err)
+{
+    return query_run(sql,
+                     "SELECT " RUN_COLUMNS " FROM projects p LEFT JOIN runs r ON r.project_id = p.id AND r.name = $2"
+                     " WHERE p.name = $1",
+                     project, name, out, err);
+}
+
+enum rc db_run_lock(struct sql *sql, const char *project, const char *name, struct run *out, struct err *err)
+{
+    return query_run(sql,
+                     "SELECT " RUN_COLUMNS " FROM projects p JOIN runs r ON r.project_id = p.id"
+                     " WHERE p.name = $1 AND r.name = $2 FOR NO KEY UPDATE OF r",
+                     project, name, out, err);
+}
+
+enum rc db_run_create(struct sql *sql, int64_t project_id, const char *name, struct err *err)
+{
+    return sql_run(sql, "INSERT INTO runs (project_id, name) VALUES ($1, $2) ON CONFLICT DO NOTHING",
+                   ARGS(project_id, name), err);
+}
+
+enum rc db_run_update(struct sql *sql, int64_t run_id, const struct run_settings *own, struct err *err)
+{
+    return sql_run(sql,
+                   "UPDATE runs SET config = $2, notes = $3, status = $4, best = $5, keep = $6,"
+                   " allow_nan = $7::text::bool, updated_at = now() WHERE id = $1",
+                   ARGS(run_id, own->config, own->notes, own->status, own->best, own->keep, own->allow_nan), err);
+}
+
+enum rc db_run_touch(struct sql *sql, int64_t run_id, struct err *err)
+{
+    return sql_run(sql, "UPDATE runs SET updated_at = now() WHERE id = $1 AND updated_at < now()", ARGS(run_id), err);
+}
+
+static void read_summaries(struct rows *rows, struct run_summary **out, size_t *out_count)
+{
+    *out = ARENA_NEW(rows->arena, struct run_summary, rows->count);
+    *out_count = rows->count;
+    for (struct run_summary *summary = *out; rows_next(rows); summary++) {
+        read_run(rows, &summary->run);
+        summary->latest_id = row_text(rows);
+        summary->latest_step = row_int(rows);
+    }
+}
+
+enum rc db_runs_page(struct sql *sql, const struct run_listing *listing, struct run_summary **out, size_t *out_count,
+                     struct err *err)
+{
+    static const struct {
+        const char *column;
+        const char *after;
+    } orders[] = {
+        [RUNS_BY_CREATION] = { "r.id", "$5::int8" },
+        [RUNS_BY_UPDATE] = { "r.updated_at", "timestamptz 'epoch' + $6::int8 * interval '1 microsecond'" },
+        [RUNS_BY_NAME] = { "r.name", "$7::text" },
+    };
+    const char *column = orders[listing->order].column;
+    const char *direction = listing->descending ? "DESC" : "ASC";
+    const char *order = arena_printf(sql->arena, "ORDER BY %s %s, r.id %s", column, direction, direction);
+    /* With one project, plain equality lets the planner read its index in order. */
+    const char *projects = listing->project_count == 1 ? "r.project_id = ($2::int8[])[1]" : "r.project_id = ANY($2)";
+    const char *text = arena_printf(
+        sql->arena,
+        "WITH typed AS (SELECT $2::int8[], $6::int8, $7::text) SELECT " SUMMARY_COLUMNS " FROM (SELECT * FROM runs r"
+        " WHERE ($1 OR %s) AND (r.trashed_at IS NOT NULL) = $3"
+        " AND ($4::text IS NULL OR strpos(lower((SELECT name FROM projects WHERE id = r.project_id) || '/' || r.name),"
+        "  lower($4)) > 0 OR strpos(lower(r.notes), lower($4)) > 0)"
+        " AND ($5::int8 = 0 OR (%s, r.id) %c (%s, $5)) %s LIMIT $8) r" SUMMARY_JOINS " %s",
+        projects, column, listing->descending ? '<' : '>', orders[listing->order].after, order, order);
+
+    struct rows rows;
+    if (sql_query_once(sql, text,
+                       ARGS(listing->all_projects, arg_ints(listing->project_ids, listing->project_count),
+                            listing->trashed, listing->search, listing->after_id, listing->after_updated_us,
+                            listing->after_name, listing->limit),
+                       &rows, err))
+        return err->code;
+    read_summaries(&rows, out, out_count);
+    return RC_OK;
+}
+
+enum rc db_runs_by_id(struct sql *sql, const int64_t *ids, size_t count, struct run_summary **out, size_t *out_count,
+                      struct err *err)
+{
+    struct rows rows;
+    if (sql_query(sql,
+                  "SELECT " SUMMARY_COLUMNS " FROM unnest($1::int8[]) WITH ORDINALITY wanted(id, place)"
+                  " JOIN runs r ON r.id = wanted.id" SUMMARY_JOINS " ORDER BY wanted.place",
+                  ARGS(arg_ints(ids, count)), &rows, err))
+        return err->code;
+    read_summaries(&rows, out, out_count);
+    return RC_OK;
+}

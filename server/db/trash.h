@@ -1,0 +1,23 @@
+/* Queries that move things to the trash, back, and out for good. Writes need the run's lock. */
+#pragma once
+
+#include "server/db/db.h"
+#include "server/db/model.h"
+
+/* `cause` is "deleted", "retention" or "superseded". */
+MUST_CHECK enum rc db_checkpoint_trash(struct sql *sql, int64_t pk, const char *cause, struct err *err);
+MUST_CHECK enum rc db_checkpoint_restore(struct sql *sql, int64_t pk, struct err *err);
+MUST_CHECK enum rc db_run_set_trashed(struct sql *sql, int64_t run_id, bool trashed, struct err *err);
+
+struct expiry {
+    int64_t trash_ttl_ms;
+    int64_t draft_ttl_ms;
+    bool early; /* space is short: also what retention put in the trash and nobody has read for an hour */
+};
+
+/* The project and run names of the runs that have something to expire. */
+MUST_CHECK enum rc db_expiring_runs(struct sql *sql, const struct expiry *expiry, struct strings *out_projects,
+                                    struct strings *out_runs, struct err *err);
+/* Removes what has expired in one run, or the run itself; with `dry_run` it only counts. */
+MUST_CHECK enum rc db_run_expire(struct sql *sql, int64_t run_id, const struct expiry *expiry, bool dry_run,
+                                 struct expired *out, struct err *err);

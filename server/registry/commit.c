@@ -1,0 +1,148 @@
+#include "server/registry/commit.h"
+
+#include <inttypes.h>
+
+#include "common/names.h"
+#include "server/db/checkpoint_writes.h"
+#include "server/db/files.h"
+#include "server/registry/checkpoints.h"
+#include "server/registry/draft.h"
+#include "server/registry/file_set.h"
+#include "server/registry/runs.h"
+
+static enum rc check_request(const struct registry *registry, const struct commit_request *request, struct err *err)
+{
+    if (!request->attempt)
+        return save_needs_attempt(err);
+    if ((request->rank >= 0) != (request->world_size > 0) ||
+        request->rank >= request->world_size + !request->world_size) {
+        err_set(err, RC_BAD_REQUEST, "rank and world_size come together, and ranks count from 0 to world_size - 1");
+        return err_hint(err, "send {\"rank\": $RANK, \"world_size\": $WORLD_SIZE, \"files\": [that rank's paths]}");
+    }
+    if (request->world_size && request->file_count) {
+        err_set(err, RC_BAD_REQUEST, "with a rank, files is the list of that rank's paths, not a count");
+        return err_hint(err, "send \"files\": [\"rank0.pt\"]");
+    }
+    if (file_set_check_count(registry, max_u64(request->paths.count, (uint64_t)request->world_size), err))
+        return err->code;
+    for (size_t i = 0; i < request->paths.count; i++)
+        if (path_check(request->paths.items[i], registry->max_path_bytes, err))
+            return err->code;
+    return save_marks_check(&request->marks, err);
+}
+
+static enum rc check_paths(struct call *call, const struct checkpoint *checkpoint, const struct strings *paths,
+                           struct err *err)
+{
+    struct files present = { 0 };
+    if (paths->count && checkpoint->pk && db_files_at(&call->sql, checkpoint->pk, paths, &present, err))
+        return err->code;
+    AUTO_JSON json_t *missing = json_array();
+    for (size_t i = 0; i < paths->count; i++)
+        if (!file_set_find(&present, paths->items[i]))
+            json_array_append_new(missing, json_from_text(paths->items[i]));
+    if (!json_array_size(missing))
+        return RC_OK;
+    err_set(err, RC_MISSING_FILES, "step %" PRId64 " of attempt '%s' lacks %zu of the files named, such as '%s'",
+            checkpoint->step, checkpoint->attempt, json_array_size(missing),
+            json_string_value(json_array_get(missing, 0)));
+    err_detail(err, "missing", TAKE(missing));
+    return err_hint(err, checkpoint->id ? "it is complete already: add late files with append=1"
+                                        : "upload them with draft=1 and the same attempt, then commit again");
+}
+
+static enum rc check_count(const struct place *place, const struct checkpoint *checkpoint, int64_t count,
+                           struct err *err)
+{
+    if (!count || checkpoint->file_count == count || (checkpoint->id && place_once_had(place, (size_t)count)))
+        return RC_OK;
+    err_set(err, checkpoint->file_count < count ? RC_MISSING_FILES : RC_CONFLICT,
+            "step %" PRId64 " of attempt '%s' has %" PRId64 " files, not %" PRId64, checkpoint->step,
+            checkpoint->attempt, checkpoint->file_count, count);
+    return err_hint(err, "GET checkpoints/%" PRId64 "%s lists them; upload what is missing, or correct the count",
+                    checkpoint->step, checkpoint->id ? "" : "?state=draft");
+}
+
+static enum rc refuse_no_draft(const struct commit_request *request, struct err *err)
+{
+    err_set(err, RC_NOT_FOUND, "step %" PRId64 " of attempt '%s' has no files to commit", request->step,
+            request->attempt);
+    return err_hint(err, "upload them first, with draft=1 and the same attempt");
+}
+
+/* If an earlier draft here was removed, this one may hold only the files that came after. */
+static enum rc check_nothing_lost(struct call *call, const struct checkpoint *draft,
+                                  const struct commit_request *request, struct err *err)
+{
+    bool lost = false;
+    if (request->file_count || request->paths.count || request->world_size)
+        return RC_OK;
+    if (db_draft_was_lost(&call->sql, draft->attempt_id, draft->step, &lost, err))
+        return err->code;
+    if (!lost)
+        return RC_OK;
+    err_set(err, RC_MISSING_FILES,
+            "an earlier draft at step %" PRId64 " of attempt '%s' expired or was deleted, so "
+            "files that were sent may be missing",
+            draft->step, draft->attempt);
+    return err_hint(err, "commit with \"files\", a count or a list of paths");
+}
+
+static enum rc check_world(const struct checkpoint *draft, const struct commit_request *request, struct err *err)
+{
+    if (!draft->world_size || draft->world_size == request->world_size)
+        return RC_OK;
+    err_set(err, RC_CONFLICT, "the draft at step %" PRId64 " of attempt '%s' waits for each of %" PRId64 " ranks",
+            draft->step, draft->attempt, draft->world_size);
+    return err_hint(err, "commit from every rank, with its \"rank\" and \"world_size\": %" PRId64, draft->world_size);
+}
+
+struct committing {
+    const struct commit_request *request;
+    struct saved *out;
+};
+
+static enum rc commit_work(struct call *call, const struct run *run, void *context, struct err *err)
+{
+    const struct commit_request *request = ((struct committing *)context)->request;
+    struct saved *out = ((struct committing *)context)->out;
+    struct attempt attempt;
+    struct place place;
+    if (attempt_join(call, run, request->attempt, &attempt, err) ||
+        place_load(call, run->id, attempt.id, request->step, &place, err))
+        return err->code;
+
+    if (!place.draft && place.result) {
+        if (check_paths(call, place.result, &request->paths, err) ||
+            check_count(&place, place.result, request->file_count, err))
+            return err->code;
+        return save_repeat(call, run, place.result, &request->marks, out, err);
+    }
+    /* A rank with no files of its own may report before any other has uploaded. */
+    if (!place.draft && !request->world_size)
+        return refuse_no_draft(request, err);
+    struct checkpoint draft = place.draft ? *place.draft : draft_new(call, run, &attempt, request->step);
+    if (draft.expected_files)
+        return place_refuse_other_mode(call, &draft, err);
+    if (check_world(&draft, request, err) || check_paths(call, &draft, &request->paths, err) ||
+        check_count(&place, &draft, request->file_count, err) || check_nothing_lost(call, &draft, request, err) ||
+        draft_add(call, &draft, &(struct files){ 0 }, &request->marks, err))
+        return err->code;
+
+    const int64_t *missing_ranks = NULL;
+    size_t missing_count = 0;
+    draft.world_size = request->world_size;
+    if (draft.world_size && (db_draft_add_rank(&call->sql, draft.pk, request->rank, err) ||
+                             draft_missing_ranks(call, &draft, &missing_ranks, &missing_count, err)))
+        return err->code;
+    if (missing_count)
+        return draft_keep(call, run, &draft, out, err);
+    return draft.file_count ? draft_complete(call, run, &draft, &place, out, err) : refuse_no_draft(request, err);
+}
+
+enum rc commit_draft(struct call *call, const struct commit_request *request, struct saved *out, struct err *err)
+{
+    if (check_request(call->registry, request, err))
+        return err->code;
+    return run_write(call, request->name, RUN_CREATE, commit_work, &(struct committing){ request, out }, err);
+}

@@ -1,0 +1,228 @@
+#include "server/registry/draft.h"
+
+#include "common/failpoint.h"
+#include "common/names.h"
+#include "common/random.h"
+#include "common/stats.h"
+#include "server/db/attempts.h"
+#include "server/db/checkpoint_writes.h"
+#include "server/db/files.h"
+#include "server/formats/formats.h"
+#include "server/registry/checkpoints.h"
+#include "server/registry/curves.h"
+#include "server/registry/events.h"
+#include "server/registry/file_set.h"
+#include "server/registry/prune.h"
+#include "server/registry/runs.h"
+#include "server/registry/scores.h"
+#include "server/registry/tags.h"
+#include "server/registry/trash.h"
+
+STAT_COUNTER(completed, "ckptd_checkpoints_completed_total", "Checkpoints completed on this node.");
+
+struct checkpoint draft_new(const struct call *call, const struct run *run, const struct attempt *attempt, int64_t step)
+{
+    return (struct checkpoint){
+        .project_id = run->project.id,
+        .run_id = run->id,
+        .attempt_id = attempt->id,
+        .project = run->project.name,
+        .run = run->name,
+        .attempt = attempt->name,
+        .step = step,
+        .placed = true,
+        .saved_by = call->caller->name,
+    };
+}
+
+/* The tags of `marks` that the checkpoint was never sent. Adds them to its `sent_tags`. */
+static struct strings note_new_tags(struct arena *arena, struct checkpoint *checkpoint, const struct save_marks *marks)
+{
+    struct strings all = { 0 };
+    struct strings fresh = { 0 };
+    for (size_t i = 0; i < checkpoint->sent_tags.count; i++)
+        strings_add(arena, &all, checkpoint->sent_tags.items[i]);
+    for (size_t i = 0; i < marks->tags.count; i++) {
+        if (strings_contain(&all, marks->tags.items[i]))
+            continue;
+        strings_add(arena, &all, marks->tags.items[i]);
+        strings_add(arena, &fresh, marks->tags.items[i]);
+    }
+    checkpoint->sent_tags = all;
+    return fresh;
+}
+
+static enum rc move_tags(struct call *call, const struct run *run, const struct strings *tags,
+                         const struct checkpoint *target, struct err *err)
+{
+    for (size_t i = 0; i < tags->count; i++)
+        if (tag_move(call, run, tags->items[i], target, err))
+            return err->code;
+    return RC_OK;
+}
+
+enum rc draft_add(struct call *call, struct checkpoint *draft, const struct files *files,
+                  const struct save_marks *marks, struct err *err)
+{
+    struct arena *arena = call->sql.arena;
+    if ((!draft->pk && db_draft_create(&call->sql, draft, err)) ||
+        (files->count && db_files_add(&call->sql, draft->pk, project_owner(arena, draft->project), files, err)) ||
+        db_checkpoint_set_metrics(&call->sql, draft, &marks->metrics, ORIGIN_SCORE, err))
+        return err->code;
+
+    draft->file_count += (int64_t)files->count;
+    for (size_t i = 0; i < files->count; i++)
+        draft->size += files->items[i].size;
+    draft->crash |= marks->crash;
+    note_new_tags(arena, draft, marks);
+    if (json_object_size(marks->meta)) {
+        draft->meta = arena_json(arena, draft->meta ? json_copy(draft->meta) : json_object());
+        json_object_update(draft->meta, marks->meta);
+    }
+    return RC_OK;
+}
+
+enum rc draft_keep(struct call *call, const struct run *run, const struct checkpoint *draft, struct saved *out,
+                   struct err *err)
+{
+    out->repeat = false;
+    if (db_draft_update(&call->sql, draft, err) || (draft->file_count <= 1 && run_touch(call, run, err)))
+        return err->code;
+    return checkpoint_load(call, draft->pk, &out->checkpoint, err);
+}
+
+static enum rc judge_files(struct call *call, struct checkpoint *draft, const struct files *files, struct err *err)
+{
+    struct arena *arena = call->sql.arena;
+    struct format_file *inputs = ARENA_NEW(arena, struct format_file, files->count);
+    for (size_t i = 0; i < files->count; i++) {
+        const struct file *file = &files->items[i];
+        /* Acknowledging the last file promises that the checkpoint can be loaded, so the earlier ones must be whole. */
+        if (!draft->root_pk && file_check_whole(file, err))
+            return err->code;
+        inputs[i] = (struct format_file){ .path = file->path, .size = file->size, .report = file->report };
+    }
+    struct format_set set = { 0 };
+    if (formats_judge_set(inputs, files->count, &set, err))
+        return err->code;
+    draft->nan = set.nan;
+    draft->found = arena_json(arena, set.found);
+
+    /* What a file says about itself must never cost the save. */
+    AUTO_ERR struct err ignored = { 0 };
+    struct metrics found;
+    if (scores_from_json(arena, json_object_get(draft->found, "metrics"), true, &found, &ignored))
+        return RC_OK;
+    return db_checkpoint_set_metrics(&call->sql, draft, &found, ORIGIN_FOUND, err);
+}
+
+/* `old`, which may be NULL, gives up its place; it goes to the trash unless a tag stays on it. */
+static enum rc publish(struct call *call, const struct run *run, struct checkpoint *draft, const struct checkpoint *old,
+                       const struct strings *tags, struct saved *out, struct err *err)
+{
+    struct checkpoint former = old ? *old : (struct checkpoint){ 0 };
+    former.placed = false;
+    const char *action = draft->root_pk ? "appended" : "saved";
+    draft->id = random_hex(arena_alloc(call->sql.arena, CHECKPOINT_ID_LENGTH + 1, 1), CHECKPOINT_ID_LENGTH);
+    draft->state = STATE_COMPLETE;
+    if ((old && db_checkpoint_update_marks(&call->sql, &former, err)) || db_draft_update(&call->sql, draft, err) ||
+        failpoint("save.after_complete", err) || db_attempt_mark_saved(&call->sql, draft->attempt_id, err) ||
+        event_record(call, run, action, draft, former.id, err) || move_tags(call, run, tags, draft, err) ||
+        (old && checkpoint_load(call, old->pk, &former, err)))
+        return err->code;
+    if (former.state == STATE_COMPLETE && !former.tags.count &&
+        checkpoint_trash(call, run, &former, TRASH_SUPERSEDED, err))
+        return err->code;
+
+    out->repeat = false;
+    if (curves_checkpoint_completed(call, run, draft, err) || run_touch(call, run, err) ||
+        prune_after_write(call, run, draft->crash, err) || checkpoint_load(call, draft->pk, &out->checkpoint, err))
+        return err->code;
+    stat_add(&completed, 1);
+    return RC_OK;
+}
+
+/* A replacement in pieces that turns out to be what is there already was a retry after all. */
+static enum rc drop_twin(struct call *call, const struct run *run, const struct checkpoint *draft,
+                         const struct checkpoint *placed, struct saved *out, struct err *err)
+{
+    struct checkpoint twin;
+    struct checkpoint kept = *placed;
+    kept.replaces = true;
+    if (checkpoint_load(call, draft->pk, &twin, err) || db_draft_remove(&call->sql, draft, false, err) ||
+        db_checkpoint_update_marks(&call->sql, &kept, err))
+        return err->code;
+    return save_repeat(call, run, &kept, &(struct save_marks){ .metrics = twin.metrics, .tags = draft->sent_tags }, out,
+                       err);
+}
+
+enum rc draft_complete(struct call *call, const struct run *run, struct checkpoint *draft, const struct place *place,
+                       struct saved *out, struct err *err)
+{
+    const struct checkpoint *placed = place->placed;
+    struct files files;
+    struct file_difference difference = { 0 };
+    if (checkpoint_files(call, draft, true, &files, err) ||
+        (placed && placed->file_count == draft->file_count &&
+         file_set_compare(call, placed, &files, true, &difference, err)))
+        return err->code;
+    if (difference.none)
+        return drop_twin(call, run, draft, placed, out, err);
+
+    draft->root_pk = 0;
+    draft->abandoned = placed && placed->abandoned;
+    if ((!placed &&
+         db_place_is_abandoned(&call->sql, run->id, draft->attempt_id, draft->step, &draft->abandoned, err)) ||
+        judge_files(call, draft, &files, err))
+        return err->code;
+    return publish(call, run, draft, placed, &draft->sent_tags, out, err);
+}
+
+enum rc draft_complete_append(struct call *call, const struct run *run, struct checkpoint *draft,
+                              const struct checkpoint *base, struct saved *out, struct err *err)
+{
+    /* Of the tags that were sent, only the new ones are moved here: the others may have moved on since. */
+    struct checkpoint before = *base;
+    struct strings tags = note_new_tags(call->sql.arena, &before, &(struct save_marks){ .tags = draft->sent_tags });
+    struct files files;
+    if (db_checkpoint_inherit(&call->sql, base->pk, draft->pk, err) ||
+        checkpoint_files(call, draft, true, &files, err) || judge_files(call, draft, &files, err))
+        return err->code;
+    return publish(call, run, draft, base, &tags, out, err);
+}
+
+static enum rc find_unsent_metrics(struct call *call, const struct checkpoint *checkpoint, const struct metrics *sent,
+                                   struct metrics *out, struct err *err)
+{
+    struct strings scored = { 0 };
+    if (sent->count && db_checkpoint_score_names(&call->sql, checkpoint->pk, &scored, err))
+        return err->code;
+    *out = (struct metrics){
+        .names = ARENA_NEW(call->sql.arena, const char *, sent->count),
+        .values = ARENA_NEW(call->sql.arena, double, sent->count),
+    };
+    for (size_t i = 0; i < sent->count; i++) {
+        if (strings_contain(&scored, sent->names[i]))
+            continue;
+        out->names[out->count] = sent->names[i];
+        out->values[out->count++] = sent->values[i];
+    }
+    return RC_OK;
+}
+
+enum rc save_repeat(struct call *call, const struct run *run, const struct checkpoint *checkpoint,
+                    const struct save_marks *marks, struct saved *out, struct err *err)
+{
+    struct checkpoint same = *checkpoint;
+    struct strings tags = note_new_tags(call->sql.arena, &same, marks);
+    struct metrics metrics;
+    if (find_unsent_metrics(call, &same, &marks->metrics, &metrics, err) ||
+        (tags.count && db_checkpoint_update_marks(&call->sql, &same, err)) ||
+        (same.state == STATE_COMPLETE && move_tags(call, run, &tags, &same, err)))
+        return err->code;
+    if (same.state == STATE_DRAFT ? db_checkpoint_set_metrics(&call->sql, &same, &metrics, ORIGIN_SCORE, err)
+                                  : scores_store(call, run, &same, &metrics, err))
+        return err->code;
+    out->repeat = true;
+    return checkpoint_load(call, same.pk, &out->checkpoint, err);
+}

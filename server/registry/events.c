@@ -1,0 +1,18 @@
+#include "server/registry/events.h"
+
+#include "server/db/events.h"
+
+enum rc event_record(struct call *call, const struct run *run, const char *action, const struct checkpoint *checkpoint,
+                     const char *detail, struct err *err)
+{
+    const struct event event = {
+        .project = run->project.name,
+        .run = run->name,
+        .actor = call->caller->name,
+        .action = action,
+        .checkpoint_id = checkpoint ? checkpoint->id : NULL,
+        .step = checkpoint ? checkpoint->step : -1,
+        .detail = detail,
+    };
+    return db_event_add(&call->sql, &event, err);
+}

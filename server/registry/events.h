@@ -1,0 +1,8 @@
+/* The record of who saved, tagged and deleted what. */
+#pragma once
+
+#include "server/registry/registry.h"
+
+/* Inside the transaction that makes the change. `checkpoint` and `detail` may be NULL. */
+MUST_CHECK enum rc event_record(struct call *call, const struct run *run, const char *action,
+                                const struct checkpoint *checkpoint, const char *detail, struct err *err);

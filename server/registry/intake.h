@@ -1,0 +1,56 @@
+/* Bytes on their way into a project: the ingest path, with the project's quota and the judgement of what is inside.
+ *
+ * Order: intake_begin, intake_write as often as needed, intake_seal, intake_record in a transaction; always
+ * intake_end. */
+#pragma once
+
+#include "server/blobs/ingest.h"
+#include "server/registry/registry.h"
+
+/* What a request says about its body. */
+struct incoming {
+    const struct digest *digest; /* NULL if it gave none */
+    uint64_t size;               /* of the whole file, or SIZE_UNKNOWN */
+    uint64_t offset;             /* where the body starts in the file */
+    bool skippable;              /* the client waits to hear whether the body is wanted */
+};
+
+/* One request's view of a project's quota. */
+struct allowance {
+    const struct project *project;
+    uint64_t room; /* bytes left when it was last measured, less what this request has added since */
+};
+
+MUST_CHECK enum rc allowance_measure(struct call *call, const struct project *project, struct allowance *out,
+                                     struct err *err);
+
+struct intake {
+    /* Set by the caller. */
+    struct allowance *allowance;
+    const char *path; /* NULL for bytes that have no name yet */
+    bool check;
+    bool promise;           /* see ingest_spec */
+    struct blob_hold *hold; /* for an entry of a tar */
+
+    struct ingest *ingest;
+    struct blob blob;
+    uint64_t received;
+    uint64_t most; /* what the quota could possibly take */
+};
+
+/* If the project has these bytes and the client can be spared sending them, sets `blob` and starts no ingest. */
+MUST_CHECK enum rc intake_begin(struct call *call, struct intake *intake, const struct incoming *incoming,
+                                struct err *err);
+MUST_CHECK enum rc intake_write(struct intake *intake, const void *bytes, size_t length, struct err *err);
+MUST_CHECK enum rc intake_seal(struct intake *intake, struct err *err);
+MUST_CHECK enum rc intake_record(struct call *call, struct intake *intake, struct err *err);
+/* intake_record in a transaction of its own. */
+MUST_CHECK enum rc intake_record_alone(struct call *call, struct intake *intake, struct err *err);
+void intake_end(struct intake *intake);
+/* The recorded blob, as a file of a checkpoint. */
+struct file intake_file(const struct intake *intake);
+
+/* Judges bytes that are stored already as the file `path`, looking inside first if nobody has. */
+MUST_CHECK enum rc stored_blob_judge(struct call *call, struct blob *blob, const char *path, struct err *err);
+/* Sets RC_DIGEST_REQUIRED if the server asks for a digest. */
+MUST_CHECK enum rc digest_check_given(const struct registry *registry, const struct digest *digest, struct err *err);

@@ -1,0 +1,137 @@
+#include "server/registry/projects.h"
+
+#include "common/names.h"
+#include "server/db/checkpoints.h"
+#include "server/db/events.h"
+#include "server/db/projects.h"
+#include "server/registry/events.h"
+#include "server/registry/settings.h"
+#include "server/registry/written.h"
+
+enum rc project_find(struct call *call, const char *name, struct project *out, struct err *err)
+{
+    if (name_check_project(name, err))
+        return err->code;
+    return db_project_find(&call->sql, name, out, err);
+}
+
+enum rc project_get(struct call *call, const char *name, struct project *out, struct err *err)
+{
+    if (project_find(call, name, out, err))
+        return err->code;
+    if (out->id)
+        return RC_OK;
+    err_set(err, RC_NO_PROJECT, "there is no project %s", name);
+    return err_hint(err, "names are case-sensitive; GET /v1/projects lists the projects");
+}
+
+enum rc project_check_new(struct call *call, const char *name, struct err *err)
+{
+    if (!call->registry->check_new_project)
+        return RC_OK;
+    return call->registry->check_new_project(&call->sql, call->caller, name, err);
+}
+
+enum rc project_ensure(struct call *call, const char *name, struct project *out, struct err *err)
+{
+    if (project_find(call, name, out, err))
+        return err->code;
+    if (out->id)
+        return RC_OK;
+    if (project_check_new(call, name, err) || db_project_create(&call->sql, name, err))
+        return err->code;
+    return project_get(call, name, out, err);
+}
+
+struct patch {
+    struct call *call;
+    const char *name;
+    const json_t *changes;
+    struct run scope; /* the project, with no run */
+};
+
+static enum rc patch_work(struct sql *sql, void *context, struct err *err)
+{
+    struct patch *patch = context;
+    struct project *project = &patch->scope.project;
+    if (project_ensure(patch->call, patch->name, project, err) || db_project_lock(sql, patch->name, project, err))
+        return err->code;
+    const char *keep_before = json_text(sql->arena, project->settings.keep);
+    if (settings_apply(sql->arena, patch->changes, &project->settings, &project->quota_bytes, err) ||
+        db_project_update(sql, project, err))
+        return err->code;
+    const char *keep = json_text(sql->arena, project->settings.keep);
+    return text_equal(keep, keep_before) ? RC_OK
+                                         : event_record(patch->call, &patch->scope, "set_keep", NULL, keep, err);
+}
+
+enum rc project_patch(struct call *call, const char *name, const json_t *changes, struct err *err)
+{
+    if (json_object_get(changes, "quota_bytes") && !caller_may(call->caller, SCOPE_ADMIN, name)) {
+        err_set(err, RC_FORBIDDEN, "only an admin may change a quota");
+        return err_hint(err, "leave out quota_bytes, or use an admin token");
+    }
+    struct patch patch = { .call = call, .name = name, .changes = changes };
+    if (db_transact(&call->sql, patch_work, &patch, err))
+        return err->code;
+    registry_written(call, patch.scope.project.id, 0);
+    return RC_OK;
+}
+
+enum rc projects_list(struct call *call, const char *after, size_t limit, struct project **out, size_t *out_count,
+                      struct err *err)
+{
+    struct project *visible = ARENA_NEW(call->sql.arena, struct project, limit);
+    size_t count = 0;
+    for (size_t page_count = limit; count < limit && page_count == limit;) {
+        struct project *page = NULL;
+        if (db_projects_page(&call->sql, after ? after : "", (int64_t)limit, &page, &page_count, err))
+            return err->code;
+        for (size_t i = 0; i < page_count && count < limit; i++) {
+            after = page[i].name;
+            if (caller_may(call->caller, SCOPE_READ, after))
+                visible[count++] = page[i];
+        }
+    }
+    *out = visible;
+    *out_count = count;
+    return RC_OK;
+}
+
+enum rc projects_total(struct call *call, const struct project *projects, size_t count, struct project_totals *out,
+                       struct err *err)
+{
+    int64_t *ids = ARENA_NEW(call->sql.arena, int64_t, count);
+    for (size_t i = 0; i < count; i++)
+        ids[i] = projects[i].id;
+    return db_projects_total(&call->sql, ids, count, out, err);
+}
+
+enum rc project_used_bytes(struct call *call, const char *name, uint64_t *out, struct err *err)
+{
+    return blobs_usage(&call->sql, project_owner(call->sql.arena, name), out, err);
+}
+
+enum rc project_best(struct call *call, const struct project *project, struct best_rule *rule, double after_value,
+                     int64_t after_pk, int64_t limit, struct checkpoints *out, struct err *err)
+{
+    const struct best_rule asked = *rule;
+    struct strings names = best_rule_metrics(&asked);
+    *out = (struct checkpoints){ 0 };
+    for (size_t i = 0; i < names.count && !out->count; i++) {
+        rule->metric = names.items[i];
+        if (db_checkpoints_rank(&call->sql, project->id, rule, after_value, after_pk, limit, out, err))
+            return err->code;
+    }
+    if (!out->count)
+        rule->metric = names.items[0];
+    return RC_OK;
+}
+
+enum rc project_events(struct call *call, const struct event_listing *listing, struct event **out, size_t *out_count,
+                       struct err *err)
+{
+    if (name_check_project(listing->project, err))
+        return err->code;
+    return db_events_page(&call->sql, listing, out, out_count, err);
+}

@@ -1,0 +1,137 @@
+#include "server/registry/prune.h"
+
+#include <math.h>
+
+#include "common/failpoint.h"
+#include "server/db/attempts.h"
+#include "server/db/checkpoints.h"
+#include "server/registry/checkpoints.h"
+#include "server/registry/refs.h"
+#include "server/registry/runs.h"
+#include "server/registry/settings.h"
+#include "server/registry/trash.h"
+
+/* Takes the values of the first of the rule's metrics that some candidate has. */
+static void take_values(const struct best_rule *rule, const struct verdicts *verdicts)
+{
+    struct strings names = best_rule_metrics(rule);
+    bool usable = false;
+    for (size_t n = 0; n < names.count && !usable; n++) {
+        for (size_t i = 0; i < verdicts->checkpoints.count; i++) {
+            struct retention_item *item = &verdicts->items[i];
+            if (!checkpoint_metric(&verdicts->checkpoints.items[i], names.items[n], &item->value))
+                item->value = NAN;
+            usable |= retention_is_candidate(item) && isfinite(item->value);
+        }
+    }
+}
+
+static bool lacks_any(const struct checkpoint *checkpoint, const struct strings *names)
+{
+    double value;
+    for (size_t i = 0; i < names->count; i++)
+        if (!checkpoint_metric(checkpoint, names->items[i], &value))
+            return true;
+    return false;
+}
+
+static bool has_id(const int64_t *ids, size_t count, int64_t id)
+{
+    for (size_t i = 0; i < count; i++)
+        if (ids[i] == id)
+            return true;
+    return false;
+}
+
+/* What the newest attempt is about to load, if it has not saved yet; else pk 0. */
+static enum rc find_resume(struct call *call, const struct run *run, struct checkpoint *out, struct err *err)
+{
+    struct attempt newest;
+    *out = (struct checkpoint){ 0 };
+    if (db_attempt_find(&call->sql, run->id, NULL, &newest, err))
+        return err->code;
+    if (newest.saved || !newest.resume_id)
+        return RC_OK;
+    return db_checkpoint_by_id(&call->sql, newest.resume_id, out, err);
+}
+
+static enum rc judge(struct call *call, const struct run *run, struct verdicts *out, struct err *err)
+{
+    struct arena *arena = call->sql.arena;
+    const struct checkpoint_listing all = { .state = "complete", .limit = INT64_MAX };
+    struct keep_policy policy;
+    struct best_rule rule;
+    struct checkpoint resume;
+    const int64_t *leased = NULL;
+    size_t leased_count = 0;
+    if (settings_keep(arena, &run->settings, &policy, err) ||
+        settings_best(arena, &run->settings, NULL, NULL, &rule, err) || find_resume(call, run, &resume, err) ||
+        db_checkpoints_leased(&call->sql, run->id, &leased, &leased_count, err) ||
+        db_checkpoints_page(&call->sql, run->id, &all, &out->checkpoints, err))
+        return err->code;
+
+    out->items = ARENA_NEW(arena, struct retention_item, out->checkpoints.count);
+    for (size_t i = 0; i < out->checkpoints.count; i++) {
+        const struct checkpoint *checkpoint = &out->checkpoints.items[i];
+        out->items[i] = (struct retention_item){
+            .step = checkpoint->step,
+            .crash = checkpoint->crash,
+            .current = checkpoint->placed && !checkpoint->abandoned,
+            .healthy = checkpoint_is_healthy(checkpoint, run),
+            .damaged = checkpoint->damaged,
+            .tagged = checkpoint->tags.count > 0,
+            .leased = has_id(leased, leased_count, checkpoint->pk),
+            .restored = checkpoint->restored,
+            .resume = checkpoint->root_pk == resume.root_pk,
+            .unscored = lacks_any(checkpoint, &policy.unscored),
+        };
+    }
+    take_values(&rule, out);
+    retention_decide(&policy, rule.highest, out->items, out->checkpoints.count);
+    return RC_OK;
+}
+
+static enum rc carry_out(struct call *call, const struct run *run, const struct verdicts *verdicts, bool crash_only,
+                         struct err *err)
+{
+    for (size_t i = 0; i < verdicts->checkpoints.count; i++) {
+        const struct checkpoint *checkpoint = &verdicts->checkpoints.items[i];
+        if (verdicts->items[i].reasons || (crash_only && !checkpoint->crash))
+            continue;
+        if (checkpoint_trash(call, run, checkpoint, TRASH_RETENTION, err) || failpoint("prune.after_trash", err))
+            return err->code;
+    }
+    return RC_OK;
+}
+
+enum rc prune_after_write(struct call *call, const struct run *run, bool crash_save, struct err *err)
+{
+    struct verdicts verdicts;
+    if (json_object_size(run->settings.keep) == 0)
+        return RC_OK;
+    if (judge(call, run, &verdicts, err))
+        return err->code;
+    return carry_out(call, run, &verdicts, crash_save, err);
+}
+
+static enum rc prune_work(struct call *call, const struct run *run, void *verdicts, struct err *err)
+{
+    if (judge(call, run, verdicts, err))
+        return err->code;
+    return carry_out(call, run, verdicts, false, err);
+}
+
+enum rc prune_now(struct call *call, struct run_name name, struct verdicts *out, struct err *err)
+{
+    return run_write(call, name, RUN_EXISTING, prune_work, out, err);
+}
+
+enum rc prune_preview(struct call *call, struct run_name name, const json_t *changes, struct verdicts *out,
+                      struct err *err)
+{
+    struct run run;
+    if (run_get(call, name, &run, err) || (changes && settings_apply(call->sql.arena, changes, &run.own, NULL, err)))
+        return err->code;
+    run.settings = run_effective_settings(&run);
+    return judge(call, &run, out, err);
+}

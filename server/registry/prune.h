@@ -1,0 +1,18 @@
+/* Applying retention to a run. */
+#pragma once
+
+#include "server/registry/registry.h"
+#include "server/registry/retention.h"
+
+/* `items[i]` is the verdict on `checkpoints.items[i]`. */
+struct verdicts {
+    struct checkpoints checkpoints;
+    struct retention_item *items;
+};
+
+/* What would stay and go. `changes`, which may be NULL, are settings to try in place of the run's. */
+MUST_CHECK enum rc prune_preview(struct call *call, struct run_name name, const json_t *changes, struct verdicts *out,
+                                 struct err *err);
+MUST_CHECK enum rc prune_now(struct call *call, struct run_name name, struct verdicts *out, struct err *err);
+/* Inside run_write, after a save or a score. After a crash save, only crash saves may go. */
+MUST_CHECK enum rc prune_after_write(struct call *call, const struct run *run, bool crash_save, struct err *err);

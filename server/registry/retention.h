@@ -1,0 +1,69 @@
+/* Retention as a pure function: from a run's complete checkpoints and a policy to the reasons why each stays.
+ * One that gets no reason goes to the trash. */
+#pragma once
+
+#include "common/text.h"
+
+struct keep_schedule {
+    int64_t steps; /* matches the multiples of this */
+    int64_t last;  /* how many of them stay; 0: all */
+};
+
+/* A count of 0 means that the rule is not used. */
+struct keep_policy {
+    bool everything;
+    int64_t last;
+    int64_t best;
+    int64_t crash;
+    const struct keep_schedule *every;
+    size_t every_count;
+    bool off_schedule;
+    struct strings unscored;
+};
+
+/* Name, wire name, explanation. */
+#define KEEP_REASONS(X)                                                                                                \
+    X(KEEP_EVERYTHING, "no_policy", "the run keeps everything")                                                        \
+    X(KEEP_LATEST, "latest", "it is latest")                                                                           \
+    X(KEEP_BEST, "best", "it is best")                                                                                 \
+    X(KEEP_LAST_REGULAR, "last_regular", "it is the last regular save before a crash")                                 \
+    X(KEEP_RESUME, "resume", "the newest attempt resumes from it and has not saved yet")                               \
+    X(KEEP_TAGGED, "tagged", "it is tagged")                                                                           \
+    X(KEEP_LEASED, "leased", "an eval worker holds it")                                                                \
+    X(KEEP_DAMAGED, "damaged", "it is damaged, and may yet be healed")                                                 \
+    X(KEEP_RESTORED, "restored", "it was restored from the trash")                                                     \
+    X(KEEP_AHEAD, "ahead", "it is at a higher step than latest")                                                       \
+    X(KEEP_RULE_LAST, "keep.last", "it is one of the last")                                                            \
+    X(KEEP_RULE_BEST, "keep.best", "it is one of the best")                                                            \
+    X(KEEP_RULE_CRASH, "keep.crash", "it is one of the last crash saves")                                              \
+    X(KEEP_RULE_EVERY, "keep.every", "its step is on a schedule")                                                      \
+    X(KEEP_RULE_OFF_SCHEDULE, "keep.off_schedule", "its step is on no schedule")                                       \
+    X(KEEP_RULE_UNSCORED, "keep.unscored", "it waits for a score")
+
+#define KEEP_REASON_ENTRY(name, wire, text) name,
+enum keep_reason {
+    KEEP_REASONS(KEEP_REASON_ENTRY) KEEP_REASON_COUNT
+};
+
+struct retention_item {
+    int64_t step;
+    double value; /* of the metric that `best` goes by; NaN if it has none */
+    bool crash;
+    bool current; /* holds its place, and is not abandoned */
+    bool healthy;
+    bool damaged;
+    bool tagged;
+    bool leased;
+    bool restored;
+    bool resume;
+    bool unscored;    /* lacks a metric of the policy's `unscored` */
+    unsigned reasons; /* the result: bit N for keep_reason N */
+};
+
+/* `items` are in the order (attempt, step). `highest`: a higher value is better. */
+void retention_decide(const struct keep_policy *policy, bool highest, struct retention_item *items, size_t count);
+
+/* Healthy, current and regular: only these fill a slot of `last`, `best` or `every`. */
+bool retention_is_candidate(const struct retention_item *item);
+const char *keep_reason_name(enum keep_reason reason);
+const char *keep_reason_text(enum keep_reason reason);

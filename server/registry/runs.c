@@ -1,0 +1,150 @@
+#include "server/registry/runs.h"
+
+#include "common/failpoint.h"
+#include "common/names.h"
+#include "server/db/projects.h"
+#include "server/db/runs.h"
+#include "server/registry/events.h"
+#include "server/registry/projects.h"
+#include "server/registry/settings.h"
+#include "server/registry/written.h"
+
+enum rc run_check_name(struct run_name name, struct err *err)
+{
+    if (name_check_project(name.project, err))
+        return err->code;
+    return name_check_run(name.run, err);
+}
+
+const char *run_path(struct arena *arena, const struct run *run)
+{
+    return arena_printf(arena, "/v1/runs/%s/%s", run->project.name, run->name);
+}
+
+static enum rc refuse_trashed(struct call *call, const struct run *run, struct err *err)
+{
+    if (!run->trashed_us)
+        return RC_OK;
+    err_set(err, RC_RUN_TRASHED, "run %s/%s is in the trash", run->project.name, run->name);
+    return err_hint(err, "bring it back with POST %s/restore, or use another name", run_path(call->sql.arena, run));
+}
+
+enum rc run_absent(struct run_name name, struct err *err)
+{
+    err_set(err, RC_NO_RUN, "there is no run %s/%s", name.project, name.run);
+    return err_hint(err, "names are case-sensitive; GET /v1/runs?project=%s lists the runs", name.project);
+}
+
+enum rc run_find(struct call *call, struct run_name name, struct run *out, struct err *err)
+{
+    if (run_check_name(name, err) || db_run_find(&call->sql, name.project, name.run, out, err))
+        return err->code;
+    return refuse_trashed(call, out, err);
+}
+
+enum rc run_get(struct call *call, struct run_name name, struct run *out, struct err *err)
+{
+    if (run_find(call, name, out, err))
+        return err->code;
+    return out->id ? RC_OK : run_absent(name, err);
+}
+
+struct write {
+    struct call *call;
+    struct run_name name;
+    enum run_access access;
+    run_work_fn *work;
+    void *context;
+    struct run run;
+};
+
+static enum rc lock_and_work(struct sql *sql, void *context, struct err *err)
+{
+    struct write *write = context;
+    struct run_name name = write->name;
+    struct run *run = &write->run;
+    if (db_run_lock(sql, name.project, name.run, run, err))
+        return err->code;
+    if (!run->id && write->access == RUN_CREATE) {
+        struct project project;
+        if (project_ensure(write->call, name.project, &project, err) || db_run_create(sql, project.id, name.run, err) ||
+            db_run_lock(sql, name.project, name.run, run, err))
+            return err->code;
+    }
+    if (!run->id)
+        return run_absent(name, err);
+    if (write->access != RUN_EVEN_TRASHED && refuse_trashed(write->call, run, err))
+        return err->code;
+    if (write->work(write->call, run, write->context, err))
+        return err->code;
+    return failpoint("write.before_commit", err);
+}
+
+enum rc run_write(struct call *call, struct run_name name, enum run_access access, run_work_fn *work, void *context,
+                  struct err *err)
+{
+    struct write write = { .call = call, .name = name, .access = access, .work = work, .context = context };
+    /* Dying after the commit leaves a write that was never acknowledged: its retry is a repeat. */
+    if (run_check_name(name, err) || db_transact(&call->sql, lock_and_work, &write, err) ||
+        failpoint("write.after_commit", err))
+        return err->code;
+    registry_written(call, write.run.project.id, write.run.id);
+    return RC_OK;
+}
+
+enum rc run_touch(struct call *call, const struct run *run, struct err *err)
+{
+    return db_run_touch(&call->sql, run->id, err);
+}
+
+static enum rc patch_work(struct call *call, const struct run *run, void *changes, struct err *err)
+{
+    struct run_settings own = run->own;
+    if (settings_apply(call->sql.arena, changes, &own, NULL, err) || db_run_update(&call->sql, run->id, &own, err))
+        return err->code;
+    /* The policy decides what is deleted, so it belongs in the record. */
+    if (text_equal(json_text(call->sql.arena, own.keep), json_text(call->sql.arena, run->own.keep)))
+        return RC_OK;
+    return event_record(call, run, "set_keep", NULL, json_text(call->sql.arena, own.keep), err);
+}
+
+enum rc run_patch(struct call *call, struct run_name name, const json_t *changes, struct err *err)
+{
+    return run_write(call, name, RUN_CREATE, patch_work, (void *)changes, err);
+}
+
+enum rc runs_visible(struct call *call, const char *project, struct run_listing *listing, struct err *err)
+{
+    listing->all_projects = !project && call->caller->all_projects;
+    if (listing->all_projects)
+        return RC_OK;
+
+    struct project *projects = ARENA_NEW(call->sql.arena, struct project, 1);
+    size_t count = 1;
+    if (project && !caller_may(call->caller, SCOPE_READ, project)) {
+        err_set(err, RC_FORBIDDEN, "this token may not read project %s", project);
+        return err_hint(err, "ask an admin for a token whose projects include it");
+    }
+    if (project ? project_find(call, project, projects, err) : db_project_names(&call->sql, &projects, &count, err))
+        return err->code;
+
+    int64_t *ids = ARENA_NEW(call->sql.arena, int64_t, count);
+    listing->project_ids = ids;
+    listing->project_count = 0;
+    for (size_t i = 0; i < count; i++)
+        if (projects[i].id && caller_may(call->caller, SCOPE_READ, projects[i].name))
+            ids[listing->project_count++] = projects[i].id;
+    return RC_OK;
+}
+
+enum rc runs_list(struct call *call, const struct run_listing *listing, struct run_summary **out, size_t *out_count,
+                  struct err *err)
+{
+    return db_runs_page(&call->sql, listing, out, out_count, err);
+}
+
+enum rc runs_summarise(struct call *call, const int64_t *ids, size_t count, struct run_summary **out, size_t *out_count,
+                       struct err *err)
+{
+    return db_runs_by_id(&call->sql, ids, count, out, out_count, err);
+}

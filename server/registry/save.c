@@ -1,0 +1,147 @@
+#include "server/registry/save.h"
+
+#include <inttypes.h>
+
+#include "common/names.h"
+#include "server/registry/append.h"
+#include "server/registry/checkpoints.h"
+#include "server/registry/draft.h"
+#include "server/registry/file_set.h"
+#include "server/registry/place.h"
+#include "server/registry/projects.h"
+#include "server/registry/runs.h"
+
+enum {
+    SAVE_MAX_TAGS = 100
+};
+
+enum rc save_needs_attempt(struct err *err)
+{
+    err_set(err, RC_ATTEMPT_REQUIRED,
+            "a checkpoint sent in several requests needs an attempt: without one, a restarted job could finish the "
+            "draft of a dead one");
+    return err_hint(err, "send attempt=\"$SLURM_JOB_ID.${SLURM_RESTART_COUNT:-0}\", or any name that all ranks share "
+                         "and that changes at each restart");
+}
+
+enum rc save_marks_check(const struct save_marks *marks, struct err *err)
+{
+    if (marks->tags.count > SAVE_MAX_TAGS) {
+        err_set(err, RC_TOO_LARGE, "one save sets at most %d tags", SAVE_MAX_TAGS);
+        return err_hint(err, "put labels that need not be refs under meta");
+    }
+    for (size_t i = 0; i < marks->tags.count; i++)
+        if (name_check_tag(marks->tags.items[i], err))
+            return err->code;
+    return RC_OK;
+}
+
+static enum rc check_request(const struct registry *registry, const struct save_request *request, struct err *err)
+{
+    if (request->mode == SAVE_APPEND && (request->replace || request->marks.crash)) {
+        err_set(err, RC_BAD_REQUEST, "append=1 adds files to a checkpoint, and cannot replace it or change its kind");
+        return err_hint(err, "leave out %s", request->replace ? "replace or append" : "kind");
+    }
+    if (request->mode != SAVE_APPEND && request->ref.kind != REF_STEP) {
+        err_set(err, RC_BAD_REQUEST, "a checkpoint is saved under its step, and '%s' is not one", request->ref.text);
+        return err_hint(err, "save to checkpoints/STEP and add tag=NAME if you want a name; to add a late file to a "
+                             "checkpoint, add append=1");
+    }
+    if ((request->mode == SAVE_COUNTED || request->mode == SAVE_DRAFT) && !request->attempt)
+        return save_needs_attempt(err);
+    if (file_set_check_count(registry, (uint64_t)request->file_count, err))
+        return err->code;
+    return save_marks_check(&request->marks, err);
+}
+
+/* Without an attempt, a replacement means the checkpoint that the step names, even if an older attempt saved it. */
+static enum rc attempt_to_replace(struct call *call, const struct save *save, const char **out, struct err *err)
+{
+    struct resolved resolved;
+    enum rc rc = ref_resolve_in(call, &save->run, &save->request.ref, &resolved, err);
+    if (rc == RC_OK)
+        *out = resolved.checkpoint.attempt;
+    if (rc != RC_NO_REF)
+        return rc;
+    err_clear(err);
+    return RC_OK;
+}
+
+enum rc save_begin(struct call *call, const struct save_request *request, struct save *out, struct err *err)
+{
+    *out = (struct save){ .request = *request };
+    if (run_find(call, request->name, &out->run, err) || check_request(call->registry, request, err))
+        return err->code;
+    if (request->mode == SAVE_APPEND)
+        return append_begin(call, out, err);
+
+    const char *attempt = request->attempt;
+    if ((!out->run.project.id && project_check_new(call, request->name.project, err)) ||
+        (!attempt && request->replace && out->run.id && attempt_to_replace(call, out, &attempt, err)))
+        return err->code;
+    return attempt_ticket(call, &out->run, attempt, &out->ticket, err);
+}
+
+enum rc save_check(struct call *call, const struct save *save, const struct files *files, bool digests_known,
+                   struct err *err)
+{
+    if (save->request.mode == SAVE_APPEND)
+        return append_check(call, save, files, digests_known, err);
+    struct place place;
+    struct plan plan;
+    if (!save->ticket.exists)
+        return RC_OK;
+    if (place_load(call, save->run.id, save->ticket.id, save->request.ref.step, &place, err))
+        return err->code;
+    return place_plan(call, &place, &save->request, files, digests_known, &plan, err);
+}
+
+struct saving {
+    const struct save *save;
+    const struct files *files;
+    save_prepare_fn *prepare;
+    void *context;
+    struct saved *out;
+};
+
+static enum rc save_at_step(struct call *call, const struct run *run, const struct saving *saving, struct err *err)
+{
+    const struct save_request *request = &saving->save->request;
+    struct attempt attempt;
+    struct place place;
+    struct plan plan;
+    if (attempt_redeem(call, run, &saving->save->ticket, &attempt, err) ||
+        place_load(call, run->id, attempt.id, request->ref.step, &place, err) ||
+        place_plan(call, &place, request, saving->files, true, &plan, err))
+        return err->code;
+    if (plan.repeats)
+        return save_repeat(call, run, plan.repeats, &request->marks, saving->out, err);
+
+    struct checkpoint draft = place.draft ? *place.draft : draft_new(call, run, &attempt, request->ref.step);
+    if (request->mode != SAVE_DRAFT)
+        draft.expected_files = request->mode == SAVE_COUNTED ? request->file_count : (int64_t)saving->files->count;
+    draft.replaces |= request->replace;
+    if (draft_add(call, &draft, &plan.added, &request->marks, err))
+        return err->code;
+    if (draft.file_count == draft.expected_files)
+        return draft_complete(call, run, &draft, &place, saving->out, err);
+    return draft_keep(call, run, &draft, saving->out, err);
+}
+
+static enum rc save_work(struct call *call, const struct run *run, void *context, struct err *err)
+{
+    const struct saving *saving = context;
+    if (saving->prepare && saving->prepare(saving->context, err))
+        return err->code;
+    if (saving->save->request.mode == SAVE_APPEND)
+        return append_files(call, run, saving->save, saving->files, saving->out, err);
+    return save_at_step(call, run, saving, err);
+}
+
+enum rc save_files(struct call *call, const struct save *save, const struct files *files, save_prepare_fn *prepare,
+                   void *context, struct saved *out, struct err *err)
+{
+    struct saving saving = { .save = save, .files = files, .prepare = prepare, .context = context, .out = out };
+    enum run_access access = save->request.mode == SAVE_APPEND ? RUN_EXISTING : RUN_CREATE;
+    return run_write(call, save->request.name, access, save_work, &saving, err);
+}

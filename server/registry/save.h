@@ -1,0 +1,62 @@
+/* Saving files whose bytes are stored: the step that a file upload, a tar and a manifest all end in.
+ *
+ * Order:  save_begin when the request arrives, save_check to refuse what can be refused before bytes move, save_files.
+ * Crash:  save_files is one transaction, so a checkpoint appears whole or not at all. */
+#pragma once
+
+#include "server/registry/attempts.h"
+
+enum save_mode {
+    SAVE_WHOLE,   /* this request is the checkpoint */
+    SAVE_COUNTED, /* a draft that completes with its Nth file */
+    SAVE_DRAFT,   /* a draft that waits for commit */
+    SAVE_APPEND,  /* late files for a complete checkpoint */
+};
+
+/* What a save says about its checkpoint besides the files. */
+struct save_marks {
+    struct metrics metrics;
+    json_t *meta;
+    struct strings tags;
+    bool crash;
+};
+
+struct save_request {
+    struct run_name name;
+    struct ref ref;      /* a step, unless appending */
+    const char *attempt; /* NULL: the newest */
+    enum save_mode mode;
+    int64_t file_count; /* for SAVE_COUNTED */
+    bool lists_all;     /* a tar or a manifest: as SAVE_WHOLE it repeats only a checkpoint with no other files */
+    bool replace;
+    bool check;
+    struct save_marks marks;
+};
+
+struct save {
+    struct save_request request;
+    struct run run; /* as it was at the beginning; it may not exist yet */
+    struct attempt_ticket ticket;
+    int64_t base_pk; /* for SAVE_APPEND */
+};
+
+struct saved {
+    struct checkpoint checkpoint; /* perhaps still a draft */
+    bool repeat;                  /* these files were there already */
+};
+
+MUST_CHECK enum rc save_begin(struct call *call, const struct save_request *request, struct save *out, struct err *err);
+/* Takes no lock and changes nothing. `files` are those known so far. */
+MUST_CHECK enum rc save_check(struct call *call, const struct save *save, const struct files *files, bool digests_known,
+                              struct err *err);
+
+/* Runs first in the transaction, to give the files their blob ids. */
+typedef enum rc save_prepare_fn(void *context, struct err *err);
+
+/* `files` are settled (file_set.h) and not empty. `prepare` may be NULL. */
+MUST_CHECK enum rc save_files(struct call *call, const struct save *save, const struct files *files,
+                              save_prepare_fn *prepare, void *context, struct saved *out, struct err *err);
+
+MUST_CHECK enum rc save_marks_check(const struct save_marks *marks, struct err *err);
+/* Sets RC_ATTEMPT_REQUIRED. */
+enum rc save_needs_attempt(struct err *err);

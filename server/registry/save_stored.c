@@ -1,0 +1,142 @@
+#include "server/registry/save_stored.h"
+
+#include <inttypes.h>
+
+#include "common/names.h"
+#include "server/db/checkpoints.h"
+#include "server/registry/checkpoints.h"
+#include "server/registry/file_set.h"
+#include "server/registry/intake.h"
+
+static enum rc refuse_missing(const struct files *files, const struct blob *blobs, struct err *err)
+{
+    AUTO_JSON json_t *seen = json_object();
+    AUTO_JSON json_t *missing = json_array();
+    const char *first = NULL;
+    for (size_t i = 0; i < files->count; i++) {
+        char hex[DIGEST_HEX_SIZE];
+        if (blobs[i].id || json_object_get(seen, digest_hex(&files->items[i].digest, hex)))
+            continue;
+        json_object_set_new(seen, hex, json_true());
+        json_array_append_new(missing, json_string(hex));
+        first = first ? first : files->items[i].path;
+    }
+    if (!first)
+        return RC_OK;
+    err_set(err, RC_MISSING_BLOBS, "the project lacks the bytes of %zu of these files, such as '%s'",
+            json_array_size(missing), first);
+    err_detail(err, "missing", TAKE(missing));
+    return err_hint(err, "send each digest under error.missing with: curl -T FILE SERVER/v1/uploads/PROJECT/SHA256; "
+                         "then send this request again");
+}
+
+struct listing {
+    struct call *call;
+    const char *project;
+    struct files *files;
+    struct blob *blobs; /* `blobs[i]` is for file i */
+};
+
+/* Runs twice: before the transaction, so that the blobs can be looked into, and inside it, to lock them. */
+static enum rc attach_blobs(void *context, struct err *err)
+{
+    const struct listing *listing = context;
+    struct call *call = listing->call;
+    struct files *files = listing->files;
+    const char *owner = project_owner(call->sql.arena, listing->project);
+    struct digest *digests = ARENA_NEW(call->sql.arena, struct digest, files->count);
+    for (size_t i = 0; i < files->count; i++)
+        digests[i] = files->items[i].digest;
+    if (blobs_find(call->registry->blobs, &call->sql, owner, digests, files->count, listing->blobs, err) ||
+        refuse_missing(files, listing->blobs, err))
+        return err->code;
+
+    for (size_t i = 0; i < files->count; i++) {
+        struct file *file = &files->items[i];
+        const struct blob *blob = &listing->blobs[i];
+        if (file->size != SIZE_UNKNOWN && file->size != blob->size) {
+            err_set(err, RC_BAD_CONTENT, "'%s' is listed with %" PRIu64 " bytes, but its digest names %" PRIu64,
+                    file->path, file->size, blob->size);
+            return err_hint(err, "hash the file again, once it is completely written");
+        }
+        file->blob_id = blob->id;
+        file->size = blob->size;
+    }
+    return RC_OK;
+}
+
+static enum rc save_by_digest(struct call *call, const struct save *save, struct files *files, struct saved *out,
+                              struct err *err)
+{
+    struct blob *blobs = ARENA_NEW(call->sql.arena, struct blob, files->count);
+    struct listing listing = { .call = call, .project = save->request.name.project, .files = files, .blobs = blobs };
+    if (save_check(call, save, files, true, err) || attach_blobs(&listing, err))
+        return err->code;
+    for (size_t i = 0; i < files->count; i++)
+        if (files->items[i].checked && stored_blob_judge(call, &blobs[i], files->items[i].path, err))
+            return err->code;
+    return save_files(call, save, files, attach_blobs, &listing, out, err);
+}
+
+enum rc save_listed(struct call *call, const struct save_request *request, struct files *files, struct saved *out,
+                    struct err *err)
+{
+    struct save save;
+    if (file_set_check_count(call->registry, files->count, err))
+        return err->code;
+    for (struct file *file = files->items; file < files->items + files->count; file++) {
+        file->checked = request->check;
+        if (path_check(file->path, call->registry->max_path_bytes, err))
+            return err->code;
+    }
+    if (file_set_settle(call->sql.arena, files, err) || save_begin(call, request, &save, err))
+        return err->code;
+    return save_by_digest(call, &save, files, out, err);
+}
+
+static void inherit_marks(struct arena *arena, const struct checkpoint *source, struct save_marks *marks)
+{
+    const struct checkpoint sent = { .metrics = marks->metrics };
+    size_t most = source->metrics.count + sent.metrics.count;
+    struct metrics all = { ARENA_NEW(arena, const char *, most), ARENA_NEW(arena, double, most), 0 };
+    for (size_t i = 0; i < most; i++) {
+        bool inherited = i < source->metrics.count;
+        const struct metrics *from = inherited ? &source->metrics : &sent.metrics;
+        size_t at = inherited ? i : i - source->metrics.count;
+        double overriding;
+        if (inherited && checkpoint_metric(&sent, from->names[at], &overriding))
+            continue;
+        all.names[all.count] = from->names[at];
+        all.values[all.count++] = from->values[at];
+    }
+    marks->metrics = all;
+
+    json_t *meta = arena_json(arena, source->meta ? json_copy(source->meta) : json_object());
+    json_object_update(meta, marks->meta);
+    marks->meta = meta;
+}
+
+enum rc save_promoted(struct call *call, const struct save_request *request, const char *from_id, struct saved *out,
+                      struct err *err)
+{
+    struct ref ref;
+    struct save save;
+    struct checkpoint source;
+    struct files files;
+    if (ref_parse(call->sql.arena, from_id, &ref, err) || ref.kind != REF_ID) {
+        err_set(err, RC_BAD_REQUEST, "from must be the id of a checkpoint, and '%s' is not one", from_id);
+        return err_hint(err, "GET /v1/runs/PROJECT/RUN/checkpoints/REF/id gives the id");
+    }
+    if (save_begin(call, request, &save, err) || db_checkpoint_by_id(&call->sql, ref.text, &source, err))
+        return err->code;
+    if (!source.pk || source.project_id != save.run.project.id) {
+        err_set(err, RC_NO_REF, "project %s has no checkpoint %s", request->name.project, ref.text);
+        return err_hint(err, "promotion stays inside a project; to copy from another, download it and upload it here");
+    }
+    if (checkpoint_files(call, &source, false, &files, err))
+        return err->code;
+    for (size_t i = 0; i < files.count; i++)
+        files.items[i].checked &= request->check;
+    inherit_marks(call->sql.arena, &source, &save.request.marks);
+    return save_by_digest(call, &save, &files, out, err);
+}

@@ -1,0 +1,12 @@
+/* Saving a checkpoint out of bytes that the project has already: by a list of digests, or by promotion. */
+#pragma once
+
+#include "server/registry/save.h"
+
+/* Each file has a path and a digest, and a size or SIZE_UNKNOWN. RC_MISSING_BLOBS lists the digests to send. */
+MUST_CHECK enum rc save_listed(struct call *call, const struct save_request *request, struct files *files,
+                               struct saved *out, struct err *err);
+/* From a checkpoint of any run of the project. The same weights have the same scores, so its metrics and meta come
+ * along, under those that were sent. */
+MUST_CHECK enum rc save_promoted(struct call *call, const struct save_request *request, const char *from_id,
+                                 struct saved *out, struct err *err);

@@ -1,0 +1,19 @@
+/* The settings of runs and projects: config, notes, status, best, keep and allow_nan. */
+#pragma once
+
+#include "server/registry/registry.h"
+#include "server/registry/retention.h"
+
+/* Checks `changes` and lays it over `settings`; a null member unsets one. `quota_bytes` is a field only where the
+ * pointer is not NULL. */
+MUST_CHECK enum rc settings_apply(struct arena *arena, const json_t *changes, struct run_settings *settings,
+                                  int64_t *quota_bytes, struct err *err);
+
+/* The `best` setting, with `metric` and `mode` in its place where they are not NULL. */
+MUST_CHECK enum rc settings_best(struct arena *arena, const struct run_settings *settings, const char *metric,
+                                 const char *mode, struct best_rule *out, struct err *err);
+/* The metrics that `rule` means, to be tried in order. */
+struct strings best_rule_metrics(const struct best_rule *rule);
+
+MUST_CHECK enum rc settings_keep(struct arena *arena, const struct run_settings *settings, struct keep_policy *out,
+                                 struct err *err);

@@ -1,0 +1,203 @@
+#include "server/registry/trash.h"
+
+#include <inttypes.h>
+
+#include "common/failpoint.h"
+#include "server/db/checkpoint_writes.h"
+#include "server/db/checkpoints.h"
+#include "server/db/trash.h"
+#include "server/registry/checkpoints.h"
+#include "server/registry/curves.h"
+#include "server/registry/events.h"
+#include "server/registry/runs.h"
+#include "server/registry/tags.h"
+
+enum rc checkpoint_trash(struct call *call, const struct run *run, const struct checkpoint *checkpoint,
+                         enum trash_cause cause, struct err *err)
+{
+    static const struct {
+        const char *stored;
+        const char *action;
+    } causes[] = {
+        [TRASH_DELETED] = { "deleted", "deleted" },
+        [TRASH_RETENTION] = { "retention", "pruned" },
+        [TRASH_SUPERSEDED] = { "superseded", "superseded" },
+    };
+    if (db_checkpoint_trash(&call->sql, checkpoint->pk, causes[cause].stored, err))
+        return err->code;
+    return event_record(call, run, causes[cause].action, checkpoint, NULL, err);
+}
+
+struct move {
+    const struct ref *ref;
+    bool force;
+    struct checkpoint *out;
+    int64_t *out_run_id;
+};
+
+static enum rc delete_work(struct call *call, const struct run *run, void *context, struct err *err)
+{
+    const struct move *move = context;
+    struct checkpoint *checkpoint = move->out;
+    if (ref_resolve_fixed(call, run, move->ref, checkpoint, err))
+        return err->code;
+    if (checkpoint->state == STATE_TRASHED)
+        return RC_OK;
+    if (checkpoint->tags.count && !move->force) {
+        err_set(err, RC_TAGGED, "the checkpoint at step %" PRId64 " is tagged '%s'", checkpoint->step,
+                checkpoint->tags.items[0]);
+        return err_hint(err, "move or delete its tags first, or add force=1");
+    }
+    if (checkpoint_trash(call, run, checkpoint, TRASH_DELETED, err))
+        return err->code;
+    return checkpoint_load(call, checkpoint->pk, checkpoint, err);
+}
+
+enum rc checkpoint_delete(struct call *call, struct run_name name, const struct ref *ref, bool force,
+                          struct checkpoint *out, struct err *err)
+{
+    return run_write(call, name, RUN_EXISTING, delete_work, &(struct move){ .ref = ref, .force = force, .out = out },
+                     err);
+}
+
+static enum rc check_place_is_free(struct call *call, const struct checkpoint *checkpoint, struct err *err)
+{
+    struct checkpoints all;
+    if (db_checkpoints_at_step(&call->sql, checkpoint->run_id, checkpoint->attempt_id, checkpoint->step, &all, err))
+        return err->code;
+    for (const struct checkpoint *other = all.items; other < all.items + all.count; other++) {
+        if (other->state == STATE_TRASHED || !other->placed)
+            continue;
+        err_set(err, RC_CONFLICT, "step %" PRId64 " of attempt '%s' is now taken by %s", other->step, other->attempt,
+                other->id ? other->id : "a draft");
+        return err_hint(err, "delete that first, or promote this one to another step or run with {\"from\": \"%s\"}",
+                        checkpoint->id);
+    }
+    return RC_OK;
+}
+
+static enum rc restore_work(struct call *call, const struct run *run, void *context, struct err *err)
+{
+    const struct move *move = context;
+    struct checkpoint *checkpoint = move->out;
+    if (ref_resolve_fixed(call, run, move->ref, checkpoint, err))
+        return err->code;
+    if (checkpoint->state == STATE_COMPLETE)
+        return RC_OK;
+    if (check_place_is_free(call, checkpoint, err) || db_checkpoint_restore(&call->sql, checkpoint->pk, err) ||
+        event_record(call, run, "restored", checkpoint, NULL, err) ||
+        curves_checkpoint_completed(call, run, checkpoint, err))
+        return err->code;
+    return checkpoint_load(call, checkpoint->pk, checkpoint, err);
+}
+
+enum rc checkpoint_restore(struct call *call, struct run_name name, const struct ref *ref, struct checkpoint *out,
+                           struct err *err)
+{
+    return run_write(call, name, RUN_EXISTING, restore_work, &(struct move){ .ref = ref, .out = out }, err);
+}
+
+static enum rc draft_delete_work(struct call *call, const struct run *run, void *ref, struct err *err)
+{
+    struct checkpoint draft;
+    if (ref_find_draft(call, run, ref, &draft, err))
+        return err->code;
+    if (!draft.pk)
+        return RC_OK;
+    if (db_draft_remove(&call->sql, &draft, true, err))
+        return err->code;
+    return event_record(call, run, "deleted_draft", &draft, draft.attempt, err);
+}
+
+enum rc draft_delete(struct call *call, struct run_name name, const struct ref *ref, struct err *err)
+{
+    return run_write(call, name, RUN_EXISTING, draft_delete_work, (void *)ref, err);
+}
+
+static enum rc run_delete_work(struct call *call, const struct run *run, void *context, struct err *err)
+{
+    const struct move *move = context;
+    struct tag *tags = NULL;
+    size_t tag_count = 0;
+    *move->out_run_id = run->id;
+    if (run->trashed_us)
+        return RC_OK;
+    if (!move->force && tags_list(call, run, &tags, &tag_count, err))
+        return err->code;
+    if (tag_count) {
+        err_set(err, RC_TAGGED, "the run's checkpoint at step %" PRId64 " is tagged '%s'", tags->step, tags->name);
+        return err_hint(err, "promote what should stay to another run, or add force=1");
+    }
+    if (db_run_set_trashed(&call->sql, run->id, true, err))
+        return err->code;
+    return event_record(call, run, "deleted_run", NULL, NULL, err);
+}
+
+enum rc run_delete(struct call *call, struct run_name name, bool force, int64_t *out_id, struct err *err)
+{
+    struct move move = { .force = force };
+    move.out_run_id = out_id;
+    return run_write(call, name, RUN_EVEN_TRASHED, run_delete_work, &move, err);
+}
+
+static enum rc run_restore_work(struct call *call, const struct run *run, void *out_id, struct err *err)
+{
+    *(int64_t *)out_id = run->id;
+    if (!run->trashed_us)
+        return RC_OK;
+    if (db_run_set_trashed(&call->sql, run->id, false, err))
+        return err->code;
+    return event_record(call, run, "restored_run", NULL, NULL, err);
+}
+
+enum rc run_restore(struct call *call, struct run_name name, int64_t *out_id, struct err *err)
+{
+    return run_write(call, name, RUN_EVEN_TRASHED, run_restore_work, out_id, err);
+}
+
+struct sweep {
+    struct expiry expiry;
+    bool dry_run;
+    struct expired in_run;
+};
+
+/* The conditions are tested again under the run's lock, so a restore or a write that got there first wins. */
+static enum rc expire_work(struct call *call, const struct run *run, void *context, struct err *err)
+{
+    struct sweep *sweep = context;
+    if (db_run_expire(&call->sql, run->id, &sweep->expiry, sweep->dry_run, &sweep->in_run, err))
+        return err->code;
+    if (sweep->in_run.runs && !sweep->dry_run && event_record(call, run, "purged_run", NULL, NULL, err))
+        return err->code;
+    return failpoint("gc.after_expiry", err);
+}
+
+enum rc trash_expire(struct registry *registry, bool early, bool dry_run, struct expired *out, struct err *err)
+{
+    static const struct caller collector = { .name = "gc", .role = SCOPE_ADMIN, .all_projects = true };
+    AUTO_ARENA struct arena *arena = arena_new();
+    struct sql sql = db_sql(registry->db, arena);
+    struct sweep sweep = { .expiry = { registry->trash_ttl_ms, registry->draft_ttl_ms, early }, .dry_run = dry_run };
+    struct strings projects;
+    struct strings runs;
+    *out = (struct expired){ 0 };
+    if (db_expiring_runs(&sql, &sweep.expiry, &projects, &runs, err))
+        return err->code;
+
+    for (size_t i = 0; i < runs.count; i++) {
+        AUTO_ARENA struct arena *scratch = arena_new();
+        struct call call = registry_call(registry, scratch, &collector);
+        struct run_name name = { projects.items[i], runs.items[i] };
+        enum rc rc = run_write(&call, name, RUN_EVEN_TRASHED, expire_work, &sweep, err);
+        if (rc == RC_NO_RUN) { /* another node was quicker */
+            err_clear(err);
+            continue;
+        }
+        if (rc != RC_OK)
+            return rc;
+        out->runs += sweep.in_run.runs;
+        out->checkpoints += sweep.in_run.checkpoints;
+        out->drafts += sweep.in_run.drafts;
+    }
+    return RC_OK;
+}

@@ -1,0 +1,30 @@
+/* The trash: putting checkpoints and runs there, bringing them back, and letting them expire. */
+#pragma once
+
+#include "server/registry/refs.h"
+
+enum trash_cause {
+    TRASH_DELETED,
+    TRASH_RETENTION,
+    TRASH_SUPERSEDED,
+};
+
+/* Inside run_write. */
+MUST_CHECK enum rc checkpoint_trash(struct call *call, const struct run *run, const struct checkpoint *checkpoint,
+                                    enum trash_cause cause, struct err *err);
+
+/* `force` allows it for what is tagged. The tags go to the trash too, and come back with it. */
+MUST_CHECK enum rc checkpoint_delete(struct call *call, struct run_name name, const struct ref *ref, bool force,
+                                     struct checkpoint *out, struct err *err);
+MUST_CHECK enum rc checkpoint_restore(struct call *call, struct run_name name, const struct ref *ref,
+                                      struct checkpoint *out, struct err *err);
+/* A draft does not go to the trash: it is gone at once. An absent one is fine. */
+MUST_CHECK enum rc draft_delete(struct call *call, struct run_name name, const struct ref *ref, struct err *err);
+
+MUST_CHECK enum rc run_delete(struct call *call, struct run_name name, bool force, int64_t *out_id, struct err *err);
+MUST_CHECK enum rc run_restore(struct call *call, struct run_name name, int64_t *out_id, struct err *err);
+
+/* Removes trash and drafts that are past their time, a run per transaction. Their blobs are then GC's.
+ * `early`: space is short. */
+MUST_CHECK enum rc trash_expire(struct registry *registry, bool early, bool dry_run, struct expired *out,
+                                struct err *err);
