@@ -112,7 +112,7 @@ TEST(concurrent_streams_match_openssl_while_another_idles)
 TEST(the_override_is_followed)
 {
     const char *name = getenv("CKPTD_SHA256");
-    if (!name)
+    if (!name || !*name)
         skip();
     uint64_t before = sha256_lanes_bytes();
     digest_of(pool, POOL_BYTES);
