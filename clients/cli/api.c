@@ -1,0 +1,178 @@
+#include "clients/cli/api.h"
+
+#include <stdatomic.h>
+#include <string.h>
+
+#include "clients/cli/ui/term.h"
+#include "common/clock.h"
+
+enum {
+    PAGE_ITEMS = 1000,
+    FIRST_PAUSE_MS = 100,
+    LONGEST_PAUSE_MS = 5000,
+    NOTICE_EVERY_MS = 30000,
+    /* The server may check and store a large file for a long time after its last byte. */
+    REPLY_TIMEOUT_MS = 5 * 60 * 1000,
+};
+
+bool api_is_passing(const struct err *err)
+{
+    return (rc_status(err->code) == 503 && err->code != RC_IO) || err->code == RC_UPLOAD_BUSY ||
+           err->code == RC_BAD_OFFSET;
+}
+
+bool api_retry(const struct api *api, struct retry *retry, struct err *err)
+{
+    static _Atomic int64_t next_notice_ms; /* parallel transfers meet the same outage */
+    if (!api_is_passing(err))
+        return false;
+    int64_t now_ms = clock_monotonic_ms();
+    if (retry->tries++ == 0)
+        retry->since_ms = now_ms;
+    int64_t left_ms = api->retry_for_ms - (now_ms - retry->since_ms);
+    if (left_ms <= 0) {
+        if (!err->hint[0])
+            err_hint(err, "is ckptd running at %s? Choose the server with CKPT_URL, --url or `ckpt login`", api->url);
+        return false;
+    }
+    if (left_ms > LONGEST_PAUSE_MS && atomic_load(&next_notice_ms) <= now_ms &&
+        atomic_exchange(&next_notice_ms, now_ms + NOTICE_EVERY_MS) <= now_ms)
+        term_notice("%s; retrying for up to %lld s", err->message, (long long)(left_ms + 500) / 1000);
+    uint64_t pause_ms = max_u64((uint64_t)clock_backoff_ms(retry->tries, FIRST_PAUSE_MS, LONGEST_PAUSE_MS),
+                                (uint64_t)err->retry_after_s * 1000);
+    clock_sleep_ms((int64_t)min_u64(pause_ms, (uint64_t)left_ms));
+    return true;
+}
+
+/* For an answer that is not ckptd's, such as a proxy's. */
+static enum rc foreign_failure(const struct api *api, const struct fetch_response *response, struct err *err)
+{
+    unsigned status = response->status;
+    bool passing = status == 408 || status == 429 || (status >= 502 && status <= 504);
+    const char *location = fetch_header(response, "Location");
+    err_set(err, passing ? RC_BUSY : RC_INTERNAL, "%s answered with HTTP status %u", api->url, status);
+    if (location)
+        return err_hint(err, "it redirects to %s, and ckpt follows no redirect: give the final address", location);
+    return err_hint(err, "check that this is the address of ckptd, and any proxy in front of it");
+}
+
+static enum rc failure(const struct api *api, struct arena *arena, const struct fetch_response *response,
+                       struct err *err)
+{
+    json_t *error = json_object_get(json_parse_stored(arena, response->body), "error");
+    uint64_t retry_after_s = 0;
+    if (!json_member_text(error, "code")) {
+        foreign_failure(api, response, err);
+    } else {
+        enum rc code = rc_from_name(member_text(error, "code"));
+        /* RC_IO is kept for this machine's disks, which waiting does not mend. */
+        if (response->status == 503 && (code == RC_IO || code == RC_INTERNAL))
+            code = RC_BUSY;
+        err_set(err, code, "%s", member_text(error, "message"));
+        err_hint(err, "%s", member_text(error, "hint"));
+        if (code == RC_UNAUTHORIZED)
+            err_hint(err, "run `ckpt login %s`, or set CKPT_TOKEN", api->url);
+        err->detail = json_incref(error);
+    }
+    const char *retry_after = fetch_header(response, "Retry-After");
+    if (retry_after && parse_u64(retry_after, &retry_after_s))
+        err->retry_after_s = (unsigned)min_u64(retry_after_s, 60);
+    return err->code;
+}
+
+enum rc api_exchange(const struct api *api, struct arena *arena, struct fetch_request request,
+                     struct fetch_response *out, struct err *err)
+{
+    request.url = arena_printf(arena, "%s%s", api->url, request.url);
+    if (request.method && !text_equal(request.method, "GET"))
+        request.stall_timeout_ms = REPLY_TIMEOUT_MS;
+    if (api->token)
+        strings_add(arena, &request.headers, arena_printf(arena, "Authorization: Bearer %s", api->token));
+    if (fetch(arena, &request, out, err))
+        return err->code;
+    return out->status / 100 == 2 ? RC_OK : failure(api, arena, out, err);
+}
+
+enum rc api_parse_reply(const struct api *api, struct arena *arena, const struct fetch_response *response, json_t **out,
+                        struct err *err)
+{
+    /* Replies wrap what users stored, which may itself be nested as deeply as a request allows. */
+    if (!response->body_length)
+        *out = json_object();
+    else if (json_parse(response->body, response->body_length, 2 * JSON_DEFAULT_MAX_DEPTH, out, err))
+        return foreign_failure(api, response, err);
+    arena_json(arena, *out);
+    return RC_OK;
+}
+
+enum rc api_call(const struct api *api, struct arena *arena, const char *method, const char *path, const json_t *body,
+                 json_t **out, struct err *err)
+{
+    const char *text = json_text(arena, body);
+    struct retry retry = { 0 };
+    struct fetch_response response = { 0 };
+    for (;;) {
+        struct fetch_request request = {
+            .method = method, .url = path, .body = text, .body_length = text ? strlen(text) : 0, .max_body_bytes = GIB,
+        };
+        if (text)
+            strings_add(arena, &request.headers, "Content-Type: application/json");
+        if (api_exchange(api, arena, request, &response, err) == RC_OK)
+            break;
+        if (!api_retry(api, &retry, err))
+            return err->code;
+    }
+    json_t *ignored = NULL;
+    return api_parse_reply(api, arena, &response, out ? out : &ignored, err);
+}
+
+enum rc api_get(const struct api *api, struct arena *arena, const char *path, json_t **out, struct err *err)
+{
+    return api_call(api, arena, "GET", path, NULL, out, err);
+}
+
+enum rc api_list(const struct api *api, struct arena *arena, const char *path, size_t most, json_t **out,
+                 struct err *err)
+{
+    json_t *items = arena_json(arena, json_array());
+    const char *cursor = NULL;
+    do {
+        uint64_t wanted = most ? min_u64(most - json_array_size(items), PAGE_ITEMS) : PAGE_ITEMS;
+        const char *limited = api_query(arena, path, "limit", arena_printf(arena, "%u", (unsigned)wanted));
+        json_t *page = NULL;
+        if (api_get(api, arena, api_query(arena, limited, "cursor", cursor), &page, err))
+            return err->code;
+        if (json_array_extend(items, json_object_get(page, "items")))
+            return err_set(err, RC_INTERNAL, "%s did not answer with a list", api->url);
+        cursor = json_member_text(page, "next");
+    } while (cursor && (!most || json_array_size(items) < most));
+    *out = items;
+    return RC_OK;
+}
+
+const char *api_query(struct arena *arena, const char *path, const char *name, const char *value)
+{
+    if (!value)
+        return path;
+    return arena_printf(arena, "%s%c%s=%s", path, strchr(path, '?') ? '&' : '?', name,
+                        percent_encode(arena, value, false));
+}
+
+const char *member_text(const json_t *object, const char *key)
+{
+    const char *text = json_member_text(object, key);
+    return text ? text : "";
+}
+
+int64_t member_int(const json_t *object, const char *key)
+{
+    return json_integer_value(json_object_get(object, key));
+}
+
+json_t *strings_to_json(const struct strings *list)
+{
+    json_t *array = json_array();
+    for (size_t i = 0; i < list->count; i++)
+        json_array_append_new(array, json_from_text(list->items[i]));
+    return array;
+}

@@ -1,0 +1,208 @@
+/* Commands that only look. */
+#include <string.h>
+
+#include "clients/cli/commands/commands.h"
+#include "clients/cli/target.h"
+#include "clients/cli/ui/views.h"
+
+static enum rc list_projects(const struct cli *cli, struct err *err)
+{
+    json_t *projects = NULL;
+    if (view_fetch_list(cli, "/v1/projects", &projects, err))
+        return err->code;
+    if (view_wanted(cli, projects, "there are no projects yet; the first `ckpt push` makes one"))
+        view_members(cli->arena, projects, "PROJECT,>RUNS,>SIZE,CREATED", "project,runs,size,created_at");
+    return RC_OK;
+}
+
+static enum rc list_runs(const struct cli *cli, const struct target *target, struct err *err)
+{
+    struct arena *arena = cli->arena;
+    const char *path = api_query(arena, "/v1/runs", "project", target->project);
+    path = api_query(arena, path, "sort", cli_value(cli, "sort"));
+    path = api_query(arena, path, "q", cli_value(cli, "search"));
+    path = api_query(arena, path, "state", cli_flag(cli, "trash") ? "trashed" : NULL);
+    json_t *runs = NULL;
+    if (api_get(&cli->api, arena, target->path, NULL, err) || view_fetch_list(cli, path, &runs, err))
+        return err->code;
+    if (!view_wanted(cli, runs, "there are no such runs"))
+        return RC_OK;
+    struct table *table = table_new(arena, "RUN,STATUS,>CHECKPOINTS,>SIZE,>LATEST,>BEST,UPDATED");
+    for (size_t i = 0; i < json_array_size(runs); i++) {
+        const json_t *run = json_array_get(runs, i);
+        table_cell(table, arena_printf(arena, "%s/%s", target->project, member_text(run, "run")));
+        table_cell(table, show_member(arena, run, "status"));
+        table_cell(table, show_member(arena, run, "checkpoints"));
+        table_cell(table, show_size(arena, member_int(run, "size")));
+        table_cell(table, show_member(arena, json_object_get(run, "latest"), "step"));
+        table_cell(table, show_member(arena, json_object_get(run, "best_checkpoint"), "step"));
+        table_cell(table, show_time(arena, json_member_text(run, "updated_at")));
+    }
+    table_print(table);
+    return RC_OK;
+}
+
+/* {id: ["latest", "best"]}. A ref that names nothing is no error here. */
+static json_t *moving_refs(const struct cli *cli, const struct target *target)
+{
+    static const char *const refs[] = { "latest", "best" };
+    json_t *marks = arena_json(cli->arena, json_object());
+    for (size_t i = 0; i < COUNT_OF(refs); i++) {
+        AUTO_ERR struct err err = { 0 };
+        struct fetch_response response = { 0 };
+        struct fetch_request request = { .url = target_checkpoint_path(cli->arena, target, refs[i], "/id") };
+        if (api_exchange(&cli->api, cli->arena, request, &response, &err))
+            continue;
+        const char *id = arena_strndup(cli->arena, response.body, strcspn(response.body, "\n"));
+        if (!json_object_get(marks, id))
+            json_object_set_new(marks, id, json_array());
+        json_array_append_new(json_object_get(marks, id), json_string(refs[i]));
+    }
+    return marks;
+}
+
+static enum rc list_checkpoints(const struct cli *cli, const struct target *target, struct err *err)
+{
+    const char *state = cli_flag(cli, "drafts") ? "draft" : "complete";
+    const char *path = arena_printf(cli->arena, "%s/checkpoints?state=%s", target->path, cli_flag(cli, "trash") ? "trashed" : state);
+    json_t *checkpoints = NULL;
+    if (view_fetch_list(cli, path, &checkpoints, err))
+        return err->code;
+    if (view_wanted(cli, checkpoints, "there are no such checkpoints"))
+        view_checkpoints(cli->arena, checkpoints, moving_refs(cli, target));
+    return RC_OK;
+}
+
+static enum rc run_ls(struct cli *cli, struct err *err)
+{
+    struct target target = { 0 };
+    json_t *checkpoint = NULL;
+    if (!cli->operands.count)
+        return list_projects(cli, err);
+    if (target_parse(cli, cli_operand(cli, 0), TARGET_PROJECT | TARGET_RUN | TARGET_REF, &target, err))
+        return err->code;
+    if (!target.run)
+        return list_runs(cli, &target, err);
+    if (!target.ref)
+        return list_checkpoints(cli, &target, err);
+    if (target_resolve(cli, &target, &checkpoint, err))
+        return err->code;
+    if (!cli_print_json(cli, json_object_get(checkpoint, "files")))
+        view_files(cli->arena, json_object_get(checkpoint, "files"));
+    return RC_OK;
+}
+
+static enum rc run_show(struct cli *cli, struct err *err)
+{
+    static const char *const plain[] = { "id", "step", "attempt", "state", "health", "kind", "tags", "metrics" };
+    struct arena *arena = cli->arena;
+    struct target target = { 0 };
+    json_t *checkpoint = NULL;
+    if (target_parse(cli, cli_operand(cli, 0), TARGET_RUN | TARGET_REF, &target, err) ||
+        target_resolve(cli, &target, &checkpoint, err))
+        return err->code;
+    if (cli_print_json(cli, checkpoint))
+        return RC_OK;
+    struct table *table = table_new(arena, ",");
+    view_field(table, "run", target.name);
+    for (size_t i = 0; i < COUNT_OF(plain); i++)
+        view_field(table, plain[i], show_member(arena, checkpoint, plain[i]));
+    view_field(table, "size", show_size(arena, member_int(checkpoint, "size")));
+    view_field(table, "saved", arena_printf(arena, "%s by %s", show_time(arena, json_member_text(checkpoint, "created_at")),
+                                            show_member(arena, checkpoint, "saved_by")));
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach (json_object_get(checkpoint, "meta"), key, value)
+        view_field(table, arena_printf(arena, "meta.%s", key),
+                   text_equal(key, "imported") ? show_member(arena, value, "source") : show_value(arena, value));
+    table_print(table);
+    (void)putchar('\n');
+    view_files(arena, json_object_get(checkpoint, "files"));
+    return RC_OK;
+}
+
+static enum rc run_log(struct cli *cli, struct err *err)
+{
+    struct target target = { 0 };
+    json_t *events = NULL;
+    if (target_parse(cli, cli_operand(cli, 0), TARGET_PROJECT | TARGET_RUN, &target, err) ||
+        view_fetch_list(cli, arena_printf(cli->arena, "%s/events", target.path), &events, err))
+        return err->code;
+    if (view_wanted(cli, events, "nothing has happened yet"))
+        view_members(cli->arena, events, "WHEN,RUN,WHO,WHAT,>STEP,ID,DETAIL", "at,run,actor,action,step,checkpoint,detail");
+    return RC_OK;
+}
+
+static enum rc run_tensors(struct cli *cli, struct err *err)
+{
+    struct target target = { 0 };
+    json_t *checkpoint = NULL;
+    json_t *tensors = NULL;
+    if (target_parse(cli, cli_operand(cli, 0), TARGET_RUN | TARGET_REF, &target, err) ||
+        target_resolve(cli, &target, &checkpoint, err) ||
+        view_fetch_list(cli, target_checkpoint_path(cli->arena, &target, member_text(checkpoint, "id"), "/tensors"), &tensors, err))
+        return err->code;
+    if (!view_wanted(cli, tensors, "the server found no tensors in this checkpoint"))
+        return RC_OK;
+    struct table *table = table_new(cli->arena, "FILE,NAME,DTYPE,SHAPE,");
+    for (size_t i = 0; i < json_array_size(tensors); i++) {
+        const json_t *tensor = json_array_get(tensors, i);
+        table_cell(table, member_text(tensor, "file"));
+        table_cell(table, member_text(tensor, "name"));
+        table_cell(table, member_text(tensor, "dtype"));
+        table_cell(table, json_object_get(tensor, "shape") ? json_text(cli->arena, json_object_get(tensor, "shape")) : "-");
+        table_styled(table, STYLE_BAD, json_is_true(json_object_get(tensor, "nan")) ? "NaN" : "");
+    }
+    table_print(table);
+    return RC_OK;
+}
+
+const struct command ls_command = {
+    .name = "ls",
+    .operands = "[PROJECT[/RUN[@REF]]]",
+    .most_operands = 1,
+    .summary = "List projects, a project's runs, a run's checkpoints or a checkpoint's files",
+    .examples = "ckpt ls tinylm --sort m.val_loss\nckpt ls tinylm/baseline --trash\nckpt ls tinylm/baseline@best",
+    .options = (const struct option_spec[]){
+        OPTION_LIMIT,
+        { "sort", 0, "KEY", "Order runs: m.val_loss by their lowest value, -m.acc by their highest" },
+        { "search", 0, "TEXT", "Only the runs that match" },
+        { "trash", 0, NULL, "The runs or checkpoints in the trash" },
+        { "drafts", 0, NULL, "The checkpoints that are not complete yet" },
+        { 0 },
+    },
+    .run = run_ls,
+};
+
+const struct command show_command = {
+    .name = "show",
+    .operands = "PROJECT/RUN[@REF]",
+    .least_operands = 1,
+    .most_operands = 1,
+    .summary = "Show a checkpoint: its id, health, metrics and files",
+    .examples = "ckpt show tinylm/baseline\nckpt show tinylm/baseline@best --by mmlu --mode max --json",
+    .options = (const struct option_spec[]){ OPTION_BY, OPTION_MODE, { 0 } },
+    .run = run_show,
+};
+
+const struct command log_command = {
+    .name = "log",
+    .operands = "PROJECT[/RUN]",
+    .least_operands = 1,
+    .most_operands = 1,
+    .summary = "Show who saved, tagged, pruned and deleted what, newest first",
+    .examples = "ckpt log tinylm/baseline -n 20",
+    .options = (const struct option_spec[]){ OPTION_LIMIT, { 0 } },
+    .run = run_log,
+};
+
+const struct command tensors_command = {
+    .name = "tensors",
+    .operands = "PROJECT/RUN[@REF]",
+    .least_operands = 1,
+    .most_operands = 1,
+    .summary = "List a checkpoint's tensors without downloading it",
+    .examples = "ckpt tensors tinylm/baseline@1000",
+    .options = (const struct option_spec[]){ OPTION_LIMIT, OPTION_BY, OPTION_MODE, { 0 } },
+    .run = run_tensors,
+};

@@ -1,0 +1,127 @@
+#include <string.h>
+
+#include "clients/cli/commands/commands.h"
+#include "clients/cli/target.h"
+#include "clients/cli/transfer/download.h"
+#include "clients/cli/transfer/workers.h"
+#include "clients/cli/ui/table.h"
+#include "common/names.h"
+
+static bool any_matches(const struct strings *globs, const char *path)
+{
+    for (size_t i = 0; i < globs->count; i++)
+        if (text_glob(globs->items[i], path))
+            return true;
+    return false;
+}
+
+static enum rc choose_files(const struct cli *cli, const char *route, const json_t *checkpoint, struct downloads *out,
+                            struct err *err)
+{
+    struct strings include = cli_values(cli, "include");
+    struct strings exclude = cli_values(cli, "exclude");
+    const json_t *files = json_object_get(checkpoint, "files");
+    out->items = ARENA_NEW(cli->arena, struct download, json_array_size(files));
+    for (size_t i = 0; i < json_array_size(files); i++) {
+        const json_t *file = json_array_get(files, i);
+        const char *path = member_text(file, "path");
+        if ((include.count && !any_matches(&include, path)) || any_matches(&exclude, path))
+            continue;
+        struct download *download = &out->items[out->count++];
+        download->path = path;
+        download->route = arena_printf(cli->arena, "%s/files/%s", route, percent_encode(cli->arena, path, true));
+        download->size = (uint64_t)member_int(file, "size");
+        if (download->size > INT64_MAX || digest_parse(member_text(file, "sha256"), &download->digest, err))
+            return err_set(err, RC_BAD_CONTENT, "the server lists '%s' without a valid size and digest", path);
+    }
+    if (out->count)
+        return RC_OK;
+    err_set(err, RC_NO_FILE, "no file of %s is chosen", checkpoint_label(cli->arena, checkpoint));
+    return err_hint(err, "`ckpt ls %s/%s@%s` lists them", member_text(checkpoint, "project"), member_text(checkpoint, "run"),
+                    member_text(checkpoint, "id"));
+}
+
+/* A DEST that ends in .safetensors names the file itself. */
+static struct download *choose_weights(const struct cli *cli, const char *route, const char **folder)
+{
+    struct download *download = ARENA_NEW(cli->arena, struct download, 1);
+    *download = (struct download){ .path = "model.safetensors", .size = SIZE_UNKNOWN };
+    download->route = arena_printf(cli->arena, "%s/weights.safetensors", route);
+    download->route = api_query(cli->arena, download->route, "file", cli_value(cli, "file"));
+    download->route = api_query(cli->arena, download->route, "key", cli_value(cli, "key"));
+    struct strings drops = cli_values(cli, "drop");
+    for (size_t i = 0; i < drops.count; i++)
+        download->route = api_query(cli->arena, download->route, "drop", drops.items[i]);
+    if (text_ends(*folder, ".safetensors")) {
+        download->path = path_base(*folder);
+        *folder = download->path == *folder ? "." : arena_strndup(cli->arena, *folder, (size_t)(download->path - *folder));
+    }
+    return download;
+}
+
+static enum rc check_options(const struct cli *cli, struct err *err)
+{
+    bool weights = cli_flag(cli, "weights");
+    if (weights && (cli_flag(cli, "include") || cli_flag(cli, "exclude")))
+        return cli_misuse(cli, err, "--include and --exclude choose files; with --weights, use --file, --key or --drop");
+    if (!weights && (cli_flag(cli, "file") || cli_flag(cli, "key") || cli_flag(cli, "drop")))
+        return cli_misuse(cli, err, "--file, --key and --drop go with --weights");
+    return text_equal(cli_operand(cli, 1), "") ? cli_misuse(cli, err, "DEST is empty") : RC_OK;
+}
+
+static enum rc run_pull(struct cli *cli, struct err *err)
+{
+    const char *place = cli->operands.count > 1 ? cli_operand(cli, 1) : ".";
+    const char *folder = place;
+    struct target target = { 0 };
+    struct downloads downloads = { 0 };
+    int64_t jobs = WORKERS_DEFAULT;
+    json_t *checkpoint = NULL;
+    if (target_parse(cli, cli_operand(cli, 0), TARGET_RUN | TARGET_REF, &target, err) || check_options(cli, err) ||
+        cli_number(cli, "jobs", 1, WORKERS_MOST, &jobs, err) || target_resolve(cli, &target, &checkpoint, err))
+        return err->code;
+    const char *route = target_checkpoint_path(cli->arena, &target, member_text(checkpoint, "id"), "");
+    if (cli_flag(cli, "weights"))
+        downloads = (struct downloads){ .items = choose_weights(cli, route, &folder), .count = 1 };
+    else if (choose_files(cli, route, checkpoint, &downloads, err))
+        return err->code;
+    if (download_all(&cli->api, &downloads, folder, jobs, err))
+        return err->code;
+
+    size_t kept = 0;
+    for (size_t i = 0; i < downloads.count; i++)
+        kept += downloads.items[i].up_to_date;
+    cli_report(cli, checkpoint, "Pulled %s to %s: %s, %s received%s", checkpoint_label(cli->arena, checkpoint), place,
+               downloads.count == 1 ? downloads.items[0].path : show_count(cli->arena, downloads.count, "file"),
+               show_size(cli->arena, (int64_t)downloads.received_bytes),
+               kept ? arena_printf(cli->arena, ", %zu already there", kept) : "");
+    return RC_OK;
+}
+
+const struct command pull_command = {
+    .name = "pull",
+    .operands = "PROJECT/RUN[@REF] [DEST]",
+    .least_operands = 1,
+    .most_operands = 2,
+    .summary = "Download a checkpoint into a folder",
+    .details = "DEST defaults to the current folder. The ref is resolved once, and no file is put in place until all "
+               "have arrived and match their SHA-256. Files that are already right are not fetched, other files in DEST "
+               "are left alone, and a pull that was cut goes on where it stopped when you repeat it.\n"
+               "Exit status 3 means that nothing has been saved yet. It is the only one on which a job may start afresh.",
+    .examples = "ckpt pull tinylm/baseline resume/\nckpt pull tinylm/baseline@best --weights best.safetensors\n"
+                "ckpt pull tinylm/baseline@1000 eval/ --exclude 'optimizer*'",
+    .options = (const struct option_spec[]){
+        { "include", 0, "GLOB", "Only the files that match; may be repeated" },
+        { "exclude", 0, "GLOB", "Not the files that match; may be repeated" },
+        { "weights", 'w', NULL, "Only the model's weights, as DEST/model.safetensors, or as DEST if that ends in .safetensors" },
+        { "file", 0, "PATH", "With --weights: the file to take them from" },
+        { "key", 0, "KEY", "With --weights: the entry of that file that holds them" },
+        { "drop", 0, "GLOB", "With --weights: leave out the tensors that match; may be repeated" },
+        OPTION_BY,
+        OPTION_MODE,
+        OPTION_JOBS,
+        { 0 },
+    },
+    .patient = true,
+    .run = run_pull,
+};

@@ -1,0 +1,161 @@
+#include "clients/cli/import/decide.h"
+
+#include <string.h>
+
+/* How the files on disk compare with those of their step's checkpoint. */
+struct overlap {
+    bool trashed;
+    bool nothing_new;
+    bool nothing_lost;
+    bool same_largest;
+};
+
+static struct decision gone(void)
+{
+    return (struct decision){ .verdict = VERDICT_GONE, .note = "saved before, then pruned or deleted" };
+}
+
+static struct decision copy_of(struct arena *arena, const struct entry *entry)
+{
+    return (struct decision){ .verdict = VERDICT_COPY, .note = entry->source ? arena_printf(arena, "of %s", entry->source) : NULL };
+}
+
+struct decision decide_same(struct arena *arena, struct candidate *candidate, const struct entry *entry)
+{
+    candidate->step = entry->step;
+    if (entry->source && !text_equal(entry->source, candidate->source))
+        return copy_of(arena, entry);
+    return entry->trashed ? gone() : (struct decision){ .verdict = VERDICT_PRESENT };
+}
+
+static enum rc compare_files(const struct deciding *deciding, const struct entry *entry, struct overlap *out,
+                             struct err *err)
+{
+    const struct uploader *uploader = deciding->uploader;
+    struct local_files *files = &deciding->candidate->files;
+    json_t *checkpoint = NULL;
+    if (api_get(uploader->api, deciding->arena, target_checkpoint_path(deciding->arena, uploader->target, entry->id, ""),
+                &checkpoint, err)) {
+        out->trashed = true;
+        return rc_status(err->code) == 404 ? RC_OK : err->code;
+    }
+    const json_t *stored = json_object_get(checkpoint, "files");
+    size_t shared = 0;
+    uint64_t largest = 0;
+    for (size_t i = 0; i < json_array_size(stored); i++) {
+        const json_t *listed = json_array_get(stored, i);
+        const struct local_file *file = files->count == 1 && json_array_size(stored) == 1
+                                            ? files->items
+                                            : local_find(files, member_text(listed, "path"));
+        bool same = file && text_equal(DIGEST_HEX(&file->digest), member_text(listed, "sha256"));
+        shared += same;
+        if ((uint64_t)member_int(listed, "size") >= largest) {
+            largest = (uint64_t)member_int(listed, "size");
+            out->same_largest = same;
+        }
+    }
+    out->trashed = text_equal(member_text(checkpoint, "state"), "trashed");
+    out->nothing_new = shared == files->count;
+    out->nothing_lost = shared == json_array_size(stored);
+    return RC_OK;
+}
+
+static bool written_after_tip(const struct deciding *deciding)
+{
+    const struct entry *tip = &deciding->ledger->tip;
+    return tip->written_ns && deciding->candidate->first_written_ns > tip->written_ns;
+}
+
+/* A job that writes a lower step than it did before has been restarted from there. But a `best` may be filed late,
+ * and a file such as final.pt may hold any step. */
+static bool job_went_back(const struct deciding *deciding)
+{
+    const struct candidate *candidate = deciding->candidate;
+    const struct entry *tip = &deciding->ledger->tip;
+    bool tracks_progress = candidate->step_is_named || candidate->numbered >= 0 || candidate->alias ||
+                           text_equal(candidate->source, tip->source);
+    return deciding->live && written_after_tip(deciding) && candidate->step < tip->step && tracks_progress &&
+           !strcasestr(candidate->name, "best");
+}
+
+static bool job_went_on(const struct deciding *deciding)
+{
+    return written_after_tip(deciding) && deciding->candidate->step > deciding->ledger->tip.step;
+}
+
+static struct decision for_a_free_step(const struct deciding *deciding)
+{
+    if (job_went_back(deciding))
+        return (struct decision){ .verdict = VERDICT_REWIND };
+    if (ledger_ever_saved(deciding->ledger, deciding->candidate->step) && !(deciding->live && job_went_on(deciding)))
+        return gone();
+    return (struct decision){ .verdict = VERDICT_SAVE };
+}
+
+static struct decision for_a_taken_step(const struct deciding *deciding, struct entry entry, const struct overlap *overlap)
+{
+    struct candidate *candidate = deciding->candidate;
+    const struct entry *tip = &deciding->ledger->tip;
+    struct decision replace = { .verdict = VERDICT_REPLACE, .attempt = entry.attempt };
+    bool same_source = text_equal(entry.source, candidate->source);
+    entry.trashed = overlap->trashed;
+    if (overlap->nothing_new) /* perhaps the job has begun to delete it */
+        return decide_same(deciding->arena, candidate, &entry);
+    if (entry.source && (overlap->nothing_lost || (deciding->live && same_source && overlap->same_largest)))
+        return entry.trashed ? gone() : replace;
+    if (job_went_back(deciding))
+        return (struct decision){ .verdict = VERDICT_REWIND };
+    if (job_went_on(deciding) && !text_equal(entry.attempt, tip->attempt))
+        return (struct decision){ .verdict = VERDICT_SAVE };
+
+    /* Two saves of one state rarely have equal bytes, so under another name, the same step is a copy. */
+    bool is_original = candidate->step_is_named && !candidate->alias && !candidate->crash;
+    if (!same_source && !(is_original && (entry.crash || !entry.source)))
+        return copy_of(deciding->arena, &entry);
+    if (deciding->live && entry.source && candidate->step >= tip->step)
+        return (struct decision){ .verdict = VERDICT_REWIND };
+    if (entry.trashed)
+        return gone();
+    if (deciding->replace)
+        return replace;
+    return (struct decision){ .verdict = VERDICT_DIFFERS, .note = "the run has other files at this step" };
+}
+
+static enum rc find_step_inside(const struct deciding *deciding, struct err *err)
+{
+    struct candidate *candidate = deciding->candidate;
+    json_t *found = NULL;
+    if (upload_look_inside(deciding->uploader, deciding->arena, candidate->files.items, !deciding->dry_run, &found, err))
+        return err->code;
+    const json_t *step = json_object_get(found, "step");
+    candidate->step = json_is_integer(step) ? json_integer_value(step) : candidate->numbered;
+    return RC_OK;
+}
+
+enum rc decide(const struct deciding *deciding, struct decision *out, struct err *err)
+{
+    struct candidate *candidate = deciding->candidate;
+    const struct ledger *ledger = deciding->ledger;
+    if (candidate->step_is_named && !ledger_at_step(ledger, candidate->step)) {
+        *out = for_a_free_step(deciding);
+        return RC_OK;
+    }
+    if (local_hash(&candidate->files, deciding->uploader->jobs, err))
+        return err->code;
+    const struct entry *entry = ledger_same(ledger, candidate, ledger_content(deciding->arena, &candidate->files));
+    if (entry) {
+        *out = decide_same(deciding->arena, candidate, entry);
+        return RC_OK;
+    }
+    if (!candidate->step_is_named && find_step_inside(deciding, err))
+        return err->code;
+    entry = ledger_at_step(ledger, candidate->step);
+    struct overlap overlap = { 0 };
+    if (entry && entry->id && compare_files(deciding, entry, &overlap, err))
+        return err->code;
+    if (candidate->step < 0)
+        *out = (struct decision){ .verdict = VERDICT_NO_STEP, .note = "no step in its name or inside; use `ckpt push --step`" };
+    else
+        *out = entry ? for_a_taken_step(deciding, *entry, &overlap) : for_a_free_step(deciding);
+    return RC_OK;
+}

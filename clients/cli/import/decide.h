@@ -1,0 +1,40 @@
+/* Whether a whole candidate is new to the run. */
+#pragma once
+
+#include "clients/cli/import/ledger.h"
+#include "clients/cli/transfer/upload.h"
+
+enum verdict {
+    VERDICT_SAVE,
+    VERDICT_REPLACE, /* its step's checkpoint, which it extends or was asked to replace */
+    VERDICT_REWIND,  /* the job went back: it starts a new attempt */
+    VERDICT_PRESENT,
+    VERDICT_COPY,
+    VERDICT_GONE, /* saved once, then pruned or deleted */
+    VERDICT_DIFFERS,
+    VERDICT_TORN,
+    VERDICT_BUSY,
+    VERDICT_NO_STEP,
+    VERDICT_UNREADABLE,
+};
+
+struct decision {
+    enum verdict verdict;
+    const char *note;    /* may be NULL */
+    const char *attempt; /* of the checkpoint to replace */
+};
+
+struct deciding {
+    struct arena *arena;
+    const struct ledger *ledger;
+    struct uploader *uploader;
+    struct candidate *candidate;
+    bool live; /* it was written while we watched */
+    bool dry_run;
+    bool replace;
+};
+
+/* Sets the candidate's step if that is only inside it, which takes sending it. Reads no more than it has to. */
+MUST_CHECK enum rc decide(const struct deciding *deciding, struct decision *out, struct err *err);
+/* The verdict on a candidate that is known to be what `entry` was made from. */
+struct decision decide_same(struct arena *arena, struct candidate *candidate, const struct entry *entry);

@@ -1,0 +1,144 @@
+#include "clients/cli/import/ledger.h"
+
+#include "clients/cli/import/torn.h"
+#include "clients/cli/ui/table.h"
+#include "common/clock.h"
+
+static const json_t *origin_of(const json_t *checkpoint)
+{
+    return json_object_get(json_object_get(checkpoint, "meta"), "imported");
+}
+
+static struct entry entry_of(struct arena *arena, const json_t *checkpoint)
+{
+    const json_t *origin = origin_of(checkpoint);
+    return (struct entry){
+        .step = member_int(checkpoint, "step"),
+        .id = arena_strdup(arena, json_member_text(checkpoint, "id")),
+        .attempt = arena_strdup(arena, json_member_text(checkpoint, "attempt")),
+        .trashed = text_equal(member_text(checkpoint, "state"), "trashed"),
+        .crash = text_equal(member_text(checkpoint, "kind"), "crash"),
+        .source = arena_strdup(arena, json_member_text(origin, "source")),
+        .signature = arena_strdup(arena, json_member_text(origin, "signature")),
+        .content = arena_strdup(arena, json_member_text(origin, "content")),
+        .written_ns = member_int(origin, "written_ns"),
+    };
+}
+
+static const struct entry *append(struct ledger *ledger, const json_t *checkpoint)
+{
+    ledger->entries = arena_grow(ledger->arena, ledger->entries, ledger->count, sizeof *ledger->entries);
+    ledger->entries[ledger->count] = entry_of(ledger->arena, checkpoint);
+    return &ledger->entries[ledger->count++];
+}
+
+static void set_tip(struct ledger *ledger, const json_t *checkpoint)
+{
+    AUTO_ARENA struct arena *scratch = arena_new();
+    const json_t *listed = json_object_get(checkpoint, "files");
+    struct local_files files = { ARENA_NEW(scratch, struct local_file, json_array_size(listed)), json_array_size(listed) };
+    for (size_t i = 0; i < files.count; i++)
+        files.items[i].path = member_text(json_array_get(listed, i), "path");
+    ledger->tip = entry_of(ledger->arena, checkpoint);
+    ledger->tip_shape = NULL;
+    if (ledger->tip.source && !ledger->tip.crash && files.count > 1)
+        ledger->tip_shape = arena_json(ledger->arena, json_incref(torn_shape(scratch, &files)));
+}
+
+void ledger_add(struct ledger *ledger, const json_t *checkpoint, bool opened_attempt)
+{
+    if (append(ledger, checkpoint)->step >= ledger->tip.step || opened_attempt)
+        set_tip(ledger, checkpoint);
+}
+
+static int64_t time_of(const json_t *object, const char *key)
+{
+    int64_t unix_us = 0;
+    return clock_parse(member_text(object, key), &unix_us) ? unix_us : 0;
+}
+
+static enum rc load_lists(struct ledger *ledger, const struct api *api, struct arena *scratch, const struct target *target,
+                          const json_t *run, struct err *err)
+{
+    static const char *const states[] = { "trashed", "complete" };
+    json_t *items = NULL;
+    const json_t *item = NULL;
+    size_t index = 0;
+    for (size_t i = 0; i < COUNT_OF(states); i++) {
+        if (api_list(api, scratch, arena_printf(scratch, "%s/checkpoints?state=%s", target->path, states[i]), 0, &items, err))
+            return err->code;
+        json_array_foreach (items, index, item)
+            append(ledger, item);
+    }
+    if (api_list(api, scratch, arena_printf(scratch, "%s/events?action=saved", target->path), 0, &items, err))
+        return err->code;
+    /* Earlier events belong to a deleted run of the same name. */
+    json_array_foreach (items, index, item)
+        if (time_of(item, "at") >= time_of(run, "created_at"))
+            json_object_set_new(ledger->ever_saved, show_int(scratch, member_int(item, "step")), json_true());
+    return RC_OK;
+}
+
+enum rc ledger_load(struct ledger *ledger, const struct api *api, const struct target *target, struct err *err)
+{
+    AUTO_ARENA struct arena *scratch = arena_new();
+    *ledger = (struct ledger){ .arena = ledger->arena, .ever_saved = arena_json(ledger->arena, json_object()), .tip.step = -1 };
+    json_t *run = NULL;
+    json_t *latest = NULL;
+    enum rc rc = api_get(api, scratch, target->path, &run, err);
+    if (rc == RC_NO_RUN || rc == RC_NO_PROJECT || rc == RC_NO_CHECKPOINT)
+        return RC_OK;
+    if (rc != RC_OK || load_lists(ledger, api, scratch, target, run, err))
+        return err->code;
+    ledger->has_config = json_object_size(json_object_get(run, "config")) > 0;
+    rc = api_get(api, scratch, target_checkpoint_path(scratch, target, "latest", ""), &latest, err);
+    if (rc == RC_OK)
+        set_tip(ledger, latest);
+    return rc == RC_NO_CHECKPOINT || rc == RC_NO_HEALTHY_CHECKPOINT ? RC_OK : rc;
+}
+
+const struct entry *ledger_at_step(const struct ledger *ledger, int64_t step)
+{
+    const struct entry *found = NULL;
+    for (size_t i = ledger->count; i-- > 0;) {
+        const struct entry *entry = &ledger->entries[i];
+        if (entry->step == step && text_equal(entry->attempt, ledger->tip.attempt))
+            return entry;
+        if (entry->step == step && !found)
+            found = entry;
+    }
+    return found;
+}
+
+const struct entry *ledger_same(const struct ledger *ledger, const struct candidate *candidate, const char *content)
+{
+    for (size_t i = ledger->count; i-- > 0;) {
+        const struct entry *entry = &ledger->entries[i];
+        bool same = content ? text_equal(entry->content, content) : text_equal(entry->signature, candidate->signature);
+        if (same && (!candidate->step_is_named || entry->step == candidate->step))
+            return entry;
+    }
+    return NULL;
+}
+
+bool ledger_ever_saved(const struct ledger *ledger, int64_t step)
+{
+    AUTO_FREE char *key = xasprintf("%lld", (long long)step);
+    return json_object_get(ledger->ever_saved, key) != NULL;
+}
+
+const char *ledger_content(struct arena *arena, const struct local_files *files)
+{
+    AUTO_BUF struct buf listing = { 0 };
+    for (size_t i = 0; i < files->count; i++)
+        buf_printf(&listing, "%s %s\n", DIGEST_HEX(&files->items[i].digest), files->count > 1 ? files->items[i].path : "");
+    struct digest digest = digest_of(buf_text(&listing), listing.length);
+    return arena_strdup(arena, DIGEST_HEX(&digest));
+}
+
+json_t *ledger_meta(struct arena *arena, const struct candidate *candidate)
+{
+    return json_pack("{s:{s:o,s:s,s:s,s:I}}", "imported", "source", json_from_text(candidate->source), "signature",
+                     candidate->signature, "content", ledger_content(arena, &candidate->files), "written_ns",
+                     (json_int_t)candidate->last_written_ns);
+}

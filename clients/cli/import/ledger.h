@@ -1,0 +1,46 @@
+/* What a run holds and has held. It is read from the server, so an import needs no state on this machine.
+ *
+ * An imported checkpoint says where it came from under `meta.imported`: `source` (the name on disk), `signature` (see
+ * scan.h), `content` (a digest of its files' digests) and `written_ns`. Steps that have left the trash too are known
+ * from the run's events. */
+#pragma once
+
+#include "clients/cli/import/scan.h"
+#include "clients/cli/target.h"
+
+struct entry {
+    int64_t step;
+    const char *id; /* NULL for one that a dry run would save */
+    const char *attempt;
+    bool trashed;
+    bool crash;
+    const char *source; /* this and the rest are NULL or 0 if it was saved by other means */
+    const char *signature;
+    const char *content;
+    int64_t written_ns;
+};
+
+struct ledger {
+    struct arena *arena;
+    struct entry *entries; /* at one step, a later entry counts before an earlier */
+    size_t count;
+    json_t *ever_saved; /* a set of steps */
+    struct entry tip;   /* `latest`; its step is -1 if there is none */
+    json_t *tip_shape;  /* if it is an imported folder */
+    bool has_config;
+};
+
+MUST_CHECK enum rc ledger_load(struct ledger *ledger, const struct api *api, const struct target *target, struct err *err);
+/* Records a checkpoint as the server returned it. */
+void ledger_add(struct ledger *ledger, const json_t *checkpoint, bool opened_attempt);
+
+/* An entry stays valid until the next ledger_add. */
+const struct entry *ledger_at_step(const struct ledger *ledger, int64_t step);
+/* The entry with the candidate's signature, or with `content` if that is given. A named step must agree. */
+const struct entry *ledger_same(const struct ledger *ledger, const struct candidate *candidate, const char *content);
+bool ledger_ever_saved(const struct ledger *ledger, int64_t step);
+
+/* For hashed files. One file's name plays no part, so best.pt equals the step_10.pt that it is a copy of. */
+const char *ledger_content(struct arena *arena, const struct local_files *files);
+/* A manifest's `meta` for a hashed candidate. The caller owns it. */
+json_t *ledger_meta(struct arena *arena, const struct candidate *candidate);

@@ -1,0 +1,65 @@
+#include "clients/cli/target.h"
+
+#include <string.h>
+
+#include "clients/cli/ui/term.h"
+#include "common/names.h"
+
+static char *split_off(char *text, char separator)
+{
+    char *found = strchr(text, separator);
+    if (!found)
+        return NULL;
+    *found = '\0';
+    return found + 1;
+}
+
+enum rc target_parse(const struct cli *cli, const char *text, unsigned forms, struct target *out, struct err *err)
+{
+    char *project = arena_strdup(cli->arena, text);
+    const char *ref = split_off(project, '@');
+    const char *name = arena_strdup(cli->arena, project);
+    const char *run = split_off(project, '/');
+    *out = (struct target){ .project = project, .run = run, .ref = ref, .name = name };
+    if (!run && (ref || !(forms & TARGET_PROJECT)))
+        return cli_misuse(cli, err, "'%s' names no run: write PROJECT/RUN", text);
+    if (ref && !(forms & TARGET_REF))
+        return cli_misuse(cli, err, "this command takes a run, not a checkpoint: leave out @%s", ref);
+    if ((ref && (!*ref || *ref == '.')) || (run && !ref && !(forms & TARGET_RUN)))
+        return cli_misuse(cli, err, "'%s' names no checkpoint: add @ and a step, a tag or an id", text);
+    if (name_check_project(project, err) || (run && name_check_run(run, err)))
+        return err->code;
+    out->path = arena_printf(cli->arena, "/v1/%s/%s", run ? "runs" : "projects", name);
+    return RC_OK;
+}
+
+const char *target_checkpoint_path(struct arena *arena, const struct target *target, const char *ref, const char *rest)
+{
+    return arena_printf(arena, "%s/checkpoints/%s%s", target->path, percent_encode(arena, ref, false), rest);
+}
+
+enum rc target_resolve(const struct cli *cli, const struct target *target, json_t **out, struct err *err)
+{
+    const char *path = target_checkpoint_path(cli->arena, target, target->ref ? target->ref : "latest", "");
+    if ((cli_flag(cli, "by") || cli_flag(cli, "mode")) && !text_equal(target->ref, "best"))
+        return cli_misuse(cli, err, "--by and --mode go with %s@best", target->name);
+    path = api_query(cli->arena, path, "metric", cli_value(cli, "by"));
+    path = api_query(cli->arena, path, "mode", cli_value(cli, "mode"));
+    if (api_get(&cli->api, cli->arena, path, out, err))
+        return err->code;
+    if (!text_is_hex(member_text(*out, "id"), CHECKPOINT_ID_LENGTH) || !json_is_array(json_object_get(*out, "files")))
+        return err_set(err, RC_INTERNAL, "%s did not answer with a checkpoint", cli->api.url);
+
+    size_t index = 0;
+    const json_t *skipped = NULL;
+    json_array_foreach (json_object_get(*out, "skipped"), index, skipped)
+        term_notice("passed over step %lld, whose health is %s", (long long)member_int(skipped, "step"),
+                    member_text(skipped, "health"));
+    return RC_OK;
+}
+
+const char *checkpoint_label(struct arena *arena, const json_t *checkpoint)
+{
+    return arena_printf(arena, "%s/%s@%lld (%.8s)", member_text(checkpoint, "project"), member_text(checkpoint, "run"),
+                        (long long)member_int(checkpoint, "step"), member_text(checkpoint, "id"));
+}

@@ -1,0 +1,107 @@
+#include "clients/cli/ui/views.h"
+
+#include <string.h>
+
+enum { MOST_METRIC_COLUMNS = 4 };
+
+/* Losses first: they are what checkpoints are chosen by. */
+static struct strings metric_columns(struct arena *arena, const json_t *checkpoints)
+{
+    struct strings names = { 0 };
+    for (int round = 0; round < 2; round++) {
+        for (size_t i = 0; i < json_array_size(checkpoints); i++) {
+            const char *name = NULL;
+            json_t *value = NULL;
+            json_object_foreach (json_object_get(json_array_get(checkpoints, i), "metrics"), name, value)
+                if (names.count < MOST_METRIC_COLUMNS && (round || strstr(name, "loss")) && !strings_contain(&names, name))
+                    strings_add(arena, &names, name);
+        }
+    }
+    return names;
+}
+
+static const char *condition_of(struct arena *arena, const json_t *checkpoint)
+{
+    static const char *const usual[][2] = { { "state", "complete" }, { "health", "ok" }, { "kind", "regular" } };
+    json_t *words = arena_json(arena, json_array());
+    for (size_t i = 0; i < COUNT_OF(usual); i++)
+        if (!text_equal(member_text(checkpoint, usual[i][0]), usual[i][1]))
+            json_array_append(words, json_object_get(checkpoint, usual[i][0]));
+    if (json_is_true(json_object_get(checkpoint, "abandoned")))
+        json_array_append_new(words, json_string("abandoned"));
+    return json_array_size(words) ? show_value(arena, words) : "ok";
+}
+
+void view_checkpoints(struct arena *arena, const json_t *checkpoints, const json_t *marks)
+{
+    struct strings metrics = metric_columns(arena, checkpoints);
+    struct table *table = table_new(arena, ">STEP,ID,ATTEMPT,STATE,>SIZE");
+    for (size_t i = 0; i < metrics.count; i++)
+        table_add_column(table, metrics.items[i], true);
+    table_add_column(table, "SAVED", false);
+    table_add_column(table, "REFS", false);
+    for (size_t i = 0; i < json_array_size(checkpoints); i++) {
+        const json_t *checkpoint = json_array_get(checkpoints, i);
+        const char *condition = condition_of(arena, checkpoint);
+        table_cell(table, show_member(arena, checkpoint, "step"));
+        table_styled(table, STYLE_DIM, arena_printf(arena, "%.8s", show_member(arena, checkpoint, "id")));
+        table_cell(table, member_text(checkpoint, "attempt"));
+        table_styled(table, text_equal(condition, "ok") ? STYLE_PLAIN : STYLE_NOTICE, condition);
+        table_cell(table, show_size(arena, member_int(checkpoint, "size")));
+        for (size_t j = 0; j < metrics.count; j++)
+            table_cell(table, show_member(arena, json_object_get(checkpoint, "metrics"), metrics.items[j]));
+        table_cell(table, show_time(arena, json_member_text(checkpoint, "created_at")));
+        json_t *refs = arena_json(arena, json_array());
+        json_array_extend(refs, json_object_get(marks, member_text(checkpoint, "id")));
+        json_array_extend(refs, json_object_get(checkpoint, "tags"));
+        table_styled(table, STYLE_GOOD, json_array_size(refs) ? show_value(arena, refs) : "");
+    }
+    table_print(table);
+}
+
+void view_files(struct arena *arena, const json_t *files)
+{
+    view_members(arena, files, "PATH,>SIZE,SHA256", "path,size,sha256");
+}
+
+void view_members(struct arena *arena, const json_t *items, const char *headings, const char *keys)
+{
+    struct table *table = table_new(arena, headings);
+    struct strings names = strings_split(arena, keys, ',');
+    for (size_t i = 0; i < json_array_size(items); i++) {
+        const json_t *item = json_array_get(items, i);
+        for (size_t j = 0; j < names.count; j++) {
+            const char *name = names.items[j];
+            if (text_ends(name, "size"))
+                table_cell(table, show_size(arena, member_int(item, name)));
+            else if (text_ends(name, "_at") || text_equal(name, "at"))
+                table_cell(table, show_time(arena, json_member_text(item, name)));
+            else
+                table_cell(table, show_member(arena, item, name));
+        }
+    }
+    table_print(table);
+}
+
+bool view_wanted(const struct cli *cli, const json_t *items, const char *none)
+{
+    if (cli_print_json(cli, items))
+        return false;
+    if (!json_array_size(items))
+        term_notice("%s", none);
+    return json_array_size(items) > 0;
+}
+
+void view_field(struct table *table, const char *name, const char *value)
+{
+    table_styled(table, STYLE_BOLD, name);
+    table_cell(table, value);
+}
+
+enum rc view_fetch_list(const struct cli *cli, const char *path, json_t **out, struct err *err)
+{
+    int64_t limit = 0;
+    if (cli_number(cli, "limit", 1, INT32_MAX, &limit, err))
+        return err->code;
+    return api_list(&cli->api, cli->arena, path, (size_t)limit, out, err);
+}

@@ -1,0 +1,20 @@
+/* How the registry's things are shown. */
+#pragma once
+
+#include "clients/cli/cli.h"
+#include "clients/cli/ui/table.h"
+
+/* `marks` maps an id to the list of moving refs on it, and may be NULL. */
+void view_checkpoints(struct arena *arena, const json_t *checkpoints, const json_t *marks);
+void view_files(struct arena *arena, const json_t *files);
+/* A table with one column for each of `keys`, which are parted by commas like `headings`. Members called `size` are
+ * shown as sizes, and those that end in `_at` as times. */
+void view_members(struct arena *arena, const json_t *items, const char *headings, const char *keys);
+/* With --json prints the items, and with none says so. Returns true if they are still to be shown. */
+bool view_wanted(const struct cli *cli, const json_t *items, const char *none);
+/* Adds a row to a table of two columns. */
+void view_field(struct table *table, const char *name, const char *value);
+
+#define OPTION_LIMIT { "limit", 'n', "N", "Show at most N" }
+/* A list from the server, cut to --limit. */
+MUST_CHECK enum rc view_fetch_list(const struct cli *cli, const char *path, json_t **out, struct err *err);
