@@ -113,7 +113,11 @@ enum rc api_call(const struct api *api, struct arena *arena, const char *method,
     struct fetch_response response = { 0 };
     for (;;) {
         struct fetch_request request = {
-            .method = method, .url = path, .body = text, .body_length = text ? strlen(text) : 0, .max_body_bytes = GIB,
+            .method = method,
+            .url = path,
+            .body = text,
+            .body_length = text ? strlen(text) : 0,
+            .max_body_bytes = GIB,
         };
         if (text)
             strings_add(arena, &request.headers, "Content-Type: application/json");

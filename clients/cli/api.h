@@ -1,5 +1,6 @@
 /* Calls to the server. Redirects are never followed, so the token reaches `url` and nothing else.
- * A `struct api` is read-only and may be shared by threads. A refusal arrives in `err` with the server's code and hint. */
+ * A `struct api` is read-only and may be shared by threads. A refusal arrives in `err` with the server's code and hint.
+ */
 #pragma once
 
 #include "common/fetch.h"

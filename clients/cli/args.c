@@ -39,7 +39,7 @@ bool command_is_group(const char *word)
 enum rc command_unknown(struct arena *arena, const char *name, struct err *err)
 {
     static const struct described habits[] = {
-        { "upload", "push" }, { "save", "push" }, { "download", "pull" }, { "get", "pull" }, { "clone", "pull" },
+        { "upload", "push" }, { "save", "push" }, { "download", "pull" }, { "get", "pull" },  { "clone", "pull" },
         { "list", "ls" },     { "delete", "rm" }, { "remove", "rm" },     { "info", "show" }, { "plot", "metrics" },
     };
     struct strings names = { 0 };

@@ -7,8 +7,8 @@
 #include "clients/cli/api.h"
 
 struct option_spec {
-    const char *name; /* without the dashes; NULL ends the list */
-    char letter;      /* 0: none */
+    const char *name;  /* without the dashes; NULL ends the list */
+    char letter;       /* 0: none */
     const char *value; /* the value's name in help; NULL for a switch */
     const char *help;
 };

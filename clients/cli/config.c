@@ -32,7 +32,8 @@ enum rc config_normal_url(struct arena *arena, const char *text, const char **ou
 {
     CURLU *url = curl_url();
     arena_defer(arena, release_url, url);
-    bool parsed = !curl_url_set(url, CURLUPART_URL, strstr(text, "://") ? text : arena_printf(arena, "http://%s", text), 0);
+    bool parsed =
+        !curl_url_set(url, CURLUPART_URL, strstr(text, "://") ? text : arena_printf(arena, "http://%s", text), 0);
     const char *scheme = url_part(arena, url, CURLUPART_SCHEME, 0);
     if (url_part(arena, url, CURLUPART_USER, 0)) {
         err_set(err, RC_BAD_REQUEST, "the server's address must not hold a user or a password");

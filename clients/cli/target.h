@@ -28,5 +28,11 @@ MUST_CHECK enum rc target_resolve(const struct cli *cli, const struct target *ta
 const char *checkpoint_label(struct arena *arena, const json_t *checkpoint);
 
 /* For the option lists of commands that call target_resolve. */
-#define OPTION_BY { "by", 0, "METRIC", "With @best: rank by this metric, not the run's own" }
-#define OPTION_MODE { "mode", 0, "min|max", "With @best: whether the lowest or the highest value wins" }
+#define OPTION_BY                                                                                                      \
+    {                                                                                                                  \
+        "by", 0, "METRIC", "With @best: rank by this metric, not the run's own"                                        \
+    }
+#define OPTION_MODE                                                                                                    \
+    {                                                                                                                  \
+        "mode", 0, "min|max", "With @best: whether the lowest or the highest value wins"                               \
+    }

@@ -64,7 +64,8 @@ static json_t *moving_refs(const struct cli *cli, const struct target *target)
 static enum rc list_checkpoints(const struct cli *cli, const struct target *target, struct err *err)
 {
     const char *state = cli_flag(cli, "drafts") ? "draft" : "complete";
-    const char *path = arena_printf(cli->arena, "%s/checkpoints?state=%s", target->path, cli_flag(cli, "trash") ? "trashed" : state);
+    const char *path =
+        arena_printf(cli->arena, "%s/checkpoints?state=%s", target->path, cli_flag(cli, "trash") ? "trashed" : state);
     json_t *checkpoints = NULL;
     if (view_fetch_list(cli, path, &checkpoints, err))
         return err->code;
@@ -108,8 +109,9 @@ static enum rc run_show(struct cli *cli, struct err *err)
     for (size_t i = 0; i < COUNT_OF(plain); i++)
         view_field(table, plain[i], show_member(arena, checkpoint, plain[i]));
     view_field(table, "size", show_size(arena, member_int(checkpoint, "size")));
-    view_field(table, "saved", arena_printf(arena, "%s by %s", show_time(arena, json_member_text(checkpoint, "created_at")),
-                                            show_member(arena, checkpoint, "saved_by")));
+    view_field(table, "saved",
+               arena_printf(arena, "%s by %s", show_time(arena, json_member_text(checkpoint, "created_at")),
+                            show_member(arena, checkpoint, "saved_by")));
     const char *key = NULL;
     json_t *value = NULL;
     json_object_foreach (json_object_get(checkpoint, "meta"), key, value)
@@ -129,7 +131,8 @@ static enum rc run_log(struct cli *cli, struct err *err)
         view_fetch_list(cli, arena_printf(cli->arena, "%s/events", target.path), &events, err))
         return err->code;
     if (view_wanted(cli, events, "nothing has happened yet"))
-        view_members(cli->arena, events, "WHEN,RUN,WHO,WHAT,>STEP,ID,DETAIL", "at,run,actor,action,step,checkpoint,detail");
+        view_members(cli->arena, events, "WHEN,RUN,WHO,WHAT,>STEP,ID,DETAIL",
+                     "at,run,actor,action,step,checkpoint,detail");
     return RC_OK;
 }
 
@@ -140,7 +143,8 @@ static enum rc run_tensors(struct cli *cli, struct err *err)
     json_t *tensors = NULL;
     if (target_parse(cli, cli_operand(cli, 0), TARGET_RUN | TARGET_REF, &target, err) ||
         target_resolve(cli, &target, &checkpoint, err) ||
-        view_fetch_list(cli, target_checkpoint_path(cli->arena, &target, member_text(checkpoint, "id"), "/tensors"), &tensors, err))
+        view_fetch_list(cli, target_checkpoint_path(cli->arena, &target, member_text(checkpoint, "id"), "/tensors"),
+                        &tensors, err))
         return err->code;
     if (!view_wanted(cli, tensors, "the server found no tensors in this checkpoint"))
         return RC_OK;
@@ -150,7 +154,8 @@ static enum rc run_tensors(struct cli *cli, struct err *err)
         table_cell(table, member_text(tensor, "file"));
         table_cell(table, member_text(tensor, "name"));
         table_cell(table, member_text(tensor, "dtype"));
-        table_cell(table, json_object_get(tensor, "shape") ? json_text(cli->arena, json_object_get(tensor, "shape")) : "-");
+        table_cell(table,
+                   json_object_get(tensor, "shape") ? json_text(cli->arena, json_object_get(tensor, "shape")) : "-");
         table_styled(table, STYLE_BAD, json_is_true(json_object_get(tensor, "nan")) ? "NaN" : "");
     }
     table_print(table);
@@ -163,14 +168,15 @@ const struct command ls_command = {
     .most_operands = 1,
     .summary = "List projects, a project's runs, a run's checkpoints or a checkpoint's files",
     .examples = "ckpt ls tinylm --sort m.val_loss\nckpt ls tinylm/baseline --trash\nckpt ls tinylm/baseline@best",
-    .options = (const struct option_spec[]){
-        OPTION_LIMIT,
-        { "sort", 0, "KEY", "Order runs: m.val_loss by their lowest value, -m.acc by their highest" },
-        { "search", 0, "TEXT", "Only the runs that match" },
-        { "trash", 0, NULL, "The runs or checkpoints in the trash" },
-        { "drafts", 0, NULL, "The checkpoints that are not complete yet" },
-        { 0 },
-    },
+    .options =
+        (const struct option_spec[]){
+            OPTION_LIMIT,
+            { "sort", 0, "KEY", "Order runs: m.val_loss by their lowest value, -m.acc by their highest" },
+            { "search", 0, "TEXT", "Only the runs that match" },
+            { "trash", 0, NULL, "The runs or checkpoints in the trash" },
+            { "drafts", 0, NULL, "The checkpoints that are not complete yet" },
+            { 0 },
+        },
     .run = run_ls,
 };
 

@@ -52,9 +52,12 @@ static void check_latest_hint(const struct importer *importer, const struct scan
     if (!scan->latest_hint || last < 0)
         return;
     if (!parse_i64(scan->latest_hint, &hinted))
-        hinted = scan_named_step(importer->cli->arena, arena_printf(importer->cli->arena, "%s/%s", importer->folder, scan->latest_hint), true);
+        hinted =
+            scan_named_step(importer->cli->arena,
+                            arena_printf(importer->cli->arena, "%s/%s", importer->folder, scan->latest_hint), true);
     if (hinted != last)
-        term_notice("the file `latest` says '%s', but the last whole checkpoint is step %lld", scan->latest_hint, (long long)last);
+        term_notice("the file `latest` says '%s', but the last whole checkpoint is step %lld", scan->latest_hint,
+                    (long long)last);
 }
 
 static void print_report(const struct importer *importer, const struct scan *scan, const struct report *report)
@@ -86,9 +89,11 @@ static enum rc judge_report(const struct cli *cli, const struct report *report, 
     const size_t *counts = report->by_verdict;
     size_t skipped = counts[VERDICT_TORN] + counts[VERDICT_BUSY] + counts[VERDICT_NO_STEP];
     if (counts[VERDICT_UNREADABLE])
-        return err_set(err, RC_IO, "%s could not be imported", show_count(cli->arena, counts[VERDICT_UNREADABLE], "save"));
+        return err_set(err, RC_IO, "%s could not be imported",
+                       show_count(cli->arena, counts[VERDICT_UNREADABLE], "save"));
     if (counts[VERDICT_DIFFERS]) {
-        err_set(err, RC_CONFLICT, "the run has other files at %s", show_count(cli->arena, counts[VERDICT_DIFFERS], "step"));
+        err_set(err, RC_CONFLICT, "the run has other files at %s",
+                show_count(cli->arena, counts[VERDICT_DIFFERS], "step"));
         return err_hint(err, "import into another run, or add --replace to put these in their place");
     }
     if (skipped == report->count || (skipped && cli_flag(cli, "strict")))
@@ -130,19 +135,21 @@ const struct command import_command = {
     .least_operands = 2,
     .most_operands = 2,
     .summary = "Turn a training job's save folder into checkpoints",
-    .details = "Makes one checkpoint per step, with its metrics, history and crash mark. It knows files such as "
-               "step_5.pt, best.pt, last.pt.prev and checkpoint3.pt, and folders such as checkpoint-5, checkpoint_5 and "
-               "0000000005. Copies of a step make no extra checkpoint, and a `latest` file is only a hint.\n"
-               "A torn save, such as a folder with fewer ranks than its neighbours, is reported and skipped. A second "
-               "import changes nothing, and does not bring back what was pruned or deleted. DIR is only read.",
+    .details =
+        "Makes one checkpoint per step, with its metrics, history and crash mark. It knows files such as "
+        "step_5.pt, best.pt, last.pt.prev and checkpoint3.pt, and folders such as checkpoint-5, checkpoint_5 and "
+        "0000000005. Copies of a step make no extra checkpoint, and a `latest` file is only a hint.\n"
+        "A torn save, such as a folder with fewer ranks than its neighbours, is reported and skipped. A second "
+        "import changes nothing, and does not bring back what was pruned or deleted. DIR is only read.",
     .examples = "ckpt import out/ tinylm/baseline --dry-run\nckpt import out/ tinylm/baseline",
-    .options = (const struct option_spec[]){
-        { "dry-run", 'n', NULL, "Show the plan and store nothing" },
-        { "replace", 0, NULL, "Where the run has other files at a step, put these in their place" },
-        { "strict", 0, NULL, "Fail if any save had to be skipped" },
-        OPTIONS_OF_IMPORTER,
-        { 0 },
-    },
+    .options =
+        (const struct option_spec[]){
+            { "dry-run", 'n', NULL, "Show the plan and store nothing" },
+            { "replace", 0, NULL, "Where the run has other files at a step, put these in their place" },
+            { "strict", 0, NULL, "Fail if any save had to be skipped" },
+            OPTIONS_OF_IMPORTER,
+            { 0 },
+        },
     .patient = true,
     .run = run_import,
 };

@@ -7,7 +7,9 @@
 #include "clients/cli/config.h"
 #include "clients/cli/ui/term.h"
 
-enum { LONGEST_TOKEN = 1024 };
+enum {
+    LONGEST_TOKEN = 1024
+};
 
 static struct termios terminal_before;
 
@@ -51,7 +53,8 @@ static enum rc run_login(struct cli *cli, struct err *err)
         return err->code;
     if (api_get(&api, cli->arena, "/v1/projects?limit=1", NULL, err)) {
         if (err->code == RC_UNAUTHORIZED)
-            err_hint(err, "an admin makes a token with `ckpt token create`; the first is in the server's DATA/admin-token");
+            err_hint(err,
+                     "an admin makes a token with `ckpt token create`; the first is in the server's DATA/admin-token");
         return err->code;
     }
     if (config_remember(cli->arena, api.url, api.token, err))
@@ -78,8 +81,9 @@ const struct command login_command = {
     .operands = "[URL]",
     .most_operands = 1,
     .summary = "Choose a server and store its token",
-    .details = "Reads the token from standard input, tries it, and keeps it in ~/.config/ckpt/config.json with mode 0600. "
-               "It is sent to that server alone. For a server that needs no token, give an empty line.",
+    .details =
+        "Reads the token from standard input, tries it, and keeps it in ~/.config/ckpt/config.json with mode 0600. "
+        "It is sent to that server alone. For a server that needs no token, give an empty line.",
     .examples = "ckpt login https://ckpt.example.org\nckpt login http://127.0.0.1:8470 < data/admin-token",
     .run = run_login,
 };

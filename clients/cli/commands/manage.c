@@ -63,16 +63,20 @@ static enum rc run_promote(struct cli *cli, struct err *err)
         return err->code;
     struct strings tags = cli_values(cli, "tag");
     AUTO_JSON json_t *body = json_pack("{s:s,s:o}", "from", member_text(source, "id"), "tags", strings_to_json(&tags));
-    const char *path = target_checkpoint_path(cli->arena, &to, show_int(cli->arena, step), cli_flag(cli, "replace") ? "?replace=1" : "");
+    const char *path = target_checkpoint_path(cli->arena, &to, show_int(cli->arena, step),
+                                              cli_flag(cli, "replace") ? "?replace=1" : "");
     if (api_call(&cli->api, cli->arena, "PUT", path, body, &promoted, err))
-        return err->code == RC_CONFLICT ? err_hint(err, "add --replace to take its place, or choose another --step") : err->code;
-    cli_report(cli, promoted, "Promoted %s to %s", checkpoint_label(cli->arena, source), checkpoint_label(cli->arena, promoted));
+        return err->code == RC_CONFLICT ? err_hint(err, "add --replace to take its place, or choose another --step")
+                                        : err->code;
+    cli_report(cli, promoted, "Promoted %s to %s", checkpoint_label(cli->arena, source),
+               checkpoint_label(cli->arena, promoted));
     return RC_OK;
 }
 
 static const char *path_of(struct arena *arena, const struct target *target, const char *rest)
 {
-    return target->ref ? target_checkpoint_path(arena, target, target->ref, rest) : arena_printf(arena, "%s%s", target->path, rest);
+    return target->ref ? target_checkpoint_path(arena, target, target->ref, rest)
+                       : arena_printf(arena, "%s%s", target->path, rest);
 }
 
 static enum rc run_rm(struct cli *cli, struct err *err)
@@ -85,8 +89,8 @@ static enum rc run_rm(struct cli *cli, struct err *err)
         err_set(err, RC_BAD_REQUEST, "%s is a whole run", target.name);
         return err_hint(err, "add -r to delete it with all its checkpoints, or name one: %s@STEP", target.name);
     }
-    if (api_call(&cli->api, cli->arena, "DELETE", path_of(cli->arena, &target, cli_flag(cli, "force") ? "?force=1" : ""), NULL,
-                 &reply, err))
+    if (api_call(&cli->api, cli->arena, "DELETE",
+                 path_of(cli->arena, &target, cli_flag(cli, "force") ? "?force=1" : ""), NULL, &reply, err))
         return err->code == RC_TAGGED ? err_hint(err, "remove the tag with `ckpt tag -d`, or add --force") : err->code;
     cli_report(cli, reply, "Moved %s to the trash; `ckpt restore %s%s%s` brings it back",
                target.ref ? checkpoint_label(cli->arena, reply) : target.name, target.name, target.ref ? "@" : "",
@@ -124,14 +128,15 @@ const struct command promote_command = {
     .most_operands = 2,
     .summary = "Copy a checkpoint to another run of its project, without moving bytes",
     .examples = "ckpt promote tinylm/baseline@best tinylm/release --tag v1",
-    .options = (const struct option_spec[]){
-        { "step", 's', "N", "Its step there (default: the same)" },
-        { "tag", 't', "TAG", "A tag for it there; may be repeated" },
-        { "replace", 0, NULL, "Take the place of that step's checkpoint" },
-        OPTION_BY,
-        OPTION_MODE,
-        { 0 },
-    },
+    .options =
+        (const struct option_spec[]){
+            { "step", 's', "N", "Its step there (default: the same)" },
+            { "tag", 't', "TAG", "A tag for it there; may be repeated" },
+            { "replace", 0, NULL, "Take the place of that step's checkpoint" },
+            OPTION_BY,
+            OPTION_MODE,
+            { 0 },
+        },
     .run = run_promote,
 };
 
@@ -141,13 +146,15 @@ const struct command rm_command = {
     .least_operands = 1,
     .most_operands = 1,
     .summary = "Move a checkpoint or a run to the trash",
-    .details = "REF is a step, a tag or an id, never `latest` or `best`. The trash keeps things for the server's --trash-ttl.",
+    .details =
+        "REF is a step, a tag or an id, never `latest` or `best`. The trash keeps things for the server's --trash-ttl.",
     .examples = "ckpt rm tinylm/baseline@1000\nckpt rm -r tinylm/scratch",
-    .options = (const struct option_spec[]){
-        { "recursive", 'r', NULL, "Delete a whole run" },
-        { "force", 'f', NULL, "Even if it is tagged" },
-        { 0 },
-    },
+    .options =
+        (const struct option_spec[]){
+            { "recursive", 'r', NULL, "Delete a whole run" },
+            { "force", 'f', NULL, "Even if it is tagged" },
+            { 0 },
+        },
     .run = run_rm,
 };
 
@@ -157,7 +164,8 @@ const struct command restore_command = {
     .least_operands = 1,
     .most_operands = 1,
     .summary = "Bring a checkpoint or a run back from the trash",
-    .details = "Without @REF it restores the run. A restored checkpoint is exempt from retention. `ckpt ls --trash` shows what is there.",
+    .details = "Without @REF it restores the run. A restored checkpoint is exempt from retention. `ckpt ls --trash` "
+               "shows what is there.",
     .examples = "ckpt restore tinylm/baseline@1000",
     .run = run_restore,
 };

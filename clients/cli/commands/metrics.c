@@ -82,10 +82,11 @@ static enum rc run_score(struct cli *cli, struct err *err)
     json_t *checkpoint = NULL;
     struct strings pairs = { cli->operands.items + 1, cli->operands.count - 1 };
     if (target_parse(cli, cli_operand(cli, 0), TARGET_REF, &target, err) || cli_metrics(cli, &pairs, &scores, err) ||
-        api_call(&cli->api, cli->arena, "POST", target_checkpoint_path(cli->arena, &target, target.ref, "/metrics"), scores,
-                 &checkpoint, err))
+        api_call(&cli->api, cli->arena, "POST", target_checkpoint_path(cli->arena, &target, target.ref, "/metrics"),
+                 scores, &checkpoint, err))
         return err->code;
-    cli_report(cli, checkpoint, "Scored %s: %s", checkpoint_label(cli->arena, checkpoint), show_value(cli->arena, scores));
+    cli_report(cli, checkpoint, "Scored %s: %s", checkpoint_label(cli->arena, checkpoint),
+               show_value(cli->arena, scores));
     return RC_OK;
 }
 
@@ -95,20 +96,22 @@ const struct command metrics_command = {
     .least_operands = 1,
     .most_operands = SIZE_MAX,
     .summary = "List a run's metrics, or plot them",
-    .details = "Without a NAME, lists the metrics with their last, lowest and highest values. With names, draws each curve; "
-               "a long one is thinned in a way that keeps its spikes.",
+    .details =
+        "Without a NAME, lists the metrics with their last, lowest and highest values. With names, draws each curve; "
+        "a long one is thinned in a way that keeps its spikes.",
     .examples = "ckpt metrics tinylm/baseline\nckpt metrics tinylm/baseline loss val_loss --from 1000 --log\n"
                 "ckpt metrics tinylm/baseline --csv > curves.csv",
-    .options = (const struct option_spec[]){
-        { "from", 0, "STEP", "Start at this step" },
-        { "to", 0, "STEP", "End at this step" },
-        { "attempt", 0, "NAME", "Only this attempt's points" },
-        { "points", 0, "N", "Thin each curve to N points" },
-        { "log", 0, NULL, "Use a logarithmic scale" },
-        { "height", 0, "ROWS", "The height of a plot (default 12)" },
-        { "csv", 0, NULL, "Print the points as CSV" },
-        { 0 },
-    },
+    .options =
+        (const struct option_spec[]){
+            { "from", 0, "STEP", "Start at this step" },
+            { "to", 0, "STEP", "End at this step" },
+            { "attempt", 0, "NAME", "Only this attempt's points" },
+            { "points", 0, "N", "Thin each curve to N points" },
+            { "log", 0, NULL, "Use a logarithmic scale" },
+            { "height", 0, "ROWS", "The height of a plot (default 12)" },
+            { "csv", 0, NULL, "Print the points as CSV" },
+            { 0 },
+        },
     .run = run_metrics,
 };
 

@@ -5,14 +5,17 @@
 #include "clients/cli/ui/views.h"
 #include "common/clock.h"
 
-enum { LONGEST_POLL_MS = 1000 };
+enum {
+    LONGEST_POLL_MS = 1000
+};
 
 static enum rc run_mirror_ls(struct cli *cli, struct err *err)
 {
     struct arena *arena = cli->arena;
     json_t *mirror = NULL;
     json_t *repos = NULL;
-    if (api_get(&cli->api, arena, "/v1/mirror?limit=1", &mirror, err) || view_fetch_list(cli, "/v1/mirror", &repos, err))
+    if (api_get(&cli->api, arena, "/v1/mirror?limit=1", &mirror, err) ||
+        view_fetch_list(cli, "/v1/mirror", &repos, err))
         return err->code;
     json_object_set(mirror, "items", repos);
     json_object_del(mirror, "next");
@@ -56,21 +59,23 @@ static enum rc await_pin(const struct cli *cli, json_t *pin, struct err *err)
     if (rc != RC_OK || !text_equal(member_text(pin, "state"), "failed"))
         return rc;
     err_set(err, RC_UPSTREAM, "%s could not be fetched: %s", member_text(pin, "repo"), member_text(pin, "error"));
-    return err_hint(err, "the server keeps trying; `ckpt mirror unpin %lld` ends that", (long long)member_int(pin, "id"));
+    return err_hint(err, "the server keeps trying; `ckpt mirror unpin %lld` ends that",
+                    (long long)member_int(pin, "id"));
 }
 
 static enum rc run_mirror_pin(struct cli *cli, struct err *err)
 {
     struct strings include = cli_values(cli, "include");
-    AUTO_JSON json_t *body = json_pack("{s:o,s:s*,s:o*}", "repo", json_from_text(cli_operand(cli, 0)), "revision",
-                                       cli_value(cli, "revision"), "include", include.count ? strings_to_json(&include) : NULL);
+    AUTO_JSON json_t *body =
+        json_pack("{s:o,s:s*,s:o*}", "repo", json_from_text(cli_operand(cli, 0)), "revision",
+                  cli_value(cli, "revision"), "include", include.count ? strings_to_json(&include) : NULL);
     json_t *pin = NULL;
     if (api_call(&cli->api, cli->arena, "POST", "/v1/mirror/pins", body, &pin, err) ||
         (!cli_flag(cli, "no-wait") && await_pin(cli, pin, err)))
         return err->code;
     cli_report(cli, pin, "Pinned %s at %.8s: %s, %s, %s", member_text(pin, "repo"), member_text(pin, "commit"),
-               show_count(cli->arena, (size_t)member_int(pin, "files"), "file"), show_size(cli->arena, member_int(pin, "size")),
-               member_text(pin, "state"));
+               show_count(cli->arena, (size_t)member_int(pin, "files"), "file"),
+               show_size(cli->arena, member_int(pin, "size")), member_text(pin, "state"));
     return RC_OK;
 }
 
@@ -99,14 +104,16 @@ static enum rc run_mirror_unpin(struct cli *cli, struct err *err)
 
 static enum rc run_mirror_rm(struct cli *cli, struct err *err)
 {
-    const char *path = arena_printf(cli->arena, "/v1/mirror/repos/%s", percent_encode(cli->arena, cli_operand(cli, 0), true));
+    const char *path =
+        arena_printf(cli->arena, "/v1/mirror/repos/%s", percent_encode(cli->arena, cli_operand(cli, 0), true));
     json_t *evicted = NULL;
     if (strstr(path, "/."))
         return cli_misuse(cli, err, "'%s' is not the name of a repo", cli_operand(cli, 0));
-    if (api_call(&cli->api, cli->arena, "DELETE", api_query(cli->arena, path, "force", cli_flag(cli, "force") ? "1" : NULL),
-                 NULL, &evicted, err))
+    if (api_call(&cli->api, cli->arena, "DELETE",
+                 api_query(cli->arena, path, "force", cli_flag(cli, "force") ? "1" : NULL), NULL, &evicted, err))
         return err->code == RC_CONFLICT ? err_hint(err, "run `ckpt mirror unpin` first, or add --force") : err->code;
-    cli_report(cli, evicted, "Removed %s from the mirror: %s", cli_operand(cli, 0), show_size(cli->arena, member_int(evicted, "size")));
+    cli_report(cli, evicted, "Removed %s from the mirror: %s", cli_operand(cli, 0),
+               show_size(cli->arena, member_int(evicted, "size")));
     return RC_OK;
 }
 
@@ -124,14 +131,16 @@ const struct command mirror_pin_command = {
     .least_operands = 1,
     .most_operands = 1,
     .summary = "Fetch a Hub repo into the mirror and keep it there",
-    .details = "A dataset is written datasets/NAMESPACE/NAME. The server does the fetching, and goes on if you interrupt the wait.",
+    .details = "A dataset is written datasets/NAMESPACE/NAME. The server does the fetching, and goes on if you "
+               "interrupt the wait.",
     .examples = "ckpt mirror pin Qwen/Qwen3-0.6B --include '*.safetensors' --include '*.json'",
-    .options = (const struct option_spec[]){
-        { "revision", 'r', "REV", "A branch, a tag or a commit (default main)" },
-        { "include", 0, "GLOB", "Only the files that match; may be repeated" },
-        { "no-wait", 0, NULL, "Return before the files have arrived" },
-        { 0 },
-    },
+    .options =
+        (const struct option_spec[]){
+            { "revision", 'r', "REV", "A branch, a tag or a commit (default main)" },
+            { "include", 0, "GLOB", "Only the files that match; may be repeated" },
+            { "no-wait", 0, NULL, "Return before the files have arrived" },
+            { 0 },
+        },
     .run = run_mirror_pin,
 };
 

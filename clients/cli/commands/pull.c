@@ -37,8 +37,8 @@ static enum rc choose_files(const struct cli *cli, const char *route, const json
     if (out->count)
         return RC_OK;
     err_set(err, RC_NO_FILE, "no file of %s is chosen", checkpoint_label(cli->arena, checkpoint));
-    return err_hint(err, "`ckpt ls %s/%s@%s` lists them", member_text(checkpoint, "project"), member_text(checkpoint, "run"),
-                    member_text(checkpoint, "id"));
+    return err_hint(err, "`ckpt ls %s/%s@%s` lists them", member_text(checkpoint, "project"),
+                    member_text(checkpoint, "run"), member_text(checkpoint, "id"));
 }
 
 /* A DEST that ends in .safetensors names the file itself. */
@@ -54,7 +54,8 @@ static struct download *choose_weights(const struct cli *cli, const char *route,
         download->route = api_query(cli->arena, download->route, "drop", drops.items[i]);
     if (text_ends(*folder, ".safetensors")) {
         download->path = path_base(*folder);
-        *folder = download->path == *folder ? "." : arena_strndup(cli->arena, *folder, (size_t)(download->path - *folder));
+        *folder =
+            download->path == *folder ? "." : arena_strndup(cli->arena, *folder, (size_t)(download->path - *folder));
     }
     return download;
 }
@@ -63,7 +64,8 @@ static enum rc check_options(const struct cli *cli, struct err *err)
 {
     bool weights = cli_flag(cli, "weights");
     if (weights && (cli_flag(cli, "include") || cli_flag(cli, "exclude")))
-        return cli_misuse(cli, err, "--include and --exclude choose files; with --weights, use --file, --key or --drop");
+        return cli_misuse(cli, err,
+                          "--include and --exclude choose files; with --weights, use --file, --key or --drop");
     if (!weights && (cli_flag(cli, "file") || cli_flag(cli, "key") || cli_flag(cli, "drop")))
         return cli_misuse(cli, err, "--file, --key and --drop go with --weights");
     return text_equal(cli_operand(cli, 1), "") ? cli_misuse(cli, err, "DEST is empty") : RC_OK;
@@ -104,24 +106,27 @@ const struct command pull_command = {
     .least_operands = 1,
     .most_operands = 2,
     .summary = "Download a checkpoint into a folder",
-    .details = "DEST defaults to the current folder. The ref is resolved once, and no file is put in place until all "
-               "have arrived and match their SHA-256. Files that are already right are not fetched, other files in DEST "
-               "are left alone, and a pull that was cut goes on where it stopped when you repeat it.\n"
-               "Exit status 3 means that nothing has been saved yet. It is the only one on which a job may start afresh.",
+    .details =
+        "DEST defaults to the current folder. The ref is resolved once, and no file is put in place until all "
+        "have arrived and match their SHA-256. Files that are already right are not fetched, other files in DEST "
+        "are left alone, and a pull that was cut goes on where it stopped when you repeat it.\n"
+        "Exit status 3 means that nothing has been saved yet. It is the only one on which a job may start afresh.",
     .examples = "ckpt pull tinylm/baseline resume/\nckpt pull tinylm/baseline@best --weights best.safetensors\n"
                 "ckpt pull tinylm/baseline@1000 eval/ --exclude 'optimizer*'",
-    .options = (const struct option_spec[]){
-        { "include", 0, "GLOB", "Only the files that match; may be repeated" },
-        { "exclude", 0, "GLOB", "Not the files that match; may be repeated" },
-        { "weights", 'w', NULL, "Only the model's weights, as DEST/model.safetensors, or as DEST if that ends in .safetensors" },
-        { "file", 0, "PATH", "With --weights: the file to take them from" },
-        { "key", 0, "KEY", "With --weights: the entry of that file that holds them" },
-        { "drop", 0, "GLOB", "With --weights: leave out the tensors that match; may be repeated" },
-        OPTION_BY,
-        OPTION_MODE,
-        OPTION_JOBS,
-        { 0 },
-    },
+    .options =
+        (const struct option_spec[]){
+            { "include", 0, "GLOB", "Only the files that match; may be repeated" },
+            { "exclude", 0, "GLOB", "Not the files that match; may be repeated" },
+            { "weights", 'w', NULL,
+              "Only the model's weights, as DEST/model.safetensors, or as DEST if that ends in .safetensors" },
+            { "file", 0, "PATH", "With --weights: the file to take them from" },
+            { "key", 0, "KEY", "With --weights: the entry of that file that holds them" },
+            { "drop", 0, "GLOB", "With --weights: leave out the tensors that match; may be repeated" },
+            OPTION_BY,
+            OPTION_MODE,
+            OPTION_JOBS,
+            { 0 },
+        },
     .patient = true,
     .run = run_pull,
 };

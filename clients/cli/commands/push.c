@@ -66,22 +66,25 @@ static enum rc start_manifest(const struct cli *cli, json_t **out, struct err *e
     if (meta_text && !json_is_object(meta))
         return cli_misuse(cli, err, "--meta takes a JSON object, such as '{\"seed\": 1}'");
     *out = arena_json(cli->arena, json_pack("{s:s*,s:s,s:O,s:O*,s:o}", "attempt", attempt, "kind",
-                                            cli_flag(cli, "crash") ? "crash" : "regular", "metrics", metrics, "meta", meta,
-                                            "tags", strings_to_json(&tags)));
+                                            cli_flag(cli, "crash") ? "crash" : "regular", "metrics", metrics, "meta",
+                                            meta, "tags", strings_to_json(&tags)));
     return RC_OK;
 }
 
 static enum rc run_push(struct cli *cli, struct err *err)
 {
     struct target target = { 0 };
-    struct uploader uploader = { .api = &cli->api, .target = &target, .jobs = WORKERS_DEFAULT, .unchecked = cli_flag(cli, "no-check") };
+    struct uploader uploader = {
+        .api = &cli->api, .target = &target, .jobs = WORKERS_DEFAULT, .unchecked = cli_flag(cli, "no-check")
+    };
     struct local_files files = { 0 };
     int64_t step = -1;
     json_t *manifest = NULL;
     json_t *checkpoint = NULL;
     if (target_parse(cli, cli_operand(cli, cli->operands.count - 1), TARGET_RUN, &target, err) ||
-        cli_number(cli, "step", 0, INT64_MAX, &step, err) || cli_number(cli, "jobs", 1, WORKERS_MOST, &uploader.jobs, err) ||
-        start_manifest(cli, &manifest, err) || list_files(cli, &files, err))
+        cli_number(cli, "step", 0, INT64_MAX, &step, err) ||
+        cli_number(cli, "jobs", 1, WORKERS_MOST, &uploader.jobs, err) || start_manifest(cli, &manifest, err) ||
+        list_files(cli, &files, err))
         return err->code;
     if (find_step(cli, &uploader, &files, &step, err) || upload_files(&uploader, &files, err) ||
         upload_commit(&uploader, cli->arena, &files, step, manifest, cli_flag(cli, "replace"), &checkpoint, err)) {
@@ -105,23 +108,25 @@ const struct command push_command = {
     .least_operands = 2,
     .most_operands = SIZE_MAX,
     .summary = "Save files or a folder as one checkpoint",
-    .details = "A single folder gives its contents; otherwise each PATH keeps its last name. The checkpoint appears whole "
-               "or not at all. Bytes that the project already has are not sent, and a push that was cut goes on where it "
-               "stopped when you repeat it.",
+    .details =
+        "A single folder gives its contents; otherwise each PATH keeps its last name. The checkpoint appears whole "
+        "or not at all. Bytes that the project already has are not sent, and a push that was cut goes on where it "
+        "stopped when you repeat it.",
     .examples = "ckpt push model.pt tinylm/baseline --step 1000 -m val_loss=1.92\n"
                 "ckpt push out/checkpoint-500 tinylm/baseline --tag candidate",
-    .options = (const struct option_spec[]){
-        { "step", 's', "N", "The step. Without it: the one in the name, or inside a single file" },
-        { "metric", 'm', "NAME=VALUE", "A metric of this checkpoint; may be repeated" },
-        { "tag", 't', "TAG", "A tag to move here; may be repeated" },
-        { "attempt", 0, "NAME", "The life of the job that this belongs to (default: the run's newest)" },
-        { "meta", 0, "JSON", "An object to keep with the checkpoint" },
-        { "crash", 0, NULL, "Mark it as a save made while failing" },
-        { "replace", 0, NULL, "Take the place of the step's checkpoint" },
-        { "no-check", 0, NULL, "Store the files without looking inside them" },
-        OPTION_JOBS,
-        { 0 },
-    },
+    .options =
+        (const struct option_spec[]){
+            { "step", 's', "N", "The step. Without it: the one in the name, or inside a single file" },
+            { "metric", 'm', "NAME=VALUE", "A metric of this checkpoint; may be repeated" },
+            { "tag", 't', "TAG", "A tag to move here; may be repeated" },
+            { "attempt", 0, "NAME", "The life of the job that this belongs to (default: the run's newest)" },
+            { "meta", 0, "JSON", "An object to keep with the checkpoint" },
+            { "crash", 0, NULL, "Mark it as a save made while failing" },
+            { "replace", 0, NULL, "Take the place of the step's checkpoint" },
+            { "no-check", 0, NULL, "Store the files without looking inside them" },
+            OPTION_JOBS,
+            { 0 },
+        },
     .patient = true,
     .run = run_push,
 };

@@ -14,10 +14,11 @@ static enum rc read_schedules(const struct cli *cli, json_t *keep, struct err *e
         const char *colon = strchr(rule, ':');
         int64_t steps = 0;
         int64_t last = 0;
-        if (!parse_i64(arena_strndup(cli->arena, rule, strcspn(rule, ":")), &steps) || (colon && !parse_i64(colon + 1, &last)))
+        if (!parse_i64(arena_strndup(cli->arena, rule, strcspn(rule, ":")), &steps) ||
+            (colon && !parse_i64(colon + 1, &last)))
             return cli_misuse(cli, err, "--every takes STEPS or STEPS:COUNT, such as 1000:5, not '%s'", rule);
-        json_array_append_new(json_object_get(keep, "every"),
-                              json_pack("{s:I,s:o*}", "steps", (json_int_t)steps, "last", colon ? json_integer(last) : NULL));
+        json_array_append_new(json_object_get(keep, "every"), json_pack("{s:I,s:o*}", "steps", (json_int_t)steps,
+                                                                        "last", colon ? json_integer(last) : NULL));
     }
     return RC_OK;
 }
@@ -55,8 +56,9 @@ static enum rc read_changes(const struct cli *cli, json_t *changes, struct err *
     if (cli_flag(cli, "mode") && !cli_flag(cli, "by"))
         return cli_misuse(cli, err, "--mode goes with --by METRIC");
     if (cli_flag(cli, "by"))
-        json_object_set_new(changes, "best", json_pack("{s:o,s:o}", "metric", json_from_text(cli_value(cli, "by")), "mode",
-                                                       json_from_text(cli_flag(cli, "mode") ? cli_value(cli, "mode") : "min")));
+        json_object_set_new(changes, "best",
+                            json_pack("{s:o,s:o}", "metric", json_from_text(cli_value(cli, "by")), "mode",
+                                      json_from_text(cli_flag(cli, "mode") ? cli_value(cli, "mode") : "min")));
     return RC_OK;
 }
 
@@ -66,19 +68,25 @@ static void print_policy(struct arena *arena, const json_t *settings)
     const json_t *best = json_object_get(settings, "best");
     const json_t *every = json_object_get(keep, "every");
     struct table *table = table_new(arena, ",");
-    view_field(table, "best is", arena_printf(arena, "the %s %s", text_equal(member_text(best, "mode"), "max") ? "highest" : "lowest",
-                                              json_member_text(best, "metric") ? member_text(best, "metric") : "val_loss, else eval_loss"));
+    view_field(
+        table, "best is",
+        arena_printf(arena, "the %s %s", text_equal(member_text(best, "mode"), "max") ? "highest" : "lowest",
+                     json_member_text(best, "metric") ? member_text(best, "metric") : "val_loss, else eval_loss"));
     if (!json_object_size(keep))
         view_field(table, "keep", "everything");
-    static const char *const counts[][2] = { { "last", "the last" }, { "best", "the best" }, { "crash", "crash saves: the last" } };
+    static const char *const counts[][2] = { { "last", "the last" },
+                                             { "best", "the best" },
+                                             { "crash", "crash saves: the last" } };
     for (size_t i = 0; i < COUNT_OF(counts); i++)
         if (member_int(keep, counts[i][0]))
-            view_field(table, "keep", arena_printf(arena, "%s %s", counts[i][1], show_member(arena, keep, counts[i][0])));
+            view_field(table, "keep",
+                       arena_printf(arena, "%s %s", counts[i][1], show_member(arena, keep, counts[i][0])));
     for (size_t i = 0; i < json_array_size(every); i++) {
         const json_t *rule = json_array_get(every, i);
-        view_field(table, "keep", arena_printf(arena, "multiples of %s: %s%s", show_member(arena, rule, "steps"),
-                                               member_int(rule, "last") ? "the last " : "all",
-                                               member_int(rule, "last") ? show_member(arena, rule, "last") : ""));
+        view_field(table, "keep",
+                   arena_printf(arena, "multiples of %s: %s%s", show_member(arena, rule, "steps"),
+                                member_int(rule, "last") ? "the last " : "all",
+                                member_int(rule, "last") ? show_member(arena, rule, "last") : ""));
     }
     if (json_is_true(json_object_get(keep, "off_schedule")))
         view_field(table, "keep", "steps on no schedule");
@@ -92,8 +100,8 @@ static enum rc prune(const struct cli *cli, const struct target *target, const j
     struct arena *arena = cli->arena;
     bool dry_run = cli_flag(cli, "dry-run");
     json_t *reply = NULL;
-    if (api_call(&cli->api, arena, "POST", arena_printf(arena, "%s/prune%s", target->path, dry_run ? "?dry_run=1" : ""), changes,
-                 &reply, err))
+    if (api_call(&cli->api, arena, "POST", arena_printf(arena, "%s/prune%s", target->path, dry_run ? "?dry_run=1" : ""),
+                 changes, &reply, err))
         return err->code;
     const json_t *items = json_object_get(reply, "items");
     struct table *table = table_new(arena, ">STEP,ID,>SIZE,VERDICT,WHY");
@@ -112,8 +120,8 @@ static enum rc prune(const struct cli *cli, const struct target *target, const j
     }
     if (!cli->json && !cli->quiet && json_array_size(items))
         table_print(table);
-    cli_report(cli, reply, "%s %s (%s) to the trash", dry_run ? "Would move" : "Moved", show_count(arena, going, "checkpoint"),
-               show_size(arena, going_bytes));
+    cli_report(cli, reply, "%s %s (%s) to the trash", dry_run ? "Would move" : "Moved",
+               show_count(arena, going, "checkpoint"), show_size(arena, going_bytes));
     return RC_OK;
 }
 
@@ -129,9 +137,11 @@ static enum rc run_keep(struct cli *cli, struct err *err)
     if (dry_run)
         return prune(cli, &target, changes, err);
     bool changing = json_object_size(changes) > 0;
-    if (api_call(&cli->api, cli->arena, changing ? "PATCH" : "GET", target.path, changing ? changes : NULL, &settings, err))
+    if (api_call(&cli->api, cli->arena, changing ? "PATCH" : "GET", target.path, changing ? changes : NULL, &settings,
+                 err))
         return err->code;
-    AUTO_JSON json_t *policy = json_pack("{s:O?,s:O?}", "best", json_object_get(settings, "best"), "keep", json_object_get(settings, "keep"));
+    AUTO_JSON json_t *policy =
+        json_pack("{s:O?,s:O?}", "best", json_object_get(settings, "best"), "keep", json_object_get(settings, "keep"));
     if (!cli_print_json(cli, policy) && !(changing && cli->quiet))
         print_policy(cli->arena, policy);
     return RC_OK;
@@ -140,7 +150,8 @@ static enum rc run_keep(struct cli *cli, struct err *err)
 static enum rc run_prune(struct cli *cli, struct err *err)
 {
     struct target target = { 0 };
-    return target_parse(cli, cli_operand(cli, 0), TARGET_RUN, &target, err) ? err->code : prune(cli, &target, NULL, err);
+    return target_parse(cli, cli_operand(cli, 0), TARGET_RUN, &target, err) ? err->code
+                                                                            : prune(cli, &target, NULL, err);
 }
 
 const struct command keep_command = {
@@ -149,24 +160,27 @@ const struct command keep_command = {
     .least_operands = 1,
     .most_operands = 1,
     .summary = "Show or set what retention keeps, and what `best` means",
-    .details = "The rules given replace all earlier ones, and a checkpoint stays if any rule keeps it. They apply from the next "
-               "save or `ckpt prune`. A project's rules are the default of its runs. `latest`, `best` and tagged checkpoints always stay.",
+    .details = "The rules given replace all earlier ones, and a checkpoint stays if any rule keeps it. They apply from "
+               "the next "
+               "save or `ckpt prune`. A project's rules are the default of its runs. `latest`, `best` and tagged "
+               "checkpoints always stay.",
     .examples = "ckpt keep tinylm/baseline --last 3 --best 1 --every 1000:5 --every 10000 --dry-run\n"
                 "ckpt keep tinylm --by accuracy --mode max",
-    .options = (const struct option_spec[]){
-        { "last", 0, "N", "Keep the last N" },
-        { "best", 0, "N", "Keep the best N" },
-        { "crash", 0, "N", "Keep the last N crash saves (default 1)" },
-        { "every", 0, "STEPS[:N]", "Keep the multiples of STEPS, or the last N of them; may be repeated" },
-        { "off-schedule", 0, NULL, "Keep the steps that match no --every" },
-        { "unscored", 0, "METRIC", "Keep those that still lack this score; may be repeated" },
-        { "all", 0, NULL, "Keep everything" },
-        { "inherit", 0, NULL, "Drop the run's own rules and follow the project's" },
-        { "by", 0, "METRIC", "The metric that decides `best`" },
-        { "mode", 0, "min|max", "Whether its lowest (the default) or highest value wins" },
-        { "dry-run", 'n', NULL, "Show what these rules would do to the run, and change nothing" },
-        { 0 },
-    },
+    .options =
+        (const struct option_spec[]){
+            { "last", 0, "N", "Keep the last N" },
+            { "best", 0, "N", "Keep the best N" },
+            { "crash", 0, "N", "Keep the last N crash saves (default 1)" },
+            { "every", 0, "STEPS[:N]", "Keep the multiples of STEPS, or the last N of them; may be repeated" },
+            { "off-schedule", 0, NULL, "Keep the steps that match no --every" },
+            { "unscored", 0, "METRIC", "Keep those that still lack this score; may be repeated" },
+            { "all", 0, NULL, "Keep everything" },
+            { "inherit", 0, NULL, "Drop the run's own rules and follow the project's" },
+            { "by", 0, "METRIC", "The metric that decides `best`" },
+            { "mode", 0, "min|max", "Whether its lowest (the default) or highest value wins" },
+            { "dry-run", 'n', NULL, "Show what these rules would do to the run, and change nothing" },
+            { 0 },
+        },
     .run = run_keep,
 };
 

@@ -88,7 +88,8 @@ static const json_t *ask_server(struct cli *cli, const char *path)
     struct fetch_response response = { 0 };
     fetch_init();
     if (config_choose_server(cli->arena, cli_value(cli, "url"), &cli->api, &err) ||
-        api_exchange(&cli->api, cli->arena, (struct fetch_request){ .url = path, .total_timeout_ms = 1500 }, &response, &err))
+        api_exchange(&cli->api, cli->arena, (struct fetch_request){ .url = path, .total_timeout_ms = 1500 }, &response,
+                     &err))
         return NULL;
     return json_object_get(json_parse_stored(cli->arena, response.body), "items");
 }
@@ -96,12 +97,14 @@ static const json_t *ask_server(struct cli *cli, const char *path)
 static void suggest_refs(struct cli *cli, const char *run, const char *typed)
 {
     struct arena *arena = cli->arena;
-    const json_t *items = ask_server(cli, arena_printf(arena, "/v1/runs/%s/checkpoints?limit=1000", percent_encode(arena, run, true)));
+    const json_t *items =
+        ask_server(cli, arena_printf(arena, "/v1/runs/%s/checkpoints?limit=1000", percent_encode(arena, run, true)));
     suggest(typed, arena_printf(arena, "%s@latest", run), NULL);
     suggest(typed, arena_printf(arena, "%s@best", run), NULL);
     for (size_t i = 0; i < json_array_size(items); i++) {
         const json_t *tags = json_object_get(json_array_get(items, i), "tags");
-        suggest(typed, arena_printf(arena, "%s@%lld", run, (long long)member_int(json_array_get(items, i), "step")), NULL);
+        suggest(typed, arena_printf(arena, "%s@%lld", run, (long long)member_int(json_array_get(items, i), "step")),
+                NULL);
         for (size_t j = 0; json_is_string(json_array_get(tags, j)); j++)
             suggest(typed, arena_printf(arena, "%s@%s", run, json_string_value(json_array_get(tags, j))), NULL);
     }
@@ -115,7 +118,8 @@ static void suggest_targets(struct cli *cli, const char *typed)
         return;
     }
     const char *project = strchr(typed, '/') ? arena_strndup(arena, typed, strcspn(typed, "/")) : NULL;
-    const json_t *items = ask_server(cli, api_query(arena, project ? "/v1/runs?limit=1000" : "/v1/projects?limit=1000", "project", project));
+    const json_t *items = ask_server(
+        cli, api_query(arena, project ? "/v1/runs?limit=1000" : "/v1/projects?limit=1000", "project", project));
     for (size_t i = 0; i < json_array_size(items); i++) {
         const json_t *item = json_array_get(items, i);
         suggest(typed, arena_printf(arena, "%s/%s", member_text(item, "project"), member_text(item, "run")), NULL);
@@ -182,7 +186,8 @@ const struct command completion_command = {
     .least_operands = 1,
     .most_operands = 1,
     .summary = "Print a shell's completion script",
-    .details = "It completes commands, options, and the server's projects, runs and refs. `make install` installs all three.",
+    .details =
+        "It completes commands, options, and the server's projects, runs and refs. `make install` installs all three.",
     .examples = "source <(ckpt completion bash)\nckpt completion fish > ~/.config/fish/completions/ckpt.fish",
     .offline = true,
     .run = run_completion,

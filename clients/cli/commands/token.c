@@ -9,9 +9,9 @@ static enum rc run_token_create(struct cli *cli, struct err *err)
         return err->code;
     const char *role = cli_flag(cli, "role") ? cli_value(cli, "role") : "read";
     AUTO_JSON json_t *body =
-        json_pack("{s:o,s:o,s:b,s:o*,s:o*}", "name", json_from_text(cli_operand(cli, 0)), "role", json_from_text(role), "gated",
-                  cli_flag(cli, "gated"), "projects", projects.count ? strings_to_json(&projects) : NULL, "expires_in_s",
-                  expires_ms < 0 ? NULL : json_integer(expires_ms / 1000));
+        json_pack("{s:o,s:o,s:b,s:o*,s:o*}", "name", json_from_text(cli_operand(cli, 0)), "role", json_from_text(role),
+                  "gated", cli_flag(cli, "gated"), "projects", projects.count ? strings_to_json(&projects) : NULL,
+                  "expires_in_s", expires_ms < 0 ? NULL : json_integer(expires_ms / 1000));
     /* A retry could make a second token that nobody ever sees. */
     const struct api once = { .url = cli->api.url, .token = cli->api.token };
     json_t *token = NULL;
@@ -41,8 +41,8 @@ static enum rc run_token_revoke(struct cli *cli, struct err *err)
     json_t *reply = NULL;
     if (!*id || *id == '.')
         return cli_misuse(cli, err, "'%s' is not the id of a token", id);
-    if (api_call(&cli->api, cli->arena, "DELETE", arena_printf(cli->arena, "/v1/tokens/%s", percent_encode(cli->arena, id, false)),
-                 NULL, &reply, err))
+    if (api_call(&cli->api, cli->arena, "DELETE",
+                 arena_printf(cli->arena, "/v1/tokens/%s", percent_encode(cli->arena, id, false)), NULL, &reply, err))
         return err->code;
     cli_report(cli, reply, "Revoked token %s", id);
     return RC_OK;
@@ -56,13 +56,14 @@ const struct command token_create_command = {
     .summary = "Make a token and print it (admins)",
     .details = "The token alone goes to standard output. The server keeps only its hash, so it cannot be shown again.",
     .examples = "ckpt token create trainer --role write --project 'tinylm*' --expires 90d",
-    .options = (const struct option_spec[]){
-        { "role", 0, "ROLE", "read (the default), eval, write or admin" },
-        { "project", 'p', "GLOB", "Only for the projects that match; may be repeated" },
-        { "gated", 0, NULL, "It may read gated and private Hub repos" },
-        { "expires", 0, "DURATION", "It ends after this long" },
-        { 0 },
-    },
+    .options =
+        (const struct option_spec[]){
+            { "role", 0, "ROLE", "read (the default), eval, write or admin" },
+            { "project", 'p', "GLOB", "Only for the projects that match; may be repeated" },
+            { "gated", 0, NULL, "It may read gated and private Hub repos" },
+            { "expires", 0, "DURATION", "It ends after this long" },
+            { 0 },
+        },
     .run = run_token_create,
 };
 

@@ -47,7 +47,8 @@ static void announce(const struct watch *watch, struct arena *arena, const struc
     if (cli->json)
         term_json(row, 0);
     else if (decision->verdict >= VERDICT_DIFFERS)
-        term_line(stderr, STYLE_NOTICE, "skipped %s for now (%s): %s", candidate->name, member_text(row, "result"), note);
+        term_line(stderr, STYLE_NOTICE, "skipped %s for now (%s): %s", candidate->name, member_text(row, "result"),
+                  note);
     else if (decision->verdict <= VERDICT_REWIND && !cli->quiet)
         term_line(stdout, STYLE_PLAIN, "%s step %lld from %s (%s, %s)%s%s", member_text(row, "result"),
                   (long long)candidate->step, candidate->name, show_count(arena, candidate->files.count, "file"),
@@ -68,7 +69,8 @@ static enum rc offer(struct watch *watch, struct pass *pass, size_t index, json_
      * refused stays refused until its bytes change. */
     bool torn_here = decision.verdict == VERDICT_TORN && pass->torn[index];
     bool may_change = torn_here || decision.verdict == VERDICT_BUSY || decision.verdict == VERDICT_UNREADABLE;
-    uint64_t doublings = decision.verdict == VERDICT_BUSY ? 0 : min_u64((uint64_t)member_int(state, "tries") + 1, MOST_DOUBLINGS);
+    uint64_t doublings =
+        decision.verdict == VERDICT_BUSY ? 0 : min_u64((uint64_t)member_int(state, "tries") + 1, MOST_DOUBLINGS);
     json_object_set_new(state, "done", json_boolean(!may_change));
     json_object_set_new(state, "tries", json_integer(member_int(state, "tries") + 1));
     json_object_set_new(state, "due_ms", json_integer(clock_monotonic_ms() + (watch->interval_ms << doublings)));
@@ -82,7 +84,8 @@ static void note_candidates(struct watch *watch, const struct scan *scan, int64_
     for (size_t i = 0; i < scan->count; i++) {
         json_t *state = json_incref(json_object_get(watch->seen, scan->items[i].signature));
         if (!state)
-            state = json_pack("{s:b,s:I,s:i}", "live", watch->seen != NULL, "due_ms", (json_int_t)now_ms + watch->settle_ms, "reported", -1);
+            state = json_pack("{s:b,s:I,s:i}", "live", watch->seen != NULL, "due_ms",
+                              (json_int_t)now_ms + watch->settle_ms, "reported", -1);
         json_object_set_new(seen, scan->items[i].signature, state);
     }
     json_decref(watch->seen);
@@ -174,18 +177,20 @@ const struct command watch_command = {
     .least_operands = 2,
     .most_operands = 2,
     .summary = "Import a running job's saves as they appear",
-    .details = "Does what `ckpt import` does, again and again, so an unchanged training script gets a registry. A save is "
-               "taken once it has not changed for --settle, no process has it open for writing, and it is whole. If the "
-               "job goes back to an earlier step, a new attempt starts there.\n"
-               "On SIGINT or SIGTERM, or when --pid ends, it takes what is left and exits. A second signal ends it at once.",
+    .details =
+        "Does what `ckpt import` does, again and again, so an unchanged training script gets a registry. A save is "
+        "taken once it has not changed for --settle, no process has it open for writing, and it is whole. If the "
+        "job goes back to an earlier step, a new attempt starts there.\n"
+        "On SIGINT or SIGTERM, or when --pid ends, it takes what is left and exits. A second signal ends it at once.",
     .examples = "python train.py --out out/ & ckpt watch out/ tinylm/baseline --pid $!",
-    .options = (const struct option_spec[]){
-        { "settle", 0, "DURATION", "How long a save must stay unchanged (default 10s)" },
-        { "interval", 0, "DURATION", "How often to look (default 2s)" },
-        { "pid", 0, "PID", "Finish when this process has ended" },
-        OPTIONS_OF_IMPORTER,
-        { 0 },
-    },
+    .options =
+        (const struct option_spec[]){
+            { "settle", 0, "DURATION", "How long a save must stay unchanged (default 10s)" },
+            { "interval", 0, "DURATION", "How often to look (default 2s)" },
+            { "pid", 0, "PID", "Finish when this process has ended" },
+            OPTIONS_OF_IMPORTER,
+            { 0 },
+        },
     .patient = true,
     .run = run_watch,
 };

@@ -17,7 +17,8 @@ static struct decision gone(void)
 
 static struct decision copy_of(struct arena *arena, const struct entry *entry)
 {
-    return (struct decision){ .verdict = VERDICT_COPY, .note = entry->source ? arena_printf(arena, "of %s", entry->source) : NULL };
+    return (struct decision){ .verdict = VERDICT_COPY,
+                              .note = entry->source ? arena_printf(arena, "of %s", entry->source) : NULL };
 }
 
 struct decision decide_same(struct arena *arena, struct candidate *candidate, const struct entry *entry)
@@ -34,8 +35,8 @@ static enum rc compare_files(const struct deciding *deciding, const struct entry
     const struct uploader *uploader = deciding->uploader;
     struct local_files *files = &deciding->candidate->files;
     json_t *checkpoint = NULL;
-    if (api_get(uploader->api, deciding->arena, target_checkpoint_path(deciding->arena, uploader->target, entry->id, ""),
-                &checkpoint, err)) {
+    if (api_get(uploader->api, deciding->arena,
+                target_checkpoint_path(deciding->arena, uploader->target, entry->id, ""), &checkpoint, err)) {
         out->trashed = true;
         return rc_status(err->code) == 404 ? RC_OK : err->code;
     }
@@ -92,7 +93,8 @@ static struct decision for_a_free_step(const struct deciding *deciding)
     return (struct decision){ .verdict = VERDICT_SAVE };
 }
 
-static struct decision for_a_taken_step(const struct deciding *deciding, struct entry entry, const struct overlap *overlap)
+static struct decision for_a_taken_step(const struct deciding *deciding, struct entry entry,
+                                        const struct overlap *overlap)
 {
     struct candidate *candidate = deciding->candidate;
     const struct entry *tip = &deciding->ledger->tip;
@@ -125,7 +127,8 @@ static enum rc find_step_inside(const struct deciding *deciding, struct err *err
 {
     struct candidate *candidate = deciding->candidate;
     json_t *found = NULL;
-    if (upload_look_inside(deciding->uploader, deciding->arena, candidate->files.items, !deciding->dry_run, &found, err))
+    if (upload_look_inside(deciding->uploader, deciding->arena, candidate->files.items, !deciding->dry_run, &found,
+                           err))
         return err->code;
     const json_t *step = json_object_get(found, "step");
     candidate->step = json_is_integer(step) ? json_integer_value(step) : candidate->numbered;
@@ -154,7 +157,8 @@ enum rc decide(const struct deciding *deciding, struct decision *out, struct err
     if (entry && entry->id && compare_files(deciding, entry, &overlap, err))
         return err->code;
     if (candidate->step < 0)
-        *out = (struct decision){ .verdict = VERDICT_NO_STEP, .note = "no step in its name or inside; use `ckpt push --step`" };
+        *out = (struct decision){ .verdict = VERDICT_NO_STEP,
+                                  .note = "no step in its name or inside; use `ckpt push --step`" };
     else
         *out = entry ? for_a_taken_step(deciding, *entry, &overlap) : for_a_free_step(deciding);
     return RC_OK;

@@ -2,7 +2,9 @@
 
 #include "common/names.h"
 
-enum { ROWS_PER_REQUEST = 5000 };
+enum {
+    ROWS_PER_REQUEST = 5000
+};
 
 static json_t *read_member_file(struct arena *arena, const struct candidate *candidate, const char *path)
 {

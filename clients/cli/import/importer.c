@@ -67,12 +67,13 @@ static void judge_wholeness(const struct importer *importer, struct pass *pass)
 
 static json_t *manifest_of(struct arena *arena, const struct candidate *candidate, const char *attempt)
 {
-    return arena_json(arena, json_pack("{s:s*,s:s,s:o}", "attempt", attempt, "kind", candidate->crash ? "crash" : "regular",
-                                       "meta", ledger_meta(arena, candidate)));
+    return arena_json(arena, json_pack("{s:s*,s:s,s:o}", "attempt", attempt, "kind",
+                                       candidate->crash ? "crash" : "regular", "meta", ledger_meta(arena, candidate)));
 }
 
 /* Enters the candidate as if it were saved, so that its copies are seen for what they are. */
-static enum rc pretend_to_save(struct importer *importer, struct arena *arena, struct candidate *candidate, struct err *err)
+static enum rc pretend_to_save(struct importer *importer, struct arena *arena, struct candidate *candidate,
+                               struct err *err)
 {
     if (candidate->files.count == 1 && local_hash(&candidate->files, 1, err))
         return err->code;
@@ -171,9 +172,11 @@ static bool settle_early(const struct importer *importer, struct pass *pass, siz
     if (candidate->unreadable)
         *out = (struct decision){ .verdict = VERDICT_UNREADABLE, .note = candidate->unreadable };
     else if (open)
-        *out = (struct decision){ .verdict = VERDICT_BUSY, .note = arena_printf(pass->arena, "%s is open for writing", open->path) };
+        *out = (struct decision){ .verdict = VERDICT_BUSY,
+                                  .note = arena_printf(pass->arena, "%s is open for writing", open->path) };
     else
-        *out = (struct decision){ .verdict = VERDICT_TORN, .note = candidate->files.count ? pass->torn[index] : "it is empty" };
+        *out = (struct decision){ .verdict = VERDICT_TORN,
+                                  .note = candidate->files.count ? pass->torn[index] : "it is empty" };
     return out->note != NULL;
 }
 
@@ -205,18 +208,20 @@ json_t *importer_describe(const struct importer *importer, struct arena *arena, 
                           const struct decision *decision)
 {
     static const char *const results[] = {
-        [VERDICT_SAVE] = "saved",      [VERDICT_REPLACE] = "replaced", [VERDICT_REWIND] = "saved",
-        [VERDICT_PRESENT] = "present", [VERDICT_COPY] = "copy",        [VERDICT_GONE] = "gone",
-        [VERDICT_DIFFERS] = "differs", [VERDICT_TORN] = "torn",        [VERDICT_BUSY] = "busy",
+        [VERDICT_SAVE] = "saved",      [VERDICT_REPLACE] = "replaced",  [VERDICT_REWIND] = "saved",
+        [VERDICT_PRESENT] = "present", [VERDICT_COPY] = "copy",         [VERDICT_GONE] = "gone",
+        [VERDICT_DIFFERS] = "differs", [VERDICT_TORN] = "torn",         [VERDICT_BUSY] = "busy",
         [VERDICT_NO_STEP] = "no_step", [VERDICT_UNREADABLE] = "failed",
     };
     const char *result = results[decision->verdict];
     if (importer->dry_run && decision->verdict <= VERDICT_REWIND)
         result = decision->verdict == VERDICT_REPLACE ? "would_replace" : "would_save";
-    const char *note = decision->verdict == VERDICT_REWIND ? "the job went back, so a new attempt starts here" : decision->note;
-    return arena_json(arena, json_pack("{s:o,s:o,s:s,s:I,s:I,s:s,s:o}", "name", json_from_text(candidate->name), "step",
-                                       candidate->step < 0 ? json_null() : json_integer(candidate->step), "kind",
-                                       candidate->crash ? "crash" : "regular", "files", (json_int_t)candidate->files.count,
-                                       "size", (json_int_t)local_total_bytes(&candidate->files), "result", result, "note",
-                                       json_from_text(note)));
+    const char *note =
+        decision->verdict == VERDICT_REWIND ? "the job went back, so a new attempt starts here" : decision->note;
+    return arena_json(arena,
+                      json_pack("{s:o,s:o,s:s,s:I,s:I,s:s,s:o}", "name", json_from_text(candidate->name), "step",
+                                candidate->step < 0 ? json_null() : json_integer(candidate->step), "kind",
+                                candidate->crash ? "crash" : "regular", "files", (json_int_t)candidate->files.count,
+                                "size", (json_int_t)local_total_bytes(&candidate->files), "result", result, "note",
+                                json_from_text(note)));
 }

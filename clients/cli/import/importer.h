@@ -29,11 +29,11 @@ struct pass {
 };
 
 /* For the option lists of both commands. */
-#define OPTIONS_OF_IMPORTER \
-    { "attempt", 0, "NAME", "Save into this attempt, not the run's newest" }, \
-    { "ranks", 0, "N", "A folder needs the files of N ranks, whatever its neighbours have" }, \
-    { "force", 'f', NULL, "Also take what looks torn; the server still refuses what is provably broken" }, \
-    OPTION_JOBS
+#define OPTIONS_OF_IMPORTER                                                                                            \
+    { "attempt", 0, "NAME", "Save into this attempt, not the run's newest" },                                          \
+        { "ranks", 0, "N", "A folder needs the files of N ranks, whatever its neighbours have" },                      \
+        { "force", 'f', NULL, "Also take what looks torn; the server still refuses what is provably broken" },         \
+        OPTION_JOBS
 
 /* Reads the operands DIR and PROJECT/RUN and the options, then the run. The importer must not be moved afterwards. */
 MUST_CHECK enum rc importer_start(struct importer *importer, const struct cli *cli, struct err *err);

@@ -36,7 +36,8 @@ static void set_tip(struct ledger *ledger, const json_t *checkpoint)
 {
     AUTO_ARENA struct arena *scratch = arena_new();
     const json_t *listed = json_object_get(checkpoint, "files");
-    struct local_files files = { ARENA_NEW(scratch, struct local_file, json_array_size(listed)), json_array_size(listed) };
+    struct local_files files = { ARENA_NEW(scratch, struct local_file, json_array_size(listed)),
+                                 json_array_size(listed) };
     for (size_t i = 0; i < files.count; i++)
         files.items[i].path = member_text(json_array_get(listed, i), "path");
     ledger->tip = entry_of(ledger->arena, checkpoint);
@@ -57,15 +58,16 @@ static int64_t time_of(const json_t *object, const char *key)
     return clock_parse(member_text(object, key), &unix_us) ? unix_us : 0;
 }
 
-static enum rc load_lists(struct ledger *ledger, const struct api *api, struct arena *scratch, const struct target *target,
-                          const json_t *run, struct err *err)
+static enum rc load_lists(struct ledger *ledger, const struct api *api, struct arena *scratch,
+                          const struct target *target, const json_t *run, struct err *err)
 {
     static const char *const states[] = { "trashed", "complete" };
     json_t *items = NULL;
     const json_t *item = NULL;
     size_t index = 0;
     for (size_t i = 0; i < COUNT_OF(states); i++) {
-        if (api_list(api, scratch, arena_printf(scratch, "%s/checkpoints?state=%s", target->path, states[i]), 0, &items, err))
+        if (api_list(api, scratch, arena_printf(scratch, "%s/checkpoints?state=%s", target->path, states[i]), 0, &items,
+                     err))
             return err->code;
         json_array_foreach (items, index, item)
             append(ledger, item);
@@ -82,7 +84,9 @@ static enum rc load_lists(struct ledger *ledger, const struct api *api, struct a
 enum rc ledger_load(struct ledger *ledger, const struct api *api, const struct target *target, struct err *err)
 {
     AUTO_ARENA struct arena *scratch = arena_new();
-    *ledger = (struct ledger){ .arena = ledger->arena, .ever_saved = arena_json(ledger->arena, json_object()), .tip.step = -1 };
+    *ledger = (struct ledger){ .arena = ledger->arena,
+                               .ever_saved = arena_json(ledger->arena, json_object()),
+                               .tip.step = -1 };
     json_t *run = NULL;
     json_t *latest = NULL;
     enum rc rc = api_get(api, scratch, target->path, &run, err);
@@ -131,7 +135,8 @@ const char *ledger_content(struct arena *arena, const struct local_files *files)
 {
     AUTO_BUF struct buf listing = { 0 };
     for (size_t i = 0; i < files->count; i++)
-        buf_printf(&listing, "%s %s\n", DIGEST_HEX(&files->items[i].digest), files->count > 1 ? files->items[i].path : "");
+        buf_printf(&listing, "%s %s\n", DIGEST_HEX(&files->items[i].digest),
+                   files->count > 1 ? files->items[i].path : "");
     struct digest digest = digest_of(buf_text(&listing), listing.length);
     return arena_strdup(arena, DIGEST_HEX(&digest));
 }

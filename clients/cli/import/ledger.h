@@ -30,7 +30,8 @@ struct ledger {
     bool has_config;
 };
 
-MUST_CHECK enum rc ledger_load(struct ledger *ledger, const struct api *api, const struct target *target, struct err *err);
+MUST_CHECK enum rc ledger_load(struct ledger *ledger, const struct api *api, const struct target *target,
+                               struct err *err);
 /* Records a checkpoint as the server returned it. */
 void ledger_add(struct ledger *ledger, const json_t *checkpoint, bool opened_attempt);
 

@@ -153,7 +153,8 @@ static void sign(struct arena *arena, struct candidate *candidate)
     buf_puts(&listing, candidate->source);
     for (size_t i = 0; i < candidate->files.count; i++) {
         const struct local_file *file = &candidate->files.items[i];
-        buf_printf(&listing, "\n%s %llu %lld", file->path, (unsigned long long)file->size, (long long)file->modified_ns);
+        buf_printf(&listing, "\n%s %llu %lld", file->path, (unsigned long long)file->size,
+                   (long long)file->modified_ns);
         if (!i || file->modified_ns < candidate->first_written_ns)
             candidate->first_written_ns = file->modified_ns;
         if (file->modified_ns > candidate->last_written_ns)

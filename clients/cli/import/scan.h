@@ -10,10 +10,10 @@ struct candidate {
     const char *source; /* the name without ".prev": what the job wrote it as */
     bool is_folder;
     bool crash;
-    bool alias;             /* named for a role (best, last, .prev), so likely a copy of another */
-    int64_t step;           /* -1 until known */
-    bool step_is_named;     /* known without looking inside a tensor file */
-    int64_t numbered;       /* a number in the name that may be an epoch: the step if there is no other. Or -1 */
+    bool alias;         /* named for a role (best, last, .prev), so likely a copy of another */
+    int64_t step;       /* -1 until known */
+    bool step_is_named; /* known without looking inside a tensor file */
+    int64_t numbered;   /* a number in the name that may be an epoch: the step if there is no other. Or -1 */
     struct local_files files;
     const char *unreadable; /* why the files could not be listed, or NULL */
     const char *signature;  /* changes when any file's name, size or time does */

@@ -8,7 +8,9 @@
 #include "common/files.h"
 #include "common/names.h"
 
-enum { ZIP_TAIL_BYTES = 22 + 65535 }; /* the end record, and the longest comment after it */
+enum {
+    ZIP_TAIL_BYTES = 22 + 65535
+}; /* the end record, and the longest comment after it */
 
 static const char *family_of(struct arena *arena, const char *path)
 {
@@ -31,13 +33,14 @@ static bool is_state(const char *family)
     if (slash && !memchr(family, '#', (size_t)(slash - family)))
         return false;
     const char *name = path_base(family);
-    return scan_is_tensor_file(name) || strstr(name, "state") || strstr(name, "rank") || text_ends(name, ".index.json") ||
-           text_equal(name, ".metadata") || text_equal(name, "meta.json");
+    return scan_is_tensor_file(name) || strstr(name, "state") || strstr(name, "rank") ||
+           text_ends(name, ".index.json") || text_equal(name, ".metadata") || text_equal(name, "meta.json");
 }
 
 static bool is_per_rank(const char *family)
 {
-    return strchr(path_base(family), '#') && (strstr(family, "rank") || strstr(family, "_state_#") || strstr(family, "__#_#"));
+    return strchr(path_base(family), '#') &&
+           (strstr(family, "rank") || strstr(family, "_state_#") || strstr(family, "__#_#"));
 }
 
 static int64_t count_in(const json_t *shape, const char *family)
@@ -81,7 +84,8 @@ static bool safetensors_is_cut(int fd, uint64_t size, uint64_t header_bytes)
     const char *name = NULL;
     json_t *tensor = NULL;
     json_object_foreach (header, name, tensor)
-        if ((uint64_t)json_integer_value(json_array_get(json_object_get(tensor, "data_offsets"), 1)) > size - 8 - header_bytes)
+        if ((uint64_t)json_integer_value(json_array_get(json_object_get(tensor, "data_offsets"), 1)) >
+            size - 8 - header_bytes)
             return true;
     return false;
 }
@@ -109,7 +113,8 @@ static const char *file_problem(struct arena *arena, const struct local_file *fi
     if (tensors && file_is_cut(file))
         return "is cut short";
     AUTO_ARENA struct arena *scratch = arena_new();
-    if (text_ends(file->path, ".json") && is_state(family_of(arena, file->path)) && !scan_read_json(scratch, file->place))
+    if (text_ends(file->path, ".json") && is_state(family_of(arena, file->path)) &&
+        !scan_read_json(scratch, file->place))
         return "is not valid JSON";
     return NULL;
 }
@@ -189,7 +194,8 @@ const char *torn_beside(struct arena *arena, const struct candidate *candidate, 
     json_t *shape = torn_shape(arena, &candidate->files);
     const json_t *reference = neighbours->before ? neighbours->before : neighbours->after[0];
     AUTO_JSON json_t *families = json_copy(shape);
-    if (candidate->is_folder || json_object_size(reference) > 1 || count_in(reference, family_of(arena, candidate->source)))
+    if (candidate->is_folder || json_object_size(reference) > 1 ||
+        count_in(reference, family_of(arena, candidate->source)))
         json_object_update(families, (json_t *)reference);
 
     const char *family = NULL;

@@ -13,7 +13,9 @@
 #include "common/files.h"
 #include "common/names.h"
 
-enum { FOLDER_FLAGS = O_RDONLY | O_DIRECTORY | O_CLOEXEC };
+enum {
+    FOLDER_FLAGS = O_RDONLY | O_DIRECTORY | O_CLOEXEC
+};
 
 static enum rc in_the_way(const struct destination *destination, const char *path, const char *what, struct err *err)
 {
@@ -49,7 +51,8 @@ static enum rc open_parent(const struct destination *destination, const char *pa
 
 enum rc destination_open(struct destination *destination, const char *place, struct err *err)
 {
-    *destination = (struct destination){ .place = place, .fd = -1, .staging_fd = -1, .created = access(place, F_OK) != 0 };
+    *destination =
+        (struct destination){ .place = place, .fd = -1, .staging_fd = -1, .created = access(place, F_OK) != 0 };
     if (dir_make(place, 0777, err))
         return err->code;
     destination->fd = open(place, FOLDER_FLAGS);
@@ -73,7 +76,8 @@ static void empty_staging(const struct destination *destination, bool resumable)
         return;
     for (size_t i = 0; i < names.count; i++) {
         struct stat status;
-        if (!resumable || fstatat(destination->staging_fd, names.items[i], &status, AT_SYMLINK_NOFOLLOW) || !status.st_size)
+        if (!resumable || fstatat(destination->staging_fd, names.items[i], &status, AT_SYMLINK_NOFOLLOW) ||
+            !status.st_size)
             unlinkat(destination->staging_fd, names.items[i], 0);
     }
 }

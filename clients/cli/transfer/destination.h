@@ -20,9 +20,12 @@ MUST_CHECK enum rc destination_open(struct destination *destination, const char 
 /* Keeps staged bytes only if `resumable`. A folder that was made for nothing is removed. */
 void destination_close(struct destination *destination, bool resumable);
 
-/* Opens the regular file at `path` for reading, or gives -1 if there is none. Fails if a file could not be put there. */
-MUST_CHECK enum rc destination_peek(const struct destination *destination, const char *path, int *out_fd, struct err *err);
+/* Opens the regular file at `path` for reading, or gives -1 if there is none. Fails if a file could not be put there.
+ */
+MUST_CHECK enum rc destination_peek(const struct destination *destination, const char *path, int *out_fd,
+                                    struct err *err);
 /* Opens or makes a staged file. */
-MUST_CHECK enum rc destination_stage(const struct destination *destination, const char *name, int *out_fd, struct err *err);
+MUST_CHECK enum rc destination_stage(const struct destination *destination, const char *name, int *out_fd,
+                                     struct err *err);
 MUST_CHECK enum rc destination_publish(const struct destination *destination, const char *name, const char *path,
                                        struct err *err);

@@ -13,7 +13,9 @@
 #include "common/files.h"
 #include "common/names.h"
 
-enum { WRITE_BEHIND_BYTES = 8 << 20 };
+enum {
+    WRITE_BEHIND_BYTES = 8 << 20
+};
 
 struct fetching {
     const struct api *api;
@@ -232,7 +234,8 @@ static enum rc check_paths(const struct downloads *downloads, struct err *err)
     return RC_OK;
 }
 
-enum rc download_all(const struct api *api, struct downloads *downloads, const char *folder, int64_t jobs, struct err *err)
+enum rc download_all(const struct api *api, struct downloads *downloads, const char *folder, int64_t jobs,
+                     struct err *err)
 {
     if (check_paths(downloads, err))
         return err->code;

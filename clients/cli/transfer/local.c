@@ -211,8 +211,12 @@ static enum rc hash_one(struct task *task, struct err *err)
 enum rc local_hash(struct local_files *files, int64_t jobs, struct err *err)
 {
     struct batch batch = {
-        .label = "Hashing", .total_bytes = local_total_bytes(files), .count = files->count, .jobs = jobs,
-        .work = hash_one, .context = files,
+        .label = "Hashing",
+        .total_bytes = local_total_bytes(files),
+        .count = files->count,
+        .jobs = jobs,
+        .work = hash_one,
+        .context = files,
     };
     return workers_run(&batch, err);
 }

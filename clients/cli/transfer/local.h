@@ -47,6 +47,7 @@ MUST_CHECK enum rc local_check_unchanged(const struct local_file *file, struct e
 /* Fills in the digests that are missing. */
 MUST_CHECK enum rc local_hash(struct local_files *files, int64_t jobs, struct err *err);
 /* Feeds the first `size` bytes of a file to `hash`. `part` may be NULL. */
-MUST_CHECK enum rc local_hash_fd(int fd, uint64_t size, struct sha256 *hash, struct progress_part *part, struct err *err);
+MUST_CHECK enum rc local_hash_fd(int fd, uint64_t size, struct sha256 *hash, struct progress_part *part,
+                                 struct err *err);
 MUST_CHECK enum rc local_digest_fd(int fd, uint64_t size, struct progress_part *part, struct digest *out,
                                    struct err *err);

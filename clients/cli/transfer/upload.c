@@ -35,7 +35,8 @@ static const char *with_check(const struct uploader *uploader, struct arena *are
     return api_query(arena, path, "check", uploader->unchecked ? "0" : NULL);
 }
 
-static enum rc send_from(struct task *task, const struct local_file *file, uint64_t offset, json_t **out, struct err *err)
+static enum rc send_from(struct task *task, const struct local_file *file, uint64_t offset, json_t **out,
+                         struct err *err)
 {
     const struct sending *sending = task->context;
     const struct uploader *uploader = sending->uploader;
@@ -105,14 +106,16 @@ static enum rc send_one(struct task *task, struct err *err)
     const struct local_file *file = sending->files[task->index];
     json_t *reply = NULL;
     if (send_with_retries(task, file, &reply, err))
-        return rc_status(err->code) == 422 || err->code == RC_TOO_LARGE ? err_prefix(err, "%s", file->place) : err->code;
+        return rc_status(err->code) == 422 || err->code == RC_TOO_LARGE ? err_prefix(err, "%s", file->place)
+                                                                        : err->code;
     progress_jump(&task->part, file->size);
     if (sending->findings)
         json_object_update(sending->findings, reply);
     return RC_OK;
 }
 
-static enum rc send_all(struct uploader *uploader, struct local_files *files, bool keep, json_t *findings, struct err *err)
+static enum rc send_all(struct uploader *uploader, struct local_files *files, bool keep, json_t *findings,
+                        struct err *err)
 {
     if (local_hash(files, uploader->jobs, err))
         return err->code;
@@ -120,7 +123,10 @@ static enum rc send_all(struct uploader *uploader, struct local_files *files, bo
     AUTO_JSON json_t *seen = json_object();
     struct sending sending = { uploader, distinct, keep, findings };
     struct batch batch = {
-        .label = keep ? "Uploading" : "Inspecting", .jobs = uploader->jobs, .work = send_one, .context = &sending,
+        .label = keep ? "Uploading" : "Inspecting",
+        .jobs = uploader->jobs,
+        .work = send_one,
+        .context = &sending,
     };
     for (size_t i = 0; i < files->count; i++) {
         const char *digest = DIGEST_HEX(&files->items[i].digest);

@@ -10,7 +10,10 @@ enum {
     WORKERS_MOST = 64,
 };
 
-#define OPTION_JOBS { "jobs", 'j', "N", "Work on N files at once (default 4)" }
+#define OPTION_JOBS                                                                                                    \
+    {                                                                                                                  \
+        "jobs", 'j', "N", "Work on N files at once (default 4)"                                                        \
+    }
 
 struct task {
     void *context;

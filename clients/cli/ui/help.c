@@ -10,13 +10,15 @@ enum {
 };
 
 static const char tagline[] = "save, load and manage the checkpoints in a ckptd registry";
-static const char about_refs[] = "A checkpoint is written PROJECT/RUN@REF, where REF is a step, latest, best, a tag or an "
-                                 "id. Where @REF is optional, the default is latest.";
+static const char about_refs[] =
+    "A checkpoint is written PROJECT/RUN@REF, where REF is a step, latest, best, a tag or an "
+    "id. Where @REF is optional, the default is latest.";
 
 /* Prints the text in a column that starts at `indent`, with the label to the left of its first line. */
 static void print_wrapped(const char *label, size_t indent, const char *text)
 {
-    size_t room = max_u64(min_u64(term_is_live(stdout) ? term_columns(stdout) : PAGE_COLUMNS, PAGE_COLUMNS), 60) - indent;
+    size_t room =
+        max_u64(min_u64(term_is_live(stdout) ? term_columns(stdout) : PAGE_COLUMNS, PAGE_COLUMNS), 60) - indent;
     while (*text) {
         size_t length = strlen(text);
         const char *gap = length > room ? memrchr(text, ' ', room) : NULL;

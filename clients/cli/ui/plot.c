@@ -61,7 +61,8 @@ static void draw_curve(struct canvas *canvas, const json_t *points)
             last_x = -1;
             continue;
         }
-        long x = scale((double)step_of(point), (double)canvas->first_step, (double)canvas->last_step, canvas->columns * 2);
+        long x =
+            scale((double)step_of(point), (double)canvas->first_step, (double)canvas->last_step, canvas->columns * 2);
         long y = scale(height, canvas->lowest, canvas->highest, canvas->rows * 4);
         draw_line(canvas, last_x < 0 ? x : last_x, last_x < 0 ? y : last_y, x, y);
         last_x = x;
@@ -109,7 +110,8 @@ static void print_canvas(struct arena *arena, const struct canvas *canvas)
               (int)canvas->columns - (int)strlen(first) - 1, (long long)canvas->last_step);
 }
 
-void plot_print(struct arena *arena, const char *name, const json_t *points, size_t columns, size_t rows, bool log_scale)
+void plot_print(struct arena *arena, const char *name, const json_t *points, size_t columns, size_t rows,
+                bool log_scale)
 {
     size_t count = json_array_size(points);
     const json_t *last = json_array_get(points, count - 1);

@@ -2,7 +2,9 @@
 
 #include <string.h>
 
-enum { MOST_METRIC_COLUMNS = 4 };
+enum {
+    MOST_METRIC_COLUMNS = 4
+};
 
 /* Losses first: they are what checkpoints are chosen by. */
 static struct strings metric_columns(struct arena *arena, const json_t *checkpoints)
@@ -13,7 +15,8 @@ static struct strings metric_columns(struct arena *arena, const json_t *checkpoi
             const char *name = NULL;
             json_t *value = NULL;
             json_object_foreach (json_object_get(json_array_get(checkpoints, i), "metrics"), name, value)
-                if (names.count < MOST_METRIC_COLUMNS && (round || strstr(name, "loss")) && !strings_contain(&names, name))
+                if (names.count < MOST_METRIC_COLUMNS && (round || strstr(name, "loss")) &&
+                    !strings_contain(&names, name))
                     strings_add(arena, &names, name);
         }
     }

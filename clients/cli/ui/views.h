@@ -15,6 +15,9 @@ bool view_wanted(const struct cli *cli, const json_t *items, const char *none);
 /* Adds a row to a table of two columns. */
 void view_field(struct table *table, const char *name, const char *value);
 
-#define OPTION_LIMIT { "limit", 'n', "N", "Show at most N" }
+#define OPTION_LIMIT                                                                                                   \
+    {                                                                                                                  \
+        "limit", 'n', "N", "Show at most N"                                                                            \
+    }
 /* A list from the server, cut to --limit. */
 MUST_CHECK enum rc view_fetch_list(const struct cli *cli, const char *path, json_t **out, struct err *err);
