@@ -58,6 +58,10 @@ static void report_failure(const struct cli *cli, const struct err *err)
     term_line(stderr, STYLE_BAD, "error: %s", err->message);
     if (err->hint[0])
         term_line(stderr, STYLE_NOTICE, "hint: %s", err->hint);
+    /* Where ours, in terms of ckpt, took the place of the server's, which speaks of the API. */
+    const char *from_server = member_text(err->detail, "hint");
+    if (*from_server && !text_equal(from_server, err->hint))
+        term_line(stderr, STYLE_DIM, "server's hint: %s", from_server);
 }
 
 int main(int argc, char **argv)

@@ -5,6 +5,10 @@
 #include "clients/cli/ui/term.h"
 #include "common/names.h"
 
+enum {
+    SHORT_ID_LENGTH = 7
+};
+
 static char *split_off(char *text, char separator)
 {
     char *found = strchr(text, separator);
@@ -38,14 +42,54 @@ const char *target_checkpoint_path(struct arena *arena, const struct target *tar
     return arena_printf(arena, "%s/checkpoints/%s%s", target->path, percent_encode(arena, ref, false), rest);
 }
 
+/* Tables show the start of an id, which the server does not take. NULL unless exactly one id starts so. */
+static const char *whole_id(const struct cli *cli, const struct target *target)
+{
+    size_t length = strlen(target->ref);
+    AUTO_ERR struct err err = { 0 };
+    json_t *checkpoints = NULL;
+    if (length < SHORT_ID_LENGTH || length >= CHECKPOINT_ID_LENGTH || !text_is_hex(target->ref, length) ||
+        api_list(&cli->api, cli->arena, arena_printf(cli->arena, "%s/checkpoints?state=all", target->path), 0,
+                 &checkpoints, &err))
+        return NULL;
+    const char *found = NULL;
+    for (size_t i = 0; i < json_array_size(checkpoints); i++) {
+        const char *id = member_text(json_array_get(checkpoints, i), "id");
+        if (text_starts(id, target->ref) && found)
+            return NULL;
+        if (text_starts(id, target->ref))
+            found = id;
+    }
+    return found;
+}
+
+enum rc target_call(const struct cli *cli, const struct target *target, const char *method, const char *rest,
+                    const json_t *body, json_t **out, struct err *err)
+{
+    struct arena *arena = cli->arena;
+    if (!target->ref)
+        return api_call(&cli->api, arena, method, arena_printf(arena, "%s%s", target->path, rest), body, out, err);
+    enum rc rc =
+        api_call(&cli->api, arena, method, target_checkpoint_path(arena, target, target->ref, rest), body, out, err);
+    const char *id = rc == RC_NO_REF ? whole_id(cli, target) : NULL;
+    if (id)
+        return api_call(&cli->api, arena, method, target_checkpoint_path(arena, target, id, rest), body, out, err);
+    if (rc == RC_NO_REF || rc == RC_AMBIGUOUS)
+        return err_hint(err, "`ckpt ls %s` lists its checkpoints with their ids, and --trash those in the trash",
+                        target->name);
+    if (rc == RC_NO_CHECKPOINT)
+        return err_hint(err, "save one with `ckpt push PATH %s --step N`", target->name);
+    return rc;
+}
+
 enum rc target_resolve(const struct cli *cli, const struct target *target, json_t **out, struct err *err)
 {
-    const char *path = target_checkpoint_path(cli->arena, target, target->ref ? target->ref : "latest", "");
+    struct target named = *target;
+    named.ref = target->ref ? target->ref : "latest";
     if ((cli_flag(cli, "by") || cli_flag(cli, "mode")) && !text_equal(target->ref, "best"))
         return cli_misuse(cli, err, "--by and --mode go with %s@best", target->name);
-    path = api_query(cli->arena, path, "metric", cli_value(cli, "by"));
-    path = api_query(cli->arena, path, "mode", cli_value(cli, "mode"));
-    if (api_get(&cli->api, cli->arena, path, out, err))
+    const char *query = api_query(cli->arena, "", "metric", cli_value(cli, "by"));
+    if (target_call(cli, &named, "GET", api_query(cli->arena, query, "mode", cli_value(cli, "mode")), NULL, out, err))
         return err->code;
     if (!text_is_hex(member_text(*out, "id"), CHECKPOINT_ID_LENGTH) || !json_is_array(json_object_get(*out, "files")))
         return err_set(err, RC_INTERNAL, "%s did not answer with a checkpoint", cli->api.url);

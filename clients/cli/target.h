@@ -22,6 +22,9 @@ MUST_CHECK enum rc target_parse(const struct cli *cli, const char *text, unsigne
                                 struct err *err);
 /* The route of a checkpoint, followed by `rest`. */
 const char *target_checkpoint_path(struct arena *arena, const struct target *target, const char *ref, const char *rest);
+/* Calls the route of the target's checkpoint, or of its run if it has no ref. The ref may be the start of an id. */
+MUST_CHECK enum rc target_call(const struct cli *cli, const struct target *target, const char *method, const char *rest,
+                               const json_t *body, json_t **out, struct err *err);
 /* The checkpoint that the ref names, or `latest`; heeds --by and --mode. Its id is checked to be an id. */
 MUST_CHECK enum rc target_resolve(const struct cli *cli, const struct target *target, json_t **out, struct err *err);
 /* "tinylm/baseline@1000 (9f2c41d0)" */

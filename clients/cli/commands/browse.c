@@ -27,7 +27,7 @@ static enum rc list_runs(const struct cli *cli, const struct target *target, str
         return err->code;
     if (!view_wanted(cli, runs, "there are no such runs"))
         return RC_OK;
-    struct table *table = table_new(arena, "RUN,STATUS,>CHECKPOINTS,>SIZE,>LATEST,>BEST,UPDATED");
+    struct table *table = table_new(arena, "RUN,STATUS,>CHECKPOINTS,>SIZE,>LATEST,UPDATED");
     for (size_t i = 0; i < json_array_size(runs); i++) {
         const json_t *run = json_array_get(runs, i);
         table_cell(table, arena_printf(arena, "%s/%s", target->project, member_text(run, "run")));
@@ -35,7 +35,7 @@ static enum rc list_runs(const struct cli *cli, const struct target *target, str
         table_cell(table, show_member(arena, run, "checkpoints"));
         table_cell(table, show_size(arena, member_int(run, "size")));
         table_cell(table, show_member(arena, json_object_get(run, "latest"), "step"));
-        table_cell(table, show_member(arena, json_object_get(run, "best_checkpoint"), "step"));
+
         table_cell(table, show_time(arena, json_member_text(run, "updated_at")));
     }
     table_print(table);
@@ -130,9 +130,13 @@ static enum rc run_log(struct cli *cli, struct err *err)
     if (target_parse(cli, cli_operand(cli, 0), TARGET_PROJECT | TARGET_RUN, &target, err) ||
         view_fetch_list(cli, arena_printf(cli->arena, "%s/events", target.path), &events, err))
         return err->code;
-    if (view_wanted(cli, events, "nothing has happened yet"))
-        view_members(cli->arena, events, "WHEN,RUN,WHO,WHAT,>STEP,ID,DETAIL",
-                     "at,run,actor,action,step,checkpoint,detail");
+    if (!view_wanted(cli, events, "nothing has happened yet"))
+        return RC_OK;
+    for (size_t i = 0; i < json_array_size(events); i++) {
+        json_t *event = json_array_get(events, i);
+        json_object_set_new(event, "id", json_sprintf("%.8s", show_member(cli->arena, event, "id")));
+    }
+    view_members(cli->arena, events, "WHEN,RUN,WHO,WHAT,>STEP,ID,DETAIL", "at,run,actor,action,step,id,detail");
     return RC_OK;
 }
 

@@ -73,12 +73,6 @@ static enum rc run_promote(struct cli *cli, struct err *err)
     return RC_OK;
 }
 
-static const char *path_of(struct arena *arena, const struct target *target, const char *rest)
-{
-    return target->ref ? target_checkpoint_path(arena, target, target->ref, rest)
-                       : arena_printf(arena, "%s%s", target->path, rest);
-}
-
 static enum rc run_rm(struct cli *cli, struct err *err)
 {
     struct target target = { 0 };
@@ -89,10 +83,9 @@ static enum rc run_rm(struct cli *cli, struct err *err)
         err_set(err, RC_BAD_REQUEST, "%s is a whole run", target.name);
         return err_hint(err, "add -r to delete it with all its checkpoints, or name one: %s@STEP", target.name);
     }
-    if (api_call(&cli->api, cli->arena, "DELETE",
-                 path_of(cli->arena, &target, cli_flag(cli, "force") ? "?force=1" : ""), NULL, &reply, err))
+    if (target_call(cli, &target, "DELETE", cli_flag(cli, "force") ? "?force=1" : "", NULL, &reply, err))
         return err->code == RC_TAGGED ? err_hint(err, "remove the tag with `ckpt tag -d`, or add --force") : err->code;
-    cli_report(cli, reply, "Moved %s to the trash; `ckpt restore %s%s%s` brings it back",
+    cli_report(cli, reply, "Moved %s to the trash; `ckpt restore %s%s%.8s` brings it back",
                target.ref ? checkpoint_label(cli->arena, reply) : target.name, target.name, target.ref ? "@" : "",
                target.ref ? member_text(reply, "id") : "");
     return RC_OK;
@@ -103,7 +96,7 @@ static enum rc run_restore(struct cli *cli, struct err *err)
     struct target target = { 0 };
     json_t *reply = NULL;
     if (target_parse(cli, cli_operand(cli, 0), TARGET_RUN | TARGET_REF, &target, err) ||
-        api_call(&cli->api, cli->arena, "POST", path_of(cli->arena, &target, "/restore"), NULL, &reply, err))
+        target_call(cli, &target, "POST", "/restore", NULL, &reply, err))
         return err->code;
     cli_report(cli, reply, "Restored %s", target.ref ? checkpoint_label(cli->arena, reply) : target.name);
     return RC_OK;

@@ -82,8 +82,7 @@ static enum rc run_score(struct cli *cli, struct err *err)
     json_t *checkpoint = NULL;
     struct strings pairs = { cli->operands.items + 1, cli->operands.count - 1 };
     if (target_parse(cli, cli_operand(cli, 0), TARGET_REF, &target, err) || cli_metrics(cli, &pairs, &scores, err) ||
-        api_call(&cli->api, cli->arena, "POST", target_checkpoint_path(cli->arena, &target, target.ref, "/metrics"),
-                 scores, &checkpoint, err))
+        target_call(cli, &target, "POST", "/metrics", scores, &checkpoint, err))
         return err->code;
     cli_report(cli, checkpoint, "Scored %s: %s", checkpoint_label(cli->arena, checkpoint),
                show_value(cli->arena, scores));

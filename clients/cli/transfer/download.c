@@ -30,7 +30,8 @@ struct receiver {
     int fd;
     uint64_t offset;
     struct sha256 *hash;
-    bool in_body; /* of the current response */
+    bool in_body;     /* of the current response */
+    const char *etag; /* of the response that the staged bytes began with */
 };
 
 /* Named for its place and its content, so that a later pull continues it only with the same bytes. */
@@ -54,8 +55,10 @@ static enum rc start_over(struct receiver *receiver, struct err *err)
 static enum rc begin_body(struct receiver *receiver, const struct fetch_response *response, struct err *err)
 {
     receiver->in_body = true;
-    if (response->status != 206)
+    if (response->status != 206) {
+        receiver->etag = fetch_header(response, "ETag");
         return start_over(receiver, err);
+    }
     const char *range = fetch_header(response, "Content-Range");
     if (!range || !text_starts(range, arena_printf(receiver->task->arena, "bytes %" PRIu64 "-", receiver->offset)))
         return err_set(err, RC_BAD_CONTENT, "the server sent another range than was asked for");
@@ -90,8 +93,10 @@ static enum rc receive_rest(struct receiver *receiver, struct fetch_response *re
     uint64_t furthest = receiver->offset;
     while (receiver->offset < receiver->download->size) {
         struct fetch_request request = { .url = receiver->download->route, .on_body = receive, .context = receiver };
-        /* Without a digest to check the whole against, two responses are never joined. */
-        if (receiver->offset && receiver->download->size != SIZE_UNKNOWN)
+        /* Two responses are joined only under a digest to check the whole against, or under one ETag. */
+        if (receiver->offset && receiver->etag)
+            strings_add(arena, &request.headers, arena_printf(arena, "If-Range: %s", receiver->etag));
+        if (receiver->offset && (receiver->etag || receiver->download->size != SIZE_UNKNOWN))
             strings_add(arena, &request.headers, arena_printf(arena, "Range: bytes=%" PRIu64 "-", receiver->offset));
         receiver->in_body = false;
         if (api_exchange(api, arena, request, response, err) == RC_OK)
