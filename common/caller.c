@@ -22,3 +22,11 @@ const char *scope_name(enum scope scope)
     };
     return names[scope];
 }
+
+enum scope scope_from_name(const char *name)
+{
+    for (enum scope scope = SCOPE_PUBLIC; scope <= SCOPE_ADMIN; scope++)
+        if (text_equal(scope_name(scope), name))
+            return scope;
+    return SCOPE_NOBODY;
+}

@@ -25,3 +25,4 @@ struct caller {
 /* `project` may be NULL, to ask about the role alone. */
 bool caller_may(const struct caller *caller, enum scope scope, const char *project);
 const char *scope_name(enum scope scope);
+enum scope scope_from_name(const char *name); /* SCOPE_NOBODY if there is none */

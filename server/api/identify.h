@@ -3,14 +3,9 @@
 
 #include "server/http/request.h"
 
-enum gate_mode {
-    GATE_OPEN,  /* everybody is an admin */
-    GATE_LOCAL, /* programs on this machine are; what came through a proxy or from a web page is refused */
-};
+#define SESSION_COOKIE "ckptd_session"
 
-struct gate {
-    enum gate_mode mode;
-};
-
-/* `gate` is a struct gate. */
-enum rc api_identify(void *gate, struct request *req, struct err *err);
+/* `context` is the struct access. */
+enum rc api_identify(void *context, struct request *req, struct err *err);
+/* Refuses a request that a page of another site made a browser send. */
+MUST_CHECK enum rc api_check_origin(const struct request *req, struct err *err);

@@ -1,30 +1,67 @@
 /* Who may do what. */
+#include "server/api/access.h"
+
+#include "common/log.h"
 #include "server/api/identify.h"
 #include "server/app/features.h"
 
 static const char *auth;
-static struct gate gate;
+static struct access rules;
 
 static const struct flag flags[] = {
     { .name = "auth",
       .type = FLAG_CHOICE,
       .target = &auth,
       .initial = "auto",
-      .value = "auto|off",
-      .help = "`auto` serves this machine only; `off` serves anybody." },
+      .value = "auto|on|off",
+      .help = "Whether tokens are required. `auto` does without them only on loopback, with no --public-url." },
+    { .name = "anonymous-read",
+      .type = FLAG_BOOL,
+      .target = &rules.anonymous_read,
+      .help = "Where tokens are required, let anybody read without one, except gated files." },
     { 0 },
 };
 
-static enum rc access_configure(struct app *app, struct err *err)
+static enum access_mode choose_mode(const struct app *app)
 {
-    gate.mode = text_equal(auth, "off") ? GATE_OPEN : GATE_LOCAL;
-    if (app->serving && gate.mode == GATE_LOCAL && !app->on_loopback)
-        return err_set(err, RC_BAD_REQUEST, "listening beyond loopback needs --auth off");
-    app->http.identify = api_identify;
-    app->http.identify_context = &gate;
+    if (text_equal(auth, "off"))
+        return ACCESS_OPEN;
+    return text_equal(auth, "auto") && app->on_loopback && !app->http.public_url ? ACCESS_LOCAL : ACCESS_TOKENS;
+}
+
+static enum rc prepare_tokens(struct app *app, struct err *err)
+{
+    const char *path = app_data_path(app, "admin-token");
+    bool made = false;
+    if (tokens_make_first(&rules, app->arena, path, &made, err))
+        return err->code;
+    if (made)
+        log_info("tokens are required; the first admin token is in %s", path);
+    else
+        log_info("tokens are required; `ckptd token create` makes one");
+    app->token_hint =
+        made ? arena_printf(app->arena, " -H \"Authorization: Bearer $(cat %s)\"", shell_quote(app->arena, path))
+             : " -H \"Authorization: Bearer $CKPT_TOKEN\"";
     return RC_OK;
 }
 
-const struct feature access_feature = {
-    .name = "access", .title = "Access", .flags = flags, .configure = access_configure
-};
+static enum rc access_start(struct app *app, struct err *err)
+{
+    rules.db = app->db;
+    rules.mode = choose_mode(app);
+    app->access = &rules;
+    if (!app->serving)
+        return RC_OK;
+
+    if (rules.mode == ACCESS_TOKENS && prepare_tokens(app, err))
+        return err->code;
+    if (rules.mode == ACCESS_OPEN && !app->on_loopback)
+        log_warn("--auth off: anybody who can reach this address may read, write and delete");
+    app->http.identify = api_identify;
+    app->http.identify_context = &rules;
+    app_add_routes(app, (struct route_table){ .routes = token_routes, .context = &rules });
+    app_add_routes(app, (struct route_table){ .routes = session_routes, .context = &rules });
+    return RC_OK;
+}
+
+const struct feature access_feature = { .name = "access", .title = "Access", .flags = flags, .start = access_start };

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "common/clock.h"
+#include "common/failpoint.h"
 #include "common/random.h"
 
 enum {
@@ -128,15 +129,22 @@ static enum MHD_Result take_piece(struct exchange *exchange, const char *bytes, 
     return MHD_YES;
 }
 
-static enum MHD_Result take_end(struct exchange *exchange)
+static enum rc handle(struct exchange *exchange, struct err *err)
 {
     struct request *req = &exchange->req;
+    enum rc rc = body_finish(exchange, err);
+    if (rc == RC_OK)
+        rc = req->route->handle(req, err);
+    /* The work is done, and the client has not heard of it. */
+    return rc == RC_OK ? failpoint("http.handled", err) : rc;
+}
+
+static enum MHD_Result take_end(struct exchange *exchange)
+{
     if (exchange->interrupted_ms)
         return MHD_NO;
-    if (!exchange->reply.status) {
-        enum rc rc = body_finish(exchange, &exchange->err);
-        settle(exchange, rc == RC_OK ? req->route->handle(req, &exchange->err) : rc);
-    }
+    if (!exchange->reply.status)
+        settle(exchange, handle(exchange, &exchange->err));
     return send_reply(exchange);
 }
 

@@ -1,0 +1,116 @@
+#include "server/access/access.h"
+
+#include <string.h>
+
+#include "common/log.h"
+#include "common/random.h"
+
+enum {
+    SECRET_DIGITS = 48
+};
+
+const struct caller access_local_caller = { .name = "local", .role = SCOPE_ADMIN, .all_projects = true, .gated = true };
+
+struct caller access_anonymous_caller(const struct access *access)
+{
+    return (struct caller){
+        .name = "anonymous",
+        .role = access->anonymous_read ? SCOPE_READ : SCOPE_PUBLIC,
+        .all_projects = access->anonymous_read,
+        .anonymous = true,
+    };
+}
+
+static struct digest digest_of_secret(const char *secret)
+{
+    return digest_of(secret, strlen(secret));
+}
+
+const char *access_new_secret(struct arena *arena, const char *prefix, struct digest *out_digest)
+{
+    char digits[SECRET_DIGITS + 1];
+    const char *secret = arena_printf(arena, "%s%s", prefix, random_hex(digits, SECRET_DIGITS));
+    *out_digest = digest_of_secret(secret);
+    return secret;
+}
+
+/* A database that is full must still let readers in, and the admin who would free some space. */
+static void note_use(struct sql *sql, const struct token *token)
+{
+    AUTO_ERR struct err err = { 0 };
+    if (token->use_is_stale && db_token_mark_used(sql, token->id, &err))
+        log_debug("cannot record the use of token %s: %s", token->id, err.message);
+}
+
+static enum rc admit(struct sql *sql, const struct token *token, struct caller *out, struct err *err)
+{
+    if (!token->id) {
+        err_set(err, RC_UNAUTHORIZED, "this registry does not know the token");
+        return err_hint(err, "Its tokens start with " TOKEN_PREFIX ": check that all of it was sent, or ask an admin "
+                             "for one (`ckptd token create`).");
+    }
+    if (token->revoked || token->expired) {
+        err_set(err, RC_UNAUTHORIZED, "the token %s", token->revoked ? "was revoked" : "has expired");
+        return err_hint(err, "Ask an admin for a new one (`ckptd token create`).");
+    }
+    note_use(sql, token);
+    *out = (struct caller){
+        .name = token->name,
+        .role = token->role,
+        .all_projects = strings_contain(&token->projects, "*"),
+        .projects = token->projects,
+        .gated = token->gated,
+    };
+    return RC_OK;
+}
+
+static enum rc find_token(struct sql *sql, const char *secret, struct token *out, struct err *err)
+{
+    /* Somebody's token for the Hub goes no further, not even as a digest. */
+    if (!text_starts(secret, TOKEN_PREFIX))
+        return RC_OK;
+    struct digest digest = digest_of_secret(secret);
+    return db_token_by_secret(sql, &digest, out, err);
+}
+
+enum rc access_by_token(const struct access *access, struct arena *arena, const char *secret, struct caller *out,
+                        struct err *err)
+{
+    struct sql sql = db_sql(access->db, arena);
+    struct token token = { 0 };
+    if (find_token(&sql, secret, &token, err))
+        return err->code;
+    return admit(&sql, &token, out, err);
+}
+
+enum rc access_by_session(const struct access *access, struct arena *arena, const char *secret, struct caller *out,
+                          struct err *err)
+{
+    struct sql sql = db_sql(access->db, arena);
+    struct digest digest = digest_of_secret(secret);
+    struct token token;
+    if (db_token_by_session(&sql, &digest, &token, err))
+        return err->code;
+    return admit(&sql, &token, out, err);
+}
+
+enum rc access_open_session(const struct access *access, struct arena *arena, const char *token_secret,
+                            const char **out_secret, struct caller *out_caller, struct err *err)
+{
+    struct sql sql = db_sql(access->db, arena);
+    struct token token = { 0 };
+    struct digest digest;
+    const char *secret = access_new_secret(arena, "", &digest);
+    if (find_token(&sql, token_secret, &token, err) || admit(&sql, &token, out_caller, err) ||
+        db_session_insert(&sql, &digest, token.id, SESSION_LIFETIME_S, err))
+        return err->code;
+    *out_secret = secret;
+    return RC_OK;
+}
+
+enum rc access_close_session(const struct access *access, struct arena *arena, const char *secret, struct err *err)
+{
+    struct sql sql = db_sql(access->db, arena);
+    struct digest digest = digest_of_secret(secret);
+    return db_session_delete(&sql, &digest, err);
+}

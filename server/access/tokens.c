@@ -1,0 +1,207 @@
+#include "server/access/tokens.h"
+
+#include <string.h>
+
+#include "common/failpoint.h"
+#include "common/files.h"
+#include "common/json.h"
+#include "common/log.h"
+#include "common/names.h"
+#include "common/random.h"
+
+#define GLOB_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-*?[]!"
+#define WILDCARDS "*?["
+
+enum {
+    TOKEN_ID_DIGITS = 16,
+    TOKEN_NAME_MAX_BYTES = 128,
+    TOKEN_MAX_GLOBS = 100,
+    LIST_BATCH = 500,
+    SECRET_FILE_MODE = 0600,
+};
+
+static enum rc check_name(const char *name, struct err *err)
+{
+    size_t length = strlen(name);
+    if (length == 0 || length > TOKEN_NAME_MAX_BYTES || !text_is_utf8(name, length) || text_has_control(name, length))
+        err_set(err, RC_BAD_NAME, "a token's name is 1 to %d bytes of text on one line", TOKEN_NAME_MAX_BYTES);
+    else if (text_equal(name, "local") || text_equal(name, "anonymous"))
+        err_set(err, RC_BAD_NAME, "'%s' is what the records call somebody without a token", name);
+    else
+        return RC_OK;
+    return err_hint(err, "Name it after who will use it, such as 'alice' or 'eval-cluster'.");
+}
+
+static enum rc check_globs(const struct strings *globs, struct err *err)
+{
+    if (globs->count == 0 || globs->count > TOKEN_MAX_GLOBS) {
+        err_set(err, RC_BAD_REQUEST, "a token takes 1 to %d project globs, not %zu", TOKEN_MAX_GLOBS, globs->count);
+        return err_hint(err, "Write globs such as 'team-*', or '*' for every project.");
+    }
+    for (size_t i = 0; i < globs->count; i++) {
+        const char *glob = globs->items[i];
+        if (!*glob || strlen(glob) > NAME_MAX_BYTES || glob[strspn(glob, GLOB_CHARACTERS)]) {
+            err_set(err, RC_BAD_NAME, "no project can match '%.200s'", glob);
+            return err_hint(err, "A glob matches the project's name alone, without a run: 'tinylm' or 'team-*'.");
+        }
+    }
+    return RC_OK;
+}
+
+/* Whether `outer` matches every name that `inner` does. Says no where that is hard to tell. */
+static bool glob_includes(const char *outer, const char *inner)
+{
+    if (!strpbrk(inner, WILDCARDS))
+        return text_glob(outer, inner);
+    size_t stem = strcspn(outer, WILDCARDS);
+    return text_equal(outer, inner) || (text_equal(outer + stem, "*") && strncmp(outer, inner, stem) == 0);
+}
+
+static bool admin_covers(const struct caller *admin, const struct token *token)
+{
+    if (admin->all_projects)
+        return true;
+    for (size_t i = 0; i < token->projects.count; i++) {
+        bool included = false;
+        for (size_t j = 0; j < admin->projects.count; j++)
+            included |= glob_includes(admin->projects.items[j], token->projects.items[i]);
+        if (!included)
+            return false;
+    }
+    return admin->gated || !token->gated;
+}
+
+static enum rc check_order(const struct token_order *order, struct err *err)
+{
+    if (scope_from_name(order->role) < SCOPE_READ) {
+        err_set(err, RC_BAD_REQUEST, "'%.100s' is not a role", order->role);
+        return err_hint(err, "Choose read, eval, write or admin.");
+    }
+    if (check_name(order->name, err))
+        return err->code;
+    return check_globs(&order->projects, err);
+}
+
+static struct issued_token draw_up(struct arena *arena, const struct caller *admin, const struct token_order *order,
+                                   struct digest *out_digest)
+{
+    return (struct issued_token){
+        .token = {
+            .id = random_hex(ARENA_NEW(arena, char, TOKEN_ID_DIGITS + 1), TOKEN_ID_DIGITS),
+            .name = order->name,
+            .role = scope_from_name(order->role),
+            .projects = order->projects,
+            .gated = order->gated,
+            .created_by = admin->name,
+        },
+        .secret = access_new_secret(arena, TOKEN_PREFIX, out_digest),
+    };
+}
+
+static void log_change(const char *what, const struct caller *admin, const struct token *token)
+{
+    log_event(LOG_LEVEL_INFO, what,
+              json_pack("{s:s, s:o, s:s, s:o}", "token_id", token->id, "name", json_from_text(token->name), "role",
+                        scope_name(token->role), "caller", json_from_text(admin->name)));
+}
+
+enum rc tokens_create(const struct access *access, struct arena *arena, const struct caller *admin,
+                      const struct token_order *order, struct issued_token *out, struct err *err)
+{
+    if (check_order(order, err))
+        return err->code;
+    struct digest digest;
+    struct issued_token issued = draw_up(arena, admin, order, &digest);
+    if (!admin_covers(admin, &issued.token)) {
+        err_set(err, RC_FORBIDDEN, "the new token could do more than yours");
+        return err_hint(err, "Keep `projects` and `gated` within what GET /v1/whoami shows.");
+    }
+
+    struct sql sql = db_sql(access->db, arena);
+    if (db_token_insert(&sql, &issued.token, &digest, order->lifetime_s, false, err))
+        return err->code;
+    log_change("token created", admin, &issued.token);
+    *out = issued;
+    return RC_OK;
+}
+
+enum rc tokens_list(const struct access *access, struct arena *arena, const struct caller *admin, int64_t after_number,
+                    size_t limit, struct tokens *out, struct err *err)
+{
+    struct sql sql = db_sql(access->db, arena);
+    struct tokens found = { 0 };
+    struct tokens batch = { 0 };
+    do {
+        if (db_tokens_after(&sql, after_number, LIST_BATCH, &batch, err))
+            return err->code;
+        for (size_t i = 0; i < batch.count && found.count < limit; i++) {
+            after_number = batch.items[i].number;
+            if (!admin_covers(admin, &batch.items[i]))
+                continue;
+            found.items = arena_grow(arena, found.items, found.count, sizeof *found.items);
+            found.items[found.count++] = batch.items[i];
+        }
+    } while (batch.count == LIST_BATCH && found.count < limit);
+    *out = found;
+    return RC_OK;
+}
+
+enum rc tokens_revoke(const struct access *access, struct arena *arena, const struct caller *admin, const char *id,
+                      struct err *err)
+{
+    struct sql sql = db_sql(access->db, arena);
+    struct token token = { 0 };
+    if (text_is_hex(id, TOKEN_ID_DIGITS) && db_token_by_id(&sql, id, &token, err))
+        return err->code;
+    /* The message leaves the id out, since it may be a secret given by mistake. */
+    if (!token.id) {
+        err_set(err, RC_NOT_FOUND, "no token has that id");
+        return err_hint(err, "Ids are %d hex digits; GET /v1/tokens and `ckptd token list` show them.",
+                        TOKEN_ID_DIGITS);
+    }
+    if (!admin_covers(admin, &token)) {
+        err_set(err, RC_FORBIDDEN, "that token may do more than yours");
+        return err_hint(err, "Ask an admin of every project to revoke it.");
+    }
+    if (db_token_revoke(&sql, id, err))
+        return err->code;
+    log_change("token revoked", admin, &token);
+    return RC_OK;
+}
+
+struct first_token {
+    const char *path;
+    bool made;
+};
+
+/* The file comes before the commit: a crash between them leaves a dead token, which the next start replaces, and never
+ * a live one that nobody knows. */
+static enum rc make_first(struct sql *sql, void *context, struct err *err)
+{
+    struct first_token *first = context;
+    struct token_order order = { .name = "admin", .role = "admin", .gated = true };
+    strings_add(sql->arena, &order.projects, "*");
+    struct digest digest;
+    struct issued_token issued = draw_up(sql->arena, &access_local_caller, &order, &digest);
+    if (db_token_insert(sql, &issued.token, &digest, 0, true, err))
+        return err->code;
+    first->made = issued.token.id != NULL;
+    if (!first->made)
+        return RC_OK;
+
+    const char *line = arena_printf(sql->arena, "%s\n", issued.secret);
+    if (file_replace(first->path, line, strlen(line), SECRET_FILE_MODE, err))
+        return err->code;
+    return failpoint("access.first_token_written", err);
+}
+
+enum rc tokens_make_first(const struct access *access, struct arena *arena, const char *path, bool *out_made,
+                          struct err *err)
+{
+    struct sql sql = db_sql(access->db, arena);
+    struct first_token first = { .path = path };
+    if (db_transact(&sql, make_first, &first, err))
+        return err->code;
+    *out_made = first.made;
+    return RC_OK;
+}

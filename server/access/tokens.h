@@ -1,0 +1,33 @@
+/* Making, listing and revoking tokens. An admin of some projects sees and touches only tokens that may do no more than
+ * its own. */
+#pragma once
+
+#include "server/access/access.h"
+
+#define TOKEN_MAX_LIFETIME_S ((int64_t)100 * 365 * 24 * 60 * 60)
+
+struct token_order {
+    const char *name;
+    const char *role;
+    struct strings projects; /* globs */
+    bool gated;
+    int64_t lifetime_s; /* 0: for ever */
+};
+
+struct issued_token {
+    struct token token;
+    const char *secret; /* known only now */
+};
+
+MUST_CHECK enum rc tokens_create(const struct access *access, struct arena *arena, const struct caller *admin,
+                                 const struct token_order *order, struct issued_token *out, struct err *err);
+/* Up to `limit` tokens past the one with that `number`, oldest first. */
+MUST_CHECK enum rc tokens_list(const struct access *access, struct arena *arena, const struct caller *admin,
+                               int64_t after_number, size_t limit, struct tokens *out, struct err *err);
+/* Revoking a revoked token succeeds. */
+MUST_CHECK enum rc tokens_revoke(const struct access *access, struct arena *arena, const struct caller *admin,
+                                 const char *id, struct err *err);
+
+/* Makes the registry's first admin token and writes it to `path`, unless some node has done so before. */
+MUST_CHECK enum rc tokens_make_first(const struct access *access, struct arena *arena, const char *path, bool *out_made,
+                                     struct err *err);

@@ -1,0 +1,88 @@
+#include "server/api/access.h"
+#include "server/api/paging.h"
+#include "server/api/views.h"
+
+json_t *token_to_json(const struct token *token, const char *secret)
+{
+    return json_pack("{s:s, s:s*, s:o, s:s, s:o, s:b, s:o, s:o, s:o, s:b, s:o}", "id", token->id, "token", secret,
+                     "name", json_from_text(token->name), "role", scope_name(token->role), "projects",
+                     strings_to_json(&token->projects), "gated", token->gated, "created_by",
+                     json_from_text(token->created_by), "created_at", json_from_time(token->created_at_us),
+                     "expires_at", json_from_time(token->expires_at_us), "expired", token->expired, "last_used_at",
+                     json_from_time(token->last_used_at_us));
+}
+
+static enum rc post_token(struct request *req, struct err *err)
+{
+    struct token_order order = { 0 };
+    strings_add(req->arena, &order.projects, "*");
+    const struct field fields[] = {
+        { .name = "name", .type = FIELD_TEXT, .target = &order.name, .required = true },
+        { .name = "role", .type = FIELD_TEXT, .target = &order.role, .required = true },
+        { .name = "projects", .type = FIELD_STRINGS, .target = &order.projects },
+        { .name = "gated", .type = FIELD_BOOL, .target = &order.gated },
+        { .name = "expires_in_s",
+          .type = FIELD_INT,
+          .target = &order.lifetime_s,
+          .min = 1,
+          .max = TOKEN_MAX_LIFETIME_S },
+        { 0 },
+    };
+    struct issued_token issued;
+    if (request_fields(req, fields, err) || tokens_create(req->context, req->arena, &req->caller, &order, &issued, err))
+        return err->code;
+    reply_header(req, "Cache-Control", "no-store");
+    return reply_json(req, 201, token_to_json(&issued.token, issued.secret));
+}
+
+static enum rc get_tokens(struct request *req, struct err *err)
+{
+    struct page page;
+    struct tokens tokens;
+    if (api_page(req, "i", &page, err) ||
+        tokens_list(req->context, req->arena, &req->caller, page_int(&page, 0), (size_t)page.limit + 1, &tokens, err))
+        return err->code;
+
+    size_t shown = min_u64(tokens.count, (uint64_t)page.limit);
+    json_t *items = json_array();
+    for (size_t i = 0; i < shown; i++)
+        json_array_append_new(items, token_to_json(&tokens.items[i], NULL));
+    json_t *next = shown < tokens.count ? json_pack("[I]", (json_int_t)tokens.items[shown - 1].number) : NULL;
+    return reply_json(req, 200, page_to_json(items, next));
+}
+
+static enum rc delete_token(struct request *req, struct err *err)
+{
+    if (tokens_revoke(req->context, req->arena, &req->caller, request_param(req, "id"), err))
+        return err->code;
+    return reply_empty(req, 204);
+}
+
+const struct route token_routes[] = {
+    { .method = "POST",
+      .path = "/v1/tokens",
+      .scope = SCOPE_ADMIN,
+      .checks_projects = true,
+      .body = BODY_BUFFERED,
+      .max_body_bytes = 64 * KIB,
+      .handle = post_token,
+      .summary = "Make a token; its secret is shown only here",
+      .takes = "TokenOrder",
+      .returns = "201:IssuedToken" },
+    { .method = "GET",
+      .path = "/v1/tokens",
+      .scope = SCOPE_ADMIN,
+      .checks_projects = true,
+      .query = "limit cursor",
+      .handle = get_tokens,
+      .summary = "List the tokens that are not revoked",
+      .returns = "200:TokenList" },
+    { .method = "DELETE",
+      .path = "/v1/tokens/{id}",
+      .scope = SCOPE_ADMIN,
+      .checks_projects = true,
+      .handle = delete_token,
+      .summary = "Revoke a token, at once and on every node",
+      .returns = "204" },
+    { 0 },
+};
