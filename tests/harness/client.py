@@ -7,6 +7,7 @@ import subprocess
 from dataclasses import dataclass
 from urllib.parse import quote, urlencode, urlsplit
 
+from harness.contract import CONTRACT
 from harness.support import PATIENCE_S, clean_env, sha256, unique_name
 
 _NO_JSON = object()
@@ -83,7 +84,9 @@ class Client:
                 data = body.encode() if isinstance(body, str) else body
                 connection.request(method, target, data, {**self.headers, **(headers or {})})
             reply = connection.getresponse()
-            return Response(f"{method} {target}", reply.status, reply.headers, reply.read())
+            response = Response(f"{method} {target}", reply.status, reply.headers, reply.read())
+        CONTRACT.check(self, method, target, response)
+        return response
 
     def get(self, path="", **options):
         return self.request("GET", path, **options)
