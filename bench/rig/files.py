@@ -26,7 +26,7 @@ class Payload:
         return self.path.name
 
 
-def _weights(size):
+def finite_weights(size):
     noise = os.urandom(MIB).translate(_FINITE)
     for offset in range(0, size, MIB):
         yield (os.urandom(16).translate(_FINITE) + noise[16:])[: size - offset]
@@ -50,14 +50,14 @@ def write_weights(file, kind, size):
         with zipfile.ZipFile(file, "w") as archive:
             archive.writestr("model/data.pkl", _torch_pickle(size // 2))
             with archive.open("model/data/0", "w", force_zip64=size >= 1 << 31) as storage:
-                storage.writelines(_weights(size))
+                storage.writelines(finite_weights(size))
             archive.writestr("model/version", "3\n")
         return
     if kind == "safetensors":
         header = json.dumps({"weight": {"dtype": "BF16", "shape": [size // 2], "data_offsets": [0, size]}}).encode()
         header += b" " * (-len(header) % 8)
         file.write(struct.pack("<Q", len(header)) + header)
-    file.writelines(_weights(size))
+    file.writelines(finite_weights(size))
 
 
 def fresh_payload(folder, kind, size):

@@ -11,3 +11,4 @@ extern const struct route api_save_routes[];
 extern const struct route api_download_routes[];
 extern const struct route api_tag_routes[];
 extern const struct route api_retention_routes[];
+extern const struct route api_weights_routes[];

@@ -7,8 +7,12 @@ enum {
     MAX_IMPORT_BYTES = 160,
 };
 
-/* What torch allows by default, apart from dtypes and storages. It reads Python 2's `__builtin__` as `builtins`. */
+/* Globs for what torch allows by default, apart from the dtypes that are known here. It reads Python 2's `__builtin__`
+ * as `builtins`. */
 static const char *const allowed[] = {
+    "torch._utils._rebuild_tensor_v[23]",
+    "collections.OrderedDict",
+    "collections.Counter",
     "_codecs.encode",
     "__builtin__.bytearray",
     "__builtin__.complex",
@@ -16,15 +20,18 @@ static const char *const allowed[] = {
     "builtins.bytearray",
     "builtins.complex",
     "builtins.set",
-    "collections.Counter",
-    "collections.OrderedDict",
-    "torch.QInt32Storage",
-    "torch.QInt8Storage",
-    "torch.QUInt2x4Storage",
-    "torch.QUInt4x2Storage",
-    "torch.QUInt8Storage",
-    "torch.Size",
+    "torch.[A-Z]*Storage",
+    "torch.cuda.[A-Z]*Storage",
+    "torch.storage.[TU]*ypedStorage",
     "torch.Tensor",
+    "torch.[A-Z]*Tensor",
+    "torch.cuda.[A-Z]*Tensor",
+    "torch.sparse.[A-Z]*Tensor",
+    "torch.cuda.sparse.[A-Z]*Tensor",
+    "torch.Size",
+    "torch.device",
+    "torch.nn.parameter.Parameter",
+    "torch.serialization._get_layout",
     "torch._tensor._rebuild_from_type_v2",
     "torch._utils._rebuild_device_tensor_from_cpu_tensor",
     "torch._utils._rebuild_device_tensor_from_numpy",
@@ -35,35 +42,23 @@ static const char *const allowed[] = {
     "torch._utils._rebuild_qtensor",
     "torch._utils._rebuild_sparse_tensor",
     "torch._utils._rebuild_tensor",
-    "torch._utils._rebuild_tensor_v2",
-    "torch._utils._rebuild_tensor_v3",
     "torch._utils._rebuild_wrapper_subclass",
-    "torch.device",
-    "torch.float4_e2m1fn_x2",
-    "torch.nn.parameter.Parameter",
-    "torch.per_channel_affine",
-    "torch.per_channel_affine_float_qparams",
-    "torch.per_channel_symmetric",
-    "torch.per_tensor_affine",
-    "torch.per_tensor_symmetric",
-    "torch.qint32",
-    "torch.qint8",
-    "torch.quint2x4",
-    "torch.quint4x2",
-    "torch.quint8",
-    "torch.serialization._get_layout",
-    "torch.storage.TypedStorage",
-    "torch.storage.UntypedStorage",
+    "torch.per_channel_*",
+    "torch.per_tensor_*",
+    "torch.bits[0-9]*",
+    "torch.float4_*",
+    "torch.int[1-7]",
+    "torch.uint[1-7]",
+    "torch.qint[0-9]*",
+    "torch.quint[0-9]*",
 };
 
 static bool is_allowed(const char *global)
 {
     for (size_t i = 0; i < COUNT_OF(allowed); i++)
-        if (text_equal(allowed[i], global))
+        if (text_glob(allowed[i], global))
             return true;
-    const char *name = strrchr(global, '.');
-    bool in_torch_itself = name == strchr(global, '.') || text_starts(global, "torch.cuda.");
-    return in_torch_itself && (dtype_from_torch(global) || dtype_from_storage(global));
+    return strchr(global, '.') == strrchr(global, '.') && dtype_from_torch(global);
 }
 
 static void add_once(json_t *report, const char *member, json_t *name)

@@ -46,18 +46,18 @@ static size_t holder_length(const struct tensor *tensor)
     return tensor->own_name_at > 0 ? tensor->own_name_at - 1U : 0;
 }
 
-/* Judges the name from `from` on. A layer may be called anything, so only containers and known moments count. */
-static bool is_training_state(const struct tensor *tensor, size_t from)
+/* A layer may be called anything, so it is mostly the names of containers that count. */
+static bool is_training_state(const struct tensor *tensor)
 {
-    const char *name = tensor->name + from;
+    const char *name = tensor->name;
     const char *dot = strrchr(name, '.');
     const char *last = dot ? dot + 1 : name;
-    if (from < tensor->own_name_at && (has_side_word(name, tensor->own_name_at - from) ||
-                                       (text_starts(name, "state.") && isdigit((unsigned char)name[6]))))
+    if (has_side_word(name, tensor->own_name_at) || IS_AMONG(last, strlen(last), moment_names))
         return true;
-    return IS_AMONG(last, strlen(last), moment_names) ||
-           (from == 0 && (text_starts(name, "optim.") || text_starts(name, "optimizer.") ||
-                          (!dot && (strstr(name, "rng_") || text_ends(name, "_rng")))));
+    if (tensor->own_name_at > 0)
+        return text_starts(name, "state.") && isdigit((unsigned char)name[6]);
+    return text_starts(name, "optim.") || text_starts(name, "optimizer.") ||
+           (!dot && (strstr(name, "rng_") || text_ends(name, "_rng")));
 }
 
 /* The path up to the first container with a weights' name, and any such that follow it. 0 if there is none. */
@@ -98,7 +98,7 @@ struct model_keys model_find_keys(struct arena *arena, const struct tensor *tens
     struct model_keys keys = { 0 };
     unsigned best = OTHER_KEY;
     for (const struct tensor *tensor = tensors; tensor; tensor = tensor->next) {
-        if (tensor->is_part || is_training_state(tensor, 0))
+        if (tensor->is_part || is_training_state(tensor))
             continue;
         unsigned depth;
         size_t length = known_key_length(tensor, &depth);
@@ -125,12 +125,12 @@ const char *model_weight_name(const struct tensor *tensor, const char *key)
     if (tensor->is_part)
         return NULL;
     if (length == 0)
-        return tensor->own_name_at == 0 && !is_training_state(tensor, 0) ? tensor->name : NULL;
+        return tensor->own_name_at == 0 && !is_training_state(tensor) ? tensor->name : NULL;
     if (strncmp(tensor->name, key, length) != 0 || tensor->name[length] != '.')
         return NULL;
-    /* Whoever names the optimizer's key wants what is in it. */
-    bool wanted = has_side_word(key, length) || !is_training_state(tensor, length + 1);
-    return wanted ? tensor->name + length + 1 : NULL;
+    const char *name = tensor->name + length + 1;
+    bool in_optimizer = length + 1 < tensor->own_name_at && text_starts(name, "optim");
+    return in_optimizer ? NULL : name;
 }
 
 bool model_is_side_file(const char *path)

@@ -229,7 +229,7 @@ static bool visit_object(struct walk *walk, const struct value *value, struct sp
         spot.in_tensor = true;
     }
     const struct call *call = value->container->call;
-    if (!spot.in_module && value_get(&call->state, "_modules")) {
+    if (!spot.in_module && (value_get(&call->state, "_modules") || text_starts(call->callee, "__torch__."))) {
         spot.in_module = true;
         spot.own_name_at = spot.name_length + (spot.name_length > 0);
     }

@@ -208,6 +208,7 @@ static void judge_unreadable(struct reading *reading, const struct archive *arch
     uint8_t head[sizeof(torch_header)];
     size_t length = min_u64(reading->source->size, sizeof(head));
     if (archive->by_torch && is_mixed_shard(reading)) {
+        reading_set(reading, "format", "distcp_mixed");
         reading_limit(reading, "it mixes torch archives and safetensors");
         reading_suspect(reading, "torch", "%s", archive->zip.problem);
     } else if (archive->by_torch) {

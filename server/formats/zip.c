@@ -60,10 +60,11 @@ bool zip_find(struct reading *reading, uint64_t end, struct zip *out)
     if (records_at >= sizeof(wide) && reading_fetch(reading, records_at - sizeof(wide), wide, sizeof(wide)) &&
         memcmp(wide, "PK\6\6", 4) == 0 && memcmp(wide + END64_BYTES, "PK\6\7", 4) == 0) {
         records_at -= sizeof(wide);
+        bool agree = relative == UINT32_MAX || relative == (little_endian(wide + 48, 8) & UINT32_MAX);
         out->count = little_endian(wide + 32, 8);
         out->directory_size = little_endian(wide + 40, 8);
         relative = little_endian(wide + 48, 8);
-        if (little_endian(wide + END64_BYTES + 8, 8) != relative + out->directory_size)
+        if (!agree || little_endian(wide + END64_BYTES + 8, 8) != relative + out->directory_size)
             return problem(out, "the zip end records at byte %" PRIu64 " disagree", records_at);
     }
     if (out->directory_size > records_at || relative > records_at - out->directory_size ||
@@ -158,7 +159,7 @@ bool zip_locate(struct reading *reading, struct zip *zip, struct zip_entry *entr
     size_t compared = strnlen(entry->name, MAX_NAME_BYTES);
     if (!reading_fetch(reading, entry->header_offset, header, LOCAL_BYTES + compared) ||
         memcmp(header, "PK\3\4", 4) != 0 || little_endian(header + 8, 2) != entry->method ||
-        memcmp(header + LOCAL_BYTES, entry->name, compared) != 0)
+        (header[6] & 1) != entry->encrypted || memcmp(header + LOCAL_BYTES, entry->name, compared) != 0)
         return problem(zip, "the header of %.120s at byte %" PRIu64 " does not match the zip directory", entry->name,
                        entry->header_offset);
     uint64_t data = entry->header_offset + LOCAL_BYTES + little_endian(header + 26, 2) + little_endian(header + 28, 2);
