@@ -1,0 +1,68 @@
+"""Writes the first inputs of each fuzzer, from the samples.
+
+usage: seeds.py OUT    fills OUT/NAME/ for every fuzzer
+"""
+
+import json
+import sys
+import zipfile
+from pathlib import Path
+
+from formats import format_builders as build
+
+SAMPLES = Path(__file__).resolve().parents[1] / "samples"
+
+
+def read(*patterns):
+    return [path.read_bytes() for pattern in patterns for path in sorted(SAMPLES.glob(pattern))]
+
+
+def checkpoint(files):
+    return b"".join(b"\n==> " + name.encode() + b"\n" + data for name, data in files.items())
+
+
+def seeds():
+    archives = read("formats/[!l]*.pt", "layouts/epoch-best-last/checkpoint3.pt", "layouts/tagged-latest/step_5.pt")
+    # Without CRCs, a change to the pickle gets as far as the pickle machine.
+    unguarded = [build.without_crcs(data) for data in archives]
+    shards = read("formats/dcp_nan/*.distcp")
+    dcp = {path.name: build.without_crcs(path.read_bytes()) for path in sorted(SAMPLES.glob("formats/dcp_nan/*"))}
+    part = build.safetensors({"a": build.floats(1, float("nan")), "b": b""})
+    index = json.dumps({"metadata": {"total_size": 8}, "weight_map": {"a": "m-1.safetensors"}}).encode()
+    documents = read("layouts/hf-trainer/checkpoint-10/*.json", "layouts/dcp-sharded/0000000010/*.json")
+    documents += [
+        index,
+        b'\xef\xbb\xbf{"loss": NaN, "seed": 18446744073709551615, "s": "\\ud83d\\ude00\\n", "x": [-Infinity]}',
+    ]
+    return {
+        "torch": [*archives[:2], *unguarded, build.zipped(build.unzipped(archives[0]), zipfile.ZIP_DEFLATED, b"note")],
+        "legacy": read("formats/legacy.pt"),
+        "pickle": [next(v for k, v in build.unzipped(data).items() if k.endswith("/data.pkl")) for data in archives],
+        "safetensors": [part, *read("formats/*.safetensors")],
+        "metadata": read("formats/dcp_nan/.metadata", "layouts/dcp-sharded/0000000010/.metadata"),
+        "distcp": [*shards, *map(build.without_crcs, shards)],
+        "gguf": [build.small_gguf(), build.small_gguf(float("nan"))],
+        "index": documents,
+        "checkpoint": [
+            checkpoint(dcp),
+            checkpoint({"m-1.safetensors": part, "m.index.json": index, "trainer_state.json": documents[2]}),
+            *(checkpoint({"model.pt": data}) for data in unguarded if len(data) < 10_000),
+        ],
+        "range": [b"bytes=0-499", b"bytes=-5", b"bytes=7-", b"bytes=0-0, 5-9", b'"x", W/"abc"', b"*"],
+        "path": [b"a/b/model.pt", b"../x", b"a%2Fb%C3%A9", "größe/.metadata".encode(), b"latest", b"run-1.2_b"],
+        "rows": [
+            b'step,loss,"val loss",time\r\n1,2.5,,2026-01-31T12:00:00Z\n2,nan,1e-3,1700000000\n',
+            b"\xef\xbb\xbfstep;loss\n1;2,5\n",
+            b"step\tlr\n3\t0.1\n",
+            b'{"step": 1, "a": {"b": NaN}}\n{"step": 2, "lr": 3e-4}\n',
+            b'[{"step": 1, "loss": 2.1}]',
+        ],
+        "json": documents,
+    }
+
+
+for fuzzer, inputs in seeds().items():
+    folder = Path(sys.argv[1]) / fuzzer
+    folder.mkdir(parents=True, exist_ok=True)
+    for number, data in enumerate(inputs):
+        (folder / f"seed-{number}").write_bytes(data)
