@@ -1,63 +1,11 @@
 /* Runs and their attempts. */
 #include "server/registry/runs.h"
 #include "server/api/api.h"
-#include "server/api/paging.h"
 #include "server/api/routes.h"
+#include "server/api/run_list.h"
 #include "server/api/views.h"
 #include "server/registry/attempts.h"
 #include "server/registry/trash.h"
-
-static enum rc read_order(const char *sort, struct run_listing *listing, struct err *err)
-{
-    listing->descending = sort[0] == '-';
-    const char *key = sort + listing->descending;
-    if (text_equal(key, "created_at") || text_equal(key, "created"))
-        listing->order = RUNS_BY_CREATION;
-    else if (text_equal(key, "updated_at") || text_equal(key, "updated"))
-        listing->order = RUNS_BY_UPDATE;
-    else if (text_equal(key, "name"))
-        listing->order = RUNS_BY_NAME;
-    else {
-        err_set(err, RC_BAD_REQUEST, "runs cannot be sorted by '%s'", sort);
-        return err_hint(err, "use name, created_at, updated_at or m.METRIC, with - in front for the highest first");
-    }
-    return RC_OK;
-}
-
-static enum rc list_runs(struct request *req, struct err *err)
-{
-    struct call call = api_call(req);
-    const char *sort = request_query(req, "sort");
-    const char *project = request_query(req, "project");
-    const char *state = "active";
-    struct run_listing listing = { .search = request_query(req, "q") };
-    if (api_query_choice(req, "state", "active, trashed", &state, err) ||
-        runs_visible(&call, project && *project ? project : NULL, &listing, err))
-        return err->code;
-    listing.trashed = text_equal(state, "trashed");
-
-    struct page page;
-    if (read_order(sort && *sort ? sort : "-created_at", &listing, err) || api_page(req, "iis", &page, err))
-        return err->code;
-    listing.limit = page.limit + 1;
-    listing.after_id = page_int(&page, 0);
-    listing.after_updated_us = page_int(&page, 1);
-    listing.after_name = page_text(&page, 2);
-    struct run_summary *runs = NULL;
-    size_t count = 0;
-    if (runs_list(&call, &listing, &runs, &count, err))
-        return err->code;
-
-    json_t *next = NULL;
-    if (page_cut(&page, &count)) {
-        const struct run *last = &runs[count - 1].run;
-        next = json_pack("[I, I, s]", (json_int_t)last->id, (json_int_t)last->updated_us, last->name);
-    }
-    json_t *items = json_array();
-    for (size_t i = 0; i < count; i++)
-        json_array_append_new(items, run_to_json(&runs[i]));
-    return reply_json(req, 200, page_to_json(items, next));
-}
 
 static enum rc reply_run(struct request *req, struct call *call, int64_t id, struct err *err)
 {
@@ -136,8 +84,8 @@ const struct route api_run_routes[] = {
     { .method = "GET",
       .path = "/v1/runs",
       .scope = SCOPE_READ,
-      .query = "project q sort state " PAGE_QUERY,
-      .handle = list_runs,
+      .query = "project q sort state metric+ " PAGE_QUERY,
+      .handle = api_list_runs,
       .summary = "List, search or rank runs",
       .returns = "200:RunList" },
     { .method = "GET",

@@ -70,7 +70,7 @@ static enum rc apply(struct sql *sql, const struct asset *migration, struct err 
     if (connection_script(sql->connection, migration->data, NULL, err) ||
         sql_run(sql, "INSERT INTO schema_migrations (version, name, sha256) VALUES ($1, $2, $3)",
                 ARGS(version_of(migration), migration->name, &digest), err))
-        return err_prefix(err, "migration %s: ", migration->name);
+        return err_prefix(err, "migration %s", migration->name);
     return failpoint("migrate.before_commit", err);
 }
 

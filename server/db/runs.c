@@ -88,6 +88,12 @@ static void read_summaries(struct rows *rows, struct run_summary **out, size_t *
     }
 }
 
+const char *db_in_listed_projects(const struct run_listing *listing)
+{
+    /* With one project, plain equality lets the planner read its index in order. */
+    return listing->project_count == 1 ? "($1 OR project_id = ($2::int8[])[1])" : "($1 OR project_id = ANY($2))";
+}
+
 enum rc db_runs_page(struct sql *sql, const struct run_listing *listing, struct run_summary **out, size_t *out_count,
                      struct err *err)
 {
@@ -102,16 +108,13 @@ enum rc db_runs_page(struct sql *sql, const struct run_listing *listing, struct 
     const char *column = orders[listing->order].column;
     const char *direction = listing->descending ? "DESC" : "ASC";
     const char *order = arena_printf(sql->arena, "ORDER BY %s %s, r.id %s", column, direction, direction);
-    /* With one project, plain equality lets the planner read its index in order. */
-    const char *projects = listing->project_count == 1 ? "r.project_id = ($2::int8[])[1]" : "r.project_id = ANY($2)";
-    const char *text = arena_printf(
-        sql->arena,
-        "WITH typed AS (SELECT $2::int8[], $6::int8, $7::text) SELECT " SUMMARY_COLUMNS " FROM (SELECT * FROM runs r"
-        " WHERE ($1 OR %s) AND (r.trashed_at IS NOT NULL) = $3"
-        " AND ($4::text IS NULL OR strpos(lower((SELECT name FROM projects WHERE id = r.project_id) || '/' || r.name),"
-        "  lower($4)) > 0 OR strpos(lower(r.notes), lower($4)) > 0)"
-        " AND ($5::int8 = 0 OR (%s, r.id) %c (%s, $5)) %s LIMIT $8) r" SUMMARY_JOINS " %s",
-        projects, column, listing->descending ? '<' : '>', orders[listing->order].after, order, order);
+    const char *text = arena_printf(sql->arena,
+                                    "WITH typed AS (SELECT $2::int8[], $6::int8, $7::text) SELECT " SUMMARY_COLUMNS
+                                    " FROM (SELECT * FROM runs r"
+                                    " WHERE %s AND " RUN_IS_LISTED
+                                    " AND ($5::int8 = 0 OR (%s, r.id) %c (%s, $5)) %s LIMIT $8) r" SUMMARY_JOINS " %s",
+                                    db_in_listed_projects(listing), column, listing->descending ? '<' : '>',
+                                    orders[listing->order].after, order, order);
 
     struct rows rows;
     if (sql_query_once(sql, text,

@@ -1,0 +1,12 @@
+/* The routes for a run's curves. */
+#pragma once
+
+#include "server/db/curve_model.h"
+#include "server/http/reply.h"
+
+extern const struct route api_metrics_routes[];
+
+/* `{"count", "last_step", "last", "min", "max"}`, added to `object`, which is returned. */
+json_t *json_add_summary(json_t *object, const struct curve_summary *summary);
+/* JSON null for NO_STEP. */
+json_t *json_from_step(int64_t step);
