@@ -11,13 +11,14 @@
 
 enum {
     GC_POLL_MS = 250,
-    SCRUB_POLL_MS = 2000,
+    SCRUB_POLL_MS = 1000,
     NOTE_WRITES_MS = 5000,
     /* Listing a large bucket is slow and is billed, so a background GC does it this seldom. */
     LIST_STORE_MS = 24 * 60 * 60 * 1000,
 };
 
 static struct blobs_config config;
+static bool no_init;
 static int64_t gc_interval_ms;
 static int64_t scrub_interval_ms;
 static uint64_t scrub_bytes_per_s;
@@ -25,6 +26,10 @@ static int64_t last_gc_ms;
 static int64_t last_listing_ms;
 
 static const struct flag flags[] = {
+    { .name = "no-init",
+      .type = FLAG_BOOL,
+      .target = &no_init,
+      .help = "Refuse to make a new registry, as when a volume has failed to mount." },
     { .name = "max-file-size",
       .type = FLAG_SIZE,
       .target = &config.max_file_bytes,
@@ -61,6 +66,13 @@ static const struct flag flags[] = {
     { 0 },
 };
 
+static enum rc configure(struct app *app, struct err *err)
+{
+    (void)err;
+    app->no_init |= no_init;
+    return RC_OK;
+}
+
 static enum rc build(struct app *app, struct err *err)
 {
     (void)err;
@@ -86,6 +98,7 @@ const struct feature blobs_feature = {
     .name = "blobs",
     .title = "Stored bytes",
     .flags = flags,
+    .configure = configure,
     .start = build,
     .interrupt = interrupt,
     .stop = stop,
@@ -103,13 +116,12 @@ static enum rc gc_job(struct app *app, struct arena *arena, struct err *err)
     last_gc_ms = clock_monotonic_ms();
     if (options.list_store)
         last_listing_ms = last_gc_ms;
-    return app->stopping ? RC_OK : rc;
+    return rc;
 }
 
 static enum rc scrub_job(struct app *app, struct arena *arena, struct err *err)
 {
-    enum rc rc = scrub_if_due(app->blobs, arena, scrub_interval_ms, scrub_bytes_per_s, err);
-    return app->stopping ? RC_OK : rc;
+    return scrub_if_due(app->blobs, arena, scrub_interval_ms, scrub_bytes_per_s, err);
 }
 
 static enum rc generation_job(struct app *app, struct arena *arena, struct err *err)

@@ -201,7 +201,7 @@ def test_the_background_scrub_runs_on_request_and_survives_a_restart(make_server
     server.run().save(1, data)
     server.corrupt_blob(data)
     server.post("/v1/admin/scrub").ok(202)
-    wait_until(lambda: server.sql("SELECT FROM chores WHERE lease_id IS NOT NULL"), "the scrub to start")
+    wait_until(lambda: server.sql("SELECT 1 FROM chores WHERE lease_id IS NOT NULL"), "the scrub to start")
     assert status(server)["scrub"] == {"running": True, "last": None}
     server.flags = ["--scrub-interval", "0s"]
     server.restart()

@@ -88,7 +88,7 @@ def test_only_retentions_unread_trash_gives_way(server, run):
     run.load(pruned["id"])
     run.upload(3, random_bytes(6 * MIB)).fails(507, "no_space")
 
-    server.sql("UPDATE checkpoints SET touched_at = touched_at - interval '61 min'")
+    server.sql("UPDATE checkpoints SET read_at = read_at - interval '61 min'")
     run.save(3, random_bytes(6 * MIB))
     run.get(f"checkpoints/{pruned['id']}").fails(404)
     assert len(deleted_run.load(deleted["id"])) == 6 * MIB

@@ -168,12 +168,12 @@ def test_gc_spares_the_files_of_a_tar_that_is_still_arriving(server, run):
         connection.putrequest("PUT", run.target("checkpoints/1/tar"))
         connection.putheader("Content-Length", len(archive))
         connection.endheaders(archive[: MIB // 2])
-        wait_until(lambda: server.sql("SELECT FROM blob_holds"), "the first file")
+        wait_until(lambda: server.sql("SELECT 1 FROM blob_holds"), "the first file")
         gc(server)
         connection.send(archive[MIB // 2 :])
         assert connection.getresponse().status == 201
     assert run.load(1, "first") == files["first"]
-    wait_until(lambda: not server.sql("SELECT FROM blob_holds"), "the hold to end")
+    wait_until(lambda: not server.sql("SELECT 1 FROM blob_holds"), "the hold to end")
 
 
 def test_a_live_writer_keeps_its_key(make_server):
@@ -194,15 +194,15 @@ def test_a_live_writer_keeps_its_key(make_server):
 @pytest.mark.parametrize("point", ["ingest.before_store", "ingest.before_row"])
 def test_a_stalled_writer_cannot_publish_a_key_that_gc_took(make_server, point):
     gate = Gate()
-    writer = make_server("--writer-lease", "200ms", failpoints={point: gate}, start=False)
+    writer = make_server("--writer-lease", "200ms", failpoints={point: gate})
     collector = make_server.node(writer, "--writer-lease", "200ms")
-    run = writer.start({point: gate}).run()
+    run = writer.run()
     with ThreadPoolExecutor() as pool:
         saving = pool.submit(run.upload, 1, b"stalled")
         gate.wait()
         writer.process.send_signal(signal.SIGSTOP)
         try:
-            wait_until(lambda: gc(collector) and not collector.sql("SELECT FROM loose_keys"), "the lease to expire")
+            wait_until(lambda: gc(collector) and not collector.sql("SELECT 1 FROM loose_keys"), "the lease to expire")
         finally:
             writer.process.send_signal(signal.SIGCONT)
         gate.open()

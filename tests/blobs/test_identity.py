@@ -44,7 +44,7 @@ def test_an_empty_database_on_a_full_store_refuses_to_start(stopped, make_server
     keys = stopped.store.keys()
     intruder = make_server(store=stopped.store, start=False)
     assert "ckptd rebuild" in intruder.refuses_to_start()
-    assert (stopped.store.keys(), intruder.sql("SELECT FROM registry")) == (keys, [])
+    assert (stopped.store.keys(), intruder.sql("SELECT 1 FROM registry")) == (keys, [])
 
 
 def test_another_registrys_database_refuses_to_start(stopped, make_server):
