@@ -65,7 +65,7 @@ static enum rc list_checkpoints(const struct cli *cli, const struct target *targ
 {
     const char *state = cli_flag(cli, "drafts") ? "draft" : "complete";
     const char *path =
-        arena_printf(cli->arena, "%s/checkpoints?state=%s", target->path, cli_flag(cli, "trash") ? "trashed" : state);
+        arena_printf(cli->arena, "%s/checkpoints?order=desc&state=%s", target->path, cli_flag(cli, "trash") ? "trashed" : state);
     json_t *checkpoints = NULL;
     if (view_fetch_list(cli, path, &checkpoints, err))
         return err->code;
