@@ -170,13 +170,25 @@ def test_a_good_copy_stands_in_for_a_torn_file(ckpt, run, copy_of):
 
 def test_loose_files_of_one_step_are_one_checkpoint(ckpt, run, tmp_path):
     names = ["model_step_1.pt", "optim_step_1.pt", "model_step_2.pt", "optim_step_2.pt", "model_step_3.pt"]
-    others = ["step_4.pt.tmp", "tmp-checkpoint-5/a.pt", "train.log", "version_0/events"]
+    others = ["step_4.pt.tmp", "tmp-checkpoint-5/a.pt", "train.log", "version_0/events", "eval_step_2/a.txt"]
     folder = write_tree(tmp_path / "out", {name: name.encode() for name in names + others})
     report = ckpt.json("import", folder, name_of(run))
     assert sources(report, "torn") == {3: "model_step_3.pt"}
     assert report["ignored"] == [name.split("/")[0] for name in others]
     assert run.steps() == [1, 2]
     assert list(digests_of(run.checkpoint(2))) == ["model_step_2.pt", "optim_step_2.pt"]
+
+
+def test_other_trainers_ranks_are_understood(ckpt, run, tmp_path):
+    names = [
+        "mp_rank_00_model_states.pt",
+        *(f"bf16_zero_pp_rank_{rank}_mp_rank_00_optim_states.pt" for rank in range(2)),
+    ]
+    write_tree(tmp_path / "out" / "global_step1", dict.fromkeys(names, b"1"))
+    write_tree(tmp_path / "out" / "global_step2", dict.fromkeys(names[:-1], b"2"))
+    for options in [], ["--ranks", 2]:
+        plan = ckpt.json("import", "out", name_of(run), "--dry-run", *options)
+        assert results(plan) == {"global_step1": "would_save", "global_step2": "torn"}
 
 
 def test_a_folder_that_grew_replaces_its_checkpoint(ckpt, run, copy_of):

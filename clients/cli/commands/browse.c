@@ -64,8 +64,8 @@ static json_t *moving_refs(const struct cli *cli, const struct target *target)
 static enum rc list_checkpoints(const struct cli *cli, const struct target *target, struct err *err)
 {
     const char *state = cli_flag(cli, "drafts") ? "draft" : "complete";
-    const char *path =
-        arena_printf(cli->arena, "%s/checkpoints?order=desc&state=%s", target->path, cli_flag(cli, "trash") ? "trashed" : state);
+    const char *path = arena_printf(cli->arena, "%s/checkpoints?order=desc&state=%s", target->path,
+                                    cli_flag(cli, "trash") ? "trashed" : state);
     json_t *checkpoints = NULL;
     if (view_fetch_list(cli, path, &checkpoints, err))
         return err->code;

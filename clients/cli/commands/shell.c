@@ -97,8 +97,8 @@ static const json_t *ask_server(struct cli *cli, const char *path)
 static void suggest_refs(struct cli *cli, const char *run, const char *typed)
 {
     struct arena *arena = cli->arena;
-    const json_t *items =
-        ask_server(cli, arena_printf(arena, "/v1/runs/%s/checkpoints?order=desc&limit=1000", percent_encode(arena, run, true)));
+    const json_t *items = ask_server(
+        cli, arena_printf(arena, "/v1/runs/%s/checkpoints?order=desc&limit=1000", percent_encode(arena, run, true)));
     suggest(typed, arena_printf(arena, "%s@latest", run), NULL);
     suggest(typed, arena_printf(arena, "%s@best", run), NULL);
     for (size_t i = 0; i < json_array_size(items); i++) {

@@ -92,13 +92,20 @@ static void note_candidates(struct watch *watch, const struct scan *scan, int64_
     watch->seen = seen;
 }
 
+/* A folder that is absent is one that the job has yet to make. */
+static enum rc scan_if_there(const struct watch *watch, struct arena *arena, struct scan *out, struct err *err)
+{
+    enum rc rc = scan_folder(arena, watch->importer.folder, out, err);
+    return rc == RC_NOT_FOUND ? RC_OK : rc;
+}
+
 static enum rc look(struct watch *watch, struct err *err)
 {
     AUTO_ARENA struct arena *arena = arena_new();
     struct pass pass = { .arena = arena };
     int64_t now_ms = clock_monotonic_ms();
-    if (scan_folder(arena, watch->importer.folder, &pass.scan, err) && err->code != RC_NOT_FOUND)
-        return err->code; /* a folder that is absent is one that the job has yet to make */
+    if (scan_if_there(watch, arena, &pass.scan, err))
+        return err->code;
     note_candidates(watch, &pass.scan, now_ms);
     watch->unsettled = 0;
     for (size_t i = 0; i < pass.scan.count; i++) {
@@ -165,6 +172,11 @@ static enum rc run_watch(struct cli *cli, struct err *err)
             return err->code;
         pause_watching(&watch, watch.interval_ms);
     }
+    /* What is there now is the job's past: only later saves can show that it went back. */
+    struct scan past = { 0 };
+    if (scan_if_there(&watch, cli->arena, &past, err))
+        return err->code;
+    note_candidates(&watch, &past, clock_monotonic_ms());
     term_notice("watching %s for %s", watch.importer.folder, watch.importer.target.name);
     enum rc rc = watch_until_stopped(&watch, err);
     json_decref(watch.seen);

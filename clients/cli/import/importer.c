@@ -142,13 +142,14 @@ static enum rc decide_and_save(struct importer *importer, const struct deciding 
 /* False if the error would meet any other candidate too. */
 static bool blame_candidate(const struct err *err, enum verdict *out)
 {
-    if (rc_status(err->code) == 422)
+    if (rc_status(err->code) == 422 && err->code != RC_DIGEST_MISMATCH)
         *out = VERDICT_TORN;
     else if (err->code == RC_PRECONDITION_FAILED)
         *out = VERDICT_BUSY;
     else if (err->code == RC_CONFLICT)
         *out = VERDICT_DIFFERS;
-    else if (err->code == RC_IO || err->code == RC_TOO_LARGE || err->code == RC_BAD_PATH)
+    else if (err->code == RC_IO || err->code == RC_DIGEST_MISMATCH || err->code == RC_TOO_LARGE ||
+             err->code == RC_BAD_PATH)
         *out = VERDICT_UNREADABLE;
     else
         return false;

@@ -12,6 +12,7 @@ enum pattern {
     STEP_IN_NAME,
     NUMBERED_FOLDER,
     NUMBERED_FILE,
+    SAVE_FOLDER,
     TORCH_FILE,
     TENSOR_FILE,
     TEMPORARY,
@@ -25,9 +26,10 @@ static const char *const pattern_texts[PATTERN_COUNT] = {
     [STEP_IN_NAME] = "(steps?|iters?|iteration|updates?)[-_=]?([0-9]+)",
     [NUMBERED_FOLDER] = "^(checkpoint|ckpt|crash)?[-_]?([0-9]+)$",
     [NUMBERED_FILE] = "^(checkpoint|ckpt|model|crash)?[-_]?([0-9]+)\\.",
+    [SAVE_FOLDER] = "^(checkpoint|ckpt|crash|global|step|iter|[0-9])",
     [TORCH_FILE] = "\\.(pt|pth|ckpt)(\\.tar)?$",
     [TENSOR_FILE] = "\\.((pt|pth|ckpt)(\\.tar)?|bin|safetensors|gguf|distcp)$",
-    [TEMPORARY] = "^\\.?(tmp|temp)[-_.]|^\\.tmp|[-_.](tmp|temp|part|partial|incomplete)(\\.|$)|~$",
+    [TEMPORARY] = "^\\.?(tmp|temp)[-_.]|^\\.tmp|[-_.](tmp|temp)(\\.|$)|\\.(part|partial|incomplete)$|~$",
     [CRASH] = "crash|emergency|interrupt",
     [ALIAS] = "best|last|latest",
 };
@@ -164,6 +166,15 @@ static void sign(struct arena *arena, struct candidate *candidate)
     candidate->signature = arena_strndup(arena, DIGEST_HEX(&digest), 32);
 }
 
+/* A folder such as samples_step_100, which names a step but holds no tensors. */
+static bool is_by_product(const struct candidate *candidate)
+{
+    for (size_t i = 0; i < candidate->files.count; i++)
+        if (scan_is_tensor_file(candidate->files.items[i].path))
+            return false;
+    return candidate->is_folder && !candidate->unreadable && !matches(SAVE_FOLDER, candidate->name, NULL);
+}
+
 /* Lists each candidate's files, and merges neighbours that are parts of one step. */
 static void gather(struct arena *arena, const char *folder, struct scan *scan)
 {
@@ -177,6 +188,8 @@ static void gather(struct arena *arena, const char *folder, struct scan *scan)
         if (local_add(arena, &whole->files, arena_printf(arena, "%s/%s", folder, part.name),
                       part.is_folder ? "" : part.source, &err))
             whole->unreadable = arena_strdup(arena, err.message);
+        if (is_by_product(whole))
+            strings_add(arena, &scan->ignored, scan->items[--kept].name);
     }
     scan->count = kept;
     for (size_t i = 0; i < kept; i++)

@@ -37,10 +37,22 @@ static bool is_state(const char *family)
            text_ends(name, ".index.json") || text_equal(name, ".metadata") || text_equal(name, "meta.json");
 }
 
+/* Where the rank is in a path or a family, or NULL. DeepSpeed's mp_rank counts parts of the model, not processes. */
+static const char *rank_in(const char *path)
+{
+    static const char *const markers[] = { "rank_", "rank", "_state_" };
+    for (size_t i = 0; i < COUNT_OF(markers) && !text_starts(path_base(path), "mp_rank"); i++) {
+        const char *marker = strstr(path, markers[i]);
+        const char *rank = marker ? marker + strlen(markers[i]) : "";
+        if (*rank == '#' || isdigit((unsigned char)*rank))
+            return rank;
+    }
+    return NULL;
+}
+
 static bool is_per_rank(const char *family)
 {
-    return strchr(path_base(family), '#') &&
-           (strstr(family, "rank") || strstr(family, "_state_#") || strstr(family, "__#_#"));
+    return rank_in(family) || text_equal(path_base(family), "__#_#.distcp");
 }
 
 static int64_t count_in(const json_t *shape, const char *family)
@@ -127,9 +139,9 @@ static const char *uneven_ranks(struct arena *arena, json_t *shape)
     json_t *count = NULL;
     json_t *other_count = NULL;
     json_object_foreach (shape, family, count) {
-        const char *rank = strstr(family, "rank_#");
+        const char *rank = scan_is_tensor_file(family) ? rank_in(family) : NULL;
         json_object_foreach (shape, other, other_count)
-            if (rank && strncmp(family, other, (size_t)(rank - family) + strlen("rank_#")) == 0 &&
+            if (rank && strncmp(family, other, (size_t)(rank - family) + 1) == 0 &&
                 json_integer_value(count) < json_integer_value(other_count))
                 return arena_printf(arena, "it has %lld of %s but %lld of %s", json_integer_value(count), family,
                                     json_integer_value(other_count), other);
@@ -142,10 +154,9 @@ static const char *rank_gap(struct arena *arena, const struct local_files *files
 {
     for (size_t i = 0; i < files->count; i++) {
         const char *path = files->items[i].path;
-        const char *family = family_of(arena, path);
-        const char *digits = strpbrk(path_base(path), "0123456789");
-        int64_t count = count_in(shape, family);
-        if (count && digits && is_per_rank(family) && strtoll(digits, NULL, 10) >= count)
+        const char *rank = rank_in(path);
+        int64_t count = count_in(shape, family_of(arena, path));
+        if (count && rank && strtoll(rank, NULL, 10) >= count)
             return arena_printf(arena, "it has %s but lacks a lower rank", path);
     }
     return NULL;
