@@ -77,6 +77,9 @@ enum rc target_call(const struct cli *cli, const struct target *target, const ch
     if (rc == RC_NO_REF || rc == RC_AMBIGUOUS)
         return err_hint(err, "`ckpt ls %s` lists its checkpoints with their ids, and --trash those in the trash",
                         target->name);
+    if (rc == RC_NO_BEST)
+        return err_hint(err, "name the metric with --by METRIC, or for good with `ckpt keep %s --by METRIC`",
+                        target->name);
     if (rc == RC_NO_CHECKPOINT)
         return err_hint(err, "save one with `ckpt push PATH %s --step N`", target->name);
     return rc;

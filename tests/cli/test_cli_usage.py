@@ -88,7 +88,7 @@ SHELLS = {
     # bash gives the function the word that readline would replace.
     "bash": 'source <(ckpt completion bash); COMP_LINE=$LINE COMP_POINT=${#LINE}; _ckpt ckpt "${LINE##* }"; '
     'printf "%s\\n" "${COMPREPLY[@]}"',
-    "zsh": "compdef() { }; compadd() { print -l $open }; _describe() { print -l ${whole%%:*} }; "
+    "zsh": "compdef() { }; compadd() { print -l -- $open }; _describe() { print -l -- ${whole%%:*} }; "
     'source <(ckpt completion zsh); words=("${(@s: :)LINE}"); CURRENT=$#words; _ckpt',
     "fish": 'ckpt completion fish | source; complete -C "$LINE" | cut -f1',
 }

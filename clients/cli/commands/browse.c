@@ -5,6 +5,10 @@
 #include "clients/cli/target.h"
 #include "clients/cli/ui/views.h"
 
+enum {
+    LONGEST_META_BYTES = 200
+};
+
 static enum rc list_projects(const struct cli *cli, struct err *err)
 {
     json_t *projects = NULL;
@@ -93,6 +97,30 @@ static enum rc run_ls(struct cli *cli, struct err *err)
     return RC_OK;
 }
 
+static const char *abridged(struct arena *arena, const json_t *value)
+{
+    const char *text = show_value(arena, value);
+    size_t length = utf8_cut(text, LONGEST_META_BYTES);
+    return text[length] ? arena_printf(arena, "%.*s... (--json has all)", (int)length, text) : text;
+}
+
+static void add_meta(struct arena *arena, struct table *table, json_t *meta)
+{
+    static const char *const found_keys[] = { "parameters", "config", "warnings" };
+    const json_t *found = json_object_get(meta, "found");
+    for (size_t i = 0; i < COUNT_OF(found_keys); i++)
+        if (json_object_get(found, found_keys[i]))
+            view_field(table, found_keys[i], abridged(arena, json_object_get(found, found_keys[i])));
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach (meta, key, value) {
+        if (text_equal(key, "imported"))
+            view_field(table, "imported from", show_member(arena, value, "source"));
+        else if (value != found)
+            view_field(table, arena_printf(arena, "meta.%s", key), abridged(arena, value));
+    }
+}
+
 static enum rc run_show(struct cli *cli, struct err *err)
 {
     static const char *const plain[] = { "id", "step", "attempt", "state", "health", "kind", "tags", "metrics" };
@@ -112,11 +140,7 @@ static enum rc run_show(struct cli *cli, struct err *err)
     view_field(table, "saved",
                arena_printf(arena, "%s by %s", show_time(arena, json_member_text(checkpoint, "created_at")),
                             show_member(arena, checkpoint, "saved_by")));
-    const char *key = NULL;
-    json_t *value = NULL;
-    json_object_foreach (json_object_get(checkpoint, "meta"), key, value)
-        view_field(table, arena_printf(arena, "meta.%s", key),
-                   text_equal(key, "imported") ? show_member(arena, value, "source") : show_value(arena, value));
+    add_meta(arena, table, json_object_get(checkpoint, "meta"));
     table_print(table);
     (void)putchar('\n');
     view_files(arena, json_object_get(checkpoint, "files"));
