@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "common/files.h"
+#include "common/log.h"
+#include "server/access/access.h"
 #include "server/api/mirror.h"
 #include "server/app/features.h"
 #include "server/hub/hub.h"
@@ -41,13 +43,18 @@ static enum rc find_token(struct app *app, struct err *err)
     AUTO_BUF struct buf text = { 0 };
     const char *token = config.token ? config.token : getenv("HF_TOKEN");
     const char *file = getenv("HF_TOKEN_FILE");
+    config.token = NULL;
     if ((!token || !*token) && file && *file) {
         if (file_load(file, TOKEN_FILE_MAX_BYTES, &text, err))
             return err_prefix(err, "HF_TOKEN_FILE");
         token = buf_text(&text);
     }
     token = token ? arena_strndup(app->arena, token, strcspn(token, " \t\r\n")) : "";
-    config.token = *token ? token : NULL;
+    /* Clients keep their token for this registry in HF_TOKEN, so a server started from their shell inherits one. */
+    if (text_starts(token, TOKEN_PREFIX))
+        log_warn("HF_TOKEN holds a ckptd token, so it is not sent to the Hub");
+    else if (*token)
+        config.token = token;
     return RC_OK;
 }
 

@@ -40,8 +40,9 @@ enum rc hub_repo_at(struct request *req, bool is_dataset, size_t first, size_t c
     const char *id = count == 2 ? arena_printf(req->arena, "%s/%s", parts[0], parts[1]) : parts[0];
 
     struct call call = registry_call(hub->registry, req->arena, &req->caller);
-    struct project project;
-    if (project_find(&call, parts[0], &project, err))
+    struct project project = { 0 };
+    AUTO_ERR struct err reserved = { 0 };
+    if (name_check_project(parts[0], &reserved) == RC_OK && project_find(&call, parts[0], &project, err))
         return err->code;
     if (project.id != 0 && !caller_may(&req->caller, SCOPE_READ, parts[0]))
         return hub_refuse_outside_projects(id, err);

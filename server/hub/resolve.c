@@ -61,9 +61,12 @@ static enum rc send_file(struct hub_repo *repo, const char *revision, const char
     struct download download = { .etag = file.etag, .file_name = path_base(path) };
     if (is_head || (held && etag_listed(held, file.etag, true)))
         download.source = source_of_size(file.size);
-    else if (repo->ops->open(repo, &file, &download, err))
-        return err->code;
-    return reply_download(req, &download, err);
+    if ((download.source || repo->ops->open(repo, &file, &download, err) == RC_OK) &&
+        reply_download(req, &download, err) == RC_OK)
+        return RC_OK;
+    /* Bytes that went just now do not make the file an absent one, which a client would load without. */
+    return err->code == RC_NO_FILE ? err_set(err, RC_BUSY, "%s was removed while it was being opened", path)
+                                   : err->code;
 }
 
 enum rc hub_resolve(struct request *req, struct err *err)

@@ -55,8 +55,9 @@ static struct errand *find(struct mirror *mirror, const struct errand_order *ord
     int64_t now_ms = clock_monotonic_ms();
     for (struct errand *errand = mirror->errands; errand; errand = errand->next) {
         const struct errand_order *other = &errand->order;
-        if (other->work == order->work && other->pin_id == order->pin_id && text_equal(other->repo, order->repo) &&
-            text_equal(other->revision, order->revision) && text_equal(other->path, order->path) &&
+        if (!errand->is_closed && other->work == order->work && other->pin_id == order->pin_id &&
+            text_equal(other->repo, order->repo) && text_equal(other->revision, order->revision) &&
+            text_equal(other->path, order->path) &&
             (order->pin_id != 0 || now_ms - errand->heard_ms < SILENCE_LIMIT_MS))
             return errand;
     }

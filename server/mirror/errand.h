@@ -22,6 +22,7 @@ struct errand {
     struct sql sql;
     _Atomic int64_t heard_ms; /* when it last made progress */
     atomic_bool is_wanted;    /* a request has waited for it */
+    atomic_bool is_closed;    /* its outcome is settled, so whoever asks now gets a new one */
     uint64_t received_bytes;
 
     /* The rest is under the mirror's lock. */

@@ -54,6 +54,7 @@ static enum rc prefetch(struct errand *errand, struct err *err)
     if (rc == RC_OK || errand->mirror->stopping)
         return rc;
 
+    errand->is_closed = true;
     bool is_for_log = rc == RC_INTERNAL || rc == RC_IO || rc == RC_DATABASE;
     AUTO_JSON json_t *reason = json_from_text(is_for_log ? "the server failed; its log says why" : err->message);
     AUTO_ERR struct err other = { 0 };

@@ -34,6 +34,12 @@ static void count(struct reading *reading, struct mirror_counters counters)
     usage_add(reading->mirror, reading->order.repo.id, reading->order.entry.etag, counters);
 }
 
+/* Damaged, or evicted since it was looked up. */
+static bool is_lost(enum rc rc)
+{
+    return rc == RC_DAMAGED_BLOB || rc == RC_NO_FILE;
+}
+
 /* Updates `state` once the fill has spooled more than `bytes`, or a little time has passed. */
 static enum rc look(struct reading *reading, uint64_t bytes, int64_t timeout_ms, struct err *err)
 {
@@ -85,7 +91,8 @@ enum rc mirror_await(struct source *source, uint64_t offset, uint64_t remaining,
             return RC_OK;
         }
         uint64_t arrived = state->spooled_bytes - min_u64(state->spooled_bytes, offset);
-        bool may_trickle = remaining > 1 && clock_monotonic_ms() - since_ms >= TRICKLE_MS;
+        bool may_trickle =
+            source->size > HELD_BACK_BYTES && remaining > 1 && clock_monotonic_ms() - since_ms >= TRICKLE_MS;
         ready = min_u64(arrived, max_u64(free_bytes, may_trickle));
     }
     if (!reading->exposed && fill_expose(reading->fill, err))
@@ -118,7 +125,7 @@ static enum rc reading_read(struct source *source, uint64_t offset, void *out, s
 {
     struct reading *reading = (struct reading *)source;
     enum rc rc = read_once(reading, offset, out, length, err);
-    if (rc == RC_DAMAGED_BLOB && !reading->fill)
+    if (is_lost(rc) && !reading->fill)
         rc = fetch_again(reading, err) ? err->code : read_once(reading, offset, out, length, err);
     if (rc == RC_OK)
         count(reading, (struct mirror_counters){ .bytes_served = (int64_t)length });
@@ -141,7 +148,7 @@ static enum rc open_stored(struct reading *reading, struct sql *sql, struct err 
     if (db_mirror_file_blob(sql, reading->order.repo.id, &reading->order.entry, &blob_id, err))
         return err->code;
     enum rc rc = blob_id != 0 ? blobs_open(reading->mirror->blobs, blob_id, &reading->stored, err) : RC_OK;
-    return rc == RC_DAMAGED_BLOB || rc == RC_NO_FILE ? RC_OK : rc;
+    return is_lost(rc) ? RC_OK : rc;
 }
 
 /* Asked after joining: a client that resumes within one fill shares its verdict. */
