@@ -1,0 +1,271 @@
+"""huggingface_hub 1.x and 0.x, transformers and peft, with hf_xet installed and no setting but HF_ENDPOINT."""
+
+import contextlib
+import json
+import subprocess
+import textwrap
+from pathlib import Path
+
+import pytest
+from hub_support import MIB, Proxy, settle
+
+from harness import clean_env, conda_env, in_parallel, random_bytes, wait_until
+from harness.support import scratch_dir, spawn
+
+pytestmark = pytest.mark.once
+
+
+class HubClient:
+    """Python in a conda environment. Any host but ckptd is reached through a proxy that refuses, and notes it."""
+
+    def __init__(self, environment, endpoint):
+        self.prefix = conda_env(environment)
+        self.guard = Proxy()
+        proxies = {"HTTP_PROXY": self.guard.url, "HTTPS_PROXY": self.guard.url, "NO_PROXY": "127.0.0.1"}
+        self.env = clean_env(HF_ENDPOINT=endpoint, HF_HOME=scratch_dir("hf-home"), **proxies)
+        command = [self.prefix / "bin/python", "-I", Path(__file__).with_name("hub_worker.py")]
+        self.process = spawn(command, env=self.env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        self("import hf_xet; from huggingface_hub import HfApi, HfFileSystem, hf_hub_download, snapshot_download")
+
+    def attempt(self, code, **variables):
+        """Runs code with these variables, and with `cache` naming a new folder unless it is one of them."""
+        variables.setdefault("cache", scratch_dir("hf-cache"))
+        print(json.dumps([textwrap.dedent(code), variables], default=str), file=self.process.stdin, flush=True)
+        answer = json.loads(self.process.stdout.readline())
+        assert not self.guard.requests
+        return answer
+
+    def __call__(self, code, **variables):
+        answer = self.attempt(code, **variables)
+        assert "raised" not in answer, answer["trace"]
+        return answer["result"]
+
+    def download(self, repo, path, revision=None, **options):
+        code = "result = hf_hub_download(repo, path, revision=revision, cache_dir=cache)"
+        return Path(self(code, repo=repo, path=path, revision=revision, **options)).read_bytes()
+
+    def close(self):
+        self.process.stdin.close()
+        self.process.wait()
+        self.process.stdout.close()
+        self.guard.close()
+
+
+@pytest.fixture(scope="module")
+def new_client(_module_mirror):
+    with contextlib.closing(HubClient("torch", _module_mirror.url)) as client:
+        assert client("import huggingface_hub; result = huggingface_hub.__version__").startswith("1.")
+        yield client
+
+
+@pytest.fixture(scope="module")
+def old_client(_module_mirror):
+    with contextlib.closing(HubClient("hub0", _module_mirror.url)) as client:
+        assert client("import huggingface_hub; result = huggingface_hub.__version__").startswith("0.")
+        yield client
+
+
+@pytest.fixture(params=["new_client", "old_client"])
+def client(request, mirror):
+    return request.getfixturevalue(request.param)
+
+
+def contents(folder):
+    paths = [
+        path for path in Path(folder).rglob("*") if path.is_file() and ".cache" not in path.relative_to(folder).parts
+    ]
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
+
+
+def some_files():
+    return {"config.json": b"{}", "weights.bin": random_bytes(200_000), "sub/a b+é#.txt": b"odd", "empty": b""}
+
+
+@pytest.mark.parametrize("kind", ["model", "dataset"])
+def test_snapshots_come_through_the_mirror_and_are_fetched_once(client, mirror, hub, name, kind):
+    files = some_files()
+    repo = hub.add(("datasets/" if kind == "dataset" else "") + name, files)
+    for _ in range(2):
+        code = "result = snapshot_download(name, repo_type=kind, cache_dir=cache)"
+        assert contents(client(code, name=name, kind=kind)) == files
+    assert {path: repo.sent[path] for path in files} == {path: len(data) for path, data in files.items()}
+    assert not [request for request in hub.requests if "hf_hub" in (request.headers["User-Agent"] or "")]
+    assert not hub.asked("xet")
+
+
+def test_hf_download(client, mirror, hub, name, tmp_path):
+    files = some_files()
+    hub.add(name, files)
+    command = [client.prefix / "bin/hf", "download", name, "--local-dir", tmp_path]
+    result = subprocess.run(command, env=client.env, capture_output=True, text=True, check=False)
+    client.guard.requests.clear()  # the command may look for its own updates
+    assert result.returncode == 0, result.stderr
+    assert contents(tmp_path) == files
+
+
+@pytest.mark.parametrize("source", ["mirrored", "own"])
+def test_the_api_and_the_file_system(client, mirror, hub, name, source):
+    files = some_files()
+    sha = hub.add(name, files).sha if source == "mirrored" else mirror.run(*name.split("/")).save_files(7, files)["id"]
+    code = """
+        api, fs = HfApi(), HfFileSystem()
+        with fs.open(f"{name}/weights.bin", block_size=1000) as file:
+            file.seek(150_000)
+            piece = file.read(8).hex()
+        result = {
+            "piece": piece,
+            "text": fs.read_text(f"{name}/sub/a b+é#.txt"),
+            "found": sorted(path.removeprefix(name + "/") for path in fs.find(name)),
+            "files": sorted(api.list_repo_files(name)),
+            "sizes": {each.rfilename: each.size for each in api.model_info(name, files_metadata=True).siblings},
+            "paths": [each.path for each in api.get_paths_info(name, ["sub", "absent", "empty"])],
+            "main": api.list_repo_refs(name, include_pull_requests=True).branches[0].target_commit,
+            "commits": [each.commit_id for each in api.list_repo_commits(name)],
+            "exists": [api.file_exists(name, "empty"), api.file_exists(name, "x"), api.repo_exists(name + "x")],
+        }
+        api.auth_check(name)
+    """
+    assert client(code, name=name) == {
+        "piece": files["weights.bin"][150_000:150_008].hex(),
+        "text": "odd",
+        "found": sorted(files),
+        "files": sorted(files),
+        "sizes": {path: len(data) for path, data in files.items()},
+        "paths": ["sub", "empty"],
+        "main": sha,
+        "commits": [sha],
+        "exists": [True, False, False],
+    }
+
+
+def test_errors_become_the_right_exceptions(client, mirror, hub, name):
+    hub.add(name, some_files())
+    hub.add(name + "-gated", some_files(), gated=True)
+    for arguments, exception in [
+        (f"'{name}', 'absent'", "EntryNotFoundError"),
+        (f"'{name}', 'config.json', revision='nope'", "RevisionNotFoundError"),
+        (f"'{name}-absent', 'config.json'", "RepositoryNotFoundError"),
+        (f"'{name}-gated', 'config.json'", "GatedRepoError"),
+    ]:
+        raised = client.attempt(f"hf_hub_download({arguments}, cache_dir=cache)")["raised"]
+        assert exception in raised
+        assert "LocalEntryNotFoundError" not in raised
+    upload = client.attempt("HfApi().upload_file(path_or_fileobj=b'x', path_in_repo='x', repo_id=name)", name=name)
+    assert "checkpoints/STEP/tar" in upload["trace"]
+
+
+def test_a_one_segment_name(client, mirror, hub, name):
+    short = name.split("/")[0] + "-short"
+    hub.renames[short] = hub.add(name, some_files()).name
+    assert client.download(short, "config.json") == b"{}"
+
+
+def test_best_moving_between_head_and_get(client, mirror, project):
+    run = mirror.run(project)
+    run.save(1, b"old", metrics={"val_loss": 2.0})
+    code = """
+        import unittest.mock, urllib.request
+        from huggingface_hub import file_download
+        def move_then_get(*arguments, get=file_download.http_get, **options):
+            urllib.request.urlopen(urllib.request.Request(save_url, b"new", method="PUT")).close()
+            return get(*arguments, **options)
+        with unittest.mock.patch.object(file_download, "http_get", move_then_get):
+            result = hf_hub_download(repo, "model.bin", revision="best", cache_dir=cache)
+    """
+    cache = scratch_dir("hf-cache")
+    save_url = f"{run.url}/checkpoints/2/files/model.bin?m.val_loss=1"
+    assert Path(client(code, repo=f"{project}/run", save_url=save_url, cache=cache)).read_bytes() == b"old"
+    assert client.download(f"{project}/run", "model.bin", "best", cache=cache) == b"new"
+
+
+def test_after_a_flipped_byte_a_retry_gets_the_right_file(client, mirror, hub, name):
+    weights = random_bytes(12 * MIB)  # the clients keep what they have in pieces of 10 MiB
+    repo = hub.add(name, {"model.bin": weights})
+    fault = repo.fault("model.bin", flip_at=5, pause_at=11 * MIB)
+    cache = scratch_dir("hf-cache")
+
+    def resume_once_the_client_holds_the_bad_start():
+        wait_until(lambda: any(path.stat().st_size >= 10 * MIB for path in cache.rglob("*.incomplete")))
+        fault.resume.set()
+
+    def download():
+        return client.attempt("hf_hub_download(name, 'model.bin', cache_dir=cache)", name=name, cache=cache)
+
+    first, _ = in_parallel(lambda work: work(), [download, resume_once_the_client_holds_the_bad_start])
+    assert "raised" in first
+    assert client.download(name, "model.bin", cache=cache) == weights
+
+
+@pytest.fixture(scope="module")
+def tiny(new_client):
+    """Folders with a sharded model and its tokenizer, that model as torch weights, and a LoRA adapter for it."""
+    code = """
+        import peft, torch
+        from tokenizers import Tokenizer, models, pre_tokenizers
+        from transformers import AutoModelForCausalLM, AutoTokenizer, LlamaConfig, PreTrainedTokenizerFast
+
+        def logits(model):
+            return model.eval()(torch.tensor([[1, 2]])).logits.flatten().tolist()
+
+        config = LlamaConfig(vocab_size=8, hidden_size=16, intermediate_size=16, num_hidden_layers=2,
+                             num_attention_heads=2)
+        model = AutoModelForCausalLM.from_config(config)
+        model.save_pretrained(f"{folder}/sharded", max_shard_size=4000)
+        words = Tokenizer(models.WordLevel({"?": 0, "hello": 1, "world": 2}, unk_token="?"))
+        words.pre_tokenizer = pre_tokenizers.Whitespace()
+        PreTrainedTokenizerFast(tokenizer_object=words).save_pretrained(f"{folder}/sharded")
+        model.config.save_pretrained(f"{folder}/torch")
+        torch.save({"model": model.state_dict(), "step": 5}, f"{folder}/torch/ckpt.pt")
+        result = {"base": logits(model)}
+
+        model.name_or_path = "tiny/base"
+        tuned = peft.get_peft_model(model, peft.LoraConfig(r=2, init_lora_weights=False, task_type="CAUSAL_LM"))
+        tuned.save_pretrained(f"{folder}/lora", save_embedding_layers=False)
+        result["lora"] = logits(tuned)
+    """
+    folder = scratch_dir("tiny")
+    logits = new_client(code, folder=folder)
+    assert len(list(folder.glob("sharded/*.safetensors"))) > 2
+    assert logits["base"] != pytest.approx(logits["lora"], abs=1e-4)
+    return folder, {name: pytest.approx(values, abs=1e-5) for name, values in logits.items()}
+
+
+LOAD_MODEL = "result = logits(AutoModelForCausalLM.from_pretrained(repo, revision=revision, cache_dir=cache))"
+LOAD_TOKENIZER = (
+    "result = AutoTokenizer.from_pretrained(repo, revision=revision, cache_dir=cache).encode('hello world')"
+)
+
+
+def test_from_pretrained_on_a_run(new_client, mirror, tiny, project):
+    folder, logits = tiny
+    run = mirror.run(project)
+    best = run.save_folder(100, folder / "sharded", metrics={"val_loss": 1.0}, tag="release")
+    run.save(200, metrics={"val_loss": 2.0}, attempt="a")
+    for revision in ("best", "100", "release", best["id"]):
+        assert new_client(LOAD_MODEL, repo=f"{project}/run", revision=revision) == logits["base"]
+    assert new_client(LOAD_TOKENIZER, repo=f"{project}/run", revision="best") == [1, 2]
+
+
+def test_from_pretrained_on_a_run_with_torch_weights(new_client, mirror, tiny, project):
+    folder, logits = tiny
+    mirror.run(project).save_folder(5, folder / "torch")
+    assert new_client(LOAD_MODEL, repo=f"{project}/run", revision="main") == logits["base"]
+
+
+def test_a_lora_adapter_on_a_mirrored_base(new_client, mirror, hub, tiny, project):
+    folder, logits = tiny
+    hub.add("tiny/base", folder / "sharded")
+    mirror.run(project).save_folder(1, folder / "lora", metrics={"val_loss": 1.0})
+    code = "result = logits(peft.AutoPeftModelForCausalLM.from_pretrained(repo, revision='best'))"
+    assert new_client(code, repo=f"{project}/run") == logits["lora"]
+
+
+def test_a_mirrored_model_loads_with_upstream_hanging_after_a_restart(new_client, mirror, hub, tiny, name):
+    folder, logits = tiny
+    repo = hub.add(name, folder / "sharded")
+    for _ in ("online", "hanging"):
+        assert new_client(LOAD_MODEL, repo=name, revision="main") == logits["base"]
+        assert new_client(LOAD_TOKENIZER, repo=name, revision="main") == [1, 2]
+        settle(mirror, repo)
+        hub.answering.clear()
+        mirror.restart()
