@@ -1,0 +1,59 @@
+"""The `bash` blocks of the README and of these pages run as they stand, in order, against a new registry."""
+
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from harness import SAMPLES, clean_env
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def run_examples(page, server, folder):
+    blocks = re.findall(r"^```bash\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
+    script = "".join(blocks).replace("http://127.0.0.1:8470", server.url)
+    # `a && b` would hide a failure of `a` from `set -e`.
+    script = script.replace(" && mv ", "; mv ").replace(" && curl ", "; curl ")
+    result = subprocess.run(
+        ["bash", "-euo", "pipefail", "-c", script], cwd=folder, env=clean_env(), capture_output=True, check=False
+    )
+    assert result.returncode == 0, (result.stdout[-2000:], result.stderr[-500:])
+
+
+def test_the_readme(make_server, tmp_path):
+    (tmp_path / "tests").symlink_to(ROOT / "tests")
+    server = make_server()
+    run_examples("README.md", server, tmp_path)
+    subprocess.run(["diff", "-r", tmp_path / "restored", SAMPLES / "dcp-sharded" / "0000000020"], check=True)
+    assert server.run("tinylm", "baseline").steps() == [10, 20]
+
+
+def test_saving_loading_and_retention(make_server, tmp_path):
+    ranks = SAMPLES / "pipeline-ranks" / "checkpoint_5"
+    shutil.copy(SAMPLES / "single-file-prev" / "best.pt", tmp_path / "model.pt")
+    shutil.copytree(SAMPLES / "hf-trainer" / "checkpoint-5", tmp_path / "checkpoint-200")
+    for rank in range(2):
+        shutil.copy(ranks / f"prank_{rank}_checkpoint.pt", tmp_path / f"rank{rank}.pt")
+    (tmp_path / "eval.json").write_text("{}")
+    server = make_server()
+    for page in ("saving", "loading", "retention"):
+        run_examples(f"docs/{page}.md", server, tmp_path)
+    assert server.run("tinylm", "baseline").steps() == [100, 200, 300, 400, 500, 600, 700]
+    assert server.run("tinylm", "release").checkpoint("v1")["metrics"]["val_loss"] == 1.7
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
