@@ -1,0 +1,34 @@
+import pytest
+
+from harness import Client
+
+
+class Guarded:
+    """A server that requires tokens, with a client for its first admin."""
+
+    def __init__(self, server):
+        self.server = server
+        self.admin_token = (server.data / "admin-token").read_text().strip()
+        self.admin = server.with_token(self.admin_token)
+
+    def issue(self, role, **fields):
+        return self.admin.post("/v1/tokens", json={"name": f"{role}-token", "role": role, **fields}).ok(201)
+
+    def client(self, role, **fields):
+        return self.server.with_token(self.issue(role, **fields)["token"])
+
+    def browser(self, token):
+        """A client that has signed in, and sends the cookie alone."""
+        response = self.server.post("/v1/session", json={"token": token})
+        response.ok(200)
+        return Client(self.server.url, {"Cookie": response.headers["Set-Cookie"].partition(";")[0]})
+
+
+@pytest.fixture(scope="module")
+def guarded(make_module_server):
+    return Guarded(make_module_server("--auth", "on"))
+
+
+@pytest.fixture(scope="module")
+def readable(make_module_server):
+    return Guarded(make_module_server("--auth", "on", "--anonymous-read"))

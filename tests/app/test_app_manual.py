@@ -1,0 +1,79 @@
+"""The manual's reference tables are what the program itself says. `make docs` rewrites them."""
+
+import os
+import re
+
+from harness import ROOT
+from harness.contract import operations
+
+RUN = "/v1/runs/{project}/{run}"
+HELP_ENTRY = re.compile(r"^  (\S.*?)(?:\n? {2,})(\S.*(?:\n {4,}.*)*)", re.MULTILINE)
+HELP_SECTION = re.compile(r"^([A-Z][\w ]*):\n((?:  .*\n)+)", re.MULTILINE)
+
+
+def table(headings, rows):
+    lines = [headings, ["---"] * len(headings), *rows]
+    return "".join("| " + " | ".join(cell.replace("|", "\\|") for cell in line) + " |\n" for line in lines)
+
+
+def hold(page, name, expected):
+    path = ROOT / "docs" / page
+    before, opening, rest = path.read_text().partition(f"<!-- {name}: written by make docs -->\n")
+    actual, closing, after = rest.partition(f"<!-- end of {name} -->")
+    assert closing, f"docs/{page} has no place for the {name}"
+    expected = f"\n{expected}\n"
+    if os.environ.get("UPDATE_DOCS"):
+        path.write_text(before + opening + expected + closing + after)
+    else:
+        assert actual == expected, f"the {name} in docs/{page} are out of date: run `make docs`"
+
+
+def help_sections(server, *command):
+    """{heading: [(term, description)]}"""
+    return {
+        heading: [(term, " ".join(text.split())) for term, text in HELP_ENTRY.findall(body)]
+        for heading, body in HELP_SECTION.findall(server.command(*command, "--help").stdout)
+    }
+
+
+def flag_row(term, description):
+    text, default, more = re.fullmatch(r"(.*?)(?: \[(\S+)\])?( Also from the file .*)?", description).groups("")
+    return [f"`{term}`", default and f"`{default}`", re.sub(r"(?<![`\w])(--[\w-]+|[A-Z]+_[A-Z0-9_]+)", r"`\1`", text + more)]
+
+
+def test_flags(server):
+    sections = help_sections(server, "serve")
+    assert ("--listen HOST:PORT", "The address to serve on. Port 0 picks a free one. [127.0.0.1:8470]") in sections["HTTP"]
+    tables = [
+        f"### {heading}\n\n" + table(["Flag", "Default", "Meaning"], [flag_row(*entry) for entry in entries])
+        for heading, entries in sections.items()
+    ]
+    hold("configuration.md", "flags", "\n".join(tables))
+
+
+def test_commands(server):
+    rows = []
+    for usage, description in help_sections(server)["Commands"]:
+        options = help_sections(server, *filter(str.islower, usage.split())).get("Options", [])
+        rows.append([f"`ckptd {usage}`", description, ", ".join(f"`{term.split()[0]}`" for term, _ in options)])
+    hold("configuration.md", "commands", table(["Command", "Does", "Its own options"], rows))
+
+
+def test_statistics(make_server):
+    described = re.findall(r"^# HELP (\S+) (.*)", make_server().get("/metrics").text, re.MULTILINE)
+    hold("monitoring.md", "statistics", table(["Name", "Meaning"], [[f"`{name}`", text] for name, text in sorted(described)]))
+
+
+def test_routes(server):
+    rows = []
+    for operation in sorted(operations(server.get("/openapi.json").ok()), key=lambda item: item.path):
+        path = operation.path.replace(RUN + "/checkpoints/{ref}", "C").replace(RUN, "R")
+        query = " ".join(f"`{item['name']}`" for item in operation.spec["parameters"] if item["in"] == "query")
+        rows.append([f"`{operation.method} {path}`", operation.spec["x-scope"], operation.spec["summary"], query])
+    hold("api.md", "routes", table(["Route", "Role", "Does", "Query"], rows))
+
+
+def test_every_error_code_is_explained():
+    codes = re.findall(r'X\(RC_\w+, "(\w+)", (\d+)\)', (ROOT / "common" / "err.h").read_text())
+    explained = re.findall(r"^\| (\d{3}) \| `([a-z_]+)` \|", (ROOT / "docs" / "api.md").read_text(), re.MULTILINE)
+    assert {(code, status) for status, code in explained} == set(codes)
