@@ -151,11 +151,13 @@ enum rc openapi_build(struct arena *arena, const struct route_table *tables, siz
     if (load_schemas(schemas, err))
         return err->code;
 
-    json_t *paths = json_object();
+    AUTO_JSON json_t *paths = json_object();
     for (size_t i = 0; i < table_count; i++) {
         for (const struct route *route = tables[i].routes; route->method; route++) {
             if (route->summary)
                 add_route(arena, paths, &tables[i], route);
+            else if (text_starts(route->path, "/v1/"))
+                return err_set(err, RC_INTERNAL, "the route %s %s has no summary", route->method, route->path);
         }
     }
 
@@ -163,7 +165,7 @@ enum rc openapi_build(struct arena *arena, const struct route_table *tables, siz
                              "A checkpoint registry. `x-scope` is the least role that an operation needs.");
     json_t *schemes = json_pack("{s:{s:s, s:s}, s:{s:s, s:s}}", "bearer", "type", "http", "scheme", "bearer", "basic",
                                 "type", "http", "scheme", "basic");
-    *out = json_pack("{s:s, s:o, s:[{s:s}], s:[{s:[]}, {s:[]}], s:o, s:{s:O, s:o}}", "openapi", "3.1.0", "info", info,
+    *out = json_pack("{s:s, s:o, s:[{s:s}], s:[{s:[]}, {s:[]}], s:O, s:{s:O, s:o}}", "openapi", "3.1.0", "info", info,
                      "servers", "url", base_url, "security", "bearer", "basic", "paths", paths, "components", "schemas",
                      schemas, "securitySchemes", schemes);
     return RC_OK;

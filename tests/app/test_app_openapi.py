@@ -6,7 +6,7 @@ import re
 import jsonschema
 import pytest
 
-from harness import ROOT, Response
+from harness import Response
 from harness.contract import operations
 
 
@@ -27,12 +27,6 @@ def test_every_operation_is_described(document):
     assert len({operation.spec["operationId"] for operation in found}) == len(found)
     for operation in found:
         assert set(operation.spec["responses"]) - {"default"}, operation
-
-
-def test_every_v1_row_of_the_route_tables_is_in_the_document(document):
-    sources = "".join(path.read_text() for path in (ROOT / "server").rglob("*.c"))
-    rows = re.findall(r"\.method = \"[A-Z]+\",\s+\.path = (?:\"/v1|[A-Z_]+_PATH)", sources)
-    assert len(rows) == sum(operation.path.startswith("/v1") for operation in operations(document))
 
 
 def test_the_server_takes_the_methods_and_parameters_that_it_describes(server, document):
