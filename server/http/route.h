@@ -34,7 +34,8 @@ struct route {
     /* Runs once the whole body has arrived, and never for a cut one. Replies, or fails. */
     enum rc (*handle)(struct request *req, struct err *err);
 
-    /* For /openapi.json, which leaves out rows without a summary; a /v1 row must have one. Schemas are named in server/api/schemas/, and `|` joins choices. */
+    /* For /openapi.json, which leaves out rows without a summary; a /v1 row must have one. Schemas are named in
+     * server/api/schemas/, and `|` joins choices. */
     const char *summary;
     const char *takes;   /* the body: a schema name, "bytes" or "text" */
     const char *returns; /* "200:Checkpoint 201:Checkpoint 204"; a schema name, "bytes" or "text" after each status */

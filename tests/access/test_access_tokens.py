@@ -25,7 +25,9 @@ def test_a_token_is_shown_once_and_stored_as_a_digest(guarded):
         "anonymous": False,
         "auth": True,
     }
-    [(row,)] = guarded.server.sql("SELECT tokens::text FROM tokens WHERE id = %s AND last_used_at > created_at", issued["id"])
+    [(row,)] = guarded.server.sql(
+        "SELECT tokens::text FROM tokens WHERE id = %s AND last_used_at > created_at", issued["id"]
+    )
     assert sha256(secret.encode()) in row
     assert secret.removeprefix("ckpt_") not in row
 
@@ -152,7 +154,9 @@ def test_the_first_token_is_made_once(make_server):
 
 def test_a_crash_while_making_the_first_token_locks_nobody_out(make_server):
     server = make_server("--auth", "on", start=False)
-    crashed = server.command("serve", "--auth=on", "--listen=127.0.0.1:0", check=False, failpoints={"access.first_token_written": "kill"})
+    crashed = server.command(
+        "serve", "--auth=on", "--listen=127.0.0.1:0", check=False, failpoints={"access.first_token_written": "kill"}
+    )
     assert crashed.returncode == -9
     server.start()
     assert len(server.with_token((server.data / "admin-token").read_text().strip()).items("/v1/tokens")) == 1

@@ -38,12 +38,18 @@ def help_sections(server, *command):
 
 def flag_row(term, description):
     text, default, more = re.fullmatch(r"(.*?)(?: \[(\S+)\])?( Also from the file .*)?", description).groups("")
-    return [f"`{term}`", default and f"`{default}`", re.sub(r"(?<![`\w])(--[\w-]+|[A-Z]+_[A-Z0-9_]+)", r"`\1`", text + more)]
+    return [
+        f"`{term}`",
+        default and f"`{default}`",
+        re.sub(r"(?<![`\w])(--[\w-]+|[A-Z]+_[A-Z0-9_]+)", r"`\1`", text + more),
+    ]
 
 
 def test_flags(server):
     sections = help_sections(server, "serve")
-    assert ("--listen HOST:PORT", "The address to serve on. Port 0 picks a free one. [127.0.0.1:8470]") in sections["HTTP"]
+    assert ("--listen HOST:PORT", "The address to serve on. Port 0 picks a free one. [127.0.0.1:8470]") in sections[
+        "HTTP"
+    ]
     tables = [
         f"### {heading}\n\n" + table(["Flag", "Default", "Meaning"], [flag_row(*entry) for entry in entries])
         for heading, entries in sections.items()
@@ -61,7 +67,11 @@ def test_commands(server):
 
 def test_statistics(make_server):
     described = re.findall(r"^# HELP (\S+) (.*)", make_server().get("/metrics").text, re.MULTILINE)
-    hold("monitoring.md", "statistics", table(["Name", "Meaning"], [[f"`{name}`", text] for name, text in sorted(described)]))
+    hold(
+        "monitoring.md",
+        "statistics",
+        table(["Name", "Meaning"], [[f"`{name}`", text] for name, text in sorted(described)]),
+    )
 
 
 def test_routes(server):

@@ -19,7 +19,9 @@ def samples(server):
 
 @pytest.fixture
 def promtool():
-    found = subprocess.run([ROOT / "scripts" / "find-promtool"], env=ENVIRONMENT, capture_output=True, text=True, check=False)
+    found = subprocess.run(
+        [ROOT / "scripts" / "find-promtool"], env=ENVIRONMENT, capture_output=True, text=True, check=False
+    )
     if found.returncode != 0 and os.environ.get("CI") != "true":
         pytest.skip(f"promtool is not installed, and could not be fetched: {found.stderr}")
     assert found.returncode == 0, found.stderr
@@ -31,7 +33,9 @@ def test_promtool_accepts_the_metrics(server, run, promtool):
     run.save(1)
     run.load()
     server.get("/v1/nothing")
-    result = subprocess.run([promtool, "check", "metrics"], input=server.get("/metrics").text, capture_output=True, text=True, check=False)
+    result = subprocess.run(
+        [promtool, "check", "metrics"], input=server.get("/metrics").text, capture_output=True, text=True, check=False
+    )
     assert (result.returncode, result.stderr) == (0, "")
 
 

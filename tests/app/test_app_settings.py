@@ -50,7 +50,9 @@ def test_a_bad_variable_is_named(tmp_path):
 
 
 def test_a_flag_beats_its_variable(make_server):
-    server = make_server("--max-json-depth=8", env={"CKPTD_AUTH": "on", "CKPTD_MAX_JSON_DEPTH": "100", "CKPTD_TLS_KEY": ""})
+    server = make_server(
+        "--max-json-depth=8", env={"CKPTD_AUTH": "on", "CKPTD_MAX_JSON_DEPTH": "100", "CKPTD_TLS_KEY": ""}
+    )
     assert server.get("/v1/whoami").ok()["auth"]
     server.post("/v1/session", b"[" * 9 + b"]" * 9).fails(400, "bad_json")
 
@@ -71,7 +73,10 @@ def test_one_server_to_a_data_folder(server):
 
 
 def test_a_taken_port_is_explained(server, make_server):
-    assert "choose another with --listen" in make_server("--listen", f"127.0.0.1:{server.port}", start=False).refuses_to_start()
+    assert (
+        "choose another with --listen"
+        in make_server("--listen", f"127.0.0.1:{server.port}", start=False).refuses_to_start()
+    )
 
 
 def test_the_line_printed_at_the_start_works(make_server, tmp_path):

@@ -102,7 +102,9 @@ def test_too_many_parameters_are_refused(run):
     run.put("checkpoints/1/files/a.bin?" + "&".join(f"m.x{n}=1" for n in range(1001)), b"x").fails(413, "too_large")
 
 
-@pytest.mark.parametrize("body", [b"{", b'{"name": }', b"\xff\xfe", b'{"name": "a"} x', b"[" * 65 + b"]" * 65, b"[" * 60000])
+@pytest.mark.parametrize(
+    "body", [b"{", b'{"name": }', b"\xff\xfe", b'{"name": "a"} x', b"[" * 65 + b"]" * 65, b"[" * 60000]
+)
 def test_malformed_and_too_deep_json_is_refused(server, body):
     server.post("/v1/tokens", body).fails(400, "bad_json")
 

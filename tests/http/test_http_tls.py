@@ -25,7 +25,9 @@ def secure(make_module_server, tmp_path_factory):
     token = (server.data / "admin-token").read_text().strip()
 
     def call(path, *arguments, **options):
-        return curl("--fail-with-body", "--cacert", cert, "--oauth2-bearer", token, *arguments, server.url + path, **options)
+        return curl(
+            "--fail-with-body", "--cacert", cert, "--oauth2-bearer", token, *arguments, server.url + path, **options
+        )
 
     return server, token, call
 
@@ -46,7 +48,10 @@ def test_a_refusal_in_mid_body_reaches_curl(secure):
 
 def test_the_cookie_is_secure(secure):
     _, token, call = secure
-    assert b"; HttpOnly; SameSite=Strict; Secure\r\n" in call("/v1/session", "-i", "-d", json.dumps({"token": token})).stdout
+    assert (
+        b"; HttpOnly; SameSite=Strict; Secure\r\n"
+        in call("/v1/session", "-i", "-d", json.dumps({"token": token})).stdout
+    )
 
 
 def test_plain_http_is_not_served(secure):
