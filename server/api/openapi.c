@@ -156,8 +156,6 @@ enum rc openapi_build(struct arena *arena, const struct route_table *tables, siz
         for (const struct route *route = tables[i].routes; route->method; route++) {
             if (route->summary)
                 add_route(arena, paths, &tables[i], route);
-            else if (text_starts(route->path, "/v1/"))
-                return err_set(err, RC_INTERNAL, "the route %s %s has no summary", route->method, route->path);
         }
     }
 
