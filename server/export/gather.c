@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "server/formats/readers.h"
+#include "server/formats/zip.h"
 
 enum {
     /* A tile that cuts across the way its parts lie costs a pass over them, so it is larger. */
@@ -81,6 +82,26 @@ static enum rc open_part(const struct gather *gather, struct gather_part *part, 
     return RC_OK;
 }
 
+static enum rc pass_header(struct concat *concat, struct gather_part *part, struct err *err)
+{
+    uint8_t header[ZIP_HEADER_BYTES];
+    if (!part->zip_header)
+        return RC_OK;
+    if (concat_read_input(concat, part->input, part->zip_header, header, sizeof(header), err))
+        return err->code;
+    part->offset += zip_header_length(header);
+    part->zip_header = 0;
+    return RC_OK;
+}
+
+enum rc gather_plain(struct concat *concat, void *piece, uint64_t offset, void *out, size_t length, struct err *err)
+{
+    struct gather_part *part = piece;
+    if (pass_header(concat, part, err))
+        return err->code;
+    return concat_read_input(concat, part->input, part->offset + offset, out, length, err);
+}
+
 static size_t tile_bytes(const struct gather *gather)
 {
     for (size_t p = 0; p < gather->count; p++)
@@ -151,7 +172,7 @@ static enum rc copy_part(const struct gather *gather, struct gather_part *part, 
     struct box common;
     if (!intersect(tile, part, gather->rank, &common))
         return RC_OK;
-    if (!part->strides && open_part(gather, part, err))
+    if (part->strides ? pass_header(gather->gatherer->concat, part, err) : open_part(gather, part, err))
         return err->code;
 
     uint64_t tile_strides[TENSOR_MAX_RANK];

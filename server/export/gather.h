@@ -14,6 +14,7 @@ struct gather_part {
     /* With `strides`, where its first element is. Without, the torch archive that holds it, read when first needed. */
     uint64_t offset;
     uint64_t length;
+    uint64_t zip_header; /* as in struct tensor */
     const uint64_t *strides;
 };
 
@@ -31,5 +32,7 @@ struct gather {
     size_t count;
 };
 
+/* A concat_generate_fn whose piece is a `struct gather_part` that is the whole tensor, row-major. */
+enum rc gather_plain(struct concat *concat, void *piece, uint64_t offset, void *out, size_t length, struct err *err);
 /* A concat_generate_fn whose piece is a `struct gather`. */
 enum rc gather_generate(struct concat *concat, void *piece, uint64_t offset, void *out, size_t length, struct err *err);

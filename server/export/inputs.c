@@ -38,6 +38,9 @@ enum rc input_read(struct blobs *blobs, const struct file *file, input_visit_fn 
     if (blobs_open(blobs, file->blob_id, &source, err))
         return err->code;
     AUTO_READING struct reading *reading = reading_new(source, NULL, err);
+    AUTO_ARENA struct arena *arena = arena_new();
+    const json_t *report = json_parse_stored(arena, file->report);
+    reading->trusted = report && !json_object_get(report, "damage");
     formats_read(reading);
     if (reading->failed)
         return err->code;

@@ -21,6 +21,7 @@ struct weight {
     size_t rank;
     const struct file *file;
     uint64_t offset;
+    uint64_t zip_header;
     uint64_t bytes;
     struct gather *gather; /* NULL if it is one range of the file */
 };
@@ -128,6 +129,7 @@ static enum rc plan_gather(struct plan *plan, const struct tensor *tensor, struc
         .input_size = weight->file->size,
         .shape = weight->gather->shape,
         .offset = tensor->offset,
+        .zip_header = tensor->zip_header,
         .strides = copy_counts(arena, tensor->strides, tensor->rank),
     };
     return RC_OK;
@@ -151,6 +153,7 @@ static enum rc plan_tensor(struct plan *plan, const struct file *file, const str
         .rank = tensor->rank,
         .file = file,
         .offset = tensor->offset,
+        .zip_header = tensor->zip_header,
     };
     if (is_dropped(plan, weight.name)) {
         plan->dropped++;
@@ -297,19 +300,29 @@ static struct digest fingerprint(const struct plan *plan, const struct buf *head
     return digest;
 }
 
+static void add_weight(struct concat *concat, const struct weight *weight)
+{
+    if (weight->gather) {
+        concat_add_generated(concat, gather_generate, weight->gather, weight->bytes);
+    } else if (weight->zip_header) {
+        struct gather_part *part = ARENA_NEW(concat_arena(concat), struct gather_part, 1);
+        *part = (struct gather_part){ .input = weight->file->blob_id,
+                                      .offset = weight->offset,
+                                      .zip_header = weight->zip_header };
+        concat_add_generated(concat, gather_plain, part, weight->bytes);
+    } else {
+        concat_add_range(concat, weight->file->blob_id, weight->offset, weight->bytes);
+    }
+}
+
 static struct digest lay_out(struct plan *plan)
 {
     qsort(plan->weights, plan->count, sizeof(*plan->weights), by_place);
     AUTO_BUF struct buf header = { 0 };
     write_header(plan, &header);
     concat_add_bytes(plan->concat, header.data, header.length);
-    for (size_t i = 0; i < plan->count; i++) {
-        const struct weight *weight = &plan->weights[i];
-        if (weight->gather)
-            concat_add_generated(plan->concat, gather_generate, weight->gather, weight->bytes);
-        else
-            concat_add_range(plan->concat, weight->file->blob_id, weight->offset, weight->bytes);
-    }
+    for (size_t i = 0; i < plan->count; i++)
+        add_weight(plan->concat, &plan->weights[i]);
     return fingerprint(plan, &header);
 }
 

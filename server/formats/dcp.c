@@ -89,9 +89,9 @@ static int by_name_and_corner(const void *a, const void *b)
 
 static bool read_place(const struct value *info, struct chunk *out)
 {
-    const char *path = value_text(value_get(info, "relative_path"));
-    if (!path || !value_count(value_get(info, "offset"), &out->offset) ||
-        !value_count(value_get(info, "length"), &out->length) || out->length > INT64_MAX - out->offset)
+    const char *path = value_text(value_field(info, "relative_path"));
+    if (!path || !value_count(value_field(info, "offset"), &out->offset) ||
+        !value_count(value_field(info, "length"), &out->length) || out->length > INT64_MAX - out->offset)
         return false;
     out->path = path;
     return true;
@@ -105,8 +105,9 @@ static void note_shard_sizes(struct reading *reading, const struct value *storag
         if (!read_place(items.value, &place))
             continue;
         json_t *size = shards_entry(reading, place.path, strlen(place.path), size_unknown);
-        if (size && json_integer_value(size) < (json_int_t)(place.offset + place.length))
-            json_integer_set(size, (json_int_t)(place.offset + place.length));
+        uint64_t end = place.offset + place.length;
+        if (size && json_integer_value(size) < (json_int_t)end)
+            json_integer_set(size, (json_int_t)end);
     }
 }
 
@@ -116,8 +117,8 @@ static bool index_items(struct reading *reading, const struct value *storage_dat
     if (!out->items)
         return reading_over_budget(reading);
     for (struct items items = { .of = storage_data }; items_next(&items);) {
-        struct item item = { .name = value_text(value_get(items.key, "fqn")), .info = items.value };
-        item.corner = copy_counts(reading, value_get(items.key, "offset"), &item.rank);
+        struct item item = { .name = value_text(value_field(items.key, "fqn")), .info = items.value };
+        item.corner = copy_counts(reading, value_field(items.key, "offset"), &item.rank);
         if (item.name && item.corner)
             out->items[out->count++] = item;
     }
@@ -130,8 +131,8 @@ static bool read_chunk(struct reading *reading, const struct items_table *table,
 {
     struct item wanted = { .name = tensor->name };
     size_t rank;
-    out->corner = wanted.corner = copy_counts(reading, value_get(value, "offsets"), &wanted.rank);
-    out->shape = copy_counts(reading, value_get(value, "sizes"), &rank);
+    out->corner = wanted.corner = copy_counts(reading, value_field(value, "offsets"), &wanted.rank);
+    out->shape = copy_counts(reading, value_field(value, "sizes"), &rank);
     if (!out->corner || !out->shape || rank != tensor->rank || wanted.rank != rank)
         return false;
     for (size_t i = 0; i < rank; i++)
@@ -184,24 +185,24 @@ static size_t own_name_at(struct reading *reading, struct items *plan, const cha
 
 static void list_tensors(struct reading *reading, const struct value *root, const struct items_table *table)
 {
-    struct items plan = { .of = value_get(root, "planner_data") };
-    for (struct items items = { .of = value_get(root, "state_dict_metadata") }; items_next(&items);) {
+    struct items plan = { .of = value_field(root, "planner_data") };
+    for (struct items items = { .of = value_field(root, "state_dict_metadata") }; items_next(&items);) {
         uint64_t shape[TENSOR_MAX_RANK];
         size_t rank;
         struct tensor tensor = { .name = value_text(items.key), .shape = shape };
         if (!tensor.name || strlen(tensor.name) >= TENSOR_MAX_NAME_BYTES ||
-            !value_counts(value_get(items.value, "size"), TENSOR_MAX_RANK, shape, &rank) ||
+            !value_counts(value_field(items.value, "size"), TENSOR_MAX_RANK, shape, &rank) ||
             !shape_elements(shape, rank, &tensor.elements))
             continue;
-        const struct value *properties = value_get(items.value, "properties");
-        const struct value *dtype = value_get(properties, "dtype");
+        const struct value *properties = value_field(items.value, "properties");
+        const struct value *dtype = value_field(properties, "dtype");
         if (!dtype && value_call(properties))
             dtype = value_at(&value_call(properties)->state, 0);
         tensor.rank = (uint8_t)rank;
         tensor.dtype_name = value_global(dtype);
         tensor.dtype = dtype_from_torch(tensor.dtype_name);
         tensor.own_name_at = (uint16_t)own_name_at(reading, &plan, tensor.name);
-        if (!read_chunks(reading, table, value_get(items.value, "chunks"), &tensor) ||
+        if (!read_chunks(reading, table, value_field(items.value, "chunks"), &tensor) ||
             !reading_add_tensor(reading, &tensor))
             return;
     }
@@ -218,7 +219,7 @@ void read_dcp_metadata(struct reading *reading)
     if (!pickle_usable(reading, &pickle, "the pickle"))
         return;
 
-    const struct value *storage_data = value_get(&pickle.root, "storage_data");
+    const struct value *storage_data = value_field(&pickle.root, "storage_data");
     struct items_table table = { 0 };
     if (!value_is(storage_data, VALUE_DICT)) {
         reading_limit(reading, "it does not say where its tensors are stored");

@@ -5,6 +5,7 @@
 enum {
     MAX_IMPORTS = 48,
     MAX_IMPORT_BYTES = 160,
+    IMPORT_WORK = 256,
 };
 
 /* Globs for what torch allows by default, apart from the dtypes that are known here. It reads Python 2's `__builtin__`
@@ -76,7 +77,7 @@ static void add_once(json_t *report, const char *member, json_t *name)
 
 void imports_note(struct reading *reading, const char *global)
 {
-    if (!reading->scan)
+    if (!reading->scan || !reading_spend(reading, IMPORT_WORK))
         return;
     AUTO_JSON json_t *name = json_from_bytes(global, strnlen(global, MAX_IMPORT_BYTES));
     add_once(reading->report, "imports", name);

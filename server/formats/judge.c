@@ -47,6 +47,8 @@ static const char *claimed_format(const char *path)
 static const char *find_damage(const struct format_file *file, const json_t *report)
 {
     const char *claim = claimed_format(file->path);
+    if (file->path && !strstr(file->path, ".distcp") && text_equal(json_member_text(report, "format"), "distcp"))
+        claim = "torch"; /* only a DCP shard is several archives in a row */
     const char *suspect = json_member_text(report, "suspect_format");
     if (json_member_text(report, "damage") || !claim)
         return json_member_text(report, "damage");

@@ -6,7 +6,7 @@
 enum {
     MAX_NAMED_NAN_TENSORS = 5,
     MAX_NAN_RANGES = 512,
-    RUN_WORK = 16,
+    RUN_WORK = 256,
 };
 
 static const char digits[] = "0123456789abcdef";

@@ -17,6 +17,9 @@ enum {
 struct reading {
     struct source *source;
     const struct format_scan *scan; /* NULL: list the tensors, and leave their bytes alone */
+    /* The file has passed inspection, so listing need not visit the header of each zip entry, which may cost a request
+     * to the store apiece. */
+    bool trusted;
     struct region *region;
     struct err *err;
     bool failed;

@@ -1,6 +1,7 @@
 #include "server/formats/region.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -29,9 +30,28 @@ struct region {
     uint8_t *base;
     size_t used;
     size_t peak;
+    size_t borrowed;
+    bool has_turn;
 };
 
 static pthread_mutex_t large_turn = PTHREAD_MUTEX_INITIALIZER;
+static atomic_size_t pool_lent;
+
+static void make_room(struct region *region)
+{
+    if (region->has_turn || region->used <= REGION_OWN_BYTES + region->borrowed)
+        return;
+    size_t more = region->used - region->borrowed;
+    region->borrowed += more;
+    if (atomic_fetch_add(&pool_lent, more) + more <= REGION_POOL_BYTES)
+        return;
+    region->borrowed -= more;
+    atomic_fetch_sub(&pool_lent, more);
+    pthread_mutex_lock(&large_turn);
+    region->has_turn = true;
+    atomic_fetch_sub(&pool_lent, region->borrowed);
+    region->borrowed = 0;
+}
 
 struct region *region_new(void)
 {
@@ -50,7 +70,8 @@ void region_free(struct region *region)
 {
     ASAN_UNPOISON_MEMORY_REGION(region->base, region->peak);
     munmap(region->base, REGION_MAX_BYTES);
-    if (region->peak > REGION_SMALL_BYTES)
+    atomic_fetch_sub(&pool_lent, region->borrowed);
+    if (region->has_turn)
         pthread_mutex_unlock(&large_turn);
     free(region);
 }
@@ -66,8 +87,7 @@ void *region_alloc(struct region *region, uint64_t count, size_t size)
 
     uint8_t *start = region->base + region->used;
     region->used += padded;
-    if (region->used > REGION_SMALL_BYTES && region->peak <= REGION_SMALL_BYTES)
-        pthread_mutex_lock(&large_turn);
+    make_room(region);
     region->peak = max_u64(region->peak, region->used);
     ASAN_POISON_MEMORY_REGION(start, padded);
     ASAN_UNPOISON_MEMORY_REGION(start, bytes);

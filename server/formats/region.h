@@ -1,13 +1,15 @@
 /* The memory of one reading: allocation that fails past a budget, and goes back to the system when freed.
  *
- * Any number of regions may hold REGION_SMALL_BYTES. Only one in the process may hold more, so a region that outgrows
- * that waits for its turn. A thread must therefore hold one region at a time, and not while it waits for a client. */
+ * Every region may hold REGION_OWN_BYTES, and borrows more from a pool that the process shares. One that finds the pool
+ * empty waits for the turn that lets a single region grow to REGION_MAX_BYTES, so whether an allocation succeeds never
+ * depends on other threads. A thread must hold one region at a time, and not while it waits for a client. */
 #pragma once
 
 #include "common/base.h"
 
 enum {
-    REGION_SMALL_BYTES = 512 << 10,
+    REGION_OWN_BYTES = 128 << 10,
+    REGION_POOL_BYTES = 6 << 20,
     REGION_MAX_BYTES = 24 << 20,
 };
 

@@ -25,7 +25,9 @@ struct tensor {
     const uint64_t *shape;
     const uint64_t *strides; /* in elements; NULL for row-major */
     uint64_t elements;
-    uint64_t offset;      /* in the file, of the first element */
+    uint64_t offset; /* in the file, of the first element */
+    /* If not 0, `offset` is still short by the length of the zip entry header here. See `trusted` in reading.h. */
+    uint64_t zip_header;
     const char *obstacle; /* why its values cannot be copied as they lie: "is sparse". NULL if they can */
     struct chunk *chunks; /* DCP only, in place of `offset` and `strides` */
     uint32_t chunk_count;

@@ -77,6 +77,7 @@ static void place(struct torch_file *file, const struct storage *storage, uint64
     out->outside_storage = tensor->elements > 0 && (!tensor_span(tensor, &span) || first > room || span > room - first);
     uint64_t start = out->outside_storage ? 0 : file->locate(file, storage);
     tensor->placed = start != 0 && !file->big_endian;
+    tensor->zip_header = file->locates_headers ? start : 0;
     if (tensor->placed)
         tensor->offset = start + (tensor->elements > 0 ? first * tensor->dtype->block_bytes : 0);
     else
@@ -229,7 +230,7 @@ static bool visit_object(struct walk *walk, const struct value *value, struct sp
         spot.in_tensor = true;
     }
     const struct call *call = value->container->call;
-    if (!spot.in_module && (value_get(&call->state, "_modules") || text_starts(call->callee, "__torch__."))) {
+    if (!spot.in_module && (value_field(&call->state, "_modules") || text_starts(call->callee, "__torch__."))) {
         spot.in_module = true;
         spot.own_name_at = spot.name_length + (spot.name_length > 0);
     }

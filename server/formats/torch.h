@@ -18,6 +18,7 @@ struct torch_file {
     /* Where a storage's bytes start, or 0 if they cannot be read in place. All of them must lie inside the file. */
     uint64_t (*locate)(struct torch_file *file, const struct storage *storage);
     bool big_endian;
+    bool locates_headers; /* `locate` gives the place of the zip header before the bytes */
 };
 
 /* Adds every tensor under `root` to the reading. False if one does not fit its storage, or the budget ran out. */

@@ -92,7 +92,7 @@ void read_torch_legacy(struct reading *reading)
     }
 
     /* Storages are little-endian whatever the header says: torch swaps them as it writes. */
-    struct legacy legacy = { .file = { reading, locate_storage, false } };
+    struct legacy legacy = { .file = { .reading = reading, .locate = locate_storage } };
     if (!collect_storages(&legacy, &parts[OBJECT].persistent) || !place_storages(&legacy, &parts[KEYS].root))
         return;
     reading_set(reading, "checked", "structure");

@@ -30,7 +30,7 @@ static const uint8_t torch_header[] = { 'P', 'K', 3, 4, 0, 0, 8, 8, 0, 0, 0, 0, 
 
 static bool written_by_torch(struct reading *reading, uint64_t start)
 {
-    uint8_t header[30];
+    uint8_t header[ZIP_HEADER_BYTES];
     char field[2];
     return reading_fetch(reading, start, header, sizeof(header)) && memcmp(header, "PK\3\4", 4) == 0 &&
            little_endian(header + 10, 4) == 0 && little_endian(header + 28, 2) >= 4 &&
@@ -69,9 +69,11 @@ static uint64_t locate_storage(struct torch_file *file, const struct storage *st
 {
     struct archive *archive = (struct archive *)file;
     struct zip_entry *entry = zip_lookup(&archive->zip, archive->data_folder, storage->key);
-    if (!is_plain(entry) || entry->size < storage->bytes || !zip_locate(file->reading, &archive->zip, entry))
+    if (!is_plain(entry) || entry->size < storage->bytes)
         return 0;
-    return entry->data_offset;
+    if (file->locates_headers)
+        return entry->header_offset;
+    return zip_locate(file->reading, &archive->zip, entry) ? entry->data_offset : 0;
 }
 
 static bool check_storages(struct reading *reading, const struct archive *archive)
@@ -114,7 +116,9 @@ static bool verify_entries(struct reading *reading, struct archive *archive)
 /* Reads an archive whose directory is loaded and whose folder is found. False if its tensors could not be listed. */
 static bool read_archive(struct reading *reading, struct archive *archive)
 {
-    archive->file = (struct torch_file){ reading, locate_storage, is_big_endian(reading, archive) };
+    archive->file = (struct torch_file){ .reading = reading,
+                                         .locate = locate_storage,
+                                         .big_endian = is_big_endian(reading, archive) };
     if (reading->scan && !verify_entries(reading, archive))
         return false;
     struct zip_entry *entry = zip_lookup(&archive->zip, archive->folder, "data.pkl");
@@ -122,6 +126,7 @@ static bool read_archive(struct reading *reading, struct archive *archive)
         return reading_limit(reading, "it was repacked with compression");
     if (!zip_locate(reading, &archive->zip, entry))
         return zip_failed(reading, &archive->zip);
+    archive->file.locates_headers = reading->trusted && entry->header_offset == 0; /* so no storage is at 0 */
     if (archive->file.big_endian)
         reading_limit(reading, "it is big-endian");
 
@@ -194,7 +199,7 @@ static bool is_mixed_shard(struct reading *reading)
 
 static bool starts_with_pickle_entry(struct reading *reading)
 {
-    uint8_t header[30];
+    uint8_t header[ZIP_HEADER_BYTES];
     char tail[9];
     return reading_fetch(reading, 0, header, sizeof(header)) && memcmp(header, "PK\3\4", 4) == 0 &&
            little_endian(header + 26, 2) >= sizeof(tail) &&

@@ -5,7 +5,8 @@
 #include "common/text.h"
 
 enum {
-    MAX_KEPT_NUMBERS = 1024
+    MAX_KEPT_NUMBERS = 1024,
+    MAX_FIELDS = 48,
 };
 
 struct batch {
@@ -81,21 +82,31 @@ bool items_next(struct items *items)
     return true;
 }
 
-static const struct value *find_item(const struct value *value, const char *key)
+static const struct value *find_item(const struct value *value, const char *key, size_t most)
 {
     if (value->kind < VALUE_LIST || !value->container->keyed)
         return NULL;
-    for (struct items items = { .of = value }; items_next(&items);)
+    for (struct items items = { .of = value }; items_next(&items) && items.index < most;)
         if (text_equal(value_text(items.key), key))
             return items.value;
     return NULL;
 }
 
+static const struct value *find_member(const struct value *value, const char *key, size_t most)
+{
+    const struct value *found = value ? find_item(value, key, most) : NULL;
+    const struct call *call = value_call(value);
+    return found || !call ? found : find_item(&call->state, key, most);
+}
+
 const struct value *value_get(const struct value *value, const char *key)
 {
-    const struct value *found = value ? find_item(value, key) : NULL;
-    const struct call *call = value_call(value);
-    return found || !call ? found : find_item(&call->state, key);
+    return find_member(value, key, SIZE_MAX);
+}
+
+const struct value *value_field(const struct value *value, const char *key)
+{
+    return find_member(value, key, MAX_FIELDS);
 }
 
 const struct value *value_at(const struct value *sequence, size_t index)
@@ -108,10 +119,10 @@ const struct value *value_at(const struct value *sequence, size_t index)
 
 const struct value *value_last(const struct value *sequence)
 {
-    struct items items = { .of = sequence };
-    while (items_next(&items))
-        continue;
-    return items.value;
+    if (value_is(sequence, VALUE_TUPLE))
+        return sequence->length > 0 ? &sequence->items[sequence->length - 1] : NULL;
+    const struct batch *batch = value_is(sequence, VALUE_LIST) ? sequence->container->last : NULL;
+    return batch ? &batch->values[batch->count - 1] : NULL;
 }
 
 bool value_is(const struct value *value, enum value_kind kind)

@@ -69,6 +69,8 @@ bool items_next(struct items *items);
 
 /* The member of a dict, or the item or attribute of an object. */
 const struct value *value_get(const struct value *value, const char *key);
+/* The same among the first few only, for a lookup that is made for every node of a tree. */
+const struct value *value_field(const struct value *value, const char *key);
 const struct value *value_at(const struct value *sequence, size_t index);
 const struct value *value_last(const struct value *sequence);
 bool value_is(const struct value *value, enum value_kind kind);

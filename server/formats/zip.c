@@ -8,7 +8,6 @@
 #include "server/formats/scan.h"
 
 enum {
-    LOCAL_BYTES = 30,
     CENTRAL_BYTES = 46,
     END_BYTES = 22,
     END64_BYTES = 56,
@@ -155,14 +154,14 @@ bool zip_locate(struct reading *reading, struct zip *zip, struct zip_entry *entr
 {
     if (entry->data_offset)
         return true;
-    uint8_t header[LOCAL_BYTES + MAX_NAME_BYTES];
+    uint8_t header[ZIP_HEADER_BYTES + MAX_NAME_BYTES];
     size_t compared = strnlen(entry->name, MAX_NAME_BYTES);
-    if (!reading_fetch(reading, entry->header_offset, header, LOCAL_BYTES + compared) ||
+    if (!reading_fetch(reading, entry->header_offset, header, ZIP_HEADER_BYTES + compared) ||
         memcmp(header, "PK\3\4", 4) != 0 || little_endian(header + 8, 2) != entry->method ||
-        (header[6] & 1) != entry->encrypted || memcmp(header + LOCAL_BYTES, entry->name, compared) != 0)
+        (header[6] & 1) != entry->encrypted || memcmp(header + ZIP_HEADER_BYTES, entry->name, compared) != 0)
         return problem(zip, "the header of %.120s at byte %" PRIu64 " does not match the zip directory", entry->name,
                        entry->header_offset);
-    uint64_t data = entry->header_offset + LOCAL_BYTES + little_endian(header + 26, 2) + little_endian(header + 28, 2);
+    uint64_t data = entry->header_offset + zip_header_length(header);
     if (data > zip->directory_offset || entry->size > zip->directory_offset - data)
         return problem(zip, "%.120s at byte %" PRIu64 " runs into the zip directory", entry->name, data);
     entry->data_offset = data;

@@ -3,6 +3,16 @@
 
 #include "server/formats/reading.h"
 
+enum {
+    ZIP_HEADER_BYTES = 30
+};
+
+/* The whole length of an entry's header, from its start. */
+static inline uint64_t zip_header_length(const uint8_t start[ZIP_HEADER_BYTES])
+{
+    return ZIP_HEADER_BYTES + little_endian(start + 26, 2) + little_endian(start + 28, 2);
+}
+
 struct zip_entry {
     const char *name;
     uint64_t header_offset; /* in the file */

@@ -156,6 +156,7 @@ def one_tensor(count, storage, **layout):
 
 BROKEN = {
     "retry after a partial write": (TORCH[:9000] + TORCH, "no zip end record"),
+    "doubled": (TORCH + TORCH, "2 torch files, one after another"),
     "zeroed start": (bytes(512) + TORCH[512:], "does not match the zip directory"),
     "storage missing": (one_tensor(2, {}), "data/0, which is not there"),
     "storage short": (one_tensor(3, {"0": bytes(8)}), "has 8 bytes, but data.pkl needs 12"),
@@ -209,6 +210,7 @@ HARMLESS = {
     "cycle.pt": (build.torch_zip(b"]q\0h\0a"), "checksums"),
     "deep.pt": (build.torch_zip(b"N" + b"\x85" * 100_000), "checksums"),
     "laughs.pt": (build.torch_zip(laughs()), "checksums"),
+    "shared_state.pt": (build.torch_zip(b"}q\0(" + b"NN)Rh\0b" * 100_000 + b"u"), "checksums"),
     "far_memo.pt": (build.torch_zip(b"Nr\xff\xff\xff\xff"), "checksums"),
     "new_dtype.safetensors": (tensor_header(dtype="F3") + b"\1" * 16, "structure"),
     "new_type.gguf": (build.gguf({"w": (999, [32], b"\1" * 5)}), "structure"),

@@ -1,6 +1,7 @@
 """Choosing, paging and resuming on the `tensors` and `weights.safetensors` routes."""
 
 import json
+import re
 
 from formats import format_builders as build
 
@@ -99,6 +100,16 @@ def test_pages_stay_with_one_checkpoint_while_latest_moves(run):
     first = run.get("checkpoints/latest/tensors", limit=30).ok()
     run.save(2, build.safetensors({"a": ONE}), "model.safetensors")
     assert first["items"] + run.get("checkpoints/latest/tensors", cursor=first["next"]).ok()["items"] == whole
+
+
+def test_listing_and_planning_read_only_the_ends_of_a_torch_file(make_server):
+    server = make_server()
+    run = server.run()
+    run.save(1, build.torch_state_dict({f"w{n}": ONE * (1 << 18) for n in range(24)}), "model.pt")
+    assert len(run.items("checkpoints/1/tensors")) == 24
+    assert int(run.head(WEIGHTS).headers["Content-Length"]) > 24 << 20
+    read = re.search(r"^ckptd_verified_bytes_total (\d+)", server.get("/metrics").text, re.MULTILINE)
+    assert 0 < int(read[1]) < 4 << 20
 
 
 def test_changed_stored_bytes_are_never_exported(server, run, project):
