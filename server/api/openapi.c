@@ -122,7 +122,7 @@ static const char *operation_id(struct arena *arena, const struct route *route)
 
 static json_t *operation_of(struct arena *arena, const struct route_table *table, const struct route *route)
 {
-    json_t *operation = json_pack("{s:s, s:s, s:s, s:o, s:o}", "summary", route->summary, "operationId",
+    json_t *operation = json_pack("{s:s*, s:s, s:s, s:o, s:o}", "summary", route->summary, "operationId",
                                   operation_id(arena, route), "x-scope", scope_name(route->scope), "parameters",
                                   parameters_of(arena, route), "responses", responses_of(arena, table, route));
     if (route->takes)
@@ -154,7 +154,7 @@ enum rc openapi_build(struct arena *arena, const struct route_table *tables, siz
     AUTO_JSON json_t *paths = json_object();
     for (size_t i = 0; i < table_count; i++) {
         for (const struct route *route = tables[i].routes; route->method; route++) {
-            if (route->summary)
+            if (route->summary || (route->handle && text_starts(route->path, "/v1/")))
                 add_route(arena, paths, &tables[i], route);
         }
     }

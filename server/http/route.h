@@ -34,7 +34,7 @@ struct route {
     /* Runs once the whole body has arrived, and never for a cut one. Replies, or fails. */
     enum rc (*handle)(struct request *req, struct err *err);
 
-    /* For /openapi.json, which leaves out rows without a summary; a /v1 row must have one. Schemas are named in
+    /* For /openapi.json, which has every /v1 row with a `handle`, and others that have a summary. Schemas are named in
      * server/api/schemas/, and `|` joins choices. */
     const char *summary;
     const char *takes;   /* the body: a schema name, "bytes" or "text" */

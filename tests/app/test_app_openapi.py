@@ -26,6 +26,7 @@ def test_every_operation_is_described(document):
     found = operations(document)
     assert len({operation.spec["operationId"] for operation in found}) == len(found)
     for operation in found:
+        assert operation.spec.get("summary"), operation
         assert set(operation.spec["responses"]) - {"default"}, operation
 
 
