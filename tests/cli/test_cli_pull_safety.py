@@ -1,9 +1,13 @@
 """pull against a server that lies, and into a folder that holds traps."""
 
 import os
+import re
+import subprocess
 
 import pytest
-from cli_support import read_tree, write_tree
+from cli_support import CKPT, read_tree, write_tree
+
+from harness import clean_env
 
 GOOD = {"model.pt": b"new weights", "sub/optimizer.pt": b"new state"}
 
@@ -137,3 +141,14 @@ def test_a_link_among_the_staged_files_is_not_written_through(lone_ckpt, staged,
 def test_only_no_checkpoint_means_a_fresh_start(lone_ckpt, make_mock, status, body, exit_status):
     mock = make_mock(answer=lambda request: request.reply(status, body))
     assert "error: " in lone_ckpt.fails(exit_status, "pull", "p/r", "--retry-for", "0s", CKPT_URL=mock.url)
+
+
+def test_all_files_are_synced_before_any_is_renamed_and_their_folders_after(make_mock, tmp_path):
+    mock = make_mock({"a": b"1", "b": b"2", "sub/c": b"3"})
+    (tmp_path / "dest" / "sub").mkdir(parents=True)
+    trace = ["strace", "-f", "-y", "-o", "trace", "-e", "trace=fsync,renameat,renameat2"]
+    env = clean_env(CKPT_URL=mock.url, XDG_CONFIG_HOME=tmp_path, ASAN_OPTIONS="detect_leaks=0")  # that needs ptrace too
+    subprocess.run([*trace, CKPT, "pull", "-qj1", "p/r", "dest"], cwd=tmp_path, env=env, check=True)
+    calls = re.findall(r'fsync\(\d+<.*/(\w+)>|rename.*"(\w)"', (tmp_path / "trace").read_text())
+    steps = [f"rename {name}" if name else "sync file" if len(path) == 64 else f"sync {path}" for path, name in calls]
+    assert steps[-8:] == [*["sync file"] * 3, "rename a", "rename b", "sync dest", "rename c", "sync sub"]

@@ -32,6 +32,11 @@ static enum rc list_runs(const struct cli *cli, const struct target *target, str
     if (!view_wanted(cli, runs, "there are no such runs"))
         return RC_OK;
     struct table *table = table_new(arena, "RUN,STATUS,>CHECKPOINTS,>SIZE,>LATEST,UPDATED");
+    const char *sort = cli_flag(cli, "sort") ? cli_value(cli, "sort") : "";
+    bool highest = *sort == '-';
+    const char *metric = text_starts(sort + highest, "m.") ? sort + highest + strlen("m.") : NULL;
+    if (metric)
+        table_add_column(table, arena_printf(arena, "%s %s", highest ? "MAX" : "MIN", metric), true);
     for (size_t i = 0; i < json_array_size(runs); i++) {
         const json_t *run = json_array_get(runs, i);
         table_cell(table, arena_printf(arena, "%s/%s", target->project, member_text(run, "run")));
@@ -41,6 +46,9 @@ static enum rc list_runs(const struct cli *cli, const struct target *target, str
         table_cell(table, show_member(arena, json_object_get(run, "latest"), "step"));
 
         table_cell(table, show_time(arena, json_member_text(run, "updated_at")));
+        if (metric)
+            table_cell(table, show_member(arena, json_object_get(json_object_get(run, "metrics"), metric),
+                                          highest ? "max" : "min"));
     }
     table_print(table);
     return RC_OK;
@@ -100,8 +108,9 @@ static enum rc run_ls(struct cli *cli, struct err *err)
 static const char *abridged(struct arena *arena, const json_t *value)
 {
     const char *text = show_value(arena, value);
-    size_t length = utf8_cut(text, LONGEST_META_BYTES);
-    return text[length] ? arena_printf(arena, "%.*s... (--json has all)", (int)length, text) : text;
+    if (strlen(text) <= LONGEST_META_BYTES)
+        return text;
+    return arena_printf(arena, "%.*s... (--json has all)", (int)utf8_cut(text, LONGEST_META_BYTES), text);
 }
 
 static void add_meta(struct arena *arena, struct table *table, json_t *meta)

@@ -123,12 +123,16 @@ enum rc destination_stage(const struct destination *destination, const char *nam
     return *out_fd < 0 ? err_errno(err, "write in %s/" STAGING_FOLDER, destination->place) : RC_OK;
 }
 
-enum rc destination_publish(const struct destination *destination, const char *name, const char *path, struct err *err)
+enum rc destination_publish(const struct destination *destination, const char *name, const char *path,
+                            const char *next_path, struct err *err)
 {
+    size_t folder_length = (size_t)(path_base(path) - path);
+    bool more_follow =
+        next_path && strncmp(path, next_path, folder_length) == 0 && path_base(next_path) == next_path + folder_length;
     AUTO_FD int parent = -1;
     if (open_parent(destination, path, true, &parent, err))
         return err->code;
-    if (renameat(destination->staging_fd, name, parent, path_base(path)) || fsync(parent))
+    if (renameat(destination->staging_fd, name, parent, path_base(path)) || (!more_follow && fsync(parent)))
         return err_errno(err, "write %s/%s", destination->place, path);
     return RC_OK;
 }

@@ -27,5 +27,7 @@ MUST_CHECK enum rc destination_peek(const struct destination *destination, const
 /* Opens or makes a staged file. */
 MUST_CHECK enum rc destination_stage(const struct destination *destination, const char *name, int *out_fd,
                                      struct err *err);
+/* Renames a staged file into place. `next_path`, or NULL, is the one that follows: a folder is synced after its last.
+ */
 MUST_CHECK enum rc destination_publish(const struct destination *destination, const char *name, const char *path,
-                                       struct err *err);
+                                       const char *next_path, struct err *err);

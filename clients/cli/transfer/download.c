@@ -206,12 +206,19 @@ static enum rc fetch_and_publish(struct fetching *fetching, int64_t jobs, struct
         run_stage(fetching, (struct batch){ .label = "Downloading", .jobs = jobs, .work = fetch_one }, err))
         return err->code;
     AUTO_ARENA struct arena *arena = arena_new();
+    struct strings names = { 0 };
+    struct strings paths = { 0 };
     for (size_t i = 0; i < fetching->downloads->count; i++) {
         const struct download *download = &fetching->downloads->items[i];
-        if (!download->up_to_date &&
-            destination_publish(&fetching->destination, staged_name(arena, download), download->path, err))
-            return err->code;
+        if (!download->up_to_date) {
+            strings_add(arena, &names, staged_name(arena, download));
+            strings_add(arena, &paths, download->path);
+        }
     }
+    for (size_t i = 0; i < paths.count; i++)
+        if (destination_publish(&fetching->destination, names.items[i], paths.items[i],
+                                i + 1 < paths.count ? paths.items[i + 1] : NULL, err))
+            return err->code;
     return RC_OK;
 }
 
