@@ -32,9 +32,9 @@ static enum rc list_runs(const struct cli *cli, const struct target *target, str
     if (!view_wanted(cli, runs, "there are no such runs"))
         return RC_OK;
     struct table *table = table_new(arena, "RUN,STATUS,>CHECKPOINTS,>SIZE,>LATEST,UPDATED");
-    const char *sort = cli_flag(cli, "sort") ? cli_value(cli, "sort") : "";
-    bool highest = *sort == '-';
-    const char *metric = text_starts(sort + highest, "m.") ? sort + highest + strlen("m.") : NULL;
+    const char *sort = cli_value(cli, "sort");
+    bool highest = sort && *sort == '-';
+    const char *metric = sort && text_starts(sort + highest, "m.") ? sort + highest + strlen("m.") : NULL;
     if (metric)
         table_add_column(table, arena_printf(arena, "%s %s", highest ? "MAX" : "MIN", metric), true);
     for (size_t i = 0; i < json_array_size(runs); i++) {
