@@ -31,10 +31,33 @@ static const struct rule rules[] = {
     [NAN_E8M0] = { 1, EACH_8(0x80), EACH_8(0x01), false, true },
 };
 
-/* Defines a function that returns the sign bits of the positions within 8 bytes where the rule was met. The end is
- * padded with zeros, which meet no rule. */
-#define DEFINE_SWEEP(name, vector_bytes)                                                                               \
-    static uint64_t name(const struct rule *rule, const uint8_t *bytes, size_t length)                                 \
+/* Sign bits, of the positions within 8 bytes where something was met. */
+struct hits {
+    uint64_t high;
+    uint64_t highest;
+};
+
+struct kernels {
+    uint64_t (*find)(const struct rule *rule, const uint8_t *bytes, size_t length);
+    struct hits (*mark)(const uint8_t *bytes, size_t length);
+};
+
+/* Runs `step` with each `vector` of the bytes as `next`. The last is padded with zeros, which meet no rule. */
+#define EACH_VECTOR(bytes, length, step)                                                                               \
+    do {                                                                                                               \
+        size_t at = 0;                                                                                                 \
+        for (vector next; (length)-at >= sizeof(next); at += sizeof(next)) {                                           \
+            memcpy(&next, (bytes) + at, sizeof(next));                                                                 \
+            step;                                                                                                      \
+        }                                                                                                              \
+        vector next = { 0 };                                                                                           \
+        memcpy(&next, (bytes) + at, (length)-at);                                                                      \
+        step;                                                                                                          \
+    } while (0)
+
+/* The compiler makes good code only for a vector of the target's own width, so each width has its own functions. */
+#define DEFINE_KERNELS(name, vector_bytes, attributes)                                                                 \
+    attributes static uint64_t name##_find(const struct rule *rule, const uint8_t *bytes, size_t length)               \
     {                                                                                                                  \
         typedef uint64_t vector __attribute__((vector_size(vector_bytes)));                                            \
         const uint64_t magnitude = ~rule->signs;                                                                       \
@@ -42,41 +65,47 @@ static const struct rule rules[] = {
         const uint64_t flip = rule->without_carry ? UINT64_MAX : 0;                                                    \
         const uint64_t any_sign = rule->only_negative ? 0 : UINT64_MAX;                                                \
         vector hits = { 0 };                                                                                           \
-        for (; length >= sizeof(vector); bytes += sizeof(vector), length -= sizeof(vector)) {                          \
-            vector next;                                                                                               \
-            memcpy(&next, bytes, sizeof(next));                                                                        \
-            hits |= (((next & magnitude) + add) ^ flip) & (next | any_sign);                                           \
-        }                                                                                                              \
-        vector last = { 0 };                                                                                           \
-        memcpy(&last, bytes, length);                                                                                  \
-        hits |= (((last & magnitude) + add) ^ flip) & (last | any_sign);                                               \
+        EACH_VECTOR(bytes, length, hits |= (((next & magnitude) + add) ^ flip) & (next | any_sign));                   \
         uint64_t folded = 0;                                                                                           \
         for (size_t i = 0; i < sizeof(vector) / 8; i++)                                                                \
             folded |= hits[i];                                                                                         \
         return folded & rule->signs;                                                                                   \
-    }
+    }                                                                                                                  \
+    attributes static struct hits name##_mark(const uint8_t *bytes, size_t length)                                     \
+    {                                                                                                                  \
+        typedef uint64_t vector __attribute__((vector_size(vector_bytes)));                                            \
+        vector high = { 0 };                                                                                           \
+        vector highest = { 0 };                                                                                        \
+        EACH_VECTOR(bytes, length, (next &= EACH_8(0x7f), high |= next + EACH_8(4), highest |= next + EACH_8(1)));     \
+        struct hits folded = { 0 };                                                                                    \
+        for (size_t i = 0; i < sizeof(vector) / 8; i++)                                                                \
+            folded = (struct hits){ folded.high | high[i], folded.highest | highest[i] };                              \
+        return folded;                                                                                                 \
+    }                                                                                                                  \
+    static const struct kernels name = { name##_find, name##_mark }
 
-DEFINE_SWEEP(sweep_portable, 16)
+DEFINE_KERNELS(portable, 16, );
 #ifdef __x86_64__
-__attribute__((target("avx2"))) DEFINE_SWEEP(sweep_avx2, 32) __attribute__((target("avx512f")))
-DEFINE_SWEEP(sweep_avx512, 64)
+DEFINE_KERNELS(avx2, 32, __attribute__((target("avx2"))));
+DEFINE_KERNELS(avx512, 64, __attribute__((target("avx512f"))));
 #endif
 
-    static uint64_t sweep(const struct rule *rule, const uint8_t *bytes, size_t length)
+/* Wide vectors pay only on long runs. */
+static const struct kernels *kernels_for(size_t length)
 {
 #ifdef __x86_64__
-    /* Wide vectors pay only on long runs. */
     if (length >= 2048 && __builtin_cpu_supports("avx512f"))
-        return sweep_avx512(rule, bytes, length);
+        return &avx512;
     if (length >= 256 && __builtin_cpu_supports("avx2"))
-        return sweep_avx2(rule, bytes, length);
+        return &avx2;
 #endif
-    return sweep_portable(rule, bytes, length);
+    (void)length;
+    return &portable;
 }
 
 bool nan_find(enum nan_kind kind, const void *bytes, size_t length)
 {
-    return kind != NAN_NEVER && sweep(&rules[kind], bytes, length) != 0;
+    return kind != NAN_NEVER && kernels_for(length)->find(&rules[kind], bytes, length) != 0;
 }
 
 static uint8_t positions(uint64_t hits, uint64_t offset)
@@ -89,9 +118,9 @@ static uint8_t positions(uint64_t hits, uint64_t offset)
 
 void nan_marks_add(struct nan_marks *marks, uint64_t offset, const void *bytes, size_t length)
 {
-    static const struct rule from_7c = { 1, EACH_8(0x80), EACH_8(0x04), false, false };
-    marks->high |= positions(sweep(&from_7c, bytes, length), offset);
-    marks->highest |= positions(sweep(&rules[NAN_E4M3], bytes, length), offset);
+    struct hits hits = kernels_for(length)->mark(bytes, length);
+    marks->high |= positions(hits.high, offset);
+    marks->highest |= positions(hits.highest, offset);
 }
 
 bool nan_marks_suspect(struct nan_marks marks, enum nan_kind kind, uint64_t offset)
