@@ -4,6 +4,7 @@ import argparse
 import contextlib
 import os
 import re
+import signal
 import tempfile
 from pathlib import Path
 
@@ -13,6 +14,7 @@ PLACES = {"tmpfs": "/dev/shm", "disk": os.environ.get("BENCH_DISK", "/var/tmp")}
 @contextlib.contextmanager
 def workspace(medium):
     """A temporary folder on tmpfs or on disk that PostgreSQL's account can reach."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it is removed then too
     with tempfile.TemporaryDirectory(prefix="ckptd-bench-", dir=PLACES[medium]) as name:
         Path(name).chmod(0o755)
         yield Path(name)

@@ -6,6 +6,7 @@
 
 #include "common/failpoint.h"
 #include "common/files.h"
+#include "common/parallel.h"
 #include "common/stats.h"
 #include "server/blobs/follower.h"
 #include "server/blobs/identity.h"
@@ -16,9 +17,17 @@
 
 #define MIN_BOOKING_BYTES (64 * KIB)
 #define MAX_BOOKING_BYTES (4 * MIB)
+#define STORING_THREADS 16
 
 STAT_COUNTER(bytes_in, "ckptd_ingest_bytes_total", "Bytes received for storage.");
 STAT_GAUGE(running, "ckptd_ingests", "Uploads and mirror fills that are running.");
+
+enum stage {
+    STAGE_RECEIVING,
+    STAGE_CHECKED,
+    STAGE_STORED,
+    STAGE_FAILED,
+};
 
 struct ingest {
     struct blobs *blobs;
@@ -33,8 +42,7 @@ struct ingest {
     struct follower *follower;
     _Atomic uint64_t filled;
     uint64_t booked_bytes; /* of the disk, for what comes next */
-    bool failed;
-    bool sealed;
+    enum stage stage;
 };
 
 static enum rc check_size(const struct blobs *blobs, uint64_t size, struct err *err)
@@ -140,10 +148,11 @@ static enum rc append(struct ingest *ingest, const void *bytes, size_t length, s
 
 enum rc ingest_write(struct ingest *ingest, const void *bytes, size_t length, struct err *err)
 {
-    if (ingest->failed || ingest->sealed)
+    if (ingest->stage != STAGE_RECEIVING)
         return err_set(err, RC_INTERNAL, "a write to an upload that has ended");
     enum rc rc = length > 0 ? append(ingest, bytes, length, err) : RC_OK;
-    ingest->failed = rc != RC_OK;
+    if (rc != RC_OK)
+        ingest->stage = STAGE_FAILED;
     return rc;
 }
 
@@ -184,7 +193,7 @@ static enum rc check_twin(struct ingest *ingest, const struct digest *digest, st
     return RC_OK;
 }
 
-static enum rc seal(struct ingest *ingest, struct blob *blob, struct err *err)
+static enum rc check(struct ingest *ingest, struct blob *blob, struct err *err)
 {
     uint64_t size = ingest->filled;
     if (ingest->spec.size != SIZE_UNKNOWN && size != ingest->spec.size) {
@@ -196,24 +205,49 @@ static enum rc seal(struct ingest *ingest, struct blob *blob, struct err *err)
     if (follower_finish(ingest->follower, err))
         return err->code;
     copy_finish(ingest->copy, blob);
-    if (check_digest(ingest, &blob->digest, err) || inspect(ingest, blob, err) ||
-        check_twin(ingest, &blob->digest, err) || identity_check_recent(ingest->blobs, err) ||
-        failpoint("ingest.before_store", err) || store_commit(ingest->writer, size, err))
+    if (check_digest(ingest, &blob->digest, err) || inspect(ingest, blob, err))
         return err->code;
-    /* Dying here leaves a key for GC, never a row without its bytes. */
-    return failpoint("ingest.before_row", err);
+    return check_twin(ingest, &blob->digest, err);
+}
+
+enum rc ingest_check(struct ingest *ingest, struct blob *out, struct err *err)
+{
+    if (ingest->stage != STAGE_RECEIVING)
+        return err_set(err, RC_INTERNAL, "the end of an upload that has ended");
+    unbook(ingest, ingest->booked_bytes);
+    struct blob blob = { 0 };
+    ingest->stage = STAGE_FAILED;
+    if (check(ingest, &blob, err))
+        return err->code;
+    ingest->stage = STAGE_CHECKED;
+    *out = blob;
+    return RC_OK;
+}
+
+static enum rc store_one(void *ingests, size_t index, struct err *err)
+{
+    struct ingest *ingest = ((struct ingest **)ingests)[index];
+    if (ingest->stage != STAGE_CHECKED)
+        return err_set(err, RC_INTERNAL, "an upload was stored before it was checked");
+    ingest->stage = STAGE_FAILED;
+    /* Dying after the commit leaves a key for GC, never a row without its bytes. */
+    if (identity_check_recent(ingest->blobs, err) || failpoint("ingest.before_store", err) ||
+        store_commit(ingest->writer, ingest->filled, err) || failpoint("ingest.before_row", err))
+        return err->code;
+    ingest->stage = STAGE_STORED;
+    return RC_OK;
+}
+
+enum rc ingests_store(struct ingest **ingests, size_t count, struct err *err)
+{
+    return parallel_for(count, STORING_THREADS, store_one, ingests, err);
 }
 
 enum rc ingest_seal(struct ingest *ingest, struct blob *out, struct err *err)
 {
-    if (ingest->failed || ingest->sealed)
-        return err_set(err, RC_INTERNAL, "the end of an upload that has ended");
-    unbook(ingest, ingest->booked_bytes);
     struct blob blob = { 0 };
-    ingest->failed = seal(ingest, &blob, err) != RC_OK;
-    if (ingest->failed)
+    if (ingest_check(ingest, &blob, err) || store_one(&ingest, 0, err))
         return err->code;
-    ingest->sealed = true;
     *out = blob;
     return RC_OK;
 }
@@ -239,7 +273,7 @@ static enum rc record(struct sql *sql, void *context, struct err *err)
 
 enum rc ingest_record(struct ingest *ingest, struct sql *sql, struct blob *out, struct err *err)
 {
-    if (!ingest->sealed)
+    if (ingest->stage != STAGE_STORED)
         return err_set(err, RC_INTERNAL, "an upload was recorded before it was sealed");
     struct recording recording = { .ingest = ingest };
     if (db_transact(sql, record, &recording, err))
@@ -256,7 +290,7 @@ void ingest_free(struct ingest *ingest)
     unbook(ingest, ingest->booked_bytes);
     follower_free(ingest->follower);
     store_writer_free(ingest->writer);
-    spool_close(blobs->spool, &ingest->file, !ingest->failed && !ingest->sealed);
+    spool_close(blobs->spool, &ingest->file, ingest->stage == STAGE_RECEIVING);
     if (ingest->key.text[0])
         lease_release_key(blobs->lease, ingest->key.text, ingest->copy && copy_offered(ingest->copy));
     copy_free(ingest->copy);

@@ -33,6 +33,10 @@ MUST_CHECK enum rc ingest_write(struct ingest *ingest, const void *bytes, size_t
  * them and makes them durable. `out` has no id yet and lives as long as the ingest. Judging its report is the
  * caller's job. */
 MUST_CHECK enum rc ingest_seal(struct ingest *ingest, struct blob *out, struct err *err);
+/* The two halves of ingest_seal, for a request with many small files. Storing several at once lets their syncs, or
+ * their requests to S3, overlap. */
+MUST_CHECK enum rc ingest_check(struct ingest *ingest, struct blob *out, struct err *err);
+MUST_CHECK enum rc ingests_store(struct ingest **ingests, size_t count, struct err *err);
 /* Gives the blob its row and its owner. Equal bytes are kept once, and a damaged copy is replaced by this one.
  * Safe in a transaction that is retried or rolled back. */
 MUST_CHECK enum rc ingest_record(struct ingest *ingest, struct sql *sql, struct blob *out, struct err *err);

@@ -11,7 +11,7 @@
 #include "server/db/keys.h"
 
 enum {
-    KEY_BATCH = 32,
+    KEY_BATCH = 64,
     RENEWALS_PER_TTL = 4,
 };
 

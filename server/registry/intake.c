@@ -91,11 +91,16 @@ enum rc intake_write(struct intake *intake, const void *bytes, size_t length, st
     return ingest_write(intake->ingest, bytes, length, err);
 }
 
-enum rc intake_seal(struct intake *intake, struct err *err)
+enum rc intake_check(struct intake *intake, struct err *err)
 {
-    if (ingest_seal(intake->ingest, &intake->blob, err))
+    if (ingest_check(intake->ingest, &intake->blob, err))
         return err->code;
     return intake->check ? judge(&intake->blob, intake->path, err) : RC_OK;
+}
+
+enum rc intake_seal(struct intake *intake, struct err *err)
+{
+    return intake_check(intake, err) ? err->code : ingests_store(&intake->ingest, 1, err);
 }
 
 /* Under the project's lock, so that uploads to different runs cannot both take the last of the room. */

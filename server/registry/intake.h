@@ -43,6 +43,8 @@ MUST_CHECK enum rc intake_begin(struct call *call, struct intake *intake, const 
                                 struct err *err);
 MUST_CHECK enum rc intake_write(struct intake *intake, const void *bytes, size_t length, struct err *err);
 MUST_CHECK enum rc intake_seal(struct intake *intake, struct err *err);
+/* intake_seal, short of making the bytes durable: see intake_batch.h. */
+MUST_CHECK enum rc intake_check(struct intake *intake, struct err *err);
 MUST_CHECK enum rc intake_record(struct call *call, struct intake *intake, struct err *err);
 /* intake_record in a transaction of its own. */
 MUST_CHECK enum rc intake_record_alone(struct call *call, struct intake *intake, struct err *err);

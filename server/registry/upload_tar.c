@@ -7,7 +7,7 @@
 #include "common/sums.h"
 #include "server/blobs/untar.h"
 #include "server/registry/file_set.h"
-#include "server/registry/intake.h"
+#include "server/registry/intake_batch.h"
 
 #define SUMS_PATH "SHA256SUMS"
 #define SUMS_MAX_BYTES (32 * MIB)
@@ -23,6 +23,7 @@ struct tar_upload {
     int64_t file_count;
 
     struct intake entry;
+    struct intake_batch arrived;
     struct files files;
     json_t *positions; /* path to index in `files`, for hard links */
     struct buf sums;
@@ -34,6 +35,7 @@ static void end_tar(void *context)
     struct tar_upload *upload = context;
     untar_free(TAKE(upload->untar));
     intake_end(&upload->entry);
+    intake_batch_end(&upload->arrived);
     if (upload->hold)
         blob_hold_free(TAKE(upload->hold));
     if (upload->hash)
@@ -46,7 +48,7 @@ static enum rc admit_entry(struct tar_upload *upload, const char *path, struct e
     const struct registry *registry = upload->call.registry;
     if (path_check(path, registry->max_path_bytes, err))
         return err_prefix(err, "in the tar");
-    return file_set_check_count(registry, upload->files.count + 1, err);
+    return file_set_check_count(registry, upload->files.count + upload->arrived.count + 1, err);
 }
 
 static void add_file(struct tar_upload *upload, struct file file)
@@ -84,16 +86,24 @@ static enum rc write_entry(void *context, const void *bytes, size_t length, stru
     return intake_write(&upload->entry, bytes, length, err);
 }
 
+static enum rc record_arrived(struct tar_upload *upload, struct err *err)
+{
+    AUTO_ARENA struct arena *scratch = arena_new();
+    struct call call = registry_call(upload->call.registry, scratch, upload->call.caller);
+    if (intake_batch_record(&call, &upload->arrived, err))
+        return err->code;
+    for (size_t i = 0; i < upload->arrived.count; i++)
+        add_file(upload, intake_file(&upload->arrived.items[i]));
+    intake_batch_end(&upload->arrived);
+    return failpoint("tar.after_entry", err);
+}
+
 static enum rc end_entry(void *context, struct err *err)
 {
     struct tar_upload *upload = context;
-    AUTO_ARENA struct arena *scratch = arena_new();
-    struct call call = registry_call(upload->call.registry, scratch, upload->call.caller);
-    if (intake_seal(&upload->entry, err) || intake_record_alone(&call, &upload->entry, err))
+    if (intake_check(&upload->entry, err))
         return err->code;
-    add_file(upload, intake_file(&upload->entry));
-    intake_end(&upload->entry);
-    return failpoint("tar.after_entry", err);
+    return intake_batch_add(&upload->arrived, &upload->entry) ? record_arrived(upload, err) : RC_OK;
 }
 
 /* The bytes were judged under their first name; a rule that goes by the extension must see the second too. */
@@ -111,9 +121,9 @@ static enum rc judge_link(struct tar_upload *upload, const struct file *file, st
 static enum rc link_entry(void *context, const char *path, const char *target, struct err *err)
 {
     struct tar_upload *upload = context;
-    const json_t *position = json_object_get(upload->positions, target);
-    if (admit_entry(upload, path, err))
+    if (admit_entry(upload, path, err) || record_arrived(upload, err))
         return err->code;
+    const json_t *position = json_object_get(upload->positions, target);
     if (!position) {
         err_set(err, RC_BAD_TAR, "'%s' is a hard link to '%s', which the tar does not hold", path, target);
         return err_hint(err, "make the tar with --hard-dereference");
@@ -222,7 +232,7 @@ static enum rc check_own_digest(struct tar_upload *upload, struct err *err)
 
 enum rc tar_upload_finish(struct tar_upload *upload, struct saved *out, struct err *err)
 {
-    bool failed = check_own_digest(upload, err) || untar_finish(upload->untar, err) ||
+    bool failed = check_own_digest(upload, err) || untar_finish(upload->untar, err) || record_arrived(upload, err) ||
                   file_set_settle(upload->call.sql.arena, &upload->files, err) || check_contents(upload, err) ||
                   save_files(&upload->call, &upload->save, &upload->files, NULL, NULL, out, err);
     end_tar(upload);

@@ -162,17 +162,17 @@ def make_tar(files):
 
 
 def test_gc_spares_the_files_of_a_tar_that_is_still_arriving(server, run):
-    files = {"first": random_bytes(1000), "second": random_bytes(MIB)}
+    files = {f"small{index}": random_bytes(100) for index in range(100)} | {"large": random_bytes(MIB)}
     archive = make_tar(files)
     with contextlib.closing(run.connect()) as connection:
         connection.putrequest("PUT", run.target("checkpoints/1/tar"))
         connection.putheader("Content-Length", len(archive))
         connection.endheaders(archive[: MIB // 2])
-        wait_until(lambda: server.sql("SELECT 1 FROM blob_holds"), "the first file")
+        wait_until(lambda: server.sql("SELECT 1 FROM blob_holds"), "the first files")
         gc(server)
         connection.send(archive[MIB // 2 :])
         assert connection.getresponse().status == 201
-    assert run.load(1, "first") == files["first"]
+    assert {path: run.load(1, path) for path in files} == files
     wait_until(lambda: not server.sql("SELECT 1 FROM blob_holds"), "the hold to end")
 
 
