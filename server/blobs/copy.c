@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/log.h"
+#include "server/blobs/hasher.h"
 #include "server/blobs/sums.h"
 #include "server/db/keys.h"
 #include "server/formats/formats.h"
@@ -11,7 +12,7 @@
 struct copy {
     struct blobs *blobs;
     const struct leased_key *key;
-    struct sha256 *sha256;
+    struct hasher *hasher;
     XXH3_state_t *block;
     struct format_scan *scan; /* NULL: not to be inspected */
     uint64_t size;
@@ -27,7 +28,7 @@ struct copy *copy_new(struct blobs *blobs, const struct leased_key *key, bool in
     struct copy *copy = xcalloc(1, sizeof *copy);
     copy->blobs = blobs;
     copy->key = key;
-    copy->sha256 = sha256_new();
+    copy->hasher = hasher_new();
     copy->block = sums_new();
     copy->scan = inspect ? format_scan_new() : NULL;
     return copy;
@@ -64,6 +65,7 @@ static void end_block(struct copy *copy)
 
 void copy_update(struct copy *copy, const void *bytes, size_t length)
 {
+    hasher_update(copy->hasher, bytes, length);
     for (size_t done = 0; done < length;) {
         size_t piece = min_u64(length - done, BLOCK_BYTES - copy->size % BLOCK_BYTES);
         sums_update(copy->block, (const char *)bytes + done, piece);
@@ -74,14 +76,25 @@ void copy_update(struct copy *copy, const void *bytes, size_t length)
     }
     if (copy->scan)
         format_scan_update(copy->scan, bytes, length);
-    sha256_update(copy->sha256, bytes, length);
+}
+
+enum rc copy_read(struct copy *copy, struct source *bytes, struct err *err)
+{
+    AUTO_FREE void *buffer = xmalloc(BLOCK_BYTES);
+    while (copy->size < bytes->size) {
+        size_t length = min_u64(BLOCK_BYTES, bytes->size - copy->size);
+        if (source_read(bytes, copy->size, buffer, length, err))
+            return err->code;
+        copy_update(copy, buffer, length);
+    }
+    return RC_OK;
 }
 
 void copy_finish(struct copy *copy, struct blob *out)
 {
     if (copy->size % BLOCK_BYTES != 0)
         end_block(copy);
-    copy->digest = sha256_finish(copy->sha256);
+    copy->digest = hasher_finish(copy->hasher);
     *out = (struct blob){ .digest = copy->digest, .size = copy->size };
 }
 
@@ -148,7 +161,7 @@ void copy_free(struct copy *copy)
 {
     if (!copy)
         return;
-    sha256_free(copy->sha256);
+    hasher_free(copy->hasher);
     XXH3_freeState(copy->block);
     if (copy->scan)
         format_scan_free(copy->scan);

@@ -11,6 +11,8 @@ struct copy;
 /* `key` is leased, and is borrowed. */
 struct copy *copy_new(struct blobs *blobs, const struct leased_key *key, bool inspect);
 void copy_update(struct copy *copy, const void *bytes, size_t length);
+/* Updates it with all of a source, which starts where the copy does. */
+MUST_CHECK enum rc copy_read(struct copy *copy, struct source *bytes, struct err *err);
 /* `out` has the digest and the size. */
 void copy_finish(struct copy *copy, struct blob *out);
 /* Stores all pages but the last and, if asked for, makes the report from the same bytes. `out->report` lives as long

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "server/blobs/copy.h"
-#include "server/blobs/sums.h"
 #include "server/db/keys.h"
 
 struct import {
@@ -15,15 +14,9 @@ struct import {
 static enum rc read_object(struct blobs *blobs, struct import *import, uint64_t size, struct err *err)
 {
     AUTO_SOURCE struct source *object = NULL;
-    AUTO_FREE void *buffer = xmalloc(BLOCK_BYTES);
-    if (store_open(blobs->config.store, import->key.text, size, STORE_READ_DIRECT, &object, err))
+    if (store_open(blobs->config.store, import->key.text, size, STORE_READ_DIRECT, &object, err) ||
+        copy_read(import->copy, object, err))
         return err->code;
-    for (uint64_t offset = 0; offset < size; offset += BLOCK_BYTES) {
-        size_t length = min_u64(BLOCK_BYTES, size - offset);
-        if (source_read(object, offset, buffer, length, err))
-            return err->code;
-        copy_update(import->copy, buffer, length);
-    }
     copy_finish(import->copy, &import->blob);
     return copy_inspect(import->copy, object, &import->blob, err);
 }

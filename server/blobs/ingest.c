@@ -8,7 +8,7 @@
 #include "common/files.h"
 #include "common/parallel.h"
 #include "common/stats.h"
-#include "server/blobs/follower.h"
+#include "server/blobs/copy.h"
 #include "server/blobs/identity.h"
 #include "server/blobs/reader.h"
 #include "server/blobs/space.h"
@@ -39,7 +39,6 @@ struct ingest {
     struct spool_file file;
     struct store_writer *writer;
     struct copy *copy;
-    struct follower *follower;
     _Atomic uint64_t filled;
     uint64_t booked_bytes; /* of the disk, for what comes next */
     enum stage stage;
@@ -78,7 +77,6 @@ static enum rc open_parts(struct ingest *ingest, struct err *err)
         store_begin(blobs->config.store, ingest->key.text, ingest->file.path, spec->size, &ingest->writer, err))
         return err->code;
     ingest->copy = copy_new(blobs, &ingest->key, spec->inspect);
-    ingest->follower = follower_new(ingest->copy, ingest->file.fd, spec->offset);
     return RC_OK;
 }
 
@@ -125,13 +123,31 @@ static enum rc book(struct ingest *ingest, size_t length, struct err *err)
     return RC_OK;
 }
 
+static enum rc open_spooled(struct ingest *ingest, struct source **out, struct err *err)
+{
+    int fd = -1;
+    if (ingest_open_spool(ingest, &fd, err))
+        return err->code;
+    *out = source_from_fd(fd, ingest->filled);
+    return RC_OK;
+}
+
+/* Hashes what a resumed upload had on the disk, before its first new byte. */
+static enum rc catch_up(struct ingest *ingest, struct err *err)
+{
+    if (ingest->spec.offset == 0 || ingest->filled > ingest->spec.offset)
+        return RC_OK;
+    AUTO_SOURCE struct source *kept = NULL;
+    return open_spooled(ingest, &kept, err) ? err->code : copy_read(ingest->copy, kept, err);
+}
+
 static enum rc append(struct ingest *ingest, const void *bytes, size_t length, struct err *err)
 {
     uint64_t end = ingest->filled + length;
     if (end > ingest->spec.size)
         return err_set(err, RC_BAD_REQUEST, "more bytes came than the %" PRIu64 " that were announced",
                        ingest->spec.size);
-    if (check_size(ingest->blobs, end, err) || book(ingest, length, err))
+    if (check_size(ingest->blobs, end, err) || catch_up(ingest, err) || book(ingest, length, err))
         return err->code;
     /* A client cannot resume with nothing left to send. */
     if (end == ingest->spec.size)
@@ -141,8 +157,7 @@ static enum rc append(struct ingest *ingest, const void *bytes, size_t length, s
     unbook(ingest, length);
     ingest->filled = end;
     stat_add(&bytes_in, (int64_t)length);
-    if (follower_feed(ingest->follower, bytes, length, err))
-        return err->code;
+    copy_update(ingest->copy, bytes, length);
     return store_advance(ingest->writer, end, err);
 }
 
@@ -170,11 +185,8 @@ static enum rc check_digest(const struct ingest *ingest, const struct digest *ac
 
 static enum rc inspect(struct ingest *ingest, struct blob *blob, struct err *err)
 {
-    int fd = -1;
-    if (ingest_open_spool(ingest, &fd, err))
-        return err->code;
-    AUTO_SOURCE struct source *bytes = source_from_fd(fd, blob->size);
-    return copy_inspect(ingest->copy, bytes, blob, err);
+    AUTO_SOURCE struct source *bytes = NULL;
+    return open_spooled(ingest, &bytes, err) ? err->code : copy_inspect(ingest->copy, bytes, blob, err);
 }
 
 /* Equal bytes are kept once, so the upload's fate is that of the copy we have. Reading it marks it if it has rotted
@@ -202,7 +214,7 @@ static enum rc check(struct ingest *ingest, struct blob *blob, struct err *err)
         return err_hint(err, "Send the file up to its end.");
     }
     spool_unname(ingest->blobs->spool, &ingest->file);
-    if (follower_finish(ingest->follower, err))
+    if (catch_up(ingest, err))
         return err->code;
     copy_finish(ingest->copy, blob);
     if (check_digest(ingest, &blob->digest, err) || inspect(ingest, blob, err))
@@ -288,7 +300,6 @@ void ingest_free(struct ingest *ingest)
         return;
     struct blobs *blobs = ingest->blobs;
     unbook(ingest, ingest->booked_bytes);
-    follower_free(ingest->follower);
     store_writer_free(ingest->writer);
     spool_close(blobs->spool, &ingest->file, ingest->stage == STAGE_RECEIVING);
     if (ingest->key.text[0])

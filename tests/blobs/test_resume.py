@@ -35,7 +35,7 @@ def _no_leftovers(server):
     assert spool(server) == []
 
 
-@pytest.mark.parametrize("size", [0, 1, BLOCK - 1, BLOCK, BLOCK + 1, MIB, MIB + 1, 5 * MIB + 17])
+@pytest.mark.parametrize("size", [0, 1, BLOCK - 1, BLOCK, BLOCK + 1, 4 * MIB + 1, 13 * MIB + 17])
 def test_sizes_around_blocks_and_the_hashing_thread(run, size):
     data = random_bytes(size)
     assert run.save(1, data, "data.raw", sha256=None)["files"][0]["sha256"] == sha256(data)
@@ -50,7 +50,7 @@ def test_a_cut_body_without_a_digest_leaves_nothing(server, run):
     run.get("checkpoints/latest").fails(404, "no_checkpoint")
 
 
-@pytest.mark.parametrize(("size", "sent"), [(1000, 400), (3 * MIB, 2 * MIB + 5), (3 * MIB, 3 * MIB - 1)])
+@pytest.mark.parametrize(("size", "sent"), [(1000, 400), (9 * MIB, 6 * MIB + 5), (3 * MIB, 3 * MIB - 1)])
 def test_curl_resumes_a_cut_upload(server, run, tmp_path, size, sent):
     data = random_bytes(size)
     (tmp_path / "model.bin").write_bytes(data)
