@@ -58,7 +58,7 @@ static struct errand *find(struct mirror *mirror, const struct errand_order *ord
         if (!errand->is_closed && other->work == order->work && other->pin_id == order->pin_id &&
             text_equal(other->repo, order->repo) && text_equal(other->revision, order->revision) &&
             text_equal(other->path, order->path) &&
-            (order->pin_id != 0 || now_ms - errand->heard_ms < SILENCE_LIMIT_MS))
+            (order->pin_id != 0 || now_ms - errand->heard_ms < silence_limit_ms(mirror)))
             return errand;
     }
     return NULL;
@@ -88,7 +88,7 @@ static int64_t deadline_ms(const struct errand *errand, enum errand_wait wait)
 {
     const struct mirror *mirror = errand->mirror;
     if (wait == WAIT_WHILE_IT_MOVES)
-        return errand->heard_ms + SILENCE_LIMIT_MS;
+        return errand->heard_ms + silence_limit_ms(mirror);
     bool is_slow = mirror->upstream_is_slow || mirror->quiet_until_ms > clock_monotonic_ms();
     return errand->started_ms + (is_slow ? BRIEF_WAIT_WHEN_SLOW_MS : BRIEF_WAIT_MS);
 }

@@ -9,6 +9,7 @@
 enum {
     /* Hub clients give up after 10 s of silence, so a request that has nothing to serve says so a little sooner. */
     SILENCE_LIMIT_MS = 8000,
+    SILENCE_LIMIT_WHEN_SLOW_MS = 5000, /* the request may have had a brief wait already */
     COMMIT_LENGTH = 40,
 };
 
@@ -31,6 +32,11 @@ struct mirror {
     struct fill *fills;
     json_t *usage;
 };
+
+static inline int64_t silence_limit_ms(const struct mirror *mirror)
+{
+    return mirror->upstream_is_slow ? SILENCE_LIMIT_WHEN_SLOW_MS : SILENCE_LIMIT_MS;
+}
 
 /* Runs `work` on a thread that mirror_free waits for. RC_BUSY if there are too many. Call it with the lock held. */
 MUST_CHECK enum rc mirror_spawn(struct mirror *mirror, void (*work)(void *), void *argument, struct err *err);

@@ -68,7 +68,8 @@ static enum rc join_fill(struct reading *reading, struct err *err)
     while (!state->done && state->spooled_bytes == 0) {
         if (look(reading, 0, LOOK_UP_MS, err))
             return err->code;
-        if (!state->done && state->spooled_bytes == 0 && clock_monotonic_ms() - joined_ms >= SILENCE_LIMIT_MS) {
+        if (!state->done && state->spooled_bytes == 0 &&
+            clock_monotonic_ms() - joined_ms >= silence_limit_ms(reading->mirror)) {
             err_set(err, RC_UPSTREAM, "upstream has not begun to send %s", reading->order.entry.path);
             return err_hint(err, "Try again later; what is cached is still served.");
         }

@@ -101,6 +101,17 @@ def test_error_codes(server, run, repo):
     hub_error(server.get(f"/{repo}/resolve/main/model.bin"), 409, "RevisionNotFound")
 
 
+@pytest.mark.parametrize("odd", ["%ff", "%00", "%0a", "%25s%25n", "'", "x" * 5000], ids=lambda odd: odd[:9])
+def test_odd_text_in_any_part_of_a_path_is_a_plain_refusal(server, run, repo, odd):
+    run.save(1)
+    targets = [f"/{repo}/resolve/main/{odd}", f"/{repo}/resolve/{odd}/model.bin", f"/{odd}/run/resolve/main/model.bin"]
+    targets += [f"/api/models/{repo}/tree/main/{odd}", f"/api/models/{repo}/commits/{odd}", f"/api/models/{odd}"]
+    for target in targets:
+        assert server.get(target).status in (400, 404, 413), target
+    assert server.post(f"/api/models/{repo}/paths-info/main", f"paths={odd}").status in (200, 400)
+    assert server.delete(f"/v1/mirror/repos/{odd}").status in (400, 404)
+
+
 def test_a_damaged_file_is_an_error_and_never_an_absent_one(server, run, repo):
     run.save(1, b"older")
     weights = random_bytes(1000)
