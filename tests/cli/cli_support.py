@@ -135,6 +135,8 @@ class Relay:
                 self.bytes[way] += len(chunk)
                 sink.sendall(chunk)
         self._shut(sink)
+        self._shut(source)
+        source.close()  # only a close resets a sender that is blocked on a full window
 
     @staticmethod
     def _shut(connection):
