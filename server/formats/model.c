@@ -141,7 +141,7 @@ bool model_is_side_file(const char *path)
 }
 
 /* Each run of digits in the file's name becomes `*`, and what a glob would read otherwise becomes `?`. */
-static char *family_pattern(const char *path, struct buf *out)
+static const char *family_pattern(const char *path, struct buf *out)
 {
     const char *name = path_base(path);
     buf_truncate(out, 0);
@@ -151,7 +151,7 @@ static char *family_pattern(const char *path, struct buf *out)
         else if (!isdigit((unsigned char)at[1]))
             buf_putc(out, '*');
     }
-    return out->data;
+    return buf_text(out);
 }
 
 /* Lower is likelier: the shallowest folder, then the names that loaders look for. */

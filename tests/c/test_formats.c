@@ -4,6 +4,7 @@
 
 #include "common/files.h"
 #include "common/text.h"
+#include "server/formats/model.h"
 #include "server/formats/nan.h"
 #include "server/formats/readers.h"
 #include "server/formats/scan.h"
@@ -216,6 +217,16 @@ TEST(a_failed_read_is_an_error_and_never_damage)
     }
 }
 
+TEST(every_family_has_a_pattern_even_for_an_empty_path)
+{
+    AUTO_ARENA struct arena *arena = arena_new();
+    const char *const paths[] = { "", "", "part[1]-07.pt", "part[2]-08.pt" };
+    struct model_families families = model_find_families(arena, paths, COUNT_OF(paths));
+    assert_int_equal(families.count, 2);
+    assert_string_equal(families.items[0].pattern, "");
+    assert_string_equal(families.items[1].pattern, "part?*]-*.pt");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -224,6 +235,7 @@ int main(void)
         cmocka_unit_test(a_cut_is_refused_wherever_it_falls_after_the_first_bytes),
         cmocka_unit_test(a_flipped_bit_in_a_torch_file_is_refused_or_changes_nothing),
         cmocka_unit_test(a_failed_read_is_an_error_and_never_damage),
+        cmocka_unit_test(every_family_has_a_pattern_even_for_an_empty_path),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,14 +1,13 @@
 """What is refused at the door, and what must not be."""
 
-import io
 import json
 import pickle
 import struct
-import tarfile
 import zipfile
 
 import pytest
 from formats import format_builders as build
+from registry.registry_tools import make_tar
 
 from harness import SAMPLES, random_bytes, sha256
 
@@ -62,18 +61,8 @@ def folder(path):
     return {file.name: file.read_bytes() for file in sorted(path.iterdir())}
 
 
-def tar_of(files):
-    out = io.BytesIO()
-    with tarfile.open(fileobj=out, mode="w") as archive:
-        for name, data in files.items():
-            info = tarfile.TarInfo(name)
-            info.size = len(data)
-            archive.addfile(info, io.BytesIO(data))
-    return out.getvalue()
-
-
 def by_tar(run, files, step=1, **query):
-    return run.put(f"checkpoints/{step}/tar", tar_of(files), **query)
+    return run.put(f"checkpoints/{step}/tar", make_tar(files), **query)
 
 
 def by_files(run, files):
@@ -199,7 +188,7 @@ HARMLESS = {
     "cut.pkl": (pickle.dumps(list(range(99)))[:-9], None),
     "cut.zip": (build.zipped({"a": NOISE})[:-9], None),
     "lines.json": (b'{"a": 1}\n{"a": 2}\n', None),
-    "wrapped.pt": (tar_of({"model.pt": TORCH}), None),
+    "wrapped.pt": (make_tar({"model.pt": TORCH}), None),
     "model.keras": (build.zipped({"config.json": b"{}", "model.weights.h5": NOISE}), "none"),
     "other.pt": (build.zipped({"run/data.pkl": NOISE}), "none"),
     "plain.pkl": (pickle.dumps({"a": {1, 2}, "b": b"x" * 9000}, 5), "structure"),
