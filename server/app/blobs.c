@@ -8,10 +8,13 @@
 #include "server/blobs/gc.h"
 #include "server/blobs/scrub.h"
 #include "server/blobs/service.h"
+#include "server/blobs/status.h"
 
 enum {
     GC_POLL_MS = 250,
     SCRUB_POLL_MS = 1000,
+    SCRUB_RETRY_MS = 15000,
+    GAUGES_MS = 5000,
     NOTE_WRITES_MS = 5000,
     /* Listing a large bucket is slow and is billed, so a background GC does it this seldom. */
     LIST_STORE_MS = 24 * 60 * 60 * 1000,
@@ -22,6 +25,7 @@ static bool no_init;
 static int64_t gc_interval_ms;
 static int64_t scrub_interval_ms;
 static uint64_t scrub_bytes_per_s;
+static int64_t scrub_rests_until_ms;
 static int64_t last_gc_ms;
 static int64_t last_listing_ms;
 
@@ -121,13 +125,26 @@ static enum rc gc_job(struct app *app, struct arena *arena, struct err *err)
 
 static enum rc scrub_job(struct app *app, struct arena *arena, struct err *err)
 {
-    return scrub_if_due(app->blobs, arena, scrub_interval_ms, scrub_bytes_per_s, err);
+    if (clock_monotonic_ms() < scrub_rests_until_ms)
+        return RC_OK;
+    enum rc rc = scrub_if_due(app->blobs, arena, scrub_interval_ms, scrub_bytes_per_s, err);
+    if (rc != RC_OK)
+        scrub_rests_until_ms = clock_monotonic_ms() + SCRUB_RETRY_MS;
+    return rc;
 }
 
 static enum rc generation_job(struct app *app, struct arena *arena, struct err *err)
 {
     (void)arena;
     return blobs_note_writes(app->blobs, err);
+}
+
+static enum rc gauge_job(struct app *app, struct arena *arena, struct err *err)
+{
+    (void)arena;
+    (void)err;
+    blobs_measure(app->blobs);
+    return RC_OK;
 }
 
 static enum rc attach(struct app *app, struct err *err)
@@ -143,6 +160,8 @@ static enum rc attach(struct app *app, struct err *err)
     app_add_job(app, "gc", GC_POLL_MS, GC_POLL_MS, gc_job);
     app_add_job(app, "scrub", SCRUB_POLL_MS, SCRUB_POLL_MS, scrub_job);
     app_add_job(app, "generation", NOTE_WRITES_MS, NOTE_WRITES_MS, generation_job);
+    /* A job, so that /metrics answers at once while the database is away. */
+    app_add_job(app, "gauges", 0, GAUGES_MS, gauge_job);
     return RC_OK;
 }
 

@@ -20,6 +20,20 @@ enum rc blobs_find(struct blobs *blobs, struct sql *sql, const char *owner, cons
     return RC_OK;
 }
 
+enum rc blobs_probe(struct blobs *blobs, struct blob *blob, struct err *err)
+{
+    AUTO_SOURCE struct source *bytes = NULL;
+    char last = 0;
+    enum rc rc = blobs_open(blobs, blob->id, &bytes, err);
+    if (rc == RC_OK && blob->size > 0)
+        rc = source_read(bytes, blob->size - 1, &last, 1, err);
+    if (rc != RC_DAMAGED_BLOB && rc != RC_NO_FILE)
+        return rc;
+    err_clear(err);
+    blob->id = 0;
+    return RC_OK;
+}
+
 enum rc blobs_inspect(struct blobs *blobs, struct arena *arena, struct blob *blob, struct err *err)
 {
     if (blob->report)

@@ -29,13 +29,7 @@
 #include "server/db/garbage.h"
 #include "server/db/keys.h"
 
-/* When space is short, a cut upload that nobody has continued for this long gives way. */
-enum {
-    SHORT_PARTIAL_IDLE_MS = 60 * 60 * 1000
-};
-
 STAT_COUNTER(freed_bytes, "ckptd_gc_freed_bytes_total", "Bytes that GC has removed from the store.");
-STAT_GAUGE(gc_off, "ckptd_gc_off", "1 if the last GC pass found the database waiting for ckptd adopt.");
 
 struct pass {
     struct blobs *blobs;
@@ -133,18 +127,14 @@ static enum rc collect(struct pass *pass, struct err *err)
     struct blobs *blobs = pass->blobs;
     struct sql *sql = &pass->sweep.sql;
     bool dry_run = pass->sweep.dry_run;
-    int64_t idle_ms = blobs->config.draft_ttl_ms;
-    if (pass->sweep.short_bytes > 0 && idle_ms > SHORT_PARTIAL_IDLE_MS)
-        idle_ms = SHORT_PARTIAL_IDLE_MS;
     if (dry_run ? identity_review(blobs, sql->arena, &pass->off_reason, err)
                 : identity_advance(blobs, sql->arena, &pass->off_reason, err))
         return err->code;
-    stat_set(&gc_off, pass->off_reason != NULL);
     if (pass->off_reason)
         return RC_OK;
 
     run_sweepers(pass);
-    pass->partials = spool_sweep(blobs->spool, idle_ms, !dry_run);
+    pass->partials = spool_sweep(blobs->spool, blobs->config.draft_ttl_ms, !dry_run);
     if (dry_run)
         return db_garbage_preview(sql, &pass->rule, &pass->removed, err);
     lease_settle(blobs->lease);
@@ -165,10 +155,21 @@ static struct pass new_pass(struct blobs *blobs, struct arena *arena)
     };
 }
 
+/* The ranks of a job find the disk full together. A pass that began after one of them asked serves it too. */
+static bool room_was_made(const struct pass *pass, int64_t asked_us)
+{
+    int64_t *began_us = &pass->blobs->room_pass_us[pass->sweep.short_bytes > 0];
+    if (*began_us > asked_us)
+        return true;
+    *began_us = clock_monotonic_us();
+    return false;
+}
+
 static enum rc run_pass(struct pass *pass, struct err *err)
 {
+    int64_t asked_us = clock_monotonic_us();
     pthread_mutex_lock(&pass->blobs->gc_lock);
-    enum rc rc = collect(pass, err);
+    enum rc rc = pass->rule.space_short && room_was_made(pass, asked_us) ? RC_OK : collect(pass, err);
     pthread_mutex_unlock(&pass->blobs->gc_lock);
 
     struct sweep *sweep = &pass->sweep;

@@ -9,6 +9,7 @@
 #include "common/json.h"
 #include "common/log.h"
 #include "common/random.h"
+#include "common/stats.h"
 #include "server/db/identity.h"
 
 enum {
@@ -18,6 +19,8 @@ enum {
     /* Adoption jumps ahead of whatever another copy may be about to write, so that the other one turns its GC off. */
     ADOPTION_LEAP = 1000,
 };
+
+STAT_GAUGE(gc_off, "ckptd_gc_off", "1 while GC is off because the database waits for ckptd adopt.");
 
 /* `*out` is the object's text in the arena, or NULL if it is absent. */
 static enum rc load_object(const struct blobs *blobs, struct arena *arena, const char *key, const char **out,
@@ -203,6 +206,7 @@ enum rc identity_review(struct blobs *blobs, struct arena *arena, const char **o
         if (db_identity_disown(&sql, reason, err))
             return err->code;
     }
+    stat_set(&gc_off, reason != NULL);
     *out_reason = reason;
     return RC_OK;
 }

@@ -64,6 +64,8 @@ static enum rc admit(struct blobs *blobs, const struct ingest_spec *spec, struct
     /* The files of one request share a look at the marker. */
     if (spec->hold ? identity_check_recent(blobs, err) : blobs_check_store(blobs, err))
         return err->code;
+    if (sized && space_require_in_store(blobs, spec->size, err))
+        return err->code;
     return space_require(blobs, sized ? spec->size - spec->offset : 0, err);
 }
 
@@ -217,7 +219,7 @@ static enum rc check(struct ingest *ingest, struct blob *blob, struct err *err)
     if (catch_up(ingest, err))
         return err->code;
     copy_finish(ingest->copy, blob);
-    if (check_digest(ingest, &blob->digest, err) || inspect(ingest, blob, err))
+    if (check_digest(ingest, &blob->digest, err) || inspect(ingest, blob, err) || space_require_in_store(ingest->blobs, size, err))
         return err->code;
     return check_twin(ingest, &blob->digest, err);
 }

@@ -5,6 +5,7 @@
 #include "common/log.h"
 #include "server/blobs/identity.h"
 #include "server/blobs/lease.h"
+#include "server/blobs/space.h"
 #include "server/blobs/spool.h"
 #include "server/db/keys.h"
 
@@ -23,6 +24,7 @@ enum rc blobs_start(struct blobs *blobs, struct err *err)
     const char *reason = NULL;
     if (spool_open(blobs->config.spool_dir, &blobs->spool, err) || identity_advance(blobs, arena, &reason, err))
         return err->code;
+    space_survey(blobs);
     if (reason)
         log_warn("GC is off: %s. Run `ckptd adopt` once no other copy of the database uses this store.", reason);
     return lease_start(blobs->lease, spool_node(blobs->spool), err);

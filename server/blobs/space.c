@@ -1,64 +1,117 @@
 #include "server/blobs/space.h"
 
+#include <sys/stat.h>
 #include <sys/statvfs.h>
 
 #include "common/log.h"
 #include "common/stats.h"
 #include "server/blobs/gc.h"
+#include "server/blobs/spool.h"
+
+/* When space is short, a cut upload that nobody has continued for this long gives way. */
+enum { SHORT_PARTIAL_IDLE_MS = 60 * 60 * 1000 };
 
 STAT_COUNTER(refusals, "ckptd_no_space_total", "Uploads refused because the disk was full.");
 
-enum rc space_measure(const struct blobs *blobs, struct disk_space *out, struct err *err)
+struct need {
+    struct blobs *blobs;
+    uint64_t bytes;
+    bool in_spool;
+    bool in_store;
+    struct disk_space disk; /* as last measured */
+};
+
+void space_survey(struct blobs *blobs)
+{
+    struct stat store;
+    struct stat spool;
+    if (stat(store_address(blobs->config.store), &store) != 0 || stat(blobs->config.spool_dir, &spool) != 0)
+        blobs->store_place = STORE_REMOTE;
+    else
+        blobs->store_place = store.st_dev == spool.st_dev ? STORE_ON_SPOOL_DISK : STORE_ON_OWN_DISK;
+}
+
+static enum rc measure(const struct blobs *blobs, const char *folder, struct disk_space *out, struct err *err)
 {
     struct statvfs disk;
-    if (statvfs(blobs->config.spool_dir, &disk) != 0)
-        return err_errno(err, "measure %s", blobs->config.spool_dir);
+    if (statvfs(folder, &disk) != 0)
+        return err_errno(err, "measure %s", folder);
     out->total_bytes = (uint64_t)disk.f_blocks * disk.f_frsize;
     out->free_bytes = (uint64_t)disk.f_bavail * disk.f_frsize;
     out->reserve_bytes = min_u64(blobs->config.min_free_bytes, out->total_bytes / 4);
     return RC_OK;
 }
 
+enum rc space_measure(const struct blobs *blobs, struct disk_space *out, struct err *err)
+{
+    return measure(blobs, blobs->config.spool_dir, out, err);
+}
+
 /* How many bytes are missing. A file system that tells no size is left to say ENOSPC itself. */
-static uint64_t shortfall(const struct blobs *blobs, uint64_t bytes, struct disk_space *disk)
+static uint64_t shortfall(struct need *need)
 {
+    const struct blobs *blobs = need->blobs;
+    const char *folder = need->in_spool ? blobs->config.spool_dir : store_address(blobs->config.store);
     AUTO_ERR struct err ignored = { 0 };
-    if (space_measure(blobs, disk, &ignored) || disk->total_bytes == 0)
+    if (measure(blobs, folder, &need->disk, &ignored) || need->disk.total_bytes == 0)
         return 0;
-    uint64_t needed = bytes + disk->reserve_bytes + blobs->booked_bytes;
-    return needed > disk->free_bytes ? needed - disk->free_bytes : 0;
+    uint64_t needed = need->bytes + need->disk.reserve_bytes + (need->in_spool ? blobs->booked_bytes : 0);
+    return needed > need->disk.free_bytes ? needed - need->disk.free_bytes : 0;
 }
 
-/* The cheapest losses come first: local copies, then plain garbage, then what the sweepers may let go early. */
-static uint64_t make_room(struct blobs *blobs, uint64_t bytes, struct disk_space *disk)
+static void collect(struct need *need, uint64_t short_bytes)
 {
-    uint64_t missing = shortfall(blobs, bytes, disk);
-    if (missing == 0 || bytes > disk->total_bytes - disk->reserve_bytes)
-        return missing;
-    store_shed_cache(blobs->config.store, missing);
-    for (int round = 0; round < 2; round++) {
-        missing = shortfall(blobs, bytes, disk);
-        if (missing == 0)
-            return 0;
-        AUTO_ERR struct err err = { 0 };
-        if (gc_make_room(blobs, round == 0 ? 0 : missing, &err))
-            log_warn("cannot make room: %s", err.message);
-    }
-    return shortfall(blobs, bytes, disk);
+    AUTO_ERR struct err err = { 0 };
+    if (gc_make_room(need->blobs, short_bytes, &err))
+        log_warn("cannot make room: %s", err.message);
 }
 
-enum rc space_require(struct blobs *blobs, uint64_t bytes, struct err *err)
+/* The cheapest losses come first, and nothing goes that is not on the disk that is short. */
+static bool make_room(struct need *need)
 {
-    struct disk_space disk = { 0 };
-    if (make_room(blobs, bytes, &disk) == 0)
+    struct blobs *blobs = need->blobs;
+    uint64_t missing = shortfall(need);
+    if (missing == 0 || need->bytes > need->disk.total_bytes - need->disk.reserve_bytes)
+        return missing == 0;
+    if (need->in_spool)
+        store_shed_cache(blobs->config.store, missing);
+    if (need->in_store && shortfall(need) > 0)
+        collect(need, 0);
+    if (need->in_spool && shortfall(need) > 0)
+        spool_sweep(blobs->spool, (int64_t)min_u64(SHORT_PARTIAL_IDLE_MS, (uint64_t)blobs->config.draft_ttl_ms), true);
+    missing = shortfall(need);
+    if (need->in_store && missing > 0)
+        collect(need, missing);
+    return shortfall(need) == 0;
+}
+
+static enum rc require(struct need need, struct err *err)
+{
+    if (make_room(&need))
         return RC_OK;
     char needed[NUMBER_TEXT_SIZE];
     char left[NUMBER_TEXT_SIZE];
     char reserve[NUMBER_TEXT_SIZE];
     stat_add(&refusals, 1);
-    err_set(err, RC_NO_SPACE,
-            "the server's disk is full: %s more is needed, and of the %s that is free, %s is reserved",
-            format_size(bytes, needed), format_size(disk.free_bytes, left), format_size(disk.reserve_bytes, reserve));
+    err_set(err, RC_NO_SPACE, "the server's disk is full: %s more is needed, and %s is free, with a reserve of %s",
+            format_size(need.bytes, needed), format_size(need.disk.free_bytes, left),
+            format_size(need.disk.reserve_bytes, reserve));
+    if (!need.in_store)
+        return err_hint(err, "Every upload passes through the disk of --data. Retry once others have ended, send the "
+                             "checkpoint in smaller files, or give the server a larger disk.");
     return err_hint(err, "Free some space or set a `keep` policy on the run, then send the same request again. "
                          "GET /v1/admin/status shows what uses the space.");
+}
+
+enum rc space_require(struct blobs *blobs, uint64_t bytes, struct err *err)
+{
+    bool shared = blobs->store_place == STORE_ON_SPOOL_DISK;
+    return require((struct need){ .blobs = blobs, .bytes = bytes, .in_spool = true, .in_store = shared }, err);
+}
+
+enum rc space_require_in_store(struct blobs *blobs, uint64_t bytes, struct err *err)
+{
+    if (blobs->store_place != STORE_ON_OWN_DISK)
+        return RC_OK;
+    return require((struct need){ .blobs = blobs, .bytes = bytes, .in_store = true }, err);
 }

@@ -1,4 +1,4 @@
-/* Keeps uploads out of the last of the spool's disk, which the database may share.
+/* Keeps uploads out of the last of a disk, which the database may share.
  * A writer books a few MiB at a time, so one that announces much and sends little keeps nobody out. */
 #pragma once
 
@@ -10,6 +10,12 @@ struct disk_space {
     uint64_t reserve_bytes;
 };
 
+/* Learns whether the store is a folder, and on which disk. */
+void space_survey(struct blobs *blobs);
+/* Of the spool's disk. */
 MUST_CHECK enum rc space_measure(const struct blobs *blobs, struct disk_space *out, struct err *err);
-/* RC_NO_SPACE unless `bytes` fit now, or after everything that may go early has gone. Not for use in a transaction. */
+
+/* Both give RC_NO_SPACE unless `bytes` fit now, or after whatever may go early has gone. Not for use in a transaction.
+ * The second is for a store on a disk of its own, to which a finished upload is copied; otherwise it does nothing. */
 MUST_CHECK enum rc space_require(struct blobs *blobs, uint64_t bytes, struct err *err);
+MUST_CHECK enum rc space_require_in_store(struct blobs *blobs, uint64_t bytes, struct err *err);

@@ -1,11 +1,28 @@
 #include "server/blobs/status.h"
 
+#include "common/stats.h"
 #include "server/blobs/identity.h"
 #include "server/blobs/space.h"
 #include "server/blobs/spool.h"
 #include "server/db/chores.h"
 #include "server/db/identity.h"
 #include "server/db/usage.h"
+
+STAT_GAUGE(damaged_blobs, "ckptd_damaged_blobs", "Blobs of the whole registry that are marked damaged now.");
+STAT_GAUGE(room_bytes, "ckptd_disk_room_bytes", "What uploads may still use of the data folder's disk.");
+
+void blobs_measure(struct blobs *blobs)
+{
+    AUTO_ARENA struct arena *arena = arena_new();
+    AUTO_ERR struct err err = { 0 };
+    struct sql sql = blobs_sql(blobs, arena);
+    struct disk_space disk;
+    int64_t damaged = 0;
+    if (space_measure(blobs, &disk, &err) == RC_OK)
+        stat_set(&room_bytes, (int64_t)(disk.free_bytes - min_u64(disk.free_bytes, disk.reserve_bytes)));
+    if (db_blobs_count_damaged(&sql, &damaged, &err) == RC_OK)
+        stat_set(&damaged_blobs, damaged);
+}
 
 static json_t *store_view(struct blobs *blobs, struct arena *arena)
 {

@@ -76,6 +76,11 @@ enum rc db_blobs_usage(struct sql *sql, const char *owner, int64_t *out_bytes, s
                    ARGS(owner), out_bytes, err);
 }
 
+enum rc db_blobs_count_damaged(struct sql *sql, int64_t *out, struct err *err)
+{
+    return sql_int(sql, "SELECT count(*) FROM blobs WHERE damaged_at IS NOT NULL", NO_ARGS, out, err);
+}
+
 enum rc db_blob_set_report(struct sql *sql, int64_t id, const char *report, struct err *err)
 {
     return sql_run(sql, "UPDATE blobs SET report = $2::json WHERE id = $1", ARGS(id, report), err);

@@ -29,6 +29,7 @@ MUST_CHECK enum rc db_blob_twin(struct sql *sql, const struct digest *digest, in
 MUST_CHECK enum rc db_blobs_touch(struct sql *sql, const char *owner, const struct digest *digests, size_t count,
                                   bool promise, struct blob_row *out, struct err *err);
 MUST_CHECK enum rc db_blobs_usage(struct sql *sql, const char *owner, int64_t *out_bytes, struct err *err);
+MUST_CHECK enum rc db_blobs_count_damaged(struct sql *sql, int64_t *out, struct err *err);
 MUST_CHECK enum rc db_blob_set_report(struct sql *sql, int64_t id, const char *report, struct err *err);
 /* Sets the mark, or clears it if `damage` is NULL, unless the row has another key by now. */
 MUST_CHECK enum rc db_blob_set_damage(struct sql *sql, int64_t id, const char *key, const char *damage,

@@ -2,13 +2,14 @@
 
 #include "server/db/query.h"
 
-/* Of the owner `o`, with the rule as $1 and $2. The mirror's bytes can be fetched again, so they get no grace. */
+/* Of the owner `o`, with the rule as $1 and $2. The mirror's bytes can be fetched again, so they get no grace.
+ * OFFSET 0 keeps a batch to index probes, where the planner would read the whole other table for each. */
 #define OWNER_IS_GARBAGE                                                                                               \
     " coalesce(CASE WHEN $2 OR o.owner LIKE 'mirror:%' THEN o.promised_at ELSE o.touched_at END, '-infinity')"         \
     "   <= clock_timestamp() - $1::int8 * interval '1 ms'"                                                             \
-    " AND NOT EXISTS (SELECT FROM blob_references r WHERE r.blob_id = o.blob_id AND r.owner = o.owner)"                \
+    " AND NOT EXISTS (SELECT FROM blob_references r WHERE r.blob_id = o.blob_id AND r.owner = o.owner OFFSET 0)"                \
     " AND NOT EXISTS (SELECT FROM blob_holds h WHERE h.blob_id = o.blob_id)"
-#define BLOB_IS_GARBAGE " NOT EXISTS (SELECT FROM blob_owners o WHERE o.blob_id = b.id)"
+#define BLOB_IS_GARBAGE " NOT EXISTS (SELECT FROM blob_owners o WHERE o.blob_id = b.id OFFSET 0)"
 
 struct drop {
     const struct garbage_rule *rule;
@@ -141,7 +142,7 @@ enum rc db_garbage_unknown(struct sql *sql, const struct strings *keys, const in
     struct rows rows;
     if (sql_query_once(sql,
                        "SELECT array_agg(place - 1) FROM unnest($1::text[]) WITH ORDINALITY s (key, place)"
-                       " WHERE NOT EXISTS (SELECT FROM blobs WHERE key = s.key)"
+                       " WHERE NOT EXISTS (SELECT FROM blobs WHERE key = s.key OFFSET 0)"
                        " AND NOT EXISTS (SELECT FROM loose_keys WHERE key = s.key)",
                        ARGS(arg_texts(keys->items, keys->count)), &rows, err))
         return err->code;

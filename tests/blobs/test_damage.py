@@ -115,6 +115,15 @@ def test_an_upload_replaces_a_copy_that_rotted_unnoticed(server, run):
     assert (run.load(1), run.load(2)) == (data, data)
 
 
+def test_a_client_is_not_spared_an_upload_whose_copy_is_lost(server, run, tmp_path):
+    data = random_bytes(SIZE)
+    (tmp_path / "model.bin").write_bytes(data)
+    run.save(1, data)
+    server.remove_blob(data)
+    curl("-f", "-T", tmp_path / "model.bin", f"{run.url}/checkpoints/2/files/?sha256={sha256(data)}")
+    assert (run.load(1), run.load(2)) == (data, data)
+
+
 def test_scrub_clears_the_mark_of_a_blob_that_is_whole_again(server, run):
     data = random_bytes(SIZE)
     run.save(1, data)

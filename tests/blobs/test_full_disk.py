@@ -25,14 +25,18 @@ def disk():
             holder.kill()
 
 
-@pytest.fixture
-def server(disk, make_server):
+def start_on(disk, make_server, *folders):
     server = make_server(store="disk", start=False)
     server.data.mkdir()
-    for name in ("blobs", "spool"):
+    for name in folders:
         (disk / name).mkdir()
         (server.data / name).symlink_to(disk / name)
     return server.start()
+
+
+@pytest.fixture
+def server(disk, make_server):
+    return start_on(disk, make_server, "blobs", "spool")
 
 
 def pieces(size):
@@ -93,3 +97,21 @@ def test_only_retentions_unread_trash_gives_way(server, run):
     run.get(f"checkpoints/{pruned['id']}").fails(404)
     assert len(deleted_run.load(deleted["id"])) == 6 * MIB
     assert upload_state(run, promised)[0] == "stored"
+
+
+def test_a_store_on_a_disk_of_its_own_is_looked_after_too(disk, make_server):
+    run = start_on(disk, make_server, "blobs").run()
+    run.patch(json={"keep": {"last": 1}}).ok()
+    for step in range(4):
+        run.save(step, pieces(10 * MIB) if step % 2 else random_bytes(10 * MIB))
+    run.upload(4, pieces(15 * MIB)).fails(507, "no_space")
+    assert len(run.load()) == 10 * MIB
+
+
+def test_the_trash_stays_when_emptying_it_would_not_help(disk, make_server):
+    run = start_on(disk, make_server, "spool").run()
+    run.patch(json={"keep": {"last": 1}}).ok()
+    pruned = run.save(1, b"pruned")
+    run.save(2)
+    assert "--data" in run.upload(3, pieces(40 * MIB)).fails(507, "no_space")["hint"]
+    assert run.load(pruned["id"]) == b"pruned"
