@@ -219,7 +219,8 @@ static enum rc check(struct ingest *ingest, struct blob *blob, struct err *err)
     if (catch_up(ingest, err))
         return err->code;
     copy_finish(ingest->copy, blob);
-    if (check_digest(ingest, &blob->digest, err) || inspect(ingest, blob, err) || space_require_in_store(ingest->blobs, size, err))
+    if (check_digest(ingest, &blob->digest, err) || inspect(ingest, blob, err) ||
+        space_require_in_store(ingest->blobs, size, err))
         return err->code;
     return check_twin(ingest, &blob->digest, err);
 }

@@ -9,7 +9,9 @@
 #include "server/blobs/spool.h"
 
 /* When space is short, a cut upload that nobody has continued for this long gives way. */
-enum { SHORT_PARTIAL_IDLE_MS = 60 * 60 * 1000 };
+enum {
+    SHORT_PARTIAL_IDLE_MS = 60 * 60 * 1000
+};
 
 STAT_COUNTER(refusals, "ckptd_no_space_total", "Uploads refused because the disk was full.");
 

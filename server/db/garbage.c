@@ -7,7 +7,7 @@
 #define OWNER_IS_GARBAGE                                                                                               \
     " coalesce(CASE WHEN $2 OR o.owner LIKE 'mirror:%' THEN o.promised_at ELSE o.touched_at END, '-infinity')"         \
     "   <= clock_timestamp() - $1::int8 * interval '1 ms'"                                                             \
-    " AND NOT EXISTS (SELECT FROM blob_references r WHERE r.blob_id = o.blob_id AND r.owner = o.owner OFFSET 0)"                \
+    " AND NOT EXISTS (SELECT FROM blob_references r WHERE r.blob_id = o.blob_id AND r.owner = o.owner OFFSET 0)"       \
     " AND NOT EXISTS (SELECT FROM blob_holds h WHERE h.blob_id = o.blob_id)"
 #define BLOB_IS_GARBAGE " NOT EXISTS (SELECT FROM blob_owners o WHERE o.blob_id = b.id OFFSET 0)"
 
