@@ -26,11 +26,13 @@ struct app {
     bool serving;         /* the command is `serve` */
     bool owns_data;       /* we hold the data folder's lock. If not, a server is using it, or it does not exist */
     bool no_init;         /* make no new registry. True for commands other than DATA_CREATE; `configure` may set it */
+    bool no_schema;       /* leave the database as it is, unmigrated; `configure` may set it */
     bool on_loopback;     /* `--listen` names a loopback address */
     atomic_bool stopping; /* long jobs poll this between batches */
 
     /* Each is set by its feature's `start`, and is NULL before that, or if the command does not need it. */
     struct db *db;
+    const char *postgres_dir; /* of its programs, if the user named one */
     struct store *store;
     struct blobs *blobs;
     struct access *access;

@@ -87,8 +87,9 @@ static void stop(struct app *app)
 
 static enum rc start(struct app *app, struct err *err)
 {
+    app->postgres_dir = embedded.programs_dir;
     if ((url && url[0] ? open_existing(app, err) : open_embedded(app, err)) ||
-        (app->no_init && require_registry(app, err)) || db_migrate(app->db, err)) {
+        (app->no_init && require_registry(app, err)) || (!app->no_schema && db_migrate(app->db, err))) {
         stop(app);
         return err->code;
     }

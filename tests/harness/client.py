@@ -148,7 +148,9 @@ class Run(Client):
 
     def save_files(self, step, files, attempt="a", **options):
         """Saves {path: bytes} as one checkpoint, a request for each file, and returns it with all its files."""
-        saved = [self.save(step, data, path, attempt=attempt, files=len(files), **options) for path, data in files.items()]
+        saved = [
+            self.save(step, data, path, attempt=attempt, files=len(files), **options) for path, data in files.items()
+        ]
         return self.checkpoint(saved[-1]["id"])
 
     def save_folder(self, step, folder, **options):

@@ -39,7 +39,7 @@ def query(url, statement, *parameters):
         connection.autocommit = True
         cursor = connection.cursor()
         cursor.execute(statement, parameters or None)
-        return cursor.fetchall() if cursor.description else []
+        return cursor.fetchall() if cursor.description is not None else []
 
 
 class Postgres:

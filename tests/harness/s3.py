@@ -147,6 +147,8 @@ class Garage(S3Server):
         self._admin("bucket", "allow", "--read", "--write", BUCKET, "--key", self.access_key)
 
     def _admin(self, *arguments, check=True):
-        result = subprocess.run([*self._command, *arguments], env=clean_env(), capture_output=True, text=True, check=False)
+        result = subprocess.run(
+            [*self._command, *arguments], env=clean_env(), capture_output=True, text=True, check=False
+        )
         assert not check or result.returncode == 0, result.stderr
         return result.stdout if result.returncode == 0 else ""

@@ -182,7 +182,9 @@ class ScriptedS3(S3Server):
         with self.lock:
             self.seen.append((exchange.operation, exchange.key))
             for operation in (exchange.operation, "any"):
-                fault = self._scripts[operation].popleft() if self._scripts[operation] else self._standing.get(operation)
+                fault = (
+                    self._scripts[operation].popleft() if self._scripts[operation] else self._standing.get(operation)
+                )
                 if fault:
                     return fault
             return _Exchange.perform
@@ -239,7 +241,9 @@ class ScriptedS3(S3Server):
 
     def _complete(self, exchange):
         key, parts = self.uploads[exchange.query["uploadId"]]
-        named = [(int(p.findtext("{*}PartNumber")), p.findtext("{*}ETag")) for p in ElementTree.fromstring(exchange.body)]
+        named = [
+            (int(p.findtext("{*}PartNumber")), p.findtext("{*}ETag")) for p in ElementTree.fromstring(exchange.body)
+        ]
         if named != [(number, f'"{_crc(data)}"') for number, data in sorted(parts.items())]:
             return _refusal(400, "InvalidPart")
         if any(len(parts[number]) < SMALLEST_PART for number, _ in named[:-1]):

@@ -55,7 +55,9 @@ def test_s3_that_fails_every_fourth_request(s3, cache):
     def now_and_then(exchange):
         fault = next(faults) if next(turns) % 4 == 0 else None
         # libcurl silently repeats a request whose kept connection closes, which would leave an empty upload behind.
-        unfit = (fault is corrupt_request and not exchange.body) or (fault is lose_reply and exchange.operation == "create")
+        unfit = (fault is corrupt_request and not exchange.body) or (
+            fault is lose_reply and exchange.operation == "create"
+        )
         return exchange.perform() if unfit or not fault else fault(exchange)
 
     with s3.always("any", now_and_then):

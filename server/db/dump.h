@@ -1,0 +1,10 @@
+/* The database to a file and back, through PostgreSQL's own pg_dump and pg_restore.
+ * `programs_dir` holds them; NULL looks for those of the server's version, then on PATH. */
+#pragma once
+
+#include "server/db/db.h"
+
+/* Call inside db_snapshot: the dump is of that very snapshot. The file is synced. */
+MUST_CHECK enum rc db_dump(struct sql *sql, const char *programs_dir, const char *path, struct err *err);
+/* Into an empty database, in one transaction. The objects become the connecting user's. */
+MUST_CHECK enum rc db_undump(struct sql *sql, const char *programs_dir, const char *path, struct err *err);
