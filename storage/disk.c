@@ -1,5 +1,6 @@
 /* The disk driver. An object gets its name only after its bytes are synced, and the folder is synced before a write
- * returns. Files on their way in wait in ROOT/.staging, which no key can name. */
+ * returns. Files on their way in wait in ROOT/.staging, which no key can name. Their writers hold a lock on them,
+ * so the next start can tell those that a crash left. */
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -7,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -84,8 +86,8 @@ static char *staged_stem(const char *key, char out[DIGEST_HEX_SIZE])
 static void staged_discard(struct staged *staged)
 {
     if (staged->fd >= 0) {
-        close(staged->fd);
         unlink(staged->path);
+        close(staged->fd);
     }
     free(staged->path);
 }
@@ -99,8 +101,15 @@ static enum rc staged_create(struct disk *disk, const char *key, struct staged *
         xasprintf("%s/" STAGING "/%s.%s", disk->root, staged_stem(key, stem), random_hex(suffix, STAGED_RANDOM_DIGITS));
     if (make_parent(disk, staged->path, err))
         return err->code;
-    staged->fd = open(staged->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, FILE_MODE);
-    return staged->fd < 0 ? err_errno(err, "create %s", staged->path) : RC_OK;
+    /* A process that is just starting may sweep the file before we have locked it. */
+    struct stat info;
+    do {
+        cleanup_fd(&staged->fd);
+        staged->fd = open(staged->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, FILE_MODE);
+        if (staged->fd < 0)
+            return err_errno(err, "create %s", staged->path);
+    } while (flock(staged->fd, LOCK_EX) == 0 && fstat(staged->fd, &info) == 0 && info.st_nlink == 0);
+    return RC_OK;
 }
 
 /* Some file systems lack RENAME_NOREPLACE (NFS), and others lack hard links. */
@@ -143,6 +152,17 @@ static enum rc disk_discard_staged(struct store *store, const char *key, struct 
         if (text_starts(entry->d_name, stem) && unlinkat(dirfd(dir), entry->d_name, 0) != 0 && errno != ENOENT)
             return err_errno(err, "remove %s/%s", folder, entry->d_name);
     return RC_OK;
+}
+
+static void sweep_staged(const struct disk *disk)
+{
+    AUTO_FREE char *folder = path_of(disk, STAGING);
+    AUTO_DIR DIR *dir = opendir(folder);
+    for (const struct dirent *entry; dir && (entry = readdir(dir));) {
+        AUTO_FD int fd = entry->d_name[0] == '.' ? -1 : openat(dirfd(dir), entry->d_name, O_RDONLY | O_CLOEXEC);
+        if (fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) == 0)
+            unlinkat(dirfd(dir), entry->d_name, 0);
+    }
 }
 
 /* Writing from a spool */
@@ -396,6 +416,7 @@ enum rc store_open_disk(const char *root, struct store **out, struct err *err)
     disk->root = xstrdup(root);
     disk->store = (struct store){ .ops = &disk_ops, .address = disk->root };
     pthread_mutex_init(&disk->folders, NULL);
+    sweep_staged(disk);
     *out = &disk->store;
     return RC_OK;
 }

@@ -1,7 +1,19 @@
 """A registry's store as an operator sees it, from outside the server. Both kinds have the same methods."""
 
+import fcntl
+
 from harness.s3 import BUCKET
 from harness.support import unique_name
+
+
+def _has_no_writer(path):
+    """A writer locks its file before it writes, and renames or removes it before it lets go."""
+    try:
+        with path.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            return path.stat().st_size > 0
+    except (FileNotFoundError, BlockingIOError):
+        return False
 
 
 class DiskStore:
@@ -25,8 +37,8 @@ class DiskStore:
         (self.root / key).unlink()
 
     def staged(self):
-        """What writers have begun, and neither finished nor discarded."""
-        return sorted(path.name for path in self.root.glob(".staging/*"))
+        """What writers have begun, and neither finished nor discarded. Manifests pass through at any time."""
+        return sorted(path.name for path in self.root.glob(".staging/*") if _has_no_writer(path))
 
 
 class S3Store:

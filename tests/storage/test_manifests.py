@@ -1,5 +1,6 @@
 """The store's manifests follow the database."""
 
+import contextlib
 import json
 
 import pytest
@@ -79,6 +80,17 @@ def test_a_crash_after_the_commit_only_delays_the_manifest(make_server, point):
     server.start()
     settle(server)
     assert manifest_of(server, run.checkpoint())["step"] == 1
+
+
+def test_a_start_removes_what_a_crash_left_staged_on_disk(make_server):
+    server = make_server(store="disk")
+    run = server.run()
+    server.restart({"disk.staged": "kill"})
+    with contextlib.suppress(ConnectionError):
+        run.upload(1, b"weights")
+    server.wait_killed()
+    assert len(server.store.staged()) == 1
+    assert server.start().store.staged() == []
 
 
 def test_a_manifest_that_cannot_be_written_does_not_fail_the_save(make_server):
