@@ -35,7 +35,7 @@ CREATE TABLE runs (
 CREATE INDEX runs_by_project ON runs (project_id, id);
 CREATE INDEX runs_by_name ON runs (name, id);
 CREATE INDEX runs_by_update ON runs (updated_at, id);
-CREATE INDEX runs_by_project_update ON runs (project_id, updated_at, id);
+CREATE INDEX runs_by_project_update ON runs (project_id, updated_at, id) INCLUDE (kept_count, kept_bytes, trashed_at);
 CREATE INDEX runs_trashed ON runs (trashed_at) WHERE trashed_at IS NOT NULL;
 COMMENT ON COLUMN runs.keep IS 'NULL, here and in the other settings, means the project''s value.';
 COMMENT ON COLUMN runs.kept_count IS 'Its complete checkpoints, and their size in kept_bytes; kept by a trigger.';
@@ -166,13 +166,25 @@ CREATE TABLE checkpoint_metrics (
     origin        int2 NOT NULL CHECK (origin BETWEEN 0 AND 2),
     project_id    int8 NOT NULL,
     run_id        int8 NOT NULL,
+    at_attempt_id int8 NOT NULL,
+    at_step       int8 NOT NULL,
     PRIMARY KEY (checkpoint_pk, name)
 );
-CREATE INDEX checkpoint_metrics_by_run ON checkpoint_metrics (run_id, name, value);
+CREATE INDEX checkpoint_metrics_lowest_in_run ON checkpoint_metrics (run_id, name, value, at_attempt_id DESC, at_step DESC);
+CREATE INDEX checkpoint_metrics_highest_in_run ON checkpoint_metrics (run_id, name, value, at_attempt_id, at_step);
 CREATE INDEX checkpoint_metrics_lowest ON checkpoint_metrics (project_id, name, value, checkpoint_pk DESC);
 CREATE INDEX checkpoint_metrics_highest ON checkpoint_metrics (project_id, name, value, checkpoint_pk);
 COMMENT ON COLUMN checkpoint_metrics.origin IS
     '0 found in a file, 1 a point of the run at this step and attempt, 2 a score. A lower never overwrites a higher.';
+COMMENT ON COLUMN checkpoint_metrics.at_step IS
+    'The checkpoint''s, like at_attempt_id, copied by a trigger so that the indexes can break ties for `best`.';
+
+CREATE FUNCTION place_checkpoint_metric() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    SELECT attempt_id, step INTO NEW.at_attempt_id, NEW.at_step FROM checkpoints WHERE pk = NEW.checkpoint_pk;
+    RETURN NEW;
+END $$;
+CREATE TRIGGER place BEFORE INSERT ON checkpoint_metrics FOR EACH ROW EXECUTE FUNCTION place_checkpoint_metric();
 
 CREATE TABLE leases (
     checkpoint_pk int8 NOT NULL REFERENCES checkpoints ON DELETE CASCADE,

@@ -1,6 +1,8 @@
 -- Fills an empty registry with :runs runs in 100 projects, half of them in "big". The run "long" has as many
 -- checkpoints as there are runs; each other has 9, and three curves of 300 points.
 SELECT setseed(0.5);
+-- Skips triggers and foreign key checks, which would take most of the time; what the triggers keep is set here.
+SET session_replication_role = replica;
 
 INSERT INTO projects (name) SELECT CASE n WHEN 1 THEN 'big' ELSE 'project-' || n END FROM generate_series(1, 100) n;
 INSERT INTO runs (project_id, name, config, updated_at)
@@ -15,6 +17,7 @@ SELECT left(encode(sha256((r.id || '/' || n)::bytea), 'hex'), 40), r.project_id,
        'regular', 1000000, 1, 'local'
 FROM runs r JOIN attempts a ON a.run_id = r.id, generate_series(1, CASE r.name WHEN 'long' THEN :runs ELSE 9 END) n
 ORDER BY n, r.id;
+UPDATE runs r SET (kept_count, kept_bytes) = (SELECT count(*), sum(size) FROM checkpoints WHERE run_id = r.id);
 
 INSERT INTO blobs (sha256, size, key, format) SELECT sha256(id::bytea), size, 'v1/' || id, 1 FROM checkpoints;
 INSERT INTO blob_owners (owner, blob_id)
@@ -23,8 +26,9 @@ INSERT INTO files (checkpoint_pk, path, owner, blob_id, checked)
 SELECT c.pk, 'model.pt', o.owner, b.id, false
 FROM checkpoints c JOIN blobs b ON b.key = 'v1/' || c.id JOIN blob_owners o ON o.blob_id = b.id;
 
-INSERT INTO checkpoint_metrics (checkpoint_pk, name, value, origin, project_id, run_id)
-SELECT c.pk, m.name, CASE m.name WHEN 'tied' THEN 1 ELSE random() END, 1, c.project_id, c.run_id
+INSERT INTO checkpoint_metrics (checkpoint_pk, name, value, origin, project_id, run_id, at_attempt_id, at_step)
+SELECT c.pk, m.name, CASE m.name WHEN 'tied' THEN 1 ELSE random() END, 1, c.project_id, c.run_id,
+       c.attempt_id, c.step
 FROM checkpoints c, unnest(ARRAY['val_loss', 'acc', 'tied']) m (name);
 
 INSERT INTO curves (run_id, project_id, name)

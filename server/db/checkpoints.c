@@ -146,7 +146,7 @@ enum rc db_checkpoints_page(struct sql *sql, int64_t run_id, const struct checkp
                        " LATERAL (SELECT * FROM checkpoints WHERE pk = chosen.pk OFFSET 0) c ORDER BY chosen.place"
 #define BEST(direction)                                                                                                \
     CHOSEN("SELECT c.pk FROM " SCORED_CHECKPOINTS " AND m.run_id = $1 AND m.name = $5 AND " HEALTHY_ENOUGH             \
-           " ORDER BY m.value " direction ", " CHECKPOINT_ORDER_DESC " LIMIT $4")
+           " ORDER BY m.value " direction ", m.at_attempt_id DESC, m.at_step DESC LIMIT $4")
 
 enum rc db_checkpoints_choose(struct sql *sql, const struct checkpoint_choice *choice, struct checkpoints *out,
                               struct err *err)
