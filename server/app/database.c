@@ -2,6 +2,7 @@
 #include "common/clock.h"
 #include "common/log.h"
 #include "server/app/features.h"
+#include "server/app/signals.h"
 #include "server/db/cluster.h"
 #include "server/db/db.h"
 
@@ -49,12 +50,13 @@ static enum rc open_existing(struct app *app, struct err *err)
     for (unsigned tries = 1; db_open(url, (unsigned)pool_size, &app->db, err); tries++) {
         if (err->code != RC_DATABASE || err->hint[0])
             return err->code;
-        if (clock_monotonic_ms() >= deadline_ms || app->stopping)
+        if (clock_monotonic_ms() >= deadline_ms)
             return err_hint(err, "Check --database and that PostgreSQL runs; --database-wait 1m waits for it.");
         if (tries == 1)
             log_info("waiting for the %s", err->message);
         err_clear(err);
-        clock_sleep_ms(clock_backoff_ms(tries, 50, 1000));
+        if (signals_wait_for_stop(clock_backoff_ms(tries, 50, 1000)))
+            return err_set(err, RC_DATABASE, "stopped while waiting for the database");
     }
     return RC_OK;
 }

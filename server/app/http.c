@@ -1,4 +1,5 @@
 /* `ckptd serve`: the settings of the HTTP server, and its life from the first request to the last. */
+#include <malloc.h>
 #include <string.h>
 #include <sys/resource.h>
 
@@ -16,6 +17,7 @@ enum {
     FILES_PER_REQUEST = 3,
     DRAIN_POLL_MS = 10,
     SECOND_MS = 1000,
+    TRIM_EVERY_MS = 10 * SECOND_MS,
     DAY_MS = 24 * 60 * 60 * SECOND_MS,
 };
 
@@ -134,6 +136,18 @@ static void raise_file_limit(void)
                  (unsigned long long)config.max_connections);
 }
 
+/* After a burst of clients, glibc keeps their freed buffers wherever something small lies above them. */
+static enum rc trim_memory(struct app *app, struct arena *arena, struct err *err)
+{
+    (void)app;
+    (void)arena;
+    (void)err;
+#ifdef __GLIBC__
+    malloc_trim(0);
+#endif
+    return RC_OK;
+}
+
 static void greet(struct app *app, const char *url)
 {
     const char *base = config.public_url ? config.public_url : url;
@@ -166,6 +180,7 @@ static enum rc serve(struct app *app, const struct strings *arguments, struct er
     (void)arguments;
     struct http_server *server = NULL;
     raise_file_limit();
+    app_add_job(app, "trim memory", TRIM_EVERY_MS, TRIM_EVERY_MS, trim_memory);
     if (http_server_start(&app->http, &server, err))
         return err->code;
 

@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from harness import BUILD, ROOT, clean_env, wait_until
+from harness.support import spawn
 
 
 def ckptd(*arguments, cwd=None, **variables):
@@ -63,6 +64,15 @@ def test_a_secret_comes_from_a_file(server, tmp_path):
     both = ckptd("token", "list", cwd=tmp_path, CKPTD_DATABASE_FILE=tmp_path / "url", CKPTD_DATABASE="x")
     assert "keep one" in both.stderr
     assert "CKPTD_DATABASE_FILE" in ckptd("token", "list", cwd=tmp_path, CKPTD_DATABASE_FILE=tmp_path / "no").stderr
+
+
+def test_a_signal_ends_the_wait_for_the_database(tmp_path):
+    absent = f"postgresql:///ckptd?host={tmp_path}"
+    command = [BUILD / "ckptd-test", "serve", "--database", absent, "--database-wait", "1h"]
+    with spawn(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as process:
+        assert "waiting for the" in process.stderr.readline()
+        process.terminate()
+        assert "stopped while waiting" in process.stderr.read()
 
 
 def test_one_server_to_a_data_folder(server):
