@@ -64,7 +64,8 @@ static void *hash_ring(void *context)
 static void try_thread(struct hasher *hasher)
 {
     size_t in_use = rings_in_use;
-    if (in_use >= min_u64(sha256_plan()->cores / 2, MAX_RINGS) ||
+    size_t cores = sha256_plan()->cores;
+    if (cores < 2 || in_use >= min_u64(cores, MAX_RINGS) ||
         !atomic_compare_exchange_strong(&rings_in_use, &in_use, in_use + 1))
         return;
     hasher->ring = xmalloc(RING_BYTES);

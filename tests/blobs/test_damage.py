@@ -187,6 +187,7 @@ def test_a_blob_that_cannot_be_read_is_not_marked(make_server):
     assert run.checkpoint(1)["health"] == "ok"
 
 
+@pytest.mark.concurrent
 def test_a_reader_that_is_overtaken_by_healing_marks_nothing(make_server):
     gate = Gate(hit=1)
     server = make_server(failpoints={"read.before_open": gate})

@@ -62,6 +62,7 @@ def test_a_stream_is_stopped_at_the_reserve_and_the_server_recovers(server, run)
     assert_nothing_leaks(server)
 
 
+@pytest.mark.concurrent
 def test_many_writers_together_leave_the_reserve(server, run):
     replies = in_parallel(lambda step: run.upload(step, random_bytes(5 * MIB)), range(12))
     assert {reply.status for reply in replies} <= {201, 507}

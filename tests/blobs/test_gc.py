@@ -104,6 +104,7 @@ def test_refused_and_repeated_uploads_leave_no_object(server, run):
     assert server.blob_keys() == keys
 
 
+@pytest.mark.concurrent
 def test_the_same_bytes_are_saved_and_deleted_while_gc_loops_on_two_nodes(make_server):
     first = make_server(*NO_GRACE)
     nodes = [first, make_server.node(first, *NO_GRACE)]
@@ -161,6 +162,7 @@ def make_tar(files):
     return out.getvalue()
 
 
+@pytest.mark.concurrent
 def test_gc_spares_the_files_of_a_tar_that_is_still_arriving(server, run):
     files = {f"small{index}": random_bytes(100) for index in range(100)} | {"large": random_bytes(MIB)}
     archive = make_tar(files)

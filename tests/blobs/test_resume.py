@@ -42,6 +42,13 @@ def test_sizes_around_blocks_and_the_hashing_thread(run, size):
     assert run.load(1) == data
 
 
+@pytest.mark.concurrent
+def test_more_long_streams_than_hashing_threads(run):
+    files = [random_bytes(9 * MIB + step) for step in range(8)]
+    in_parallel(lambda step: run.save(step, files[step]), range(8))
+    assert [sha256(run.load(step)) for step in range(8)] == [sha256(data) for data in files]
+
+
 def test_a_cut_body_without_a_digest_leaves_nothing(server, run):
     data = random_bytes(3 * MIB)
     cut_upload(server, run, 1, data, 2 * MIB, digest=False)
@@ -92,6 +99,7 @@ def test_another_project_cannot_continue_or_see_a_partial(server, run):
     assert resume(other, 1, data, 4999).fails(409, "bad_offset")["offset"] == 0
 
 
+@pytest.mark.concurrent
 def test_one_writer_continues_at_a_time(server, run):
     data = random_bytes(5000)
     cut_upload(server, run, 1, data, 1000)
@@ -104,6 +112,7 @@ def test_one_writer_continues_at_a_time(server, run):
     assert run.load() == data
 
 
+@pytest.mark.concurrent
 def test_a_stuck_writer_does_not_keep_others_from_sending_the_whole_file(server, run):
     data = random_bytes(2 * MIB)
     with contextlib.closing(begin_upload(run, 1, data, 1000)):
