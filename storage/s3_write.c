@@ -27,6 +27,7 @@ struct slot {
     struct task task;
     struct s3_writer *writer;
     bool busy;
+    bool is_last_try;    /* it began during commit */
     bool set_aside;      /* holds a part that must be sent again */
     struct s3_part part; /* number 0: the task creates the upload */
 };
@@ -90,6 +91,7 @@ static void start_slot(struct s3_writer *writer, struct slot *slot)
         return;
     }
     slot->busy = true;
+    slot->is_last_try = writer->committing;
     slot->set_aside = false;
     writer->busy_count++;
 }
@@ -121,7 +123,7 @@ static void run_slot(struct task *task)
         writer->parts[slot->part.number - 1] = slot->part;
     } else if (rc == RC_OK) {
         writer->created = true;
-    } else if (transient && !writer->committing) {
+    } else if (transient && !slot->is_last_try) {
         slot->set_aside = true;
         writer->resume_at_ms = clock_monotonic_ms() + SET_ASIDE_MS;
     } else if (!writer->failure.code) {

@@ -22,10 +22,11 @@ def pytest_configure():
 
 
 def pytest_collection_modifyitems(config, items):
-    """The run on S3 repeats only the tests that have a server."""
+    """The run on S3 repeats only the tests whose servers it would change."""
     if STORE_KIND == "s3":
-        config.hook.pytest_deselected(items=[item for item in items if "postgres" not in item.fixturenames])
-        items[:] = [item for item in items if "postgres" in item.fixturenames]
+        kept = {item for item in items if "postgres" in item.fixturenames and not item.get_closest_marker("own_store")}
+        config.hook.pytest_deselected(items=[item for item in items if item not in kept])
+        items[:] = [item for item in items if item in kept]
 
 
 @pytest.fixture(scope="session", autouse=True)

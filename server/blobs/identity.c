@@ -29,7 +29,7 @@ static enum rc load_object(const struct blobs *blobs, struct arena *arena, const
     AUTO_BUF struct buf text = { 0 };
     enum rc rc = store_get(blobs->config.store, key, MARKER_MAX_BYTES, &text, err);
     if (rc != RC_OK && rc != RC_NOT_FOUND)
-        return err_set(err, RC_IO, "%s", err->message);
+        return rc == RC_IO ? rc : err_set(err, RC_IO, "%s", err->message);
     err_clear(err);
     *out = rc == RC_OK ? arena_strdup(arena, buf_text(&text)) : NULL;
     return RC_OK;

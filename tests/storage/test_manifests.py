@@ -1,7 +1,7 @@
 """The store's manifests follow the database."""
 
-import contextlib
 import json
+import signal
 
 import pytest
 from sample_registry import collect_garbage, manifest_key, manifest_of, settle
@@ -84,11 +84,8 @@ def test_a_crash_after_the_commit_only_delays_the_manifest(make_server, point):
 
 def test_a_start_removes_what_a_crash_left_staged_on_disk(make_server):
     server = make_server(store="disk")
-    run = server.run()
-    server.restart({"disk.staged": "kill"})
-    with contextlib.suppress(ConnectionError):
-        run.upload(1, b"weights")
-    server.wait_killed()
+    server.stop()
+    assert server.command("adopt", failpoints={"disk.staged": "kill"}, check=False).returncode == -signal.SIGKILL
     assert len(server.store.staged()) == 1
     assert server.start().store.staged() == []
 

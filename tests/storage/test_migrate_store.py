@@ -8,7 +8,7 @@ from sample_registry import collect_garbage, describe, populate
 from harness import random_bytes
 from harness.stores import S3Store
 
-pytestmark = pytest.mark.once
+pytestmark = pytest.mark.own_store
 
 
 def migrate(server, target, **options):
