@@ -100,7 +100,7 @@ class _Exchange(BaseHTTPRequestHandler):
             self.end_headers()
             self.wfile.write(reply.body[: reply.cut_after])
 
-    do_GET = do_PUT = do_POST = do_DELETE = _serve  # noqa: N815
+    do_GET = do_PUT = do_POST = do_DELETE = _serve
 
     def _operation(self):
         if "uploadId" in self.query:

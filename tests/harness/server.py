@@ -185,7 +185,7 @@ class Server(Client):
 
     def blob_keys(self):
         """The store's keys, less its marker and the manifests."""
-        return [key for key in self.store.keys() if "/" in key and not key.startswith("manifests/")]
+        return [key for key in self.store.keys("") if "/" in key and not key.startswith("manifests/")]
 
     def blob_key(self, content):
         """The key that holds these bytes, or the bytes with this hex digest."""

@@ -53,7 +53,7 @@ def test_changes_follow_and_a_purge_removes_only_what_is_ours(make_server):
     server.stop()
     assert (manifest_of(server, first)["tags"], manifest_of(server, second)["tags"]) == (["t"], [])
     assert manifest_of(server, second)["abandoned"]
-    assert manifest_key(third) not in server.store.keys()
+    assert manifest_key(third) not in server.store.keys("")
 
     server.start()
     run.delete(force=1).ok()
@@ -96,7 +96,7 @@ def test_a_manifest_that_cannot_be_written_does_not_fail_the_save(make_server):
     run.put("attempts/a").ok()
     server.restart({"manifest.before_store": "fail"})
     saved = run.save(1)
-    assert manifest_key(saved) not in server.store.keys()
+    assert manifest_key(saved) not in server.store.keys("")
     assert "\nckptd_manifests_stale 0" not in server.get("/metrics").text
 
     server.stop()

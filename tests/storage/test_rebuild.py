@@ -157,7 +157,7 @@ def test_fsck_finds_each_kind_of_problem_beside_a_running_server(make_server):
     run.save(0, b"rotten")
     run.save(1, b"lost")
     server.command("fsck")
-    assert "v1/00/not-ours" in server.store.keys()
+    assert "v1/00/not-ours" in server.store.keys("")
 
     server.sql("DELETE FROM files WHERE checkpoint_pk = (SELECT pk FROM checkpoints WHERE step = 2)")
     assert "should have 1 files of 8 bytes, and has 0 of 0" in server.command("fsck", "--repair", check=False).stdout

@@ -23,7 +23,7 @@ def run_on_s3(s3, addressing, checksum, cache, folder=""):
     store = S3Store(s3)
     endpoint = s3.endpoint.replace("127.0.0.1", "localhost") if addressing == "virtual" else s3.endpoint
     run_contract(store.address + folder, endpoint, s3.region, s3.access_key, s3.secret_key, addressing, checksum, cache)
-    assert f"{folder}/marker".lstrip("/") in store.keys()
+    assert f"{folder}/marker".lstrip("/") in store.keys("")
     assert store.staged() == []
 
 
