@@ -64,7 +64,7 @@ def test_a_rank_whose_node_dies_finishes_on_another(make_server):
 
     run.save(2, large, "1.bin", attempt="job", files=2)
     assert [sha256(run.load("latest", path)) for path in ("0.bin", "1.bin")] == [sha256(small), sha256(large)]
-    survivor.sql("UPDATE writer_leases SET expires_at = now() WHERE id <> %s", survivors_lease)
+    survivor.sql("DELETE FROM writer_leases WHERE id <> %s", survivors_lease)  # as GC does once it has expired
     collect_garbage(survivor)
     assert_nothing_is_lost_or_doubled(survivor, [b"earlier", small, large])
 
