@@ -79,6 +79,7 @@ class Client:
             body = jsonlib.dumps(json)
         target = self.target(path, **query)
         with contextlib.closing(self.connect()) as connection:
+            connection.connect()
             # A refusal may come, and the connection close, before the whole body is sent.
             with contextlib.suppress(BrokenPipeError, ConnectionResetError):
                 data = body.encode() if isinstance(body, str) else body

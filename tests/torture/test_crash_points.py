@@ -1,0 +1,182 @@
+"""Kills the server at every failpoint that an operation passes; then restarts it, checks, and retries.
+
+A first run with every failpoint logging shows which points the operation passes, so a new one is covered unasked.
+"""
+
+import contextlib
+import functools
+import re
+from collections import Counter
+
+import pytest
+from registry.registry_tools import listing, make_tar, read_tar
+from torture_tools import CUT, QUICK_CLEANUP, assert_clean
+
+from harness import random_bytes, sha256, unique_name
+from harness.hub import StandInHub
+from harness.support import ROOT, scratch_dir
+
+# Points that only a timer reaches, or that a server passes while it starts.
+IN_BACKGROUND = ("generation.", "migrate.", "init.", "cluster.", "access.")
+
+
+@functools.cache
+def all_failpoints():
+    sources = [path for folder in ("server", "storage") for path in (ROOT / folder).rglob("*.c")]
+    return sorted({name for path in sources for name in re.findall(r'failpoint\("([^"]+)"', path.read_text())})
+
+
+def contents(run):
+    """{step: {path: bytes}} for the run's complete checkpoints, as a reader gets them."""
+    return {item["step"]: read_tar(run.get(f"checkpoints/{item['id']}/tar").ok()) for item in run.items("checkpoints")}
+
+
+class Operation:
+    """One request on a new run that has step 1. It takes the run from `before` to `after`, or leaves it alone."""
+
+    def __init__(self, server, hub):
+        self.hub = hub
+        self.run = server.run()
+        self.old, self.new = random_bytes(2000), random_bytes(300_000)
+        self.run.save(1, self.old, "a", attempt="a")
+        self.before = {1: {"a": self.old}}
+        self.after = {**self.before, 2: {"a": self.new}}
+        self.prepare()
+
+    def prepare(self):
+        pass
+
+    def state(self, server):
+        return contents(self.run.via(server))
+
+
+class Upload(Operation):
+    def send(self, server):
+        return self.run.via(server).upload(2, self.new, "a")
+
+
+class Tar(Operation):
+    def prepare(self):
+        self.after[2] = {"a": self.new, "b": self.old}
+
+    def send(self, server):
+        return self.run.via(server).put("checkpoints/2/tar", make_tar(self.after[2]))
+
+
+class Manifest(Operation):
+    def prepare(self):
+        self.run.put(f"/v1/uploads/{self.run.project}/{sha256(self.new)}", self.new).ok()
+
+    def send(self, server):
+        return self.run.via(server).put("checkpoints/2", json={"files": listing(self.after[2])})
+
+
+class Commit(Operation):
+    def prepare(self):
+        self.run.save(2, self.new, "a", attempt="a", draft=True)
+
+    def send(self, server):
+        return self.run.via(server).post("checkpoints/2/commit", json={"attempt": "a", "files": 1, "tags": ["new"]})
+
+
+class Append(Operation):
+    def prepare(self):
+        self.after = {1: {"a": self.old, "b": self.new}}
+
+    def send(self, server):
+        return self.run.via(server).upload(1, self.new, "b", append=True)
+
+
+class LastRankAndPrune(Operation):
+    def prepare(self):
+        self.run.patch(json={"keep": {"last": 1}}).ok()
+        self.run.save(2, self.old, "rank0", attempt="a", files=2)
+        self.after = {2: {"rank0": self.old, "rank1": self.new}}
+
+    def send(self, server):
+        return self.run.via(server).upload(2, self.new, "rank1", attempt="a", files=2)
+
+
+class Collect(Operation):
+    flags = QUICK_CLEANUP
+
+    def prepare(self):
+        self.run.save_files(2, {"own": self.new, "shared": self.old})
+        self.run.delete("checkpoints/2").ok()
+        self.after = self.before
+
+    def send(self, server):
+        return server.post("/v1/admin/gc", wait=1)
+
+
+class Fill(Operation):
+    def prepare(self):
+        self.repo = self.hub.add(f"{unique_name('org')}/model", {"model.bin": self.new})
+        self.before = self.after = self.new
+
+    def send(self, server):
+        return server.get(self.repo.url("model.bin", self.repo.sha))
+
+    def state(self, server):
+        return self.send(server).ok(200)
+
+
+def trace(victim, operation):
+    """Each failpoint that the operation passes, with the numbers of its first and last hit since the start."""
+    gate = scratch_dir("trace") / "open"
+    gate.touch()
+    points = [name for name in all_failpoints() if not name.startswith(IN_BACKGROUND)]
+    victim.start({name: f"pause:{gate}" for name in points})
+
+    def hits():
+        return Counter(re.findall(r"failpoint fired: ([\w.]+)", victim.log))
+
+    before = hits()
+    operation.send(victim).ok()
+    after = hits()
+    victim.stop()
+    return {name: {before[name] + 1, after[name]} for name in after - before}
+
+
+@pytest.mark.parametrize(
+    ("kind", "must_pass"),
+    [
+        (Upload, "ingest.before_store"),
+        (Tar, "tar.after_entry"),
+        (Manifest, "write.before_commit"),
+        (Commit, "save.after_complete"),
+        (Append, "write.after_commit"),
+        (LastRankAndPrune, "prune.after_trash"),
+        (Collect, "gc.before_remove"),
+        (Fill, "mirror.fill_sealed"),
+    ],
+)
+def test_a_kill_at_any_point_loses_nothing_and_the_retry_works(make_server, kind, must_pass):
+    with StandInHub() as hub:
+        flags = [*hub.flags, "--gc-interval", "0s", "--writer-lease", "1s", *getattr(kind, "flags", ())]
+        steady = make_server(*flags)
+        victim = make_server.node(steady, *flags, start=False)
+        hits = trace(victim, kind(steady, hub))
+        assert must_pass in hits
+
+        interrupted = []
+        for name, hit in [(name, hit) for name, numbers in hits.items() for hit in sorted(numbers)]:
+            operation = kind(steady, hub)
+            victim.start({name: f"kill@{hit}"})
+            with contextlib.suppress(*CUT):
+                operation.send(victim)
+            victim.wait_killed()
+            assert operation.state(steady) in (operation.before, operation.after), name
+            operation.send(steady).ok()
+            assert operation.state(steady) == operation.after, name
+            interrupted.append(operation)
+
+        steady.stop()
+        for server in (steady, victim):
+            server.flags += QUICK_CLEANUP
+            server.start()
+        for operation in interrupted:
+            operation.send(victim).ok(200)
+            assert operation.state(victim) == operation.after
+        assert_clean([steady, victim])
+        print(f"\n{kind.__name__}: {len(interrupted)} kills at {len(hits)} failpoints")
