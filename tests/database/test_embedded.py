@@ -8,6 +8,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+
 from harness import clean_env, wait_until
 from harness.client import Client
 from harness.server import BINARY, LISTENING

@@ -5,7 +5,9 @@ import hashlib
 from harness import Gate, in_parallel, wait_until
 from harness.support import ROOT
 
-BUILT_IN = [(path.name, hashlib.sha256(path.read_bytes()).hexdigest()) for path in sorted(ROOT.glob("migrations/*.sql"))]
+BUILT_IN = [
+    (path.name, hashlib.sha256(path.read_bytes()).hexdigest()) for path in sorted(ROOT.glob("migrations/*.sql"))
+]
 APPLIED = "SELECT name, encode(sha256, 'hex') FROM schema_migrations ORDER BY version"
 TABLES = "SELECT tablename FROM pg_tables WHERE schemaname = 'public'"
 
@@ -33,7 +35,9 @@ def test_two_nodes_that_start_at_once_migrate_once(make_server):
 
 def test_a_crash_between_migrations_leaves_nothing(make_server):
     server = make_server(start=False)
-    crashed = server.command("serve", "--listen", "127.0.0.1:0", failpoints={"migrate.before_commit": "kill@2"}, check=False)
+    crashed = server.command(
+        "serve", "--listen", "127.0.0.1:0", failpoints={"migrate.before_commit": "kill@2"}, check=False
+    )
     assert "failpoint fired: migrate.before_commit" in crashed.stderr
     assert server.sql(TABLES) == []
     assert server.start().sql(APPLIED) == BUILT_IN

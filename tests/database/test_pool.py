@@ -6,6 +6,7 @@ import signal
 
 import psycopg2
 import pytest
+
 from harness import in_parallel, wait_until
 from harness.postgres import query
 
@@ -88,7 +89,9 @@ def test_a_slow_statement_on_a_live_server_is_waited_for(make_server):
             wait_until(lambda: server.sql(waiting), "the request to outlast the pool's patience")
             holder.rollback()
 
-        reply, _ = in_parallel(lambda job: job(), [lambda: run.post("metrics", json={"step": 2, "loss": 1}), release_late])
+        reply, _ = in_parallel(
+            lambda job: job(), [lambda: run.post("metrics", json={"step": 2, "loss": 1}), release_late]
+        )
     reply.ok()
 
 

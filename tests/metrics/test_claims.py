@@ -1,6 +1,7 @@
 """Eval workers share out checkpoints through leases."""
 
 import pytest
+
 from harness import Gate, in_parallel
 
 

@@ -5,6 +5,7 @@ import io
 import math
 
 import pytest
+
 from harness import in_parallel
 
 
@@ -177,7 +178,9 @@ def test_one_row_at_a_time_still_fills_chunks(server, run, steps):
 
 @pytest.mark.concurrent
 def test_ranks_that_log_at_once_lose_nothing(run):
-    in_parallel(lambda rank: [log(run, range(part + rank, part + 160, 8), "a", loss=float) for part in (0, 160)], range(8))
+    in_parallel(
+        lambda rank: [log(run, range(part + rank, part + 160, 8), "a", loss=float) for part in (0, 160)], range(8)
+    )
     assert curve(run) == [[step, step] for step in range(320)]
     assert run.items("metrics")[0]["count"] == 320
 

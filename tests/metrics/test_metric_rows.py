@@ -3,6 +3,7 @@
 import json
 
 import pytest
+
 from harness import SAMPLES, curl
 
 PLAIN = {"loss": [[10, 2.5], [1500, -0.125]], "lr": [[10, 0.0003]]}
@@ -19,7 +20,8 @@ SAME_ROWS = {
     "json with a BOM": '\ufeff[{"Step": 10.0, "loss": 2.5, "lr": "3e-4"}, {"global_step": "1500", "loss": -0.125}]',
     "text and null beside": '[{"step": 10, "loss": 2.5, "lr": 3e-4, "note": "} \\" {", "ok": true, "l": [1]},'
     '{"step": 1500, "loss": -0.125, "lr": null}, {}]',
-    "last write wins": '[{"step": 1500, "loss": 9}, {"step": 10, "loss": 2.5, "lr": 3e-4}, {"step": 1500, "loss": -0.125}]',
+    "last write wins": '[{"step": 1500, "loss": 9}, {"step": 10, "loss": 2.5, "lr": 3e-4},'
+    '{"step": 1500, "loss": -0.125}]',
     "csv": "step,loss,lr\n10,2.5,3e-4\n1500,-0.125,\n",
     "excel": "\ufeffStep,loss,lr\r\n10,2.5,3.00E-04\r\n,,\r\n\r\n1500,-0.125,\r\n",
     "old mac": "step,loss,lr\r10,2.5,3e-4\r1500,-0.125",
@@ -28,7 +30,7 @@ SAME_ROWS = {
     "quoted thousands": 'step,loss,lr\n"10","2.5",0.03%\n"1,500",\u22120.125,N/A\n',
     "tabs in UTF-16": "step\tloss\tlr\r\n10\t2.5\t3e-4\r\n1500\t-0.125\t\r\n".encode("utf-16"),
     "windows-1252": "step,loss,lr,note\n10,2.5,3e-4,déjà\n1500,-0.125,,\n".encode("cp1252"),
-    "title and remarks": 'Run 7, "final"\n\n step , loss , lr \n 10 , 2.5 , 3e-4 \n# restart\n1500,-0.125\nExported today\n',
+    "remarks": 'Run 7, "final"\n\n step , loss , lr \n 10 , 2.5 , 3e-4 \n# restart\n1500,-0.125\nThe end\n',
     "data frame index": ",step,loss,lr\n0,10,2.5,3e-4\n1,1500.0,-0.125,\n",
     "numpy": "# step,loss,lr\n1.0e+01,2.5e+00,3.0e-04\n1.5e+03,-1.25e-01,\n",
     "header repeated": "step,loss,lr\n10,2.5,3e-4\nloss,step\n-0.125,1500\n",
@@ -95,7 +97,9 @@ def test_special_and_extreme_values_survive(run):
 
 
 def test_nested_keys_join_and_text_is_reported(run):
-    reply = run.post("metrics", json={"step": 1, "eval": {"mmlu": {"acc": 0.4}, "split": "dev"}, "模型": 2}, attempt="a")
+    reply = run.post(
+        "metrics", json={"step": 1, "eval": {"mmlu": {"acc": 0.4}, "split": "dev"}, "模型": 2}, attempt="a"
+    )
     assert reply.ok() == {"attempt": "a", "rows": 1, "points": 2, "ignored": ["eval/split"]}
     assert all_series(run) == {"eval/mmlu/acc": [[1, 0.4]], "模型": [[1, 2]]}
 
