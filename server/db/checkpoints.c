@@ -16,8 +16,8 @@
     " c.saved_by, c.created_at, c.read_at > now() - interval '1 minute', c.trashed_at, c.trash_cause FROM "
 
 #define IS_FINITE "m.value > '-Infinity' AND m.value < 'Infinity'"
-/* $2: whether it must be healthy; $3: whether NaN is allowed. */
-#define HEALTHY_ENOUGH "(NOT $2 OR (($3 OR NOT c.nan) AND NOT " CHECKPOINT_IS_DAMAGED "))"
+/* $3: whether it must be healthy; $4: whether NaN is allowed. */
+#define HEALTHY_ENOUGH "(NOT $3 OR (($4 OR NOT c.nan) AND NOT " CHECKPOINT_IS_DAMAGED "))"
 /* OFFSET 0 keeps the planner walking the metric's index, whatever it believes about the sizes of the tables. */
 #define SCORED_CHECKPOINTS                                                                                             \
     "checkpoint_metrics m, LATERAL (SELECT * FROM checkpoints WHERE pk = m.checkpoint_pk OFFSET 0) c"                  \
@@ -144,21 +144,27 @@ enum rc db_checkpoints_page(struct sql *sql, int64_t run_id, const struct checkp
 #define CHOSEN(choose)                                                                                                 \
     SELECT_CHECKPOINTS "unnest(ARRAY(" choose ")) WITH ORDINALITY chosen(pk, place),"                                  \
                        " LATERAL (SELECT * FROM checkpoints WHERE pk = chosen.pk OFFSET 0) c ORDER BY chosen.place"
-#define BEST(direction)                                                                                                \
-    CHOSEN("SELECT c.pk FROM " SCORED_CHECKPOINTS " AND m.run_id = $1 AND m.name = $5 AND " HEALTHY_ENOUGH             \
-           " ORDER BY m.value " direction ", m.at_attempt_id DESC, m.at_step DESC LIMIT $4")
+#define BEST(direction, condition, limit)                                                                              \
+    CHOSEN("SELECT c.pk FROM " SCORED_CHECKPOINTS " AND m.run_id = $1 AND m.name = $2" condition                       \
+           " ORDER BY m.value " direction ", m.at_attempt_id DESC, m.at_step DESC LIMIT " limit)
+#define LATEST(condition, limit)                                                                                       \
+    CHOSEN(                                                                                                            \
+        "SELECT c.pk FROM checkpoints c WHERE c.run_id = $1 AND $2::text IS NULL AND " CHECKPOINT_IS_CURRENT condition \
+        " ORDER BY " CHECKPOINT_ORDER_DESC " LIMIT " limit)
+#define CHOOSE(choice, condition, limit)                                                                               \
+    (!(choice)->metric   ? LATEST(condition, limit)                                                                    \
+     : (choice)->highest ? BEST("DESC", condition, limit)                                                              \
+                         : BEST("ASC", condition, limit))
 
 enum rc db_checkpoints_choose(struct sql *sql, const struct checkpoint_choice *choice, struct checkpoints *out,
                               struct err *err)
 {
-    if (choice->metric)
-        return query_many(sql, choice->highest ? BEST("DESC") : BEST("ASC"),
-                          ARGS(choice->run_id, choice->healthy_only, choice->allow_nan, choice->limit, choice->metric),
-                          out, err);
-    return query_many(sql,
-                      CHOSEN("SELECT c.pk FROM checkpoints c WHERE c.run_id = $1 AND " CHECKPOINT_IS_CURRENT
-                             " AND " HEALTHY_ENOUGH " ORDER BY " CHECKPOINT_ORDER_DESC " LIMIT $4"),
-                      ARGS(choice->run_id, choice->healthy_only, choice->allow_nan, choice->limit), out, err);
+    /* With its limit as a parameter, PostgreSQL plans the statement at every call, at several times its own cost. */
+    if (choice->limit == 1 && !choice->healthy_only)
+        return query_many(sql, CHOOSE(choice, "", "1"), ARGS(choice->run_id, choice->metric), out, err);
+    return query_many(sql, CHOOSE(choice, " AND " HEALTHY_ENOUGH, "$5"),
+                      ARGS(choice->run_id, choice->metric, choice->healthy_only, choice->allow_nan, choice->limit), out,
+                      err);
 }
 
 #define RANK(compare, direction)                                                                                       \
