@@ -250,6 +250,7 @@ class MinioPeer(Server):
     def __init__(self, folder):
         super().__init__(folder)
         self.s3 = Minio(folder)
+        assert self.s3.process
         self.process = self.s3.process
 
     def _signed(self, method, payload, digest):

@@ -41,12 +41,12 @@ enum rc db_leases_end_node(struct sql *sql, const char *node, struct err *err)
     return sql_run(sql, "DELETE FROM writer_leases WHERE node = $1", ARGS(node), err);
 }
 
-enum rc db_leases_end_expired(struct sql *sql, int64_t grace_ms, struct err *err)
+enum rc db_leases_end_expired(struct sql *sql, int64_t spared, int64_t grace_ms, struct err *err)
 {
     if (sql_run(sql,
-                "DELETE FROM writer_leases WHERE expires_at < now()"
+                "DELETE FROM writer_leases WHERE expires_at < now() AND id <> $2"
                 " AND pg_postmaster_start_time() < now() - $1::int8 * interval '1 ms'",
-                ARGS(grace_ms), err))
+                ARGS(grace_ms, spared), err))
         return err->code;
     return sql_run(sql, "DELETE FROM blob_holds WHERE lease_id NOT IN (SELECT id FROM writer_leases)", NO_ARGS, err);
 }

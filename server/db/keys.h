@@ -12,8 +12,9 @@ MUST_CHECK enum rc db_lease_pause_removal(struct sql *sql, int64_t lease, struct
 /* Each kills the keys of the leases that it ends. */
 MUST_CHECK enum rc db_lease_end(struct sql *sql, int64_t lease, struct err *err);
 MUST_CHECK enum rc db_leases_end_node(struct sql *sql, const char *node, struct err *err);
-/* Spares all for `grace_ms` after PostgreSQL starts, since nobody could renew while it was away. */
-MUST_CHECK enum rc db_leases_end_expired(struct sql *sql, int64_t grace_ms, struct err *err);
+/* Spares the caller's own, and all for `grace_ms` after PostgreSQL starts, since nobody could renew while it was away.
+ */
+MUST_CHECK enum rc db_leases_end_expired(struct sql *sql, int64_t spared, int64_t grace_ms, struct err *err);
 
 /* `*out_alive` is false, and nothing is reserved, if the lease has ended. */
 MUST_CHECK enum rc db_keys_reserve(struct sql *sql, int64_t lease, const struct strings *keys, bool *out_alive,

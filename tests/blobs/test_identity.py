@@ -7,7 +7,8 @@ import pytest
 from blob_tools import NO_GRACE, gc, status, upload_path
 
 from harness import clean_env, in_parallel, random_bytes, wait_until
-from harness.postgres import program
+from harness.postgres import USER, program, query
+from harness.support import unique_name
 
 MARKER = "registry.json"
 
@@ -76,6 +77,15 @@ def test_a_first_start_that_was_killed_is_finished_by_the_next(make_server, poin
     killed = server.command("serve", "--listen", "127.0.0.1:0", failpoints={point: "kill"}, check=False)
     assert f"failpoint fired: {point}" in killed.stderr
     server.start().run().save(1)
+    assert gc(server)["enabled"]
+
+
+def test_an_ordinary_role_is_enough(make_server, postgres):
+    role = unique_name("role")
+    url = postgres.create_database()
+    query(url, f'CREATE ROLE "{role}" LOGIN; GRANT ALL ON SCHEMA public TO "{role}"')
+    server = make_server(database=url.replace(f"//{USER}@", f"//{role}@"))
+    server.run().save(1)
     assert gc(server)["enabled"]
 
 
