@@ -126,7 +126,7 @@ def trace(victim, operation):
     gate = scratch_dir("trace") / "open"
     gate.touch()
     points = [name for name in all_failpoints() if not name.startswith(IN_BACKGROUND)]
-    victim.start({name: f"pause:{gate}" for name in points})
+    victim.start(dict.fromkeys(points, f"pause:{gate}"))
 
     def hits():
         return Counter(re.findall(r"failpoint fired: ([\w.]+)", victim.log))

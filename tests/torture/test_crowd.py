@@ -75,6 +75,7 @@ def usage_at_rest(server, most_threads):
     return usage(server)
 
 
+@pytest.mark.once
 @pytest.mark.concurrent
 def test_stragglers_do_not_starve_a_crowd(run):
     idle_threads = usage(run.server)["threads"]

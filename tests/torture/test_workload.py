@@ -11,7 +11,7 @@ import pytest
 from torture_tools import KILLS, QUICK_CLEANUP, SEED, assert_clean
 from workload import Cluster, Job, read_something
 
-from harness import scripted_s3, wait_until
+from harness import STORE_KIND, scripted_s3, wait_until
 from harness.disk import move_to_disk, small_disk
 from harness.stores import S3Store
 
@@ -87,9 +87,9 @@ class Chaos:
             time.sleep(0.5)
 
 
-@pytest.fixture(params=["disk", "s3"])
-def s3(request):
-    if request.param == "disk":
+@pytest.fixture
+def s3():
+    if STORE_KIND == "disk":
         yield None
         return
     server = scripted_s3.ScriptedS3()
@@ -149,5 +149,5 @@ def test_nothing_is_lost_torn_wrong_or_leaked(s3, disk, own_postgres, make_serve
         job.check()
         for saved in job.model.complete:
             job.check_bytes(saved)
-    print(f"\n{'s3' if s3 else 'disk'}, seed {SEED}: {chaos.kills} kills in {time.monotonic() - began:.0f} s")
+    print(f"\n{STORE_KIND}, seed {SEED}: {chaos.kills} kills in {time.monotonic() - began:.0f} s")
     print("".join(f"{count:8}  {what}\n" for what, count in sorted(cluster.counts.items())))

@@ -1,4 +1,4 @@
-"""Training jobs and readers that carry on through faults, as well-behaved clients would, and check all they are told."""
+"""Training jobs and readers that carry on through faults, as good clients would, and check all they are told."""
 
 import random
 import threading

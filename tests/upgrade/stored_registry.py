@@ -1,0 +1,80 @@
+"""A small registry with a little of everything, and what it must still answer after any upgrade.
+
+A stored one is a folder: `database.sql` from pg_dump, `store/` as the server left it, and `answers.json`.
+"""
+
+import json
+import re
+import shutil
+import subprocess
+
+from harness import SAMPLES, random_bytes, sha256
+from harness.postgres import program, query
+
+# Nothing in a stored registry may expire, however old it is by the time it is opened.
+FLAGS = ("--trash-ttl", "36500d", "--draft-ttl", "36500d", "--hub-ref-ttl", "36500d", "--auth", "on")
+RUN = "/v1/runs/tinylm/baseline"
+
+
+def fill(admin, hub):
+    """Returns the addresses whose answers are to be kept."""
+    run = admin.run("tinylm", "baseline")
+    admin.patch("/v1/projects/tinylm", json={"keep": {"last": 2}, "quota_bytes": 10**9}).ok()
+    run.patch(json={"config": {"seed": 2**64 - 1, "lr": 0.1}, "notes": "模型", "status": "running"}).ok()
+    run.put("attempts/1.0").ok()
+    run.post("metrics", json=[{"step": n, "loss": "NaN" if n == 7 else 3 / n} for n in range(1, 41)]).ok()
+    torch_file = (SAMPLES / "single-file-prev" / "ckpt_step_10.pt").read_bytes()
+    saved = [
+        run.save(5, b"pruned"),
+        run.save(10, torch_file, "model.pt", tag="paper"),
+        run.save_files(20, {"two blocks": random_bytes(270_000, seed=1), "sub/empty": b""}, attempt="1.0"),
+        run.save(30, b"abandoned"),
+    ]
+    run.put("attempts/1.1", json={"from": 20}).ok()
+    run.post("metrics", json=[{"step": n, "loss": 2 / n} for n in range(21, 26)]).ok()
+    saved += [run.save(25, b"crash", kind="crash"), run.save(25, b"late", "eval.json", append=True)]
+    run.post("checkpoints/20/metrics", json={"mmlu": 0.25}).ok()
+    run.save(26, b"draft", attempt="1.1", files=2)
+    repo = hub.add("org/model", {"config.json": b"{}", "model.bin": b"mirrored"})
+
+    addresses = [RUN, "/v1/projects/tinylm/best", repo.url("model.bin", repo.sha), repo.url("config.json", repo.sha)]
+    addresses += [f"{RUN}/{tail}" for tail in ("checkpoints?state=all", "metrics", "metrics?name=loss", "events")]
+    addresses += [f"{RUN}/checkpoints/{ref}" for ref in ("latest", "best", "paper/tensors", "10/weights.safetensors")]
+    return addresses + [f"{RUN}/checkpoints/{checkpoint['id']}/tar" for checkpoint in saved]
+
+
+def answer(client, address):
+    reply = client.get(address).ok(200)
+    return sha256(reply) if isinstance(reply, bytes) else reply
+
+
+def write(folder, server, hub):
+    token = (server.data / "admin-token").read_text().strip()
+    admin = server.with_token(token)
+    answers = {address: answer(admin, address) for address in fill(admin, hub)}
+    server.stop()
+
+    dump = [program("pg_dump"), "--no-owner", "--no-privileges", "--inserts", server.database]
+    sql = subprocess.run(dump, capture_output=True, text=True, check=True).stdout
+    shutil.copytree(server.data / "blobs", folder / "store", ignore=shutil.ignore_patterns(".staging"))
+    (folder / "database.sql").write_text(re.sub(r"^(\\|--).*\n", "", sql, flags=re.M))
+    text = json.dumps({"token": token, "answers": answers}, indent=1, ensure_ascii=False)
+    (folder / "answers.json").write_text(text + "\n")
+
+
+def load(folder, server, with_database=True):
+    """Puts the registry under a server that has not started. Returns its token and its answers."""
+    shutil.copytree(folder / "store", server.data / "blobs")
+    if with_database:
+        query(server.database, (folder / "database.sql").read_text())
+    stored = json.loads((folder / "answers.json").read_text())
+    return stored["token"], stored["answers"]
+
+
+def within(old, new):
+    """`new`, less the members that a later release has added."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        return {name: within(old[name], value) for name, value in new.items() if name in old}
+    if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        return list(map(within, old, new))
+    return new
