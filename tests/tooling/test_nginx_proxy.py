@@ -1,0 +1,121 @@
+"""Two nodes behind a real nginx that runs packaging/nginx/ckptd.conf, with only addresses and paths changed."""
+
+import contextlib
+import json
+import os
+import shutil
+import socket
+import ssl
+import subprocess
+from types import SimpleNamespace
+
+import pytest
+
+from harness import curl, free_port, random_bytes, sha256, wait_until
+from harness.support import ROOT, scratch_dir, spawn
+
+NGINX = shutil.which("nginx", path=f"{os.environ['PATH']}:/usr/sbin")
+# `make test` does not install it, since the package starts a web server.
+pytestmark = [pytest.mark.once, pytest.mark.skipif(not NGINX, reason="nginx is not installed")]
+
+MIB = 1 << 20
+
+
+def write_config(folder, port, nodes):
+    site = (ROOT / "packaging/nginx/ckptd.conf").read_text()
+    site = site.replace("listen 443", f"listen 127.0.0.1:{port}").replace("/etc/ssl/ckptd", str(folder))
+    for number, node in enumerate(nodes, 11):
+        site = site.replace(f"192.0.2.{number}:8470", f"127.0.0.1:{node.port}")
+    assert "192.0.2." not in site
+    paths = "".join(f"{kind}_temp_path {kind};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
+    main = "daemon off; master_process off; pid pid; events {}"
+    (folder / "nginx.conf").write_text(f"{main} http {{ access_log off; {paths}\n{site} }}")
+    certificate = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=proxy"
+    names = "-addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out fullchain.pem"
+    subprocess.run(f"{certificate} {names}".split(), cwd=folder, capture_output=True, check=True)
+
+
+@pytest.fixture(scope="module")
+def proxy(make_module_server):
+    folder, port = scratch_dir("nginx"), free_port()
+    url = f"https://127.0.0.1:{port}"
+    first = make_module_server("--public-url", url)
+    nodes = [first, make_module_server.node(first, "--public-url", url)]
+    write_config(folder, port, nodes)
+    authorization = f"Authorization: Bearer {(first.data / 'admin-token').read_text().strip()}"
+
+    def call(path, *arguments, **options):
+        trust = ["--cacert", folder / "fullchain.pem"]
+        return curl("--fail-with-body", *trust, "-H", authorization, *arguments, url + path, **options)
+
+    @contextlib.contextmanager
+    def begin_put(path, framing):
+        context = ssl.create_default_context(cafile=folder / "fullchain.pem")
+        with context.wrap_socket(socket.create_connection(("127.0.0.1", port)), server_hostname="127.0.0.1") as wire:
+            wire.sendall(f"PUT {path} HTTP/1.1\r\nHost: 127.0.0.1\r\n{authorization}\r\n{framing}\r\n\r\n".encode())
+            yield wire
+
+    nginx = spawn([NGINX, "-p", folder, "-c", "nginx.conf", "-e", "stderr"])
+    try:
+        wait_until(lambda: call("/readyz", check=False).returncode == 0, "nginx")
+        yield SimpleNamespace(url=url, nodes=nodes, call=call, begin_put=begin_put)
+    finally:
+        nginx.kill()
+        nginx.wait()
+
+
+def uploads_running(proxy):
+    return sum("\nckptd_ingests 1\n" in scrape(node) for node in proxy.nodes)
+
+
+def scrape(node):
+    return node.with_token((node.nodes[0].data / "admin-token").read_text().strip()).get("/metrics").text
+
+
+def test_large_files_odd_names_and_ranges_pass(proxy, project, tmp_path):
+    data = random_bytes(24 * MIB)
+    (tmp_path / "model").write_bytes(data)
+    address = f"/v1/runs/{project}/run/checkpoints/1/files/a%20b%2525%3F.bin"
+    proxy.call(address, "-T", tmp_path / "model")
+    assert proxy.call(address).stdout == data
+    assert proxy.call(address, "-r", "5-9").stdout == data[5:10]
+    saved = json.loads(proxy.call(f"/v1/runs/{project}/run/checkpoints/1").stdout)
+    assert [file["path"] for file in saved["files"]] == ["a b%25?.bin"]
+
+
+def test_a_refusal_reaches_a_client_that_is_sending(proxy, project, tmp_path):
+    (tmp_path / "model").write_bytes(bytes(64 * MIB))
+    result = proxy.call(f"/v1/runs/{project}/run/checkpoints/1/files/m?typo=1", "-T", tmp_path / "model", check=False)
+    assert json.loads(result.stdout)["error"]["code"] == "unknown_parameter"
+
+
+def test_a_piped_upload_streams_and_is_not_kept_if_cut(proxy, project):
+    address = f"/v1/runs/{project}/run/checkpoints/1/files/model.bin"
+    with proxy.begin_put(address, "Transfer-Encoding: chunked") as wire:
+        wire.sendall(b"%x\r\n%s\r\n" % (2 * MIB, bytes(2 * MIB)))
+        wait_until(lambda: uploads_running(proxy), "the unfinished body to reach a node")
+    wait_until(lambda: not uploads_running(proxy), "the upload to end")
+    assert json.loads(proxy.call(address, "-T", "-", stdin=b"whole").stdout)["step"] == 1
+    assert proxy.call(address).stdout == b"whole"
+
+
+def test_a_cut_upload_is_resumed(proxy, project, tmp_path):
+    data = random_bytes(16 * MIB)
+    (tmp_path / "model").write_bytes(data)
+    address = f"/v1/runs/{project}/run/checkpoints/1/files/model.bin"
+    with proxy.begin_put(f"{address}?sha256={sha256(data)}", f"Content-Length: {len(data)}") as wire:
+        wire.sendall(data[: 12 * MIB])
+        wait_until(lambda: uploads_running(proxy), "the upload to reach a node")
+    wait_until(lambda: not uploads_running(proxy), "the upload to end")
+    offsets = {json.loads(proxy.call(f"/v1/uploads/{project}/{sha256(data)}").stdout)["offset"] for _ in range(4)}
+    assert min(offsets) > 0
+    proxy.call(f"{address}?sha256={sha256(data)}", "-C", min(offsets), "-T", tmp_path / "model")
+    assert proxy.call(address).stdout == data
+
+
+def test_either_node_may_be_stopped(proxy, project):
+    for step, node in enumerate(proxy.nodes):
+        node.stop()
+        proxy.call(f"/v1/runs/{project}/run/checkpoints/{step}/files/m", "-T", "-", stdin=b"step %d" % step)
+        assert proxy.call(f"/v1/runs/{project}/run/checkpoints/latest/file").stdout == b"step %d" % step
+        node.start()
