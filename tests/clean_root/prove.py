@@ -141,10 +141,7 @@ def use_image(image, **env):
         save_and_load(url, image.shell(f"cat {DATA}/admin-token"))
         image.shell("ckptd backup /tmp/backup", **env)
     image.shell(f"! ({image.health_check})", **env)
-    size = output_of("du", "-sm", image.root.folder).split()[0]
-    print(
-        f"{image.root.folder.name}: {size} MiB, on a base of {output_of('du', '-sm', image.root / '../base').split()[0]}"
-    )
+    print(output_of("du", "-sm", "base", image.root.folder.name, cwd=image.root.folder.parent), end="")
 
 
 def prove_image(work):
