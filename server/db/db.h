@@ -8,7 +8,9 @@
 #include "common/arena.h"
 #include "common/err.h"
 
-enum { DB_OLDEST_MAJOR = 13 };
+enum {
+    DB_OLDEST_MAJOR = 13
+};
 
 struct db;
 struct db_connection;

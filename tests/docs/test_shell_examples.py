@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+
 from harness import SAMPLES, clean_env
 
 ROOT = Path(__file__).parents[2]
