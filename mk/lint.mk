@@ -1,5 +1,5 @@
 # Formatters and linters. Another file adds its own with `lint: lint-NAME` and `format: format-NAME`.
-SOURCE_DIRS := $(wildcard common storage server clients python web tests bench scripts docker examples .ci)
+SOURCE_DIRS := $(wildcard common storage server clients web tests bench scripts docker examples .ci)
 sources = $(sort $(shell find $(SOURCE_DIRS) \( -name node_modules -o -name samples -o -name build \) -prune -o \
 	-type f \( $(1) \) -print))
 # Each list is cut down to FILES, if that is given.
@@ -8,7 +8,9 @@ C_FILES = $(call chosen,$(call sources,-name '*.[ch]'))
 PYTHON_FILES = $(call chosen,$(call sources,-name '*.py'))
 SHELL_FILES = $(call chosen,$(shell grep -lE '^.!.*\b(ba)?sh$$' $(call sources,-name '*.sh' -o -perm -u+x)))
 # Test code is left out: its fixtures are untyped.
-TYPED_FILES = $(filter-out tests/% python/tests/%,$(PYTHON_FILES))
+TYPED_FILES = $(filter-out tests/% clients/python/%,$(PYTHON_FILES))
+# The package is checked as a whole, and strictly.
+PACKAGE_FILES = $(filter clients/python/%,$(PYTHON_FILES))
 RUFF = $(or $(shell command -v ruff),$$(scripts/conda-env lint)/bin/ruff)
 
 .PHONY: lint lint-c lint-python lint-shell format format-c format-python
@@ -24,6 +26,7 @@ lint-python: packages-lint
 	$(if $(PYTHON_FILES),@$(RUFF) format --quiet --diff $(PYTHON_FILES))
 	$(if $(PYTHON_FILES),@$(RUFF) check --quiet $(PYTHON_FILES))
 	$(if $(TYPED_FILES),@mypy --no-error-summary $(TYPED_FILES))
+	$(if $(PACKAGE_FILES),@mypy --no-error-summary --config-file clients/python/pyproject.toml clients/python/ckpt)
 
 lint-shell: packages-lint
 	$(if $(SHELL_FILES),@shellcheck --external-sources $(SHELL_FILES))

@@ -1,0 +1,100 @@
+"""A complete checkpoint in the registry, always reached by its id."""
+
+from __future__ import annotations
+
+import os
+import secrets
+import tempfile
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import IO, Any
+from urllib.parse import quote
+
+from ckpt import _state
+from ckpt._errors import Error
+from ckpt._files import StrPath, make_folder, matching, sha256, sync
+from ckpt._http import Api
+from ckpt._ranks import Ranks
+from ckpt._spool import Spool
+from ckpt._transfer import download
+from ckpt._values import numbers
+
+
+class Checkpoint:
+    """Comes from a Run. `files` lists its paths; the other attributes are the registry's, when it was asked."""
+
+    def __init__(self, found: Mapping[str, Any], api: Api, spool: Spool, ranks: Ranks) -> None:
+        self.id: str = found["id"]
+        self.step: int = found["step"]
+        self.attempt: str = found["attempt"]
+        self.kind: str = found["kind"]
+        self.tags: list[str] = found["tags"]
+        self.meta: dict[str, Any] = found["meta"]
+        self.metrics = numbers(found["metrics"])
+        self._files = {file["path"]: file for file in found["files"]}
+        self.files: list[str] = list(self._files)
+        self._route = f"/v1/runs/{found['project']}/{found['run']}/checkpoints/{self.id}"
+        self._api = api
+        self._spool = spool
+        self._ranks = ranks
+
+    def __repr__(self) -> str:
+        return f"<ckpt.Checkpoint {self.id} at step {self.step}>"
+
+    def load(self, path: str | None = None, *, weights_only: bool = True, map_location: Any = "cpu") -> Any:
+        """The state in one file: by default the only one, or what `Run.save` wrote for this rank."""
+        path = path or _state.choose(self.files, self._ranks.rank, self._ranks.size)
+        with tempfile.TemporaryFile(dir=self._spool.scratch()) as file:
+            self._fetch(path, file)
+            file.seek(0)
+            return _state.read(path, file, weights_only, map_location)
+
+    def load_dcp(self, state: dict[str, Any], *, weights_only: bool = True) -> None:
+        """Fills `state` in place, as torch.distributed.checkpoint.load does. Every rank must call it."""
+        from ckpt import _dcp
+
+        with self._spool.staging() as folder:
+            _dcp.load(state, folder, lambda path: self._place(path, folder), weights_only, self._ranks.size == 1)
+
+    def download(self, folder: StrPath, *, include: str | Iterable[str] | None = None) -> Path:
+        """Puts the files, or those that match a glob, into `folder`, each whole or not at all. Returns `folder`."""
+        paths = matching(self.files, include)
+        if not paths:
+            raise Error("no_file", f"no file of step {self.step} matches {include!r}", "see checkpoint.files")
+        for path in paths:
+            self._place(path, Path(folder))
+        return Path(folder)
+
+    def score(self, metrics: Mapping[str, Any] | None = None, /, **named: Any) -> None:
+        """Stores metrics of this very checkpoint, before it returns. That ends any lease for them."""
+        scores = numbers({**(metrics or {}), **named})
+        self._api.call("POST", f"{self._route}/metrics", scores)
+        self.metrics.update(scores)
+
+    def _file(self, path: str) -> Any:
+        if path not in self._files:
+            raise Error("no_file", f"step {self.step} has no file {path!r}", "see checkpoint.files")
+        return self._files[path]
+
+    def _fetch(self, path: str, target: IO[bytes]) -> None:
+        file = self._file(path)
+        download(self._api, f"{self._route}/files/{quote(path)}", file["size"], file["sha256"], target)
+
+    def _place(self, path: str, folder: Path) -> Path:
+        file = self._file(path)
+        target = folder / path
+        if {"", ".", ".."} & set(path.split("/")) or not target.parent.resolve().is_relative_to(folder.resolve()):
+            raise Error("bad_path", f"{path!r} would land outside {folder}", "download into an empty folder")
+        if target.is_file() and target.stat().st_size == file["size"] and sha256(target) == file["sha256"]:
+            return target
+        make_folder(target.parent)
+        partial = target.with_name(f".ckpt-{secrets.token_hex(8)}.part")
+        try:
+            with partial.open("xb") as output:
+                self._fetch(path, output)
+                os.fsync(output.fileno())
+            partial.replace(target)
+        finally:
+            partial.unlink(missing_ok=True)
+        sync(target.parent)
+        return target

@@ -1,0 +1,47 @@
+"""Saves when the job fails or is told to stop."""
+
+from __future__ import annotations
+
+import contextlib
+import signal
+from collections.abc import Iterator
+from typing import Callable
+
+from ckpt._ranks import Ranks
+from ckpt._values import check_step
+
+
+class Terminated(SystemExit):
+    """Ends the process with the status that a shell gives for SIGTERM."""
+
+    def __init__(self) -> None:
+        super().__init__(128 + signal.SIGTERM)
+
+
+@contextlib.contextmanager
+def guard(ranks: Ranks, save: Callable[[int], None]) -> Iterator[Callable[[int], None]]:
+    """The handler only takes note: it may run in the middle of an update, and at another step on each rank."""
+    last_step: int | None = None
+    signalled = False
+
+    def note_signal(*_: object) -> None:
+        nonlocal signalled
+        signalled = True
+
+    def reached(step: int) -> None:
+        nonlocal last_step
+        last_step = check_step(step)
+        if ranks.on_any(signalled):
+            raise Terminated
+
+    previous = signal.signal(signal.SIGTERM, note_signal)
+    try:
+        yield reached
+        if ranks.on_any(signalled):
+            raise Terminated
+    except (Exception, KeyboardInterrupt, Terminated):
+        if last_step is not None:
+            save(last_step)
+        raise
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL if previous is None else previous)

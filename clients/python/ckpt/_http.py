@@ -1,0 +1,171 @@
+"""Requests to the registry, and retries through an outage. A connection serves one request; redirects are errors."""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+import http.client
+import json
+import os
+import random
+import select
+import socket
+import ssl
+import time
+from collections.abc import Iterable, Iterator
+from typing import Any, Callable, TypeVar
+from urllib.parse import urlsplit
+
+from ckpt._errors import Error, logger
+
+T = TypeVar("T")
+
+DEFAULT_URL = "http://127.0.0.1:8470"
+CONNECT_TIMEOUT_S = 20
+SILENCE_TIMEOUT_S = 300
+LONGEST_PAUSE_S = 10
+PASSING_STATUSES = {408, 429, 500, 502, 503, 504}
+PASSING_CODES = {"unreachable", "upload_busy", "bad_offset"}
+
+
+class Api:
+    """One registry. It remembers the current outage, so each thread works on its own copy."""
+
+    def __init__(self, url: str | None, token: str | None, retry_s: float) -> None:
+        named = os.environ.get("CKPT_URL", "").rstrip("/")
+        self.url = (url or named or DEFAULT_URL).rstrip("/")
+        self._parts = urlsplit(self.url)
+        if self._parts.scheme not in ("http", "https") or not self._parts.hostname or self._parts.username:
+            raise ValueError(f"the registry's URL must look like {DEFAULT_URL}; a token goes in CKPT_TOKEN")
+        if token is None and named in ("", self.url):
+            token = os.environ.get("CKPT_TOKEN")
+        self._token = (token or "").strip()
+        if not all("!" <= letter <= "~" for letter in self._token):
+            raise ValueError("the token holds a space or a character that no token has; copy it again")
+        self.retry_s = retry_s
+        self._endless = False
+        self._outage: tuple[float, Error] | None = None
+
+    def for_background(self) -> Api:
+        """A copy that retries for ever. Whoever waits for its thread calls `check_outage`."""
+        other = copy.copy(self)
+        other._endless = True
+        other._outage = None
+        return other
+
+    def note_progress(self) -> None:
+        self._outage = None
+
+    def check_outage(self, waiting_since: float) -> None:
+        """Raises once the caller has waited `retry_s` on requests that keep failing."""
+        outage = self._outage
+        if outage and time.monotonic() - max(outage[0], waiting_since) >= self.retry_s:
+            raise outage[1]
+
+    def retry(self, work: Callable[[], T]) -> T:
+        began = time.monotonic()
+        pause_s = 0.05
+        while True:
+            try:
+                result = work()
+            except Error as error:
+                if error.status not in PASSING_STATUSES and error.code not in PASSING_CODES:
+                    self.note_progress()
+                    raise
+                if not self._outage:
+                    logger.warning("ckpt: %s; trying again", error.message)
+                self._outage = (self._outage[0] if self._outage else time.monotonic(), error)
+                if not self._endless:
+                    self.check_outage(began)
+                time.sleep(pause_s * random.SystemRandom().uniform(0.5, 1))  # leaves the job's own RNG alone
+                pause_s = min(pause_s * 2, LONGEST_PAUSE_S, max(self.retry_s / 4, 0.05))
+            else:
+                self.note_progress()
+                return result
+
+    def call(self, method: str, path: str, body: object = None) -> Any:
+        """Sends JSON, with retries. Returns the reply's JSON, or None for 204."""
+        return self.retry(lambda: self.call_once(method, path, body))
+
+    def call_once(self, method: str, path: str, body: object = None) -> Any:
+        data = b"" if body is None else json.dumps(body).encode()
+        with self.exchange(method, path, {"Content-Length": str(len(data))}, [data]) as response:
+            if response.status == 204:
+                return None
+            reply = self.read(response)
+        try:
+            return json.loads(reply)
+        except ValueError:
+            raise Error("bad_reply", f"{self.url} did not answer with JSON", "check CKPT_URL") from None
+
+    @contextlib.contextmanager
+    def exchange(
+        self, method: str, path: str, headers: dict[str, str], body: Iterable[bytes] = ()
+    ) -> Iterator[http.client.HTTPResponse]:
+        """One request. Yields the response if it is a success."""
+        if self._token:
+            headers = {**headers, "Authorization": f"Bearer {self._token}"}
+        kind = http.client.HTTPSConnection if self._parts.scheme == "https" else http.client.HTTPConnection
+        with contextlib.closing(kind(self._parts.netloc, timeout=CONNECT_TIMEOUT_S)) as connection:
+            with self._network():
+                connection.putrequest(method, self._parts.path + path)
+                for name, value in headers.items():
+                    connection.putheader(name, value)
+                connection.endheaders()
+            connection.sock.settimeout(SILENCE_TIMEOUT_S)
+            with http.client.HTTPResponse(connection.sock, method=method) as response:
+                _send_until_answered(connection.sock, response, body)
+                with self._network():
+                    response.begin()
+                if response.status >= 300:
+                    raise self._refusal(response)
+                yield response
+
+    def read(self, response: http.client.HTTPResponse, size: int | None = None) -> bytes:
+        with self._network():
+            return response.read(size)
+
+    @contextlib.contextmanager
+    def _network(self) -> Iterator[None]:
+        try:
+            yield
+        except ssl.SSLCertVerificationError as error:
+            hint = "for a private certificate authority, set SSL_CERT_FILE"
+            raise Error("bad_certificate", f"{self.url}: {error}", hint) from error
+        except (OSError, http.client.HTTPException) as error:
+            hint = "check CKPT_URL, and that the registry is running"
+            raise Error("unreachable", f"no answer from {self.url}: {error}", hint) from error
+
+    def _refusal(self, response: http.client.HTTPResponse) -> Error:
+        try:
+            found = json.loads(self.read(response, 1 << 25))["error"]
+            return Error(found["code"], found["message"], found.get("hint") or "", response.status, found)
+        except (ValueError, KeyError, TypeError):
+            message = f"{self.url} answered {response.status} {response.reason}, and not as a registry does"
+            return Error("bad_reply", message, "check CKPT_URL", response.status)
+
+
+def _send_until_answered(sock: socket.socket, response: http.client.HTTPResponse, body: Iterable[bytes]) -> None:
+    """The registry refuses an upload as soon as it can. Reading the response tells what became of a broken send."""
+    for chunk in body:
+        try:
+            if _has_answer(sock, response):
+                return
+            sock.sendall(chunk)
+        except OSError:
+            return
+
+
+def _has_answer(sock: socket.socket, response: http.client.HTTPResponse) -> bool:
+    poller = select.poll()
+    poller.register(sock, select.POLLIN)
+    if not poller.poll(0):
+        return False
+    sock.settimeout(0)
+    try:
+        response.fp.peek(1)
+    except ssl.SSLWantReadError:  # only a TLS session ticket
+        return False
+    finally:
+        sock.settimeout(SILENCE_TIMEOUT_S)
+    return True

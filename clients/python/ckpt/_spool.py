@@ -1,0 +1,134 @@
+"""Saves on the local disk, from the moment they are written until the registry has them.
+
+A run's folder holds a folder for each save, with `save.json` and `files/`. Its name tells its state:
+
+    NAME.tmp   being written, while its file `lock` is locked; otherwise it is a dead writer's
+    NAME.save  whole and synced. Any process may upload it, even several at once, since uploads can be repeated
+    NAME.sent  being removed
+    refused    the last one that the registry would not take, kept for a person to look at
+
+Later releases must read what this one leaves, so `save.json` only ever gains members.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import fcntl
+import hashlib
+import json
+import os
+import secrets
+import shutil
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Any, Callable
+
+from ckpt._errors import logger
+from ckpt._files import StrPath, list_files, make_folder, sync
+
+
+@dataclasses.dataclass(frozen=True)
+class Save:
+    """What the registry is told about the files. With a `world_size` above 1 they are one rank's part."""
+
+    attempt: str
+    step: int
+    marks: dict[str, Any]  # metrics, meta, tags and kind
+    rank: int = 0
+    world_size: int = 1
+    replace: bool = False
+
+
+@dataclasses.dataclass(frozen=True)
+class Entry:
+    folder: Path
+    save: Save
+    sizes: dict[str, int]
+
+    def file(self, path: str) -> Path:
+        return self.folder / "files" / path
+
+
+class Spool:
+    def __init__(self, root: StrPath | None, url: str, run_name: str) -> None:
+        cache = os.environ.get("XDG_CACHE_HOME") or "~/.cache"
+        top = Path(root or os.environ.get("CKPT_SPOOL") or f"{cache}/ckpt/spool").expanduser().absolute()
+        # A save must never reach another registry than the one that it was meant for.
+        self.folder = top / run_name / hashlib.sha256(url.encode()).hexdigest()[:12]
+
+    def scratch(self) -> Path:
+        """A place for downloads, on the disk that was chosen to have room for checkpoints."""
+        make_folder(self.folder, 0o700)
+        return self.folder
+
+    @contextlib.contextmanager
+    def staging(self) -> Iterator[Path]:
+        """An empty folder that goes when the block ends, or at a later `sweep` if the process dies."""
+        folder = self.scratch() / f"{time.time_ns():020d}-{secrets.token_hex(4)}.tmp"
+        folder.mkdir()
+        try:
+            with (folder / "lock").open("w") as lock:
+                _try_lock(lock)
+                (folder / "files").mkdir()
+                yield folder / "files"
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def add(self, save: Save, write: Callable[[Path], object]) -> Entry:
+        """Has `write` fill a folder. The entry appears whole and durable, or not at all."""
+        with self.staging() as files:
+            write(files)
+            sizes = {path: (files / path).stat().st_size for path in list_files(files)}
+            staged = files.parent
+            (staged / "save.json").write_text(json.dumps({"save": dataclasses.asdict(save), "sizes": sizes}))
+            for path in [*staged.rglob("*"), staged]:
+                sync(path)
+            folder = staged.rename(staged.with_suffix(".save"))
+        sync(self.folder)
+        return Entry(folder, save, sizes)
+
+    def entries(self) -> list[Entry]:
+        """Oldest first."""
+        found = []
+        for folder in sorted(self.folder.glob("*.save")):
+            try:
+                record = json.loads((folder / "save.json").read_text())
+                found.append(Entry(folder, Save(**record["save"]), record["sizes"]))
+            except (FileNotFoundError, ValueError) as error:
+                if folder.exists():  # or else another process has just sent it
+                    logger.error("ckpt: a damaged save was moved to %s: %s", self.set_aside(folder), error)
+        return found
+
+    def remove(self, folder: Path) -> None:
+        with contextlib.suppress(FileNotFoundError):
+            shutil.rmtree(folder.rename(folder.with_suffix(".sent")), ignore_errors=True)
+
+    def set_aside(self, folder: Path) -> Path:
+        refused = self.folder / "refused"
+        if folder.exists():
+            shutil.rmtree(refused, ignore_errors=True)
+        try:
+            folder.rename(refused)
+        except OSError:  # another rank's took the place
+            self.remove(folder)
+        return refused
+
+    def sweep(self) -> None:
+        """Removes what dead processes were writing or removing."""
+        for folder in self.folder.glob("*.sent"):
+            shutil.rmtree(folder, ignore_errors=True)
+        for files in self.folder.glob("*.tmp/files"):
+            with contextlib.suppress(FileNotFoundError), (files.parent / "lock").open("r+") as lock:
+                if _try_lock(lock):
+                    shutil.rmtree(files.parent, ignore_errors=True)
+
+
+def _try_lock(file: IO[str]) -> bool:
+    """False also on a file system without locks, where nothing can then be told to be dead."""
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError:
+        return False
+    return True

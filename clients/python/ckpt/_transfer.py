@@ -1,0 +1,59 @@
+"""Moves one file to or from the registry, and goes on from where a broken connection left it."""
+
+from __future__ import annotations
+
+import hashlib
+from pathlib import Path
+from typing import IO
+
+from ckpt._errors import Error
+from ckpt._files import CHUNK_BYTES, chunks
+from ckpt._http import Api
+
+
+def upload(api: Api, project: str, source: Path, sha256: str) -> None:
+    """Stores the bytes in the project, for a manifest to name."""
+    route = f"/v1/uploads/{project}/{sha256}"
+    size = source.stat().st_size
+    furthest = 0
+
+    def send_rest() -> None:
+        nonlocal furthest
+        known = api.call_once("GET", route)
+        if known["state"] == "stored":
+            return
+        offset = known["offset"] if known["offset"] < size else 0
+        if offset > furthest:
+            furthest = offset
+            api.note_progress()
+        headers = {"Content-Length": str(size - offset)}
+        if offset:
+            headers["Content-Range"] = f"bytes {offset}-{size - 1}/{size}"
+        with api.exchange("PUT", route, headers, chunks(source, offset)) as response:
+            api.read(response)
+
+    api.retry(send_rest)
+
+
+def download(api: Api, route: str, size: int, sha256: str, target: IO[bytes]) -> None:
+    """Writes the file at `route`, which must not move, to the empty `target`. Raises unless it has that digest."""
+    digest = hashlib.sha256()
+
+    def fetch_rest() -> None:
+        offset = target.tell()
+        with api.exchange("GET", route, {"Range": f"bytes={offset}-"} if offset else {}) as response:
+            if offset and response.status != 206:
+                raise Error("bad_reply", f"{api.url} ignored a Range", "let the proxy before it pass Range on")
+            while target.tell() < size:
+                chunk = api.read(response, CHUNK_BYTES)
+                if not chunk:
+                    raise Error("unreachable", f"the download of {route} was cut at byte {target.tell()}")
+                digest.update(chunk)
+                target.write(chunk)
+                api.note_progress()
+
+    api.retry(fetch_rest)
+    target.flush()
+    if digest.hexdigest() != sha256:
+        message = f"{route} arrived with SHA-256 {digest.hexdigest()}, not {sha256}"
+        raise Error("digest_mismatch", message, "something between here and the registry changed it; try again")

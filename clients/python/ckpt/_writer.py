@@ -1,0 +1,61 @@
+"""Everything that one attempt writes: saves, by way of the spool, and logged rows."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import Any, Callable
+from urllib.parse import quote
+
+from ckpt._background import RowSender, Uploader
+from ckpt._errors import Error, Failures
+from ckpt._http import Api
+from ckpt._ranks import Ranks
+from ckpt._spool import Save, Spool
+
+
+class Writer:
+    def __init__(self, api: Api, run_name: str, spool: Spool, attempt: str, ranks: Ranks) -> None:
+        self._spool = spool
+        self._failures = Failures()
+        self._pid = os.getpid()
+        # Only a job that did not resume finds any.
+        leftovers = [
+            entry
+            for entry in spool.entries()
+            if entry.save.attempt != attempt and entry.save.rank % ranks.size == ranks.rank
+        ]
+        spool.sweep()
+        self._uploader = Uploader(api, self._failures, run_name, spool, leftovers)
+        route = f"/v1/runs/{run_name}/metrics?attempt={quote(attempt, safe='')}"
+        self._rows = RowSender(api, self._failures, route, self._uploader.caught_up)
+
+    def log(self, row: dict[str, Any]) -> None:
+        self._check_process()
+        self._rows.add(row)
+        self._failures.raise_any()
+
+    def save(self, save: Save, write: Callable[[Path], object], most_unsent: int | None) -> None:
+        self._check_process()
+        self._rows.hurry()
+        if most_unsent is not None:
+            self._uploader.wait(most_unsent - 1)
+        self._uploader.add(self._spool.add(save, write))
+
+    def raise_failure(self) -> None:
+        self._failures.raise_any()
+
+    def flush(self) -> None:
+        self._check_process()
+        self._rows.hurry()
+        self._uploader.wait()
+        self._rows.wait()
+        self._failures.raise_any()
+
+    def stop(self) -> None:
+        self._uploader.stop()
+        self._rows.stop()
+
+    def _check_process(self) -> None:
+        if os.getpid() != self._pid:
+            raise Error("forked", "this Run began writing in another process", "make a new Run after the fork")

@@ -1,0 +1,97 @@
+"""A callback for the Hugging Face Trainer. Importing this module imports transformers."""
+
+from __future__ import annotations
+
+import glob
+import json
+from pathlib import Path
+from typing import Any
+
+from transformers import TrainerCallback
+
+from ckpt._errors import Error, logger
+from ckpt._files import list_files
+from ckpt._run import Run
+
+__all__ = ["Callback"]
+
+
+class Callback(TrainerCallback):  # type: ignore[misc]
+    """Sends the Trainer's logs, and each checkpoint that it writes, to `run`.
+
+    callback = ckpt.hf.Callback(run)
+    trainer = Trainer(model, args, callbacks=[callback], ...)
+    trainer.train(resume_from_checkpoint=callback.resume(args))
+    """
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._scores: tuple[int, dict[str, float]] = (-1, {})
+
+    def resume(self, args: Any, ref: str | int | None = None) -> str | None:
+        """Starts the run, and fetches its checkpoint into `args.output_dir`. Every rank must call it.
+
+        Returns the value for `resume_from_checkpoint`: None only if nothing was ever saved.
+        """
+        checkpoint = self._run.start(ref)
+        if metric := args.metric_for_best_model:
+            metric = metric if metric.startswith("eval_") else f"eval_{metric}"
+            self._run.configure(best={"metric": metric, "mode": "max" if args.greater_is_better else "min"})
+        if checkpoint is None:
+            return None
+        folder = _folder(args, checkpoint.step)
+
+        def fetch() -> None:
+            if checkpoint and args.local_process_index == 0:
+                checkpoint.download(folder)
+                if args.load_best_model_at_end:
+                    self._fetch_best(args, folder)
+
+        self._run._ranks.together(fetch)
+        return str(folder)
+
+    def _fetch_best(self, args: Any, resumed: Path) -> None:
+        """At its end the Trainer reads the folder that its state names, which this machine may never have had."""
+        best = json.loads((resumed / "trainer_state.json").read_text()).get("best_model_checkpoint")
+        if not best or Path(best).name == resumed.name:
+            return
+        step = int(best.rpartition("-")[2])
+        try:
+            self._run.checkpoint(step).download(_folder(args, step))
+        except Error as error:
+            if error.code != "no_such_ref":
+                raise
+            logger.warning("ckpt: the Trainer's best checkpoint, step %d, is no longer in the registry", step)
+
+    def on_log(self, args: Any, state: Any, control: Any, logs: Any = None, **_: Any) -> None:
+        self._run.log(state.global_step, _only_numbers(logs))
+
+    def on_evaluate(self, args: Any, state: Any, control: Any, metrics: Any = None, **_: Any) -> None:
+        earlier = self._scores[1] if self._scores[0] == state.global_step else {}
+        self._scores = (state.global_step, {**earlier, **_only_numbers(metrics)})
+
+    def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        step, ranks = state.global_step, self._run._ranks
+        folder = _folder(args, step)
+        # Ranks write their own files, to one disk or several. Once all are done, the first to see a file sends it.
+        ranks.gather(None)
+        seen = ranks.together(lambda: list_files(folder) if folder.is_dir() or not ranks.rank else [])
+        own = set(seen[ranks.rank]).difference(*seen[: ranks.rank])
+        metrics = self._scores[1] if self._scores[0] == step else None
+        folder.mkdir(parents=True, exist_ok=True)
+        self._run.save_folder(step, folder, include=map(glob.escape, own), metrics=metrics, per_rank=True)
+
+    def on_train_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        self._run.flush()
+
+
+def _folder(args: Any, step: int) -> Path:
+    return Path(args.output_dir, f"checkpoint-{step}")
+
+
+def _only_numbers(values: Any) -> dict[str, float]:
+    return {
+        name: float(value)
+        for name, value in (values or {}).items()
+        if isinstance(value, (int, float)) or getattr(value, "ndim", None) == 0
+    }
