@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import copy
+import functools
 import http.client
 import json
 import os
@@ -85,7 +86,7 @@ class Api:
 
     def call(self, method: str, path: str, body: object = None) -> Any:
         """Sends JSON, with retries. Returns the reply's JSON, or None for 204."""
-        return self.retry(lambda: self.call_once(method, path, body))
+        return self.retry(functools.partial(self.call_once, method, path, body))
 
     def call_once(self, method: str, path: str, body: object = None) -> Any:
         data = b"" if body is None else json.dumps(body).encode()
