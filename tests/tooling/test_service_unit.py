@@ -74,6 +74,7 @@ def test_systemd_accepts_the_unit_and_rates_it_safe(tmp_path):
 
 
 @needs_systemd
+@pytest.mark.slow
 def test_the_sandbox_allows_every_call_of_the_server_and_its_postgres(make_server, tmp_path):
     server = make_server(embedded=True, store="disk", start=False)
     server.data.mkdir()
