@@ -64,6 +64,7 @@ static enum rc read_expected_files(struct arena *arena, json_t *files, struct co
     const struct field count[] = { { .name = "files", .type = FIELD_INT, .target = &request->file_count, .min = 1 },
                                    { 0 } };
     const struct field paths[] = { { .name = "files", .type = FIELD_STRINGS, .target = &request->paths }, { 0 } };
+    request->lists_paths = json_is_array(files);
     const json_t *alone = arena_json(arena, json_pack("{s:O?}", "files", files));
     return fields_read(arena, alone, "the body", json_is_number(files) ? count : paths, err);
 }

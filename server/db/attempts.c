@@ -35,9 +35,20 @@ enum rc db_attempt_find(struct sql *sql, int64_t run_id, const char *name, struc
     return query_attempt(sql, SELECT_ATTEMPTS " ORDER BY run_id DESC, id DESC LIMIT 1", ARGS(run_id), out, err);
 }
 
-enum rc db_attempt_last_declared(struct sql *sql, int64_t run_id, struct attempt *out, struct err *err)
+enum rc db_attempt_saved_after(struct sql *sql, int64_t run_id, int64_t attempt_id, struct attempt *out,
+                               struct err *err)
 {
-    return query_attempt(sql, SELECT_ATTEMPTS " AND declared ORDER BY id DESC LIMIT 1", ARGS(run_id), out, err);
+    return query_attempt(sql, SELECT_ATTEMPTS " AND id > $2 AND saved ORDER BY id DESC LIMIT 1",
+                         ARGS(run_id, attempt_id), out, err);
+}
+
+enum rc db_attempts_began_afresh(struct sql *sql, int64_t run_id, bool *out, struct err *err)
+{
+    return sql_bool(sql,
+                    "SELECT (SELECT resume_id IS NULL FROM attempts WHERE run_id = $1 AND declared"
+                    "  ORDER BY id DESC LIMIT 1) AND NOT EXISTS (SELECT FROM checkpoints"
+                    "  WHERE run_id = $1 AND state = 'complete' AND (restored OR NOT placed))",
+                    ARGS(run_id), out, err);
 }
 
 enum rc db_attempts_all(struct sql *sql, int64_t run_id, struct attempt **out, size_t *out_count, struct err *err)

@@ -7,8 +7,12 @@
 /* `name` NULL is the newest. `out->id` is 0 if there is none. */
 MUST_CHECK enum rc db_attempt_find(struct sql *sql, int64_t run_id, const char *name, struct attempt *out,
                                    struct err *err);
-/* The newest that was opened by PUT. */
-MUST_CHECK enum rc db_attempt_last_declared(struct sql *sql, int64_t run_id, struct attempt *out, struct err *err);
+/* The newest of the later attempts that have saved. */
+MUST_CHECK enum rc db_attempt_saved_after(struct sql *sql, int64_t run_id, int64_t attempt_id, struct attempt *out,
+                                          struct err *err);
+/* Whether the newest attempt opened by PUT had nothing to resume, and the run has no restored or replaced checkpoint.
+ */
+MUST_CHECK enum rc db_attempts_began_afresh(struct sql *sql, int64_t run_id, bool *out, struct err *err);
 MUST_CHECK enum rc db_attempts_all(struct sql *sql, int64_t run_id, struct attempt **out, size_t *out_count,
                                    struct err *err);
 /* An id that is later than any drawn before, on any node. */

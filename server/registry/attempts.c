@@ -118,20 +118,33 @@ static enum rc repeat_opening(struct call *call, const struct run *run, const st
     return err_hint(err, "open an attempt with a new name to resume from what is latest now");
 }
 
+static enum rc check_unused(struct call *call, const struct run *run, const struct attempt *attempt, struct err *err)
+{
+    struct attempt later;
+    bool has_draft = false;
+    if (db_attempt_has_draft(&call->sql, attempt->id, &has_draft, err) ||
+        db_attempt_saved_after(&call->sql, run->id, attempt->id, &later, err))
+        return err->code;
+    /* A draft counts as a save: under the old name, a restarted job would finish it with files of its own. */
+    if (attempt->saved || has_draft) {
+        err_set(err, RC_ATTEMPT_REUSED, "attempt '%s' has already saved, so its name did not change at the restart",
+                attempt->name);
+        return err_hint(err, NEW_NAME_HINT);
+    }
+    if (!later.id)
+        return RC_OK;
+    /* Its old answer, which may be a fresh start, would pass over that work, and its saves could never be latest. */
+    err_set(err, RC_ATTEMPT_REUSED, "the name '%s' was used before attempt '%s', which has saved since", attempt->name,
+            later.name);
+    return err_hint(err, NEW_NAME_HINT);
+}
+
 static enum rc open_work(struct call *call, const struct run *run, void *context, struct err *err)
 {
     const struct opening *opening = context;
     struct attempt attempt;
-    bool has_draft = false;
-    if (attempt_join(call, run, opening->attempt, &attempt, err) ||
-        db_attempt_has_draft(&call->sql, attempt.id, &has_draft, err))
+    if (attempt_join(call, run, opening->attempt, &attempt, err) || check_unused(call, run, &attempt, err))
         return err->code;
-    /* A draft counts as a save: under the old name, a restarted job would finish it with files of its own. */
-    if (attempt.saved || has_draft) {
-        err_set(err, RC_ATTEMPT_REUSED, "attempt '%s' has already saved, so its name did not change at the restart",
-                attempt.name);
-        return err_hint(err, NEW_NAME_HINT);
-    }
     if (attempt.declared)
         return repeat_opening(call, run, &attempt, opening, err);
 

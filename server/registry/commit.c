@@ -70,12 +70,40 @@ static enum rc refuse_no_draft(const struct commit_request *request, struct err 
     return err_hint(err, "upload them first, with draft=1 and the same attempt");
 }
 
+static bool states_files(const struct commit_request *request)
+{
+    return request->file_count || request->paths.count || (request->world_size && request->lists_paths);
+}
+
+/* A piece of a replacement that is sent again after its commit begins a new draft. The commit, sent again, would then
+ * replace the checkpoint with that piece alone. */
+static enum rc check_not_leftovers(struct call *call, const struct place *place, const struct checkpoint *draft,
+                                   const struct commit_request *request, struct err *err)
+{
+    const struct checkpoint *result = place->result;
+    if (states_files(request) || request->world_size || !result || !result->replaces ||
+        draft->file_count >= result->file_count)
+        return RC_OK;
+    struct files files;
+    struct file_difference difference = { 0 };
+    if (checkpoint_files(call, draft, false, &files, err) ||
+        file_set_compare(call, result, &files, true, &difference, err))
+        return err->code;
+    if (!difference.none)
+        return RC_OK;
+    err_set(err, RC_MISSING_FILES,
+            "the draft at step %" PRId64 " holds only %" PRId64 " of the %" PRId64
+            " files of checkpoint %s, and nothing new",
+            draft->step, draft->file_count, result->file_count, result->id);
+    return err_hint(err, "upload the others; or, to drop them, commit with \"files\": %" PRId64, draft->file_count);
+}
+
 /* If an earlier draft here was removed, this one may hold only the files that came after. */
 static enum rc check_nothing_lost(struct call *call, const struct checkpoint *draft,
                                   const struct commit_request *request, struct err *err)
 {
     bool lost = false;
-    if (request->file_count || request->paths.count || request->world_size)
+    if (states_files(request))
         return RC_OK;
     if (db_draft_was_lost(&call->sql, draft->attempt_id, draft->step, &lost, err))
         return err->code;
@@ -85,7 +113,7 @@ static enum rc check_nothing_lost(struct call *call, const struct checkpoint *dr
             "an earlier draft at step %" PRId64 " of attempt '%s' expired or was deleted, so "
             "files that were sent may be missing",
             draft->step, draft->attempt);
-    return err_hint(err, "commit with \"files\", a count or a list of paths");
+    return err_hint(err, "commit with \"files\": a count or a list of paths, or with a rank, that rank's paths");
 }
 
 static enum rc check_world(const struct checkpoint *draft, const struct commit_request *request, struct err *err)
@@ -126,6 +154,7 @@ static enum rc commit_work(struct call *call, const struct run *run, void *conte
         return place_refuse_other_mode(call, &draft, err);
     if (check_world(&draft, request, err) || check_paths(call, &draft, &request->paths, err) ||
         check_count(&place, &draft, request->file_count, err) || check_nothing_lost(call, &draft, request, err) ||
+        check_not_leftovers(call, &place, &draft, request, err) ||
         draft_add(call, &draft, &(struct files){ 0 }, &request->marks, err))
         return err->code;
 

@@ -9,6 +9,7 @@ struct commit_request {
     const char *attempt;
     int64_t file_count;   /* how many files there must be; 0: not said */
     struct strings paths; /* files that must be there */
+    bool lists_paths;     /* it gave a list, if only an empty one */
     int64_t rank;         /* -1 without ranks */
     int64_t world_size;   /* 0 without ranks */
     struct save_marks marks;

@@ -31,12 +31,13 @@ enum rc file_set_check_count(const struct registry *registry, uint64_t count, st
     return err_hint(err, "pack small files into one archive, or start the server with a higher --max-files");
 }
 
-/* The folders of a sorted set. Neighbours share most of theirs, and those are listed once. */
-static struct strings folders_of(struct arena *arena, const struct files *set)
+/* The folders of a sorted set. Neighbours share most of theirs, and those are listed once. It stops once it has more
+ * than `most`. */
+static struct strings folders_of(struct arena *arena, const struct files *set, size_t most)
 {
     struct strings folders = { 0 };
     const char *previous = "";
-    for (size_t i = 0; i < set->count; i++) {
+    for (size_t i = 0; i < set->count && folders.count <= most; i++) {
         const char *path = set->items[i].path;
         for (const char *slash = strchr(path, '/'); slash; slash = strchr(slash + 1, '/')) {
             size_t length = (size_t)(slash - path);
@@ -113,19 +114,43 @@ enum rc file_set_compare(struct call *call, const struct checkpoint *checkpoint,
     return RC_OK;
 }
 
+static int by_folder(const void *folder, const void *file)
+{
+    return strncmp(folder, ((const struct file *)file)->path, strlen(folder));
+}
+
+/* A file of the checkpoint that `added` needs as a folder, or NULL. It goes through the folders or the checkpoint's
+ * files, whichever are fewer: the folders of deep paths take hundreds of times the memory of the paths. */
+static enum rc find_in_the_way(struct call *call, const struct checkpoint *checkpoint, const struct files *added,
+                               const char **out, struct err *err)
+{
+    size_t most = (size_t)checkpoint->file_count;
+    struct strings folders = folders_of(call->sql.arena, added, most);
+    struct files suspects = { 0 };
+    if (folders.count > most ? db_files_all(&call->sql, checkpoint->pk, false, &suspects, err)
+                             : folders.count && db_files_at(&call->sql, checkpoint->pk, &folders, &suspects, err))
+        return err->code;
+    *out = NULL;
+    for (size_t i = 0; i < suspects.count && !*out; i++) {
+        AUTO_FREE char *folder = xasprintf("%s/", suspects.items[i].path);
+        if (bsearch(folder, added->items, added->count, sizeof *added->items, by_folder))
+            *out = suspects.items[i].path;
+    }
+    return RC_OK;
+}
+
 enum rc file_set_check_fit(struct call *call, const struct checkpoint *checkpoint, const struct files *added,
                            struct err *err)
 {
     struct strings paths = paths_of(call->sql.arena, added);
-    struct strings folders = folders_of(call->sql.arena, added);
-    struct files in_the_way = { 0 };
+    const char *in_the_way = NULL;
     const char *below = NULL;
     if (file_set_check_count(call->registry, (uint64_t)checkpoint->file_count + added->count, err) ||
-        (folders.count && db_files_at(&call->sql, checkpoint->pk, &folders, &in_the_way, err)) ||
+        find_in_the_way(call, checkpoint, added, &in_the_way, err) ||
         (paths.count && db_file_below(&call->sql, checkpoint->pk, &paths, &below, err)))
         return err->code;
-    if (in_the_way.count)
-        return refuse_folder(RC_CONFLICT, in_the_way.items->path, err);
+    if (in_the_way)
+        return refuse_folder(RC_CONFLICT, in_the_way, err);
     if (below) {
         err_set(err, RC_CONFLICT, "a new file would take the name of a folder of '%s'", below);
         return err_hint(err, "rename the file or the folder");

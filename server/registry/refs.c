@@ -71,13 +71,14 @@ static enum rc no_such_ref(struct call *call, const struct run *run, const struc
 }
 
 /* No current checkpoint at all. That is a fresh start only if the run's story says so: abandoned checkpoints are
- * work that somebody may want back, unless the job had already begun from nothing when they landed. */
+ * work that somebody may want back, unless the job had already begun from nothing when they landed. One that a
+ * person restored, or holds by a tag after replacing it, is wanted in any case. */
 static enum rc explain_no_current(struct call *call, const struct run *run, struct err *err)
 {
-    struct attempt declared = { 0 };
-    if (run->checkpoint_count && db_attempt_last_declared(&call->sql, run->id, &declared, err))
+    bool afresh = true;
+    if (run->checkpoint_count && db_attempts_began_afresh(&call->sql, run->id, &afresh, err))
         return err->code;
-    if (!run->checkpoint_count || (declared.id && !declared.resume_id))
+    if (afresh)
         return nothing_saved(run, err);
     err_set(err, RC_NO_HEALTHY_CHECKPOINT, "run %s/%s has only abandoned or replaced checkpoints", run->project.name,
             run->name);

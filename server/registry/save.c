@@ -54,12 +54,13 @@ static enum rc check_request(const struct registry *registry, const struct save_
     return save_marks_check(&request->marks, err);
 }
 
-/* Without an attempt, a replacement means the checkpoint that the step names, even if an older attempt saved it. */
+/* Without an attempt, a replacement means the checkpoint that the step names, even if an older attempt saved it.
+ * Not an abandoned one, though: the job is saving that step again, and must not land where `latest` never looks. */
 static enum rc attempt_to_replace(struct call *call, const struct save *save, const char **out, struct err *err)
 {
     struct resolved resolved;
     enum rc rc = ref_resolve_in(call, &save->run, &save->request.ref, &resolved, err);
-    if (rc == RC_OK)
+    if (rc == RC_OK && !resolved.checkpoint.abandoned)
         *out = resolved.checkpoint.attempt;
     if (rc != RC_NO_REF)
         return rc;

@@ -67,7 +67,7 @@ static enum rc read_schedules(struct arena *arena, const json_t *every, struct k
 enum rc settings_keep(struct arena *arena, const struct run_settings *settings, struct keep_policy *out,
                       struct err *err)
 {
-    struct keep_policy policy = { .everything = json_object_size(settings->keep) == 0, .crash = 1 };
+    struct keep_policy policy = { 0 };
     json_t *every = NULL;
     const struct field fields[] = {
         { .name = "last", .type = FIELD_INT, .target = &policy.last, .min = 1 },
@@ -92,6 +92,10 @@ enum rc settings_keep(struct arena *arena, const struct run_settings *settings, 
     for (size_t i = 0; i < policy.unscored.count; i++)
         if (name_check_metric(policy.unscored.items[i], err))
             return err->code;
+    /* A script writes an unset limit as null, and must not lose its checkpoints for it. */
+    policy.everything = !policy.last && !policy.best && !policy.crash && !policy.every_count && !policy.off_schedule &&
+                        !policy.unscored.count;
+    policy.crash = policy.crash ? policy.crash : 1;
     *out = policy;
     return RC_OK;
 }

@@ -113,3 +113,32 @@ def test_replacing_with_the_same_files_by_commit_changes_nothing(run):
 def test_append_mixes_with_no_other_mode(run, other):
     run.save(1, attempt="a")
     run.upload(1, b"x", "late", append=True, attempt="a", **other).fails(400, "bad_request")
+
+
+def test_a_retried_piece_and_commit_do_not_cut_a_replacement_down(run):
+    options = {"attempt": "a", "draft": True, "replace": True}
+    for path in "ab":
+        run.save(1, path.encode(), path, **options)
+    whole = run.post("checkpoints/1/commit", json={"attempt": "a"}).ok(201)
+    run.save(1, b"b", "b", **options)
+    run.post("checkpoints/1/commit", json={"attempt": "a"}).fails(409, "missing_files")
+    assert run.checkpoint() == whole
+    assert paths(run.post("checkpoints/1/commit", json={"attempt": "a", "files": 1}).ok(201)) == ["b"]
+
+
+@pytest.mark.parametrize("path", ["model.bin/x", "model.bin/x/y/z"])
+def test_a_late_file_cannot_make_a_folder_of_a_file(run, path):
+    run.save(1)
+    run.put("checkpoints/1/tar", make_tar({"model.bin.d": b"", path: b"", "z": b""}), append=True).fails(409)
+    run.put("checkpoints/1/tar", make_tar({path.replace("bin", "bin2"): b""}), append=True).ok(201)
+
+
+@pytest.mark.once
+def test_appending_deep_paths_does_not_multiply_their_memory(make_server):
+    server = make_server()
+    run = server.run()
+    digest = run.save(1)["files"][0]["sha256"]
+    files = [{"path": f"{n}/{'a/' * 500}f", "sha256": digest} for n in range(1000)]
+    before = server.resident_bytes()
+    assert run.put("checkpoints/1", json={"files": files}, append=True).ok(201)["file_count"] == 1001
+    assert server.resident_bytes() - before < 100 << 20

@@ -114,3 +114,42 @@ def test_an_upload_on_its_way_stays_older_than_an_attempt_that_opens_meanwhile(m
     in_parallel(lambda work: work(), [lambda: run.save(900, **named), restart])
     assert run.steps() == [10, 900]
     assert place(run.checkpoint()) == ("alive", 10)
+
+
+@pytest.mark.parametrize("declared", [True, False])
+def test_an_old_name_is_refused_once_a_later_attempt_has_saved(run, declared):
+    if declared:
+        assert open_attempt(run, "old") is None
+    else:
+        run.post("metrics", json={"step": 1, "loss": 2}, attempt="old").ok()
+    open_attempt(run, "new")
+    save_steps(run, "new", 1000)
+    run.put("attempts/old").fails(409, "attempt_reused")
+    assert open_attempt(run, "newer")["step"] == 1000
+
+
+def test_a_checkpoint_restored_after_a_fresh_start_is_not_passed_over_in_silence(run):
+    (saved,) = save_steps(run, "a", 100)
+    run.delete("checkpoints/100").ok()
+    assert open_attempt(run, "b") is None
+    run.post("checkpoints/100/restore").ok()
+    run.get("checkpoints/latest").fails(409, "no_healthy_checkpoint")
+    run.put("attempts/c").fails(409, "no_healthy_checkpoint")
+    assert open_attempt(run, "c", from_=100)["id"] == saved["id"]
+
+
+def test_a_replaced_checkpoint_that_a_tag_holds_is_no_fresh_start(run):
+    open_attempt(run, "a")
+    run.save(1, tag="paper")
+    run.delete(f"checkpoints/{run.save(1, replace=True)['id']}").ok()
+    run.put("attempts/b").fails(409, "no_healthy_checkpoint")
+    assert open_attempt(run, "b", from_="paper")["step"] == 1
+
+
+def test_a_job_that_always_saves_with_replace_moves_latest_after_a_rewind(run):
+    _, old = save_steps(run, "a", 300, 400)
+    open_attempt(run, "b", from_=300)
+    new = run.upload(400, b"again", replace=True).ok(201)
+    assert run.upload(400, b"again", replace=True).ok(200) == new
+    assert place(run.checkpoint()) == ("b", 400)
+    assert run.checkpoint(old["id"])["state"] == "complete"

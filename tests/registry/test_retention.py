@@ -1,5 +1,6 @@
 """Retention through the API. The rules themselves are held to a model in tests/c/test_retention.c."""
 
+import pytest
 from registry_tools import keep, open_attempt
 
 from harness import sha256
@@ -173,3 +174,11 @@ def test_what_a_job_is_about_to_load_outlives_its_replacement(make_server):
     run.save(2)
     collect(server)
     run.get(f"checkpoints/{resume['id']}").fails(404, "no_such_ref")
+
+
+@pytest.mark.parametrize("policy", [{"last": None}, {"every": [], "unscored": [], "off_schedule": False}])
+def test_a_policy_whose_rules_are_all_unset_keeps_everything(run, policy):
+    keep(run, **policy)
+    for step in (1, 2, 3):
+        run.save(step)
+    assert run.steps() == [1, 2, 3]

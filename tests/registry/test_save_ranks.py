@@ -174,3 +174,14 @@ def test_the_file_limit_is_a_setting(make_server):
     draft(run, "a")
     draft(run, "b")
     run.upload(1, b"x", "c", attempt="a", draft=True).fails(413, "too_large")
+
+
+def test_a_rank_of_a_lost_draft_must_name_its_files(run):
+    draft(run, "rank0")
+    run.delete("checkpoints/1", state="draft").ok(204)
+    draft(run, "rank1")
+    commit(run, rank=1, world_size=3, files=["rank1"]).ok(202)
+    commit(run, rank=2, world_size=3, files=[]).ok(202)
+    commit(run, rank=0, world_size=3).fails(409, "missing_files")
+    draft(run, "rank0")
+    assert commit(run, rank=0, world_size=3, files=["rank0"]).ok(201)["file_count"] == 2
