@@ -4,7 +4,7 @@
 #include "common/base.h"
 
 struct asset {
-    const char *name; /* the file's base name */
+    const char *name; /* the file's base name; in the web UI, its path below web/src */
     const char *data; /* NUL-terminated */
     size_t size;
 };

@@ -1,0 +1,23 @@
+# The web UI. Its files are embedded as they are, so only linting needs Node.
+DYGRAPHS ?= /usr/share/javascript/dygraphs/dygraph.min.js
+web_FILES := $(sort $(shell find web/src -type f ! -name '.*')) $(DYGRAPHS)
+$(OUT)/assets/web.c: export EMBED_ROOT = web/src
+
+$(DYGRAPHS):
+	$(error $@ is missing: install libjs-dygraphs, or set DYGRAPHS to dygraph.min.js of version 2.2)
+
+.PHONY: demo lint-web format-web
+demo: packages-run ## Serve a throwaway registry of synthetic runs; ARGS="--listen ..." moves it
+	@scripts/install-packages demo
+	@$(MAKE) $(PARALLEL) -s all
+	@PYTHONPATH=tests/harness exec python3 -B web/demo/serve.py $(OUT)/ckptd $(ARGS)
+
+web/node_modules/.package-lock.json: web/package.json web/package-lock.json
+	@command -v npm >/dev/null || scripts/install-packages node
+	@cd web && npm ci --silent
+
+WEB_CHOSEN = $(if $(FILES),$(filter web/%,$(filter-out %.py,$(FILES))),all)
+lint: $(if $(WEB_CHOSEN),lint-web)
+format: $(if $(WEB_CHOSEN),format-web)
+lint-web format-web: web/node_modules/.package-lock.json
+	@cd web && npm run --silent $(@:-web=)

@@ -1,0 +1,53 @@
+// Starts the UI: finds out who is calling, then shows the page that the URL names.
+import { startRouter } from "./lib/router.js";
+import { caller, loadCaller } from "./lib/session.js";
+import { applyTheme } from "./lib/theme.js";
+import { adminPage } from "./pages/admin.js";
+import { checkpointPage } from "./pages/checkpoint.js";
+import { comparePage } from "./pages/compare.js";
+import { homePage } from "./pages/home.js";
+import { mirrorPage } from "./pages/mirror.js";
+import { projectPage } from "./pages/project.js";
+import { runPage } from "./pages/run.js";
+import { signInPage } from "./pages/sign-in.js";
+import { renderHeader } from "./parts/header.js";
+import { empty, failure } from "./parts/states.js";
+import { h } from "./lib/dom.js";
+
+/** @type {[RegExp, (visit: Visit) => Promise<View>][]} */
+const ROUTES = [
+  [/^$/, homePage],
+  [/^projects\/([^/]+)$/, projectPage],
+  [/^runs\/([^/]+)$/, projectPage],
+  [/^runs\/([^/]+)\/([^/]+)$/, runPage],
+  [/^runs\/([^/]+)\/([^/]+)\/checkpoints\/([^/]+)$/, checkpointPage],
+  [/^compare$/, comparePage],
+  [/^mirror$/, mirrorPage],
+  [/^admin$/, adminPage],
+  [/^sign-in$/, signInPage],
+];
+
+/** @param {AbortSignal} signal @returns {Promise<View>} */
+async function resolve(signal) {
+  const path = location.pathname.replace(/^\/ui\/?|\/$/g, "");
+  const query = new URLSearchParams(location.search);
+  await loadCaller(signal);
+  renderHeader();
+  if (!caller.role) return signInPage();
+  for (const [pattern, page] of ROUTES) {
+    const match = pattern.exec(path);
+    if (match) return page({ params: match.slice(1).map(decodeURIComponent), query, signal });
+  }
+  return { title: "Not found", body: empty("There is no such page", h("a", { href: "/ui/" }, "Go to the runs")) };
+}
+
+applyTheme();
+startRouter((signal) => resolve(signal).catch((error) => ({ title: "Error", body: failure(error) })));
+
+document.addEventListener("keydown", (event) => {
+  if (event.key !== "/" || document.activeElement?.matches("input, textarea, select")) return;
+  const search = document.querySelector("input[type=search]");
+  if (!(search instanceof HTMLElement)) return;
+  event.preventDefault();
+  search.focus();
+});

@@ -1,0 +1,87 @@
+// Listing, making and revoking tokens.
+import { getAll, send } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { splitList } from "../lib/format.js";
+import { reload } from "../lib/router.js";
+import { caller, ROLES } from "../lib/session.js";
+import { button, checkbox, field, select, snippet } from "./controls.js";
+import { openDialog } from "./dialog.js";
+import { age, badge, card, muted, padded } from "./layout.js";
+import { paged, table } from "./table.js";
+
+const DAY_S = 86400;
+
+/** @param {Token & {token: string}} issued */
+function showSecret(issued) {
+  const advice = h("p", {}, "Copy it now. Only its digest is kept, so it cannot be shown again.");
+  openDialog({ title: `The token ${issued.name}`, body: [advice, snippet("the token", issued.token)] });
+}
+
+function create() {
+  const roles = ROLES.map((role) => /** @type {const} */ ([role, role]));
+  const projects = h("input", { name: "projects", required: true, value: caller.projects.join(", ") });
+  openDialog({
+    title: "New token",
+    body: [
+      field("Name", h("input", { name: "name", required: true, placeholder: "trainer" })),
+      field("Role", select({ name: "role" }, roles, "write")),
+      field("Projects", projects, "Globs, with commas between them."),
+      field("Expires in days", h("input", { name: "days", type: "number", min: 1, placeholder: "never" })),
+      checkbox("May read gated repos of the mirror", { name: "gated" }),
+    ],
+    confirm: "Create token",
+    submit: async (value) => {
+      const issued = await send("POST", "/v1/tokens", {
+        name: value("name").trim(),
+        role: value("role"),
+        projects: splitList(value("projects")),
+        gated: Boolean(value("gated")),
+        expires_in_s: Number(value("days")) * DAY_S || undefined,
+      });
+      await reload();
+      showSecret(issued);
+    },
+  });
+}
+
+/** @param {Token} token */
+function revoke(token) {
+  openDialog({
+    title: `Revoke ${token.name}?`,
+    body: h("p", {}, "Every job and browser that uses it is refused at once. This cannot be undone."),
+    confirm: "Revoke",
+    danger: true,
+    submit: () => send("DELETE", `/v1/tokens/${token.id}`).then(reload),
+  });
+}
+
+/** @param {Token} token */
+const expiry = (token) =>
+  token.expired ? badge("expired", "bad") : muted(token.expires_at ? age(token.expires_at) : "never");
+
+/** @param {Token[]} tokens */
+const tokenTable = (tokens) =>
+  table(
+    [
+      { title: "Name", class: "wrap", cell: (token) => h("b", {}, token.name) },
+      { title: "Role", cell: (token) => [badge(token.role), " ", token.gated && badge("gated")] },
+      { title: "Projects", class: "wrap", cell: (token) => h("code", {}, token.projects.join(", ")) },
+      { title: "Made by", cell: (token) => muted(token.created_by) },
+      { title: "Last used", cell: (token) => muted(age(token.last_used_at)) },
+      { title: "Expires", cell: expiry },
+      { title: "", class: "actions", cell: (token) => button("Revoke", () => revoke(token), { tone: "danger" }) },
+    ],
+    tokens,
+  );
+
+/** @param {AbortSignal} signal */
+export async function tokensCard(signal) {
+  /** @type {Page<Token>} */
+  const { items } = await getAll("/v1/tokens", {}, signal);
+  return card(
+    "Tokens",
+    button("New token", create, { icon: "plus" }),
+    !caller.auth && padded(muted("This server asks for no tokens. Those made here apply once it does.")),
+    items.length > 0 && paged(50).show(items, tokenTable),
+  );
+}
