@@ -189,6 +189,7 @@ enum rc s3_call(struct s3 *s3, struct arena *arena, const struct s3_request *req
         own.payload_hash = digest_hex(&digest, hash);
     }
 
+    int64_t started_ms = clock_monotonic_ms();
     int64_t deadline_ms = 0;
     for (;;) {
         struct s3_keys keys = s3_credentials_get(s3->credentials, arena);
@@ -201,9 +202,11 @@ enum rc s3_call(struct s3 *s3, struct arena *arena, const struct s3_request *req
         if (own.may_retry && !own.may_retry(own.fetch.context))
             return rc;
         int64_t now_ms = clock_monotonic_ms();
+        bool away = atomic_load(&s3->away);
         if (reply->tries == 1)
-            deadline_ms = now_ms + (atomic_load(&s3->away) ? 0 : s3->retry_ms);
-        if (reply->tries >= LEAST_TRIES && now_ms >= deadline_ms) {
+            deadline_ms = now_ms + (away ? 0 : s3->retry_ms);
+        bool tried_enough = reply->tries >= LEAST_TRIES || (away && now_ms - started_ms >= CONNECT_TIMEOUT_MS);
+        if (tried_enough && now_ms >= deadline_ms) {
             note_exhausted(s3, err);
             return rc;
         }

@@ -4,6 +4,7 @@
 #include "common/log.h"
 #include "common/stats.h"
 #include "server/app/features.h"
+#include "server/db/rebuild.h"
 
 enum {
     POLL_MS = 500,
@@ -29,7 +30,14 @@ static enum rc write_due(struct app *app, struct arena *arena, struct err *err)
 
 static enum rc start(struct app *app, struct err *err)
 {
-    (void)err;
+    struct sql sql = db_sql(app->db, app->arena);
+    bool unfinished = false;
+    if (db_rebuild_is_unfinished(&sql, &unfinished, err))
+        return err->code;
+    if (unfinished) {
+        err_set(err, RC_CONFLICT, "a rebuild of this database has not finished, so some checkpoints may be missing");
+        return err_hint(err, "Wait for `ckptd rebuild`, or run it again: it goes on where it was.");
+    }
     app_add_job(app, "manifests", POLL_MS, POLL_MS, write_due);
     return RC_OK;
 }

@@ -134,8 +134,9 @@ enum rc db_undump(struct sql *sql, const char *programs_dir, const char *path, s
     if (rc != RC_OK)
         return rc;
     const char *argv[] = {
-        tool.path, tool.address, "--no-password", "--no-owner", "--no-privileges", "--single-transaction", "--",
-        path,      NULL,
+        tool.path,    tool.address,      "--no-password",        "--clean", "--if-exists",
+        "--no-owner", "--no-privileges", "--single-transaction", "--",      path,
+        NULL,
     };
     return run(sql->arena, &tool, argv, err);
 }

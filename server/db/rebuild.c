@@ -12,6 +12,22 @@
     "SELECT setval(pg_get_serial_sequence('" table "', '" column "'), max(" column ")) FROM " table                    \
     " HAVING max(" column ") > coalesce(pg_sequence_last_value(pg_get_serial_sequence('" table "', '" column "')), 0)"
 
+enum rc db_rebuild_is_unfinished(struct sql *sql, bool *out, struct err *err)
+{
+    int64_t count = 0;
+    enum rc rc = sql_int(sql, "SELECT count(*) FROM unfinished_rebuild", NO_ARGS, &count, err);
+    *out = count > 0;
+    return rc;
+}
+
+enum rc db_rebuild_set_unfinished(struct sql *sql, bool unfinished, struct err *err)
+{
+    return sql_run(sql,
+                   unfinished ? "INSERT INTO unfinished_rebuild DEFAULT VALUES ON CONFLICT DO NOTHING"
+                              : "DELETE FROM unfinished_rebuild",
+                   NO_ARGS, err);
+}
+
 enum rc db_rebuild_begin(struct sql *sql, struct err *err)
 {
     return sql_run(sql, "SELECT set_config('ckptd.rebuilding', 'on', true)", NO_ARGS, err);

@@ -5,6 +5,10 @@
 #include "server/db/db.h"
 #include "server/db/model.h"
 
+/* These two are for use outside a transaction. */
+MUST_CHECK enum rc db_rebuild_is_unfinished(struct sql *sql, bool *out, struct err *err);
+MUST_CHECK enum rc db_rebuild_set_unfinished(struct sql *sql, bool unfinished, struct err *err);
+
 /* What this transaction changes does not make manifests stale. */
 MUST_CHECK enum rc db_rebuild_begin(struct sql *sql, struct err *err);
 

@@ -20,6 +20,7 @@
 #include "common/json.h"
 #include "common/random.h"
 #include "server/db/dump.h"
+#include "server/db/identity.h"
 #include "server/db/manifests.h"
 #include "server/recovery/objects.h"
 
@@ -282,12 +283,15 @@ static enum rc check_target(const struct backup *backup, bool *out_has_marker, s
     const struct recovery *recovery = backup->recovery;
     const char *marker = NULL;
     struct listing present = { 0 };
+    struct sql sql = db_sql(recovery->db, recovery->arena);
+    struct identity_row identity = { 0 };
     bool is_empty = false;
-    if (db_is_empty(recovery->db, &is_empty, err) ||
+    /* A server that was started on the empty database, and refused, has left tables but no registry. */
+    if (db_is_empty(recovery->db, &is_empty, err) || (!is_empty && db_identity_get(&sql, &identity, err)) ||
         object_text(recovery->store, recovery->arena, MARKER_KEY, &marker, err) ||
         (!marker && listing_take(recovery->store, recovery->arena, BLOB_KEY_PREFIX, &present, err)))
         return err->code;
-    if (!is_empty) {
+    if (identity.id) {
         err_set(err, RC_CONFLICT, "the database holds a registry already; nothing was changed");
         return err_hint(err, "Restore into a new --data folder, or an empty --database.");
     }

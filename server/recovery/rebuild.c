@@ -162,15 +162,26 @@ static enum rc apply_manifests(struct rebuild *rebuild, struct err *err)
     return RC_OK;
 }
 
+/* A rebuild that is refused, as for the wrong store, leaves a working database working. */
+static enum rc begin(const struct recovery *recovery, struct sql *sql, struct err *err)
+{
+    bool resumed = false;
+    if (db_rebuild_is_unfinished(sql, &resumed, err) || db_rebuild_set_unfinished(sql, true, err))
+        return err->code;
+    if (blobs_attach(recovery->blobs, ATTACH_REBUILD, err) == RC_OK)
+        return db_identity_disown(sql, "the database was rebuilt from the store", err);
+    enum rc refusal = err->code;
+    return db_rebuild_set_unfinished(sql, resumed, err) ? err->code : refusal;
+}
+
 enum rc recovery_rebuild(const struct recovery *recovery, struct err *err)
 {
     struct rebuild rebuild = { .recovery = recovery };
     struct sql sql = db_sql(recovery->db, recovery->arena);
     struct manifest_audit audit;
     size_t damaged = 0;
-    if (blobs_attach(recovery->blobs, ATTACH_REBUILD, err) ||
-        db_identity_disown(&sql, "the database was rebuilt from the store", err) || import_blobs(&rebuild, err) ||
-        apply_manifests(&rebuild, err) || audit_manifests(recovery, true, NULL, &audit, err) ||
+    if (begin(recovery, &sql, err) || import_blobs(&rebuild, err) || apply_manifests(&rebuild, err) ||
+        audit_manifests(recovery, true, NULL, &audit, err) || db_rebuild_set_unfinished(&sql, false, err) ||
         audit_checkpoints(recovery, &damaged, err))
         return err->code;
     fprintf(recovery->out,

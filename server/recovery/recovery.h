@@ -18,8 +18,8 @@ struct recovery {
 /* Makes `folder` a backup of the registry as it is now, copying only what it lacks. Works beside running servers. */
 MUST_CHECK enum rc recovery_backup(const struct recovery *recovery, const char *folder, bool database_only,
                                    struct err *err);
-/* Into a database with no tables, and a store that is empty or the same registry's. `blobs` is not attached yet.
- * Objects pass through files in `spool_dir`. */
+/* Into a database that holds no registry, and a store that is empty or the same registry's. `blobs` is not attached
+ * yet. Objects pass through files in `spool_dir`. */
 MUST_CHECK enum rc recovery_restore(const struct recovery *recovery, const char *folder, const char *spool_dir,
                                     struct err *err);
 /* Adds to the database what the store's manifests describe. `blobs` is not attached yet. */

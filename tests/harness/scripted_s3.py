@@ -139,7 +139,8 @@ class _Exchange(BaseHTTPRequestHandler):
 
 
 class ScriptedS3(S3Server):
-    def __init__(self):
+    def __init__(self, tls=None):
+        """`tls` is a server's SSLContext."""
         super().__init__()
         self.session_token = None
         self.lock = threading.Lock()
@@ -153,6 +154,8 @@ class ScriptedS3(S3Server):
         self._server.request_queue_size = 128
         self._server.server_bind()
         self._server.server_activate()
+        if tls:
+            self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
         self._server.s3 = self
         self.port = self._server.server_port
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()

@@ -100,6 +100,7 @@ def test_an_old_backup_of_the_database_and_a_rebuild_lose_nothing(make_server, t
 
     assert "is empty" in make_server(start=False).command("restore", tmp_path, check=False).stderr
     restored = make_server(store=server.store, start=False)
+    restored.refuses_to_start()
     assert "ckptd rebuild" in restored.command("restore", tmp_path).stdout
     assert "ckptd rebuild" in restored.command("fsck", "--quick", check=False).stderr
     assert "Brought back 3 checkpoints" in restored.command("rebuild").stdout

@@ -57,6 +57,7 @@ def test_a_rebuild_that_is_cut_short_goes_on(make_server, lost, point):
     old, before = lost
     server = successor(make_server, old)
     assert server.command("rebuild", failpoints=dict([point.split("=")]), check=False).returncode == -signal.SIGKILL
+    assert "has not finished" in server.refuses_to_start()
     server.command("rebuild")
     assert "Read 0 objects" in server.command("rebuild").stdout
     assert describe(server.start()) == before
@@ -131,6 +132,15 @@ def test_lost_bytes_come_back_as_damage_and_bad_manifests_are_named(make_server)
 def test_there_is_nothing_to_rebuild_from_an_empty_store(make_server):
     result = make_server(start=False).command("rebuild", check=False)
     assert (result.returncode, "there is no registry" in result.stderr) == (1, True)
+
+
+def test_a_rebuild_from_the_wrong_store_changes_nothing(make_server, lost):
+    server = make_server()
+    saved = server.run("p").save(1)
+    mistaken = make_server(database=server.database, store=lost[0].store, start=False)
+    assert "belongs to registry" in mistaken.command("rebuild", check=False).stderr
+    assert server.restart().run("p").checkpoint() == saved
+    assert collect_garbage(server)["enabled"]
 
 
 def test_fsck_finds_each_kind_of_problem_beside_a_running_server(make_server):

@@ -1,5 +1,7 @@
 """The server on an S3 that misbehaves on cue."""
 
+import ssl
+import subprocess
 import threading
 
 import pytest
@@ -248,3 +250,22 @@ def test_a_secret_may_come_from_a_file(shared, make_server, tmp_path):
     (tmp_path / "secret").write_text(s3.secret_key + "\n")
     env = {"AWS_SECRET_ACCESS_KEY": None, "AWS_SECRET_ACCESS_KEY_FILE": tmp_path / "secret"}
     assert make_server(store=S3Store(s3), env=env).run().save(1)["step"] == 1
+
+
+def test_the_services_certificate_is_checked(make_server, tmp_path):
+    certificate, key = tmp_path / "certificate.pem", tmp_path / "key.pem"
+    request = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=s3 -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run([*request.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(certificate, key)
+    s3 = ScriptedS3(tls)
+    try:
+        env = {"CKPTD_S3_ENDPOINT": f"https://127.0.0.1:{s3.port}", "CURL_CA_BUNDLE": None}
+        server = make_server(*IMPATIENT, store=S3Store(s3), env=env, start=False)
+        assert "certificate" in server.refuses_to_start()
+        server.env["SSL_CERT_FILE"] = certificate
+        server.start().run().save(1, b"weights")
+        assert b"weights" in s3.objects.values()
+        server.stop()
+    finally:
+        s3.stop()
