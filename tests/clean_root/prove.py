@@ -69,9 +69,9 @@ def prove_run(work):
         save_and_load(url)
 
 
-def prove_test(work):
-    report = laptop(work).run("make test", show=True, user="newcomer", cwd=CLONE)
-    assert re.search(r"^SKIPPED .* needs micromamba, mamba or conda on PATH", report, re.M)
+def prove_test(work, tests=""):
+    report = laptop(work).run('make test ARGS="$TESTS"', show=True, user="newcomer", cwd=CLONE, env={"TESTS": tests})
+    assert tests or re.search(r"^SKIPPED .* needs micromamba, mamba or conda on PATH", report, re.M)
 
 
 def prove_clone(work):
@@ -195,7 +195,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("proofs", nargs="*", help=f"some of: {' '.join(PROOFS)}; by default all")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="make the roots in DIR/roots, and use them again")
+    parser.add_argument("--tests", default="", metavar="PATHS", help="the proof `test` runs only these")
     options = parser.parse_args()
+    PROOFS["test"] = functools.partial(prove_test, tests=options.tests)
     if unknown := set(options.proofs) - set(PROOFS):
         parser.error(f"there is no proof named {' '.join(unknown)}")
     os.umask(0o022)
