@@ -1,5 +1,6 @@
 """ckptd and its peers, each with its data in a given folder and the curl arguments that store and fetch a file."""
 
+import contextlib
 import os
 import re
 import shutil
@@ -60,7 +61,6 @@ class Server(Client):
                 env=clean_env(HOME=self.folder, **env),
                 death_signal="TERM",
                 cwd=self.folder,
-                start_new_session=True,
                 stdout=log,
                 stderr=subprocess.STDOUT,
             )
@@ -299,5 +299,7 @@ class Mlflow(Server):
         return [f"{self.url}/api/2.0/mlflow-artifacts/artifacts/{payload.name}"]
 
     def stop(self):
-        os.killpg(self.process.pid, signal.SIGTERM)  # the launcher does not pass it on to gunicorn
+        for pid in self.pids():  # the launcher does not pass the signal on to gunicorn
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGTERM)
         self.process.wait()
