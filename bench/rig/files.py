@@ -27,7 +27,7 @@ class Payload:
 
 
 def finite_weights(size):
-    noise = os.urandom(MIB).translate(_FINITE)
+    noise = os.urandom(min(size, MIB)).translate(_FINITE)
     for offset in range(0, size, MIB):
         yield (os.urandom(16).translate(_FINITE) + noise[16:])[: size - offset]
 
