@@ -7,18 +7,29 @@ enum {
     PAGE_MAX = 1000,
 };
 
+/* Far off, and within what the database takes as a time. */
+#define LAST_TIME_US (INT64_C(1) << 53)
+
+static bool has_kind(const json_t *member, char kind)
+{
+    double number;
+    switch (kind) {
+    case 'f':
+        return json_to_double(member, &number);
+    case 't':
+        return json_is_integer(member) && json_integer_value(member) >= 0 && json_integer_value(member) <= LAST_TIME_US;
+    default:
+        return json_typeof(member) == (kind == 'i' ? JSON_INTEGER : JSON_STRING);
+    }
+}
+
 static bool has_shape(const json_t *cursor, const char *shape)
 {
     if (json_array_size(cursor) != strlen(shape))
         return false;
-    for (size_t i = 0; shape[i]; i++) {
-        const json_t *member = json_array_get(cursor, i);
-        double number;
-        bool fits = shape[i] == 'f' ? json_to_double(member, &number)
-                                    : json_typeof(member) == (shape[i] == 'i' ? JSON_INTEGER : JSON_STRING);
-        if (!fits)
+    for (size_t i = 0; shape[i]; i++)
+        if (!has_kind(json_array_get(cursor, i), shape[i]))
             return false;
-    }
     return true;
 }
 

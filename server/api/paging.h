@@ -9,7 +9,8 @@ struct page {
     json_t *cursor; /* NULL on the first page */
 };
 
-/* `shape` has a letter per member of the cursor: `i` integer, `f` number, `s` string. Another cursor is refused. */
+/* `shape` has a letter per member of the cursor: `i` integer, `f` number, `s` string, `t` Unix time in
+ * microseconds. Another cursor is refused. */
 MUST_CHECK enum rc api_page(struct request *req, const char *shape, struct page *out, struct err *err);
 /* These give 0 or NULL on the first page. */
 int64_t page_int(const struct page *page, size_t index);

@@ -34,7 +34,7 @@ static enum rc find_in_order(struct request *req, const char *sort, struct run_l
 {
     struct call call = api_call(req);
     struct page page;
-    if (read_order(sort, &listing, err) || api_page(req, "iis", &page, err))
+    if (read_order(sort, &listing, err) || api_page(req, "its", &page, err))
         return err->code;
     listing.limit = page.limit + 1;
     listing.after_id = page_int(&page, 0);

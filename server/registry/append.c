@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "server/db/checkpoint_writes.h"
+#include "server/db/checkpoints.h"
 #include "server/registry/checkpoints.h"
 #include "server/registry/draft.h"
 #include "server/registry/file_set.h"
@@ -15,16 +16,28 @@ enum rc append_begin(struct call *call, struct save *save, struct err *err)
         ref.attempt = save->request.attempt;
     if (ref_resolve_in(call, &save->run, &ref, &resolved, err))
         return err->code;
-    save->base_pk = resolved.checkpoint.pk;
+    save->base = resolved.checkpoint;
     return RC_OK;
 }
 
-/* Other appends may have landed since the beginning: this one goes on top of them. */
+/* Other appends may have landed since the beginning, and what they superseded may have left the trash already: this
+ * one goes on top of them. */
+static enum rc find_base(struct call *call, const struct save *save, struct checkpoint *out, struct err *err)
+{
+    if (db_checkpoint_by_pk(&call->sql, save->base.pk, out, err))
+        return err->code;
+    if (out->pk)
+        return ref_follow_appends(call, out, out, err);
+    struct checkpoint gone = save->base;
+    gone.state = STATE_TRASHED;
+    gone.placed = false;
+    return ref_follow_appends(call, &gone, out, err) ? err->code : checkpoint_load(call, out->pk, out, err);
+}
+
 static enum rc plan_append(struct call *call, const struct save *save, const struct files *files, bool digests_known,
                            struct checkpoint *base, struct file_difference *difference, struct err *err)
 {
-    if (checkpoint_load(call, save->base_pk, base, err) || ref_follow_appends(call, base, base, err) ||
-        file_set_compare(call, base, files, digests_known, difference, err))
+    if (find_base(call, save, base, err) || file_set_compare(call, base, files, digests_known, difference, err))
         return err->code;
     if (difference->changed) {
         err_set(err, RC_CONFLICT, "the checkpoint at step %" PRId64 " already has other bytes for '%s'", base->step,

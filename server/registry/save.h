@@ -37,7 +37,7 @@ struct save {
     struct save_request request;
     struct run run; /* as it was at the beginning; it may not exist yet */
     struct attempt_ticket ticket;
-    int64_t base_pk; /* for SAVE_APPEND */
+    struct checkpoint base; /* for SAVE_APPEND */
 };
 
 struct saved {

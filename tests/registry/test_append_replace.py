@@ -3,7 +3,7 @@
 import pytest
 from registry_tools import make_tar, paths
 
-from harness import in_parallel
+from harness import Gate, in_parallel
 
 
 def test_append_makes_a_new_id_that_inherits(run):
@@ -142,3 +142,22 @@ def test_appending_deep_paths_does_not_multiply_their_memory(make_server):
     before = server.resident_bytes()
     assert run.put("checkpoints/1", json={"files": files}, append=True).ok(201)["file_count"] == 1001
     assert server.resident_bytes() - before < 100 << 20
+
+
+@pytest.mark.concurrent
+def test_a_slow_append_adds_up_though_its_base_has_left_the_trash(make_server):
+    gate = Gate(hit=2)
+    server = make_server("--trash-ttl", "0s", failpoints={"upload.before_row": gate})
+    run = server.run()
+    base = run.save(1)
+
+    def overtake():
+        gate.wait()
+        run.save(1, path="quick", append=True)
+        server.post("/v1/admin/gc", wait=True).ok()
+        gone = run.get(f"checkpoints/{base['id']}")
+        gate.open()
+        gone.fails(404, "no_such_ref")
+
+    in_parallel(lambda work: work(), [lambda: run.save(1, path="slow", append=True), overtake])
+    assert paths(run.checkpoint()) == ["model.bin", "quick", "slow"]

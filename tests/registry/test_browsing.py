@@ -147,3 +147,8 @@ def test_a_quota_counts_distinct_bytes(server, run):
 
     server.patch(project, json={"quota_bytes": None}).ok()
     run.save(4, more)
+
+
+@pytest.mark.parametrize("time", [2**63 - 1, -(2**63)])
+def test_a_cursor_with_an_impossible_time_is_refused(server, time):
+    server.get("/v1/runs", sort="updated_at", cursor=f'[1,{time},"a"]'.encode().hex()).fails(400, "bad_request")
