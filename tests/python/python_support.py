@@ -77,6 +77,8 @@ class Proxy:
                 client.sendall(data)
             if self.cut_upload_at and up > self.cut_upload_at:
                 self.cut_upload_at = None
+                server.shutdown(socket.SHUT_WR)
+                server.recv(1)  # the server has dealt with the cut before the client learns of it
                 return
             if self.cut_download_at and down > self.cut_download_at:
                 self.cut_download_at = None

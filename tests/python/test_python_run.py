@@ -131,6 +131,11 @@ def test_a_folder_goes_there_and_back(new_run, tmp_path):
     assert refusal(job.resumed.load, "absent").code == "no_file"
 
 
+def test_a_file_of_another_kind_is_not_taken_for_a_pickle(new_run, run):
+    run.save_folder(1, SAMPLES / "hf-trainer" / "checkpoint-5")
+    assert refusal(new_run().checkpoint().load, "model.safetensors").code == "unknown_format"
+
+
 def test_a_download_does_not_follow_a_link_out_of_its_folder(new_run, run, tmp_path):
     run.save(1, b"x", "sub/odd name?#%.bin")
     (tmp_path / "target").mkdir()

@@ -15,6 +15,7 @@ from ckpt._errors import Error
 from ckpt._tensors import to_cpu
 
 EXTENSION = r"\.(?:pt|json|bytes)"
+TORCH_MAGICS = (b"PK\x03\x04", b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")  # a zip, or a bare pickle
 
 
 def write(state: Any, folder: Path, rank: int | None) -> None:
@@ -34,8 +35,14 @@ def _write_torch(state: Any, path: Path) -> None:
 
     torch.save(to_cpu(state), path)
     # Better learnt at the first save than at the first restart.
-    if classes := torch.serialization.get_unsafe_globals_in_checkpoint(path):
-        message = f"the state holds {', '.join(sorted(classes))}, so only resume(weights_only=False) will load it"
+    try:
+        unsafe = ", ".join(sorted(torch.serialization.get_unsafe_globals_in_checkpoint(path)))
+    except AttributeError:  # before torch 2.6
+        return
+    except pickle.UnpicklingError:
+        unsafe = "an unusual value"
+    if unsafe:
+        message = f"the state holds {unsafe}, so only resume(weights_only=False) will load it"
         warnings.warn(message, stacklevel=1)
 
 
@@ -55,6 +62,9 @@ def read(path: str, file: IO[bytes], weights_only: bool, map_location: Any) -> A
         return file.read()
     if path.endswith(".json"):
         return json.load(file)
+    if not file.read(4).startswith(TORCH_MAGICS):
+        raise Error("unknown_format", f"{path} is not a torch file", "fetch it with run.start().download(FOLDER)")
+    file.seek(0)
     import torch
 
     try:

@@ -63,6 +63,11 @@ class Callback(TrainerCallback):  # type: ignore[misc]
                 raise
             logger.warning("ckpt: the Trainer's best checkpoint, step %d, is no longer in the registry", step)
 
+    def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        if not self._run._ranks.can_talk:
+            hint = "if this process trains by itself, use ckpt.Run(..., alone=True)"
+            raise Error("no_attempt", "the launcher has several ranks, but torch.distributed is not set up", hint)
+
     def on_log(self, args: Any, state: Any, control: Any, logs: Any = None, **_: Any) -> None:
         self._run.log(state.global_step, _only_numbers(logs))
 

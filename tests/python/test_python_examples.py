@@ -1,0 +1,80 @@
+"""The wheel, the Slurm script, and the code in the manual."""
+
+import re
+import subprocess
+import sys
+
+import pytest
+from python_support import EXAMPLES, JOBS
+
+from harness import ROOT, SAMPLES, clean_env, conda_env
+
+pytestmark = pytest.mark.once
+
+
+def test_the_wheel_works_in_a_clean_environment(environment, name, run, tmp_path):
+    builder = conda_env("torch") / "bin/python"
+    env = clean_env(MAKEFLAGS=None, PYTHONPATH=None, CKPTD_NO_INSTALL=1, PIP_NO_CACHE_DIR=1, **environment)
+
+    def call(*command):
+        result = subprocess.run(command, env=env, cwd=tmp_path, capture_output=True, text=True, check=False)
+        assert result.returncode == 0, result.stdout + result.stderr
+
+    call("make", "-C", ROOT, "wheel", f"PYTHON={builder}", f"DIST={tmp_path}")
+    wheel = tmp_path / f"ckpt-{(ROOT / 'VERSION').read_text().strip()}-py3-none-any.whl"
+    call(sys.executable, "-m", "venv", "--without-pip", "clean")
+    call(builder, "-m", "pip", "--python", "clean/bin/python", "install", "--no-index", wheel)
+    code = f"""
+import ckpt, importlib.util, pathlib, sys
+assert ckpt.__file__.startswith(sys.prefix) and pathlib.Path(ckpt.__file__).with_name("py.typed").exists()
+assert not importlib.util.find_spec("torch")
+run = ckpt.Run({name!r})
+run.save((run.resume() or 0) + 1, run.resumed.step + 1 if run.resumed else 1)
+"""
+    for _ in range(2):
+        call("clean/bin/python", "-I", "-c", code)
+    assert (run.steps(), run.load()) == ([1, 2], b"2")
+
+
+def test_the_slurm_script_goes_on_after_a_requeue(make_server, tmp_path):
+    server = make_server("--auth", "on")
+    token = (server.data / "admin-token").read_text().strip()
+    train = ["bash", "-c", '[ "$3" != "$DIE_AT" ] || kill -9 $PPID $$; seq $(($2 + 1)) $3 >>"$1/steps"', "train"]
+
+    def sbatch(restart, **extra):
+        variables = {"CKPT_URL": server.url, "CKPT_TOKEN": token, "SLURM_JOB_ID": 4711, "STEPS": 250, **extra}
+        env = clean_env(SLURM_RESTART_COUNT=restart, TMPDIR=tmp_path, **variables)
+        command = [EXAMPLES / "slurm_job.sh", "tinylm/baseline", *train]
+        return subprocess.run(command, env=env, capture_output=True, text=True, check=False)
+
+    run = server.with_token(token).run("tinylm", "baseline")
+    assert sbatch(0, DIE_AT=200).returncode == -9
+    refused = sbatch(1, CKPT_TOKEN=None)
+    assert (refused.returncode, run.steps()) == (1, [100])
+    assert "unauthorized" in refused.stderr
+    finished = sbatch(2)
+    assert (finished.returncode, finished.stdout) == (0, "resumed from step 100\n"), finished.stderr
+    assert run.steps() == [100, 200, 250]
+    assert run.load().split() == [b"%d" % step for step in range(1, 251)]
+
+
+def code_under(page, heading):
+    section = (ROOT / "docs" / page).read_text().split(f"# {heading}\n")[1]
+    return re.search(r"^```python\n(.*?)^```", section, re.M | re.S)[1]
+
+
+@pytest.mark.timeout(400)
+def test_the_code_in_the_manual_saves_and_resumes(torch_jobs, make_server, environment, tmp_path):
+    """Each block trains for four steps, and then for two more in a new life."""
+    layouts = sorted(path.name for path in SAMPLES.iterdir())
+    blocks = {layout: code_under("migrating.md", layout) for layout in layouts}
+    blocks["first"] = code_under("python.md", "Python")
+    assert len(blocks) == 7
+    for title, code in blocks.items():
+        (tmp_path / f"{title}.block").write_text(code.replace("tinylm/baseline", f"tinylm/{title}"))
+    server = make_server()
+    torch_jobs.ask(load="transformers.trainer")
+    torch_jobs.run(JOBS / "manual.py", tmp_path, env={**environment, "CKPT_URL": server.url})
+    for title in blocks:
+        run = server.run("tinylm", title)
+        assert run.checkpoint()["attempt"] == run.get().ok()["attempts"][1]["name"], title

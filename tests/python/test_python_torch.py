@@ -1,0 +1,141 @@
+"""Real torch jobs: the examples, gloo ranks, torch.distributed.checkpoint and the Trainer."""
+
+import json
+import os
+import signal
+
+import pytest
+from python_support import EXAMPLES, JOBS, spooled
+
+from harness import free_port, wait_until
+
+pytestmark = [pytest.mark.once, pytest.mark.timeout(400)]
+
+TRAIN = EXAMPLES / "train.py"
+
+
+def weights(run, step, file=None):
+    return run.get(f"checkpoints/{step}/weights.safetensors", file=file).ok()
+
+
+def tensor_bytes(safetensors):
+    """Without the header, whose metadata names the checkpoint."""
+    data = safetensors[8 + int.from_bytes(safetensors[:8], "little") :]
+    assert len(data) > 1000
+    return data
+
+
+def curve(run, name):
+    return run.get("metrics", name=name).ok()["series"][name]
+
+
+def hold(tmp_path, *steps):
+    """The start of a command that stops at these steps, and the files that hold it there."""
+    folder = tmp_path / "holds"
+    folder.mkdir()
+    for step in steps:
+        (folder / str(step)).touch()
+    return (JOBS / "held.py", folder), [folder / str(step) for step in steps]
+
+
+def kill(jobs):
+    for job in jobs:
+        os.kill(job.pid, signal.SIGSTOP)  # so that none sees another die
+    for job in jobs:
+        os.kill(job.pid, signal.SIGKILL)
+    for job in jobs:
+        job.finish(-signal.SIGKILL)
+
+
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_a_killed_job_ends_with_the_same_weights(torch_jobs, environment, server, proxy, run, name, tmp_path, ranks):
+    whole = server.run(run.project, "whole")
+    torchrun = ["torch.distributed.run", "--nproc-per-node=2", "--start-method=fork", "--run-path"]
+    torchrun += ["--master-addr=127.0.0.1", f"--master-port={free_port()}"]
+    torch_jobs.run(*(torchrun if ranks > 1 else []), TRAIN, f"{run.project}/whole", env=environment)
+
+    # The registry gets step 20. It is away for step 30, which dies with the job in its spool.
+    env = {**environment, "CKPT_URL": proxy.url}
+    held, holds = hold(tmp_path, 25, 35)
+    jobs = torch_jobs.start(*held, TRAIN, name, env=env, ranks=ranks)
+    jobs[0].wait_for("held at 25")
+    wait_until(lambda: run.steps() == [10, 20] and not spooled(tmp_path))
+    proxy.down = True
+    holds[0].unlink()
+    for job in jobs:
+        job.wait_for("held at 35")
+    kill(jobs)
+    assert len(spooled(tmp_path)) == ranks
+    proxy.down = False
+
+    assert torch_jobs.run(TRAIN, name, env=env, ranks=ranks).count("resumed from step 30") == ranks
+    assert run.steps() == [40, 50, 60]
+    assert len(run.get().ok()["attempts"]) == 2
+    for file in ["state.pt"] if ranks == 1 else ["rank0.pt", "rank1.pt"]:
+        assert tensor_bytes(weights(run, 60, file)) == tensor_bytes(weights(whole, 60, file))
+        assert tensor_bytes(weights(run, 60, file)) != tensor_bytes(weights(whole, 50, file))
+    assert curve(run, "loss")[-30:] == curve(whole, "loss")[-30:]
+
+
+def test_sigterm_to_one_rank_saves_one_step_on_all(torch_jobs, environment, run, name, tmp_path):
+    held, holds = hold(tmp_path, 14)
+    jobs = torch_jobs.start(*held, TRAIN, name, env=environment, ranks=2)
+    jobs[1].wait_for("held at 14")
+    os.kill(jobs[1].pid, signal.SIGTERM)
+    holds[0].unlink()
+    for job in jobs:
+        job.finish(128 + signal.SIGTERM)
+    latest = run.checkpoint()
+    assert (latest["step"], latest["kind"], latest["file_count"]) == (14, "crash", 2)
+
+
+def test_eval_workers_score_each_checkpoint_once(torch_jobs, environment, run, name):
+    torch_jobs.run(TRAIN, name, env=environment)
+    run.patch(json={"keep": {}}).ok()
+    workers = [torch_jobs.start(EXAMPLES / "eval_worker.py", name, 0, env=environment)[0] for _ in range(2)]
+    lines = [line for worker in workers for line in worker.finish().splitlines() if line.startswith("step")]
+    assert sorted(line.split(":")[0] for line in lines) == ["step 40", "step 50", "step 60"]
+    assert run.checkpoint("best")["metrics"]["val_loss"] < 2  # untrained, it is about 8
+
+
+def test_states_and_unpickling(torch_jobs, environment, name, tmp_path):
+    torch_jobs.run(JOBS / "states.py", name, tmp_path, env=environment)
+
+
+def test_a_distributed_checkpoint_loads_on_any_number_of_ranks(torch_jobs, environment, run, name):
+    torch_jobs.run(JOBS / "sharded.py", name, "save", env=environment, ranks=2)
+    saved = run.checkpoint("best")
+    assert [file["path"] for file in saved["files"]] == [".metadata", "__0_0.distcp", "__1_0.distcp"]
+    for ranks in (2, 1):
+        torch_jobs.run(JOBS / "sharded.py", name, "load", env=environment, ranks=ranks)
+
+
+def test_a_trainer_saves_and_resumes_on_another_machine(torch_jobs, environment, server, run, name, tmp_path):
+    for module in ("transformers.trainer", "transformers.models.gpt2.modeling_gpt2"):
+        torch_jobs.ask(load=module)
+    script, whole = JOBS / "trainer.py", server.run(run.project, "whole")
+    assert "resuming from None" in torch_jobs.run(script, f"{run.project}/whole", tmp_path / "whole", env=environment)
+
+    output = tmp_path / "output"
+    jobs = torch_jobs.start(*hold(tmp_path, 10)[0], script, name, output, env=environment)
+    jobs[0].wait_for("held at 10")
+    wait_until(lambda: run.steps() == [4, 8])
+    kill(jobs)
+    output.rename(tmp_path / "lost")
+
+    assert f"resuming from {output}/checkpoint-8" in torch_jobs.run(script, name, output, env=environment)
+    assert run.load(12, "model.safetensors") == whole.load(12, "model.safetensors")
+    assert run.load(12, "model.safetensors") != whole.load(8, "model.safetensors")
+    assert json.loads(run.load(12, "trainer_state.json"))["global_step"] == 12
+    assert curve(run, "loss")[-4:] == curve(whole, "loss")[-4:]
+    assert run.checkpoint("best")["step"] == 4
+    assert (output / "checkpoint-4/model.safetensors").read_bytes() == run.load(4, "model.safetensors")
+
+
+def test_a_trainer_on_two_ranks_saves_the_files_of_both(torch_jobs, environment, run, name, tmp_path):
+    for module in ("transformers.trainer", "transformers.models.gpt2.modeling_gpt2"):
+        torch_jobs.ask(load=module)
+    torch_jobs.run(JOBS / "trainer.py", name, tmp_path / "output", env=environment, ranks=2)
+    assert run.steps() == [4, 8, 12]
+    paths = {file["path"] for file in run.checkpoint(12)["files"]}
+    assert {"model.safetensors", "optimizer.pt", "rng_state_0.pth", "rng_state_1.pth"} <= paths
