@@ -168,10 +168,10 @@ def seed_runs(api):
 
 def seed_mirror(api, hub):
     """`hub` is the tests' stand-in for the Hub, which the server mirrors."""
-    repos = {"demo-hub/tiny-llama": "hf-trainer/checkpoint-10", "demo-hub/tiny-sharded": "dcp-sharded/0000000010"}
+    repos = {"demo-hub/tiny-gpt": "hf-trainer/checkpoint-10", "demo-hub/tiny-sharded": "dcp-sharded/0000000010"}
     for downloads, (name, folder) in enumerate(repos.items(), 3):
         files = sample(folder)
         repo = hub.add(name, files)
         for path in list(files) * downloads:
             api("GET", repo.url(path))
-    api("POST", "/v1/mirror/pins", {"repo": "demo-hub/tiny-llama"}, wait=1)
+    api("POST", "/v1/mirror/pins", {"repo": "demo-hub/tiny-gpt"}, wait=1)

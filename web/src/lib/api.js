@@ -4,10 +4,11 @@ import { withQuery } from "./urls.js";
 const MAX_PAGE = 1000;
 
 export class ApiError extends Error {
-  /** @param {number} status 0 if no answer came. @param {{message: string, hint?: string}} error */
+  /** @param {number} status 0 if no answer came. @param {{message: string, code?: string, hint?: string}} error */
   constructor(status, error) {
     super(error.message);
     this.status = status;
+    this.code = error.code;
     this.hint = error.hint;
   }
 }
@@ -39,7 +40,10 @@ function exactIntegers(_, value, context) {
   return isRounded ? BigInt(context?.source ?? 0) : value;
 }
 
-/** A run whose config keeps all the digits of a 64-bit seed. @param {string} path @param {AbortSignal} signal */
+/**
+ * A run whose config keeps all the digits of a 64-bit seed.
+ * @param {string} path @param {AbortSignal} signal
+ */
 export async function getRun(path, signal) {
   const text = await fetchText(path, { signal });
   return /** @type {Run} */ ({ ...JSON.parse(text), config: JSON.parse(text, exactIntegers).config });

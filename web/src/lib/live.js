@@ -21,7 +21,7 @@ export async function poll(signal, refresh) {
     } catch (error) {
       if (signal.aborted) return;
       if (!(error instanceof ApiError)) throw error;
-      if (error.status === 401) return reload();
+      if (error.status === 401 || error.code === "run_trashed") return reload();
       document.body.classList.add("stale");
     }
   }

@@ -58,6 +58,9 @@ function followLink(event) {
 export function startRouter(resolver) {
   resolve = resolver;
   document.addEventListener("click", followLink);
-  addEventListener("popstate", reload);
+  addEventListener("popstate", () => {
+    document.querySelector("dialog")?.close();
+    reload();
+  });
   reload();
 }

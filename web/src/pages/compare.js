@@ -109,9 +109,7 @@ async function comparison(entries, visit) {
 /** @param {string} name @param {AbortSignal} signal */
 async function loadRun(name, signal) {
   const [project, run = ""] = name.split("/");
-  const found = await getRun(runApi({ project, run }), signal);
-  if (found.state === "trashed") throw new Error(`${name} is in the trash`);
-  return found;
+  return getRun(runApi({ project, run }), signal);
 }
 
 /** @param {Visit} visit @returns {Promise<View>} */

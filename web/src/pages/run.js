@@ -1,6 +1,6 @@
 // One run: its curves and checkpoints, kept up to date, and its config, trash and history.
 import { runCurves } from "../charts/run-curves.js";
-import { get, getAll, getRun, send } from "../lib/api.js";
+import { ApiError, get, getAll, getRun, send } from "../lib/api.js";
 import { logCommand, uploadCommand } from "../lib/commands.js";
 import { h, whenChanged } from "../lib/dom.js";
 import * as format from "../lib/format.js";
@@ -8,7 +8,7 @@ import { poll } from "../lib/live.js";
 import { navigate, reload } from "../lib/router.js";
 import { inReadingOrder, own, scoring } from "../lib/scores.js";
 import { can } from "../lib/session.js";
-import { checkpointUrl, compareUrl, fullName, projectUrl, runApi, runUrl } from "../lib/urls.js";
+import { checkpointUrl, compareUrl, fullName, projectUrl, runApi } from "../lib/urls.js";
 import { activity } from "../parts/activity.js";
 import { runStatus } from "../parts/badges.js";
 import { checkpointTable } from "../parts/checkpoint-list.js";
@@ -60,26 +60,29 @@ function deleteRun(run) {
     ),
     confirm: "Delete run",
     danger: true,
-    submit: () => send("DELETE", `${runApi(run)}?force=1`).then(() => navigate(runUrl(run))),
+    submit: () =>
+      send("DELETE", `${runApi(run)}?force=1`).then(() => navigate(`${projectUrl(run.project)}?state=trashed`)),
   });
 }
 
+/** @param {RunName} run @returns {[string, string][]} */
+const trailOf = (run) => [
+  ["Runs", "/ui/"],
+  [run.project, projectUrl(run.project)],
+];
+
 /** @param {Run} run */
 function head(run) {
-  const actions = run.state === "active" && [
+  const actions = [
     h("a", { class: "button", href: compareUrl([fullName(run)]) }, "Compare"),
     downloadLink("Metrics as CSV", `${runApi(run)}/metrics?format=csv`),
     can("write") && button("Delete run", () => deleteRun(run), { icon: "trash", tone: "danger" }),
   ];
-  /** @type {[string, string][]} */
-  const trail = [
-    ["Runs", "/ui/"],
-    [run.project, projectUrl(run.project)],
-  ];
   return pageHead({
     title: run.run,
-    trail,
-    badges: (run.status || run.state === "trashed") && runStatus(run),
+    notes: run.notes,
+    trail: trailOf(run),
+    badges: run.status && runStatus(run),
     actions,
   });
 }
@@ -150,19 +153,20 @@ async function trash({ run, metrics }, { query, signal }) {
   return card("Trash", null, checkpointTable(page.items, scoreName(run, metrics), reload), cursorPager(page.next));
 }
 
-/** @param {Run} run @returns {View} */
+/** @param {RunName} run @returns {View} */
 function trashedRun(run) {
   const restore = button("Restore run", () => send("POST", `${runApi(run)}/restore`).then(reload), { icon: "restore" });
   const text = h("span", {}, "This run is in the trash, and will be removed for good when the trash expires.");
-  return { title: fullName(run), body: [head(run), notice("warn", text, can("write") && restore)] };
+  return {
+    title: fullName(run),
+    body: [pageHead({ title: run.run, trail: trailOf(run) }), notice("warn", text, can("write") && restore)],
+  };
 }
 
-/** @param {Visit} visit @returns {Promise<View>} */
-export async function runPage(visit) {
+/** @param {Run} first @param {Visit} visit @returns {Promise<View>} */
+async function activeRun(first, visit) {
   const { signal } = visit;
-  const path = runApi({ project: visit.params[0], run: visit.params[1] });
-  const first = await getRun(path, signal);
-  if (first.state === "trashed") return trashedRun(first);
+  const path = runApi(first);
 
   const labels = { overview: "Overview", config: "Config and notes", trash: "Trash", activity: "Activity" };
   const { chosen, bar } = tabs(visit.query, labels);
@@ -173,16 +177,14 @@ export async function runPage(visit) {
 
   async function show() {
     const { run, metrics, drafts, version } = snapshot;
-    showHead([run.status, run.checkpoints], () => head(run));
+    showHead([run.status, run.checkpoints, run.notes], () => head(run));
     showFigures([run, metrics.attempts, drafts.length, version], () => figures(snapshot));
     await live?.show(snapshot);
   }
 
   async function refresh() {
     if (signal.aborted) return reload(); // an Undo can outlive its page
-    const run = await getRun(path, signal);
-    if (run.state === "trashed") return reload();
-    snapshot = await takeSnapshot(run, snapshot, signal);
+    snapshot = await takeSnapshot(await getRun(path, signal), snapshot, signal);
     await show();
   }
 
@@ -195,4 +197,15 @@ export async function runPage(visit) {
   const [section] = await Promise.all([sections[chosen](), show()]);
   poll(signal, refresh);
   return { title: fullName(first), body: [headPlace, figuresPlace, bar, section] };
+}
+
+/** @param {Visit} visit @returns {Promise<View>} */
+export async function runPage(visit) {
+  const [project, run] = visit.params;
+  try {
+    return await activeRun(await getRun(runApi({ project, run }), visit.signal), visit);
+  } catch (error) {
+    if (error instanceof ApiError && error.code === "run_trashed") return trashedRun({ project, run });
+    throw error;
+  }
 }

@@ -3,10 +3,10 @@ import { h } from "../lib/dom.js";
 import { NONE, relative } from "../lib/format.js";
 
 /**
- * @param {{title: string, trail?: [string, string][], badges?: Child, actions?: Child}} parts
+ * @param {{title: string, trail?: [string, string][], badges?: Child, actions?: Child, notes?: string}} parts
  *   `trail` has the label and address of each page above this one.
  */
-export function pageHead({ title, trail = [], badges, actions }) {
+export function pageHead({ title, trail = [], badges, actions, notes }) {
   const links = trail.map(([label, href]) => h("a", { href }, label));
   return h(
     "div",
@@ -14,6 +14,7 @@ export function pageHead({ title, trail = [], badges, actions }) {
     links.length > 0 && h("nav", { class: "trail", "aria-label": "Breadcrumb" }, links),
     h("div", { class: "title" }, h("h1", {}, title), badges),
     h("div", { class: "row" }, actions),
+    notes && h("p", { class: "subtitle" }, notes.slice(0, 300)),
   );
 }
 

@@ -95,22 +95,29 @@ function describePreview({ items, pruned_bytes }) {
 export function editRetention(run, done) {
   const preview = h("div", { "aria-live": "polite" });
   const tryOut = newestOnly(
-    () => send("POST", `${runApi(run)}/prune?dry_run=1`, { keep: form.read() }).then(describePreview, explain),
+    () => send("POST", `${runApi(run)}/prune?dry_run=1`, { keep: policy() }).then(describePreview, explain),
     (result) => fill(preview, result),
   );
   const form = policyForm(run.keep ?? {}, debounced(tryOut));
+  const onchange = (/** @type {Event & {target: HTMLInputElement}} */ event) => {
+    form.element.hidden = event.target.checked;
+    tryOut();
+  };
+  const policy = () => (form.element.hidden ? null : form.read());
+  form.element.hidden = run.keep !== null && run.inherited.includes("keep");
   tryOut();
   openDialog({
     title: "Retention",
     body: [
       h("p", {}, "A checkpoint stays if any rule keeps it. Latest, best and tagged ones always do."),
+      checkbox("Follow the project's policy", { checked: form.element.hidden, onchange }),
       form.element,
       preview,
       checkbox("Move them to the trash now, not at the next save", { name: "prune" }),
     ],
     confirm: "Save policy",
     submit: async (value) => {
-      await send("PATCH", runApi(run), { keep: form.read() });
+      await send("PATCH", runApi(run), { keep: policy() });
       /** @type {Verdicts | null} */
       const result = value("prune") ? await send("POST", `${runApi(run)}/prune`) : null;
       toast(result ? `${counted(result.pruned, "checkpoint")} went to the trash` : "The policy is saved");
