@@ -21,10 +21,10 @@ PAGES = {
     "Home": ("", ".sparkline polyline"),
     "A project of 5,000 runs, ranked by a metric": ("projects/big?sort=m.val_loss", ".sparkline polyline"),
     "Its leaderboard": ("projects/big?tab=leaderboard", "tbody tr"),
-    "A run with a million points": ("runs/ui/run", ".dygraph-axis-label"),
-    "That run, zoomed to a tenth": ("runs/ui/run?from=500000&to=600000", ".dygraph-axis-label"),
+    "A run with a million points": ("runs/large/run", ".dygraph-axis-label"),
+    "That run, zoomed to a tenth": ("runs/large/run?from=500000&to=600000", ".dygraph-axis-label"),
     "A run with 10,000 checkpoints": ("runs/big/long", "tbody tr"),
-    "A checkpoint with 5,000 files": ("runs/ui/run/checkpoints/1", "tbody tr"),
+    "A checkpoint with 5,000 files": ("runs/large/run/checkpoints/1", "tbody tr"),
     "Admin": ("admin", "tbody tr"),
 }
 PAINTED_AT = """
@@ -36,11 +36,11 @@ requestAnimationFrame(check);
 
 
 def add_large_run(registry):
-    run = registry.run("ui")
+    run = registry.run("large")
     rng = random.Random(1)
     for first in range(0, POINTS, BATCH):
         run.post("metrics", json=[{"step": step, "loss": rng.random()} for step in range(first, first + BATCH)]).ok()
-    registry.put(f"/v1/uploads/ui/{sha256(b'shard')}", b"shard").ok()
+    registry.put(f"/v1/uploads/large/{sha256(b'shard')}", b"shard").ok()
     files = [{"path": f"rank-{rank:04}/shard.raw", "sha256": sha256(b"shard")} for rank in range(FILES)]
     run.put("checkpoints/1", json={"files": files}).ok()
 

@@ -21,5 +21,7 @@ lint: $(if $(WEB_CHOSEN),lint-web)
 format: $(if $(WEB_CHOSEN),format-web)
 lint-web: ## Check the web UI with tsc, ESLint and Prettier
 format-web: ## Lay out the web UI
+lint-web: ## Check the web UI with Prettier, ESLint and tsc
+format-web: ## Lay out the web UI with Prettier
 lint-web format-web: web/node_modules/.package-lock.json
 	@cd web && npm run --silent $(@:-web=)

@@ -185,6 +185,7 @@ declare class Dygraph {
   updateOptions(options: object): void;
   xAxisRange(): StepRange;
   toDomXCoord(step: number): number;
+  isZoomed(axis: "x" | "y"): boolean;
   resize(): void;
   destroy(): void;
 }

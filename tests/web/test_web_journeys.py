@@ -153,6 +153,17 @@ def test_zooming_fetches_detail_and_the_link_keeps_the_view(page, visit, run):
     page.click("Reset zoom")
     assert query_of(page.url) == {"log": "1"}
 
+    page.click("Log scale")
+    whole = page.texts(".dygraph-axis-label-y")
+    hover(page)
+    ActionChains(page.driver, duration=0).click_and_hold().move_by_offset(0, 30).move_by_offset(
+        0, 9
+    ).release().perform()
+    page.sees("Reset zoom")
+    assert max(map(float, page.texts(".dygraph-axis-label-y"))) < 2.5
+    ActionChains(page.driver, duration=0).double_click().perform()
+    page.lists(".dygraph-axis-label-y", whole)
+
 
 def test_rewinds_nan_and_drafts_show_and_the_page_follows_the_job(page, visit, run):
     log(run, "val_loss", [(10, 3), (20, 2), (30, 7), (40, "NaN")], attempt="first")
@@ -357,3 +368,22 @@ def test_a_narrow_dark_screen_and_a_missing_run(page, visit, run, admin):
     page.open(f"{admin.origin}/ui/runs/{run.project}/absent")
     page.sees("Not found")
     assert ["404" in error for error in page.errors()] == [True]
+
+
+def test_an_outage_is_announced_and_costs_no_typing(page, make_server):
+    server = make_server()
+    run = server.run()
+    run.save(1)
+    page.open(f"{server.url}/ui/runs/{run.project}/run?tab=config")
+    page.click("Edit notes")
+    page.type("Notes", "worth keeping")
+    server.stop()
+    page.click("Save notes")
+    page.sees("The server does not answer", "dialog")
+    wait_until(page.find(".stale-only").is_displayed, "the header's warning")
+
+    server.start()
+    page.confirm("Save notes")
+    page.lists(".notes", ["worth keeping"])
+    assert not page.find(".stale-only").is_displayed()
+    assert all("Failed to load resource" in error for error in page.errors())

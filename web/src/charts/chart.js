@@ -68,6 +68,8 @@ export class Chart {
   #graph = null;
   /** @type {{lines: Line[], marks: Mark[], view: ChartView} | null} */
   #shown = null;
+  /** The range of values, after a vertical drag. @type {[number, number] | null} */
+  #values = null;
   #plot;
   #zoom;
   #summary = h("span", { class: "row" });
@@ -121,7 +123,9 @@ export class Chart {
     const rows = toRows(series.map(({ points }) => points));
     if (!rows.length) return;
     const only = rows.length === 1 ? Number(rows[0][0]) : null;
+    if (!view.range || (view.log && this.#values && this.#values[0] <= 0)) this.#values = null;
     const options = {
+      valueRange: this.#values,
       labels: ["step", ...series.map((_, index) => `s${index}`)],
       series: Object.fromEntries(series.map(({ style }, index) => [`s${index}`, style])),
       dateWindow: view.range ?? (only === null ? null : [only - 1, only + 1]),
@@ -151,23 +155,22 @@ export class Chart {
       interactionModel: {
         mousedown: Dygraph.defaultInteractionModel.mousedown,
         willDestroyContextMyself: true,
-        dblclick: () => this.#reset(),
+        dblclick: () => this.#zoom(null),
       },
-      zoomCallback: (/** @type {number} */ from, /** @type {number} */ to) => this.#zoom([from, to]),
+      /** @param {number} from @param {number} to @param {[number, number][]} values */
+      zoomCallback: (from, to, [values]) => {
+        if (this.#graph?.isZoomed("y")) this.#values = values;
+        this.#zoom([from, to]);
+      },
       highlightCallback: (/** @type {Event} */ _, /** @type {number} */ step) => this.#read(step),
       unhighlightCallback: () => (this.#readout.hidden = true),
     };
   }
 
-  #reset() {
-    this.#graph?.updateOptions({ valueRange: null });
-    this.#zoom(null);
-  }
-
   /** @param {KeyboardEvent} event */
   #press(event) {
     if (!this.#graph || event.ctrlKey || event.metaKey || event.altKey) return;
-    if (event.key === "0") this.#reset();
+    if (event.key === "0") this.#zoom(null);
     const move = KEY_MOVES.get(event.key);
     if (!move) return;
     event.preventDefault();

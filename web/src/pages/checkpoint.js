@@ -97,7 +97,10 @@ function commandsCard(checkpoint) {
     ["from_pretrained", pretrainedCode(checkpoint)],
   ];
   const rows = commands.map(([name, text]) => [muted(name), snippet(name, text)]);
-  const id = [h("code", { class: "muted" }, checkpoint.id), copyButton("the id", checkpoint.id ?? "")];
+  const id = [
+    h("code", { class: "muted", title: checkpoint.id }, "id ", checkpoint.id?.slice(0, 12)),
+    copyButton("the id", checkpoint.id ?? ""),
+  ];
   return card("Load these exact files", id, padded(h("div", { class: "commands" }, rows)));
 }
 

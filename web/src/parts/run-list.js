@@ -122,7 +122,7 @@ export async function runList(project, signal) {
     return table(
       [
         !inTrash && { title: "", class: "tight", cell: choice },
-        { ...sortable("Run", "name"), class: "lead", cell: (run) => nameCell(run, !project) },
+        { ...sortable("Run", "name"), cell: (run) => nameCell(run, !project) },
         { title: "Status", cell: runStatus },
         { title: "Last step", class: "number", cell: (run) => format.integer(run.last_step ?? run.latest?.step) },
         { ...score, class: "number", cell: scoreCell },
