@@ -370,7 +370,7 @@ def test_a_narrow_dark_screen_and_a_missing_run(page, visit, run, admin):
     assert ["404" in error for error in page.errors()] == [True]
 
 
-def test_an_outage_is_announced_and_costs_no_typing(page, make_server):
+def test_an_outage_is_announced_and_costs_no_typing(make_server, page):  # in this order, the page closes first
     server = make_server()
     run = server.run()
     run.save(1)
