@@ -27,7 +27,11 @@ enum rc blobs_start(struct blobs *blobs, struct err *err)
     space_survey(blobs);
     if (reason)
         log_warn("GC is off: %s. Run `ckptd adopt` once no other copy of the database uses this store.", reason);
-    return lease_start(blobs->lease, spool_node(blobs->spool), err);
+    /* The lease is also how others know that this node is up, so it begins now and not at the first upload. */
+    int64_t lease_id = 0;
+    if (lease_start(blobs->lease, spool_node(blobs->spool), err))
+        return err->code;
+    return lease_current(blobs->lease, &lease_id, err);
 }
 
 enum rc blobs_note_writes(struct blobs *blobs, struct err *err)

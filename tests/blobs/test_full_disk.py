@@ -1,36 +1,23 @@
-"""A disk that fills: a small tmpfs, mounted in a namespace of its own and reached through /proc."""
-
-import subprocess
-from pathlib import Path
+"""A disk that fills."""
 
 import pytest
 from blob_tools import MIB, assert_nothing_leaks, gc, spool, status, upload_path, upload_state, wait_idle
 
 from harness import curl, in_parallel, random_bytes
-from harness.support import scratch_dir, spawn
+from harness.disk import move_to_disk, small_disk
 
 DISK_MIB = 32  # of which a quarter is the reserve
 
 
 @pytest.fixture
 def disk():
-    point = scratch_dir("disk")
-    script = f'mount -t tmpfs -o size={DISK_MIB}m tmpfs "$0" && echo mounted && exec sleep infinity'
-    with spawn(["unshare", "-Urm", "sh", "-c", script, point], stdout=subprocess.PIPE) as holder:
-        try:
-            if holder.stdout.readline() != b"mounted\n":
-                pytest.skip("this system allows no private mount")
-            yield Path(f"/proc/{holder.pid}/root{point}")
-        finally:
-            holder.kill()
+    with small_disk(DISK_MIB) as path:
+        yield path
 
 
 def start_on(disk, make_server, *folders):
     server = make_server(store="disk", start=False)
-    server.data.mkdir()
-    for name in folders:
-        (disk / name).mkdir()
-        (server.data / name).symlink_to(disk / name)
+    move_to_disk(server, disk, *folders)
     return server.start()
 
 

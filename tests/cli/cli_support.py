@@ -6,6 +6,7 @@ import http.server
 import json
 import os
 import pty
+import re
 import socket
 import struct
 import subprocess
@@ -55,7 +56,7 @@ class Ckpt:
         return self.started[-1]
 
     def at_terminal(self, *arguments, columns=100, when=None, **env):
-        """All that a terminal receives. `when` is (text, action): action(terminal's fd) runs once the text shows."""
+        """All that a terminal receives. `when` is (pattern, action): action(terminal's fd) runs once it shows."""
         ours, theirs = pty.openpty()
         fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, columns, 0, 0))
         process = spawn([CKPT, *arguments], stdin=theirs, stdout=theirs, stderr=theirs, **self._options(env))
@@ -64,7 +65,7 @@ class Ckpt:
         with contextlib.suppress(OSError):  # the end of a terminal is EIO
             while chunk := os.read(ours, 65536):
                 screen += chunk
-                if when and when[0].encode() in screen:
+                if when and re.search(when[0].encode(), screen):
                     when[1](ours)
                     when = None
         os.close(ours)

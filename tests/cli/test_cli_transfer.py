@@ -186,7 +186,7 @@ def test_a_file_that_changes_during_a_push_is_not_saved(ckpt, run, server, big, 
 def test_a_terminal_gets_a_bar_with_rate_and_time_left(ckpt, run, server, big, make_relay):
     relay = make_relay(server.url, hold_after=MIB)
     screen = ckpt.at_terminal(
-        "push", big, name_of(run), "-s1", CKPT_URL=relay.url, when=(" left", lambda _: relay.release())
+        "push", big, name_of(run), "-s1", CKPT_URL=relay.url, when=("Uploading.* left", lambda _: relay.release())
     )
     assert re.search(r"\rUploading █*░+ +\d+%  [\d.]+ \w+ of 24(\.0)? MiB  [\d.]+ \w+/s  \w+ left", screen)
     assert re.search(r"\r\x1b\[KSaved \S+@1 ", screen)
