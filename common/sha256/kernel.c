@@ -26,6 +26,7 @@ const struct sha256_kernel sha256_openssl = { "openssl", 1, always, openssl_comp
 const struct sha256_kernel *const sha256_kernels[] = {
     &sha256_openssl,
 #ifdef __x86_64__
+    &sha256_shani,
     &sha256_avx2,
     &sha256_avx512,
 #endif

@@ -25,6 +25,7 @@ struct sha256_kernel {
 /* OpenSSL, one lane wide. */
 extern const struct sha256_kernel sha256_openssl;
 #ifdef __x86_64__
+extern const struct sha256_kernel sha256_shani;
 extern const struct sha256_kernel sha256_avx2;
 extern const struct sha256_kernel sha256_avx512;
 #endif

@@ -1,17 +1,19 @@
 #include "common/sha256/lanes.h"
 
+#include <errno.h>
 #include <pthread.h>
 #include <sys/queue.h>
 
 #include "common/clock.h"
+#include "common/sha256/demand.h"
 #include "common/sha256/plan.h"
 #include "common/stats.h"
 
 enum {
     /* What a worker hashes before it looks at the queue again, over all lanes. */
     TURN_BLOCKS = 2048,
-    /* Streams are counted as the threads that came within one period. */
-    PERIOD_MS = 100,
+    /* About a time slice, so that the threads which were queueing for a core get one. */
+    MOST_WAIT_MS = 3,
 };
 
 STAT_COUNTER(lane_bytes, "ckptd_sha256_lane_bytes_total", "Bytes hashed in SIMD lanes beside other streams.");
@@ -20,6 +22,7 @@ STAT_COUNTER(lane_bytes, "ckptd_sha256_lane_bytes_total", "Bytes hashed in SIMD 
 struct job {
     struct sha256_lane *lane;
     size_t blocks_left;
+    size_t awaited; /* its caller does no work until this many are queued */
     pthread_cond_t wake;
     STAILQ_ENTRY(job) link;
 };
@@ -29,34 +32,14 @@ static struct {
     STAILQ_HEAD(, job) queue;
     size_t queued;
     size_t working;
-
-    int64_t period;
-    size_t streams_now;
-    size_t streams_before;
 } shared = { .lock = PTHREAD_MUTEX_INITIALIZER, .queue = STAILQ_HEAD_INITIALIZER(shared.queue) };
-
-static size_t count_streams(void)
-{
-    static _Thread_local int64_t counted_in = -1;
-    int64_t period = clock_monotonic_ms() / PERIOD_MS;
-    if (period != shared.period) {
-        shared.streams_before = period == shared.period + 1 ? shared.streams_now : 0;
-        shared.streams_now = 0;
-        shared.period = period;
-    }
-    if (counted_in != period) {
-        counted_in = period;
-        shared.streams_now++;
-    }
-    return max_u64(shared.streams_now, shared.streams_before);
-}
 
 /* Few workers make the jobs queue up and so fill lanes. There must be enough of them to outdo OpenSSL on every core;
  * one more is only worth its core if it finds all its lanes filled. */
-static bool worker_wanted(const struct sha256_plan *plan)
+static bool should_work(const struct sha256_plan *plan, const struct job *job)
 {
     size_t width = plan->kernel->width;
-    if (shared.queued == 0 || shared.working >= plan->cores)
+    if (shared.queued < job->awaited || shared.working >= plan->cores)
         return false;
     return shared.working * width < max_u64(plan->least_streams, 1) || shared.queued >= width;
 }
@@ -106,19 +89,40 @@ static void work_one_turn(const struct sha256_plan *plan)
     }
 }
 
-/* Whenever a job is queued, some thread is working or has been woken: whoever leaves wakes the first in the queue. */
-static void see_through(const struct sha256_plan *plan, struct sha256_lane *lane, size_t blocks)
+static void wake_a_worker(const struct sha256_plan *plan)
 {
-    struct job job = { .lane = lane, .blocks_left = blocks, .wake = PTHREAD_COND_INITIALIZER };
+    for (struct job *job = STAILQ_FIRST(&shared.queue); job; job = STAILQ_NEXT(job, link)) {
+        if (should_work(plan, job)) {
+            pthread_cond_signal(&job->wake);
+            return;
+        }
+    }
+}
+
+static void await_company(struct job *job, const struct timespec *deadline)
+{
+    if (pthread_cond_clockwait(&job->wake, &shared.lock, CLOCK_MONOTONIC, deadline) != ETIMEDOUT)
+        return;
+    job->awaited = 1;
+    if (job->blocks_left && shared.working == 0)
+        demand_has_eased();
+}
+
+/* Whenever a job is queued, some thread is working, has been woken or has a deadline: whoever leaves sees to that. */
+static void see_through(const struct sha256_plan *plan, struct sha256_lane *lane, size_t blocks, size_t awaited)
+{
+    struct job job = { .lane = lane, .blocks_left = blocks, .awaited = awaited, .wake = PTHREAD_COND_INITIALIZER };
+    const struct timespec deadline = clock_deadline(MOST_WAIT_MS);
     enqueue(&job);
     while (job.blocks_left) {
-        if (worker_wanted(plan))
+        if (should_work(plan, &job))
             work_one_turn(plan);
+        else if (job.awaited > 1)
+            await_company(&job, &deadline);
         else
             pthread_cond_wait(&job.wake, &shared.lock);
     }
-    if (worker_wanted(plan))
-        pthread_cond_signal(&STAILQ_FIRST(&shared.queue)->wake);
+    wake_a_worker(plan);
     pthread_cond_destroy(&job.wake);
 }
 
@@ -127,10 +131,14 @@ bool sha256_lanes_hash(struct sha256_lane *lane, size_t blocks)
     const struct sha256_plan *plan = sha256_plan();
     if (!plan->kernel)
         return false;
+    bool crowded = demand_exceeds_cores();
     pthread_mutex_lock(&shared.lock);
-    bool worth_it = count_streams() >= plan->least_streams;
+    size_t streams = demand_count_streams();
+    bool worth_it = streams >= plan->least_streams;
+    /* At most half of the streams wait, so that the others keep the cores busy meanwhile. */
+    bool waits = crowded && plan->lanes_worth_waiting <= streams / 2;
     if (worth_it)
-        see_through(plan, lane, blocks);
+        see_through(plan, lane, blocks, waits ? plan->lanes_worth_waiting : 1);
     pthread_mutex_unlock(&shared.lock);
     return worth_it;
 }

@@ -1,8 +1,8 @@
 /* Lets threads that hash at the same time share a lane kernel.
  *
  * There is no hashing thread. A caller queues its blocks, and while few enough others are working it hashes what is
- * queued, its own or not, until its own are done. Only bytes that are already in memory are queued and nothing waits
- * for lanes to fill, so a slow client holds up nobody. */
+ * queued, its own or not, until its own are done. Only bytes that are already in memory are queued. A caller waits for
+ * lanes to fill only while it would be queueing for a core anyway, and briefly, so a slow client holds up nobody. */
 #pragma once
 
 #include "common/sha256/kernel.h"

@@ -38,11 +38,14 @@ struct sha256_plan sha256_plan_for(const struct sha256_kernel *kernel, double ke
 {
     /* Lanes are seldom all full, and threads have to be woken. */
     const double least_gain = 1.25;
+    const double least_gain_by_waiting = 1.5;
     if (kernel_rate < least_gain * openssl_rate)
         return (struct sha256_plan){ .cores = cores };
     double even_lanes = (double)kernel->width * openssl_rate / kernel_rate;
+    size_t worth_waiting = (size_t)ceil(even_lanes * least_gain_by_waiting);
     return (struct sha256_plan){
         .kernel = kernel,
+        .lanes_worth_waiting = worth_waiting <= kernel->width ? worth_waiting : 1,
         .least_lanes = (size_t)floor(even_lanes) + 1,
         .least_streams = (size_t)floor(even_lanes * (double)cores) + 2, /* one is usually between updates */
         .cores = cores,
@@ -53,8 +56,11 @@ static bool follow_override(const char *name)
 {
     for (const struct sha256_kernel *const *kernel = sha256_kernels; *kernel; kernel++) {
         if (text_equal((*kernel)->name, name) && (*kernel)->supported()) {
-            plan =
-                (struct sha256_plan){ .kernel = *kernel == &sha256_openssl ? NULL : *kernel, .cores = usable_cores() };
+            plan = (struct sha256_plan){
+                .kernel = *kernel == &sha256_openssl ? NULL : *kernel,
+                .lanes_worth_waiting = 2,
+                .cores = usable_cores(),
+            };
             return true;
         }
     }

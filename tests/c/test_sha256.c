@@ -3,6 +3,7 @@
 
 #include <openssl/evp.h>
 #include <pthread.h>
+#include <sched.h>
 
 #include "common/digest.h"
 #include "common/sha256/lanes.h"
@@ -13,6 +14,7 @@ enum {
     POOL_BYTES = 1024 * 1024,
     MOST_STREAMS = 40,
     UPDATES = 12,
+    LONG_STREAM_POOLS = 24,
 };
 
 static uint8_t pool[POOL_BYTES];
@@ -109,6 +111,38 @@ TEST(concurrent_streams_match_openssl_while_another_idles)
     assert_true(digest_equal(&actual, &expected));
 }
 
+static void *hash_the_pool(void *out)
+{
+    struct sha256 *hash = sha256_new();
+    for (size_t i = 0; i < LONG_STREAM_POOLS * POOL_BYTES; i += POOL_BYTES / 8)
+        sha256_update(hash, pool + i % POOL_BYTES, POOL_BYTES / 8);
+    *(struct digest *)out = sha256_finish(hash);
+    sha256_free(hash);
+    return NULL;
+}
+
+/* On one core the threads queue for it, and so wait for one another's blocks; the last are left waiting for nobody. */
+TEST(streams_that_crowd_one_core_match_a_lone_one)
+{
+    struct digest expected;
+    hash_the_pool(&expected);
+
+    cpu_set_t one_core;
+    CPU_ZERO(&one_core);
+    CPU_SET(sched_getcpu(), &one_core);
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setaffinity_np(&attributes, sizeof one_core, &one_core);
+    struct stream streams[9];
+    for (size_t i = 0; i < COUNT_OF(streams); i++)
+        assert_int_equal(pthread_create(&streams[i].thread, &attributes, hash_the_pool, &streams[i].actual), 0);
+    for (size_t i = 0; i < COUNT_OF(streams); i++)
+        pthread_join(streams[i].thread, NULL);
+    pthread_attr_destroy(&attributes);
+    for (size_t i = 0; i < COUNT_OF(streams); i++)
+        assert_true(digest_equal(&streams[i].actual, &expected));
+}
+
 TEST(the_override_is_followed)
 {
     const char *name = getenv("CKPTD_SHA256");
@@ -131,6 +165,8 @@ TEST(lanes_are_planned_only_where_they_win)
     assert_ptr_equal(plan.kernel, &wide);
     assert_int_equal(plan.least_lanes, 4);   /* 4 lanes of 100 beat 350 */
     assert_int_equal(plan.least_streams, 9); /* 8 beat two cores of 350, with one to spare */
+    assert_int_equal(plan.lanes_worth_waiting, 6);
+    assert_int_equal(sha256_plan_for(&wide, 1400, 1000, 2).lanes_worth_waiting, 1);
     assert_int_equal(sha256_plan_for(&wide, 1600, 350, 64).least_streams, 226);
 }
 
@@ -141,6 +177,7 @@ int main(void)
         cmocka_unit_test(known_answers),
         cmocka_unit_test(kernels_match_openssl_for_every_lane_count),
         cmocka_unit_test(concurrent_streams_match_openssl_while_another_idles),
+        cmocka_unit_test(streams_that_crowd_one_core_match_a_lone_one),
         cmocka_unit_test(the_override_is_followed),
         cmocka_unit_test(lanes_are_planned_only_where_they_win),
     };

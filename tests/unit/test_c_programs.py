@@ -34,7 +34,9 @@ def test_program(name, tmp_path):
 
 
 @pytest.mark.concurrent
-@pytest.mark.parametrize(("kernel", "cpu_flag"), [("openssl", None), ("avx2", "avx2"), ("avx512", "avx512bw")])
+@pytest.mark.parametrize(
+    ("kernel", "cpu_flag"), [("openssl", None), ("shani", "sha_ni"), ("avx2", "avx2"), ("avx512", "avx512bw")]
+)
 def test_sha256_with_each_kernel(kernel, cpu_flag, tmp_path):
     if cpu_flag and cpu_flag not in Path("/proc/cpuinfo").read_text().split():
         pytest.skip(f"this CPU lacks {cpu_flag}")
