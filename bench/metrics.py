@@ -44,6 +44,7 @@ LOOKUPS = {
     "runs by lowest val_loss": "/v1/runs?sort=m.val_loss",
     "runs of a project by highest acc, halfway": "/v1/runs?project=big&sort=-m.acc&cursor=",
     "runs that match a search": "/v1/runs?q=run-1",
+    "a search that matches all, last updated first": "/v1/runs?q=run&sort=-updated_at",
     "a search that matches nothing": "/v1/runs?q=absent",
 }
 

@@ -9,6 +9,7 @@ INSERT INTO runs (project_id, name, config, updated_at)
 SELECT CASE n % 2 WHEN 1 THEN 1 ELSE 2 + n / 2 % 99 END, CASE n WHEN 1 THEN 'long' ELSE 'run-' || n END,
        json_build_object('lr', random() / 100, 'layers', 12, 'seed', n), now() - random() * interval '90 days'
 FROM generate_series(1, :runs) n;
+INSERT INTO run_texts SELECT id, run_text(runs) FROM runs;
 INSERT INTO attempts (run_id, name, saved) SELECT id, 'first', true FROM runs ORDER BY id;
 
 -- In the order of their steps, as when runs train side by side.

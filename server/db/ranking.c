@@ -33,7 +33,8 @@ static const char *ranked_text(struct arena *arena, const struct run_listing *li
     return arena_printf(
         arena,
         TYPED "SELECT v.run_id, %s FROM curves v, LATERAL (SELECT FROM runs r WHERE r.id = v.run_id"
-              " AND " RUN_IS_LISTED " OFFSET 0) r WHERE v.name = $5 AND %s AND (%s, v.run_id) %c ($8, $7)"
+              " AND " RUN_HAS_LISTED_STATE " OFFSET 0) r WHERE ($4::text IS NULL OR v.run_id IN (" RUNS_FOUND "))"
+              " AND v.name = $5 AND %s AND (%s, v.run_id) %c ($8, $7)"
               " ORDER BY %s %s, v.run_id %s LIMIT $6",
         column, db_in_listed_projects(listing), column, listing->descending ? '<' : '>', column, direction, direction);
 }

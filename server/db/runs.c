@@ -94,6 +94,19 @@ const char *db_in_listed_projects(const struct run_listing *listing)
     return listing->project_count == 1 ? "($1 OR project_id = ($2::int8[])[1])" : "($1 OR project_id = ANY($2))";
 }
 
+/* Fetching and sorting all that a search finds is quickest, unless it finds so many that a page fills sooner by trying
+ * each run in turn. */
+static enum rc choose_filter(struct sql *sql, const struct run_listing *listing, const char **out, struct err *err)
+{
+    bool finds_many = false;
+    if (listing->search && listing->order != RUNS_BY_CREATION &&
+        sql_bool(sql, "SELECT EXISTS (SELECT FROM run_texts WHERE strpos(folded, lower($1)) > 0 OFFSET 1500)",
+                 ARGS(listing->search), &finds_many, err))
+        return err->code;
+    *out = finds_many ? RUN_HAS_LISTED_STATE " AND EXISTS (" RUNS_FOUND " AND run_id = r.id OFFSET 0)" : RUN_IS_LISTED;
+    return RC_OK;
+}
+
 enum rc db_runs_page(struct sql *sql, const struct run_listing *listing, struct run_summary **out, size_t *out_count,
                      struct err *err)
 {
@@ -105,16 +118,18 @@ enum rc db_runs_page(struct sql *sql, const struct run_listing *listing, struct 
         [RUNS_BY_UPDATE] = { "r.updated_at", "timestamptz 'epoch' + $6::int8 * interval '1 microsecond'" },
         [RUNS_BY_NAME] = { "r.name", "$7::text" },
     };
+    const char *filter = NULL;
+    if (choose_filter(sql, listing, &filter, err))
+        return err->code;
     const char *column = orders[listing->order].column;
     const char *direction = listing->descending ? "DESC" : "ASC";
     const char *order = arena_printf(sql->arena, "ORDER BY %s %s, r.id %s", column, direction, direction);
-    const char *text = arena_printf(sql->arena,
-                                    "WITH typed AS (SELECT $2::int8[], $6::int8, $7::text) SELECT " SUMMARY_COLUMNS
-                                    " FROM (SELECT * FROM runs r"
-                                    " WHERE %s AND " RUN_IS_LISTED
-                                    " AND ($5::int8 = 0 OR (%s, r.id) %c (%s, $5)) %s LIMIT $8) r" SUMMARY_JOINS " %s",
-                                    db_in_listed_projects(listing), column, listing->descending ? '<' : '>',
-                                    orders[listing->order].after, order, order);
+    const char *text = arena_printf(
+        sql->arena,
+        "WITH typed AS (SELECT $2::int8[], $6::int8, $7::text) SELECT " SUMMARY_COLUMNS " FROM (SELECT * FROM runs r"
+        " WHERE %s AND %s AND ($5::int8 = 0 OR (%s, r.id) %c (%s, $5)) %s LIMIT $8) r" SUMMARY_JOINS " %s",
+        db_in_listed_projects(listing), filter, column, listing->descending ? '<' : '>', orders[listing->order].after,
+        order, order);
 
     struct rows rows;
     if (sql_query_once(sql, text,

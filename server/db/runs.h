@@ -4,13 +4,11 @@
 #include "server/db/db.h"
 #include "server/db/model.h"
 
-/* For the query files: `runs r` passes a listing's filters, given `trashed` as $3 and `search` as $4. Only a search
- * that spans the slash of "project/run" has to look up each run's project. */
-#define RUN_IS_LISTED                                                                                                  \
-    "(r.trashed_at IS NOT NULL) = $3 AND ($4::text IS NULL OR strpos(lower(r.name), lower($4)) > 0"                    \
-    " OR strpos(lower(r.notes), lower($4)) > 0"                                                                        \
-    " OR r.project_id IN (SELECT id FROM projects WHERE strpos(lower(name), lower($4)) > 0) OR (strpos($4, '/') > 0"   \
-    " AND strpos(lower((SELECT name FROM projects WHERE id = r.project_id) || '/' || r.name), lower($4)) > 0))"
+/* For the query files, given a listing's `trashed` as $3 and `search` as $4. The last two are conditions on `runs r`.
+ */
+#define RUNS_FOUND "SELECT run_id FROM run_texts WHERE strpos(folded, lower($4)) > 0"
+#define RUN_HAS_LISTED_STATE "(r.trashed_at IS NOT NULL) = $3"
+#define RUN_IS_LISTED RUN_HAS_LISTED_STATE " AND ($4::text IS NULL OR r.id = ANY (ARRAY(" RUNS_FOUND ")))"
 /* A condition on the nearest `project_id`, given `all_projects` as $1 and `project_ids` as $2. */
 const char *db_in_listed_projects(const struct run_listing *listing);
 

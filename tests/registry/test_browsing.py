@@ -75,6 +75,10 @@ def test_runs_are_searched_and_sorted(server, project):
     assert names(sort="name") == names(sort="-name")[::-1] == ["C-2", "a-3", "b_1"]
     assert names(sort="-updated_at") == ["b_1", "a-3", "C-2"]
     assert (names(q="c-2"), names(q="_1"), names(q="% a-3's"), names(q="%%")) == (["C-2"], ["b_1"], ["a-3"], [])
+    assert names(q=f"{project.upper()}/B") == ["b_1"]
+    assert names(q="a_3") == names(q="#") == names(q="\\") == []
+    server.run(project, "a-3").patch(json={"notes": "See #7 in C:\\logs"}).ok()
+    assert (names(q="% a-3's"), names(q="#7 IN c:\\l")) == ([], ["a-3"])
     server.get("/v1/runs", sort="size").fails(400)
     assert server.items("/v1/runs", project="absent") == []
 
@@ -152,3 +156,17 @@ def test_a_quota_counts_distinct_bytes(server, run):
 @pytest.mark.parametrize("time", [2**63 - 1, -(2**63)])
 def test_a_cursor_with_an_impossible_time_is_refused(server, time):
     server.get("/v1/runs", sort="updated_at", cursor=f'[1,{time},"a"]'.encode().hex()).fails(400, "bad_request")
+
+
+@pytest.mark.once
+def test_a_search_that_finds_thousands_is_sorted_and_paged(make_server):
+    server = make_server()
+    server.run("sweep", "seed").patch(json={"notes": "first"}).ok()
+    server.sql(
+        "INSERT INTO runs (project_id, name) SELECT project_id, CASE n % 4 WHEN 0 THEN 'other-' ELSE 'Trial-' END || n"
+        " FROM runs, generate_series(1, 2400) n"
+    )
+
+    found = [item["run"] for item in server.items("/v1/runs", q="trial", sort="name", limit=700)]
+
+    assert found == sorted(f"Trial-{n}" for n in range(1, 2401) if n % 4)
