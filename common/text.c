@@ -99,7 +99,7 @@ size_t utf8_cut(const char *text, size_t most)
 bool text_is_utf8(const char *text, size_t length)
 {
     for (size_t at = 0; at < length;) {
-        size_t step = utf8_char_length(text + at, length - at);
+        size_t step = (unsigned char)text[at] < 0x80 ? 1 : utf8_char_length(text + at, length - at);
         if (!step)
             return false;
         at += step;

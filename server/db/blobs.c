@@ -43,7 +43,7 @@ enum rc db_blob_twin(struct sql *sql, const struct digest *digest, int64_t *out_
  * the planner believed when it prepared the statement. */
 static const char touch_sql[] =
     "WITH wanted AS MATERIALIZED ("
-    "  SELECT w.place, b.* FROM unnest($2::bytea[]) WITH ORDINALITY w (sha256, place),"
+    "  SELECT w.place, b.* FROM unnest((SELECT $2::bytea[])) WITH ORDINALITY w (sha256, place),"
     "  LATERAL (SELECT * FROM blobs WHERE sha256 = w.sha256 AND damaged_at IS NULL LIMIT 1) b"
     "), locked AS MATERIALIZED ("
     "  SELECT o.blob_id FROM (SELECT DISTINCT id FROM wanted ORDER BY id) w,"

@@ -73,8 +73,8 @@ enum rc db_chunks_around(struct sql *sql, int64_t attempt_id, const struct curve
     }
     /* clang-format off */
     return query_heads(sql,
-        "SELECT k.* FROM unnest($2::int8[], $3::int8[], $4::int8[]) WITH ORDINALITY r (curve, low, high, place)"
-        " CROSS JOIN LATERAL ("
+        "SELECT k.* FROM unnest((SELECT $2::int8[]), $3::int8[], $4::int8[])"
+        " WITH ORDINALITY r (curve, low, high, place) CROSS JOIN LATERAL ("
         "  (" HEADS_OF_RANGE " AND first_step <= r.low ORDER BY first_step DESC LIMIT 2) UNION ALL"
         "  (" HEADS_OF_RANGE " AND first_step > r.low AND first_step <= r.high OFFSET 0) UNION ALL"
         "  (" HEADS_OF_RANGE " AND first_step > r.high ORDER BY first_step LIMIT 1)"
@@ -100,16 +100,20 @@ static enum rc query_by_keys(struct sql *sql, const char *text, struct chunk *co
 }
 
 #define BY_KEYS(columns)                                                                                               \
-    "SELECT k.* FROM unnest($1::int8[], $2::int8[], $3::int8[]) WITH ORDINALITY w (curve, attempt, step, place)"       \
-    " CROSS JOIN LATERAL (SELECT " columns " FROM curve_chunks"                                                        \
+    "SELECT k.* FROM unnest((SELECT $1::int8[]), $2::int8[], $3::int8[])"                                              \
+    " WITH ORDINALITY w (curve, attempt, step, place) CROSS JOIN LATERAL (SELECT " columns " FROM curve_chunks"        \
     " WHERE curve_id = w.curve AND attempt_id = w.attempt AND first_step = w.step LIMIT 1) k ORDER BY w.place"
+
+/* Steps that follow one another need not be read. */
+#define STEPS_WITH_GAPS "CASE WHEN last_step - first_step >= count THEN steps END"
 
 enum rc db_chunks_load(struct sql *sql, struct chunk *const *chunks, size_t count, bool with_times, struct err *err)
 {
     if (count == 0)
         return RC_OK;
     struct rows rows;
-    const char *text = with_times ? BY_KEYS("steps, vals, times_us") : BY_KEYS("steps, vals, NULL::int8[]");
+    const char *text =
+        with_times ? BY_KEYS(STEPS_WITH_GAPS ", vals, times_us") : BY_KEYS(STEPS_WITH_GAPS ", vals, NULL::int8[]");
     if (query_by_keys(sql, text, chunks, count, &rows, err))
         return err->code;
     if (rows.count != count)
@@ -123,11 +127,14 @@ enum rc db_chunks_load(struct sql *sql, struct chunk *const *chunks, size_t coun
         const int64_t *steps = row_ints(&rows, &step_count);
         const double *values = row_doubles(&rows, &value_count);
         const int64_t *times_us = row_ints(&rows, &time_count);
-        if (step_count != chunk->count || value_count != chunk->count)
+        bool has_gaps = (uint64_t)(chunk->last.step - chunk->first.step) >= chunk->count;
+        if (step_count != (has_gaps ? chunk->count : 0) || value_count != chunk->count)
             return err_set(err, RC_INTERNAL, "a curve's chunk does not hold as many points as it says");
         chunk->points = ARENA_NEW(sql->arena, struct point, chunk->count);
-        for (size_t at = 0; at < chunk->count; at++)
-            chunk->points[at] = (struct point){ steps[at], values[at], at < time_count ? times_us[at] : 0 };
+        for (size_t at = 0; at < chunk->count; at++) {
+            int64_t step = has_gaps ? steps[at] : chunk->first.step + (int64_t)at;
+            chunk->points[at] = (struct point){ step, values[at], at < time_count ? times_us[at] : 0 };
+        }
     }
     return RC_OK;
 }

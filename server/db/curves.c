@@ -31,9 +31,10 @@ enum rc db_curves_by_name(struct sql *sql, int64_t run_id, const struct strings 
 {
     struct curves curves;
     if (query_curves(sql,
-                     "SELECT " CURVE_COLUMNS " FROM unnest($2::text[]) WITH ORDINALITY wanted (name, place)"
-                     " LEFT JOIN LATERAL (SELECT * FROM curves WHERE run_id = $1 AND name = wanted.name LIMIT 1) v"
-                     " ON true ORDER BY wanted.place",
+                     "SELECT " CURVE_COLUMNS " FROM unnest((SELECT $2::text[]))"
+                     " WITH ORDINALITY wanted (name, place) LEFT JOIN LATERAL"
+                     " (SELECT * FROM curves WHERE run_id = $1 AND name = wanted.name LIMIT 1) v ON true"
+                     " ORDER BY wanted.place",
                      ARGS(run_id, arg_texts(names->items, names->count)), &curves, err))
         return err->code;
     for (size_t i = 0; i < curves.count; i++)

@@ -38,7 +38,7 @@ enum rc db_files_at(struct sql *sql, int64_t pk, const struct strings *paths, st
 {
     return query_files(sql,
                        SELECT_FILES("CASE WHEN f.checked THEN b.report END") //
-                       "(SELECT DISTINCT unnest($2::text[]) AS path) wanted, LATERAL (SELECT * FROM files"
+                       "(SELECT DISTINCT unnest((SELECT $2::text[])) AS path) wanted, LATERAL (SELECT * FROM files"
                        " WHERE checkpoint_pk = $1 AND path = wanted.path OFFSET 0) f" WITH_BLOB " ORDER BY f.path",
                        ARGS(pk, arg_texts(paths->items, paths->count)), out, err);
 }
@@ -48,7 +48,7 @@ enum rc db_file_below(struct sql *sql, int64_t pk, const struct strings *paths, 
     struct rows rows;
     /* '0' follows '/' in byte order. */
     if (sql_query(sql,
-                  "SELECT f.path FROM unnest($2::text[]) folder(path), LATERAL (SELECT path FROM files"
+                  "SELECT f.path FROM unnest((SELECT $2::text[])) folder(path), LATERAL (SELECT path FROM files"
                   " WHERE checkpoint_pk = $1 AND path > folder.path || '/' AND path < folder.path || '0'"
                   " ORDER BY path LIMIT 1) f LIMIT 1",
                   ARGS(pk, arg_texts(paths->items, paths->count)), &rows, err))
@@ -70,7 +70,8 @@ enum rc db_files_add(struct sql *sql, int64_t pk, const char *owner, const struc
     struct rows rows;
     if (sql_query(sql,
                   "INSERT INTO files (checkpoint_pk, owner, path, blob_id, checked)"
-                  " SELECT $1, $2::text, f.* FROM unnest($3::text[], $4::int8[], $5::bool[]) f(path, blob_id, checked),"
+                  " SELECT $1, $2::text, f.*"
+                  " FROM unnest((SELECT $3::text[]), $4::int8[], $5::bool[]) f(path, blob_id, checked),"
                   " LATERAL (SELECT FROM blob_owners WHERE owner = $2::text AND blob_id = f.blob_id FOR KEY SHARE) o",
                   ARGS(pk, owner, arg_texts(paths, files->count), arg_ints(blob_ids, files->count),
                        arg_bools(checked, files->count)),

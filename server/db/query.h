@@ -8,7 +8,10 @@
  *         run->name = row_text(&rows);
  *     }
  *
- * Statements are prepared once per connection and found again by address, so `text` must be a constant. */
+ * Statements are prepared once per connection and found again by address, so `text` must be a constant.
+ *
+ * PostgreSQL plans a statement on a short array anew at every call, which takes longer than running it. Where one plan
+ * suits any length, `unnest((SELECT $1::int8[]))` hides the length, and the prepared plan is kept. */
 #pragma once
 
 #include "common/digest.h"

@@ -24,10 +24,11 @@ static const char *const VALUE_NAMES[] = { "value", NULL };
 static int rank_among(const char *const *names, const char *name)
 {
     enum {
-        TOP = 100
+        TOP = 100,
+        CASE_BIT = 0x20, /* every cell comes here, and its first letter nearly always settles it */
     };
     for (int i = 0; names[i]; i++)
-        if (strcasecmp(names[i], name) == 0)
+        if ((names[i][0] | CASE_BIT) == (name[0] | CASE_BIT) && strcasecmp(names[i], name) == 0)
             return TOP - 2 * i - (strcmp(names[i], name) != 0);
     return 0;
 }
