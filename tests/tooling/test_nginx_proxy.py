@@ -3,7 +3,6 @@
 import contextlib
 import json
 import os
-import shutil
 import socket
 import ssl
 import subprocess
@@ -11,12 +10,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from harness import curl, free_port, random_bytes, sha256, wait_until
+from harness import conda_env, curl, free_port, random_bytes, sha256, wait_until
 from harness.support import ROOT, scratch_dir, spawn
 
-NGINX = shutil.which("nginx", path=f"{os.environ['PATH']}:/usr/sbin")
-# `make test` does not install it, since the package starts a web server.
-pytestmark = [pytest.mark.once, pytest.mark.skipif(not NGINX, reason="nginx is not installed")]
+pytestmark = pytest.mark.once
 
 MIB = 1 << 20
 
@@ -29,6 +26,8 @@ def write_config(folder, port, nodes):
     assert "192.0.2." not in site
     paths = "".join(f"{kind}_temp_path {kind};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
     main = "daemon off; master_process off; pid pid; events {}"
+    if os.geteuid() == 0:
+        main += " user root;"  # its default names a group that Debian lacks
     (folder / "nginx.conf").write_text(f"{main} http {{ access_log off; {paths}\n{site} }}")
     certificate = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=proxy"
     names = "-addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out fullchain.pem"
@@ -37,6 +36,7 @@ def write_config(folder, port, nodes):
 
 @pytest.fixture(scope="module")
 def proxy(make_module_server):
+    program = conda_env("proxy") / "sbin" / "nginx"
     folder, port = scratch_dir("nginx"), free_port()
     url = f"https://127.0.0.1:{port}"
     first = make_module_server("--public-url", url)
@@ -55,7 +55,7 @@ def proxy(make_module_server):
             wire.sendall(f"PUT {path} HTTP/1.1\r\nHost: 127.0.0.1\r\n{authorization}\r\n{framing}\r\n\r\n".encode())
             yield wire
 
-    nginx = spawn([NGINX, "-p", folder, "-c", "nginx.conf", "-e", "stderr"])
+    nginx = spawn([program, "-p", folder, "-c", "nginx.conf", "-e", "stderr"])
     try:
         wait_until(lambda: call("/readyz", check=False).returncode == 0, "nginx")
         yield SimpleNamespace(url=url, nodes=nodes, call=call, begin_put=begin_put)
