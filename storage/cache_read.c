@@ -160,7 +160,7 @@ enum rc cache_open(struct store *store, const char *key, uint64_t size, enum sto
                    struct err *err)
 {
     struct cache *cache = (struct cache *)store;
-    bool direct = how == STORE_READ_DIRECT;
+    bool direct = how != STORE_READ_CACHED;
     struct cache_source *source = xmalloc(sizeof *source);
     *source = (struct cache_source){
         .source = { .size = size, .read = direct ? read_direct : read_cached, .free = source_destroy },

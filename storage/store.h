@@ -40,6 +40,7 @@ void store_writer_free(struct store_writer *writer);
 
 enum store_read {
     STORE_READ_CACHED, /* a local copy will do */
+    STORE_READ_SAMPLE, /* as the next, but for a glance: a disk's page cache is left alone */
     STORE_READ_DIRECT, /* from the store itself, dropping any local copy that differs */
 };
 

@@ -1,9 +1,12 @@
 #include "server/blobs/blobs.h"
 
-#include "server/blobs/internal.h"
+#include "common/parallel.h"
+#include "server/blobs/reader.h"
 #include "server/blobs/spool.h"
 #include "server/db/blobs.h"
 #include "server/formats/formats.h"
+
+#define PROBING_THREADS 8
 
 enum rc blobs_find(struct blobs *blobs, struct sql *sql, const char *owner, const struct digest *digests, size_t count,
                    struct blob *out, struct err *err)
@@ -20,18 +23,26 @@ enum rc blobs_find(struct blobs *blobs, struct sql *sql, const char *owner, cons
     return RC_OK;
 }
 
-enum rc blobs_probe(struct blobs *blobs, struct blob *blob, struct err *err)
+struct probing {
+    struct blobs *blobs;
+    struct blob *items;
+};
+
+static enum rc probe_one(void *context, size_t index, struct err *err)
 {
-    AUTO_SOURCE struct source *bytes = NULL;
-    char last = 0;
-    enum rc rc = blobs_open(blobs, blob->id, &bytes, err);
-    if (rc == RC_OK && blob->size > 0)
-        rc = source_read(bytes, blob->size - 1, &last, 1, err);
+    const struct probing *probing = context;
+    struct blob *blob = &probing->items[index];
+    enum rc rc = blob->id ? reader_sample(probing->blobs, blob->id, err) : RC_OK;
     if (rc != RC_DAMAGED_BLOB && rc != RC_NO_FILE)
         return rc;
     err_clear(err);
     blob->id = 0;
     return RC_OK;
+}
+
+enum rc blobs_probe(struct blobs *blobs, struct blob *items, size_t count, struct err *err)
+{
+    return parallel_for(count, PROBING_THREADS, probe_one, &(struct probing){ blobs, items }, err);
 }
 
 enum rc blobs_inspect(struct blobs *blobs, struct arena *arena, struct blob *blob, struct err *err)

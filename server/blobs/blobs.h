@@ -23,9 +23,9 @@ struct blob {
  * referred to, it ends the promise and locks them against GC. */
 MUST_CHECK enum rc blobs_find(struct blobs *blobs, struct sql *sql, const char *owner, const struct digest *digests,
                               size_t count, struct blob *out, struct err *err);
-/* A quick look before a client is spared an upload: clears `blob->id` if the copy is lost, cut short or changed at its
- * end. Not for use in a transaction. */
-MUST_CHECK enum rc blobs_probe(struct blobs *blobs, struct blob *blob, struct err *err);
+/* A quick look before a client is spared an upload: clears the id of each whose copy in the store is lost, cut short or
+ * changed at its end. Not for use in a transaction. */
+MUST_CHECK enum rc blobs_probe(struct blobs *blobs, struct blob *items, size_t count, struct err *err);
 /* Gives a blob that was stored unchecked its report. Reads the bytes, so not for use in a transaction. */
 MUST_CHECK enum rc blobs_inspect(struct blobs *blobs, struct arena *arena, struct blob *blob, struct err *err);
 

@@ -194,6 +194,15 @@ static enum rc reader_start(struct reader *reader, bool despite_mark, struct err
     return failpoint("read.before_open", err) ? err->code : read_block(reader, NO_BLOCK, NULL, err);
 }
 
+enum rc reader_sample(struct blobs *blobs, int64_t blob_id, struct err *err)
+{
+    struct reader *reader = reader_new(blobs, blob_id, STORE_READ_SAMPLE);
+    AUTO_SOURCE struct source *source = &reader->source;
+    if (reader_start(reader, false, err))
+        return err->code;
+    return source->size ? buffer_block(reader, (source->size - 1) / BLOCK_BYTES, err) : RC_OK;
+}
+
 enum rc blobs_open(struct blobs *blobs, int64_t blob_id, struct source **out, struct err *err)
 {
     struct reader *reader = reader_new(blobs, blob_id, STORE_READ_CACHED);

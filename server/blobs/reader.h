@@ -13,3 +13,5 @@ struct verification {
 /* Reads a blob from the store itself. With `full` it also checks the SHA-256, reads a marked blob, and clears the mark
  * of one that is whole. RC_DAMAGED_BLOB once it is marked; RC_NO_FILE if its row is gone. */
 MUST_CHECK enum rc reader_verify(struct blobs *blobs, int64_t blob_id, struct verification *full, struct err *err);
+/* The same for its size and its last block alone. */
+MUST_CHECK enum rc reader_sample(struct blobs *blobs, int64_t blob_id, struct err *err);

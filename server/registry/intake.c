@@ -56,7 +56,7 @@ enum rc intake_begin(struct call *call, struct intake *intake, const struct inco
     if (incoming->digest && (incoming->skippable || limited) &&
         blobs_find(call->registry->blobs, &call->sql, owner, incoming->digest, 1, &had, err))
         return err->code;
-    if (had.id && incoming->skippable && blobs_probe(call->registry->blobs, &had, err))
+    if (had.id && incoming->skippable && blobs_probe(call->registry->blobs, &had, 1, err))
         return err->code;
     if (had.id && incoming->skippable && (incoming->size == had.size || incoming->size == SIZE_UNKNOWN)) {
         intake->blob = had;

@@ -70,7 +70,8 @@ static enum rc save_by_digest(struct call *call, const struct save *save, struct
 {
     struct blob *blobs = ARENA_NEW(call->sql.arena, struct blob, files->count);
     struct listing listing = { .call = call, .project = save->request.name.project, .files = files, .blobs = blobs };
-    if (save_check(call, save, files, true, err) || attach_blobs(&listing, err))
+    if (save_check(call, save, files, true, err) || attach_blobs(&listing, err) ||
+        blobs_probe(call->registry->blobs, blobs, files->count, err) || refuse_missing(files, blobs, err))
         return err->code;
     for (size_t i = 0; i < files->count; i++)
         if (files->items[i].checked && stored_blob_judge(call, &blobs[i], files->items[i].path, err))

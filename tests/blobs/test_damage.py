@@ -115,12 +115,33 @@ def test_an_upload_replaces_a_copy_that_rotted_unnoticed(server, run):
     assert (run.load(1), run.load(2)) == (data, data)
 
 
+def lose_behind_the_cache(server, data):
+    server.store.remove(server.blob_key(data))
+
+
 def test_a_client_is_not_spared_an_upload_whose_copy_is_lost(server, run, tmp_path):
     data = random_bytes(SIZE)
     (tmp_path / "model.bin").write_bytes(data)
     run.save(1, data)
-    server.remove_blob(data)
+    lose_behind_the_cache(server, data)
     curl("-f", "-T", tmp_path / "model.bin", f"{run.url}/checkpoints/2/files/?sha256={sha256(data)}")
+    server.drop_caches()
+    assert (run.load(1), run.load(2)) == (data, data)
+
+
+@pytest.mark.parametrize("by", ["manifest", "promotion"])
+@pytest.mark.parametrize("harm", [lose_behind_the_cache, HARMS["shorter"]], ids=["lost", "shorter"])
+def test_no_checkpoint_is_built_on_a_copy_that_is_lost(server, run, by, harm):
+    data = random_bytes(SIZE)
+    first = run.save(1, data)
+    harm(server, data)
+    body = {"from": first["id"]} if by == "promotion" else {"files": [{"path": "model.bin", "sha256": sha256(data)}]}
+
+    assert run.put("checkpoints/2", json=body).fails(409, "missing_blobs")["missing"] == [sha256(data)]
+    assert upload_state(run, data) == ("absent", 0)
+
+    server.put(f"/v1/uploads/{run.project}/{sha256(data)}", data).ok(201)
+    run.put("checkpoints/2", json=body).ok(201)
     assert (run.load(1), run.load(2)) == (data, data)
 
 
