@@ -169,6 +169,12 @@ enum rc db_manifests_mark_all_stale(struct sql *sql, struct err *err)
                    NO_ARGS, err);
 }
 
+enum rc db_manifests_drop_claims(struct sql *sql, struct err *err)
+{
+    return sql_run(sql, "UPDATE stale_manifests SET claim = NULL, changed = true WHERE claim IS NOT NULL", NO_ARGS,
+                   err);
+}
+
 enum rc db_manifest_subjects(struct sql *sql, struct subjects *out, struct err *err)
 {
     return query_subjects(sql, "SELECT kind, name FROM manifest_subjects UNION SELECT kind, name FROM stale_manifests",

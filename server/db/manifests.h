@@ -36,5 +36,7 @@ MUST_CHECK enum rc db_manifest_is_stale(struct sql *sql, const struct subject *s
 MUST_CHECK enum rc db_manifests_count_stale(struct sql *sql, int64_t *out, struct err *err);
 MUST_CHECK enum rc db_manifest_mark_stale(struct sql *sql, const struct subject *subject, struct err *err);
 MUST_CHECK enum rc db_manifests_mark_all_stale(struct sql *sql, struct err *err);
+/* For a restored database: whoever held a claim in the original will not settle it here. */
+MUST_CHECK enum rc db_manifests_drop_claims(struct sql *sql, struct err *err);
 /* Everything that has a manifest, and everything that is gone and may still have one. */
 MUST_CHECK enum rc db_manifest_subjects(struct sql *sql, struct subjects *out, struct err *err);

@@ -337,7 +337,8 @@ enum rc recovery_restore(const struct recovery *recovery, const char *folder, co
         (with_blobs && objects_copy(&plan, &bad_count, err)) || failpoint("restore.before_database", err) ||
         listing_take(recovery->store, recovery->arena, MANIFEST_KEY_PREFIX, &manifests, err) ||
         db_undump(&sql, recovery->postgres_dir, member_path(&backup, "database"), err) ||
-        db_migrate(recovery->db, err) || (manifests.count == 0 && db_manifests_mark_all_stale(&sql, err)) ||
+        db_migrate(recovery->db, err) || db_manifests_drop_claims(&sql, err) ||
+        (manifests.count == 0 && db_manifests_mark_all_stale(&sql, err)) ||
         blobs_attach(recovery->blobs, ATTACH_EXISTING, err))
         return err->code;
 

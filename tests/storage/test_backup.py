@@ -18,6 +18,9 @@ def test_a_live_registry_is_restored_as_of_its_snapshot(make_server, tmp_path):
     doomed.save(1, b"deleted during the backup")
     server.run("lm", "Base").post("metrics", json=[{"step": step, "loss": 1 / step} for step in (21, 22)]).ok()
     before = describe(server)
+    settle(server)
+    # The snapshot catches a manifest in the middle of being written.
+    server.sql("INSERT INTO stale_manifests (kind, name, claim, claimed_at) VALUES ('run', 'lm/Base', 1, now())")
 
     gate = Gate()
     with ThreadPoolExecutor() as pool:
