@@ -73,6 +73,18 @@ $$;
 
 
 
+CREATE FUNCTION public.keep_run_text() RETURNS trigger
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+    IF TG_OP = 'INSERT' OR NEW.notes IS DISTINCT FROM OLD.notes THEN
+        INSERT INTO run_texts VALUES (NEW.id, run_text(NEW)) ON CONFLICT (run_id) DO UPDATE SET folded = excluded.folded;
+    END IF;
+    RETURN NULL;
+END $$;
+
+
+
 CREATE FUNCTION public.mark_manifest_stale(of_kind text, of_name text, new_in_run bigint DEFAULT NULL::bigint) RETURNS void
     LANGUAGE plpgsql
     AS $$
@@ -122,6 +134,41 @@ END $$;
 SET default_tablespace = '';
 
 SET default_table_access_method = heap;
+
+
+CREATE TABLE public.runs (
+    id bigint NOT NULL,
+    project_id bigint NOT NULL,
+    name text NOT NULL COLLATE pg_catalog."C",
+    config json,
+    notes text,
+    status text,
+    best json,
+    keep json,
+    allow_nan boolean,
+    kept_count bigint DEFAULT 0 NOT NULL,
+    kept_bytes bigint DEFAULT 0 NOT NULL,
+    created_at timestamp with time zone DEFAULT now() NOT NULL,
+    updated_at timestamp with time zone DEFAULT now() NOT NULL,
+    trashed_at timestamp with time zone
+);
+
+
+
+COMMENT ON COLUMN public.runs.keep IS 'NULL, here and in the other settings, means the project''s value.';
+
+
+
+COMMENT ON COLUMN public.runs.kept_count IS 'Its complete checkpoints, and their size in kept_bytes; kept by a trigger.';
+
+
+
+CREATE FUNCTION public.run_text(run public.runs) RETURNS text
+    LANGUAGE sql STABLE
+    AS $$
+    SELECT lower(concat(name, '/', run.name, E'\n', run.notes) COLLATE "default") FROM projects WHERE id = run.project_id
+$$;
+
 
 
 CREATE TABLE public.attempts (
@@ -634,33 +681,6 @@ COMMENT ON TABLE public.projects IS 'Never deleted: a name that has been local i
 
 
 
-CREATE TABLE public.runs (
-    id bigint NOT NULL,
-    project_id bigint NOT NULL,
-    name text NOT NULL COLLATE pg_catalog."C",
-    config json,
-    notes text,
-    status text,
-    best json,
-    keep json,
-    allow_nan boolean,
-    kept_count bigint DEFAULT 0 NOT NULL,
-    kept_bytes bigint DEFAULT 0 NOT NULL,
-    created_at timestamp with time zone DEFAULT now() NOT NULL,
-    updated_at timestamp with time zone DEFAULT now() NOT NULL,
-    trashed_at timestamp with time zone
-);
-
-
-
-COMMENT ON COLUMN public.runs.keep IS 'NULL, here and in the other settings, means the project''s value.';
-
-
-
-COMMENT ON COLUMN public.runs.kept_count IS 'Its complete checkpoints, and their size in kept_bytes; kept by a trigger.';
-
-
-
 CREATE VIEW public.manifest_subjects AS
  SELECT 'project'::text AS kind,
     projects.name
@@ -953,6 +973,17 @@ COMMENT ON COLUMN public.registry.gc_off_reason IS 'Set once this database is se
 
 
 
+CREATE TABLE public.run_texts (
+    run_id bigint NOT NULL,
+    folded text NOT NULL COLLATE pg_catalog."C"
+);
+
+
+
+COMMENT ON COLUMN public.run_texts.folded IS '"project/run", a line end and the notes, in lower case; kept by a trigger.';
+
+
+
 ALTER TABLE public.runs ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
     SEQUENCE NAME public.runs_id_seq
     START WITH 1
@@ -1109,50 +1140,50 @@ COMMENT ON COLUMN public.writer_leases.pauses_removal IS 'Nothing leaves the sto
 
 
 
-INSERT INTO public.attempts VALUES (1, 1, '1.0', true, NULL, NULL, NULL, -1, true, '2026-12-25 07:46:06.837459+00');
-INSERT INTO public.attempts VALUES (2, 1, '1.1', true, '20', 'bc878b54740b688c3f549c5b1acb1d68fa393aa0', 1, 20, true, '2026-12-25 07:46:07.033373+00');
+INSERT INTO public.attempts VALUES (1, 1, '1.0', true, NULL, NULL, NULL, -1, true, '2026-12-25 09:48:48.108806+00');
+INSERT INTO public.attempts VALUES (2, 1, '1.1', true, '20', 'f69fd4224d9c9f6e34547cdcc33e01106799d1b7', 1, 20, true, '2026-12-25 09:48:48.453957+00');
 
 
 
 
 
 
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 1, '2026-12-25 07:46:06.874265+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 2, '2026-12-25 07:46:06.916234+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 3, '2026-12-25 07:46:06.96361+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 4, '2026-12-25 07:46:06.978007+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 5, '2026-12-25 07:46:07.012278+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 6, '2026-12-25 07:46:07.053518+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 7, '2026-12-25 07:46:07.080326+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 8, '2026-12-25 07:46:07.116139+00', NULL);
-INSERT INTO public.blob_owners VALUES ('mirror:1', 9, '2026-12-25 07:46:07.163683+00', NULL);
-INSERT INTO public.blob_owners VALUES ('mirror:1', 10, '2026-12-25 07:46:07.181404+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 1, '2026-12-25 09:48:48.201242+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 2, '2026-12-25 09:48:48.278335+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 3, '2026-12-25 09:48:48.339326+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 4, '2026-12-25 09:48:48.362939+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 5, '2026-12-25 09:48:48.418278+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 6, '2026-12-25 09:48:48.494714+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 7, '2026-12-25 09:48:48.564736+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 8, '2026-12-25 09:48:48.644359+00', NULL);
+INSERT INTO public.blob_owners VALUES ('mirror:1', 9, '2026-12-25 09:48:48.76352+00', NULL);
+INSERT INTO public.blob_owners VALUES ('mirror:1', 10, '2026-12-25 09:48:48.791508+00', NULL);
 
 
 
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (1, '\x0fedead8d392392e76e93c4dba310b588e17ec9dadc44bd1fe90707480c8905c', 6, 'v1/a3/a300add68a7d046eb23c611db0db0be7', 1, '{"version":1,"checked":"none"}', NULL, NULL, '2026-12-25 07:46:06.874265+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (2, '\x3061514dc0dd03c931cfab692ec6d405d5522078813c3ea7c564d991ab107617', 22823, 'v1/56/56bc0c653d31ad5c1dc8e8f468819ac8', 1, '{"version":1,"checked":"checksums","format":"torch","imports":["torch._utils._rebuild_tensor_v2","torch.FloatStorage","collections.OrderedDict"],"step":10,"metrics":{"train_loss":2.969451665878296,"val_loss":2.9267196655273438},"config":{"model":{"vocab":32,"width":16,"context":16},"train":{"lr":0.01,"seed":0}},"tensors":21,"weights":true,"parameters":1360}', NULL, NULL, '2026-12-25 07:46:06.916234+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (3, '\x6e890c360d37cb13e8ecea8b3f218d4df9ea21c0b33b2e5f6be242f985bec2c6', 270000, 'v1/d7/d7c171fecdef75c233534cbd8a0904dc', 1, '{"version":1,"checked":"none"}', NULL, NULL, '2026-12-25 07:46:06.96361+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (4, '\xe3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855', 0, 'v1/20/2032690783231d1553ba66bf09bb0e0d', 1, '{"version":1,"checked":"none","blank":true}', NULL, NULL, '2026-12-25 07:46:06.978007+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (5, '\x20e7f550122ee415de2b6d761a474ea5a363cbb575604f18b1fffb269e4cf48a', 9, 'v1/eb/eb143ba60309b8d6f990cd2d8bb6a172', 1, '{"version":1,"checked":"none"}', NULL, NULL, '2026-12-25 07:46:07.012278+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (6, '\xcdb2e0d0f873ce5326e87cf7dec48de8da3043cfc950a7eba05a059150e873f5', 5, 'v1/58/58bf947981ad595722eb216dbf528e65', 1, '{"version":1,"checked":"none"}', NULL, NULL, '2026-12-25 07:46:07.053518+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (7, '\x089001a35679a33ef3db0ca350db9b9a2f0136e0e327577b04b3b98127470961', 4, 'v1/f0/f0a9f5ffb005682228e468be23ef6a60', 1, '{"version":1,"checked":"none"}', NULL, NULL, '2026-12-25 07:46:07.080326+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (8, '\x7743ce348d9284d677a185f33295b92266cc435a5b5f775029b300066d26693a', 5, 'v1/d7/d736eb7accf1d2e9cae97394088644b2', 1, '{"version":1,"checked":"none"}', NULL, NULL, '2026-12-25 07:46:07.116139+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (9, '\xd93bcabfad59e1dacb9bc2e32938cd106ddf2a1259b3f3b1e355a7efc4a35f84', 8, 'v1/86/86f16d113d17fab8160d1401c66ad510', 1, NULL, NULL, NULL, '2026-12-25 07:46:07.163683+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (10, '\x44136fa355b3678a1146ad16f7e8649e94fb4fc21fe77e8310c060f61caaff8a', 2, 'v1/08/083479f5fd059c5656f7e60cdb0011f3', 1, NULL, NULL, NULL, '2026-12-25 07:46:07.181404+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (1, '\x0fedead8d392392e76e93c4dba310b588e17ec9dadc44bd1fe90707480c8905c', 6, 'v1/82/82b26c0f5e3ed4f9fbb0c0e4eb80cdd8', 1, '{"version":1,"checked":"none"}', NULL, NULL, '2026-12-25 09:48:48.201242+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (2, '\x3061514dc0dd03c931cfab692ec6d405d5522078813c3ea7c564d991ab107617', 22823, 'v1/27/2766489312f203672536567c43e571de', 1, '{"version":1,"checked":"checksums","format":"torch","imports":["torch._utils._rebuild_tensor_v2","torch.FloatStorage","collections.OrderedDict"],"step":10,"metrics":{"train_loss":2.969451665878296,"val_loss":2.9267196655273438},"config":{"model":{"vocab":32,"width":16,"context":16},"train":{"lr":0.01,"seed":0}},"tensors":21,"weights":true,"parameters":1360}', NULL, NULL, '2026-12-25 09:48:48.278335+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (3, '\x6e890c360d37cb13e8ecea8b3f218d4df9ea21c0b33b2e5f6be242f985bec2c6', 270000, 'v1/87/879fc6c9f5eae8c3d563f9f4d17f55a7', 1, '{"version":1,"checked":"none"}', NULL, NULL, '2026-12-25 09:48:48.339326+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (4, '\xe3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855', 0, 'v1/92/92bc76e55552837e9da5555f0f135a68', 1, '{"version":1,"checked":"none","blank":true}', NULL, NULL, '2026-12-25 09:48:48.362939+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (5, '\x20e7f550122ee415de2b6d761a474ea5a363cbb575604f18b1fffb269e4cf48a', 9, 'v1/b4/b429c7926020e7eb5f10e0009e0c12d1', 1, '{"version":1,"checked":"none"}', NULL, NULL, '2026-12-25 09:48:48.418278+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (6, '\xcdb2e0d0f873ce5326e87cf7dec48de8da3043cfc950a7eba05a059150e873f5', 5, 'v1/aa/aa4a999e3574b4e9546b3342d2efc02d', 1, '{"version":1,"checked":"none"}', NULL, NULL, '2026-12-25 09:48:48.494714+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (7, '\x089001a35679a33ef3db0ca350db9b9a2f0136e0e327577b04b3b98127470961', 4, 'v1/93/937881cc9c2e6697cb6ee17bf2455c63', 1, '{"version":1,"checked":"none"}', NULL, NULL, '2026-12-25 09:48:48.564736+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (8, '\x7743ce348d9284d677a185f33295b92266cc435a5b5f775029b300066d26693a', 5, 'v1/3d/3d0c23c8ebda7e1decfbab8d745e437f', 1, '{"version":1,"checked":"none"}', NULL, NULL, '2026-12-25 09:48:48.644359+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (9, '\xd93bcabfad59e1dacb9bc2e32938cd106ddf2a1259b3f3b1e355a7efc4a35f84', 8, 'v1/e0/e051975ac936930765d762c5d82e4721', 1, NULL, NULL, NULL, '2026-12-25 09:48:48.76352+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (10, '\x44136fa355b3678a1146ad16f7e8649e94fb4fc21fe77e8310c060f61caaff8a', 2, 'v1/47/472c45911be9389d4cee6fd2b78f2633', 1, NULL, NULL, NULL, '2026-12-25 09:48:48.791508+00');
 
 
 
-INSERT INTO public.block_sums VALUES ('v1/a3/a300add68a7d046eb23c611db0db0be7', 0, '\x3dd8dfceeb423550');
-INSERT INTO public.block_sums VALUES ('v1/56/56bc0c653d31ad5c1dc8e8f468819ac8', 0, '\x0fdb72b058e27466');
-INSERT INTO public.block_sums VALUES ('v1/d7/d7c171fecdef75c233534cbd8a0904dc', 0, '\xc680c2a7be49f11e54166f6870cb7e9e');
-INSERT INTO public.block_sums VALUES ('v1/20/2032690783231d1553ba66bf09bb0e0d', 0, '\x');
-INSERT INTO public.block_sums VALUES ('v1/eb/eb143ba60309b8d6f990cd2d8bb6a172', 0, '\xe13350403ce400bc');
-INSERT INTO public.block_sums VALUES ('v1/58/58bf947981ad595722eb216dbf528e65', 0, '\x9e18949be5fd343b');
-INSERT INTO public.block_sums VALUES ('v1/f0/f0a9f5ffb005682228e468be23ef6a60', 0, '\x9757ae4a929f0cd1');
-INSERT INTO public.block_sums VALUES ('v1/d7/d736eb7accf1d2e9cae97394088644b2', 0, '\x1aefdd99bbf79cc5');
-INSERT INTO public.block_sums VALUES ('v1/86/86f16d113d17fab8160d1401c66ad510', 0, '\xc285aacf99c21453');
-INSERT INTO public.block_sums VALUES ('v1/08/083479f5fd059c5656f7e60cdb0011f3', 0, '\x1349cde127705c16');
+INSERT INTO public.block_sums VALUES ('v1/82/82b26c0f5e3ed4f9fbb0c0e4eb80cdd8', 0, '\x3dd8dfceeb423550');
+INSERT INTO public.block_sums VALUES ('v1/27/2766489312f203672536567c43e571de', 0, '\x0fdb72b058e27466');
+INSERT INTO public.block_sums VALUES ('v1/87/879fc6c9f5eae8c3d563f9f4d17f55a7', 0, '\xc680c2a7be49f11e54166f6870cb7e9e');
+INSERT INTO public.block_sums VALUES ('v1/92/92bc76e55552837e9da5555f0f135a68', 0, '\x');
+INSERT INTO public.block_sums VALUES ('v1/b4/b429c7926020e7eb5f10e0009e0c12d1', 0, '\xe13350403ce400bc');
+INSERT INTO public.block_sums VALUES ('v1/aa/aa4a999e3574b4e9546b3342d2efc02d', 0, '\x9e18949be5fd343b');
+INSERT INTO public.block_sums VALUES ('v1/93/937881cc9c2e6697cb6ee17bf2455c63', 0, '\x9757ae4a929f0cd1');
+INSERT INTO public.block_sums VALUES ('v1/3d/3d0c23c8ebda7e1decfbab8d745e437f', 0, '\x1aefdd99bbf79cc5');
+INSERT INTO public.block_sums VALUES ('v1/e0/e051975ac936930765d762c5d82e4721', 0, '\xc285aacf99c21453');
+INSERT INTO public.block_sums VALUES ('v1/47/472c45911be9389d4cee6fd2b78f2633', 0, '\x1349cde127705c16');
 
 
 
@@ -1168,26 +1199,26 @@ INSERT INTO public.checkpoint_metrics VALUES (3, 'mmlu', 0.25, 2, 1, 1, 1, 20);
 
 
 
-INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (7, NULL, 1, 1, 2, 26, 'draft', 'regular', true, false, false, false, 5, 1, 2, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-25 07:46:07.116139+00', '2026-12-25 07:46:07.116139+00', NULL, NULL, NULL);
-INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (2, 'b86aad12f240faf541315627a23dc36a06b5d178', 1, 1, 1, 10, 'complete', 'regular', true, false, false, false, 22823, 1, 1, NULL, false, NULL, '{paper}', NULL, '{"step":10,"metrics":{"train_loss":2.969451665878296,"val_loss":2.9267196655273438},"config":{"model":{"vocab":32,"width":16,"context":16},"train":{"lr":0.01,"seed":0}},"parameters":1360,"imports":["torch._utils._rebuild_tensor_v2","torch.FloatStorage","collections.OrderedDict"],"checked":{"checksums":1}}', 'admin', '2026-12-25 07:46:06.916234+00', '2026-12-25 07:46:06.916234+00', '2026-12-25 07:46:07.236395+00', NULL, NULL);
-INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (1, '3bce5e68402ae7ecb23d87cd40d2290a8514c854', 1, 1, 1, 5, 'trashed', 'regular', true, false, false, false, 6, 1, 1, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-25 07:46:06.874265+00', '2026-12-25 07:46:06.874265+00', '2026-12-25 07:46:07.243084+00', '2026-12-25 07:46:06.978007+00', 'retention');
-INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (3, 'bc878b54740b688c3f549c5b1acb1d68fa393aa0', 1, 1, 1, 20, 'complete', 'regular', true, false, false, false, 270000, 2, 2, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-25 07:46:06.978007+00', '2026-12-25 07:46:06.978007+00', '2026-12-25 07:46:07.249679+00', NULL, NULL);
-INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (4, '24ce6c3c54da2fc913ced3325b28387e0bc232fd', 1, 1, 1, 30, 'complete', 'regular', true, true, false, false, 9, 1, 1, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-25 07:46:07.012278+00', '2026-12-25 07:46:07.012278+00', '2026-12-25 07:46:07.256027+00', NULL, NULL);
-INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (5, '805912eaa909fa09b281daf8c499bb061e5c174f', 1, 1, 2, 25, 'trashed', 'crash', false, false, false, false, 5, 1, 1, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-25 07:46:07.053518+00', '2026-12-25 07:46:07.053518+00', '2026-12-25 07:46:07.261178+00', '2026-12-25 07:46:07.080326+00', 'superseded');
-INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (6, '75fa95934b9816a81e5a1715900816ab82510f22', 1, 1, 2, 25, 'complete', 'crash', true, false, false, false, 9, 2, NULL, NULL, false, 5, '{}', NULL, NULL, 'admin', '2026-12-25 07:46:07.080326+00', '2026-12-25 07:46:07.080326+00', '2026-12-25 07:46:07.266409+00', NULL, NULL);
+INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (7, NULL, 1, 1, 2, 26, 'draft', 'regular', true, false, false, false, 5, 1, 2, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-25 09:48:48.644359+00', '2026-12-25 09:48:48.644359+00', NULL, NULL, NULL);
+INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (2, 'b63ac70ea8e0f7681cb0b1ddb0e7cb21b8df7ab1', 1, 1, 1, 10, 'complete', 'regular', true, false, false, false, 22823, 1, 1, NULL, false, NULL, '{paper}', NULL, '{"step":10,"metrics":{"train_loss":2.969451665878296,"val_loss":2.9267196655273438},"config":{"model":{"vocab":32,"width":16,"context":16},"train":{"lr":0.01,"seed":0}},"parameters":1360,"imports":["torch._utils._rebuild_tensor_v2","torch.FloatStorage","collections.OrderedDict"],"checked":{"checksums":1}}', 'admin', '2026-12-25 09:48:48.278335+00', '2026-12-25 09:48:48.278335+00', '2026-12-25 09:48:48.855343+00', NULL, NULL);
+INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (1, '8a6e46f749b02145ce5dcb69803bd299cd4e8cc7', 1, 1, 1, 5, 'trashed', 'regular', true, false, false, false, 6, 1, 1, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-25 09:48:48.201242+00', '2026-12-25 09:48:48.201242+00', '2026-12-25 09:48:48.863911+00', '2026-12-25 09:48:48.362939+00', 'retention');
+INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (3, 'f69fd4224d9c9f6e34547cdcc33e01106799d1b7', 1, 1, 1, 20, 'complete', 'regular', true, false, false, false, 270000, 2, 2, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-25 09:48:48.362939+00', '2026-12-25 09:48:48.362939+00', '2026-12-25 09:48:48.873003+00', NULL, NULL);
+INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (4, '8577622e6d2d4776a370a5ffe2f3a53898355838', 1, 1, 1, 30, 'complete', 'regular', true, true, false, false, 9, 1, 1, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-25 09:48:48.418278+00', '2026-12-25 09:48:48.418278+00', '2026-12-25 09:48:48.877291+00', NULL, NULL);
+INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (5, 'ff9a64599ac674075aac8bc3a9f38fca5c8c7159', 1, 1, 2, 25, 'trashed', 'crash', false, false, false, false, 5, 1, 1, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-25 09:48:48.494714+00', '2026-12-25 09:48:48.494714+00', '2026-12-25 09:48:48.882508+00', '2026-12-25 09:48:48.564736+00', 'superseded');
+INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (6, 'fe6fbd55b57549dd411b560acc3a505072b13f31', 1, 1, 2, 25, 'complete', 'crash', true, false, false, false, 9, 2, NULL, NULL, false, 5, '{}', NULL, NULL, 'admin', '2026-12-25 09:48:48.564736+00', '2026-12-25 09:48:48.564736+00', '2026-12-25 09:48:48.889596+00', NULL, NULL);
 
 
 
-INSERT INTO public.chores VALUES ('gc', 0, NULL, NULL, NULL, '2026-12-25 07:46:06.629138+00');
-INSERT INTO public.chores VALUES ('scrub', 0, NULL, NULL, NULL, '2026-12-25 07:46:06.629138+00');
+INSERT INTO public.chores VALUES ('gc', 0, NULL, NULL, NULL, '2026-12-25 09:48:47.81804+00');
+INSERT INTO public.chores VALUES ('scrub', 0, NULL, NULL, NULL, '2026-12-25 09:48:47.81804+00');
 
 
 
-INSERT INTO public.curve_chunks VALUES (1, 1, 1, 3, 40, 0.075, 40, 0.075, 1, 3, 7, 'NaN', 40, '{1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31,32,33,34,35,36,37,38,39,40}', '{3,1.5,1,0.75,0.6,0.5,NaN,0.375,0.3333333333333333,0.3,0.2727272727272727,0.25,0.23076923076923078,0.21428571428571427,0.2,0.1875,0.17647058823529413,0.16666666666666666,0.15789473684210525,0.15,0.14285714285714285,0.13636363636363635,0.13043478260869565,0.125,0.12,0.11538461538461539,0.1111111111111111,0.10714285714285714,0.10344827586206896,0.1,0.0967741935483871,0.09375,0.09090909090909091,0.08823529411764706,0.08571428571428572,0.08333333333333333,0.08108108108108109,0.07894736842105263,0.07692307692307693,0.075}', '{1798184766856007,1798184766856007,1798184766856007,1798184766856007,1798184766856007,1798184766856007,1798184766856007,1798184766856007,1798184766856007,1798184766856007,1798184766856007,1798184766856007,1798184766856007,1798184766856007,1798184766856007,1798184766856007,1798184766856007,1798184766856007,1798184766856007,1798184766856007,1798184766856007,1798184766856007,1798184766856007,1798184766856007,1798184766856007,1798184766856007,1798184766856007,1798184766856007,1798184766856007,1798184766856007,1798184766856007,1798184766856007,1798184766856007,1798184766856007,1798184766856007,1798184766856007,1798184766856007,1798184766856007,1798184766856007,1798184766856007}');
-INSERT INTO public.curve_chunks VALUES (2, 1, 10, 2.9267196655273438, 10, 2.9267196655273438, 10, 2.9267196655273438, 10, 2.9267196655273438, NULL, NULL, 1, '{10}', '{2.9267196655273438}', '{1798184766916234}');
-INSERT INTO public.curve_chunks VALUES (3, 1, 10, 2.969451665878296, 10, 2.969451665878296, 10, 2.969451665878296, 10, 2.969451665878296, NULL, NULL, 1, '{10}', '{2.969451665878296}', '{1798184766916234}');
-INSERT INTO public.curve_chunks VALUES (1, 2, 21, 0.09523809523809523, 25, 0.08, 25, 0.08, 21, 0.09523809523809523, NULL, NULL, 5, '{21,22,23,24,25}', '{0.09523809523809523,0.09090909090909091,0.08695652173913043,0.08333333333333333,0.08}', '{1798184767042141,1798184767042141,1798184767042141,1798184767042141,1798184767042141}');
-INSERT INTO public.curve_chunks VALUES (4, 1, 20, 0.25, 20, 0.25, 20, 0.25, 20, 0.25, NULL, NULL, 1, '{20}', '{0.25}', '{1798184766978007}');
+INSERT INTO public.curve_chunks VALUES (1, 1, 1, 3, 40, 0.075, 40, 0.075, 1, 3, 7, 'NaN', 40, '{1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31,32,33,34,35,36,37,38,39,40}', '{3,1.5,1,0.75,0.6,0.5,NaN,0.375,0.3333333333333333,0.3,0.2727272727272727,0.25,0.23076923076923078,0.21428571428571427,0.2,0.1875,0.17647058823529413,0.16666666666666666,0.15789473684210525,0.15,0.14285714285714285,0.13636363636363635,0.13043478260869565,0.125,0.12,0.11538461538461539,0.1111111111111111,0.10714285714285714,0.10344827586206896,0.1,0.0967741935483871,0.09375,0.09090909090909091,0.08823529411764706,0.08571428571428572,0.08333333333333333,0.08108108108108109,0.07894736842105263,0.07692307692307693,0.075}', '{1798192128155435,1798192128155435,1798192128155435,1798192128155435,1798192128155435,1798192128155435,1798192128155435,1798192128155435,1798192128155435,1798192128155435,1798192128155435,1798192128155435,1798192128155435,1798192128155435,1798192128155435,1798192128155435,1798192128155435,1798192128155435,1798192128155435,1798192128155435,1798192128155435,1798192128155435,1798192128155435,1798192128155435,1798192128155435,1798192128155435,1798192128155435,1798192128155435,1798192128155435,1798192128155435,1798192128155435,1798192128155435,1798192128155435,1798192128155435,1798192128155435,1798192128155435,1798192128155435,1798192128155435,1798192128155435,1798192128155435}');
+INSERT INTO public.curve_chunks VALUES (2, 1, 10, 2.9267196655273438, 10, 2.9267196655273438, 10, 2.9267196655273438, 10, 2.9267196655273438, NULL, NULL, 1, '{10}', '{2.9267196655273438}', '{1798192128278335}');
+INSERT INTO public.curve_chunks VALUES (3, 1, 10, 2.969451665878296, 10, 2.969451665878296, 10, 2.969451665878296, 10, 2.969451665878296, NULL, NULL, 1, '{10}', '{2.969451665878296}', '{1798192128278335}');
+INSERT INTO public.curve_chunks VALUES (1, 2, 21, 0.09523809523809523, 25, 0.08, 25, 0.08, 21, 0.09523809523809523, NULL, NULL, 5, '{21,22,23,24,25}', '{0.09523809523809523,0.09090909090909091,0.08695652173913043,0.08333333333333333,0.08}', '{1798192128469103,1798192128469103,1798192128469103,1798192128469103,1798192128469103}');
+INSERT INTO public.curve_chunks VALUES (4, 1, 20, 0.25, 20, 0.25, 20, 0.25, 20, 0.25, NULL, NULL, 1, '{20}', '{0.25}', '{1798192128362939}');
 
 
 
@@ -1212,18 +1243,18 @@ INSERT INTO public.curves OVERRIDING SYSTEM VALUE VALUES (4, 1, 1, 1, 20, 0.25, 
 
 
 
-INSERT INTO public.events OVERRIDING SYSTEM VALUE VALUES (1, '2026-12-25 07:46:06.785723+00', 'tinylm', NULL, 'admin', 'set_keep', NULL, NULL, '{"last":2}');
-INSERT INTO public.events OVERRIDING SYSTEM VALUE VALUES (2, '2026-12-25 07:46:06.837459+00', 'tinylm', 'baseline', 'admin', 'opened', NULL, NULL, '1.0');
-INSERT INTO public.events OVERRIDING SYSTEM VALUE VALUES (3, '2026-12-25 07:46:06.874265+00', 'tinylm', 'baseline', 'admin', 'saved', '3bce5e68402ae7ecb23d87cd40d2290a8514c854', 5, NULL);
-INSERT INTO public.events OVERRIDING SYSTEM VALUE VALUES (4, '2026-12-25 07:46:06.916234+00', 'tinylm', 'baseline', 'admin', 'saved', 'b86aad12f240faf541315627a23dc36a06b5d178', 10, NULL);
-INSERT INTO public.events OVERRIDING SYSTEM VALUE VALUES (5, '2026-12-25 07:46:06.916234+00', 'tinylm', 'baseline', 'admin', 'tagged', 'b86aad12f240faf541315627a23dc36a06b5d178', 10, 'paper');
-INSERT INTO public.events OVERRIDING SYSTEM VALUE VALUES (6, '2026-12-25 07:46:06.978007+00', 'tinylm', 'baseline', 'admin', 'saved', 'bc878b54740b688c3f549c5b1acb1d68fa393aa0', 20, NULL);
-INSERT INTO public.events OVERRIDING SYSTEM VALUE VALUES (7, '2026-12-25 07:46:06.978007+00', 'tinylm', 'baseline', 'admin', 'pruned', '3bce5e68402ae7ecb23d87cd40d2290a8514c854', 5, NULL);
-INSERT INTO public.events OVERRIDING SYSTEM VALUE VALUES (8, '2026-12-25 07:46:07.012278+00', 'tinylm', 'baseline', 'admin', 'saved', '24ce6c3c54da2fc913ced3325b28387e0bc232fd', 30, NULL);
-INSERT INTO public.events OVERRIDING SYSTEM VALUE VALUES (9, '2026-12-25 07:46:07.033373+00', 'tinylm', 'baseline', 'admin', 'opened', 'bc878b54740b688c3f549c5b1acb1d68fa393aa0', 20, '1.1');
-INSERT INTO public.events OVERRIDING SYSTEM VALUE VALUES (10, '2026-12-25 07:46:07.053518+00', 'tinylm', 'baseline', 'admin', 'saved', '805912eaa909fa09b281daf8c499bb061e5c174f', 25, NULL);
-INSERT INTO public.events OVERRIDING SYSTEM VALUE VALUES (11, '2026-12-25 07:46:07.080326+00', 'tinylm', 'baseline', 'admin', 'appended', '75fa95934b9816a81e5a1715900816ab82510f22', 25, '805912eaa909fa09b281daf8c499bb061e5c174f');
-INSERT INTO public.events OVERRIDING SYSTEM VALUE VALUES (12, '2026-12-25 07:46:07.080326+00', 'tinylm', 'baseline', 'admin', 'superseded', '805912eaa909fa09b281daf8c499bb061e5c174f', 25, NULL);
+INSERT INTO public.events OVERRIDING SYSTEM VALUE VALUES (1, '2026-12-25 09:48:48.009119+00', 'tinylm', NULL, 'admin', 'set_keep', NULL, NULL, '{"last":2}');
+INSERT INTO public.events OVERRIDING SYSTEM VALUE VALUES (2, '2026-12-25 09:48:48.108806+00', 'tinylm', 'baseline', 'admin', 'opened', NULL, NULL, '1.0');
+INSERT INTO public.events OVERRIDING SYSTEM VALUE VALUES (3, '2026-12-25 09:48:48.201242+00', 'tinylm', 'baseline', 'admin', 'saved', '8a6e46f749b02145ce5dcb69803bd299cd4e8cc7', 5, NULL);
+INSERT INTO public.events OVERRIDING SYSTEM VALUE VALUES (4, '2026-12-25 09:48:48.278335+00', 'tinylm', 'baseline', 'admin', 'saved', 'b63ac70ea8e0f7681cb0b1ddb0e7cb21b8df7ab1', 10, NULL);
+INSERT INTO public.events OVERRIDING SYSTEM VALUE VALUES (5, '2026-12-25 09:48:48.278335+00', 'tinylm', 'baseline', 'admin', 'tagged', 'b63ac70ea8e0f7681cb0b1ddb0e7cb21b8df7ab1', 10, 'paper');
+INSERT INTO public.events OVERRIDING SYSTEM VALUE VALUES (6, '2026-12-25 09:48:48.362939+00', 'tinylm', 'baseline', 'admin', 'saved', 'f69fd4224d9c9f6e34547cdcc33e01106799d1b7', 20, NULL);
+INSERT INTO public.events OVERRIDING SYSTEM VALUE VALUES (7, '2026-12-25 09:48:48.362939+00', 'tinylm', 'baseline', 'admin', 'pruned', '8a6e46f749b02145ce5dcb69803bd299cd4e8cc7', 5, NULL);
+INSERT INTO public.events OVERRIDING SYSTEM VALUE VALUES (8, '2026-12-25 09:48:48.418278+00', 'tinylm', 'baseline', 'admin', 'saved', '8577622e6d2d4776a370a5ffe2f3a53898355838', 30, NULL);
+INSERT INTO public.events OVERRIDING SYSTEM VALUE VALUES (9, '2026-12-25 09:48:48.453957+00', 'tinylm', 'baseline', 'admin', 'opened', 'f69fd4224d9c9f6e34547cdcc33e01106799d1b7', 20, '1.1');
+INSERT INTO public.events OVERRIDING SYSTEM VALUE VALUES (10, '2026-12-25 09:48:48.494714+00', 'tinylm', 'baseline', 'admin', 'saved', 'ff9a64599ac674075aac8bc3a9f38fca5c8c7159', 25, NULL);
+INSERT INTO public.events OVERRIDING SYSTEM VALUE VALUES (11, '2026-12-25 09:48:48.564736+00', 'tinylm', 'baseline', 'admin', 'appended', 'fe6fbd55b57549dd411b560acc3a505072b13f31', 25, 'ff9a64599ac674075aac8bc3a9f38fca5c8c7159');
+INSERT INTO public.events OVERRIDING SYSTEM VALUE VALUES (12, '2026-12-25 09:48:48.564736+00', 'tinylm', 'baseline', 'admin', 'superseded', 'ff9a64599ac674075aac8bc3a9f38fca5c8c7159', 25, NULL);
 
 
 
@@ -1248,11 +1279,11 @@ INSERT INTO public.files VALUES (7, 'model.bin', 'project:tinylm', 8, true);
 
 
 
-INSERT INTO public.mirror_commits OVERRIDING SYSTEM VALUE VALUES (1, 1, '9a4fe33bf8aa2a56e408c3d94bfce1a4cf8bfed7', true);
+INSERT INTO public.mirror_commits OVERRIDING SYSTEM VALUE VALUES (1, 1, 'f2a806e64f960957e66d4699dfbcc5bf6d35fe1e', true);
 
 
 
-INSERT INTO public.mirror_documents VALUES (1, 'revision/9a4fe33bf8aa2a56e408c3d94bfce1a4cf8bfed7', '{"id":"org/model","sha":"9a4fe33bf8aa2a56e408c3d94bfce1a4cf8bfed7","private":false,"gated":false,"tags":[],"siblings":[{"rfilename":"config.json"},{"rfilename":"model.bin"}]}', '2026-12-25 07:46:07.159203+00');
+INSERT INTO public.mirror_documents VALUES (1, 'revision/f2a806e64f960957e66d4699dfbcc5bf6d35fe1e', '{"id":"org/model","sha":"f2a806e64f960957e66d4699dfbcc5bf6d35fe1e","private":false,"gated":false,"tags":[],"siblings":[{"rfilename":"config.json"},{"rfilename":"model.bin"}]}', '2026-12-25 09:48:48.721144+00');
 
 
 
@@ -1264,8 +1295,8 @@ INSERT INTO public.mirror_entries VALUES (1, 'model.bin', 'd93bcabfad59e1dacb9bc
 
 
 
-INSERT INTO public.mirror_files VALUES (1, 'd93bcabfad59e1dacb9bc2e32938cd106ddf2a1259b3f3b1e355a7efc4a35f84', 8, 'mirror:1', 9, '2026-12-25 07:46:07.165266+00');
-INSERT INTO public.mirror_files VALUES (1, '9e26dfeeb6e641a33dae4961196235bdb965b21b', 2, 'mirror:1', 10, '2026-12-25 07:46:07.184266+00');
+INSERT INTO public.mirror_files VALUES (1, 'd93bcabfad59e1dacb9bc2e32938cd106ddf2a1259b3f3b1e355a7efc4a35f84', 8, 'mirror:1', 9, '2026-12-25 09:48:48.768781+00');
+INSERT INTO public.mirror_files VALUES (1, '9e26dfeeb6e641a33dae4961196235bdb965b21b', 2, 'mirror:1', 10, '2026-12-25 09:48:48.792781+00');
 
 
 
@@ -1282,28 +1313,34 @@ INSERT INTO public.mirror_names VALUES ('org/model', 1);
 
 
 
-INSERT INTO public.mirror_repos OVERRIDING SYSTEM VALUE VALUES (1, 'org/model', true, '2026-12-25 07:46:07.141837+00', '9a4fe33bf8aa2a56e408c3d94bfce1a4cf8bfed7', 'model.bin', 9, 0, 2, 10, 10, '2026-12-25 07:46:07.141837+00', '2026-12-25 07:46:07.272266+00');
+INSERT INTO public.mirror_repos OVERRIDING SYSTEM VALUE VALUES (1, 'org/model', true, '2026-12-25 09:48:48.696608+00', 'f2a806e64f960957e66d4699dfbcc5bf6d35fe1e', 'model.bin', 9, 0, 2, 10, 10, '2026-12-25 09:48:48.696608+00', '2026-12-25 09:48:48.891781+00');
 
 
 
-INSERT INTO public.projects OVERRIDING SYSTEM VALUE VALUES (1, 'tinylm', NULL, NULL, NULL, NULL, '{"last":2}', NULL, 1000000000, '2026-12-25 07:46:06.785723+00');
+INSERT INTO public.projects OVERRIDING SYSTEM VALUE VALUES (1, 'tinylm', NULL, NULL, NULL, NULL, '{"last":2}', NULL, 1000000000, '2026-12-25 09:48:48.009119+00');
 
 
 
-INSERT INTO public.registry VALUES (true, 'aa8043a5c73aa195324c1bcfd48b15b5', true, '7723144758922932180/16384/16393/00000001', 2, NULL, '2026-12-25 07:46:06.709494+00');
+INSERT INTO public.registry VALUES (true, '3fdb745a0985d6633ee3542ab8bf8354', true, '7723176372710171715/16384/16393/00000001', 2, NULL, '2026-12-25 09:48:47.954995+00');
 
 
 
-INSERT INTO public.runs OVERRIDING SYSTEM VALUE VALUES (1, 1, 'baseline', '{"seed":18446744073709551615,"lr":0.1}', '模型', 'running', NULL, NULL, NULL, 4, 292841, '2026-12-25 07:46:06.827716+00', '2026-12-25 07:46:07.116139+00', NULL);
+INSERT INTO public.run_texts VALUES (1, 'tinylm/baseline
+模型');
 
 
 
-INSERT INTO public.schema_migrations VALUES (1, '0001_blobs.sql', '\x61ee10acf7bd6fc056cfdd53b715f156f2c01de8968d4acc1d6132744407ccc9', '2026-12-25 07:46:06.629138+00');
-INSERT INTO public.schema_migrations VALUES (2, '0002_registry.sql', '\x09551567a8b758090389f71209b3c86d9d67a2251c33f9cdb910f0fa08d5c692', '2026-12-25 07:46:06.629138+00');
-INSERT INTO public.schema_migrations VALUES (3, '0003_metrics.sql', '\xa5705c78880a11405b11319924c5f87b6965dc424888d64cde628d39641d5fcc', '2026-12-25 07:46:06.629138+00');
-INSERT INTO public.schema_migrations VALUES (4, '0004_access.sql', '\x907b8f80f74e9fefd91b9a7567b644d20247c146f8b2dd09b7987266e68d76eb', '2026-12-25 07:46:06.629138+00');
-INSERT INTO public.schema_migrations VALUES (5, '0005_mirror.sql', '\x7e174e2f76e29759098ff0bae7ca440fbf740531ecbe4c13ec148454e27a9d4a', '2026-12-25 07:46:06.629138+00');
-INSERT INTO public.schema_migrations VALUES (6, '0006_manifests.sql', '\x249ed3253ce0060c343c45a0ef3ef7e3a6523718407a0e1ef548d560a3e6e6de', '2026-12-25 07:46:06.629138+00');
+INSERT INTO public.runs OVERRIDING SYSTEM VALUE VALUES (1, 1, 'baseline', '{"seed":18446744073709551615,"lr":0.1}', '模型', 'running', NULL, NULL, NULL, 4, 292841, '2026-12-25 09:48:48.072399+00', '2026-12-25 09:48:48.644359+00', NULL);
+
+
+
+INSERT INTO public.schema_migrations VALUES (1, '0001_blobs.sql', '\x61ee10acf7bd6fc056cfdd53b715f156f2c01de8968d4acc1d6132744407ccc9', '2026-12-25 09:48:47.81804+00');
+INSERT INTO public.schema_migrations VALUES (2, '0002_registry.sql', '\x09551567a8b758090389f71209b3c86d9d67a2251c33f9cdb910f0fa08d5c692', '2026-12-25 09:48:47.81804+00');
+INSERT INTO public.schema_migrations VALUES (3, '0003_metrics.sql', '\xa5705c78880a11405b11319924c5f87b6965dc424888d64cde628d39641d5fcc', '2026-12-25 09:48:47.81804+00');
+INSERT INTO public.schema_migrations VALUES (4, '0004_access.sql', '\x907b8f80f74e9fefd91b9a7567b644d20247c146f8b2dd09b7987266e68d76eb', '2026-12-25 09:48:47.81804+00');
+INSERT INTO public.schema_migrations VALUES (5, '0005_mirror.sql', '\x7e174e2f76e29759098ff0bae7ca440fbf740531ecbe4c13ec148454e27a9d4a', '2026-12-25 09:48:47.81804+00');
+INSERT INTO public.schema_migrations VALUES (6, '0006_manifests.sql', '\x249ed3253ce0060c343c45a0ef3ef7e3a6523718407a0e1ef548d560a3e6e6de', '2026-12-25 09:48:47.81804+00');
+INSERT INTO public.schema_migrations VALUES (7, '0007_run_search.sql', '\x81a15c50b43ba5071f76ef2856ea7e0b74a0021baa514a6a669f275492facd8b', '2026-12-25 09:48:47.81804+00');
 
 
 
@@ -1317,7 +1354,7 @@ INSERT INTO public.tags VALUES (1, 'paper', 2);
 
 
 
-INSERT INTO public.tokens OVERRIDING SYSTEM VALUE VALUES ('0c78e15ed6d222ba', 1, '\xaf60e0748be33c374ee7a824612be4dee88d7772ba996a3c9768230874c4a7ef', 'admin', 'admin', '{*}', true, true, 'local', '2026-12-25 07:46:06.733989+00', NULL, '2026-12-25 07:46:06.785164+00', NULL);
+INSERT INTO public.tokens OVERRIDING SYSTEM VALUE VALUES ('24c4d2ffb2d4f94e', 1, '\xc487f45a10057563ca341290c002b560b7a136c7c42c444f28a02afa37191a32', 'admin', 'admin', '{*}', true, true, 'local', '2026-12-25 09:48:47.967838+00', NULL, '2026-12-25 09:48:48.008625+00', NULL);
 
 
 
@@ -1570,6 +1607,11 @@ ALTER TABLE ONLY public.registry
 
 
 
+ALTER TABLE ONLY public.run_texts
+    ADD CONSTRAINT run_texts_pkey PRIMARY KEY (run_id);
+
+
+
 ALTER TABLE ONLY public.runs
     ADD CONSTRAINT runs_pkey PRIMARY KEY (id);
 
@@ -1789,6 +1831,10 @@ CREATE TRIGGER count_kept AFTER INSERT OR DELETE OR UPDATE OF state, size ON pub
 
 
 
+CREATE TRIGGER keep_text AFTER INSERT OR UPDATE OF notes ON public.runs FOR EACH ROW EXECUTE FUNCTION public.keep_run_text();
+
+
+
 CREATE TRIGGER manifest AFTER INSERT OR UPDATE ON public.attempts FOR EACH ROW EXECUTE FUNCTION public.attempt_changed();
 
 
@@ -1939,6 +1985,11 @@ ALTER TABLE ONLY public.mirror_refs
 
 ALTER TABLE ONLY public.mirror_refs
     ADD CONSTRAINT mirror_refs_repo_id_fkey FOREIGN KEY (repo_id) REFERENCES public.mirror_repos(id) ON DELETE CASCADE;
+
+
+
+ALTER TABLE ONLY public.run_texts
+    ADD CONSTRAINT run_texts_run_id_fkey FOREIGN KEY (run_id) REFERENCES public.runs(id) ON DELETE CASCADE;
 
 
 
