@@ -19,8 +19,6 @@ web/node_modules/.package-lock.json: web/package.json web/package-lock.json
 WEB_CHOSEN = $(if $(FILES),$(filter web/%,$(filter-out %.py,$(FILES))),all)
 lint: $(if $(WEB_CHOSEN),lint-web)
 format: $(if $(WEB_CHOSEN),format-web)
-lint-web: ## Check the web UI with tsc, ESLint and Prettier
-format-web: ## Lay out the web UI
 lint-web: ## Check the web UI with Prettier, ESLint and tsc
 format-web: ## Lay out the web UI with Prettier
 lint-web format-web: web/node_modules/.package-lock.json

@@ -1,8 +1,8 @@
 /* The routes for a run's curves. */
 #pragma once
 
-#include "server/db/curve_model.h"
 #include "server/http/reply.h"
+#include "server/registry/curve_reader.h"
 
 extern const struct route api_metrics_routes[];
 
