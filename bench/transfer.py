@@ -41,18 +41,25 @@ def run_curls(argument_lists):
     return seconds, received
 
 
+def children_cpu_seconds():
+    times = os.times()
+    return times.children_user + times.children_system
+
+
 class Results:
-    """Rates in MiB/s and the server's CPU seconds for each GiB, by server and case."""
+    """Rates in MiB/s, and the server's and curl's CPU seconds for each GiB, by server and case."""
 
     def __init__(self):
         self.rates = defaultdict(list)
         self.costs = defaultdict(list)
+        self.client_costs = defaultdict(list)
 
     def measure(self, server, case, argument_lists, size):
-        before = server.cpu_seconds()
+        before, client_before = server.cpu_seconds(), children_cpu_seconds()
         seconds, received = run_curls(argument_lists)
         self.rates[server.name, case].append(size / MIB / seconds)
         self.costs[server.name, case].append((server.cpu_seconds() - before) / (size / MIB / 1024))
+        self.client_costs[server.name, case].append((children_cpu_seconds() - client_before) / (size / MIB / 1024))
         return received
 
     def rate(self, name, case):
@@ -80,7 +87,8 @@ def transfer(server, payloads, results):
 def synced_write_rate(payload, folder):
     """The better of dd through the page cache and dd around it, each with a final fsync."""
     rates = []
-    for flags in ([], ["oflag=direct"]):
+    for direct in (False, True):
+        flags = ["oflag=direct"] if direct else []
         warm_memory(payload.size)
         started = time.monotonic()
         command = ["dd", f"if={payload.path}", f"of={folder}/probe", "bs=8M", "conv=fsync", "status=none", *flags]
@@ -119,12 +127,19 @@ def print_rates(running, results):
         return f"{cell(values, 0)} ({min(values):.0f}-{max(values):.0f})" if values else ""
 
     rates = [
-        [server.name, *(ranged(results.rates[server.name, case]) for case in CASES), f"{server.peak_bytes() / MIB:.0f} MiB"]
+        [
+            server.name,
+            *(ranged(results.rates[server.name, case]) for case in CASES),
+            f"{server.peak_bytes() / MIB:.0f} MiB",
+        ]
         for server in running
     ]
     print_table([["MiB/s: median (range)", *CASES, "peak memory"], *rates])
     costs = [[server.name, *(cell(results.costs[server.name, case], 2) for case in CASES)] for server in running]
-    print_table([["server CPU s/GiB", *CASES], *costs])
+    client = [
+        cell([cost for server in running for cost in results.client_costs[server.name, case]], 2) for case in CASES
+    ]
+    print_table([["CPU s/GiB", *CASES], *costs, ["curl", *client]])
 
 
 def print_ratios(ours, running, results):
@@ -159,9 +174,13 @@ def report(section, running, results):
         hashing = sha256_rate()
         share = one / min(hashing, results.rate("nginx", CASES[0]))
         print(f"One core hashes {hashing:.0f} MiB/s. One upload reaches {share:.0%} of the lesser of that and nginx.")
+        transport = sum(statistics.median(costs["nginx", CASES[0]]) for costs in (results.costs, results.client_costs))
+        ceiling = len(os.sched_getaffinity(0)) * 1024 / (transport + 1024 / hashing)
+        print(f"All cores, doing only the work of curl, nginx and SHA-256, could upload {ceiling:.0f} MiB/s.")
     if section == "disk":
         disk = results.rate("dd", "")
-        print(f"dd writes and syncs {disk:.0f} MiB/s. One upload reaches {one / disk:.0%} of that, {STREAMS} {many / disk:.0%}.")
+        shares = f"One upload reaches {one / disk:.0%} of that, {STREAMS} {many / disk:.0%}."
+        print(f"dd writes and syncs {disk:.0f} MiB/s. {shares}")
     print(f"ckptd's PostgreSQL uses {ours[0].database_bytes() / MIB:.0f} MiB besides.\n")
 
 
@@ -200,7 +219,9 @@ def main():
     parser.add_argument("--format", choices=EXTENSIONS, default="safetensors", help="what the files are")
     options = parser.parse_args()
     print(describe_machine())
-    print(f"{options.rounds} rounds of {options.format}: 1 x {options.size} MiB, {STREAMS} x {options.shard_size} MiB\n")
+    print(
+        f"{options.rounds} rounds of {options.format}: 1 x {options.size} MiB, {STREAMS} x {options.shard_size} MiB\n"
+    )
     for section in options.sections:
         run_section(options, section)
 

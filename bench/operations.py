@@ -62,8 +62,10 @@ def lookups(run, clients, seconds):
     command = ["wrk", "-t1", f"-c{clients}", f"-d{seconds}s", "--latency", f"{run.url}/checkpoints/latest"]
     text = subprocess.run(command, env=clean_env(), capture_output=True, text=True, check=True).stdout
     assert "Non-2xx" not in text, text
-    latencies = [float(value) * UNITS_MS[unit] for value, unit in re.findall(r"^\s+(?:50|99)%\s+([\d.]+)(\w+)", text, re.M)]
-    return float(re.search(r"Requests/sec:\s+([\d.]+)", text)[1]), *latencies
+    latencies = [
+        float(value) * UNITS_MS[unit] for value, unit in re.findall(r"^\s+(?:50|99)%\s+([\d.]+)(\w+)", text, re.M)
+    ]
+    return float(re.findall(r"Requests/sec:\s+([\d.]+)", text)[0]), *latencies
 
 
 def many_files(server, count):
@@ -78,7 +80,9 @@ def many_files(server, count):
         seconds["save as one tar"] = timed(lambda: curl("-f", "-T", folder / "all.tar", f"{run.url}/checkpoints/1/tar"))
 
     query = {"attempt": "bench", "files": count}
-    requests = [(run.target(f"checkpoints/2/files/{index}.safetensors", **query), small_file()) for index in range(count)]
+    requests = [
+        (run.target(f"checkpoints/2/files/{index}.safetensors", **query), small_file()) for index in range(count)
+    ]
     ranks = CLIENTS[-1]
     seconds[f"save from {ranks} ranks, a request a file"] = timed(
         lambda: in_parallel(lambda rank: put_all(run, requests[rank::ranks]), range(ranks))
