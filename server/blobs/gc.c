@@ -20,6 +20,7 @@
 #include "common/failpoint.h"
 #include "common/json.h"
 #include "common/log.h"
+#include "common/parallel.h"
 #include "common/stats.h"
 #include "server/blobs/identity.h"
 #include "server/blobs/lease.h"
@@ -28,6 +29,8 @@
 #include "server/db/chores.h"
 #include "server/db/garbage.h"
 #include "server/db/keys.h"
+
+#define REMOVING_THREADS 8
 
 STAT_COUNTER(freed_bytes, "ckptd_gc_freed_bytes_total", "Bytes that GC has removed from the store.");
 
@@ -83,15 +86,28 @@ static enum rc drop_rows(struct pass *pass, bool owners, int64_t *count, struct 
     return RC_OK;
 }
 
+struct removal {
+    const struct pass *pass;
+    const struct dead_key *keys;
+};
+
+static enum rc remove_key(void *context, size_t index, struct err *err)
+{
+    const struct removal *removal = context;
+    struct store *store = removal->pass->blobs->config.store;
+    const struct dead_key *key = &removal->keys[index];
+    if (check_running(removal->pass, err) || failpoint("gc.before_remove", err))
+        return err->code;
+    return key->published ? store_remove(store, key->key, err) : store_abandon(store, key->key, err);
+}
+
 static enum rc remove_keys(struct pass *pass, struct sql *sql, const struct dead_key *keys, size_t count,
                            struct err *err)
 {
-    struct store *store = pass->blobs->config.store;
+    if (parallel_for(count, REMOVING_THREADS, remove_key, &(struct removal){ pass, keys }, err))
+        return err->code;
     struct strings gone = { 0 };
     for (const struct dead_key *key = keys; key < keys + count; key++) {
-        if (check_running(pass, err) || failpoint("gc.before_remove", err) ||
-            (key->published ? store_remove(store, key->key, err) : store_abandon(store, key->key, err)))
-            return err->code;
         strings_add(sql->arena, &gone, key->key);
         pass->removed.keys++;
         pass->removed.bytes += (int64_t)key->size;

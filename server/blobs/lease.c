@@ -11,6 +11,7 @@
 #include "server/db/keys.h"
 
 enum {
+    LEAST_KEY_BATCH = 2,
     KEY_BATCH = 64,
     RENEWALS_PER_TTL = 4,
 };
@@ -34,6 +35,7 @@ struct lease {
     int64_t id; /* 0: none */
     char spare[2 * KEY_BATCH][KEY_SIZE];
     size_t spare_count;
+    size_t taken_count;
     struct unsettled *unsettled;
 };
 
@@ -102,6 +104,7 @@ static bool pop_spare(struct lease *lease, struct leased_key *out)
     if (found) {
         snprintf(out->text, sizeof out->text, "%s", lease->spare[--lease->spare_count]);
         out->lease_id = lease->id;
+        lease->taken_count++;
     }
     pthread_mutex_unlock(&lease->lock);
     return found;
@@ -116,12 +119,21 @@ static void push_spares(struct lease *lease, int64_t lease_id, struct strings *k
     pthread_mutex_unlock(&lease->lock);
 }
 
+/* GC must ask the store about every key that a dead process had reserved, so one that has used few reserves few. */
+static size_t next_batch_size(struct lease *lease)
+{
+    pthread_mutex_lock(&lease->lock);
+    size_t size = min_u64(max_u64(lease->taken_count, LEAST_KEY_BATCH), KEY_BATCH);
+    pthread_mutex_unlock(&lease->lock);
+    return size;
+}
+
 static enum rc reserve_batch(struct lease *lease, struct err *err)
 {
     AUTO_ARENA struct arena *arena = arena_new();
     struct sql sql = blobs_sql(lease->blobs, arena);
     struct strings keys = { 0 };
-    while (keys.count < KEY_BATCH) {
+    for (size_t size = next_batch_size(lease); keys.count < size;) {
         char digits[KEY_DIGITS + 1];
         random_hex(digits, KEY_DIGITS);
         strings_add(arena, &keys, arena_printf(arena, BLOB_KEY_PREFIX "%.2s/%s", digits, digits));

@@ -152,6 +152,13 @@ def test_an_upload_between_two_steps_of_gc_survives(make_server, point):
     assert_nothing_leaks(server)
 
 
+def test_a_short_life_leaves_gc_few_keys_to_ask_about(make_server):
+    server = make_server("--gc-interval", "0s")
+    server.run().save(1)
+    server.kill()
+    assert server.sql("SELECT count(*) FROM loose_keys") == [(1,)]
+
+
 def make_tar(files):
     out = io.BytesIO()
     with tarfile.open(fileobj=out, mode="w") as archive:
