@@ -115,13 +115,17 @@ def measure_curves(registry, repeats):
 
     return {
         "ingest, batches of 1,000 steps of one metric": points_per_second(
-            registry, LONG, map(narrow, range(0, length, BATCH))
+            registry, "/v1/runs/big/narrow", map(narrow, range(0, 200 * BATCH, BATCH))
         ),
         "ingest, batches of 100 steps of ten metrics": points_per_second(
             registry, "/v1/runs/big/wide", (wide(first, 100) for first in range(0, 10_000, 100))
         ),
         "ingest, a row of ten metrics at a time": points_per_second(
             registry, "/v1/runs/big/wide", (wide(step, 1) for step in range(10_000, 11_000))
+        ),
+        # Each checkpoint takes the point at its step, and its manifest is written again.
+        "ingest, the long curve, 1% of its points at stored checkpoints": points_per_second(
+            registry, LONG, map(narrow, range(0, length, BATCH))
         ),
         "ingest, a point at a time onto the long curve": points_per_second(
             registry, LONG, ([{"step": step, "loss": rng.random()}] for step in range(length, length + 1000))

@@ -42,22 +42,25 @@ enum rc db_points_meet_checkpoints(struct sql *sql, int64_t attempt_id, struct e
         times_us[i] = edits[i]->point.time_us;
     }
 
+    /* OFFSET 0 and the repeated ANY keep a plan for the average attempt from reading all of a long one. */
     int64_t taken = 0;
     struct rows hidden;
     if (sql_int(sql,
                 TAKE_POINTS("SELECT c.pk, u.name, u.value, 1, c.project_id, c.run_id"
                             " FROM unnest($2::text[], $3::int8[], $4::float8[]) u (name, step, value)"
-                            " JOIN checkpoints c ON c.attempt_id = $1 AND c.step = u.step AND " HOLDS_ITS_STEP),
+                            " CROSS JOIN LATERAL (SELECT * FROM checkpoints c"
+                            " WHERE c.attempt_id = $1 AND c.step = u.step AND " HOLDS_ITS_STEP " OFFSET 0) c"),
                 ARGS(attempt_id, arg_texts(names, count), arg_ints(steps, count), arg_doubles(values, count)), &taken,
                 err) ||
         sql_query(sql,
                   "WITH u AS (SELECT * FROM unnest($2::int8[], $3::int8[], $4::float8[], $5::int8[])"
                   " WITH ORDINALITY u (curve, step, value, time_us, place)),"
                   " outranked AS (DELETE FROM curve_scores s USING u"
-                  " WHERE s.attempt_id = $1 AND s.step = u.step AND s.curve_id = u.curve AND s.origin = 0)"
+                  " WHERE s.attempt_id = $1 AND s.step = ANY ($3) AND s.step = u.step AND s.curve_id = u.curve"
+                  " AND s.origin = 0)"
                   " UPDATE curve_scores s SET hidden_value = u.value, hidden_time_us = u.time_us FROM u"
-                  " WHERE s.attempt_id = $1 AND s.step = u.step AND s.curve_id = u.curve AND s.origin = 2"
-                  " RETURNING u.place",
+                  " WHERE s.attempt_id = $1 AND s.step = ANY ($3) AND s.step = u.step AND s.curve_id = u.curve"
+                  " AND s.origin = 2 RETURNING u.place",
                   ARGS(attempt_id, arg_ints(curves, count), arg_ints(steps, count), arg_doubles(values, count),
                        arg_ints(times_us, count)),
                   &hidden, err))
