@@ -114,7 +114,8 @@ def test_a_cut_upload_is_resumed(proxy, project, tmp_path):
 
 
 def test_either_node_may_be_stopped(proxy, project):
-    for step, node in enumerate(proxy.nodes):
+    # Twice round, so that whichever node the client is tied to has just come back when the other stops.
+    for step, node in enumerate(proxy.nodes * 2):
         node.stop()
         proxy.call(f"/v1/runs/{project}/run/checkpoints/{step}/files/m", "-T", "-", stdin=b"step %d" % step)
         assert proxy.call(f"/v1/runs/{project}/run/checkpoints/latest/file").stdout == b"step %d" % step
