@@ -52,12 +52,6 @@ CREATE TABLE curve_chunks (
 ) WITH (fillfactor = 85);
 -- Measured values do not compress.
 ALTER TABLE curve_chunks ALTER COLUMN vals SET STORAGE EXTERNAL;
--- The default method is ten times slower on runs of steps. LZ4 needs PostgreSQL 14 or later, built with it.
-DO $$ BEGIN
-    EXECUTE 'ALTER TABLE curve_chunks ALTER steps SET COMPRESSION lz4, ALTER times_us SET COMPRESSION lz4';
-EXCEPTION WHEN syntax_error OR feature_not_supported THEN
-    NULL;
-END $$;
 COMMENT ON TABLE curve_chunks IS 'Points by ascending step. The chunks of one curve and attempt never overlap.';
 COMMENT ON COLUMN curve_chunks.odd_step IS 'The first point that is NaN or infinite, if any.';
 COMMENT ON COLUMN curve_chunks.times_us IS 'Unix time in microseconds.';

@@ -21,10 +21,6 @@ COMMENT ON COLUMN stale_manifests.claim IS 'Names the one writer. An old claim m
 COMMENT ON COLUMN stale_manifests.doubted_at IS
     'A write failed or was taken over, and may yet land on top of a later one: it is written once more, some time after.';
 
-CREATE TABLE unfinished_rebuild (only_row bool PRIMARY KEY DEFAULT true CHECK (only_row));
-COMMENT ON TABLE unfinished_rebuild IS
-    'While it has its row no server starts: a job would take a run that is not back yet for one that never saved.';
-
 -- A rebuild copies from the store, and sets ckptd.rebuilding so as not to write it all back.
 CREATE FUNCTION mark_manifest_stale(of_kind text, of_name text, new_in_run int8 DEFAULT NULL) RETURNS void
 LANGUAGE plpgsql AS $$
