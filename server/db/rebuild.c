@@ -14,10 +14,7 @@
 
 enum rc db_rebuild_is_unfinished(struct sql *sql, bool *out, struct err *err)
 {
-    int64_t count = 0;
-    enum rc rc = sql_int(sql, "SELECT count(*) FROM unfinished_rebuild", NO_ARGS, &count, err);
-    *out = count > 0;
-    return rc;
+    return sql_bool(sql, "SELECT EXISTS (SELECT FROM unfinished_rebuild)", NO_ARGS, out, err);
 }
 
 enum rc db_rebuild_set_unfinished(struct sql *sql, bool unfinished, struct err *err)

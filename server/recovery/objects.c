@@ -11,7 +11,6 @@
 #include "common/failpoint.h"
 #include "common/files.h"
 #include "common/log.h"
-#include "storage/workers.h"
 
 #define PIECE_BYTES MIB
 #define SMALL_OBJECT_BYTES (64 * KIB)
@@ -98,49 +97,28 @@ enum rc object_text(struct store *store, struct arena *arena, const char *key, c
 
 /* Many at once */
 
-struct crew {
+struct progress {
     size_t count;
-    each_fn *work;
+    parallel_fn *work;
     void *context;
-    atomic_size_t next;
-    atomic_bool failed;
     _Atomic int64_t report_at_ms;
-    struct err *err; /* belongs to whoever sets `failed` */
 };
 
-struct hand {
-    struct task task;
-    struct crew *crew;
-};
-
-static void work_until_done(struct task *task)
+static enum rc work_and_report(void *context, size_t index, struct err *err)
 {
-    struct crew *crew = ((struct hand *)task)->crew;
-    for (size_t index = 0; !crew->failed && (index = crew->next++) < crew->count;) {
-        AUTO_ERR struct err err = { 0 };
-        if (crew->work(crew->context, index, &err) && !atomic_exchange(&crew->failed, true))
-            err_copy(crew->err, &err);
-        int64_t due_ms = crew->report_at_ms;
-        int64_t now_ms = clock_monotonic_ms();
-        if (now_ms >= due_ms && atomic_compare_exchange_strong(&crew->report_at_ms, &due_ms, now_ms + PROGRESS_MS))
-            log_info("at object %zu of %zu", index + 1, crew->count);
-    }
+    struct progress *progress = context;
+    enum rc rc = progress->work(progress->context, index, err);
+    int64_t due_ms = progress->report_at_ms;
+    int64_t now_ms = clock_monotonic_ms();
+    if (now_ms >= due_ms && atomic_compare_exchange_strong(&progress->report_at_ms, &due_ms, now_ms + PROGRESS_MS))
+        log_info("at object %zu of %zu", index + 1, progress->count);
+    return rc;
 }
 
-enum rc objects_each(size_t count, each_fn *work, void *context, struct err *err)
+enum rc objects_each(size_t count, parallel_fn *work, void *context, struct err *err)
 {
-    struct crew crew = {
-        .count = count, .work = work, .context = context, .report_at_ms = clock_monotonic_ms() + PROGRESS_MS, .err = err
-    };
-    struct hand hands[THREADS];
-    struct workers *workers = workers_new(THREADS);
-    for (size_t i = 0; i < THREADS; i++) {
-        hands[i] = (struct hand){ .task.run = work_until_done, .crew = &crew };
-        if (!workers_submit(workers, &hands[i].task))
-            work_until_done(&hands[i].task);
-    }
-    workers_free(workers);
-    return crew.failed ? err->code : RC_OK;
+    struct progress progress = { count, work, context, clock_monotonic_ms() + PROGRESS_MS };
+    return parallel_for(count, THREADS, work_and_report, &progress, err);
 }
 
 /* Copying */

@@ -1,6 +1,7 @@
 /* What the recovery commands share: listing a store, working on many objects at once, and copying blobs. */
 #pragma once
 
+#include "common/parallel.h"
 #include "server/db/inventory.h"
 #include "server/recovery/recovery.h"
 
@@ -20,9 +21,8 @@ MUST_CHECK enum rc objects_prune(struct store *store, const struct inventory *in
 MUST_CHECK enum rc object_text(struct store *store, struct arena *arena, const char *key, const char **out,
                                struct err *err);
 
-typedef enum rc each_fn(void *context, size_t index, struct err *err);
-/* Calls `work` for each index below `count`, on a few threads. The first error ends it. */
-MUST_CHECK enum rc objects_each(size_t count, each_fn *work, void *context, struct err *err);
+/* parallel_for on a few threads, with its progress in the log. */
+MUST_CHECK enum rc objects_each(size_t count, parallel_fn *work, void *context, struct err *err);
 
 struct copy_plan {
     const struct inventory *inventory;

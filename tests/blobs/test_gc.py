@@ -1,9 +1,7 @@
 """Garbage collection, alone and against uploads."""
 
 import contextlib
-import io
 import signal
-import tarfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -20,6 +18,7 @@ from blob_tools import (
     wait_idle,
     wait_spooled,
 )
+from registry.registry_tools import make_tar
 
 from harness import Gate, in_parallel, random_bytes, sha256, wait_until
 
@@ -157,16 +156,6 @@ def test_a_short_life_leaves_gc_few_keys_to_ask_about(make_server):
     server.run().save(1)
     server.kill()
     assert server.sql("SELECT count(*) FROM loose_keys") == [(1,)]
-
-
-def make_tar(files):
-    out = io.BytesIO()
-    with tarfile.open(fileobj=out, mode="w") as archive:
-        for name, data in files.items():
-            entry = tarfile.TarInfo(name)
-            entry.size = len(data)
-            archive.addfile(entry, io.BytesIO(data))
-    return out.getvalue()
 
 
 @pytest.mark.concurrent
