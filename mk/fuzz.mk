@@ -4,8 +4,8 @@ FUZZERS ?= $(FILE_FUZZERS) checkpoint range path rows json
 FUZZ_SECONDS ?= 600
 FUZZ_CC ?= clang
 SANITIZE_fuzz := $(SANITIZE_asan) -fsanitize=fuzzer-no-link
-FUZZED_SOURCES := $(wildcard server/formats/*.c server/export/*.c server/http/range.c server/registry/metric_*.c \
-	server/registry/sheet_numbers.c)
+FUZZED_SOURCES := $(wildcard server/formats/*.c server/layouts/*.c server/export/*.c server/http/range.c \
+	server/metrics/metric_*.c server/metrics/sheet_numbers.c)
 # The file fuzzers are one program with different seeds.
 fuzz_program = $(OUT)/bin/$(if $(filter $(1),$(FILE_FUZZERS)),file,$(1))
 

@@ -7,8 +7,8 @@
 #include "server/api/paging.h"
 #include "server/api/series.h"
 #include "server/api/views.h"
+#include "server/metrics/metric_rows.h"
 #include "server/registry/curves.h"
-#include "server/registry/metric_rows.h"
 #include "server/registry/runs.h"
 
 json_t *json_from_step(int64_t step)

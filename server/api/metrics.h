@@ -2,7 +2,7 @@
 #pragma once
 
 #include "server/http/reply.h"
-#include "server/registry/curve_reader.h"
+#include "server/metrics/curve_reader.h"
 
 extern const struct route api_metrics_routes[];
 

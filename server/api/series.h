@@ -2,7 +2,7 @@
 #pragma once
 
 #include "server/http/reply.h"
-#include "server/registry/curve_reader.h"
+#include "server/metrics/curve_reader.h"
 
 /* `most_points` 0 thins nothing. `view` must live as long as the request. */
 MUST_CHECK enum rc series_reply(struct request *req, const struct curve_view *view, struct curves curves,

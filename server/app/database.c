@@ -3,7 +3,7 @@
 #include "common/log.h"
 #include "server/app/features.h"
 #include "server/app/signals.h"
-#include "server/db/cluster.h"
+#include "server/cluster/cluster.h"
 #include "server/db/db.h"
 
 static const char *url;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "server/db/db.h"
-#include "server/db/model.h"
+#include "server/model/registry.h"
 
 /* `name` NULL is the newest. `out->id` is 0 if there is none. */
 MUST_CHECK enum rc db_attempt_find(struct sql *sql, int64_t run_id, const char *name, struct attempt *out,

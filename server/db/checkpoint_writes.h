@@ -2,7 +2,7 @@
 #pragma once
 
 #include "server/db/db.h"
-#include "server/db/model.h"
+#include "server/model/registry.h"
 
 /* Makes an empty draft at `draft`'s place, and sets its pk. */
 MUST_CHECK enum rc db_draft_create(struct sql *sql, struct checkpoint *draft, struct err *err);

@@ -1,8 +1,8 @@
 /* Queries on the chunks that hold curves' points. Chunks come without their points until db_chunks_load. */
 #pragma once
 
-#include "server/db/curve_model.h"
 #include "server/db/db.h"
+#include "server/model/curves.h"
 
 /* For reading: up to `limit` chunks of a curve that reach into `stretches`, in the order of those and then by step. */
 MUST_CHECK enum rc db_chunks_within(struct sql *sql, int64_t curve_id, struct stretches stretches, int64_t limit,

@@ -1,9 +1,9 @@
 /* Queries where curves and checkpoints meet. All need the run's lock. */
 #pragma once
 
-#include "server/db/curve_model.h"
 #include "server/db/db.h"
-#include "server/db/model.h"
+#include "server/model/curves.h"
+#include "server/model/registry.h"
 
 /* The steps of a stretch that have a checkpoint or a score, ascending. */
 MUST_CHECK enum rc db_steps_with_checkpoints(struct sql *sql, struct stretch stretch, const int64_t **out,

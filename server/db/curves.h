@@ -1,9 +1,9 @@
 /* Queries on curves' names and summaries, and on the spans of attempts. Writes need the run's lock. */
 #pragma once
 
-#include "server/db/curve_model.h"
 #include "server/db/db.h"
-#include "server/db/model.h"
+#include "server/model/curves.h"
+#include "server/model/registry.h"
 
 /* `out[i]` is for `names[i]`; an absent curve has id 0 and an empty summary. */
 MUST_CHECK enum rc db_curves_by_name(struct sql *sql, int64_t run_id, const struct strings *names, struct curve **out,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "server/db/db.h"
-#include "server/db/model.h"
+#include "server/model/registry.h"
 
 MUST_CHECK enum rc db_event_add(struct sql *sql, const struct event *event, struct err *err);
 MUST_CHECK enum rc db_events_page(struct sql *sql, const struct event_listing *listing, struct event **out,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "server/db/db.h"
-#include "server/db/model.h"
+#include "server/model/registry.h"
 
 MUST_CHECK enum rc db_files_all(struct sql *sql, int64_t pk, bool with_reports, struct files *out, struct err *err);
 /* Those at these paths, with their reports. */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "server/db/db.h"
-#include "server/db/model.h"
+#include "server/model/registry.h"
 
 struct rows;
 

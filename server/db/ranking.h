@@ -3,7 +3,7 @@
 #pragma once
 
 #include "server/db/db.h"
-#include "server/db/model.h"
+#include "server/model/registry.h"
 
 struct ranks {
     int64_t *run_ids;

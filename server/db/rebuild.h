@@ -3,7 +3,7 @@
 #pragma once
 
 #include "server/db/db.h"
-#include "server/db/model.h"
+#include "server/model/registry.h"
 
 /* These two are for use outside a transaction. */
 MUST_CHECK enum rc db_rebuild_is_unfinished(struct sql *sql, bool *out, struct err *err);

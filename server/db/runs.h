@@ -2,7 +2,7 @@
 #pragma once
 
 #include "server/db/db.h"
-#include "server/db/model.h"
+#include "server/model/registry.h"
 
 /* For the query files, given a listing's `trashed` as $3 and `search` as $4. The last two are conditions on `runs r`.
  */

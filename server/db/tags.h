@@ -2,7 +2,7 @@
 #pragma once
 
 #include "server/db/db.h"
-#include "server/db/model.h"
+#include "server/model/registry.h"
 
 /* By name; those on trashed checkpoints are left out. */
 MUST_CHECK enum rc db_tags_all(struct sql *sql, int64_t run_id, struct tag **out, size_t *out_count, struct err *err);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "server/db/db.h"
-#include "server/db/model.h"
+#include "server/model/registry.h"
 
 /* `cause` is "deleted", "retention" or "superseded". */
 MUST_CHECK enum rc db_checkpoint_trash(struct sql *sql, int64_t pk, const char *cause, struct err *err);

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "server/blobs/blobs.h"
-#include "server/db/model.h"
 #include "server/formats/reading.h"
+#include "server/model/registry.h"
 
 /* By its report, or by its name if it has none. A DCP shard does not count: `.metadata` speaks for it. */
 bool input_has_tensors(const struct file *file, const json_t *report);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "server/blobs/blobs.h"
-#include "server/db/model.h"
+#include "server/model/registry.h"
 
 /* The same files and time always give the same bytes: regular files of mode 0644 in the order given, no folder entries,
  * and pax headers only where a name or size needs one. Copies what it needs from `files`. A blob is opened when its

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "server/blobs/blobs.h"
-#include "server/db/model.h"
+#include "server/model/registry.h"
 
 /* Tensors come by file, and within a file in the order in which it has them. */
 struct tensor_place {

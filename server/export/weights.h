@@ -3,7 +3,7 @@
 #pragma once
 
 #include "server/blobs/blobs.h"
-#include "server/db/model.h"
+#include "server/model/registry.h"
 
 /* All zero leaves every choice to the server. */
 struct weights_choice {

@@ -19,7 +19,7 @@
 #include "common/files.h"
 #include "common/json.h"
 #include "common/random.h"
-#include "server/db/dump.h"
+#include "server/cluster/dump.h"
 #include "server/db/identity.h"
 #include "server/db/manifests.h"
 #include "server/recovery/objects.h"

@@ -8,10 +8,10 @@
 #include "common/stats.h"
 #include "server/db/curve_scores.h"
 #include "server/db/curves.h"
+#include "server/metrics/chunking.h"
+#include "server/metrics/curve_reader.h"
+#include "server/metrics/metric_rows.h"
 #include "server/registry/attempts.h"
-#include "server/registry/chunking.h"
-#include "server/registry/curve_reader.h"
-#include "server/registry/metric_rows.h"
 #include "server/registry/runs.h"
 #include "server/registry/written.h"
 

@@ -1,8 +1,8 @@
 /* Runs side by side: their order by a metric, and the summaries of their curves. */
 #pragma once
 
-#include "server/db/curve_model.h"
 #include "server/db/ranking.h"
+#include "server/model/curves.h"
 #include "server/registry/registry.h"
 
 MUST_CHECK enum rc runs_rank(struct call *call, const struct run_listing *listing, const char *metric,

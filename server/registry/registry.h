@@ -6,7 +6,7 @@
 
 #include "common/caller.h"
 #include "server/blobs/blobs.h"
-#include "server/db/model.h"
+#include "server/model/registry.h"
 
 struct registry {
     struct db *db;

@@ -1,5 +1,5 @@
 /* Rows of metrics: CSV, JSON and JSON Lines. */
-#include "server/registry/metric_rows.h"
+#include "server/metrics/metric_rows.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -1,7 +1,7 @@
 /* Reading curves: summaries, whole series piece by piece, and series thinned for a chart. */
 #pragma once
 
-#include "server/db/curve_model.h"
+#include "server/model/curves.h"
 #include "server/registry/registry.h"
 
 /* Which of a run's points to read. */

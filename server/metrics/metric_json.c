@@ -3,7 +3,7 @@
 
 #include "common/json.h"
 #include "common/names.h"
-#include "server/registry/metric_cells.h"
+#include "server/metrics/metric_cells.h"
 
 #define JSON_SPACE " \t\r\n"
 

@@ -1,4 +1,4 @@
-#include "server/registry/sheet_numbers.h"
+#include "server/metrics/sheet_numbers.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -6,7 +6,7 @@
 #include "common/names.h"
 #include "common/text.h"
 #include "server/formats/formats.h"
-#include "server/formats/found.h"
+#include "server/layouts/found.h"
 
 enum {
     MAX_LISTED_MISSING = 100

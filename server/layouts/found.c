@@ -1,4 +1,4 @@
-#include "server/formats/found.h"
+#include "server/layouts/found.h"
 
 #include <limits.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "server/registry/chunking.h"
+#include "server/metrics/chunking.h"
 
 #include <math.h>
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "common/arena.h"
-#include "server/db/curve_model.h"
+#include "server/model/curves.h"
 
 struct thinner {
     size_t most_points;

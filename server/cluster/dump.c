@@ -1,4 +1,4 @@
-#include "server/db/dump.h"
+#include "server/cluster/dump.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -9,7 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "server/db/cluster_child.h"
+#include "server/cluster/child.h"
 #include "server/db/connection.h"
 #include "server/db/query.h"
 

@@ -1,10 +1,10 @@
-#include "server/registry/curve_reader.h"
+#include "server/metrics/curve_reader.h"
 
 #include "server/db/chunks.h"
 #include "server/db/curves.h"
+#include "server/metrics/chunking.h"
+#include "server/metrics/thinning.h"
 #include "server/registry/attempts.h"
-#include "server/registry/chunking.h"
-#include "server/registry/thinning.h"
 
 enum {
     CHUNKS_IN_MEMORY = 256,

@@ -1,10 +1,10 @@
 /* From bytes to UTF-8 text, and on to the reader that fits it. */
-#include "server/registry/metric_rows.h"
+#include "server/metrics/metric_rows.h"
 
 #include <iconv.h>
 #include <string.h>
 
-#include "server/registry/metric_cells.h"
+#include "server/metrics/metric_cells.h"
 
 #define UTF8_BOM "\xef\xbb\xbf"
 

@@ -1,4 +1,4 @@
-#include "server/db/cluster_child.h"
+#include "server/cluster/child.h"
 
 #include <errno.h>
 #include <fcntl.h>

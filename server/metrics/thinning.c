@@ -1,8 +1,8 @@
-#include "server/registry/thinning.h"
+#include "server/metrics/thinning.h"
 
 #include <stdlib.h>
 
-#include "server/registry/chunking.h"
+#include "server/metrics/chunking.h"
 
 enum {
     ENDS = 2

@@ -1,4 +1,4 @@
-#include "server/registry/metric_cells.h"
+#include "server/metrics/metric_cells.h"
 
 #include <math.h>
 #include <stdio.h>

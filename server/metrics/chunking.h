@@ -4,8 +4,8 @@
  * has grown to CHUNK_SHORT points. So a write stays small however long the curve is, and chunks still end up full. */
 #pragma once
 
-#include "server/db/curve_model.h"
 #include "server/db/db.h"
+#include "server/model/curves.h"
 
 enum {
     CHUNK_SHORT = 32,

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "common/json.h"
-#include "server/registry/metric_cells.h"
-#include "server/registry/sheet_numbers.h"
+#include "server/metrics/metric_cells.h"
+#include "server/metrics/sheet_numbers.h"
 
 #define SEPARATORS ",;\t|"
 

@@ -1,4 +1,4 @@
-#include "server/db/cluster.h"
+#include "server/cluster/cluster.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -22,7 +22,7 @@
 #include "common/log.h"
 #include "common/random.h"
 #include "common/text.h"
-#include "server/db/cluster_child.h"
+#include "server/cluster/child.h"
 #include "server/db/connection.h"
 
 enum {

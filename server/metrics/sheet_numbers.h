@@ -1,7 +1,7 @@
 /* Numbers as spreadsheets write them: 1,234.5 and 1.234,5, 1 234, 12.5%, a typographic minus, (3) for -3. */
 #pragma once
 
-#include "server/registry/metric_rows.h"
+#include "server/metrics/metric_rows.h"
 
 enum {
     PLAIN_NUMBER_SIZE = 128

@@ -2,7 +2,7 @@
  * decides which cell is the step, which the time, and which are points. */
 #pragma once
 
-#include "server/registry/metric_rows.h"
+#include "server/metrics/metric_rows.h"
 
 struct cell {
     const char *name;
