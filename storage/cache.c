@@ -7,7 +7,7 @@
 
 #include "common/digest.h"
 #include "storage/s3.h"
-#include "storage/workers.h"
+#include "storage/thread_pool.h"
 
 enum {
     PREFETCH_THREADS = 16

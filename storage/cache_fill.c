@@ -10,7 +10,7 @@
 #include "common/log.h"
 #include "common/stats.h"
 #include "storage/cache.h"
-#include "storage/workers.h"
+#include "storage/thread_pool.h"
 
 enum {
     FILE_MODE = 0640,

@@ -5,7 +5,7 @@
 #include "common/clock.h"
 #include "storage/s3_client.h"
 #include "storage/s3_credentials.h"
-#include "storage/workers.h"
+#include "storage/thread_pool.h"
 
 #define SCHEME "s3://"
 #define LOWER_AND_DIGITS "abcdefghijklmnopqrstuvwxyz0123456789"

@@ -12,7 +12,7 @@
 #include "common/failpoint.h"
 #include "common/log.h"
 #include "storage/s3_client.h"
-#include "storage/workers.h"
+#include "storage/thread_pool.h"
 
 #define SMALLEST_PART_BYTES (8 * MIB)
 

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "common/names.h"
-#include "common/sums.h"
+#include "common/sha256sums.h"
 #include "server/api/api.h"
 #include "server/api/routes.h"
 #include "server/export/tar.h"

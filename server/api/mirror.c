@@ -2,7 +2,7 @@
 
 #include "common/clock.h"
 #include "server/api/paging.h"
-#include "server/mirror/cache.h"
+#include "server/mirror/upkeep.h"
 
 enum {
     PINS_IN_OVERVIEW = 1000,

@@ -8,7 +8,7 @@
 #include "server/api/mirror.h"
 #include "server/app/features.h"
 #include "server/hub/hub.h"
-#include "server/mirror/cache.h"
+#include "server/mirror/upkeep.h"
 
 enum {
     FLUSH_EVERY_MS = 10000,

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "common/log.h"
+#include "server/blobs/block_sums.h"
 #include "server/blobs/hasher.h"
-#include "server/blobs/sums.h"
 #include "server/db/keys.h"
 #include "server/formats/formats.h"
 

@@ -8,7 +8,7 @@
 #include "common/failpoint.h"
 #include "common/log.h"
 #include "common/stats.h"
-#include "server/blobs/sums.h"
+#include "server/blobs/block_sums.h"
 #include "server/db/blobs.h"
 
 #define NO_BLOCK UINT64_MAX

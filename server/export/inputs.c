@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "common/names.h"
-#include "server/formats/model.h"
 #include "server/formats/readers.h"
+#include "server/formats/weight_keys.h"
 
 enum {
     MAX_HINTED_OPTIONS = 8

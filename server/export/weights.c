@@ -5,7 +5,7 @@
 
 #include "server/export/gather.h"
 #include "server/export/inputs.h"
-#include "server/formats/model.h"
+#include "server/formats/weight_keys.h"
 
 enum {
     MAX_OPEN_FILES = 4,

@@ -2,10 +2,10 @@
 #include <stdlib.h>
 #include <xxhash.h>
 
-#include "server/formats/model.h"
 #include "server/formats/nan_report.h"
 #include "server/formats/readers.h"
 #include "server/formats/scan.h"
+#include "server/formats/weight_keys.h"
 
 enum {
     REPORT_VERSION = 1,

@@ -7,7 +7,7 @@
 #include "server/http/clients.h"
 #include "server/http/reply.h"
 #include "server/http/router.h"
-#include "server/http/target.h"
+#include "server/http/uri.h"
 
 struct http_server {
     struct arena *arena;

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "common/names.h"
-#include "server/formats/model.h"
+#include "server/formats/weight_keys.h"
 
 enum {
     MAX_WARNINGS = 20,

@@ -4,7 +4,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "server/mirror/cache.h"
+#include "server/mirror/upkeep.h"
 
 enum {
     /* Hub clients give up after 10 s of silence, so a request that has nothing to serve says so a little sooner. */

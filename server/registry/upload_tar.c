@@ -4,7 +4,7 @@
 
 #include "common/failpoint.h"
 #include "common/names.h"
-#include "common/sums.h"
+#include "common/sha256sums.h"
 #include "server/blobs/untar.h"
 #include "server/registry/file_set.h"
 #include "server/registry/intake_batch.h"

@@ -4,10 +4,10 @@
 
 #include "common/files.h"
 #include "common/text.h"
-#include "server/formats/model.h"
 #include "server/formats/nan.h"
 #include "server/formats/readers.h"
 #include "server/formats/scan.h"
+#include "server/formats/weight_keys.h"
 #include "tests/c/check.h"
 
 #define SAMPLE(name) "tests/samples/formats/" name

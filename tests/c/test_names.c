@@ -2,7 +2,7 @@
 #include "tests/c/check.h"
 
 #include "common/names.h"
-#include "common/sums.h"
+#include "common/sha256sums.h"
 #include "common/text.h"
 
 #define HEX "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad"

@@ -2,8 +2,8 @@
 
 #include "clients/cli/commands/commands.h"
 #include "clients/cli/target.h"
+#include "clients/cli/transfer/batch.h"
 #include "clients/cli/transfer/download.h"
-#include "clients/cli/transfer/workers.h"
 #include "clients/cli/ui/table.h"
 #include "common/names.h"
 

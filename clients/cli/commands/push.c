@@ -2,9 +2,9 @@
 #include <sys/stat.h>
 
 #include "clients/cli/commands/commands.h"
-#include "clients/cli/import/scan.h"
+#include "clients/cli/import/survey.h"
+#include "clients/cli/transfer/batch.h"
 #include "clients/cli/transfer/upload.h"
-#include "clients/cli/transfer/workers.h"
 #include "clients/cli/ui/table.h"
 #include "common/names.h"
 

@@ -1,7 +1,7 @@
 /* The curves and settings that a checkpoint's files hold. */
 #pragma once
 
-#include "clients/cli/import/scan.h"
+#include "clients/cli/import/survey.h"
 #include "clients/cli/transfer/upload.h"
 
 struct history {

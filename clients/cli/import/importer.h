@@ -4,7 +4,7 @@
 
 #include "clients/cli/import/decide.h"
 #include "clients/cli/import/writers.h"
-#include "clients/cli/transfer/workers.h"
+#include "clients/cli/transfer/batch.h"
 
 struct importer {
     const struct cli *cli;

@@ -5,7 +5,7 @@
  * from the run's events. */
 #pragma once
 
-#include "clients/cli/import/scan.h"
+#include "clients/cli/import/survey.h"
 #include "clients/cli/target.h"
 
 struct entry {

@@ -5,7 +5,7 @@
  * digits taken out, such as {"prank_#_optimizer.pt": 2, "meta.json": 1}. */
 #pragma once
 
-#include "clients/cli/import/scan.h"
+#include "clients/cli/import/survey.h"
 
 struct neighbours {
     const json_t *before; /* the shape of the last whole one, or NULL */

@@ -7,9 +7,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "clients/cli/transfer/batch.h"
 #include "clients/cli/transfer/destination.h"
 #include "clients/cli/transfer/local.h"
-#include "clients/cli/transfer/workers.h"
 #include "common/files.h"
 #include "common/names.h"
 

@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "clients/cli/transfer/workers.h"
+#include "clients/cli/transfer/batch.h"
 #include "common/files.h"
 #include "common/names.h"
 

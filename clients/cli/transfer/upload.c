@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "clients/cli/transfer/workers.h"
+#include "clients/cli/transfer/batch.h"
 #include "clients/cli/ui/table.h"
 
 struct sending {

@@ -1,4 +1,4 @@
-#include "server/blobs/sums.h"
+#include "server/blobs/block_sums.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "common/sums.h"
+#include "common/sha256sums.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "server/http/target.h"
+#include "server/http/uri.h"
 
 #include <string.h>
 

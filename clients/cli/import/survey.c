@@ -1,4 +1,4 @@
-#include "clients/cli/import/scan.h"
+#include "clients/cli/import/survey.h"
 
 #include <regex.h>
 #include <stdlib.h>

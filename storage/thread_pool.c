@@ -1,4 +1,4 @@
-#include "storage/workers.h"
+#include "storage/thread_pool.h"
 
 #include <pthread.h>
 #include <stdlib.h>

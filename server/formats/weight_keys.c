@@ -1,4 +1,4 @@
-#include "server/formats/model.h"
+#include "server/formats/weight_keys.h"
 
 #include <ctype.h>
 #include <stdlib.h>

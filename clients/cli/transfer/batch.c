@@ -1,4 +1,4 @@
-#include "clients/cli/transfer/workers.h"
+#include "clients/cli/transfer/batch.h"
 
 #include "common/parallel.h"
 
