@@ -65,7 +65,7 @@ static bool parse_line(char *line, struct sum *out)
     return *out->path != '\0';
 }
 
-enum rc sums_parse(struct arena *arena, const char *text, size_t length, struct sums *out, struct err *err)
+enum rc sha256sums_parse(struct arena *arena, const char *text, size_t length, struct sums *out, struct err *err)
 {
     char *rest = arena_strndup(arena, text, length);
     const char *end = rest + length;
@@ -99,7 +99,7 @@ enum rc sums_parse(struct arena *arena, const char *text, size_t length, struct 
     return RC_OK;
 }
 
-void sums_write(struct buf *out, const struct digest *digest, const char *path)
+void sha256sums_write(struct buf *out, const struct digest *digest, const char *path)
 {
     if (strpbrk(path, escaped_characters))
         buf_putc(out, '\\');

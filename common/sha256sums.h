@@ -19,6 +19,7 @@ struct sums {
 
 /* Takes the text and binary (`*`) forms, the BSD form `SHA256 (path) = …`, backslash escapes, CRLF, a BOM, blank lines
  * and `#` comments. Anything else is RC_BAD_CONTENT, naming the line. */
-MUST_CHECK enum rc sums_parse(struct arena *arena, const char *text, size_t length, struct sums *out, struct err *err);
+MUST_CHECK enum rc sha256sums_parse(struct arena *arena, const char *text, size_t length, struct sums *out,
+                                    struct err *err);
 /* Appends one line that `sha256sum -c` accepts. */
-void sums_write(struct buf *out, const struct digest *digest, const char *path);
+void sha256sums_write(struct buf *out, const struct digest *digest, const char *path);

@@ -133,7 +133,7 @@ static void cache_free(struct store *store)
 {
     struct cache *cache = (struct cache *)store;
     atomic_store(&cache->closing, true);
-    workers_free(cache->prefetchers);
+    thread_pool_free(cache->prefetchers);
     cache_index_free(cache->index);
     store_free(cache->inner);
     pthread_cond_destroy(&cache->fill_ended);
@@ -168,7 +168,7 @@ enum rc store_open_cache(struct store *inner, const char *folder, uint64_t capac
     cache->store = (struct store){ .ops = &cache_ops, .address = inner->address };
     cache->inner = inner;
     cache->capacity_bytes = capacity_bytes;
-    cache->prefetchers = workers_new(PREFETCH_THREADS);
+    cache->prefetchers = thread_pool_new(PREFETCH_THREADS);
     cache->index = index;
     pthread_mutex_init(&cache->lock, NULL);
     pthread_cond_init(&cache->fill_ended, NULL);

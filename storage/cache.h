@@ -15,7 +15,7 @@ struct cache {
     struct store store;
     struct store *inner;
     uint64_t capacity_bytes;
-    struct workers *prefetchers;
+    struct thread_pool *prefetchers;
     atomic_bool closing;
 
     pthread_mutex_t lock; /* for all below */

@@ -179,7 +179,7 @@ enum rc cache_chunk_fetch(const struct cache_object *object, uint64_t chunk, str
     pthread_mutex_lock(&cache->lock);
     struct fill *fill = find_fill(cache, &name, &count);
     /* A prefetch that has not begun is taken over: it may be far back in the queue. */
-    bool ours = !fill || workers_withdraw(cache->prefetchers, &fill->task);
+    bool ours = !fill || thread_pool_withdraw(cache->prefetchers, &fill->task);
     if (!fill)
         fill = new_fill(object, &name);
     if (!fill) {
@@ -208,7 +208,7 @@ void cache_chunk_prefetch(const struct cache_object *object, uint64_t chunk)
     pthread_mutex_lock(&cache->lock);
     bool wanted = !find_fill(cache, &name, &count) && count < MAX_PREFETCHES;
     struct fill *fill = wanted ? new_fill(object, &name) : NULL;
-    if (fill && !workers_submit(cache->prefetchers, &fill->task))
+    if (fill && !thread_pool_submit(cache->prefetchers, &fill->task))
         end_fill(fill, false);
     pthread_mutex_unlock(&cache->lock);
 }

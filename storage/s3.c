@@ -166,7 +166,7 @@ static enum rc s3_list(struct store *store, const char *prefix, store_visit_fn *
 static void s3_free(struct store *store)
 {
     struct s3 *s3 = (struct s3 *)store;
-    workers_free(s3->part_senders);
+    thread_pool_free(s3->part_senders);
     s3_credentials_free(s3->credentials);
     arena_free(s3->arena);
     free(s3);
@@ -246,7 +246,7 @@ enum rc store_open_s3(const struct s3_config *config, struct store **out, struct
     s3->checksum = config->checksum;
     s3->retry_ms = config->retry_ms;
     s3->stall_ms = config->stall_ms;
-    s3->part_senders = workers_new(config->part_slots);
+    s3->part_senders = thread_pool_new(config->part_slots);
     const char *bucket = "";
     if (set_address(s3, config->address, &bucket, err) || set_endpoint(s3, config, bucket, err) ||
         s3_credentials_open(config, &s3->credentials, err)) {

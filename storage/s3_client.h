@@ -21,7 +21,7 @@ struct s3 {
     int64_t retry_ms;
     int64_t stall_ms;
     struct s3_credentials *credentials;
-    struct workers *part_senders;
+    struct thread_pool *part_senders;
     /* A request ran out of retries and none has been answered since: the next ones give up almost at once. */
     atomic_bool away;
 };

@@ -86,7 +86,7 @@ static bool claim_part(struct s3_writer *writer, struct s3_part *out)
 
 static void start_slot(struct s3_writer *writer, struct slot *slot)
 {
-    if (!workers_submit(writer->upload.s3->part_senders, &slot->task)) {
+    if (!thread_pool_submit(writer->upload.s3->part_senders, &slot->task)) {
         err_set(&writer->failure, RC_BUSY, "no thread could be started to send to S3");
         return;
     }
@@ -220,7 +220,7 @@ void s3_writer_free(struct store_writer *base)
     pthread_mutex_lock(&writer->lock);
     atomic_store(&writer->upload.cancelled, true);
     for (size_t i = 0; i < SLOTS; i++)
-        if (writer->slots[i].busy && workers_withdraw(writer->upload.s3->part_senders, &writer->slots[i].task))
+        if (writer->slots[i].busy && thread_pool_withdraw(writer->upload.s3->part_senders, &writer->slots[i].task))
             writer->busy_count--;
     wait_until_idle(writer);
     pthread_mutex_unlock(&writer->lock);

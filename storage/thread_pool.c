@@ -3,7 +3,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-struct workers {
+struct thread_pool {
     pthread_mutex_t lock;
     pthread_cond_t wake;
     struct task *queue;
@@ -16,88 +16,88 @@ struct workers {
     pthread_t threads[];
 };
 
-static struct task *unqueue(struct workers *workers, struct task **link)
+static struct task *unqueue(struct thread_pool *pool, struct task **link)
 {
     struct task *task = *link;
     *link = task->next;
     if (!task->next)
-        workers->queue_end = link;
-    workers->queued--;
+        pool->queue_end = link;
+    pool->queued--;
     return task;
 }
 
 static void *work(void *context)
 {
-    struct workers *workers = context;
-    pthread_mutex_lock(&workers->lock);
-    while (workers->queue || !workers->ending) {
-        if (workers->queue) {
-            struct task *task = unqueue(workers, &workers->queue);
-            pthread_mutex_unlock(&workers->lock);
+    struct thread_pool *pool = context;
+    pthread_mutex_lock(&pool->lock);
+    while (pool->queue || !pool->ending) {
+        if (pool->queue) {
+            struct task *task = unqueue(pool, &pool->queue);
+            pthread_mutex_unlock(&pool->lock);
             task->run(task);
-            pthread_mutex_lock(&workers->lock);
+            pthread_mutex_lock(&pool->lock);
         } else {
-            workers->idle++;
-            pthread_cond_wait(&workers->wake, &workers->lock);
-            workers->idle--;
+            pool->idle++;
+            pthread_cond_wait(&pool->wake, &pool->lock);
+            pool->idle--;
         }
     }
-    pthread_mutex_unlock(&workers->lock);
+    pthread_mutex_unlock(&pool->lock);
     return NULL;
 }
 
-struct workers *workers_new(unsigned most_threads)
+struct thread_pool *thread_pool_new(unsigned most_threads)
 {
-    struct workers *workers = xcalloc(1, sizeof *workers + most_threads * sizeof(pthread_t));
-    pthread_mutex_init(&workers->lock, NULL);
-    pthread_cond_init(&workers->wake, NULL);
-    workers->queue_end = &workers->queue;
-    workers->most_threads = most_threads;
-    return workers;
+    struct thread_pool *pool = xcalloc(1, sizeof *pool + most_threads * sizeof(pthread_t));
+    pthread_mutex_init(&pool->lock, NULL);
+    pthread_cond_init(&pool->wake, NULL);
+    pool->queue_end = &pool->queue;
+    pool->most_threads = most_threads;
+    return pool;
 }
 
-bool workers_submit(struct workers *workers, struct task *task)
+bool thread_pool_submit(struct thread_pool *pool, struct task *task)
 {
-    pthread_mutex_lock(&workers->lock);
-    if (workers->queued >= workers->idle && workers->started < workers->most_threads &&
-        pthread_create(&workers->threads[workers->started], NULL, work, workers) == 0)
-        workers->started++;
-    bool accepted = workers->started > 0;
+    pthread_mutex_lock(&pool->lock);
+    if (pool->queued >= pool->idle && pool->started < pool->most_threads &&
+        pthread_create(&pool->threads[pool->started], NULL, work, pool) == 0)
+        pool->started++;
+    bool accepted = pool->started > 0;
     if (accepted) {
         task->next = NULL;
-        *workers->queue_end = task;
-        workers->queue_end = &task->next;
-        workers->queued++;
-        pthread_cond_signal(&workers->wake);
+        *pool->queue_end = task;
+        pool->queue_end = &task->next;
+        pool->queued++;
+        pthread_cond_signal(&pool->wake);
     }
-    pthread_mutex_unlock(&workers->lock);
+    pthread_mutex_unlock(&pool->lock);
     return accepted;
 }
 
-bool workers_withdraw(struct workers *workers, struct task *task)
+bool thread_pool_withdraw(struct thread_pool *pool, struct task *task)
 {
-    pthread_mutex_lock(&workers->lock);
-    struct task **link = &workers->queue;
+    pthread_mutex_lock(&pool->lock);
+    struct task **link = &pool->queue;
     while (*link && *link != task)
         link = &(*link)->next;
     bool found = *link != NULL;
     if (found)
-        unqueue(workers, link);
-    pthread_mutex_unlock(&workers->lock);
+        unqueue(pool, link);
+    pthread_mutex_unlock(&pool->lock);
     return found;
 }
 
-void workers_free(struct workers *workers)
+void thread_pool_free(struct thread_pool *pool)
 {
-    if (!workers)
+    if (!pool)
         return;
-    pthread_mutex_lock(&workers->lock);
-    workers->ending = true;
-    pthread_cond_broadcast(&workers->wake);
-    pthread_mutex_unlock(&workers->lock);
-    for (unsigned i = 0; i < workers->started; i++)
-        pthread_join(workers->threads[i], NULL);
-    pthread_cond_destroy(&workers->wake);
-    pthread_mutex_destroy(&workers->lock);
-    free(workers);
+    pthread_mutex_lock(&pool->lock);
+    pool->ending = true;
+    pthread_cond_broadcast(&pool->wake);
+    pthread_mutex_unlock(&pool->lock);
+    for (unsigned i = 0; i < pool->started; i++)
+        pthread_join(pool->threads[i], NULL);
+    pthread_cond_destroy(&pool->wake);
+    pthread_mutex_destroy(&pool->lock);
+    free(pool);
 }

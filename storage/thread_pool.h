@@ -4,7 +4,7 @@
 
 #include "common/base.h"
 
-struct workers;
+struct thread_pool;
 
 /* Embed it in what the task works on. It must last until it has been withdrawn or `run` has begun. */
 struct task {
@@ -12,10 +12,10 @@ struct task {
     struct task *next;
 };
 
-struct workers *workers_new(unsigned most_threads);
+struct thread_pool *thread_pool_new(unsigned most_threads);
 /* False if there is no thread to run it and none can be started. */
-MUST_CHECK bool workers_submit(struct workers *workers, struct task *task);
+MUST_CHECK bool thread_pool_submit(struct thread_pool *pool, struct task *task);
 /* True if the task had not begun, and now never will. */
-bool workers_withdraw(struct workers *workers, struct task *task);
+bool thread_pool_withdraw(struct thread_pool *pool, struct task *task);
 /* Runs what is still queued, then ends the threads. NULL is fine. */
-void workers_free(struct workers *workers);
+void thread_pool_free(struct thread_pool *pool);

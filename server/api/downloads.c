@@ -103,7 +103,7 @@ static enum rc select_files(struct request *req, struct call *call, struct resol
 static void write_sums(struct buf *out, const struct files *files)
 {
     for (size_t i = 0; i < files->count; i++)
-        sums_write(out, &files->items[i].digest, files->items[i].path);
+        sha256sums_write(out, &files->items[i].digest, files->items[i].path);
 }
 
 static enum rc get_tar(struct request *req, struct err *err)

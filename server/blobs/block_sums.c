@@ -14,14 +14,14 @@ static void encode(XXH64_hash_t hash, uint8_t out[SUM_BYTES])
     memcpy(out, canonical.digest, SUM_BYTES);
 }
 
-bool sums_match(const void *block, size_t length, const uint8_t sum[SUM_BYTES])
+bool block_sums_match(const void *block, size_t length, const uint8_t sum[SUM_BYTES])
 {
     uint8_t actual[SUM_BYTES];
     encode(XXH3_64bits_dispatch ? XXH3_64bits_dispatch(block, length) : XXH3_64bits(block, length), actual);
     return memcmp(actual, sum, SUM_BYTES) == 0;
 }
 
-XXH3_state_t *sums_new(void)
+XXH3_state_t *block_sums_new(void)
 {
     XXH3_state_t *state = XXH3_createState();
     if (!state)
@@ -30,7 +30,7 @@ XXH3_state_t *sums_new(void)
     return state;
 }
 
-void sums_update(XXH3_state_t *state, const void *bytes, size_t length)
+void block_sums_update(XXH3_state_t *state, const void *bytes, size_t length)
 {
     if (XXH3_64bits_update_dispatch)
         XXH3_64bits_update_dispatch(state, bytes, length);
@@ -38,7 +38,7 @@ void sums_update(XXH3_state_t *state, const void *bytes, size_t length)
         XXH3_64bits_update(state, bytes, length);
 }
 
-void sums_finish(XXH3_state_t *state, uint8_t out[SUM_BYTES])
+void block_sums_finish(XXH3_state_t *state, uint8_t out[SUM_BYTES])
 {
     encode(XXH3_64bits_digest(state), out);
     XXH3_64bits_reset(state);

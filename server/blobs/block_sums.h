@@ -12,8 +12,8 @@ enum {
     PAGE_BYTES = PAGE_BLOCKS * SUM_BYTES,
 };
 
-bool sums_match(const void *block, size_t length, const uint8_t sum[SUM_BYTES]);
-/* For a block that arrives in pieces. sums_finish makes the state ready for the next. */
-XXH3_state_t *sums_new(void);
-void sums_update(XXH3_state_t *state, const void *bytes, size_t length);
-void sums_finish(XXH3_state_t *state, uint8_t out[SUM_BYTES]);
+bool block_sums_match(const void *block, size_t length, const uint8_t sum[SUM_BYTES]);
+/* For a block that arrives in pieces. block_sums_finish makes the state ready for the next. */
+XXH3_state_t *block_sums_new(void);
+void block_sums_update(XXH3_state_t *state, const void *bytes, size_t length);
+void block_sums_finish(XXH3_state_t *state, uint8_t out[SUM_BYTES]);

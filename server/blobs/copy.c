@@ -29,7 +29,7 @@ struct copy *copy_new(struct blobs *blobs, const struct leased_key *key, bool in
     copy->blobs = blobs;
     copy->key = key;
     copy->hasher = hasher_new();
-    copy->block = sums_new();
+    copy->block = block_sums_new();
     copy->scan = inspect ? format_scan_new() : NULL;
     return copy;
 }
@@ -53,7 +53,7 @@ static enum rc store_full_pages(struct copy *copy, struct err *err)
 static void end_block(struct copy *copy)
 {
     uint8_t sum[SUM_BYTES];
-    sums_finish(copy->block, sum);
+    block_sums_finish(copy->block, sum);
     buf_add(&copy->sums, sum, sizeof sum);
     if (copy->sums.length % PAGE_BYTES != SUM_BYTES || copy->sums.length < PAGE_BYTES)
         return;
@@ -68,7 +68,7 @@ void copy_update(struct copy *copy, const void *bytes, size_t length)
     hasher_update(copy->hasher, bytes, length);
     for (size_t done = 0; done < length;) {
         size_t piece = min_u64(length - done, BLOCK_BYTES - copy->size % BLOCK_BYTES);
-        sums_update(copy->block, (const char *)bytes + done, piece);
+        block_sums_update(copy->block, (const char *)bytes + done, piece);
         done += piece;
         copy->size += piece;
         if (copy->size % BLOCK_BYTES == 0)

@@ -103,7 +103,7 @@ static enum rc try_block(struct reader *reader, uint64_t block, void *out, struc
     size_t place = block % PAGE_BLOCKS * SUM_BYTES;
     if (place + SUM_BYTES > reader->page.size)
         return err_set(err, RC_DAMAGED_BLOB, "the database has no checksum for byte %" PRIu64, block * BLOCK_BYTES);
-    if (!sums_match(out, length, (const uint8_t *)reader->page.bytes + place))
+    if (!block_sums_match(out, length, (const uint8_t *)reader->page.bytes + place))
         return err_set(err, RC_DAMAGED_BLOB, "the %zu bytes from %" PRIu64 " have changed", length,
                        block * BLOCK_BYTES);
     stat_add(&bytes_out, (int64_t)length);

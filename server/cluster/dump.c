@@ -102,7 +102,7 @@ static enum rc run(struct arena *arena, const struct tool *tool, const char *con
                     tool->name);
 }
 
-enum rc db_dump(struct sql *sql, const char *programs_dir, const char *path, struct err *err)
+enum rc cluster_dump(struct sql *sql, const char *programs_dir, const char *path, struct err *err)
 {
     struct tool tool = { .name = "pg_dump" };
     struct rows rows;
@@ -123,7 +123,7 @@ enum rc db_dump(struct sql *sql, const char *programs_dir, const char *path, str
     return run(sql->arena, &tool, argv, err);
 }
 
-enum rc db_undump(struct sql *sql, const char *programs_dir, const char *path, struct err *err)
+enum rc cluster_undump(struct sql *sql, const char *programs_dir, const char *path, struct err *err)
 {
     struct tool tool = { .name = "pg_restore" };
     struct db_connection *connection = NULL;

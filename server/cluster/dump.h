@@ -5,6 +5,6 @@
 #include "server/db/db.h"
 
 /* Call inside db_snapshot: the dump is of that very snapshot. The file is synced. */
-MUST_CHECK enum rc db_dump(struct sql *sql, const char *programs_dir, const char *path, struct err *err);
+MUST_CHECK enum rc cluster_dump(struct sql *sql, const char *programs_dir, const char *path, struct err *err);
 /* In one transaction. It replaces any tables of the same names, and all become the connecting user's. */
-MUST_CHECK enum rc db_undump(struct sql *sql, const char *programs_dir, const char *path, struct err *err);
+MUST_CHECK enum rc cluster_undump(struct sql *sql, const char *programs_dir, const char *path, struct err *err);

@@ -80,7 +80,7 @@ static enum rc find_route(struct exchange *exchange, struct err *err)
 {
     struct request *req = &exchange->req;
     const struct router *router = &exchange->server->router;
-    if (target_split_path(req->arena, req->path, &req->segments, err))
+    if (uri_split_path(req->arena, req->path, &req->segments, err))
         return err->code;
 
     exchange->entry = router_find(router, req->method, &req->segments);
@@ -161,9 +161,8 @@ enum rc exchange_admit(struct exchange *exchange, const char *version, struct er
     struct arena *arena = exchange->req.arena;
     const char *query = split_target(exchange);
     if (read_framing(exchange, version, err) || read_host(exchange, err) || find_route(exchange, err) ||
-        find_room(exchange, err) || authorize(exchange, err) ||
-        target_parse_query(arena, query, &exchange->query, err) ||
-        target_check_query(arena, &exchange->query, &exchange->entry->query, err) || check_body(exchange, err))
+        find_room(exchange, err) || authorize(exchange, err) || uri_parse_query(arena, query, &exchange->query, err) ||
+        uri_check_query(arena, &exchange->query, &exchange->entry->query, err) || check_body(exchange, err))
         return err->code;
     return RC_OK;
 }

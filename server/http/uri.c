@@ -24,7 +24,7 @@ static enum rc decode(struct arena *arena, const char *text, size_t length, enum
     return RC_OK;
 }
 
-enum rc target_split_path(struct arena *arena, const char *path, struct strings *out, struct err *err)
+enum rc uri_split_path(struct arena *arena, const char *path, struct strings *out, struct err *err)
 {
     struct strings segments = { 0 };
     while (*path == '/') {
@@ -52,7 +52,7 @@ static enum rc parse_item(struct arena *arena, char *text, struct query_item *ou
     return decode(arena, value, strlen(value), RC_BAD_REQUEST, &out->value, err);
 }
 
-enum rc target_parse_query(struct arena *arena, const char *text, struct query *out, struct err *err)
+enum rc uri_parse_query(struct arena *arena, const char *text, struct query *out, struct err *err)
 {
     struct query query = { 0 };
     char *rest = NULL;
@@ -114,8 +114,7 @@ static bool seen_before(const struct query *query, size_t index)
     return false;
 }
 
-enum rc target_check_query(struct arena *arena, const struct query *query, const struct strings *allowed,
-                           struct err *err)
+enum rc uri_check_query(struct arena *arena, const struct query *query, const struct strings *allowed, struct err *err)
 {
     for (size_t i = 0; i < query->count; i++) {
         const char *name = query->items[i].name;

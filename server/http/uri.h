@@ -9,9 +9,9 @@ struct query {
 };
 
 /* `path` starts with `/`. Segments are UTF-8 and may be empty, `.` or `..`. */
-MUST_CHECK enum rc target_split_path(struct arena *arena, const char *path, struct strings *out, struct err *err);
+MUST_CHECK enum rc uri_split_path(struct arena *arena, const char *path, struct strings *out, struct err *err);
 /* `text` is what follows the `?`. */
-MUST_CHECK enum rc target_parse_query(struct arena *arena, const char *text, struct query *out, struct err *err);
+MUST_CHECK enum rc uri_parse_query(struct arena *arena, const char *text, struct query *out, struct err *err);
 /* Holds a query to the words of a route's `query`. */
-MUST_CHECK enum rc target_check_query(struct arena *arena, const struct query *query, const struct strings *allowed,
-                                      struct err *err);
+MUST_CHECK enum rc uri_check_query(struct arena *arena, const struct query *query, const struct strings *allowed,
+                                   struct err *err);

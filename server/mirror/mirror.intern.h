@@ -51,7 +51,7 @@ MUST_CHECK enum rc policy_admit_name(struct mirror *mirror, struct sql *sql, con
 MUST_CHECK enum rc policy_refuse_gated(const char *name, struct err *err);
 bool is_commit_sha(const char *text);
 
-/* cache.c */
+/* upkeep.c */
 
 void usage_add(struct mirror *mirror, int64_t repo_id, const char *etag, struct mirror_counters counters);
 /* Like mirror_sweep, but keeps the file that has just arrived. */

@@ -156,7 +156,7 @@ static enum rc take_snapshot(struct sql *sql, void *context, struct err *err)
     struct backup *backup = context;
     if (db_inventory(sql, &backup->inventory, err))
         return err->code;
-    return db_dump(sql, backup->recovery->postgres_dir, member_path(backup, "database"), err);
+    return cluster_dump(sql, backup->recovery->postgres_dir, member_path(backup, "database"), err);
 }
 
 static enum rc write_list(const struct backup *backup, struct err *err)
@@ -336,7 +336,7 @@ enum rc recovery_restore(const struct recovery *recovery, const char *folder, co
         (!has_marker && store_put(recovery->store, MARKER_KEY, marker, strlen(marker), true, err)) ||
         (with_blobs && objects_copy(&plan, &bad_count, err)) || failpoint("restore.before_database", err) ||
         listing_take(recovery->store, recovery->arena, MANIFEST_KEY_PREFIX, &manifests, err) ||
-        db_undump(&sql, recovery->postgres_dir, member_path(&backup, "database"), err) ||
+        cluster_undump(&sql, recovery->postgres_dir, member_path(&backup, "database"), err) ||
         db_migrate(recovery->db, err) || db_manifests_drop_claims(&sql, err) ||
         (manifests.count == 0 && db_manifests_mark_all_stale(&sql, err)) ||
         blobs_attach(recovery->blobs, ATTACH_EXISTING, err))

@@ -40,7 +40,7 @@ static enum rc import_one(void *context, size_t index, struct err *err)
     const struct store_entry *object = &rebuild->objects.items[rebuild->unknown[index]];
     AUTO_ARENA struct arena *arena = arena_new();
     struct blob blob;
-    enum rc rc = blobs_import(rebuild->recovery->blobs, arena, object->key, object->size, &blob, err);
+    enum rc rc = blobs_recover(rebuild->recovery->blobs, arena, object->key, object->size, &blob, err);
     if (rc == RC_OK)
         rebuild->read_bytes += object->size;
     /* One that is not ours, or has just gone, is not needed unless a manifest says so. */

@@ -184,7 +184,7 @@ static enum rc check_sums(struct tar_upload *upload, size_t *out_covered, struct
     struct arena *arena = upload->call.sql.arena;
     bool *covered = ARENA_NEW(arena, bool, upload->files.count);
     struct sums sums;
-    if (sums_parse(arena, buf_text(&upload->sums), upload->sums.length, &sums, err))
+    if (sha256sums_parse(arena, buf_text(&upload->sums), upload->sums.length, &sums, err))
         return err_prefix(err, SUMS_PATH);
     *out_covered = file_set_find(&upload->files, SUMS_PATH) != NULL;
     for (const struct sum *sum = sums.items; sum < sums.items + sums.count; sum++) {

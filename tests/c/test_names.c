@@ -86,7 +86,7 @@ TEST(checksum_lists_come_in_every_form)
     AUTO_ARENA struct arena *arena = arena_new();
     AUTO_ERR struct err err = { 0 };
     struct sums sums;
-    assert_ok(sums_parse(arena, text, strlen(text), &sums, &err), err);
+    assert_ok(sha256sums_parse(arena, text, strlen(text), &sums, &err), err);
     assert_int_equal(sums.count, COUNT_OF(paths));
     for (size_t i = 0; i < sums.count; i++) {
         assert_string_equal(sums.items[i].path, paths[i]);
@@ -111,11 +111,11 @@ TEST(a_bad_line_of_a_checksum_list_is_named)
     struct sums sums;
     for (size_t i = 0; i < COUNT_OF(bad); i++) {
         const char *text = arena_printf(arena, HEX "  a\n\n%s\n", bad[i]);
-        assert_int_equal(sums_parse(arena, text, strlen(text), &sums, &err), RC_BAD_CONTENT);
+        assert_int_equal(sha256sums_parse(arena, text, strlen(text), &sums, &err), RC_BAD_CONTENT);
         assert_contains(err.message, "line 3 ");
     }
     static const char with_nul[] = HEX "  a\0" HEX "  b";
-    assert_int_equal(sums_parse(arena, with_nul, sizeof with_nul - 1, &sums, &err), RC_BAD_CONTENT);
+    assert_int_equal(sha256sums_parse(arena, with_nul, sizeof with_nul - 1, &sums, &err), RC_BAD_CONTENT);
 }
 
 TEST(written_checksum_lists_read_back)
@@ -130,10 +130,10 @@ TEST(written_checksum_lists_read_back)
             buf_puts(&path, PICK_FROM(pieces));
         struct digest digest;
         pick_bytes(&digest, sizeof digest);
-        sums_write(&text, &digest, path.data);
+        sha256sums_write(&text, &digest, path.data);
 
         struct sums sums;
-        assert_ok(sums_parse(arena, text.data, text.length, &sums, &err), err);
+        assert_ok(sha256sums_parse(arena, text.data, text.length, &sums, &err), err);
         assert_true(sums.count == 1 && digest_equal(&sums.items[0].digest, &digest));
         assert_string_equal(sums.items[0].path, path.data);
     }

@@ -45,27 +45,27 @@ static void print_table(const struct importer *importer, const struct report *re
 }
 
 /* A `latest` file is rewritten in place, by any rank, and may name a torn save. It decides nothing. */
-static void check_latest_hint(const struct importer *importer, const struct scan *scan)
+static void check_latest_hint(const struct importer *importer, const struct survey *survey)
 {
     int64_t hinted = -1;
     int64_t last = importer->ledger.tip.step;
-    if (!scan->latest_hint || last < 0)
+    if (!survey->latest_hint || last < 0)
         return;
-    if (!parse_i64(scan->latest_hint, &hinted))
+    if (!parse_i64(survey->latest_hint, &hinted))
         hinted =
-            scan_named_step(importer->cli->arena,
-                            arena_printf(importer->cli->arena, "%s/%s", importer->folder, scan->latest_hint), true);
+            survey_named_step(importer->cli->arena,
+                              arena_printf(importer->cli->arena, "%s/%s", importer->folder, survey->latest_hint), true);
     if (hinted != last)
-        term_notice("the file `latest` says '%s', but the last whole checkpoint is step %lld", scan->latest_hint,
+        term_notice("the file `latest` says '%s', but the last whole checkpoint is step %lld", survey->latest_hint,
                     (long long)last);
 }
 
-static void print_report(const struct importer *importer, const struct scan *scan, const struct report *report)
+static void print_report(const struct importer *importer, const struct survey *survey, const struct report *report)
 {
     const struct cli *cli = importer->cli;
     json_t *items = json_array();
     json_t *summary = arena_json(cli->arena, json_pack("{s:b,s:o,s:o}", "dry_run", importer->dry_run, "items", items,
-                                                       "ignored", strings_to_json(&scan->ignored)));
+                                                       "ignored", strings_to_json(&survey->ignored)));
     for (size_t i = 0; i < report->count; i++) {
         const struct outcome *outcome = &report->outcomes[i];
         json_array_append(items, importer_describe(importer, cli->arena, outcome->candidate, &outcome->decision));
@@ -77,11 +77,11 @@ static void print_report(const struct importer *importer, const struct scan *sca
     size_t saved = report->by_verdict[VERDICT_SAVE] + report->by_verdict[VERDICT_REPLACE];
     cli_report(cli, summary, "%s %s into %s", importer->dry_run ? "Would import" : "Imported",
                show_count(cli->arena, saved, "checkpoint"), importer->target.name);
-    if (scan->ignored.count && !cli->json)
+    if (survey->ignored.count && !cli->json)
         term_notice("not checkpoints, so left out: %s", show_member(cli->arena, summary, "ignored"));
     if (report->by_verdict[VERDICT_TORN])
         term_notice("if what looks torn is whole, say after a restart on fewer ranks, give --ranks N or --force");
-    check_latest_hint(importer, scan);
+    check_latest_hint(importer, survey);
 }
 
 static enum rc judge_report(const struct cli *cli, const struct report *report, struct err *err)
@@ -106,18 +106,18 @@ static enum rc run_import(struct cli *cli, struct err *err)
 {
     struct importer importer;
     struct pass pass = { .arena = cli->arena };
-    if (scan_folder(cli->arena, cli_operand(cli, 0), &pass.scan, err) || importer_start(&importer, cli, err))
+    if (survey_folder(cli->arena, cli_operand(cli, 0), &pass.survey, err) || importer_start(&importer, cli, err))
         return err->code;
-    if (!pass.scan.count) {
+    if (!pass.survey.count) {
         err_set(err, RC_NOT_FOUND, "found no checkpoints in %s", importer.folder);
         return err_hint(err, "name the folder that holds the saves; for a single one, use `ckpt push %s %s --step N`",
                         shell_quote(cli->arena, importer.folder), importer.target.name);
     }
-    struct report report = { .outcomes = ARENA_NEW(cli->arena, struct outcome, pass.scan.count) };
+    struct report report = { .outcomes = ARENA_NEW(cli->arena, struct outcome, pass.survey.count) };
     enum rc rc = RC_OK;
-    for (; report.count < pass.scan.count; report.count++) {
+    for (; report.count < pass.survey.count; report.count++) {
         struct outcome *outcome = &report.outcomes[report.count];
-        outcome->candidate = &pass.scan.items[report.count];
+        outcome->candidate = &pass.survey.items[report.count];
         rc = importer_take(&importer, &pass, report.count, false, &outcome->decision, err);
         if (rc != RC_OK)
             break;
@@ -125,7 +125,7 @@ static enum rc run_import(struct cli *cli, struct err *err)
     }
     qsort(report.outcomes, report.count, sizeof *report.outcomes, compare_outcomes);
     if (report.count)
-        print_report(&importer, &pass.scan, &report);
+        print_report(&importer, &pass.survey, &report);
     return rc ? rc : judge_report(cli, &report, err);
 }
 

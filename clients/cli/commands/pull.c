@@ -77,10 +77,10 @@ static enum rc run_pull(struct cli *cli, struct err *err)
     const char *folder = place;
     struct target target = { 0 };
     struct downloads downloads = { 0 };
-    int64_t jobs = WORKERS_DEFAULT;
+    int64_t jobs = JOBS_DEFAULT;
     json_t *checkpoint = NULL;
     if (target_parse(cli, cli_operand(cli, 0), TARGET_RUN | TARGET_REF, &target, err) || check_options(cli, err) ||
-        cli_number(cli, "jobs", 1, WORKERS_MOST, &jobs, err) || target_resolve(cli, &target, &checkpoint, err))
+        cli_number(cli, "jobs", 1, JOBS_MOST, &jobs, err) || target_resolve(cli, &target, &checkpoint, err))
         return err->code;
     const char *route = target_checkpoint_path(cli->arena, &target, member_text(checkpoint, "id"), "");
     if (cli_flag(cli, "weights"))

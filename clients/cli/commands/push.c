@@ -42,7 +42,7 @@ static enum rc find_step(const struct cli *cli, struct uploader *uploader, struc
     const char *place = cli_operand(cli, 0);
     json_t *found = NULL;
     if (*step < 0 && cli->operands.count == 2)
-        *step = scan_named_step(cli->arena, named_place(cli->arena, place), is_folder(place));
+        *step = survey_named_step(cli->arena, named_place(cli->arena, place), is_folder(place));
     if (*step < 0 && files->count == 1 && upload_look_inside(uploader, cli->arena, files->items, true, &found, err))
         return err->code;
     if (json_is_integer(json_object_get(found, "step")))
@@ -75,7 +75,7 @@ static enum rc run_push(struct cli *cli, struct err *err)
 {
     struct target target = { 0 };
     struct uploader uploader = {
-        .api = &cli->api, .target = &target, .jobs = WORKERS_DEFAULT, .unchecked = cli_flag(cli, "no-check")
+        .api = &cli->api, .target = &target, .jobs = JOBS_DEFAULT, .unchecked = cli_flag(cli, "no-check")
     };
     struct local_files files = { 0 };
     int64_t step = -1;
@@ -83,7 +83,7 @@ static enum rc run_push(struct cli *cli, struct err *err)
     json_t *checkpoint = NULL;
     if (target_parse(cli, cli_operand(cli, cli->operands.count - 1), TARGET_RUN, &target, err) ||
         cli_number(cli, "step", 0, INT64_MAX, &step, err) ||
-        cli_number(cli, "jobs", 1, WORKERS_MOST, &uploader.jobs, err) || start_manifest(cli, &manifest, err) ||
+        cli_number(cli, "jobs", 1, JOBS_MOST, &uploader.jobs, err) || start_manifest(cli, &manifest, err) ||
         list_files(cli, &files, err))
         return err->code;
     if (find_step(cli, &uploader, &files, &step, err) || upload_files(&uploader, &files, err) ||

@@ -19,7 +19,7 @@ struct watch {
     int64_t interval_ms;
     int64_t settle_ms;
     int64_t pid;
-    /* By signature, for what the last scan found: {"live", "due_ms", "tries", "done", "reported"}. A save that
+    /* By signature, for what the last survey found: {"live", "due_ms", "tries", "done", "reported"}. A save that
      * changes gets a new signature, and so waits anew. */
     json_t *seen;
     size_t unsettled;
@@ -62,7 +62,7 @@ static enum rc offer(struct watch *watch, struct pass *pass, size_t index, json_
     if (importer_take(&watch->importer, pass, index, json_is_true(json_object_get(state, "live")), &decision, err))
         return err->code;
     if (member_int(state, "reported") != (int64_t)decision.verdict)
-        announce(watch, pass->arena, &pass->scan.items[index], &decision);
+        announce(watch, pass->arena, &pass->survey.items[index], &decision);
     json_object_set_new(state, "reported", json_integer(decision.verdict));
 
     /* A writer may close a file without changing it, a neighbour may change, and a disk may recover. What the server
@@ -78,24 +78,24 @@ static enum rc offer(struct watch *watch, struct pass *pass, size_t index, json_
 }
 
 /* Keeps what is known of the saves that are still there, and starts the clock for new ones. */
-static void note_candidates(struct watch *watch, const struct scan *scan, int64_t now_ms)
+static void note_candidates(struct watch *watch, const struct survey *survey, int64_t now_ms)
 {
     json_t *seen = json_object();
-    for (size_t i = 0; i < scan->count; i++) {
-        json_t *state = json_incref(json_object_get(watch->seen, scan->items[i].signature));
+    for (size_t i = 0; i < survey->count; i++) {
+        json_t *state = json_incref(json_object_get(watch->seen, survey->items[i].signature));
         if (!state)
             state = json_pack("{s:b,s:I,s:i}", "live", watch->seen != NULL, "due_ms",
                               (json_int_t)now_ms + watch->settle_ms, "reported", -1);
-        json_object_set_new(seen, scan->items[i].signature, state);
+        json_object_set_new(seen, survey->items[i].signature, state);
     }
     json_decref(watch->seen);
     watch->seen = seen;
 }
 
 /* A folder that is absent is one that the job has yet to make. */
-static enum rc scan_if_there(const struct watch *watch, struct arena *arena, struct scan *out, struct err *err)
+static enum rc survey_if_there(const struct watch *watch, struct arena *arena, struct survey *out, struct err *err)
 {
-    enum rc rc = scan_folder(arena, watch->importer.folder, out, err);
+    enum rc rc = survey_folder(arena, watch->importer.folder, out, err);
     return rc == RC_NOT_FOUND ? RC_OK : rc;
 }
 
@@ -104,12 +104,12 @@ static enum rc look(struct watch *watch, struct err *err)
     AUTO_ARENA struct arena *arena = arena_new();
     struct pass pass = { .arena = arena };
     int64_t now_ms = clock_monotonic_ms();
-    if (scan_if_there(watch, arena, &pass.scan, err))
+    if (survey_if_there(watch, arena, &pass.survey, err))
         return err->code;
-    note_candidates(watch, &pass.scan, now_ms);
+    note_candidates(watch, &pass.survey, now_ms);
     watch->unsettled = 0;
-    for (size_t i = 0; i < pass.scan.count; i++) {
-        json_t *state = json_object_get(watch->seen, pass.scan.items[i].signature);
+    for (size_t i = 0; i < pass.survey.count; i++) {
+        json_t *state = json_object_get(watch->seen, pass.survey.items[i].signature);
         if (json_is_true(json_object_get(state, "done")))
             continue;
         if (now_ms < member_int(state, "due_ms"))
@@ -173,8 +173,8 @@ static enum rc run_watch(struct cli *cli, struct err *err)
         pause_watching(&watch, watch.interval_ms);
     }
     /* What is there now is the job's past: only later saves can show that it went back. */
-    struct scan past = { 0 };
-    if (scan_if_there(&watch, cli->arena, &past, err))
+    struct survey past = { 0 };
+    if (survey_if_there(&watch, cli->arena, &past, err))
         return err->code;
     note_candidates(&watch, &past, clock_monotonic_ms());
     term_notice("watching %s for %s", watch.importer.folder, watch.importer.target.name);

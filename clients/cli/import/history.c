@@ -9,7 +9,7 @@ enum {
 static json_t *read_member_file(struct arena *arena, const struct candidate *candidate, const char *path)
 {
     const struct local_file *file = local_find(&candidate->files, path);
-    return file ? scan_read_json(arena, file->place) : NULL;
+    return file ? survey_read_json(arena, file->place) : NULL;
 }
 
 /* Takes the numbers of one logged object. */

@@ -11,7 +11,7 @@ enum rc importer_start(struct importer *importer, const struct cli *cli, struct 
     *importer = (struct importer){
         .cli = cli,
         .folder = cli_operand(cli, 0),
-        .uploader = { .api = &cli->api, .target = &importer->target, .jobs = WORKERS_DEFAULT },
+        .uploader = { .api = &cli->api, .target = &importer->target, .jobs = JOBS_DEFAULT },
         .ledger.arena = cli->arena,
         .attempt = cli_value(cli, "attempt"),
         .dry_run = cli_flag(cli, "dry-run"),
@@ -19,7 +19,7 @@ enum rc importer_start(struct importer *importer, const struct cli *cli, struct 
         .force = cli_flag(cli, "force"),
     };
     if (target_parse(cli, cli_operand(cli, 1), TARGET_RUN, &importer->target, err) ||
-        cli_number(cli, "jobs", 1, WORKERS_MOST, &importer->uploader.jobs, err) ||
+        cli_number(cli, "jobs", 1, JOBS_MOST, &importer->uploader.jobs, err) ||
         cli_number(cli, "ranks", 1, INT32_MAX, &importer->ranks, err) ||
         (importer->attempt && name_check_attempt(importer->attempt, err)))
         return err->code;
@@ -35,9 +35,9 @@ static bool sets_the_norm(const struct candidate *candidate)
 static void find_later_shapes(const struct pass *pass, size_t index, struct neighbours *neighbours)
 {
     size_t found = 0;
-    for (size_t i = index + 1; i < pass->scan.count && found < COUNT_OF(neighbours->after); i++) {
-        const struct candidate *later = &pass->scan.items[i];
-        if (!pass->torn[i] && sets_the_norm(later) && later->is_folder == pass->scan.items[index].is_folder)
+    for (size_t i = index + 1; i < pass->survey.count && found < COUNT_OF(neighbours->after); i++) {
+        const struct candidate *later = &pass->survey.items[i];
+        if (!pass->torn[i] && sets_the_norm(later) && later->is_folder == pass->survey.items[index].is_folder)
             neighbours->after[found++] = torn_shape(pass->arena, &later->files);
     }
 }
@@ -46,12 +46,12 @@ static void judge_wholeness(const struct importer *importer, struct pass *pass)
 {
     const struct ledger *ledger = &importer->ledger;
     const json_t *last_whole[2] = { NULL, NULL }; /* of loose files, and of folders */
-    pass->torn = ARENA_NEW(pass->arena, const char *, pass->scan.count);
-    for (size_t i = 0; i < pass->scan.count && !importer->force; i++)
-        if (!ledger_same(ledger, &pass->scan.items[i], NULL))
-            pass->torn[i] = torn_by_itself(pass->arena, &pass->scan.items[i]);
-    for (size_t i = 0; i < pass->scan.count && !importer->force; i++) {
-        const struct candidate *candidate = &pass->scan.items[i];
+    pass->torn = ARENA_NEW(pass->arena, const char *, pass->survey.count);
+    for (size_t i = 0; i < pass->survey.count && !importer->force; i++)
+        if (!ledger_same(ledger, &pass->survey.items[i], NULL))
+            pass->torn[i] = torn_by_itself(pass->arena, &pass->survey.items[i]);
+    for (size_t i = 0; i < pass->survey.count && !importer->force; i++) {
+        const struct candidate *candidate = &pass->survey.items[i];
         if (pass->torn[i] || !(sets_the_norm(candidate) || candidate->is_folder))
             continue;
         struct neighbours neighbours = { .before = last_whole[candidate->is_folder], .ranks = importer->ranks };
@@ -159,7 +159,7 @@ static bool blame_candidate(const struct err *err, enum verdict *out)
 /* What can be told without reading the files through. */
 static bool settle_early(const struct importer *importer, struct pass *pass, size_t index, struct decision *out)
 {
-    struct candidate *candidate = &pass->scan.items[index];
+    struct candidate *candidate = &pass->survey.items[index];
     const struct entry *entry = ledger_same(&importer->ledger, candidate, NULL);
     if (entry) {
         *out = decide_same(pass->arena, candidate, entry);
@@ -191,7 +191,7 @@ enum rc importer_take(struct importer *importer, struct pass *pass, size_t index
         .arena = arena,
         .ledger = &importer->ledger,
         .uploader = &importer->uploader,
-        .candidate = &pass->scan.items[index],
+        .candidate = &pass->survey.items[index],
         .live = live,
         .dry_run = importer->dry_run,
         .replace = importer->replace,

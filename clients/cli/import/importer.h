@@ -1,4 +1,4 @@
-/* Turns the candidates of a scan into checkpoints, one at a time. `import` and `watch` differ only in which they
+/* Turns the candidates of a survey into checkpoints, one at a time. `import` and `watch` differ only in which they
  * offer, and when. */
 #pragma once
 
@@ -23,7 +23,7 @@ struct importer {
 /* One look at the folder. */
 struct pass {
     struct arena *arena;
-    struct scan scan;
+    struct survey survey;
     const char **torn;       /* for each candidate, why, or NULL; made on first use */
     struct writers *writers; /* likewise */
 };

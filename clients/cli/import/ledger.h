@@ -1,7 +1,7 @@
 /* What a run holds and has held. It is read from the server, so an import needs no state on this machine.
  *
  * An imported checkpoint says where it came from under `meta.imported`: `source` (the name on disk), `signature` (see
- * scan.h), `content` (a digest of its files' digests) and `written_ns`. Steps that have left the trash too are known
+ * survey.h), `content` (a digest of its files' digests) and `written_ns`. Steps that have left the trash too are known
  * from the run's events. */
 #pragma once
 

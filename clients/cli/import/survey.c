@@ -60,12 +60,12 @@ static int64_t number_in(struct arena *arena, enum pattern pattern, const char *
     return number;
 }
 
-bool scan_is_tensor_file(const char *name)
+bool survey_is_tensor_file(const char *name)
 {
     return matches(TENSOR_FILE, name, NULL);
 }
 
-bool scan_is_temporary(const char *name)
+bool survey_is_temporary(const char *name)
 {
     return matches(TEMPORARY, name, NULL);
 }
@@ -80,12 +80,12 @@ static const char *read_text(struct arena *arena, const char *place, size_t max_
     return arena_strdup(arena, buf_text(&text));
 }
 
-json_t *scan_read_json(struct arena *arena, const char *place)
+json_t *survey_read_json(struct arena *arena, const char *place)
 {
     return json_parse_stored(arena, read_text(arena, place, 256 * MIB));
 }
 
-int64_t scan_named_step(struct arena *arena, const char *place, bool is_folder)
+int64_t survey_named_step(struct arena *arena, const char *place, bool is_folder)
 {
     static const char *const state_files[][2] = {
         { "trainer_state.json", "global_step" },
@@ -96,7 +96,7 @@ int64_t scan_named_step(struct arena *arena, const char *place, bool is_folder)
     if (step < 0 && is_folder)
         step = number_in(arena, NUMBERED_FOLDER, path_base(place));
     for (size_t i = 0; step < 0 && is_folder && i < COUNT_OF(state_files); i++) {
-        const json_t *state = scan_read_json(arena, arena_printf(arena, "%s/%s", place, state_files[i][0]));
+        const json_t *state = survey_read_json(arena, arena_printf(arena, "%s/%s", place, state_files[i][0]));
         const json_t *value = json_object_get(state, state_files[i][1]);
         if (json_is_integer(value) && json_integer_value(value) >= 0)
             step = json_integer_value(value);
@@ -111,12 +111,12 @@ static bool recognise(struct arena *arena, const char *place, struct candidate *
     bool previous = text_ends(name, ".prev");
     const char *source = previous ? arena_strndup(arena, name, strlen(name) - strlen(".prev")) : name;
     struct stat status;
-    if (name[0] == '.' || scan_is_temporary(name) || stat(place, &status))
+    if (name[0] == '.' || survey_is_temporary(name) || stat(place, &status))
         return false;
     bool is_folder = S_ISDIR(status.st_mode);
-    if (!is_folder && (!S_ISREG(status.st_mode) || !scan_is_tensor_file(source)))
+    if (!is_folder && (!S_ISREG(status.st_mode) || !survey_is_tensor_file(source)))
         return false;
-    int64_t step = scan_named_step(arena, place, is_folder);
+    int64_t step = survey_named_step(arena, place, is_folder);
     *out = (struct candidate){
         .name = name,
         .source = source,
@@ -170,50 +170,50 @@ static void sign(struct arena *arena, struct candidate *candidate)
 static bool is_by_product(const struct candidate *candidate)
 {
     for (size_t i = 0; i < candidate->files.count; i++)
-        if (scan_is_tensor_file(candidate->files.items[i].path))
+        if (survey_is_tensor_file(candidate->files.items[i].path))
             return false;
     return candidate->is_folder && !candidate->unreadable && !matches(SAVE_FOLDER, candidate->name, NULL);
 }
 
 /* Lists each candidate's files, and merges neighbours that are parts of one step. */
-static void gather(struct arena *arena, const char *folder, struct scan *scan)
+static void gather(struct arena *arena, const char *folder, struct survey *survey)
 {
     size_t kept = 0;
-    for (size_t i = 0; i < scan->count; i++) {
-        const struct candidate part = scan->items[i];
-        if (!kept || !belong_together(&scan->items[kept - 1], &part))
-            scan->items[kept++] = part;
-        struct candidate *whole = &scan->items[kept - 1];
+    for (size_t i = 0; i < survey->count; i++) {
+        const struct candidate part = survey->items[i];
+        if (!kept || !belong_together(&survey->items[kept - 1], &part))
+            survey->items[kept++] = part;
+        struct candidate *whole = &survey->items[kept - 1];
         AUTO_ERR struct err err = { 0 };
         if (local_add(arena, &whole->files, arena_printf(arena, "%s/%s", folder, part.name),
                       part.is_folder ? "" : part.source, &err))
             whole->unreadable = arena_strdup(arena, err.message);
         if (is_by_product(whole))
-            strings_add(arena, &scan->ignored, scan->items[--kept].name);
+            strings_add(arena, &survey->ignored, survey->items[--kept].name);
     }
-    scan->count = kept;
+    survey->count = kept;
     for (size_t i = 0; i < kept; i++)
-        sign(arena, &scan->items[i]);
+        sign(arena, &survey->items[i]);
 }
 
-enum rc scan_folder(struct arena *arena, const char *folder, struct scan *out, struct err *err)
+enum rc survey_folder(struct arena *arena, const char *folder, struct survey *out, struct err *err)
 {
     struct strings names = { 0 };
     if (local_names(arena, folder, &names, err))
         return err->code;
-    struct scan scan = { .items = ARENA_NEW(arena, struct candidate, names.count) };
+    struct survey survey = { .items = ARENA_NEW(arena, struct candidate, names.count) };
     for (size_t i = 0; i < names.count; i++) {
         const char *place = arena_printf(arena, "%s/%s", folder, names.items[i]);
         const char *hint = text_equal(names.items[i], "latest") ? read_text(arena, place, KIB) : NULL;
         if (hint)
-            scan.latest_hint = arena_strndup(arena, hint, strcspn(hint, "\r\n"));
-        else if (recognise(arena, place, &scan.items[scan.count]))
-            scan.count++;
+            survey.latest_hint = arena_strndup(arena, hint, strcspn(hint, "\r\n"));
+        else if (recognise(arena, place, &survey.items[survey.count]))
+            survey.count++;
         else
-            strings_add(arena, &scan.ignored, names.items[i]);
+            strings_add(arena, &survey.ignored, names.items[i]);
     }
-    qsort(scan.items, scan.count, sizeof *scan.items, compare_candidates);
-    gather(arena, folder, &scan);
-    *out = scan;
+    qsort(survey.items, survey.count, sizeof *survey.items, compare_candidates);
+    gather(arena, folder, &survey);
+    *out = survey;
     return RC_OK;
 }

@@ -22,17 +22,17 @@ struct candidate {
 };
 
 /* Those with a named step come first, by step; originals come before likely copies. */
-struct scan {
+struct survey {
     struct candidate *items;
     size_t count;
     struct strings ignored;
     const char *latest_hint; /* what a `latest` file says, or NULL */
 };
 
-MUST_CHECK enum rc scan_folder(struct arena *arena, const char *folder, struct scan *out, struct err *err);
+MUST_CHECK enum rc survey_folder(struct arena *arena, const char *folder, struct survey *out, struct err *err);
 /* The step that a file's or folder's name or state file gives, or -1. */
-int64_t scan_named_step(struct arena *arena, const char *place, bool is_folder);
-bool scan_is_tensor_file(const char *name);
-bool scan_is_temporary(const char *name);
+int64_t survey_named_step(struct arena *arena, const char *place, bool is_folder);
+bool survey_is_tensor_file(const char *name);
+bool survey_is_temporary(const char *name);
 /* A small JSON file, or NULL if it is absent or malformed. */
-json_t *scan_read_json(struct arena *arena, const char *place);
+json_t *survey_read_json(struct arena *arena, const char *place);

@@ -33,7 +33,7 @@ static bool is_state(const char *family)
     if (slash && !memchr(family, '#', (size_t)(slash - family)))
         return false;
     const char *name = path_base(family);
-    return scan_is_tensor_file(name) || strstr(name, "state") || strstr(name, "rank") ||
+    return survey_is_tensor_file(name) || strstr(name, "state") || strstr(name, "rank") ||
            text_ends(name, ".index.json") || text_equal(name, ".metadata") || text_equal(name, "meta.json");
 }
 
@@ -117,8 +117,8 @@ static bool file_is_cut(const struct local_file *file)
 
 static const char *file_problem(struct arena *arena, const struct local_file *file)
 {
-    bool tensors = scan_is_tensor_file(file->path);
-    if (scan_is_temporary(path_base(file->path)))
+    bool tensors = survey_is_tensor_file(file->path);
+    if (survey_is_temporary(path_base(file->path)))
         return "is a temporary file";
     if (tensors && !file->size && !text_ends(file->path, ".distcp")) /* a rank may have nothing to write */
         return "is empty";
@@ -126,7 +126,7 @@ static const char *file_problem(struct arena *arena, const struct local_file *fi
         return "is cut short";
     AUTO_ARENA struct arena *scratch = arena_new();
     if (text_ends(file->path, ".json") && is_state(family_of(arena, file->path)) &&
-        !scan_read_json(scratch, file->place))
+        !survey_read_json(scratch, file->place))
         return "is not valid JSON";
     return NULL;
 }
@@ -139,7 +139,7 @@ static const char *uneven_ranks(struct arena *arena, json_t *shape)
     json_t *count = NULL;
     json_t *other_count = NULL;
     json_object_foreach (shape, family, count) {
-        const char *rank = scan_is_tensor_file(family) ? rank_in(family) : NULL;
+        const char *rank = survey_is_tensor_file(family) ? rank_in(family) : NULL;
         json_object_foreach (shape, other, other_count)
             if (rank && strncmp(family, other, (size_t)(rank - family) + 1) == 0 &&
                 json_integer_value(count) < json_integer_value(other_count))

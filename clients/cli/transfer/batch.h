@@ -6,8 +6,8 @@
 #include "common/err.h"
 
 enum {
-    WORKERS_DEFAULT = 4,
-    WORKERS_MOST = 64,
+    JOBS_DEFAULT = 4,
+    JOBS_MOST = 64,
 };
 
 #define OPTION_JOBS                                                                                                    \
@@ -33,4 +33,4 @@ struct batch {
 };
 
 /* After a failure no new task starts, and the first failure is returned once the running ones end. */
-MUST_CHECK enum rc workers_run(struct batch *batch, struct err *err);
+MUST_CHECK enum rc batch_run(struct batch *batch, struct err *err);

@@ -195,7 +195,7 @@ static enum rc run_stage(struct fetching *fetching, struct batch batch, struct e
         if (!download->up_to_date && download->size != SIZE_UNKNOWN)
             batch.total_bytes += download->size;
     }
-    enum rc rc = workers_run(&batch, err);
+    enum rc rc = batch_run(&batch, err);
     fetching->downloads->received_bytes = batch.moved_bytes;
     return rc;
 }

@@ -218,5 +218,5 @@ enum rc local_hash(struct local_files *files, int64_t jobs, struct err *err)
         .work = hash_one,
         .context = files,
     };
-    return workers_run(&batch, err);
+    return batch_run(&batch, err);
 }

@@ -136,7 +136,7 @@ static enum rc send_all(struct uploader *uploader, struct local_files *files, bo
         distinct[batch.count++] = &files->items[i];
         batch.total_bytes += files->items[i].size;
     }
-    enum rc rc = workers_run(&batch, err);
+    enum rc rc = batch_run(&batch, err);
     uploader->sent_bytes += batch.moved_bytes;
     return rc;
 }
