@@ -4,7 +4,8 @@
 
 #include "common/names.h"
 #include "server/formats/readers.h"
-#include "server/formats/weight_keys.h"
+#include "server/layouts/families.h"
+#include "server/layouts/layouts.h"
 
 enum {
     MAX_HINTED_OPTIONS = 8
@@ -28,7 +29,7 @@ static int by_path(const void *path, const void *file)
 
 const struct file *input_beside(const struct files *files, const struct file *from, const char *name)
 {
-    AUTO_FREE char *path = formats_path_beside(from->path, name);
+    AUTO_FREE char *path = layouts_path_beside(from->path, name);
     return bsearch(path, files->items, files->count, sizeof(*files->items), by_path);
 }
 
@@ -83,7 +84,7 @@ static struct model_families find_families(struct arena *arena, const struct fil
         if (input_has_tensors(file, report) && (!report || json_object_get(report, "weights")))
             paths[i] = file->path;
     }
-    return model_find_families(arena, paths, files->count);
+    return layouts_find_families(arena, paths, files->count);
 }
 
 static enum rc offer_families(struct arena *arena, const struct model_families *families, struct err *err)

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "common/names.h"
-#include "server/formats/weight_keys.h"
+#include "server/layouts/families.h"
 
 enum {
     MAX_WARNINGS = 20,
@@ -98,7 +98,7 @@ static void add_facts(struct found *found, const char *path, json_t *report)
     if (is_json && !named_like(path, state_files))
         return;
 
-    distance += is_json ? 0 : 1 + model_is_side_file(path);
+    distance += is_json ? 0 : 1 + layouts_is_side_file(path);
     offer(found, &found->step, json_object_get(report, "step"), distance);
     offer(found, &found->config, json_object_get(report, "config"), distance + 1);
     offer_metrics(found, json_object_get(report, "metrics"), distance);
@@ -155,7 +155,7 @@ void found_add(struct found *found, const char *path, json_t *report)
 /* -1 if it is not clear which files are the model. */
 static int64_t count_parameters(const struct found *found)
 {
-    struct model_families families = model_find_families(found->arena, found->weight_paths, found->count);
+    struct model_families families = layouts_find_families(found->arena, found->weight_paths, found->count);
     if (families.likeliest != 1)
         return -1;
     int64_t total = 0;

@@ -7,7 +7,7 @@
 #include "server/db/attempts.h"
 #include "server/db/checkpoint_writes.h"
 #include "server/db/files.h"
-#include "server/formats/formats.h"
+#include "server/layouts/layouts.h"
 #include "server/registry/checkpoints.h"
 #include "server/registry/curves.h"
 #include "server/registry/events.h"
@@ -94,16 +94,16 @@ enum rc draft_keep(struct call *call, const struct run *run, const struct checkp
 static enum rc judge_files(struct call *call, struct checkpoint *draft, const struct files *files, struct err *err)
 {
     struct arena *arena = call->sql.arena;
-    struct format_file *inputs = ARENA_NEW(arena, struct format_file, files->count);
+    struct layout_file *inputs = ARENA_NEW(arena, struct layout_file, files->count);
     for (size_t i = 0; i < files->count; i++) {
         const struct file *file = &files->items[i];
         /* Acknowledging the last file promises that the checkpoint can be loaded, so the earlier ones must be whole. */
         if (!draft->root_pk && file_check_whole(file, err))
             return err->code;
-        inputs[i] = (struct format_file){ .path = file->path, .size = file->size, .report = file->report };
+        inputs[i] = (struct layout_file){ .path = file->path, .size = file->size, .report = file->report };
     }
-    struct format_set set = { 0 };
-    if (formats_judge_set(inputs, files->count, &set, err))
+    struct layout_set set = { 0 };
+    if (layouts_judge_set(inputs, files->count, &set, err))
         return err->code;
     draft->nan = set.nan;
     draft->found = arena_json(arena, set.found);

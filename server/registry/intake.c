@@ -1,7 +1,7 @@
 #include "server/registry/intake.h"
 
 #include "server/db/projects.h"
-#include "server/formats/formats.h"
+#include "server/layouts/layouts.h"
 #include "server/registry/projects.h"
 
 static enum rc refuse_over_quota(const struct project *project, struct err *err)
@@ -37,7 +37,7 @@ enum rc digest_check_given(const struct registry *registry, const struct digest 
 
 static enum rc judge(const struct blob *blob, const char *path, struct err *err)
 {
-    return formats_judge_file(&(struct format_file){ .path = path, .size = blob->size, .report = blob->report }, err);
+    return layouts_judge_file(&(struct layout_file){ .path = path, .size = blob->size, .report = blob->report }, err);
 }
 
 enum rc stored_blob_judge(struct call *call, struct blob *blob, const char *path, struct err *err)

@@ -7,7 +7,8 @@
 #include "server/formats/nan.h"
 #include "server/formats/readers.h"
 #include "server/formats/scan.h"
-#include "server/formats/weight_keys.h"
+#include "server/layouts/families.h"
+#include "server/layouts/layouts.h"
 #include "tests/c/check.h"
 
 #define SAMPLE(name) "tests/samples/formats/" name
@@ -144,7 +145,7 @@ static bool is_refused(const char *path, const void *bytes, size_t size)
     AUTO_SOURCE struct source *source = source_from_memory(bytes, size);
     AUTO_JSON json_t *report = NULL;
     assert_ok(formats_inspect(source, NULL, &report, &err), err);
-    return formats_judge_file(&(struct format_file){ path, size, json_text(arena, report) }, &err) != RC_OK;
+    return layouts_judge_file(&(struct layout_file){ path, size, json_text(arena, report) }, &err) != RC_OK;
 }
 
 TEST(a_cut_is_refused_wherever_it_falls_after_the_first_bytes)
@@ -221,7 +222,7 @@ TEST(every_family_has_a_pattern_even_for_an_empty_path)
 {
     AUTO_ARENA struct arena *arena = arena_new();
     const char *const paths[] = { "", "", "part[1]-07.pt", "part[2]-08.pt" };
-    struct model_families families = model_find_families(arena, paths, COUNT_OF(paths));
+    struct model_families families = layouts_find_families(arena, paths, COUNT_OF(paths));
     assert_int_equal(families.count, 2);
     assert_string_equal(families.items[0].pattern, "");
     assert_string_equal(families.items[1].pattern, "part?*]-*.pt");

@@ -3,6 +3,7 @@
 #include "server/export/tensors.h"
 #include "server/export/weights.h"
 #include "server/formats/formats.h"
+#include "server/layouts/layouts.h"
 #include "tests/fuzz/fuzz.h"
 
 enum {
@@ -56,19 +57,19 @@ static struct files split(struct arena *arena, const uint8_t *data, const uint8_
 /* A file that is refused stays in the set without a report, as it would with check=0. */
 static void judge(struct arena *arena, struct blobs *blobs, struct files *files, struct err *err)
 {
-    struct format_file judged[MAX_FILES];
+    struct layout_file judged[MAX_FILES];
     for (size_t i = 0; i < files->count; i++) {
         struct file *file = &files->items[i];
         AUTO_SOURCE struct source *source = NULL;
         AUTO_JSON json_t *report = NULL;
         REQUIRE(!blobs_open(blobs, file->blob_id, &source, err) && !formats_inspect(source, NULL, &report, err));
-        judged[i] = (struct format_file){ file->path, file->size, json_text(arena, report) };
-        if (formats_judge_file(&judged[i], err))
+        judged[i] = (struct layout_file){ file->path, file->size, json_text(arena, report) };
+        if (layouts_judge_file(&judged[i], err))
             judged[i].report = NULL;
         file->report = judged[i].report;
     }
-    struct format_set set;
-    if (formats_judge_set(judged, files->count, &set, err) == RC_OK && set.found)
+    struct layout_set set;
+    if (layouts_judge_set(judged, files->count, &set, err) == RC_OK && set.found)
         require_json(arena, arena_json(arena, set.found));
 }
 

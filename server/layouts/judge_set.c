@@ -1,102 +1,40 @@
-/* Verdicts that need names as well as reports: on one file, and on the files of a checkpoint together. */
+/* The verdict on the files of a checkpoint together. */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "common/names.h"
 #include "common/text.h"
-#include "server/formats/formats.h"
 #include "server/layouts/found.h"
+#include "server/layouts/layouts.h"
 
 enum {
     MAX_LISTED_MISSING = 100
 };
 
-static const struct claim {
-    const char *pattern;
-    const char *format;
-} claims[] = {
-    { "*.pt", "torch" },
-    { "*.pth", "torch" },
-    { "*.ckpt", "torch" },
-    { "*.pt.prev", "torch" },
-    { "*.pt.tmp", "torch" },
-    { "*.pth.tar", "torch" },
-    /* Any other .bin may be raw tokens. */
-    { "*pytorch_model*.bin", "torch" },
-    { "adapter_model.bin", "torch" },
-    { "optimizer.bin", "torch" },
-    { "scheduler.bin", "torch" },
-    { "training_args.bin", "torch" },
-    { "*.safetensors", "safetensors" },
-    { "*.gguf", "gguf" },
-    { "*.distcp", "distcp" },
-    { "*.index.json", "json" },
-    { "trainer_state.json", "json" },
-};
-
-/* The format that a file's name promises, or NULL. */
-static const char *claimed_format(const char *path)
-{
-    for (size_t i = 0; path && i < COUNT_OF(claims); i++)
-        if (text_glob(claims[i].pattern, path_base(path)))
-            return claims[i].format;
-    return NULL;
-}
-
-static const char *find_damage(const struct format_file *file, const json_t *report)
-{
-    const char *claim = claimed_format(file->path);
-    if (file->path && !strstr(file->path, ".distcp") && text_equal(json_member_text(report, "format"), "distcp"))
-        claim = "torch"; /* only a DCP shard is several archives in a row */
-    const char *suspect = json_member_text(report, "suspect_format");
-    if (json_member_text(report, "damage") || !claim)
-        return json_member_text(report, "damage");
-    if (text_equal(suspect, claim))
-        return json_member_text(report, "suspect_damage");
-    if (!json_is_true(json_object_get(report, "blank")))
-        return NULL;
-    if (file->size > 0)
-        return "every byte of it is zero";
-    return text_equal(claim, "distcp") ? NULL : "it is empty"; /* a rank may have nothing to write */
-}
-
-enum rc formats_judge_file(const struct format_file *file, struct err *err)
-{
-    AUTO_ARENA struct arena *arena = arena_new();
-    const char *damage = find_damage(file, json_parse_stored(arena, file->report));
-    if (!damage)
-        return RC_OK;
-    err_set(err, RC_DAMAGED_FILE, "%s is damaged: %s", file->path ? file->path : "the file", damage);
-    if (file->path)
-        err_detail(err, "path", json_from_text(file->path));
-    return err_hint(err, "Save it again, and upload it once the writer has closed it. To store these bytes as they "
-                         "are, add check=0.");
-}
-
 struct set {
-    const struct format_file *files;
+    const struct layout_file *files;
     size_t count;
 };
 
 static int by_path(const void *path, const void *file)
 {
-    return strcmp(path, ((const struct format_file *)file)->path);
+    return strcmp(path, ((const struct layout_file *)file)->path);
 }
 
-char *formats_path_beside(const char *from, const char *name)
+char *layouts_path_beside(const char *from, const char *name)
 {
     return xasprintf("%.*s%s", (int)(path_base(from) - from), from, path_strip_dot(name));
 }
 
-static const struct format_file *find_beside(const struct set *set, const char *from, const char *name, char **out_path)
+static const struct layout_file *find_beside(const struct set *set, const char *from, const char *name, char **out_path)
 {
-    *out_path = formats_path_beside(from, name);
+    *out_path = layouts_path_beside(from, name);
     return bsearch(*out_path, set->files, set->count, sizeof(*set->files), by_path);
 }
 
 /* `wanted` is a size from DCP metadata, or [tensors, hashes] from an index. */
-static enum rc check_shard(const char *list_path, const struct format_file *shard, const json_t *wanted,
+static enum rc check_shard(const char *list_path, const struct layout_file *shard, const json_t *wanted,
                            struct err *err)
 {
     AUTO_ARENA struct arena *arena = arena_new();
@@ -128,7 +66,7 @@ static enum rc check_shards(const struct set *set, const char *list_path, json_t
     json_t *wanted;
     json_object_foreach (shards, name, wanted) {
         AUTO_FREE char *path = NULL;
-        const struct format_file *shard = find_beside(set, list_path, name, &path);
+        const struct layout_file *shard = find_beside(set, list_path, name, &path);
         if (shard && check_shard(list_path, shard, wanted, err))
             return err->code;
         if (!shard && missing_count++ < MAX_LISTED_MISSING)
@@ -159,7 +97,7 @@ static enum rc check_has_metadata(const struct set *set, const char *shard_path,
                          "while `*` does not.");
 }
 
-static enum rc check_member(const struct set *set, const struct format_file *file, const json_t *report,
+static enum rc check_member(const struct set *set, const struct layout_file *file, const json_t *report,
                             struct err *err)
 {
     const char *format = json_member_text(report, "format");
@@ -179,7 +117,7 @@ static enum rc check_member(const struct set *set, const struct format_file *fil
     return RC_OK;
 }
 
-enum rc formats_judge_set(const struct format_file *files, size_t count, struct format_set *out, struct err *err)
+enum rc layouts_judge_set(const struct layout_file *files, size_t count, struct layout_set *out, struct err *err)
 {
     const struct set set = { files, count };
     AUTO_ARENA struct arena *arena = arena_new();
@@ -193,6 +131,6 @@ enum rc formats_judge_set(const struct format_file *files, size_t count, struct 
         nan |= json_is_true(json_object_get(report, "nan"));
         found_add(found, files[i].path, report);
     }
-    *out = (struct format_set){ .nan = nan, .found = found_finish(found) };
+    *out = (struct layout_set){ .nan = nan, .found = found_finish(found) };
     return RC_OK;
 }
