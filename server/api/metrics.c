@@ -74,7 +74,7 @@ static enum rc list_names(struct request *req, struct call *call, const struct c
     struct page page;
     struct curves curves;
     if (api_page(req, "s", &page, err) ||
-        curve_view_list(call, view, page_text(&page, 0), page.limit + 1, &curves, err))
+        curve_view_list(&call->sql, view, page_text(&page, 0), page.limit + 1, &curves, err))
         return err->code;
 
     bool more = page_cut(&page, &curves.count);
@@ -124,8 +124,8 @@ static enum rc get_metrics(struct request *req, struct err *err)
         return err_hint(err, "Use points=1000 to thin a curve, or from and to for a part of it.");
     }
     struct curves curves;
-    if (names.count ? curve_view_find(&call, view, &names, &curves, err)
-                    : curve_view_list(&call, view, NULL, INT64_MAX, &curves, err))
+    if (names.count ? curve_view_find(&call.sql, view, &names, &curves, err)
+                    : curve_view_list(&call.sql, view, NULL, INT64_MAX, &curves, err))
         return err->code;
     return series_reply(req, view, curves, points, as_csv, err);
 }

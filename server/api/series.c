@@ -148,7 +148,8 @@ enum rc series_reply(struct request *req, const struct curve_view *view, struct 
     writer->write_some = as_csv ? write_csv_row : write_json_point;
     arena_defer(req->arena, free_buf, &writer->ready);
     for (size_t i = 0; i < curves.count; i++)
-        writer->readers[i] = curve_reader_new(&call, view, curves.items[i].id, most_points, as_csv ? curves.count : 1);
+        writer->readers[i] =
+            curve_reader_new(&call.sql, view, curves.items[i].id, most_points, as_csv ? curves.count : 1);
 
     if (as_csv)
         begin_csv(writer, &writer->ready);

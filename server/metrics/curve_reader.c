@@ -4,7 +4,6 @@
 #include "server/db/curves.h"
 #include "server/metrics/chunking.h"
 #include "server/metrics/thinning.h"
-#include "server/registry/attempts.h"
 
 enum {
     CHUNKS_IN_MEMORY = 256,
@@ -30,8 +29,9 @@ static int64_t min_step(int64_t a, int64_t b)
     return a < b ? a : b;
 }
 
-static void add_stretch(struct arena *arena, struct stretches *stretches, struct stretch stretch, int64_t from)
+void stretches_add(struct arena *arena, struct stretches *stretches, struct stretch stretch, int64_t from, int64_t to)
 {
+    stretch.to = min_step(stretch.to, to);
     if (stretch.from < from)
         stretch.from = from;
     if (stretch.from > stretch.to)
@@ -40,46 +40,21 @@ static void add_stretch(struct arena *arena, struct stretches *stretches, struct
     stretches->items[stretches->count++] = stretch;
 }
 
-enum rc curve_view_open(struct call *call, const struct run *run, struct curve_window window, struct curve_view *out,
+enum rc curve_view_list(struct sql *sql, const struct curve_view *view, const char *after, int64_t limit,
+                        struct curves *out, struct err *err)
+{
+    return db_curves_page(sql, view->run_id, view->attempt_id, after, limit, out, err);
+}
+
+enum rc curve_view_find(struct sql *sql, const struct curve_view *view, const struct strings *names, struct curves *out,
                         struct err *err)
-{
-    struct attempt attempt = { 0 };
-    if (window.attempt && attempt_find(call, run, window.attempt, &attempt, err))
-        return err->code;
-    if (window.attempt && !attempt.id) {
-        err_set(err, RC_NOT_FOUND, "%s/%s has no attempt named '%s'", run->project.name, run->name, window.attempt);
-        return err_hint(err, "GET /v1/runs/%s/%s/attempts lists them.", run->project.name, run->name);
-    }
-
-    *out = (struct curve_view){ .run_id = run->id, .attempt_id = attempt.id };
-    if (db_spans(&call->sql, run->id, &out->spans, err))
-        return err->code;
-    for (size_t i = 0; i < out->spans.count; i++) {
-        const struct span *span = &out->spans.items[i];
-        struct stretch stretch = { span->attempt_id, span->first_step, min_step(span->last_step, window.to) };
-        if (!attempt.id && span->hidden_from != NO_STEP)
-            stretch.to = min_step(stretch.to, span->hidden_from - 1);
-        if (!attempt.id || attempt.id == span->attempt_id)
-            add_stretch(call->sql.arena, &out->stretches, stretch, window.from);
-    }
-    return RC_OK;
-}
-
-enum rc curve_view_list(struct call *call, const struct curve_view *view, const char *after, int64_t limit,
-                        struct curves *out, struct err *err)
-{
-    return db_curves_page(&call->sql, view->run_id, view->attempt_id, after, limit, out, err);
-}
-
-enum rc curve_view_find(struct call *call, const struct curve_view *view, const struct strings *names,
-                        struct curves *out, struct err *err)
 {
     struct strings distinct = { 0 };
     for (size_t i = 0; i < names->count; i++)
         if (!strings_contain(&distinct, names->items[i]))
-            strings_add(call->sql.arena, &distinct, names->items[i]);
+            strings_add(sql->arena, &distinct, names->items[i]);
     out->count = distinct.count;
-    return db_curves_by_name(&call->sql, view->run_id, &distinct, &out->items, err);
+    return db_curves_by_name(sql, view->run_id, &distinct, &out->items, err);
 }
 
 /* A chunk, and the part of it that is in view. */
@@ -237,7 +212,7 @@ static enum rc read_next_chunks(struct sql *sql, void *context, struct err *err)
     struct curve_reader *reader = context;
     struct stretches rest = { 0 };
     for (size_t i = 0; i < reader->view->stretches.count; i++)
-        add_stretch(sql->arena, &rest, reader->view->stretches.items[i], reader->next_step);
+        stretches_add(sql->arena, &rest, reader->view->stretches.items[i], reader->next_step, INT64_MAX);
 
     struct pieces pieces;
     if (find_pieces(sql, reader->curve_id, rest, reader->chunks_at_once, &pieces, err) ||
@@ -298,19 +273,19 @@ static void drop_batch(void *context)
     reader->at = 0;
 }
 
-struct curve_reader *curve_reader_new(struct call *call, const struct curve_view *view, int64_t curve_id,
+struct curve_reader *curve_reader_new(struct sql *sql, const struct curve_view *view, int64_t curve_id,
                                       int64_t most_points, size_t readers)
 {
-    struct curve_reader *reader = ARENA_NEW(call->sql.arena, struct curve_reader, 1);
+    struct curve_reader *reader = ARENA_NEW(sql->arena, struct curve_reader, 1);
     *reader = (struct curve_reader){
-        .db = call->sql.db,
+        .db = sql->db,
         .view = view,
         .curve_id = curve_id,
         .most_points = most_points,
         .chunks_at_once = (int64_t)max_u64(CHUNKS_IN_MEMORY / readers, 1),
         .next_step = curve_id ? 0 : NO_STEP,
     };
-    arena_defer(call->sql.arena, drop_batch, reader);
+    arena_defer(sql->arena, drop_batch, reader);
     return reader;
 }
 

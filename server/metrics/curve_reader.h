@@ -1,19 +1,11 @@
 /* Reading curves: summaries, whole series piece by piece, and series thinned for a chart. */
 #pragma once
 
+#include "common/text.h"
+#include "server/db/db.h"
 #include "server/model/curves.h"
-#include "server/registry/registry.h"
 
-/* Which of a run's points to read. */
-struct curve_window {
-    const char *attempt; /* NULL: the curve as it stands, each attempt up to where a later one replaces it */
-    int64_t from;
-    int64_t to;
-};
-
-#define WHOLE_CURVE ((struct curve_window){ .to = INT64_MAX })
-
-/* A run's curves through one window. */
+/* The points of a run's curves that are to be read. The registry chooses them. */
 struct curve_view {
     int64_t run_id;
     int64_t attempt_id; /* 0: all */
@@ -21,14 +13,13 @@ struct curve_view {
     struct stretches stretches; /* by ascending step */
 };
 
-/* RC_NOT_FOUND for an attempt that the run does not have. */
-MUST_CHECK enum rc curve_view_open(struct call *call, const struct run *run, struct curve_window window,
-                                   struct curve_view *out, struct err *err);
+/* Adds the part of `stretch` that lies from step `from` to step `to`, if there is one. */
+void stretches_add(struct arena *arena, struct stretches *stretches, struct stretch stretch, int64_t from, int64_t to);
 /* Up to `limit` curves that have points in the view's attempt, by name, after `after` (NULL: from the start). */
-MUST_CHECK enum rc curve_view_list(struct call *call, const struct curve_view *view, const char *after, int64_t limit,
+MUST_CHECK enum rc curve_view_list(struct sql *sql, const struct curve_view *view, const char *after, int64_t limit,
                                    struct curves *out, struct err *err);
 /* The curves of these names, each once; a name that was never logged gives one with id 0. */
-MUST_CHECK enum rc curve_view_find(struct call *call, const struct curve_view *view, const struct strings *names,
+MUST_CHECK enum rc curve_view_find(struct sql *sql, const struct curve_view *view, const struct strings *names,
                                    struct curves *out, struct err *err);
 /* Replaces the curve's summary with that of its points in the view. */
 MUST_CHECK enum rc curve_summarise(struct sql *sql, const struct curve_view *view, struct curve *curve,
@@ -41,7 +32,7 @@ struct curve_reader;
 /* Thinning keeps the first and last point and, for each of many equal step ranges, the lowest, the highest and the
  * first NaN or infinity. `most_points` 0 thins nothing. `readers` is how many are in use at once: they share a budget.
  */
-struct curve_reader *curve_reader_new(struct call *call, const struct curve_view *view, int64_t curve_id,
+struct curve_reader *curve_reader_new(struct sql *sql, const struct curve_view *view, int64_t curve_id,
                                       int64_t most_points, size_t readers);
 /* The next point, which stays next until curve_reader_advance; NULL at the end. */
 MUST_CHECK enum rc curve_reader_peek(struct curve_reader *reader, const struct point **out, struct err *err);

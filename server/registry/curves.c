@@ -1,107 +1,60 @@
 #include "server/registry/curves.h"
 
-#include <math.h>
 #include <stdlib.h>
 
-#include "common/clock.h"
 #include "common/failpoint.h"
 #include "common/stats.h"
 #include "server/db/curve_scores.h"
 #include "server/db/curves.h"
-#include "server/metrics/chunking.h"
-#include "server/metrics/curve_reader.h"
-#include "server/metrics/metric_rows.h"
+#include "server/metrics/curve_writer.h"
 #include "server/registry/attempts.h"
 #include "server/registry/runs.h"
 #include "server/registry/written.h"
 
 STAT_COUNTER(points_logged, "ckptd_metric_points_total", "Metric points received and stored.");
 
-/* Edits to one attempt of a run's curves. */
-struct change {
-    const struct run *run;
-    struct stretch stretch; /* the steps that it touches */
-    struct curves curves;
-    struct edit *edits; /* as chunks_edit wants them; each points into `curves` */
-    size_t count;
-};
-
-/* `out_total` is 0 unless some had to be created. */
-static enum rc ensure_curves(struct call *call, const struct run *run, const struct strings *names, struct curves *out,
-                             int64_t *out_total, struct err *err)
+enum rc curve_view_open(struct call *call, const struct run *run, struct curve_window window, struct curve_view *out,
+                        struct err *err)
 {
-    *out_total = 0;
-    out->count = names->count;
-    if (db_curves_by_name(&call->sql, run->id, names, &out->items, err))
+    struct attempt attempt = { 0 };
+    if (window.attempt && attempt_find(call, run, window.attempt, &attempt, err))
         return err->code;
-    for (size_t i = 0; i < out->count; i++)
-        if (!out->items[i].id)
-            return db_curves_create(&call->sql, run, *out, out_total, err);
+    if (window.attempt && !attempt.id) {
+        err_set(err, RC_NOT_FOUND, "%s/%s has no attempt named '%s'", run->project.name, run->name, window.attempt);
+        return err_hint(err, "GET /v1/runs/%s/%s/attempts lists them.", run->project.name, run->name);
+    }
+
+    *out = (struct curve_view){ .run_id = run->id, .attempt_id = attempt.id };
+    if (db_spans(&call->sql, run->id, &out->spans, err))
+        return err->code;
+    for (size_t i = 0; i < out->spans.count; i++) {
+        const struct span *span = &out->spans.items[i];
+        struct stretch stretch = { span->attempt_id, span->first_step, span->last_step };
+        if (!attempt.id && span->hidden_from != NO_STEP && span->hidden_from <= stretch.to)
+            stretch.to = span->hidden_from - 1;
+        if (!attempt.id || attempt.id == span->attempt_id)
+            stretches_add(call->sql.arena, &out->stretches, stretch, window.from, window.to);
+    }
     return RC_OK;
 }
 
-/* Returns false if the summary cannot follow without reading the curve: an extreme or the last point may be gone. */
-static bool follow_edit(struct curve_summary *summary, const struct edit *edit)
-{
-    double value = edit->point.value;
-    if (edit->remove)
-        return false;
-    if (edit->before.step == NO_STEP)
-        summary->count++;
-    else if (values_equal(edit->before.value, value))
-        return true;
-    else if (edit->before.value == summary->min || edit->before.value == summary->max)
-        return false;
-
-    if (edit->point.step >= summary->last_step) {
-        summary->last_step = edit->point.step;
-        summary->last = value;
-    }
-    if (isfinite(value)) {
-        summary->min = fmin(summary->min, value);
-        summary->max = fmax(summary->max, value);
-    }
-    return true;
-}
-
-static enum rc summarise_afresh(struct call *call, const struct run *run, struct curves curves, struct err *err)
+static enum rc summarise_live(struct call *call, const struct run *run, struct curves curves, struct err *err)
 {
     if (curves.count == 0)
         return RC_OK;
     struct curve_view view;
     if (curve_view_open(call, run, WHOLE_CURVE, &view, err))
         return err->code;
-    for (size_t i = 0; i < curves.count; i++)
-        if (curve_summarise(&call->sql, &view, &curves.items[i], err))
-            return err->code;
-    return db_curves_save_summaries(&call->sql, curves, err);
+    return curves_resummarise(&call->sql, &view, curves, err);
 }
 
-static enum rc update_summaries(struct call *call, const struct change *change, int64_t hidden_from, struct err *err)
-{
-    struct arena *arena = call->sql.arena;
-    bool *is_lost = ARENA_NEW(arena, bool, change->curves.count);
-    for (const struct edit *edit = change->edits; edit < change->edits + change->count; edit++)
-        if ((hidden_from == NO_STEP || edit->point.step < hidden_from) && !follow_edit(&edit->curve->summary, edit))
-            is_lost[edit->curve - change->curves.items] = true;
-
-    struct curves followed = { .items = ARENA_NEW(arena, struct curve, change->curves.count) };
-    struct curves lost = { .items = ARENA_NEW(arena, struct curve, change->curves.count) };
-    for (size_t i = 0; i < change->curves.count; i++) {
-        struct curves *group = is_lost[i] ? &lost : &followed;
-        group->items[group->count++] = change->curves.items[i];
-    }
-    if (db_curves_save_summaries(&call->sql, followed, err))
-        return err->code;
-    return summarise_afresh(call, change->run, lost, err);
-}
-
-static enum rc apply(struct call *call, const struct change *change, struct err *err)
+static enum rc apply(struct call *call, const struct curve_change *change, struct err *err)
 {
     struct widened widened;
+    struct curves stale;
     if (db_span_widen(&call->sql, change->run->id, change->stretch, &widened, err) ||
-        chunks_edit(&call->sql, change->stretch.attempt_id, change->edits, change->count, err) ||
-        update_summaries(call, change, widened.hidden_from, err))
+        curve_change_write(&call->sql, change, widened.hidden_from, &stale, err) ||
+        summarise_live(call, change->run, stale, err))
         return err->code;
     if (widened.rewound_to == NO_STEP)
         return RC_OK;
@@ -109,7 +62,7 @@ static enum rc apply(struct call *call, const struct change *change, struct err 
     struct curves rewound;
     if (db_curves_reaching(&call->sql, change->run->id, widened.rewound_to, &rewound, err))
         return err->code;
-    return summarise_afresh(call, change->run, rewound, err);
+    return summarise_live(call, change->run, rewound, err);
 }
 
 static int compare_steps(const void *left, const void *right)
@@ -120,7 +73,7 @@ static int compare_steps(const void *left, const void *right)
 }
 
 /* Hands points to the checkpoints at their steps, and drops from `change` those that a score hides. */
-static enum rc meet_checkpoints(struct call *call, struct change *change, bool *out_changed, struct err *err)
+static enum rc meet_checkpoints(struct call *call, struct curve_change *change, bool *out_changed, struct err *err)
 {
     const int64_t *steps = NULL;
     size_t step_count = 0;
@@ -152,23 +105,6 @@ static enum rc meet_checkpoints(struct call *call, struct change *change, bool *
     return RC_OK;
 }
 
-static void add_points(struct arena *arena, struct change *change, const struct point_batch *batch)
-{
-    int64_t now_us = clock_unix_us();
-    change->edits = ARENA_NEW(arena, struct edit, batch->count);
-    for (const struct logged_point *point = batch->points; point < batch->points + batch->count; point++) {
-        change->edits[change->count++] = (struct edit){
-            .curve = &change->curves.items[point->name],
-            .point = { point->step, point->value, point->time_us ? point->time_us : now_us },
-            .keeps_time = !point->time_us,
-        };
-        if (point->step < change->stretch.from)
-            change->stretch.from = point->step;
-        if (point->step > change->stretch.to)
-            change->stretch.to = point->step;
-    }
-}
-
 struct logging {
     const char *attempt_name;
     const struct point_batch *batch;
@@ -188,15 +124,15 @@ static enum rc log_points(struct call *call, const struct run *run, void *contex
     if (work->batch->count == 0)
         return RC_OK;
 
-    struct change change = { .run = run, .stretch = { .attempt_id = work->attempt.id, .from = INT64_MAX } };
+    struct curve_change change = { .run = run, .stretch = { .attempt_id = work->attempt.id, .from = INT64_MAX } };
     int64_t curve_count = 0;
-    if (ensure_curves(call, run, &work->batch->names, &change.curves, &curve_count, err))
+    if (curve_change_name(&call->sql, &change, &work->batch->names, &curve_count, err))
         return err->code;
     if (curve_count > RUN_MOST_CURVES) {
         err_set(err, RC_TOO_LARGE, "a run has at most %d metric names", RUN_MOST_CURVES);
         return err_hint(err, "Keep what changes, such as the step, out of the names.");
     }
-    add_points(call->sql.arena, &change, work->batch);
+    curve_change_add_points(call->sql.arena, &change, work->batch);
     if (meet_checkpoints(call, &change, &work->checkpoints_changed, err) || apply(call, &change, err))
         return err->code;
     return failpoint("metrics.before_commit", err);
@@ -237,7 +173,8 @@ static enum rc record_score(struct call *call, int64_t attempt_id, struct score_
 enum rc curves_scores_changed(struct call *call, const struct run *run, const struct checkpoint *checkpoint,
                               struct err *err)
 {
-    struct change change = { .run = run, .stretch = { checkpoint->attempt_id, checkpoint->step, checkpoint->step } };
+    struct curve_change change = { .run = run,
+                                   .stretch = { checkpoint->attempt_id, checkpoint->step, checkpoint->step } };
     struct score_pair *pairs = NULL;
     if (db_score_pairs(&call->sql, checkpoint->attempt_id, checkpoint->step, &pairs, &change.count, err))
         return err->code;
@@ -249,7 +186,7 @@ enum rc curves_scores_changed(struct call *call, const struct run *run, const st
     int64_t curve_count = 0;
     for (size_t i = 0; i < change.count; i++)
         strings_add(call->sql.arena, &names, pairs[i].name);
-    if (ensure_curves(call, run, &names, &change.curves, &curve_count, err))
+    if (curve_change_name(&call->sql, &change, &names, &curve_count, err))
         return err->code;
 
     change.edits = ARENA_NEW(call->sql.arena, struct edit, change.count);

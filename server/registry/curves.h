@@ -1,13 +1,28 @@
-/* Writing curves, and keeping them in step with checkpoints. curve_reader.h reads them.
+/* The rules of a run's curves: which attempt's points are live, and how curves and checkpoints stay in step.
+ * server/metrics/ stores and reads the points.
  *
  * A run's points at a checkpoint's step and attempt become that checkpoint's metrics, whichever comes first. In the
  * other direction, the scores of the checkpoint that holds a step show on the curves, and stay when it is removed.
  * A score hides the point at its step but never becomes one, so it cannot pass to other weights saved there. */
 #pragma once
 
+#include "server/metrics/curve_reader.h"
 #include "server/registry/registry.h"
 
 struct point_batch;
+
+/* Which of a run's points to read. */
+struct curve_window {
+    const char *attempt; /* NULL: the curve as it stands, each attempt up to where a later one replaces it */
+    int64_t from;
+    int64_t to;
+};
+
+#define WHOLE_CURVE ((struct curve_window){ .to = INT64_MAX })
+
+/* RC_NOT_FOUND for an attempt that the run does not have. */
+MUST_CHECK enum rc curve_view_open(struct call *call, const struct run *run, struct curve_window window,
+                                   struct curve_view *out, struct err *err);
 
 /* Stores the points, creating the run and the attempt (NULL: the newest) if need be. */
 MUST_CHECK enum rc curves_log(struct call *call, struct run_name name, const char *attempt,

@@ -1,0 +1,30 @@
+/* Writing curves: their points, and the summaries that follow them. Everything here needs the run's lock.
+ *
+ * Order: curve_change_name, then the edits, then curve_change_write. The caller says which points are live. */
+#pragma once
+
+#include "server/metrics/curve_reader.h"
+#include "server/metrics/metric_rows.h"
+#include "server/model/registry.h"
+
+/* Edits to one attempt of a run's curves. */
+struct curve_change {
+    const struct run *run;
+    struct stretch stretch; /* the steps that it touches */
+    struct curves curves;
+    struct edit *edits; /* as chunks_edit wants them; each points into `curves` */
+    size_t count;
+};
+
+/* Finds or creates the curves of these names. `out_total` is how many the run then has, or 0 if none was created. */
+MUST_CHECK enum rc curve_change_name(struct sql *sql, struct curve_change *change, const struct strings *names,
+                                     int64_t *out_total, struct err *err);
+/* Makes an edit of each point. The change must have been given the batch's names. */
+void curve_change_add_points(struct arena *arena, struct curve_change *change, const struct point_batch *batch);
+/* Points from `hidden_from` on, unless that is NO_STEP, are stored but not summarised. `out_stale` are the curves whose
+ * summaries could not follow the edits, and need curves_resummarise. */
+MUST_CHECK enum rc curve_change_write(struct sql *sql, const struct curve_change *change, int64_t hidden_from,
+                                      struct curves *out_stale, struct err *err);
+/* Reads these curves through the view, and stores their summaries. */
+MUST_CHECK enum rc curves_resummarise(struct sql *sql, const struct curve_view *view, struct curves curves,
+                                      struct err *err);
