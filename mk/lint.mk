@@ -13,8 +13,11 @@ TYPED_FILES = $(filter-out tests/% clients/python/%,$(PYTHON_FILES))
 PACKAGE_FILES = $(filter clients/python/%,$(PYTHON_FILES))
 RUFF = $(or $(shell command -v ruff),$$(scripts/conda-env lint)/bin/ruff)
 
-.PHONY: lint lint-c lint-python lint-shell format format-c format-python
-lint: lint-c lint-python lint-shell ## Check layout, and lint C, Python and shell; FILES="a.c b.py" checks only those
+.PHONY: lint lint-layers lint-c lint-python lint-shell format format-c format-python
+lint: lint-layers lint-c lint-python lint-shell ## Check layers and layout, and lint C, Python and shell; FILES="a.c b.py" checks only those
+
+lint-layers: packages-lint
+	@$(PYTHON) scripts/check_layers.py
 
 lint-c: packages-lint
 	$(if $(C_FILES),@clang-format --dry-run --Werror $(C_FILES))
