@@ -1,5 +1,9 @@
 #include "common/caller.h"
 
+struct permit {
+    const char *project;
+};
+
 bool caller_may(const struct caller *caller, enum scope scope, const char *project)
 {
     if (scope == SCOPE_PUBLIC)
@@ -12,6 +16,41 @@ bool caller_may(const struct caller *caller, enum scope scope, const char *proje
         if (text_glob(caller->projects.items[i], project))
             return true;
     return false;
+}
+
+enum rc caller_require(const struct caller *caller, enum scope scope, const char *project, struct err *err)
+{
+    if (caller_may(caller, scope, project))
+        return RC_OK;
+    if (caller->anonymous) {
+        err_set(err, RC_UNAUTHORIZED, "this needs a token with the role '%s'", scope_name(scope));
+        return err_hint(err, "Send one: curl -H \"Authorization: Bearer $CKPT_TOKEN\" URL. An admin makes tokens with "
+                             "`ckptd token create`; the first is in the file admin-token of the server's data folder.");
+    }
+    if (caller_may(caller, scope, NULL))
+        err_set(err, RC_FORBIDDEN, "the token does not cover the project '%.200s'", project);
+    else
+        err_set(err, RC_FORBIDDEN, "this needs the role '%s', and the token has '%s'", scope_name(scope),
+                scope_name(caller->role));
+    return err_hint(err, FORBIDDEN_HINT);
+}
+
+enum rc caller_permit(struct arena *arena, const struct caller *caller, enum scope scope, const char *project,
+                      const struct permit **out, struct err *err)
+{
+    if (scope < SCOPE_READ || !project)
+        return err_set(err, RC_INTERNAL, "a permit needs a role and a project");
+    if (caller_require(caller, scope, project, err))
+        return err->code;
+    struct permit *permit = ARENA_NEW(arena, struct permit, 1);
+    permit->project = project;
+    *out = permit;
+    return RC_OK;
+}
+
+const char *permit_project(const struct permit *permit)
+{
+    return permit->project;
 }
 
 const char *scope_name(enum scope scope)

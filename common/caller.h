@@ -1,7 +1,10 @@
 /* Who is asking, and what they may do. server/access fills it in; the rest of the server only reads it. */
 #pragma once
 
+#include "common/err.h"
 #include "common/text.h"
+
+#define FORBIDDEN_HINT "GET /v1/whoami shows what this token may do. Ask an admin for one that may do more."
 
 /* Each scope includes those before it, apart from SCOPE_NOBODY. */
 enum scope {
@@ -24,5 +27,16 @@ struct caller {
 
 /* `project` may be NULL, to ask about the role alone. */
 bool caller_may(const struct caller *caller, enum scope scope, const char *project);
+/* The same, as RC_UNAUTHORIZED or RC_FORBIDDEN with a hint. */
+MUST_CHECK enum rc caller_require(const struct caller *caller, enum scope scope, const char *project, struct err *err);
 const char *scope_name(enum scope scope);
 enum scope scope_from_name(const char *name); /* SCOPE_NOBODY if there is none */
+
+/* Proof that a caller has a role in one project. The queries that find a project's rows by its name take a permit in
+ * place of the name, and only caller_permit makes one. So no code reaches those rows without naming a role. */
+struct permit;
+
+/* `scope` is SCOPE_READ or more. The permit lives in the arena, and borrows `project`. */
+MUST_CHECK enum rc caller_permit(struct arena *arena, const struct caller *caller, enum scope scope,
+                                 const char *project, const struct permit **out, struct err *err);
+const char *permit_project(const struct permit *permit);

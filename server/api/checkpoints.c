@@ -20,7 +20,7 @@ static enum rc list_checkpoints(struct request *req, struct err *err)
     struct run run;
     if (api_query_choice(req, "state", "complete, draft, trashed, all", &state, err) ||
         api_query_choice(req, "order", "asc, desc", &order, err) || api_page(req, "iii", &page, err) ||
-        run_get(&call, api_run_name(req), &run, err))
+        run_get(&call, api_run_name(req), SCOPE_READ, &run, err))
         return err->code;
     const struct checkpoint_listing listing = {
         .state = text_equal(state, "all") ? NULL : state,
@@ -54,7 +54,7 @@ static enum rc get_draft(struct request *req, struct call *call, struct err *err
     struct ref ref;
     struct run run;
     struct checkpoint draft;
-    if (api_ref(req, &ref, err) || run_get(call, api_run_name(req), &run, err) ||
+    if (api_ref(req, &ref, err) || run_get(call, api_run_name(req), SCOPE_READ, &run, err) ||
         ref_find_draft(call, &run, &ref, &draft, err))
         return err->code;
     if (draft.pk)

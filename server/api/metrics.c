@@ -111,8 +111,8 @@ static enum rc get_metrics(struct request *req, struct err *err)
     int64_t points = 0;
     const char *format = "json";
     if (read_window(req, &window, err) || request_query_int(req, "points", 1, INT64_MAX, &points, err) ||
-        api_query_choice(req, "format", "json, csv", &format, err) || run_get(&call, api_run_name(req), &run, err) ||
-        curve_view_open(&call, &run, window, view, err))
+        api_query_choice(req, "format", "json, csv", &format, err) ||
+        run_get(&call, api_run_name(req), SCOPE_READ, &run, err) || curve_view_open(&call, &run, window, view, err))
         return err->code;
 
     bool as_csv = text_equal(format, "csv");

@@ -48,8 +48,8 @@ static enum rc get_project(struct request *req, struct err *err)
     struct project project;
     struct project_totals totals;
     uint64_t used = 0;
-    if (project_get(&call, request_param(req, "project"), &project, err) ||
-        projects_total(&call, &project, 1, &totals, err) || project_used_bytes(&call, project.name, &used, err))
+    if (project_get(&call, request_param(req, "project"), SCOPE_READ, &project, err) ||
+        projects_total(&call, &project, 1, &totals, err) || project_used_bytes(&call, &project, &used, err))
         return err->code;
     json_t *body = project_to_json(&project, &totals);
     json_object_set_new(body, "used_bytes", json_integer((json_int_t)used));
@@ -72,7 +72,8 @@ static enum rc list_best(struct request *req, struct err *err)
     struct project project;
     struct best_rule rule;
     struct checkpoints best;
-    if (api_page(req, "fis", &page, err) || project_get(&call, request_param(req, "project"), &project, err) ||
+    if (api_page(req, "fis", &page, err) ||
+        project_get(&call, request_param(req, "project"), SCOPE_READ, &project, err) ||
         settings_best(req->arena, &project.settings, request_query(req, "metric"), request_query(req, "mode"), &rule,
                       err))
         return err->code;
@@ -110,7 +111,6 @@ static enum rc list_events(struct request *req, struct err *err)
     if (api_page(req, "i", &page, err))
         return err->code;
     const struct event_listing listing = {
-        .project = request_param(req, "project"),
         .run = request_param(req, "run"),
         .action = request_query(req, "action"),
         .before_id = page_int(&page, 0),
@@ -118,7 +118,7 @@ static enum rc list_events(struct request *req, struct err *err)
     };
     struct event *events = NULL;
     size_t count = 0;
-    if (project_events(&call, &listing, &events, &count, err))
+    if (project_events(&call, request_param(req, "project"), &listing, &events, &count, err))
         return err->code;
     json_t *next = page_cut(&page, &count) ? json_pack("[I]", (json_int_t)events[count - 1].id) : NULL;
     json_t *items = json_array();

@@ -89,9 +89,8 @@ enum rc api_list_runs(struct request *req, struct err *err)
     const char *sort = request_query(req, "sort");
     const char *project = request_query(req, "project");
     const char *state = "active";
-    struct run_listing listing = { .search = request_query(req, "q") };
-    if (api_query_choice(req, "state", "active, trashed", &state, err) ||
-        runs_visible(&call, project && *project ? project : NULL, &listing, err))
+    struct run_listing listing = { .project = project && *project ? project : NULL, .search = request_query(req, "q") };
+    if (api_query_choice(req, "state", "active, trashed", &state, err))
         return err->code;
     sort = sort && *sort ? sort : "-created_at";
     listing.trashed = text_equal(state, "trashed");

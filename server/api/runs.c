@@ -31,7 +31,7 @@ static enum rc get_run(struct request *req, struct err *err)
 {
     struct call call = api_call(req);
     struct run run;
-    if (run_get(&call, api_run_name(req), &run, err))
+    if (run_get(&call, api_run_name(req), SCOPE_READ, &run, err))
         return err->code;
     return reply_run(req, &call, run.id, err);
 }

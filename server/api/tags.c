@@ -16,7 +16,7 @@ static enum rc list_tags(struct request *req, struct err *err)
     struct run run;
     struct tag *tags = NULL;
     size_t count = 0;
-    if (api_page(req, "s", &page, err) || run_get(&call, api_run_name(req), &run, err) ||
+    if (api_page(req, "s", &page, err) || run_get(&call, api_run_name(req), SCOPE_READ, &run, err) ||
         tags_list(&call, &run, &tags, &count, err))
         return err->code;
     for (; count && page.cursor && strcmp(tags->name, page_text(&page, 0)) <= 0; count--)

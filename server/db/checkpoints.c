@@ -98,9 +98,11 @@ enum rc db_checkpoint_by_pk(struct sql *sql, int64_t pk, struct checkpoint *out,
     return query_one(sql, SELECT_CHECKPOINTS "checkpoints c WHERE c.pk = $1", ARGS(pk), out, err);
 }
 
-enum rc db_checkpoint_by_id(struct sql *sql, const char *id, struct checkpoint *out, struct err *err)
+enum rc db_checkpoint_by_id(struct sql *sql, int64_t project_id, const char *id, struct checkpoint *out,
+                            struct err *err)
 {
-    return query_one(sql, SELECT_CHECKPOINTS "checkpoints c WHERE c.id = $1", ARGS(id), out, err);
+    return query_one(sql, SELECT_CHECKPOINTS "checkpoints c WHERE c.id = $1 AND c.project_id = $2",
+                     ARGS(id, project_id), out, err);
 }
 
 enum rc db_checkpoint_by_tag(struct sql *sql, int64_t run_id, const char *tag, struct checkpoint *out, struct err *err)

@@ -16,7 +16,8 @@
 #define CHECKPOINT_ORDER_DESC "c.attempt_id DESC, c.step DESC"
 
 MUST_CHECK enum rc db_checkpoint_by_pk(struct sql *sql, int64_t pk, struct checkpoint *out, struct err *err);
-MUST_CHECK enum rc db_checkpoint_by_id(struct sql *sql, const char *id, struct checkpoint *out, struct err *err);
+MUST_CHECK enum rc db_checkpoint_by_id(struct sql *sql, int64_t project_id, const char *id, struct checkpoint *out,
+                                       struct err *err);
 /* Also finds one in the trash. */
 MUST_CHECK enum rc db_checkpoint_by_tag(struct sql *sql, int64_t run_id, const char *tag, struct checkpoint *out,
                                         struct err *err);

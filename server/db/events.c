@@ -12,15 +12,15 @@ enum rc db_event_add(struct sql *sql, const struct event *event, struct err *err
         err);
 }
 
-enum rc db_events_page(struct sql *sql, const struct event_listing *listing, struct event **out, size_t *out_count,
-                       struct err *err)
+enum rc db_events_page(struct sql *sql, const struct permit *permit, const struct event_listing *listing,
+                       struct event **out, size_t *out_count, struct err *err)
 {
     struct rows rows;
     if (sql_query_once(sql,
                        "SELECT id, at, project, run, actor, action, checkpoint_id, coalesce(step, -1), detail"
                        " FROM events WHERE project = $1 AND ($2::text IS NULL OR run = $2) AND id < $3"
                        " AND ($5::text IS NULL OR action = $5) ORDER BY id DESC LIMIT $4",
-                       ARGS(listing->project, listing->run, listing->before_id ? listing->before_id : INT64_MAX,
+                       ARGS(permit_project(permit), listing->run, listing->before_id ? listing->before_id : INT64_MAX,
                             listing->limit, listing->action),
                        &rows, err))
         return err->code;

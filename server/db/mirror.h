@@ -98,7 +98,6 @@ struct mirror_pins {
 
 /* Repos */
 
-MUST_CHECK enum rc db_mirror_is_project(struct sql *sql, const char *name, bool *out, struct err *err);
 MUST_CHECK enum rc db_mirror_has_namespace(struct sql *sql, const char *name, bool *out, struct err *err);
 MUST_CHECK enum rc db_mirror_repo(struct sql *sql, const char *name, int64_t ttl_ms, struct mirror_repo *out,
                                   struct err *err);

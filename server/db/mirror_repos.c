@@ -19,26 +19,12 @@ static void row_counters(struct rows *rows, struct mirror_counters *out)
     out->bytes_fetched = row_int(rows);
 }
 
-static enum rc any_row(struct sql *sql, const char *text, const char *name, bool *out, struct err *err)
-{
-    struct rows rows;
-    if (sql_query(sql, text, ARGS(name), &rows, err))
-        return err->code;
-    *out = rows.count > 0;
-    return RC_OK;
-}
-
-enum rc db_mirror_is_project(struct sql *sql, const char *name, bool *out, struct err *err)
-{
-    return any_row(sql, "SELECT 1 FROM projects WHERE name = $1", name, out, err);
-}
-
 enum rc db_mirror_has_namespace(struct sql *sql, const char *name, bool *out, struct err *err)
 {
-    return any_row(sql,
-                   "SELECT 1 FROM mirror_names"
-                   " WHERE split_part(regexp_replace(name, '^datasets/', ''), '/', 1) = $1 LIMIT 1",
-                   name, out, err);
+    return sql_bool(sql,
+                    "SELECT true FROM mirror_names"
+                    " WHERE split_part(regexp_replace(name, '^datasets/', ''), '/', 1) = $1 LIMIT 1",
+                    ARGS(name), out, err);
 }
 
 enum rc db_mirror_repo(struct sql *sql, const char *name, int64_t ttl_ms, struct mirror_repo *out, struct err *err)

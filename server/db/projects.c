@@ -23,31 +23,38 @@ void db_read_project(struct rows *rows, struct project *out)
     out->created_us = row_time_us(rows);
 }
 
-static enum rc query_project(struct sql *sql, const char *text, const char *name, struct project *out, struct err *err)
+/* Leaves `out` alone if there is no row. */
+static enum rc query_project(struct sql *sql, const char *text, struct args args, struct project *out, struct err *err)
 {
     struct rows rows;
-    if (sql_query(sql, text, ARGS(name), &rows, err))
+    if (sql_query(sql, text, args, &rows, err))
         return err->code;
-    *out = (struct project){ .name = name, .quota_bytes = -1 };
     if (rows_next(&rows))
         db_read_project(&rows, out);
     return RC_OK;
 }
 
-enum rc db_project_find(struct sql *sql, const char *name, struct project *out, struct err *err)
+enum rc db_project_exists(struct sql *sql, const char *name, bool *out, struct err *err)
 {
-    return query_project(sql, "SELECT " PROJECT_COLUMNS " FROM projects p WHERE name = $1", name, out, err);
+    return sql_bool(sql, "SELECT EXISTS (SELECT FROM projects WHERE name = $1)", ARGS(name), out, err);
 }
 
-enum rc db_project_lock(struct sql *sql, const char *name, struct project *out, struct err *err)
+enum rc db_project_find(struct sql *sql, const struct permit *permit, struct project *out, struct err *err)
 {
-    return query_project(sql, "SELECT " PROJECT_COLUMNS " FROM projects p WHERE name = $1 FOR NO KEY UPDATE", name, out,
-                         err);
+    *out = project_absent(permit_project(permit));
+    return query_project(sql, "SELECT " PROJECT_COLUMNS " FROM projects p WHERE name = $1", ARGS(out->name), out, err);
 }
 
-enum rc db_project_create(struct sql *sql, const char *name, struct err *err)
+enum rc db_project_lock(struct sql *sql, struct project *project, struct err *err)
 {
-    return sql_run(sql, "INSERT INTO projects (name) VALUES ($1) ON CONFLICT DO NOTHING", ARGS(name), err);
+    return query_project(sql, "SELECT " PROJECT_COLUMNS " FROM projects p WHERE id = $1 FOR NO KEY UPDATE",
+                         ARGS(project->id), project, err);
+}
+
+enum rc db_project_create(struct sql *sql, const struct permit *permit, struct err *err)
+{
+    return sql_run(sql, "INSERT INTO projects (name) VALUES ($1) ON CONFLICT DO NOTHING", ARGS(permit_project(permit)),
+                   err);
 }
 
 enum rc db_project_update(struct sql *sql, const struct project *project, struct err *err)

@@ -1,6 +1,7 @@
 /* Queries on projects. */
 #pragma once
 
+#include "common/caller.h"
 #include "server/db/db.h"
 #include "server/model/registry.h"
 
@@ -13,12 +14,13 @@ struct rows;
 void db_read_settings(struct rows *rows, struct run_settings *out);
 void db_read_project(struct rows *rows, struct project *out);
 
+MUST_CHECK enum rc db_project_exists(struct sql *sql, const char *name, bool *out, struct err *err);
 /* `out->id` is 0 if there is none. */
-MUST_CHECK enum rc db_project_find(struct sql *sql, const char *name, struct project *out, struct err *err);
-/* Like db_project_find, and keeps other lockers waiting until the transaction ends. Runs can still be added. */
-MUST_CHECK enum rc db_project_lock(struct sql *sql, const char *name, struct project *out, struct err *err);
+MUST_CHECK enum rc db_project_find(struct sql *sql, const struct permit *permit, struct project *out, struct err *err);
+/* Loads the project again, and keeps other lockers waiting until the transaction ends. Runs can still be added. */
+MUST_CHECK enum rc db_project_lock(struct sql *sql, struct project *project, struct err *err);
 /* Does nothing if it exists. */
-MUST_CHECK enum rc db_project_create(struct sql *sql, const char *name, struct err *err);
+MUST_CHECK enum rc db_project_create(struct sql *sql, const struct permit *permit, struct err *err);
 MUST_CHECK enum rc db_project_update(struct sql *sql, const struct project *project, struct err *err);
 /* By name, after `after`. */
 MUST_CHECK enum rc db_projects_page(struct sql *sql, const char *after, int64_t limit, struct project **out,

@@ -29,33 +29,34 @@ static void read_run(struct rows *rows, struct run *out)
     out->settings = run_effective_settings(out);
 }
 
-static enum rc query_run(struct sql *sql, const char *text, const char *project, const char *name, struct run *out,
-                         struct err *err)
+static enum rc query_run(struct sql *sql, const char *text, const struct permit *permit, const char *name,
+                         struct run *out, struct err *err)
 {
+    const char *project = permit_project(permit);
     struct rows rows;
     if (sql_query(sql, text, ARGS(project, name), &rows, err))
         return err->code;
-    *out = (struct run){ .project = { .name = project, .quota_bytes = -1 } };
+    *out = (struct run){ .project = project_absent(project) };
     if (rows_next(&rows))
         read_run(&rows, out);
     out->name = name;
     return RC_OK;
 }
 
-enum rc db_run_find(struct sql *sql, const char *project, const char *name, struct run *out, struct err *err)
+enum rc db_run_find(struct sql *sql, const struct permit *permit, const char *name, struct run *out, struct err *err)
 {
     return query_run(sql,
                      "SELECT " RUN_COLUMNS " FROM projects p LEFT JOIN runs r ON r.project_id = p.id AND r.name = $2"
                      " WHERE p.name = $1",
-                     project, name, out, err);
+                     permit, name, out, err);
 }
 
-enum rc db_run_lock(struct sql *sql, const char *project, const char *name, struct run *out, struct err *err)
+enum rc db_run_lock(struct sql *sql, const struct permit *permit, const char *name, struct run *out, struct err *err)
 {
     return query_run(sql,
                      "SELECT " RUN_COLUMNS " FROM projects p JOIN runs r ON r.project_id = p.id"
                      " WHERE p.name = $1 AND r.name = $2 FOR NO KEY UPDATE OF r",
-                     project, name, out, err);
+                     permit, name, out, err);
 }
 
 enum rc db_run_create(struct sql *sql, int64_t project_id, const char *name, struct err *err)

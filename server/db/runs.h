@@ -1,6 +1,7 @@
 /* Queries on runs. */
 #pragma once
 
+#include "common/caller.h"
 #include "server/db/db.h"
 #include "server/model/registry.h"
 
@@ -13,10 +14,10 @@
 const char *db_in_listed_projects(const struct run_listing *listing);
 
 /* `out->id` is 0 if there is none, and `out->project.id` too if the project is absent. */
-MUST_CHECK enum rc db_run_find(struct sql *sql, const char *project, const char *name, struct run *out,
+MUST_CHECK enum rc db_run_find(struct sql *sql, const struct permit *permit, const char *name, struct run *out,
                                struct err *err);
 /* Takes the run's lock until the transaction ends. `out->id` is 0 if there is none. */
-MUST_CHECK enum rc db_run_lock(struct sql *sql, const char *project, const char *name, struct run *out,
+MUST_CHECK enum rc db_run_lock(struct sql *sql, const struct permit *permit, const char *name, struct run *out,
                                struct err *err);
 /* Does nothing if it exists. */
 MUST_CHECK enum rc db_run_create(struct sql *sql, int64_t project_id, const char *name, struct err *err);

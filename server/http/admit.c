@@ -111,29 +111,17 @@ static enum rc find_room(struct exchange *exchange, struct err *err)
     return err->code;
 }
 
+/* The registry checks each project that it is asked about. This refusal comes first, and so spares sending a body. */
 static enum rc check_scope(struct request *req, struct err *err)
 {
-    const struct caller *caller = &req->caller;
     enum scope scope = req->route->scope;
     const char *project = request_param(req, "project");
-    bool registry_wide = scope == SCOPE_ADMIN && !project && !req->route->checks_projects;
-    if (scope == SCOPE_PUBLIC ||
-        (scope != SCOPE_NOBODY && caller_may(caller, scope, project) && (caller->all_projects || !registry_wide)))
+    if (caller_require(&req->caller, scope, project, err))
+        return err->code;
+    if (scope != SCOPE_ADMIN || project || req->route->checks_projects || req->caller.all_projects)
         return RC_OK;
-
-    if (caller->anonymous) {
-        err_set(err, RC_UNAUTHORIZED, "this needs a token with the role '%s'", scope_name(scope));
-        return err_hint(err, "Send one: curl -H \"Authorization: Bearer $CKPT_TOKEN\" URL. An admin makes tokens with "
-                             "`ckptd token create`; the first is in the file admin-token of the server's data folder.");
-    }
-    if (!caller_may(caller, scope, NULL))
-        err_set(err, RC_FORBIDDEN, "this needs the role '%s', and the token has '%s'", scope_name(scope),
-                scope_name(caller->role));
-    else if (project)
-        err_set(err, RC_FORBIDDEN, "the token does not cover the project '%.200s'", project);
-    else
-        err_set(err, RC_FORBIDDEN, "this concerns the whole registry, and the token covers only some projects");
-    return err_hint(err, "GET /v1/whoami shows what this token may do. Ask an admin for one that may do more.");
+    err_set(err, RC_FORBIDDEN, "this concerns the whole registry, and the token covers only some projects");
+    return err_hint(err, FORBIDDEN_HINT);
 }
 
 static enum rc authorize(struct exchange *exchange, struct err *err)

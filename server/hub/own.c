@@ -37,7 +37,7 @@ static enum rc check(struct hub_repo *repo, struct err *err)
     struct own *own = own_of(repo);
     if (run_check_name(own->name, err))
         return err_set(err, RC_NO_RUN, "%s", err->message);
-    return run_get(&own->call, own->name, &own->run, err);
+    return run_get(&own->call, own->name, SCOPE_READ, &own->run, err);
 }
 
 static enum rc resolve(struct own *own, const char *revision, struct checkpoint *out, struct err *err)

@@ -40,13 +40,12 @@ enum rc hub_repo_at(struct request *req, bool is_dataset, size_t first, size_t c
     const char *id = count == 2 ? arena_printf(req->arena, "%s/%s", parts[0], parts[1]) : parts[0];
 
     struct call call = registry_call(hub->registry, req->arena, &req->caller);
-    struct project project = { 0 };
-    AUTO_ERR struct err reserved = { 0 };
-    if (name_check_project(parts[0], &reserved) == RC_OK && project_find(&call, parts[0], &project, err))
+    bool is_project = false;
+    if (project_exists(&call, parts[0], &is_project, err))
         return err->code;
-    if (project.id != 0 && !caller_may(&req->caller, SCOPE_READ, parts[0]))
+    if (is_project && !caller_may(&req->caller, SCOPE_READ, parts[0]))
         return hub_refuse_outside_projects(id, err);
-    if (project.id != 0 && count == 2 && !is_dataset)
+    if (is_project && count == 2 && !is_dataset)
         *out = hub_own_repo(req, (struct run_name){ parts[0], parts[1] });
     else
         *out = hub_mirrored_repo(req, is_dataset ? arena_printf(req->arena, "datasets/%s", id) : id);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/names.h"
+#include "server/db/projects.h"
 #include "server/mirror/mirror.intern.h"
 
 static const char dataset_prefix[] = "datasets/";
@@ -65,7 +66,7 @@ enum rc policy_admit_name(struct mirror *mirror, struct sql *sql, const char *na
         return err_hint(err, "Write it as on the Hub: Qwen/Qwen3-0.6B, or datasets/openai/gsm8k.");
     }
     bool is_project = false;
-    if (db_mirror_is_project(sql, namespace, &is_project, err))
+    if (db_project_exists(sql, namespace, &is_project, err))
         return err->code;
     if (is_project) {
         err_set(err, RC_NO_REPO, "'%s' is a project of this registry, so %s is never asked of upstream", namespace,

@@ -23,6 +23,11 @@ struct project {
     int64_t created_us;
 };
 
+static inline struct project project_absent(const char *name)
+{
+    return (struct project){ .name = name, .quota_bytes = -1 };
+}
+
 struct project_totals {
     int64_t runs;
     int64_t checkpoints;
@@ -161,9 +166,8 @@ struct event {
     const char *detail;
 };
 
-/* Which events a list holds, newest first. */
+/* Which of a project's events a list holds, newest first. */
 struct event_listing {
-    const char *project;
     const char *run;    /* NULL: all */
     const char *action; /* NULL: all */
     int64_t before_id;  /* 0: from the newest */
@@ -188,6 +192,7 @@ enum run_order {
 
 /* Which runs a list holds, and where its page starts. */
 struct run_listing {
+    const char *project; /* NULL: all that the caller may read. The registry turns it into the next three */
     bool all_projects;
     const int64_t *project_ids;
     size_t project_count;

@@ -71,7 +71,7 @@ enum rc append_files(struct call *call, const struct run *run, const struct save
     struct checkpoint heir = base;
     heir.pk = 0;
     heir.expected_files = 0;
-    if (draft_add(call, &heir, &difference.added, marks, err) ||
+    if (draft_add(call, run, &heir, &difference.added, marks, err) ||
         db_checkpoint_end_leases(&call->sql, base.pk, &marks->metrics, err))
         return err->code;
     return draft_complete_append(call, run, &heir, &base, out, err);

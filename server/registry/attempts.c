@@ -109,7 +109,7 @@ static enum rc repeat_opening(struct call *call, const struct run *run, const st
     *out = (struct resolved){ .run = *run };
     if (!attempt->resume_id)
         return RC_OK;
-    if (db_checkpoint_by_id(&call->sql, attempt->resume_id, &out->checkpoint, err))
+    if (db_checkpoint_by_id(&call->sql, run->project.id, attempt->resume_id, &out->checkpoint, err))
         return err->code;
     if (out->checkpoint.pk && !out->checkpoint.damaged)
         return RC_OK;
@@ -161,5 +161,5 @@ enum rc attempt_open(struct call *call, struct run_name name, const char *attemp
                      struct resolved *out, struct err *err)
 {
     struct opening opening = { .attempt = attempt, .from = from, .out = out };
-    return run_write(call, name, RUN_CREATE, open_work, &opening, err);
+    return run_write(call, name, SCOPE_WRITE, RUN_CREATE, open_work, &opening, err);
 }

@@ -50,8 +50,8 @@ static enum rc take_in_run(struct call *call, const struct run *run, void *conte
 enum rc claim_take(struct call *call, const struct claim *claim, struct claimed *out, struct err *err)
 {
     struct run run = { 0 };
-    if (claim->where.run ? run_find(call, claim->where, &run, err)
-                         : project_find(call, claim->where.project, &run.project, err))
+    if (claim->where.run ? run_find(call, claim->where, SCOPE_EVAL, &run, err)
+                         : project_find(call, claim->where.project, SCOPE_EVAL, &run.project, err))
         return err->code;
     *out = (struct claimed){ 0 };
     if (!(claim->where.run ? run.id : run.project.id))
@@ -68,8 +68,8 @@ enum rc claim_take(struct call *call, const struct claim *claim, struct claimed 
             return RC_OK;
         if (failpoint("claim.before_lock", err))
             return err->code;
-        enum rc rc = run_write(call, (struct run_name){ claim->where.project, target.run }, RUN_EXISTING, take_in_run,
-                               &work, err);
+        enum rc rc = run_write(call, (struct run_name){ claim->where.project, target.run }, SCOPE_EVAL, RUN_EXISTING,
+                               take_in_run, &work, err);
         bool run_left = !claim->where.run && (rc == RC_RUN_TRASHED || rc == RC_NO_RUN);
         if (rc != RC_OK && !run_left)
             return rc;
@@ -99,14 +99,15 @@ enum rc claim_release(struct call *call, struct run_name name, const struct ref 
 {
     if (name_check_metric(metric, err))
         return err->code;
-    return run_write(call, name, RUN_EXISTING, release_in_run, &(struct releasing){ ref, metric, worker }, err);
+    return run_write(call, name, SCOPE_EVAL, RUN_EXISTING, release_in_run, &(struct releasing){ ref, metric, worker },
+                     err);
 }
 
 enum rc claims_list(struct call *call, struct run_name name, int64_t after_pk, const char *after_metric, int64_t limit,
                     struct lease **out, size_t *out_count, struct err *err)
 {
     struct run run;
-    if (run_get(call, name, &run, err))
+    if (run_get(call, name, SCOPE_READ, &run, err))
         return err->code;
     return db_leases_page(&call->sql, run.id, after_pk, after_metric, limit, out, out_count, err);
 }

@@ -155,7 +155,7 @@ static enum rc commit_work(struct call *call, const struct run *run, void *conte
     if (check_world(&draft, request, err) || check_paths(call, &draft, &request->paths, err) ||
         check_count(&place, &draft, request->file_count, err) || check_nothing_lost(call, &draft, request, err) ||
         check_not_leftovers(call, &place, &draft, request, err) ||
-        draft_add(call, &draft, &(struct files){ 0 }, &request->marks, err))
+        draft_add(call, run, &draft, &(struct files){ 0 }, &request->marks, err))
         return err->code;
 
     const int64_t *missing_ranks = NULL;
@@ -173,5 +173,6 @@ enum rc commit_draft(struct call *call, const struct commit_request *request, st
 {
     if (check_request(call->registry, request, err))
         return err->code;
-    return run_write(call, request->name, RUN_CREATE, commit_work, &(struct committing){ request, out }, err);
+    return run_write(call, request->name, SCOPE_WRITE, RUN_CREATE, commit_work, &(struct committing){ request, out },
+                     err);
 }

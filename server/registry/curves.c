@@ -142,7 +142,7 @@ enum rc curves_log(struct call *call, struct run_name name, const char *attempt,
                    const char **out_attempt, struct err *err)
 {
     struct logging work = { .attempt_name = attempt, .batch = batch };
-    if (run_write(call, name, RUN_CREATE, log_points, &work, err))
+    if (run_write(call, name, SCOPE_WRITE, RUN_CREATE, log_points, &work, err))
         return err->code;
     stat_add(&points_logged, (int64_t)batch->count);
     if (work.checkpoints_changed)

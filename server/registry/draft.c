@@ -61,12 +61,12 @@ static enum rc move_tags(struct call *call, const struct run *run, const struct 
     return RC_OK;
 }
 
-enum rc draft_add(struct call *call, struct checkpoint *draft, const struct files *files,
+enum rc draft_add(struct call *call, const struct run *run, struct checkpoint *draft, const struct files *files,
                   const struct save_marks *marks, struct err *err)
 {
     struct arena *arena = call->sql.arena;
     if ((!draft->pk && db_draft_create(&call->sql, draft, err)) ||
-        (files->count && db_files_add(&call->sql, draft->pk, project_owner(arena, draft->project), files, err)) ||
+        (files->count && db_files_add(&call->sql, draft->pk, project_owner(arena, &run->project), files, err)) ||
         db_checkpoint_set_metrics(&call->sql, draft, &marks->metrics, ORIGIN_SCORE, err))
         return err->code;
 

@@ -7,8 +7,8 @@
 struct checkpoint draft_new(const struct call *call, const struct run *run, const struct attempt *attempt,
                             int64_t step);
 /* Follow it with draft_keep or draft_complete. */
-MUST_CHECK enum rc draft_add(struct call *call, struct checkpoint *draft, const struct files *files,
-                             const struct save_marks *marks, struct err *err);
+MUST_CHECK enum rc draft_add(struct call *call, const struct run *run, struct checkpoint *draft,
+                             const struct files *files, const struct save_marks *marks, struct err *err);
 MUST_CHECK enum rc draft_keep(struct call *call, const struct run *run, const struct checkpoint *draft,
                               struct saved *out, struct err *err);
 /* Judges the files as a set, gives the draft its id and its place, and applies retention. */

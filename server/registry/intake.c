@@ -21,7 +21,7 @@ enum rc allowance_measure(struct call *call, const struct project *project, stru
     *out = (struct allowance){ .project = project, .room = UINT64_MAX };
     if (project->quota_bytes < 0)
         return RC_OK;
-    if (project_used_bytes(call, project->name, &used, err))
+    if (project_used_bytes(call, project, &used, err))
         return err->code;
     out->room = (uint64_t)project->quota_bytes - min_u64(used, (uint64_t)project->quota_bytes);
     return RC_OK;
@@ -50,7 +50,7 @@ enum rc stored_blob_judge(struct call *call, struct blob *blob, const char *path
 enum rc intake_begin(struct call *call, struct intake *intake, const struct incoming *incoming, struct err *err)
 {
     const struct project *project = intake->allowance->project;
-    const char *owner = project_owner(call->sql.arena, project->name);
+    const char *owner = project_owner(call->sql.arena, project);
     bool limited = project->quota_bytes >= 0;
     struct blob had = { 0 };
     if (incoming->digest && (incoming->skippable || limited) &&
@@ -108,12 +108,12 @@ enum rc intake_seal(struct intake *intake, struct err *err)
 /* Under the project's lock, so that uploads to different runs cannot both take the last of the room. */
 static enum rc record_within_quota(struct call *call, struct intake *intake, struct err *err)
 {
-    const char *name = intake->allowance->project->name;
-    struct project project;
+    struct project project = *intake->allowance->project;
     uint64_t before = 0;
     uint64_t after = 0;
-    if (db_project_lock(&call->sql, name, &project, err) || project_used_bytes(call, name, &before, err) ||
-        ingest_record(intake->ingest, &call->sql, &intake->blob, err) || project_used_bytes(call, name, &after, err))
+    if (db_project_lock(&call->sql, &project, err) || project_used_bytes(call, &project, &before, err) ||
+        ingest_record(intake->ingest, &call->sql, &intake->blob, err) ||
+        project_used_bytes(call, &project, &after, err))
         return err->code;
     if (project.quota_bytes >= 0 && after > (uint64_t)project.quota_bytes && after > before)
         return refuse_over_quota(&project, err);
@@ -122,7 +122,7 @@ static enum rc record_within_quota(struct call *call, struct intake *intake, str
 
 static enum rc take_stored(struct call *call, struct intake *intake, struct err *err)
 {
-    const char *owner = project_owner(call->sql.arena, intake->allowance->project->name);
+    const char *owner = project_owner(call->sql.arena, intake->allowance->project);
     struct blob locked;
     if (blobs_find(call->registry->blobs, &call->sql, owner, &intake->blob.digest, 1, &locked, err))
         return err->code;

@@ -8,16 +8,29 @@
 #include "server/registry/settings.h"
 #include "server/registry/written.h"
 
-enum rc project_find(struct call *call, const char *name, struct project *out, struct err *err)
+enum rc project_permit(struct call *call, const char *name, enum scope role, const struct permit **out, struct err *err)
 {
-    if (name_check_project(name, err))
+    if (caller_permit(call->sql.arena, call->caller, role, name, out, err))
         return err->code;
-    return db_project_find(&call->sql, name, out, err);
+    return name_check_project(name, err);
 }
 
-enum rc project_get(struct call *call, const char *name, struct project *out, struct err *err)
+enum rc project_exists(struct call *call, const char *name, bool *out, struct err *err)
 {
-    if (project_find(call, name, out, err))
+    return db_project_exists(&call->sql, name, out, err);
+}
+
+enum rc project_find(struct call *call, const char *name, enum scope role, struct project *out, struct err *err)
+{
+    const struct permit *permit = NULL;
+    if (project_permit(call, name, role, &permit, err))
+        return err->code;
+    return db_project_find(&call->sql, permit, out, err);
+}
+
+enum rc project_get(struct call *call, const char *name, enum scope role, struct project *out, struct err *err)
+{
+    if (project_find(call, name, role, out, err))
         return err->code;
     if (out->id)
         return RC_OK;
@@ -32,20 +45,20 @@ enum rc project_check_new(struct call *call, const char *name, struct err *err)
     return call->registry->check_new_project(&call->sql, call->caller, name, err);
 }
 
-enum rc project_ensure(struct call *call, const char *name, struct project *out, struct err *err)
+enum rc project_ensure(struct call *call, const struct permit *permit, struct project *out, struct err *err)
 {
-    if (project_find(call, name, out, err))
+    if (db_project_find(&call->sql, permit, out, err))
         return err->code;
     if (out->id)
         return RC_OK;
-    if (project_check_new(call, name, err) || db_project_create(&call->sql, name, err))
+    if (project_check_new(call, out->name, err) || db_project_create(&call->sql, permit, err))
         return err->code;
-    return project_get(call, name, out, err);
+    return db_project_find(&call->sql, permit, out, err);
 }
 
 struct patch {
     struct call *call;
-    const char *name;
+    const struct permit *permit;
     const json_t *changes;
     struct run scope; /* the project, with no run */
 };
@@ -54,7 +67,7 @@ static enum rc patch_work(struct sql *sql, void *context, struct err *err)
 {
     struct patch *patch = context;
     struct project *project = &patch->scope.project;
-    if (project_ensure(patch->call, patch->name, project, err) || db_project_lock(sql, patch->name, project, err))
+    if (project_ensure(patch->call, patch->permit, project, err) || db_project_lock(sql, project, err))
         return err->code;
     const char *keep_before = json_text(sql->arena, project->settings.keep);
     if (settings_apply(sql->arena, patch->changes, &project->settings, &project->quota_bytes, err) ||
@@ -67,11 +80,13 @@ static enum rc patch_work(struct sql *sql, void *context, struct err *err)
 
 enum rc project_patch(struct call *call, const char *name, const json_t *changes, struct err *err)
 {
+    struct patch patch = { .call = call, .changes = changes };
+    if (project_permit(call, name, SCOPE_WRITE, &patch.permit, err))
+        return err->code;
     if (json_object_get(changes, "quota_bytes") && !caller_may(call->caller, SCOPE_ADMIN, name)) {
         err_set(err, RC_FORBIDDEN, "only an admin may change a quota");
         return err_hint(err, "leave out quota_bytes, or use an admin token");
     }
-    struct patch patch = { .call = call, .name = name, .changes = changes };
     if (db_transact(&call->sql, patch_work, &patch, err))
         return err->code;
     registry_written(call, patch.scope.project.id, 0);
@@ -107,9 +122,9 @@ enum rc projects_total(struct call *call, const struct project *projects, size_t
     return db_projects_total(&call->sql, ids, count, out, err);
 }
 
-enum rc project_used_bytes(struct call *call, const char *name, uint64_t *out, struct err *err)
+enum rc project_used_bytes(struct call *call, const struct project *project, uint64_t *out, struct err *err)
 {
-    return blobs_usage(&call->sql, project_owner(call->sql.arena, name), out, err);
+    return blobs_usage(&call->sql, project_owner(call->sql.arena, project), out, err);
 }
 
 enum rc project_best(struct call *call, const struct project *project, struct best_rule *rule, double after_value,
@@ -128,10 +143,11 @@ enum rc project_best(struct call *call, const struct project *project, struct be
     return RC_OK;
 }
 
-enum rc project_events(struct call *call, const struct event_listing *listing, struct event **out, size_t *out_count,
-                       struct err *err)
+enum rc project_events(struct call *call, const char *name, const struct event_listing *listing, struct event **out,
+                       size_t *out_count, struct err *err)
 {
-    if (name_check_project(listing->project, err))
+    const struct permit *permit = NULL;
+    if (project_permit(call, name, SCOPE_READ, &permit, err))
         return err->code;
-    return db_events_page(&call->sql, listing, out, out_count, err);
+    return db_events_page(&call->sql, permit, listing, out, out_count, err);
 }

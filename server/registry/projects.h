@@ -3,12 +3,19 @@
 
 #include "server/registry/registry.h"
 
+/* The permission check. Refuses a caller without `role` in the project, whether or not it exists, and a bad name. */
+MUST_CHECK enum rc project_permit(struct call *call, const char *name, enum scope role, const struct permit **out,
+                                  struct err *err);
+/* Needs no role: it is for telling a project from a Hub namespace. Do not pass the answer on to one who has none. */
+MUST_CHECK enum rc project_exists(struct call *call, const char *name, bool *out, struct err *err);
 /* `out->id` is 0 if there is none. */
-MUST_CHECK enum rc project_find(struct call *call, const char *name, struct project *out, struct err *err);
+MUST_CHECK enum rc project_find(struct call *call, const char *name, enum scope role, struct project *out,
+                                struct err *err);
 /* RC_NO_PROJECT if there is none. */
-MUST_CHECK enum rc project_get(struct call *call, const char *name, struct project *out, struct err *err);
+MUST_CHECK enum rc project_get(struct call *call, const char *name, enum scope role, struct project *out,
+                               struct err *err);
 /* Inside a transaction: finds or creates it. */
-MUST_CHECK enum rc project_ensure(struct call *call, const char *name, struct project *out, struct err *err);
+MUST_CHECK enum rc project_ensure(struct call *call, const struct permit *permit, struct project *out, struct err *err);
 /* RC_OK if the caller may create a project of this name. */
 MUST_CHECK enum rc project_check_new(struct call *call, const char *name, struct err *err);
 /* Sets the members of `changes` (settings.h, and `quota_bytes`), creating the project if need be. */
@@ -22,7 +29,7 @@ MUST_CHECK enum rc projects_list(struct call *call, const char *after, size_t li
 MUST_CHECK enum rc projects_total(struct call *call, const struct project *projects, size_t count,
                                   struct project_totals *out, struct err *err);
 /* What counts against its quota: the distinct bytes that it has, in the trash and in drafts too. */
-MUST_CHECK enum rc project_used_bytes(struct call *call, const char *name, uint64_t *out, struct err *err);
+MUST_CHECK enum rc project_used_bytes(struct call *call, const struct project *project, uint64_t *out, struct err *err);
 
 /* The project's candidates for `best`, best first, after (`after_value`, `after_pk`); 0 is from the start.
  * Sets `rule->metric` if it was NULL. */
@@ -30,5 +37,5 @@ MUST_CHECK enum rc project_best(struct call *call, const struct project *project
                                 double after_value, int64_t after_pk, int64_t limit, struct checkpoints *out,
                                 struct err *err);
 
-MUST_CHECK enum rc project_events(struct call *call, const struct event_listing *listing, struct event **out,
-                                  size_t *out_count, struct err *err);
+MUST_CHECK enum rc project_events(struct call *call, const char *name, const struct event_listing *listing,
+                                  struct event **out, size_t *out_count, struct err *err);

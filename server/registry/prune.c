@@ -52,7 +52,7 @@ static enum rc find_resume(struct call *call, const struct run *run, struct chec
         return err->code;
     if (newest.saved || !newest.resume_id)
         return RC_OK;
-    return db_checkpoint_by_id(&call->sql, newest.resume_id, out, err);
+    return db_checkpoint_by_id(&call->sql, run->project.id, newest.resume_id, out, err);
 }
 
 static enum rc judge(struct call *call, const struct run *run, struct verdicts *out, struct err *err)
@@ -123,14 +123,15 @@ static enum rc prune_work(struct call *call, const struct run *run, void *verdic
 
 enum rc prune_now(struct call *call, struct run_name name, struct verdicts *out, struct err *err)
 {
-    return run_write(call, name, RUN_EXISTING, prune_work, out, err);
+    return run_write(call, name, SCOPE_WRITE, RUN_EXISTING, prune_work, out, err);
 }
 
 enum rc prune_preview(struct call *call, struct run_name name, const json_t *changes, struct verdicts *out,
                       struct err *err)
 {
     struct run run;
-    if (run_get(call, name, &run, err) || (changes && settings_apply(call->sql.arena, changes, &run.own, NULL, err)))
+    if (run_get(call, name, SCOPE_READ, &run, err) ||
+        (changes && settings_apply(call->sql.arena, changes, &run.own, NULL, err)))
         return err->code;
     run.settings = run_effective_settings(&run);
     return judge(call, &run, out, err);

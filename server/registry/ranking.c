@@ -2,6 +2,7 @@
 
 #include "common/names.h"
 #include "server/db/curves.h"
+#include "server/registry/runs.h"
 
 enum {
     MOST_CURVES_OF_A_RUN = 100
@@ -10,9 +11,10 @@ enum {
 enum rc runs_rank(struct call *call, const struct run_listing *listing, const char *metric, double after_value,
                   struct ranks *out, struct err *err)
 {
-    if (name_check_metric(metric, err))
+    struct run_listing visible = *listing;
+    if (runs_narrow(call, &visible, err) || name_check_metric(metric, err))
         return err->code;
-    return db_runs_rank(&call->sql, listing, metric, after_value, out, err);
+    return db_runs_rank(&call->sql, &visible, metric, after_value, out, err);
 }
 
 enum rc runs_progress(struct call *call, const struct run_summary *runs, size_t count, const struct strings *names,

@@ -181,7 +181,7 @@ static enum rc load_step(struct call *call, const struct run *run, const struct 
 static enum rc find_by_name(struct call *call, const struct run *run, const struct ref *ref, struct checkpoint *out,
                             struct err *err)
 {
-    if (ref->kind == REF_ID ? db_checkpoint_by_id(&call->sql, ref->text, out, err)
+    if (ref->kind == REF_ID ? db_checkpoint_by_id(&call->sql, run->project.id, ref->text, out, err)
                             : db_checkpoint_by_tag(&call->sql, run->id, ref->text, out, err))
         return err->code;
     return out->run_id == run->id ? RC_OK : no_such_ref(call, run, ref, err);
@@ -243,7 +243,7 @@ enum rc ref_resolve(struct call *call, struct run_name name, const struct ref *r
                     struct err *err)
 {
     struct run run;
-    if (run_find(call, name, &run, err))
+    if (run_find(call, name, SCOPE_READ, &run, err))
         return err->code;
     return ref_resolve_in(call, &run, ref, out, err);
 }

@@ -1,7 +1,10 @@
 /* The rules of the registry. Nothing here knows HTTP.
  *
  * Every write below a run is one transaction that first locks the run's row (runs.h), so the rules of a run never
- * race each other, on any number of nodes. */
+ * race each other, on any number of nodes.
+ *
+ * A function that takes a project's name checks the caller's role in it, before it looks anything up. One that takes a
+ * `struct project`, `run` or `checkpoint` relies on the check that loaded it. */
 #pragma once
 
 #include "common/caller.h"
@@ -34,9 +37,9 @@ struct run_name {
 };
 
 /* The name under which a project owns blobs. */
-static inline const char *project_owner(struct arena *arena, const char *project)
+static inline const char *project_owner(struct arena *arena, const struct project *project)
 {
-    return arena_printf(arena, "project:%s", project);
+    return arena_printf(arena, "project:%s", project->name);
 }
 
 static inline struct call registry_call(struct registry *registry, struct arena *arena, const struct caller *caller)

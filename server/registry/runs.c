@@ -35,16 +35,18 @@ enum rc run_absent(struct run_name name, struct err *err)
     return err_hint(err, "names are case-sensitive; GET /v1/runs?project=%s lists the runs", name.project);
 }
 
-enum rc run_find(struct call *call, struct run_name name, struct run *out, struct err *err)
+enum rc run_find(struct call *call, struct run_name name, enum scope role, struct run *out, struct err *err)
 {
-    if (run_check_name(name, err) || db_run_find(&call->sql, name.project, name.run, out, err))
+    const struct permit *permit = NULL;
+    if (project_permit(call, name.project, role, &permit, err) || name_check_run(name.run, err) ||
+        db_run_find(&call->sql, permit, name.run, out, err))
         return err->code;
     return refuse_trashed(call, out, err);
 }
 
-enum rc run_get(struct call *call, struct run_name name, struct run *out, struct err *err)
+enum rc run_get(struct call *call, struct run_name name, enum scope role, struct run *out, struct err *err)
 {
-    if (run_find(call, name, out, err))
+    if (run_find(call, name, role, out, err))
         return err->code;
     return out->id ? RC_OK : run_absent(name, err);
 }
@@ -52,6 +54,7 @@ enum rc run_get(struct call *call, struct run_name name, struct run *out, struct
 struct write {
     struct call *call;
     struct run_name name;
+    const struct permit *permit;
     enum run_access access;
     run_work_fn *work;
     void *context;
@@ -63,12 +66,12 @@ static enum rc lock_and_work(struct sql *sql, void *context, struct err *err)
     struct write *write = context;
     struct run_name name = write->name;
     struct run *run = &write->run;
-    if (db_run_lock(sql, name.project, name.run, run, err))
+    if (db_run_lock(sql, write->permit, name.run, run, err))
         return err->code;
     if (!run->id && write->access == RUN_CREATE) {
         struct project project;
-        if (project_ensure(write->call, name.project, &project, err) || db_run_create(sql, project.id, name.run, err) ||
-            db_run_lock(sql, name.project, name.run, run, err))
+        if (project_ensure(write->call, write->permit, &project, err) ||
+            db_run_create(sql, project.id, name.run, err) || db_run_lock(sql, write->permit, name.run, run, err))
             return err->code;
     }
     if (!run->id)
@@ -80,13 +83,14 @@ static enum rc lock_and_work(struct sql *sql, void *context, struct err *err)
     return failpoint("write.before_commit", err);
 }
 
-enum rc run_write(struct call *call, struct run_name name, enum run_access access, run_work_fn *work, void *context,
-                  struct err *err)
+enum rc run_write(struct call *call, struct run_name name, enum scope role, enum run_access access, run_work_fn *work,
+                  void *context, struct err *err)
 {
     struct write write = { .call = call, .name = name, .access = access, .work = work, .context = context };
+    if (project_permit(call, name.project, role, &write.permit, err) || name_check_run(name.run, err))
+        return err->code;
     /* Dying after the commit leaves a write that was never acknowledged: its retry is a repeat. */
-    if (run_check_name(name, err) || db_transact(&call->sql, lock_and_work, &write, err) ||
-        failpoint("write.after_commit", err))
+    if (db_transact(&call->sql, lock_and_work, &write, err) || failpoint("write.after_commit", err))
         return err->code;
     registry_written(call, write.run.project.id, write.run.id);
     return RC_OK;
@@ -110,22 +114,20 @@ static enum rc patch_work(struct call *call, const struct run *run, void *change
 
 enum rc run_patch(struct call *call, struct run_name name, const json_t *changes, struct err *err)
 {
-    return run_write(call, name, RUN_CREATE, patch_work, (void *)changes, err);
+    return run_write(call, name, SCOPE_WRITE, RUN_CREATE, patch_work, (void *)changes, err);
 }
 
-enum rc runs_visible(struct call *call, const char *project, struct run_listing *listing, struct err *err)
+enum rc runs_narrow(struct call *call, struct run_listing *listing, struct err *err)
 {
+    const char *project = listing->project;
     listing->all_projects = !project && call->caller->all_projects;
     if (listing->all_projects)
         return RC_OK;
 
     struct project *projects = ARENA_NEW(call->sql.arena, struct project, 1);
     size_t count = 1;
-    if (project && !caller_may(call->caller, SCOPE_READ, project)) {
-        err_set(err, RC_FORBIDDEN, "this token may not read project %s", project);
-        return err_hint(err, "ask an admin for a token whose projects include it");
-    }
-    if (project ? project_find(call, project, projects, err) : db_project_names(&call->sql, &projects, &count, err))
+    if (project ? project_find(call, project, SCOPE_READ, projects, err)
+                : db_project_names(&call->sql, &projects, &count, err))
         return err->code;
 
     int64_t *ids = ARENA_NEW(call->sql.arena, int64_t, count);
@@ -140,11 +142,22 @@ enum rc runs_visible(struct call *call, const char *project, struct run_listing 
 enum rc runs_list(struct call *call, const struct run_listing *listing, struct run_summary **out, size_t *out_count,
                   struct err *err)
 {
-    return db_runs_page(&call->sql, listing, out, out_count, err);
+    struct run_listing visible = *listing;
+    if (runs_narrow(call, &visible, err))
+        return err->code;
+    return db_runs_page(&call->sql, &visible, out, out_count, err);
 }
 
 enum rc runs_summarise(struct call *call, const int64_t *ids, size_t count, struct run_summary **out, size_t *out_count,
                        struct err *err)
 {
-    return db_runs_by_id(&call->sql, ids, count, out, out_count, err);
+    struct run_summary *found = NULL;
+    if (db_runs_by_id(&call->sql, ids, count, &found, &count, err))
+        return err->code;
+    *out = found;
+    *out_count = 0;
+    for (size_t i = 0; i < count; i++)
+        if (caller_may(call->caller, SCOPE_READ, found[i].run.project.name))
+            found[(*out_count)++] = found[i];
+    return RC_OK;
 }

@@ -11,9 +11,9 @@ enum rc run_absent(struct run_name name, struct err *err);
 
 /* `out->id` is 0 if there is no such run; `out->project` is then still filled in if the project exists.
  * A trashed run is RC_RUN_TRASHED. */
-MUST_CHECK enum rc run_find(struct call *call, struct run_name name, struct run *out, struct err *err);
+MUST_CHECK enum rc run_find(struct call *call, struct run_name name, enum scope role, struct run *out, struct err *err);
 /* Like run_find, but an absent run is RC_NO_RUN. */
-MUST_CHECK enum rc run_get(struct call *call, struct run_name name, struct run *out, struct err *err);
+MUST_CHECK enum rc run_get(struct call *call, struct run_name name, enum scope role, struct run *out, struct err *err);
 
 enum run_access {
     RUN_CREATE,       /* makes the project and the run if need be */
@@ -24,19 +24,20 @@ enum run_access {
 /* May run more than once, like any transaction's work. */
 typedef enum rc run_work_fn(struct call *call, const struct run *run, void *context, struct err *err);
 
-/* Runs `work` in a transaction that holds the run's lock. Returns once that is durable. */
-MUST_CHECK enum rc run_write(struct call *call, struct run_name name, enum run_access access, run_work_fn *work,
-                             void *context, struct err *err);
+/* Runs `work` in a transaction that holds the run's lock, if the caller has `role` in its project. Returns once that
+ * is durable. */
+MUST_CHECK enum rc run_write(struct call *call, struct run_name name, enum scope role, enum run_access access,
+                             run_work_fn *work, void *context, struct err *err);
 /* Inside run_write: notes that the run is active. */
 MUST_CHECK enum rc run_touch(struct call *call, const struct run *run, struct err *err);
 
 /* Sets the members of `changes` (settings.h), creating the run if need be. */
 MUST_CHECK enum rc run_patch(struct call *call, struct run_name name, const json_t *changes, struct err *err);
 
-/* Narrows `listing` to `project` (NULL: all) and to what the caller may read. */
-MUST_CHECK enum rc runs_visible(struct call *call, const char *project, struct run_listing *listing, struct err *err);
+/* For the lists of this folder: narrows `listing` to its `project`, or to those that the caller may read. */
+MUST_CHECK enum rc runs_narrow(struct call *call, struct run_listing *listing, struct err *err);
 MUST_CHECK enum rc runs_list(struct call *call, const struct run_listing *listing, struct run_summary **out,
                              size_t *out_count, struct err *err);
-/* The summaries of these runs, in this order; those that are gone are left out. */
+/* The summaries of these runs, in this order; those that are gone or that the caller may not read are left out. */
 MUST_CHECK enum rc runs_summarise(struct call *call, const int64_t *ids, size_t count, struct run_summary **out,
                                   size_t *out_count, struct err *err);

@@ -71,7 +71,7 @@ static enum rc attempt_to_replace(struct call *call, const struct save *save, co
 enum rc save_begin(struct call *call, const struct save_request *request, struct save *out, struct err *err)
 {
     *out = (struct save){ .request = *request };
-    if (run_find(call, request->name, &out->run, err) || check_request(call->registry, request, err))
+    if (run_find(call, request->name, SCOPE_WRITE, &out->run, err) || check_request(call->registry, request, err))
         return err->code;
     if (request->mode == SAVE_APPEND)
         return append_begin(call, out, err);
@@ -122,7 +122,7 @@ static enum rc save_at_step(struct call *call, const struct run *run, const stru
     if (request->mode != SAVE_DRAFT)
         draft.expected_files = request->mode == SAVE_COUNTED ? request->file_count : (int64_t)saving->files->count;
     draft.replaces |= request->replace;
-    if (draft_add(call, &draft, &plan.added, &request->marks, err))
+    if (draft_add(call, run, &draft, &plan.added, &request->marks, err))
         return err->code;
     if (draft.file_count == draft.expected_files)
         return draft_complete(call, run, &draft, &place, saving->out, err);
@@ -144,5 +144,5 @@ enum rc save_files(struct call *call, const struct save *save, const struct file
 {
     struct saving saving = { .save = save, .files = files, .prepare = prepare, .context = context, .out = out };
     enum run_access access = save->request.mode == SAVE_APPEND ? RUN_EXISTING : RUN_CREATE;
-    return run_write(call, save->request.name, access, save_work, &saving, err);
+    return run_write(call, save->request.name, SCOPE_WRITE, access, save_work, &saving, err);
 }

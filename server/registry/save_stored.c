@@ -32,7 +32,7 @@ static enum rc refuse_missing(const struct files *files, const struct blob *blob
 
 struct listing {
     struct call *call;
-    const char *project;
+    const struct project *project;
     struct files *files;
     struct blob *blobs; /* `blobs[i]` is for file i */
 };
@@ -69,7 +69,7 @@ static enum rc save_by_digest(struct call *call, const struct save *save, struct
                               struct err *err)
 {
     struct blob *blobs = ARENA_NEW(call->sql.arena, struct blob, files->count);
-    struct listing listing = { .call = call, .project = save->request.name.project, .files = files, .blobs = blobs };
+    struct listing listing = { .call = call, .project = &save->run.project, .files = files, .blobs = blobs };
     if (save_check(call, save, files, true, err) || attach_blobs(&listing, err) ||
         blobs_probe(call->registry->blobs, blobs, files->count, err) || refuse_missing(files, blobs, err))
         return err->code;
@@ -128,9 +128,10 @@ enum rc save_promoted(struct call *call, const struct save_request *request, con
         err_set(err, RC_BAD_REQUEST, "from must be the id of a checkpoint, and '%s' is not one", from_id);
         return err_hint(err, "GET /v1/runs/PROJECT/RUN/checkpoints/REF/id gives the id");
     }
-    if (save_begin(call, request, &save, err) || db_checkpoint_by_id(&call->sql, ref.text, &source, err))
+    if (save_begin(call, request, &save, err) ||
+        db_checkpoint_by_id(&call->sql, save.run.project.id, ref.text, &source, err))
         return err->code;
-    if (!source.pk || source.project_id != save.run.project.id) {
+    if (!source.pk) {
         err_set(err, RC_NO_REF, "project %s has no checkpoint %s", request->name.project, ref.text);
         return err_hint(err, "promotion stays inside a project; to copy from another, download it and upload it here");
     }

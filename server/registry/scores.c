@@ -98,5 +98,5 @@ enum rc scores_post(struct call *call, struct run_name name, const struct ref *r
         err_set(err, RC_BAD_REQUEST, "the body holds no score");
         return err_hint(err, "send names and numbers, such as {\"mmlu\": 0.41}");
     }
-    return run_write(call, name, RUN_EXISTING, post_work, &(struct posting){ ref, scores, out }, err);
+    return run_write(call, name, SCOPE_EVAL, RUN_EXISTING, post_work, &(struct posting){ ref, scores, out }, err);
 }

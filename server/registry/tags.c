@@ -84,7 +84,7 @@ enum rc tag_put(struct call *call, struct run_name name, const char *tag, const 
     struct tag_change change = { .tag = tag, .ref = ref, .condition = condition, .out = out };
     if (name_check_tag(tag, err))
         return err->code;
-    return run_write(call, name, RUN_EXISTING, change_work, &change, err);
+    return run_write(call, name, SCOPE_WRITE, RUN_EXISTING, change_work, &change, err);
 }
 
 enum rc tag_delete(struct call *call, struct run_name name, const char *tag, struct tag_condition condition,

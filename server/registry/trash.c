@@ -56,8 +56,8 @@ static enum rc delete_work(struct call *call, const struct run *run, void *conte
 enum rc checkpoint_delete(struct call *call, struct run_name name, const struct ref *ref, bool force,
                           struct checkpoint *out, struct err *err)
 {
-    return run_write(call, name, RUN_EXISTING, delete_work, &(struct move){ .ref = ref, .force = force, .out = out },
-                     err);
+    return run_write(call, name, SCOPE_WRITE, RUN_EXISTING, delete_work,
+                     &(struct move){ .ref = ref, .force = force, .out = out }, err);
 }
 
 static enum rc check_place_is_free(struct call *call, const struct checkpoint *checkpoint, struct err *err)
@@ -94,7 +94,8 @@ static enum rc restore_work(struct call *call, const struct run *run, void *cont
 enum rc checkpoint_restore(struct call *call, struct run_name name, const struct ref *ref, struct checkpoint *out,
                            struct err *err)
 {
-    return run_write(call, name, RUN_EXISTING, restore_work, &(struct move){ .ref = ref, .out = out }, err);
+    return run_write(call, name, SCOPE_WRITE, RUN_EXISTING, restore_work, &(struct move){ .ref = ref, .out = out },
+                     err);
 }
 
 static enum rc draft_delete_work(struct call *call, const struct run *run, void *ref, struct err *err)
@@ -111,7 +112,7 @@ static enum rc draft_delete_work(struct call *call, const struct run *run, void 
 
 enum rc draft_delete(struct call *call, struct run_name name, const struct ref *ref, struct err *err)
 {
-    return run_write(call, name, RUN_EXISTING, draft_delete_work, (void *)ref, err);
+    return run_write(call, name, SCOPE_WRITE, RUN_EXISTING, draft_delete_work, (void *)ref, err);
 }
 
 static enum rc run_delete_work(struct call *call, const struct run *run, void *context, struct err *err)
@@ -137,7 +138,7 @@ enum rc run_delete(struct call *call, struct run_name name, bool force, int64_t 
 {
     struct move move = { .force = force };
     move.out_run_id = out_id;
-    return run_write(call, name, RUN_EVEN_TRASHED, run_delete_work, &move, err);
+    return run_write(call, name, SCOPE_WRITE, RUN_EVEN_TRASHED, run_delete_work, &move, err);
 }
 
 static enum rc run_restore_work(struct call *call, const struct run *run, void *out_id, struct err *err)
@@ -152,7 +153,7 @@ static enum rc run_restore_work(struct call *call, const struct run *run, void *
 
 enum rc run_restore(struct call *call, struct run_name name, int64_t *out_id, struct err *err)
 {
-    return run_write(call, name, RUN_EVEN_TRASHED, run_restore_work, out_id, err);
+    return run_write(call, name, SCOPE_WRITE, RUN_EVEN_TRASHED, run_restore_work, out_id, err);
 }
 
 struct sweep {
@@ -188,7 +189,7 @@ enum rc trash_expire(struct registry *registry, bool early, bool dry_run, struct
         AUTO_ARENA struct arena *scratch = arena_new();
         struct call call = registry_call(registry, scratch, &collector);
         struct run_name name = { projects.items[i], runs.items[i] };
-        enum rc rc = run_write(&call, name, RUN_EVEN_TRASHED, expire_work, &sweep, err);
+        enum rc rc = run_write(&call, name, SCOPE_ADMIN, RUN_EVEN_TRASHED, expire_work, &sweep, err);
         if (rc == RC_NO_RUN) { /* another node was quicker */
             err_clear(err);
             continue;

@@ -58,7 +58,7 @@ enum rc upload_begin_blob(const struct call *call, const char *project, bool che
     struct project *found = &upload->save.run.project;
     struct blob had = { 0 };
     uint64_t offset = 0;
-    if (project_find(&upload->call, project, found, err) ||
+    if (project_find(&upload->call, project, SCOPE_WRITE, found, err) ||
         (!found->id && project_check_new(&upload->call, project, err)) ||
         (incoming->digest && upload_status(&upload->call, project, incoming->digest, &had, &offset, err)) ||
         start_intake(upload, incoming, err))
@@ -124,8 +124,11 @@ enum rc upload_finish_blob(struct upload *upload, bool keep, struct blob *out, b
 enum rc upload_status(struct call *call, const char *project, const struct digest *digest, struct blob *out,
                       uint64_t *out_offset, struct err *err)
 {
-    const char *owner = project_owner(call->sql.arena, project);
-    if (name_check_project(project, err) || blobs_find(call->registry->blobs, &call->sql, owner, digest, 1, out, err))
+    struct project found;
+    if (project_find(call, project, SCOPE_READ, &found, err))
+        return err->code;
+    const char *owner = project_owner(call->sql.arena, &found);
+    if (blobs_find(call->registry->blobs, &call->sql, owner, digest, 1, out, err))
         return err->code;
     *out_offset = out->id ? out->size : blobs_partial_offset(call->registry->blobs, owner, digest);
     return RC_OK;

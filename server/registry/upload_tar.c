@@ -112,8 +112,8 @@ static enum rc judge_link(struct tar_upload *upload, const struct file *file, st
     AUTO_ARENA struct arena *scratch = arena_new();
     struct call call = registry_call(upload->call.registry, scratch, upload->call.caller);
     struct blob blob;
-    if (blobs_find(call.registry->blobs, &call.sql, project_owner(scratch, upload->save.request.name.project),
-                   &file->digest, 1, &blob, err))
+    if (blobs_find(call.registry->blobs, &call.sql, project_owner(scratch, &upload->save.run.project), &file->digest, 1,
+                   &blob, err))
         return err->code;
     return blob.id ? stored_blob_judge(&call, &blob, file->path, err) : RC_OK;
 }

@@ -1,0 +1,118 @@
+/* The registry refuses by itself, with no router in front. It has no database here, so a lookup that came before the
+ * check would crash. */
+#include "server/registry/claims.h"
+#include "server/registry/commit.h"
+#include "server/registry/curves.h"
+#include "server/registry/projects.h"
+#include "server/registry/prune.h"
+#include "server/registry/ranking.h"
+#include "server/registry/runs.h"
+#include "server/registry/save_stored.h"
+#include "server/registry/scores.h"
+#include "server/registry/tags.h"
+#include "server/registry/trash.h"
+#include "server/registry/upload.h"
+#include "server/registry/upload_tar.h"
+#include "tests/c/check.h"
+
+#define OUT(type) (&(type){ 0 })
+#define refuses(result) assert_int_equal(result, code)
+
+static const struct run_name name = { "theirs", "run" };
+static const struct ref step = { .kind = REF_STEP, .text = "1", .step = 1 };
+
+static void try_reads(struct call *call, enum rc code, struct err *err)
+{
+    const struct run_listing listing = { .project = name.project, .limit = 1 };
+    refuses(project_get(call, name.project, SCOPE_READ, OUT(struct project), err));
+    refuses(project_events(call, name.project, OUT(struct event_listing), OUT(struct event *), OUT(size_t), err));
+    refuses(run_get(call, name, SCOPE_READ, OUT(struct run), err));
+    refuses(runs_list(call, &listing, OUT(struct run_summary *), OUT(size_t), err));
+    refuses(runs_rank(call, &listing, "loss", 0, OUT(struct ranks), err));
+    refuses(ref_resolve(call, name, &step, OUT(struct resolved), err));
+    refuses(prune_preview(call, name, NULL, OUT(struct verdicts), err));
+    refuses(claims_list(call, name, 0, NULL, 1, OUT(struct lease *), OUT(size_t), err));
+    refuses(upload_status(call, name.project, OUT(struct digest), OUT(struct blob), OUT(uint64_t), err));
+}
+
+static void try_evals(struct call *call, enum rc code, struct err *err)
+{
+    const struct metrics scores = { (const char *[]){ "loss" }, (double[]){ 1 }, 1 };
+    refuses(claim_take(call, &(struct claim){ .where = name }, OUT(struct claimed), err));
+    refuses(claim_take(call, &(struct claim){ .where.project = name.project }, OUT(struct claimed), err));
+    refuses(claim_release(call, name, &step, "loss", NULL, err));
+    refuses(scores_post(call, name, &step, &scores, OUT(struct checkpoint), err));
+}
+
+static void try_writes(struct call *call, enum rc code, struct err *err)
+{
+    const struct save_request save = { .name = name, .ref = step };
+    const struct commit_request commit = { .name = name, .attempt = "a", .rank = -1 };
+    const char *id = "0123456789012345678901234567890123456789";
+    refuses(project_patch(call, name.project, NULL, err));
+    refuses(run_patch(call, name, NULL, err));
+    refuses(attempt_open(call, name, "a", NULL, OUT(struct resolved), err));
+    refuses(curves_log(call, name, NULL, NULL, OUT(const char *), err));
+    refuses(upload_begin_file(call, &save, "f", OUT(struct incoming), OUT(struct upload *), err));
+    refuses(upload_begin_blob(call, name.project, true, OUT(struct incoming), OUT(struct upload *), err));
+    refuses(tar_upload_begin(call, &save, NULL, 0, OUT(struct tar_upload *), err));
+    refuses(save_listed(call, &save, OUT(struct files), OUT(struct saved), err));
+    refuses(save_promoted(call, &save, id, OUT(struct saved), err));
+    refuses(commit_draft(call, &commit, OUT(struct saved), err));
+    refuses(tag_put(call, name, "t", &step, (struct tag_condition){ 0 }, OUT(struct checkpoint), err));
+    refuses(prune_now(call, name, OUT(struct verdicts), err));
+    refuses(checkpoint_delete(call, name, &step, false, OUT(struct checkpoint), err));
+    refuses(checkpoint_restore(call, name, &step, OUT(struct checkpoint), err));
+    refuses(draft_delete(call, name, &step, err));
+    refuses(run_delete(call, name, false, OUT(int64_t), err));
+    refuses(run_restore(call, name, OUT(int64_t), err));
+}
+
+/* Tries everything that needs `role` or more. */
+static void assert_refused_from(enum scope role, struct caller caller, enum rc code)
+{
+    AUTO_ARENA struct arena *arena = arena_new();
+    AUTO_ERR struct err err = { 0 };
+    struct registry registry = { .max_files = 1, .max_path_bytes = 100 };
+    struct call call = registry_call(&registry, arena, &caller);
+    if (role <= SCOPE_READ)
+        try_reads(&call, code, &err);
+    if (role <= SCOPE_EVAL)
+        try_evals(&call, code, &err);
+    try_writes(&call, code, &err);
+}
+
+TEST(an_admin_of_other_projects_reaches_nothing)
+{
+    const struct caller admin = { .role = SCOPE_ADMIN, .projects = { (const char *[]){ "mine", "theirs-*" }, 2 } };
+    assert_refused_from(SCOPE_READ, admin, RC_FORBIDDEN);
+}
+
+TEST(a_role_reaches_nothing_above_it)
+{
+    assert_refused_from(SCOPE_READ, (struct caller){ .role = SCOPE_PUBLIC, .anonymous = true }, RC_UNAUTHORIZED);
+    assert_refused_from(SCOPE_EVAL, (struct caller){ .role = SCOPE_READ, .all_projects = true }, RC_FORBIDDEN);
+    assert_refused_from(SCOPE_WRITE, (struct caller){ .role = SCOPE_EVAL, .all_projects = true }, RC_FORBIDDEN);
+}
+
+TEST(a_permit_names_a_role_and_a_project)
+{
+    AUTO_ARENA struct arena *arena = arena_new();
+    AUTO_ERR struct err err = { 0 };
+    const struct caller admin = { .role = SCOPE_ADMIN, .all_projects = true };
+    const struct permit *permit = NULL;
+    assert_int_equal(caller_permit(arena, &admin, SCOPE_PUBLIC, "p", &permit, &err), RC_INTERNAL);
+    assert_int_equal(caller_permit(arena, &admin, SCOPE_READ, NULL, &permit, &err), RC_INTERNAL);
+    assert_ok(caller_permit(arena, &admin, SCOPE_READ, "p", &permit, &err), err);
+    assert_string_equal(permit_project(permit), "p");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(an_admin_of_other_projects_reaches_nothing),
+        cmocka_unit_test(a_role_reaches_nothing_above_it),
+        cmocka_unit_test(a_permit_names_a_role_and_a_project),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
