@@ -7,9 +7,9 @@
 
 static const char *why_it_goes(const struct retention_item *item)
 {
-    if (!item->current)
+    if (!item->standing.current)
         return "it was abandoned, and the run has passed it";
-    if (!item->healthy)
+    if (!item->standing.healthy)
         return "it holds NaN, and the run has passed it";
     return item->crash ? "later crash saves fill keep.crash" : "no rule keeps it";
 }

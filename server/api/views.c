@@ -1,5 +1,6 @@
 #include "server/api/views.h"
 
+#include "server/model/standing.h"
 #include "server/registry/checkpoints.h"
 
 static json_t *or_null(json_t *value)

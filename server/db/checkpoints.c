@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "server/db/query.h"
+#include "server/db/standing.h"
 
 /* Subqueries rather than joins, so that each query is planned around its checkpoints alone. */
 #define SELECT_CHECKPOINTS                                                                                             \
@@ -16,12 +17,10 @@
     " c.saved_by, c.created_at, c.read_at > now() - interval '1 minute', c.trashed_at, c.trash_cause FROM "
 
 #define IS_FINITE "m.value > '-Infinity' AND m.value < 'Infinity'"
-/* $3: whether it must be healthy; $4: whether NaN is allowed. */
-#define HEALTHY_ENOUGH "(NOT $3 OR (($4 OR NOT c.nan) AND NOT " CHECKPOINT_IS_DAMAGED "))"
 /* OFFSET 0 keeps the planner walking the metric's index, whatever it believes about the sizes of the tables. */
 #define SCORED_CHECKPOINTS                                                                                             \
     "checkpoint_metrics m, LATERAL (SELECT * FROM checkpoints WHERE pk = m.checkpoint_pk OFFSET 0) c"                  \
-    " WHERE " IS_FINITE " AND " CHECKPOINT_IS_CURRENT " AND c.kind = 'regular'"
+    " WHERE " IS_FINITE " AND " SQL_FOR_BEST
 
 static enum checkpoint_state state_from_name(const char *name)
 {
@@ -147,12 +146,10 @@ enum rc db_checkpoints_page(struct sql *sql, int64_t run_id, const struct checkp
     SELECT_CHECKPOINTS "unnest(ARRAY(" choose ")) WITH ORDINALITY chosen(pk, place),"                                  \
                        " LATERAL (SELECT * FROM checkpoints WHERE pk = chosen.pk OFFSET 0) c ORDER BY chosen.place"
 #define BEST(direction, condition, limit)                                                                              \
-    CHOSEN("SELECT c.pk FROM " SCORED_CHECKPOINTS " AND m.run_id = $1 AND m.name = $2" condition                       \
+    CHOSEN("SELECT c.pk FROM " SCORED_CHECKPOINTS " AND m.run_id = $1 AND m.name = $2 AND " condition                  \
            " ORDER BY m.value " direction ", m.at_attempt_id DESC, m.at_step DESC LIMIT " limit)
 #define LATEST(condition, limit)                                                                                       \
-    CHOSEN(                                                                                                            \
-        "SELECT c.pk FROM checkpoints c WHERE c.run_id = $1 AND $2::text IS NULL AND " CHECKPOINT_IS_CURRENT condition \
-        " ORDER BY " CHECKPOINT_ORDER_DESC " LIMIT " limit)
+    CHOSEN("SELECT c.pk" LATEST_CONTENDERS("$1", "$2::text IS NULL AND " condition) " LIMIT " limit)
 #define CHOOSE(choice, condition, limit)                                                                               \
     (!(choice)->metric   ? LATEST(condition, limit)                                                                    \
      : (choice)->highest ? BEST("DESC", condition, limit)                                                              \
@@ -163,17 +160,15 @@ enum rc db_checkpoints_choose(struct sql *sql, const struct checkpoint_choice *c
 {
     /* With its limit as a parameter, PostgreSQL plans the statement at every call, at several times its own cost. */
     if (choice->limit == 1 && !choice->healthy_only)
-        return query_many(sql, CHOOSE(choice, "", "1"), ARGS(choice->run_id, choice->metric), out, err);
-    return query_many(sql, CHOOSE(choice, " AND " HEALTHY_ENOUGH, "$5"),
-                      ARGS(choice->run_id, choice->metric, choice->healthy_only, choice->allow_nan, choice->limit), out,
-                      err);
+        return query_many(sql, CHOOSE(choice, "true", "1"), ARGS(choice->run_id, choice->metric), out, err);
+    return query_many(sql, CHOOSE(choice, "(NOT $3 OR " SQL_HEALTHY ")", "$4"),
+                      ARGS(choice->run_id, choice->metric, choice->healthy_only, choice->limit), out, err);
 }
 
 #define RANK(compare, direction)                                                                                       \
     CHOSEN("SELECT c.pk FROM " SCORED_CHECKPOINTS " AND m.project_id = $1 AND m.name = $2 AND m.value " compare        \
-           "= $3 AND (m.value <> $3 OR m.checkpoint_pk < $4) AND NOT " CHECKPOINT_IS_DAMAGED                           \
-           " AND (SELECT r.trashed_at IS NULL AND (NOT c.nan OR coalesce(r.allow_nan,"                                 \
-           "  (SELECT allow_nan FROM projects WHERE id = $1))) FROM runs r WHERE r.id = c.run_id)"                     \
+           "= $3 AND (m.value <> $3 OR m.checkpoint_pk < $4) AND " SQL_HEALTHY                                         \
+           " AND (SELECT trashed_at IS NULL FROM runs WHERE id = c.run_id)"                                            \
            " ORDER BY m.value " direction ", m.checkpoint_pk DESC LIMIT $5")
 
 enum rc db_checkpoints_rank(struct sql *sql, int64_t project_id, const struct best_rule *rule, double after_value,

@@ -4,17 +4,6 @@
 #include "server/db/db.h"
 #include "server/model/registry.h"
 
-/* Conditions on `checkpoints c`, for the query files. */
-
-/* It may be `latest`, if it is healthy. */
-#define CHECKPOINT_IS_CURRENT "(c.state = 'complete' AND c.placed AND NOT c.abandoned)"
-/* Damaged blobs are rare, so this starts from them and is free while there are none. */
-#define CHECKPOINT_IS_DAMAGED                                                                                          \
-    "(CASE WHEN EXISTS (SELECT FROM blobs WHERE damaged_at IS NOT NULL) THEN (SELECT true FROM files f"                \
-    " WHERE f.checkpoint_pk = c.pk AND f.blob_id = ANY (ARRAY(SELECT id FROM blobs WHERE damaged_at IS NOT NULL))"     \
-    " LIMIT 1) IS NOT NULL ELSE false END)"
-#define CHECKPOINT_ORDER_DESC "c.attempt_id DESC, c.step DESC"
-
 MUST_CHECK enum rc db_checkpoint_by_pk(struct sql *sql, int64_t pk, struct checkpoint *out, struct err *err);
 MUST_CHECK enum rc db_checkpoint_by_id(struct sql *sql, int64_t project_id, const char *id, struct checkpoint *out,
                                        struct err *err);
@@ -27,12 +16,11 @@ MUST_CHECK enum rc db_checkpoints_at_step(struct sql *sql, int64_t run_id, int64
 MUST_CHECK enum rc db_checkpoints_page(struct sql *sql, int64_t run_id, const struct checkpoint_listing *listing,
                                        struct checkpoints *out, struct err *err);
 
-/* How to choose among a run's current checkpoints: the last, or the regular one with the best finite value. */
+/* How to choose among a run's contenders (server/model/standing.h): for `latest`, or for `best` by a metric. */
 struct checkpoint_choice {
     int64_t run_id;
     const char *metric; /* NULL: the last */
     bool highest;
-    bool allow_nan;
     bool healthy_only;
     int64_t limit;
 };
@@ -40,7 +28,7 @@ struct checkpoint_choice {
 /* The first choice first. */
 MUST_CHECK enum rc db_checkpoints_choose(struct sql *sql, const struct checkpoint_choice *choice,
                                          struct checkpoints *out, struct err *err);
-/* A project's healthy, regular, current checkpoints with a finite value, best first; ties go to the later save. */
+/* A project's healthy contenders for `best` that have a finite value, best first; ties go to the later save. */
 MUST_CHECK enum rc db_checkpoints_rank(struct sql *sql, int64_t project_id, const struct best_rule *rule,
                                        double after_value, int64_t after_pk, int64_t limit, struct checkpoints *out,
                                        struct err *err);

@@ -1,7 +1,7 @@
 #include "server/db/leases.h"
 
-#include "server/db/checkpoints.h"
 #include "server/db/query.h"
+#include "server/db/standing.h"
 
 /* Expiry goes by clock_timestamp(), since now() predates any wait for the run's lock.
  * leases.expiries counts the leases before the row's own. */
@@ -9,12 +9,10 @@
 #define LACKS_METRIC "NOT EXISTS (SELECT FROM checkpoint_metrics m WHERE m.checkpoint_pk = c.pk AND m.name = $2)"
 
 #define WAITING(scope, order)                                                                                          \
-    "SELECT c.pk, r.name FROM checkpoints c JOIN runs r ON r.id = c.run_id JOIN projects p ON p.id = r.project_id"     \
-    " WHERE " scope " = $1 AND r.trashed_at IS NULL AND " CHECKPOINT_IS_CURRENT " AND " LACKS_METRIC                   \
+    "SELECT c.pk, r.name FROM checkpoints c JOIN runs r ON r.id = c.run_id"                                            \
+    " WHERE " scope " = $1 AND r.trashed_at IS NULL AND " SQL_FOR_CLAIMS " AND " LACKS_METRIC                          \
     " AND NOT EXISTS (SELECT FROM leases l WHERE l.checkpoint_pk = c.pk AND l.metric = $2"                             \
-    " AND (l.expires_at > clock_timestamp() OR l.expiries + 1 >= $3))"                                                 \
-    " AND (NOT c.nan OR coalesce(r.allow_nan, p.allow_nan, false)) AND NOT " CHECKPOINT_IS_DAMAGED " ORDER BY " order  \
-    " LIMIT 1"
+    " AND (l.expires_at > clock_timestamp() OR l.expiries + 1 >= $3)) AND " SQL_HEALTHY " ORDER BY " order " LIMIT 1"
 
 static const char HELD[] =
     "SELECT c.pk, r.name FROM leases l JOIN checkpoints c ON c.pk = l.checkpoint_pk JOIN runs r ON r.id = c.run_id"

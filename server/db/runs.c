@@ -1,18 +1,16 @@
 #include "server/db/runs.h"
 
-#include "server/db/checkpoints.h"
 #include "server/db/projects.h"
 #include "server/db/query.h"
+#include "server/db/standing.h"
 
 #define OWN_SETTINGS_COLUMNS SETTINGS_COLUMNS("r")
 #define RUN_COLUMNS                                                                                                    \
     PROJECT_COLUMNS ", r.id, r.name, " OWN_SETTINGS_COLUMNS                                                            \
                     ", r.kept_count, r.kept_bytes, r.created_at, r.updated_at, r.trashed_at"
-/* Follows a subquery `r` of runs. */
-#define SUMMARY_JOINS                                                                                                  \
-    " JOIN projects p ON p.id = r.project_id LEFT JOIN LATERAL (SELECT c.id, c.step FROM checkpoints c"                \
-    " WHERE c.run_id = r.id AND " CHECKPOINT_IS_CURRENT " AND (NOT c.nan OR coalesce(r.allow_nan, p.allow_nan))"       \
-    " AND NOT " CHECKPOINT_IS_DAMAGED " ORDER BY " CHECKPOINT_ORDER_DESC " LIMIT 1) latest ON true"
+/* Both follow a subquery `r` of runs. */
+#define LATEST_OF_RUN "SELECT c.id, c.step" LATEST_CONTENDERS("r.id", SQL_HEALTHY) " LIMIT 1"
+#define SUMMARY_JOINS " JOIN projects p ON p.id = r.project_id LEFT JOIN LATERAL (" LATEST_OF_RUN ") latest ON true"
 #define SUMMARY_COLUMNS RUN_COLUMNS ", latest.id, latest.step"
 
 static void read_run(struct rows *rows, struct run *out)

@@ -8,18 +8,6 @@
 #include "server/db/checkpoints.h"
 #include "server/db/files.h"
 
-const char *checkpoint_health(const struct checkpoint *checkpoint)
-{
-    if (checkpoint->damaged)
-        return "damaged";
-    return checkpoint->nan ? "nan" : "ok";
-}
-
-bool checkpoint_is_healthy(const struct checkpoint *checkpoint, const struct run *run)
-{
-    return !checkpoint->damaged && (!checkpoint->nan || json_is_true(run->settings.allow_nan));
-}
-
 bool checkpoint_metric(const struct checkpoint *checkpoint, const char *name, double *out)
 {
     for (size_t i = 0; i < checkpoint->metrics.count; i++) {

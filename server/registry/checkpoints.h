@@ -3,10 +3,6 @@
 
 #include "server/registry/registry.h"
 
-/* "ok", "nan" or "damaged". */
-const char *checkpoint_health(const struct checkpoint *checkpoint);
-/* Whether it may be handed out to resume from, in this run. */
-bool checkpoint_is_healthy(const struct checkpoint *checkpoint, const struct run *run);
 bool checkpoint_metric(const struct checkpoint *checkpoint, const char *name, double *out);
 /* Its address by id, from /v1 on. */
 const char *checkpoint_path(struct arena *arena, const struct checkpoint *checkpoint);

@@ -21,7 +21,7 @@ static void take_values(const struct best_rule *rule, const struct verdicts *ver
             struct retention_item *item = &verdicts->items[i];
             if (!checkpoint_metric(&verdicts->checkpoints.items[i], names.items[n], &item->value))
                 item->value = NAN;
-            usable |= retention_is_candidate(item) && isfinite(item->value);
+            usable |= item->standing.may_be_best && isfinite(item->value);
         }
     }
 }
@@ -76,8 +76,7 @@ static enum rc judge(struct call *call, const struct run *run, struct verdicts *
         out->items[i] = (struct retention_item){
             .step = checkpoint->step,
             .crash = checkpoint->crash,
-            .current = checkpoint->placed && !checkpoint->abandoned,
-            .healthy = checkpoint_is_healthy(checkpoint, run),
+            .standing = checkpoint_standing(checkpoint, &run->settings),
             .damaged = checkpoint->damaged,
             .tagged = checkpoint->tags.count > 0,
             .leased = has_id(leased, leased_count, checkpoint->pk),

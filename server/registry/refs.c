@@ -6,6 +6,7 @@
 #include "common/names.h"
 #include "server/db/attempts.h"
 #include "server/db/checkpoints.h"
+#include "server/model/standing.h"
 #include "server/registry/attempts.h"
 #include "server/registry/checkpoints.h"
 #include "server/registry/runs.h"
@@ -94,18 +95,18 @@ static enum rc choose(struct call *call, const struct run *run, const char *metr
         .run_id = run->id,
         .metric = metric,
         .highest = highest,
-        .allow_nan = json_is_true(run->settings.allow_nan),
         .limit = 1,
     };
     struct checkpoints first;
     if (db_checkpoints_choose(&call->sql, &choice, &first, err))
         return err->code;
-    if (first.count && !checkpoint_is_healthy(first.items, run)) {
+    if (first.count && !checkpoint_standing(first.items, &run->settings).healthy) {
         choice.limit = SKIPPED_MAX;
         if (db_checkpoints_choose(&call->sql, &choice, &out->skipped, err))
             return err->code;
         size_t unhealthy = 0;
-        while (unhealthy < out->skipped.count && !checkpoint_is_healthy(&out->skipped.items[unhealthy], run))
+        while (unhealthy < out->skipped.count &&
+               !checkpoint_standing(&out->skipped.items[unhealthy], &run->settings).healthy)
             unhealthy++;
         out->skipped.count = unhealthy;
 

@@ -19,11 +19,6 @@ const char *keep_reason_text(enum keep_reason reason)
     return words[reason].text;
 }
 
-bool retention_is_candidate(const struct retention_item *item)
-{
-    return item->current && item->healthy && !item->crash;
-}
-
 static void keep_if(struct retention_item *item, bool condition, enum keep_reason reason)
 {
     if (condition)
@@ -112,7 +107,7 @@ static void keep_around_latest(const struct keep_policy *policy, struct retentio
     int64_t crashes = 0;
     for (size_t i = count; i-- > 0;) {
         struct retention_item *item = &items[i];
-        if (!item->current || !item->healthy)
+        if (!item->standing.may_be_latest)
             continue;
         if (!latest)
             latest = item;
@@ -140,7 +135,7 @@ void retention_decide(const struct keep_policy *policy, bool highest, struct ret
         keep_if(item, item->leased, KEEP_LEASED);
         keep_if(item, item->damaged, KEEP_DAMAGED);
         keep_if(item, item->restored, KEEP_RESTORED);
-        if (retention_is_candidate(item)) {
+        if (item->standing.may_be_best) {
             keep_if(item, item->unscored, KEEP_RULE_UNSCORED);
             chosen[candidates.count++] = item;
         }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "common/text.h"
+#include "server/model/standing.h"
 
 struct keep_schedule {
     int64_t steps; /* matches the multiples of this */
@@ -48,9 +49,8 @@ enum keep_reason {
 struct retention_item {
     int64_t step;
     double value; /* of the metric that `best` goes by; NaN if it has none */
+    struct standing standing;
     bool crash;
-    bool current; /* holds its place, and is not abandoned */
-    bool healthy;
     bool damaged;
     bool tagged;
     bool leased;
@@ -63,7 +63,5 @@ struct retention_item {
 /* `items` are in the order (attempt, step). `highest`: a higher value is better. */
 void retention_decide(const struct keep_policy *policy, bool highest, struct retention_item *items, size_t count);
 
-/* Healthy, current and regular: only these fill a slot of `last`, `best` or `every`. */
-bool retention_is_candidate(const struct retention_item *item);
 const char *keep_reason_name(enum keep_reason reason);
 const char *keep_reason_text(enum keep_reason reason);

@@ -22,6 +22,19 @@ static bool one_in(uint64_t chances)
     return pick_below(chances) == 0;
 }
 
+static struct standing standing_of(const struct retention_item *item, bool abandoned, bool nan)
+{
+    const struct checkpoint checkpoint = {
+        .state = STATE_COMPLETE,
+        .placed = true,
+        .abandoned = abandoned,
+        .crash = item->crash,
+        .damaged = item->damaged,
+        .nan = nan,
+    };
+    return checkpoint_standing(&checkpoint, &(struct run_settings){ 0 });
+}
+
 static void pick_story(struct story *story)
 {
     static const double values[] = { 0.1, 0.2, 0.2, 0.5, -1, NAN, NAN, INFINITY, -INFINITY };
@@ -43,9 +56,9 @@ static void pick_story(struct story *story)
         step = one_in(5) ? (int64_t)pick_below(10) : step + 1 + (int64_t)pick_below(3); /* a new attempt, or on */
         struct retention_item *item = &story->items[i];
         *item = (struct retention_item){ .step = step, .value = PICK_FROM(values), .crash = one_in(5) };
-        item->current = !one_in(6);
+        bool abandoned = one_in(6);
         item->damaged = one_in(12);
-        item->healthy = !item->damaged && !one_in(8);
+        item->standing = standing_of(item, abandoned, !item->damaged && one_in(8));
         item->tagged = one_in(15);
         item->leased = one_in(15);
         item->restored = one_in(20);
@@ -56,7 +69,7 @@ static void pick_story(struct story *story)
 
 static bool usable(const struct retention_item *item)
 {
-    return item->current && item->healthy;
+    return item->standing.current && item->standing.healthy;
 }
 
 static bool regular(const struct retention_item *item)
@@ -181,7 +194,9 @@ TEST(an_unhealthy_save_costs_no_other_checkpoint)
         pick_story(&story);
         decide(&story);
         struct story after = story;
-        after.items[after.count++] = (struct retention_item){ .step = 100, .value = -5, .current = true };
+        struct retention_item *added = &after.items[after.count++];
+        *added = (struct retention_item){ .step = 100, .value = -5 };
+        added->standing = standing_of(added, false, true);
         decide(&after);
         for (size_t i = 0; i < story.count; i++)
             assert_int_equal(after.items[i].reasons, story.items[i].reasons);

@@ -1,0 +1,27 @@
+/* The rules of server/model/standing.h as SQL on `checkpoints c`. Only for the query files in this folder. */
+#pragma once
+
+#include "server/model/standing.h"
+
+#define AND_IN_SQL(in_c, in_sql) " AND (" in_sql ")"
+#define SQL_HOLDS(RULE) "(true" RULE(AND_IN_SQL) ")"
+#define SQL_HEALTHY SQL_HOLDS(IS_HEALTHY)
+#define SQL_FOR_LATEST SQL_HOLDS(CONTENDS_FOR_LATEST)
+#define SQL_FOR_BEST SQL_HOLDS(CONTENDS_FOR_BEST)
+#define SQL_FOR_CLAIMS SQL_HOLDS(CONTENDS_FOR_CLAIMS)
+
+/* As run_effective_settings has it. It is looked up only for the few checkpoints that hold NaN. */
+#define RUN_ALLOWS_NAN                                                                                                 \
+    "(SELECT coalesce(allow_nan, (SELECT allow_nan FROM projects WHERE id = c.project_id), false)"                     \
+    " FROM runs WHERE id = c.run_id)"
+/* Damaged blobs are rare, so this starts from them and is free while there are none. */
+#define CHECKPOINT_IS_DAMAGED                                                                                          \
+    "(CASE WHEN EXISTS (SELECT FROM blobs WHERE damaged_at IS NOT NULL) THEN (SELECT true FROM files f"                \
+    " WHERE f.checkpoint_pk = c.pk AND f.blob_id = ANY (ARRAY(SELECT id FROM blobs WHERE damaged_at IS NOT NULL))"     \
+    " LIMIT 1) IS NOT NULL ELSE false END)"
+
+#define CHECKPOINT_ORDER_DESC "c.attempt_id DESC, c.step DESC"
+/* A run's contenders for `latest` that meet `condition`, the first choice first. It starts at FROM. */
+#define LATEST_CONTENDERS(run_id, condition)                                                                           \
+    " FROM checkpoints c WHERE c.run_id = " run_id " AND " SQL_FOR_LATEST " AND " condition                            \
+    " ORDER BY " CHECKPOINT_ORDER_DESC
