@@ -8,19 +8,51 @@
 
 #define PROBING_THREADS 8
 
-enum rc blobs_find(struct blobs *blobs, struct sql *sql, const char *owner, const struct digest *digests, size_t count,
-                   struct blob *out, struct err *err)
+enum effect {
+    LOOK_UP,
+    RESERVE,
+    LOCK,
+};
+
+static enum rc find(struct sql *sql, enum effect effect, const char *owner, const struct digest *digests, size_t count,
+                    struct blob *out, struct err *err)
 {
-    (void)blobs;
-    /* A transaction is about to use the blobs, which fulfils their promise; any other caller is about to make one. */
-    bool promise = sql->connection == NULL;
     struct blob_row *rows = ARENA_NEW(sql->arena, struct blob_row, count);
-    if (db_blobs_touch(sql, owner, digests, count, promise, rows, err))
+    if (effect == LOOK_UP ? db_blobs_lookup(sql, owner, digests, count, rows, err)
+                          : db_blobs_touch(sql, owner, digests, count, effect == RESERVE, rows, err))
         return err->code;
     for (size_t i = 0; i < count; i++)
         out[i] =
             (struct blob){ .id = rows[i].id, .digest = digests[i], .size = rows[i].size, .report = rows[i].report };
     return RC_OK;
+}
+
+enum rc blobs_lookup(struct sql *sql, const char *owner, const struct digest *digests, size_t count, struct blob *out,
+                     struct err *err)
+{
+    return find(sql, LOOK_UP, owner, digests, count, out, err);
+}
+
+enum rc blobs_reserve(struct sql *sql, const char *owner, const struct digest *digests, size_t count, struct blob *out,
+                      struct err *err)
+{
+    return find(sql, RESERVE, owner, digests, count, out, err);
+}
+
+enum rc blobs_lock(struct sql *sql, const char *owner, const struct digest *digests, size_t count, struct blob *out,
+                   struct err *err)
+{
+    return find(sql, LOCK, owner, digests, count, out, err);
+}
+
+enum rc blobs_owns(struct sql *sql, const char *owner, const struct digest *digest, bool *out, struct err *err)
+{
+    return db_blob_is_owned(sql, owner, digest, out, err);
+}
+
+enum rc blobs_grant(struct sql *sql, const char *owner, const int64_t *ids, size_t count, struct err *err)
+{
+    return db_blobs_add_owner(sql, owner, ids, count, false, err);
 }
 
 struct probing {
@@ -45,15 +77,17 @@ enum rc blobs_probe(struct blobs *blobs, struct blob *items, size_t count, struc
     return parallel_for(count, PROBING_THREADS, probe_one, &(struct probing){ blobs, items }, err);
 }
 
-enum rc blobs_inspect(struct blobs *blobs, struct arena *arena, struct blob *blob, struct err *err)
+enum rc blobs_ensure_report(struct blobs *blobs, struct arena *arena, struct blob *blob, struct err *err)
 {
+    struct sql sql = blobs_sql(blobs, arena);
+    if (!blob->report && db_blob_report(&sql, blob->id, &blob->report, err))
+        return err->code;
     if (blob->report)
         return RC_OK;
     AUTO_SOURCE struct source *bytes = NULL;
     AUTO_JSON json_t *report = NULL;
     if (blobs_open(blobs, blob->id, &bytes, err) || formats_inspect(bytes, NULL, &report, err))
         return err->code;
-    struct sql sql = blobs_sql(blobs, arena);
     const char *text = json_text(arena, report);
     if (db_blob_set_report(&sql, blob->id, text, err))
         return err->code;

@@ -18,16 +18,29 @@ struct blob {
     const char *report; /* see formats.h; NULL if nobody has looked inside */
 };
 
-/* Finds the owner's undamaged blobs, in one statement: `out[i]` answers `digests[i]`. Those found stay for the draft
- * TTL. Outside a transaction that is a promise, kept even when space is short. Inside one, where they are about to be
- * referred to, it ends the promise and locks them against GC. */
-MUST_CHECK enum rc blobs_find(struct blobs *blobs, struct sql *sql, const char *owner, const struct digest *digests,
-                              size_t count, struct blob *out, struct err *err);
+/* These three find the owner's undamaged blobs, in one statement: `out[i]` answers `digests[i]`. */
+/* Changes nothing. */
+MUST_CHECK enum rc blobs_lookup(struct sql *sql, const char *owner, const struct digest *digests, size_t count,
+                                struct blob *out, struct err *err);
+/* Promises to keep them for the draft TTL, even when space is short. */
+MUST_CHECK enum rc blobs_reserve(struct sql *sql, const char *owner, const struct digest *digests, size_t count,
+                                 struct blob *out, struct err *err);
+/* For the transaction that is about to refer to them: ends their promise, and holds off GC until the commit. */
+MUST_CHECK enum rc blobs_lock(struct sql *sql, const char *owner, const struct digest *digests, size_t count,
+                              struct blob *out, struct err *err);
+
+/* Whether the bytes count as the owner's, damaged or not. */
+MUST_CHECK enum rc blobs_owns(struct sql *sql, const char *owner, const struct digest *digest, bool *out,
+                              struct err *err);
+/* Makes held blobs the owner's, who must have supplied all their bytes. Passes over any that GC has taken. */
+MUST_CHECK enum rc blobs_grant(struct sql *sql, const char *owner, const int64_t *ids, size_t count, struct err *err);
+
 /* A quick look before a client is spared an upload: clears the id of each whose copy in the store is lost, cut short or
  * changed at its end. Not for use in a transaction. */
 MUST_CHECK enum rc blobs_probe(struct blobs *blobs, struct blob *items, size_t count, struct err *err);
-/* Gives a blob that was stored unchecked its report. Reads the bytes, so not for use in a transaction. */
-MUST_CHECK enum rc blobs_inspect(struct blobs *blobs, struct arena *arena, struct blob *blob, struct err *err);
+/* Sets `blob->report`. If the blob was stored unchecked, this reads its bytes and stores the report, so it is not for
+ * use in a transaction. */
+MUST_CHECK enum rc blobs_ensure_report(struct blobs *blobs, struct arena *arena, struct blob *blob, struct err *err);
 
 /* A source whose every byte is checked against its block checksum before it is handed over. Lost or changed bytes
  * mark the blob and give RC_DAMAGED_BLOB, as does opening a marked blob; other failures mark nothing. */
@@ -38,8 +51,8 @@ uint64_t blobs_partial_offset(struct blobs *blobs, const char *owner, const stru
 /* The bytes of the distinct blobs that an owner has. */
 MUST_CHECK enum rc blobs_usage(struct sql *sql, const char *owner, uint64_t *out_bytes, struct err *err);
 
-/* Keeps blobs from GC while a long request gathers them, however short the draft TTL. Ends when freed, or soon after
- * its node dies. */
+/* Keeps blobs from GC while a long request gathers them, before they have an owner. Ends when freed, or soon after its
+ * node dies. */
 struct blob_hold;
 MUST_CHECK enum rc blob_hold_new(struct blobs *blobs, struct blob_hold **out, struct err *err);
 void blob_hold_free(struct blob_hold *hold);

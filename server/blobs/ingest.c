@@ -64,9 +64,9 @@ static enum rc admit(struct blobs *blobs, const struct ingest_spec *spec, struct
     /* The files of one request share a look at the marker. */
     if (spec->hold ? identity_check_recent(blobs, err) : blobs_check_store(blobs, err))
         return err->code;
-    if (sized && space_require_in_store(blobs, spec->size, err))
+    if (sized && space_make_room_in_store(blobs, spec->size, err))
         return err->code;
-    return space_require(blobs, sized ? spec->size - spec->offset : 0, err);
+    return space_make_room(blobs, sized ? spec->size - spec->offset : 0, err);
 }
 
 static enum rc open_parts(struct ingest *ingest, struct err *err)
@@ -118,7 +118,7 @@ static enum rc book(struct ingest *ingest, size_t length, struct err *err)
     unbook(ingest, ingest->booked_bytes);
     uint64_t step = min_u64(max_u64(ingest->filled, MIN_BOOKING_BYTES), MAX_BOOKING_BYTES);
     step = max_u64(min_u64(step, ingest->spec.size - ingest->filled), length);
-    if (space_require(ingest->blobs, step, err))
+    if (space_make_room(ingest->blobs, step, err))
         return err->code;
     ingest->booked_bytes = step;
     ingest->blobs->booked_bytes += step;
@@ -220,7 +220,7 @@ static enum rc check(struct ingest *ingest, struct blob *blob, struct err *err)
         return err->code;
     copy_finish(ingest->copy, blob);
     if (check_digest(ingest, &blob->digest, err) || inspect(ingest, blob, err) ||
-        space_require_in_store(ingest->blobs, size, err))
+        space_make_room_in_store(ingest->blobs, size, err))
         return err->code;
     return check_twin(ingest, &blob->digest, err);
 }
@@ -267,34 +267,29 @@ enum rc ingest_seal(struct ingest *ingest, struct blob *out, struct err *err)
     return RC_OK;
 }
 
-struct recording {
-    struct ingest *ingest;
-    struct blob blob;
-};
-
-static enum rc record(struct sql *sql, void *context, struct err *err)
+static enum rc publish(struct ingest *ingest, struct sql *sql, struct blob *out, struct err *err)
 {
-    struct recording *recording = context;
-    struct ingest *ingest = recording->ingest;
-    struct blob_hold *hold = ingest->spec.hold;
-    if (hold)
-        hold->used = true;
-    if (copy_publish(ingest->copy, sql, &recording->blob, err) ||
-        db_blob_add_owner(sql, recording->blob.id, ingest->owner, ingest->spec.promise, hold ? hold->id : 0,
-                          ingest->key.lease_id, err))
-        return err->code;
-    return failpoint("ingest.before_commit", err);
+    if (ingest->stage != STAGE_STORED || !sql->connection)
+        return err_set(err, RC_INTERNAL, "an upload was recorded before it was sealed, or outside a transaction");
+    return copy_publish(ingest->copy, sql, out, err);
 }
 
 enum rc ingest_record(struct ingest *ingest, struct sql *sql, struct blob *out, struct err *err)
 {
-    if (ingest->stage != STAGE_STORED)
-        return err_set(err, RC_INTERNAL, "an upload was recorded before it was sealed");
-    struct recording recording = { .ingest = ingest };
-    if (db_transact(sql, record, &recording, err))
+    if (publish(ingest, sql, out, err) ||
+        db_blobs_add_owner(sql, ingest->owner, &out->id, 1, ingest->spec.promise, err))
         return err->code;
-    *out = recording.blob;
-    return RC_OK;
+    return failpoint("ingest.before_commit", err);
+}
+
+enum rc ingest_hold(struct ingest *ingest, struct sql *sql, struct blob *out, bool *out_is_new, struct err *err)
+{
+    struct blob_hold *hold = ingest->spec.hold;
+    hold->used = true;
+    if (publish(ingest, sql, out, err) ||
+        db_blob_hold(sql, out->id, hold->id, ingest->key.lease_id, ingest->owner, out_is_new, err))
+        return err->code;
+    return failpoint("ingest.before_commit", err);
 }
 
 void ingest_free(struct ingest *ingest)

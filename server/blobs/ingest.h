@@ -19,8 +19,8 @@ struct ingest_spec {
     bool resumable;              /* with a digest and a size: keep what arrived if the upload is cut */
     uint64_t offset;             /* where the first write goes; past 0 it continues a cut upload */
     bool inspect;
-    bool promise; /* nothing refers to the blob yet: keep it for the draft TTL even when space is short */
-    struct blob_hold *hold;
+    bool promise;           /* nothing refers to the blob yet: keep it for the draft TTL even when space is short */
+    struct blob_hold *hold; /* for ingest_hold */
 };
 
 /* Refuses what it can before any byte moves: RC_TOO_LARGE, RC_NO_SPACE, RC_IO for a store without its marker,
@@ -40,6 +40,10 @@ MUST_CHECK enum rc ingests_store(struct ingest **ingests, size_t count, struct e
 /* Gives the blob its row and its owner. Equal bytes are kept once, and a damaged copy is replaced by this one.
  * Safe in a transaction that is retried or rolled back. */
 MUST_CHECK enum rc ingest_record(struct ingest *ingest, struct sql *sql, struct blob *out, struct err *err);
+/* The same, but the blob joins the hold instead of getting its owner, which blobs_grant gives it later. `*out_is_new`
+ * is whether neither the hold nor the owner had these bytes. */
+MUST_CHECK enum rc ingest_hold(struct ingest *ingest, struct sql *sql, struct blob *out, bool *out_is_new,
+                               struct err *err);
 /* Removes the spool file and any copy that no row came to name, but keeps the start of a resumable upload that was
  * neither sealed nor failed. NULL is fine. */
 void ingest_free(struct ingest *ingest);

@@ -51,8 +51,3 @@ enum rc blobs_recover(struct blobs *blobs, struct arena *arena, const char *key,
     *out = found.blob;
     return RC_OK;
 }
-
-enum rc blobs_grant(struct sql *sql, const char *owner, int64_t blob_id, struct err *err)
-{
-    return db_blob_add_owner(sql, blob_id, owner, false, 0, 0, err);
-}

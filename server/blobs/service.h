@@ -51,7 +51,6 @@ MUST_CHECK enum rc blobs_adopt(struct blobs *blobs, bool *out_was_off, struct er
 /* No node removes a blob's object from now until blobs_free, so that a backup can copy what its snapshot names. */
 MUST_CHECK enum rc blobs_pause_removal(struct blobs *blobs, struct err *err);
 /* Records an object that is in the store already, for a rebuild: reads it, and gives it a row, checksums and a
- * report, or heals the damaged blob of its digest. It has no owner yet: see blobs_grant. `out` lives in `arena`. */
+ * report, or heals the damaged blob of its digest. It has no owner yet. `out` lives in `arena`. */
 MUST_CHECK enum rc blobs_recover(struct blobs *blobs, struct arena *arena, const char *key, uint64_t size,
                                  struct blob *out, struct err *err);
-MUST_CHECK enum rc blobs_grant(struct sql *sql, const char *owner, int64_t blob_id, struct err *err);

@@ -87,7 +87,7 @@ static bool make_room(struct need *need)
     return shortfall(need) == 0;
 }
 
-static enum rc require(struct need need, struct err *err)
+static enum rc make_room_or_refuse(struct need need, struct err *err)
 {
     if (make_room(&need))
         return RC_OK;
@@ -105,15 +105,16 @@ static enum rc require(struct need need, struct err *err)
                          "GET /v1/admin/status shows what uses the space.");
 }
 
-enum rc space_require(struct blobs *blobs, uint64_t bytes, struct err *err)
+enum rc space_make_room(struct blobs *blobs, uint64_t bytes, struct err *err)
 {
     bool shared = blobs->store_place == STORE_ON_SPOOL_DISK;
-    return require((struct need){ .blobs = blobs, .bytes = bytes, .in_spool = true, .in_store = shared }, err);
+    return make_room_or_refuse((struct need){ .blobs = blobs, .bytes = bytes, .in_spool = true, .in_store = shared },
+                               err);
 }
 
-enum rc space_require_in_store(struct blobs *blobs, uint64_t bytes, struct err *err)
+enum rc space_make_room_in_store(struct blobs *blobs, uint64_t bytes, struct err *err)
 {
     if (blobs->store_place != STORE_ON_OWN_DISK)
         return RC_OK;
-    return require((struct need){ .blobs = blobs, .bytes = bytes, .in_store = true }, err);
+    return make_room_or_refuse((struct need){ .blobs = blobs, .bytes = bytes, .in_store = true }, err);
 }

@@ -15,7 +15,8 @@ void space_survey(struct blobs *blobs);
 /* Of the spool's disk. */
 MUST_CHECK enum rc space_measure(const struct blobs *blobs, struct disk_space *out, struct err *err);
 
-/* Both give RC_NO_SPACE unless `bytes` fit now, or after whatever may go early has gone. Not for use in a transaction.
- * The second is for a store on a disk of its own, to which a finished upload is copied; otherwise it does nothing. */
-MUST_CHECK enum rc space_require(struct blobs *blobs, uint64_t bytes, struct err *err);
-MUST_CHECK enum rc space_require_in_store(struct blobs *blobs, uint64_t bytes, struct err *err);
+/* If `bytes` do not fit, both remove whatever may go early, which can mean a pass of GC, and give RC_NO_SPACE if that
+ * is not enough. Not for use in a transaction. The second is for a store on a disk of its own, to which a finished
+ * upload is copied; otherwise it does nothing. */
+MUST_CHECK enum rc space_make_room(struct blobs *blobs, uint64_t bytes, struct err *err);
+MUST_CHECK enum rc space_make_room_in_store(struct blobs *blobs, uint64_t bytes, struct err *err);

@@ -39,13 +39,17 @@ enum rc db_blob_twin(struct sql *sql, const struct digest *digest, int64_t *out_
                    err);
 }
 
-/* Rows are locked in order of id, so that two lookups cannot deadlock. The lateral joins keep to the indexes whatever
- * the planner believed when it prepared the statement. */
+/* The lateral joins here keep to the indexes, whatever the planner believed when it prepared the statement. */
+#define WANTED_BLOBS                                                                                                   \
+    "SELECT w.place, b.* FROM unnest((SELECT $2::bytea[])) WITH ORDINALITY w (sha256, place),"                         \
+    " LATERAL (SELECT * FROM blobs WHERE sha256 = w.sha256 AND damaged_at IS NULL LIMIT 1) b"
+
+static const char lookup_sql[] = "SELECT b.place, " BLOB_COLUMNS ", b.report FROM (" WANTED_BLOBS ") b,"
+                                 " LATERAL (SELECT FROM blob_owners WHERE owner = $1 AND blob_id = b.id LIMIT 1) o";
+
+/* Rows are locked in order of id, so that two lookups cannot deadlock. */
 static const char touch_sql[] =
-    "WITH wanted AS MATERIALIZED ("
-    "  SELECT w.place, b.* FROM unnest((SELECT $2::bytea[])) WITH ORDINALITY w (sha256, place),"
-    "  LATERAL (SELECT * FROM blobs WHERE sha256 = w.sha256 AND damaged_at IS NULL LIMIT 1) b"
-    "), locked AS MATERIALIZED ("
+    "WITH wanted AS MATERIALIZED (" WANTED_BLOBS "), locked AS MATERIALIZED ("
     "  SELECT o.blob_id FROM (SELECT DISTINCT id FROM wanted ORDER BY id) w,"
     "  LATERAL (SELECT blob_id FROM blob_owners WHERE owner = $1 AND blob_id = w.id FOR NO KEY UPDATE) o"
     "), touched AS ("
@@ -53,11 +57,11 @@ static const char touch_sql[] =
     "  ON CONFLICT (owner, blob_id) DO UPDATE SET touched_at = now(), promised_at = CASE WHEN $3 THEN now() END"
     ") SELECT b.place, " BLOB_COLUMNS ", b.report FROM wanted b WHERE b.id IN (SELECT blob_id FROM locked)";
 
-enum rc db_blobs_touch(struct sql *sql, const char *owner, const struct digest *digests, size_t count, bool promise,
-                       struct blob_row *out, struct err *err)
+static enum rc query_wanted(struct sql *sql, const char *text, struct args args, size_t count, struct blob_row *out,
+                            struct err *err)
 {
     struct rows rows;
-    if (sql_query(sql, touch_sql, ARGS(owner, arg_digests(digests, count), promise), &rows, err))
+    if (sql_query(sql, text, args, &rows, err))
         return err->code;
     for (size_t i = 0; i < count; i++)
         out[i] = (struct blob_row){ 0 };
@@ -67,6 +71,26 @@ enum rc db_blobs_touch(struct sql *sql, const char *owner, const struct digest *
         row->report = row_text(&rows);
     }
     return RC_OK;
+}
+
+enum rc db_blobs_lookup(struct sql *sql, const char *owner, const struct digest *digests, size_t count,
+                        struct blob_row *out, struct err *err)
+{
+    return query_wanted(sql, lookup_sql, ARGS(owner, arg_digests(digests, count)), count, out, err);
+}
+
+enum rc db_blobs_touch(struct sql *sql, const char *owner, const struct digest *digests, size_t count, bool promise,
+                       struct blob_row *out, struct err *err)
+{
+    return query_wanted(sql, touch_sql, ARGS(owner, arg_digests(digests, count), promise), count, out, err);
+}
+
+enum rc db_blob_is_owned(struct sql *sql, const char *owner, const struct digest *digest, bool *out, struct err *err)
+{
+    return sql_bool(
+        sql,
+        "SELECT true FROM blob_owners WHERE owner = $1 AND blob_id = (SELECT id FROM blobs WHERE sha256 = $2::bytea)",
+        ARGS(owner, digest), out, err);
 }
 
 enum rc db_blobs_usage(struct sql *sql, const char *owner, int64_t *out_bytes, struct err *err)
@@ -79,6 +103,15 @@ enum rc db_blobs_usage(struct sql *sql, const char *owner, int64_t *out_bytes, s
 enum rc db_blobs_count_damaged(struct sql *sql, int64_t *out, struct err *err)
 {
     return sql_int(sql, "SELECT count(*) FROM blobs WHERE damaged_at IS NOT NULL", NO_ARGS, out, err);
+}
+
+enum rc db_blob_report(struct sql *sql, int64_t id, const char **out, struct err *err)
+{
+    struct rows rows;
+    if (sql_query(sql, "SELECT report FROM blobs WHERE id = $1", ARGS(id), &rows, err))
+        return err->code;
+    *out = rows_next(&rows) ? row_text(&rows) : NULL;
+    return RC_OK;
 }
 
 enum rc db_blob_set_report(struct sql *sql, int64_t id, const char *report, struct err *err)
@@ -126,15 +159,25 @@ enum rc db_blob_heal(struct sql *sql, const struct blob_row *old, const char *ke
                    ARGS(old->id, old->key, old->size, key, format), err);
 }
 
-enum rc db_blob_add_owner(struct sql *sql, int64_t id, const char *owner, bool promise, int64_t hold, int64_t lease,
-                          struct err *err)
+/* Rows are locked in order of id, as in touch_sql. */
+enum rc db_blobs_add_owner(struct sql *sql, const char *owner, const int64_t *ids, size_t count, bool promise,
+                           struct err *err)
 {
-    return sql_run(sql,
-                   "WITH held AS ("
-                   "  INSERT INTO blob_holds (hold, blob_id, lease_id) SELECT $4::int8, $1::int8, $5::int8"
-                   "  WHERE $4::int8 IS NOT NULL ON CONFLICT DO NOTHING"
-                   ") INSERT INTO blob_owners AS o (blob_id, owner, promised_at)"
-                   " VALUES ($1, $2, CASE WHEN $3 THEN now() END) ON CONFLICT (owner, blob_id)"
-                   " DO UPDATE SET touched_at = now(), promised_at = coalesce(excluded.promised_at, o.promised_at)",
-                   ARGS(id, owner, promise, arg_id(hold), lease), err);
+    return sql_run(
+        sql,
+        "INSERT INTO blob_owners AS o (owner, blob_id, promised_at) SELECT $1, b.id, CASE WHEN $3 THEN now() END"
+        " FROM (SELECT DISTINCT unnest((SELECT $2::int8[])) AS id ORDER BY id) w,"
+        " LATERAL (SELECT id FROM blobs WHERE id = w.id FOR KEY SHARE) b ON CONFLICT (owner, blob_id)"
+        " DO UPDATE SET touched_at = now(), promised_at = coalesce(excluded.promised_at, o.promised_at)",
+        ARGS(owner, arg_ints(ids, count), promise), err);
+}
+
+enum rc db_blob_hold(struct sql *sql, int64_t id, int64_t hold, int64_t lease, const char *owner, bool *out_is_new,
+                     struct err *err)
+{
+    return sql_bool(sql,
+                    "WITH held AS (INSERT INTO blob_holds (blob_id, hold, lease_id) VALUES ($1, $2, $3)"
+                    " ON CONFLICT DO NOTHING RETURNING blob_id)"
+                    " SELECT NOT EXISTS (SELECT FROM blob_owners WHERE owner = $4 AND blob_id = $1) FROM held",
+                    ARGS(id, hold, lease, owner), out_is_new, err);
 }

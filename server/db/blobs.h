@@ -25,11 +25,18 @@ MUST_CHECK enum rc db_blob_get(struct sql *sql, int64_t id, struct blob_row *out
                                struct err *err);
 /* The id of the undamaged blob with this digest, whoever owns it, or 0. */
 MUST_CHECK enum rc db_blob_twin(struct sql *sql, const struct digest *digest, int64_t *out_id, struct err *err);
-/* Touches and locks the owner's undamaged blobs, and makes or ends their promise. `out[i]` answers `digests[i]`. */
+/* The owner's undamaged blobs. `out[i]` answers `digests[i]`. */
+MUST_CHECK enum rc db_blobs_lookup(struct sql *sql, const char *owner, const struct digest *digests, size_t count,
+                                   struct blob_row *out, struct err *err);
+/* The same, but touches and locks them, and makes or ends their promise. */
 MUST_CHECK enum rc db_blobs_touch(struct sql *sql, const char *owner, const struct digest *digests, size_t count,
                                   bool promise, struct blob_row *out, struct err *err);
+MUST_CHECK enum rc db_blob_is_owned(struct sql *sql, const char *owner, const struct digest *digest, bool *out,
+                                    struct err *err);
 MUST_CHECK enum rc db_blobs_usage(struct sql *sql, const char *owner, int64_t *out_bytes, struct err *err);
 MUST_CHECK enum rc db_blobs_count_damaged(struct sql *sql, int64_t *out, struct err *err);
+/* `*out` is NULL if it has none. */
+MUST_CHECK enum rc db_blob_report(struct sql *sql, int64_t id, const char **out, struct err *err);
 MUST_CHECK enum rc db_blob_set_report(struct sql *sql, int64_t id, const char *report, struct err *err);
 /* Sets the mark, or clears it if `damage` is NULL, unless the row has another key by now. */
 MUST_CHECK enum rc db_blob_set_damage(struct sql *sql, int64_t id, const char *key, const char *damage,
@@ -41,6 +48,9 @@ MUST_CHECK enum rc db_blob_upsert(struct sql *sql, const struct blob_row *row, s
 /* Gives a locked row a new copy, clears its mark and leaves its old key to GC. */
 MUST_CHECK enum rc db_blob_heal(struct sql *sql, const struct blob_row *old, const char *key, int64_t format,
                                 struct err *err);
-/* `hold` may be 0. */
-MUST_CHECK enum rc db_blob_add_owner(struct sql *sql, int64_t id, const char *owner, bool promise, int64_t hold,
-                                     int64_t lease, struct err *err);
+/* Passes over the ids whose rows are gone. */
+MUST_CHECK enum rc db_blobs_add_owner(struct sql *sql, const char *owner, const int64_t *ids, size_t count,
+                                      bool promise, struct err *err);
+/* Adds a locked row to a hold. `*out_is_new` is whether neither the hold nor the owner had it before. */
+MUST_CHECK enum rc db_blob_hold(struct sql *sql, int64_t id, int64_t hold, int64_t lease, const char *owner,
+                                bool *out_is_new, struct err *err);

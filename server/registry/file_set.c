@@ -23,6 +23,14 @@ const struct file *file_set_find(const struct files *set, const char *path)
     return set->count ? bsearch(&key, set->items, set->count, sizeof key, by_path) : NULL;
 }
 
+const struct digest *file_set_digests(struct arena *arena, const struct files *set)
+{
+    struct digest *digests = ARENA_NEW(arena, struct digest, set->count);
+    for (size_t i = 0; i < set->count; i++)
+        digests[i] = set->items[i].digest;
+    return digests;
+}
+
 enum rc file_set_check_count(const struct registry *registry, uint64_t count, struct err *err)
 {
     if (count <= registry->max_files)

@@ -8,6 +8,8 @@ void file_set_add(struct arena *arena, struct files *set, struct file file);
 MUST_CHECK enum rc file_set_settle(struct arena *arena, struct files *set, struct err *err);
 /* In a sorted set; NULL if absent. */
 const struct file *file_set_find(const struct files *set, const char *path);
+/* In the order of the files. */
+const struct digest *file_set_digests(struct arena *arena, const struct files *set);
 MUST_CHECK enum rc file_set_check_count(const struct registry *registry, uint64_t count, struct err *err);
 
 /* How the files of a request relate to those that a checkpoint has. */

@@ -1,11 +1,11 @@
 /* Bytes on their way into a project: the ingest path, with the project's quota and the judgement of what is inside.
  *
- * Order: intake_begin, intake_write as often as needed, intake_seal, intake_record in a transaction; always
+ * Order: intake_begin, intake_write as often as needed, intake_seal, then stage its file (staged.h); always
  * intake_end. */
 #pragma once
 
 #include "server/blobs/ingest.h"
-#include "server/registry/registry.h"
+#include "server/registry/quota.h"
 
 /* What a request says about its body. */
 struct incoming {
@@ -15,18 +15,9 @@ struct incoming {
     bool skippable;              /* the client waits to hear whether the body is wanted */
 };
 
-/* One request's view of a project's quota. */
-struct allowance {
-    const struct project *project;
-    uint64_t room; /* bytes left when it was last measured, less what this request has added since */
-};
-
-MUST_CHECK enum rc allowance_measure(struct call *call, const struct project *project, struct allowance *out,
-                                     struct err *err);
-
 struct intake {
     /* Set by the caller. */
-    struct allowance *allowance;
+    const struct allowance *allowance;
     const char *path; /* NULL for bytes that have no name yet */
     bool check;
     bool promise;           /* see ingest_spec */
@@ -45,14 +36,11 @@ MUST_CHECK enum rc intake_write(struct intake *intake, const void *bytes, size_t
 MUST_CHECK enum rc intake_seal(struct intake *intake, struct err *err);
 /* intake_seal, short of making the bytes durable: see intake_batch.h. */
 MUST_CHECK enum rc intake_check(struct intake *intake, struct err *err);
-MUST_CHECK enum rc intake_record(struct call *call, struct intake *intake, struct err *err);
-/* intake_record in a transaction of its own. */
-MUST_CHECK enum rc intake_record_alone(struct call *call, struct intake *intake, struct err *err);
 void intake_end(struct intake *intake);
-/* The recorded blob, as a file of a checkpoint. */
+/* The blob, as a file of a checkpoint. */
 struct file intake_file(const struct intake *intake);
 
-/* Judges bytes that are stored already as the file `path`, looking inside first if nobody has. */
-MUST_CHECK enum rc stored_blob_judge(struct call *call, struct blob *blob, const char *path, struct err *err);
+/* Judges bytes that are stored already as the file `path`, and first stores their report if they have none. */
+MUST_CHECK enum rc blob_inspect_and_judge(struct call *call, struct blob *blob, const char *path, struct err *err);
 /* Sets RC_DIGEST_REQUIRED if the server asks for a digest. */
 MUST_CHECK enum rc digest_check_given(const struct registry *registry, const struct digest *digest, struct err *err);

@@ -5,10 +5,10 @@
 
 #define BATCH_BYTES (16 * MIB)
 
-struct recording {
-    struct call *call;
+struct holding {
     struct intake *items[INTAKE_BATCH_FILES];
     size_t count;
+    uint64_t new_bytes;
 };
 
 bool intake_batch_add(struct intake_batch *batch, struct intake *intake)
@@ -25,32 +25,35 @@ static int by_digest(const void *a, const void *b)
                   DIGEST_BYTES);
 }
 
-static enum rc record_all(struct sql *sql, void *context, struct err *err)
+static enum rc hold_all(struct sql *sql, void *context, struct err *err)
 {
-    (void)sql; /* it is the call's */
-    const struct recording *recording = context;
-    for (size_t i = 0; i < recording->count; i++) {
-        if (intake_record(recording->call, recording->items[i], err))
+    struct holding *holding = context;
+    holding->new_bytes = 0;
+    for (size_t i = 0; i < holding->count; i++) {
+        struct intake *intake = holding->items[i];
+        bool is_new = false;
+        if (ingest_hold(intake->ingest, sql, &intake->blob, &is_new, err))
             return err->code;
+        holding->new_bytes += is_new ? intake->blob.size : 0;
     }
     return RC_OK;
 }
 
-enum rc intake_batch_record(struct call *call, struct intake_batch *batch, struct err *err)
+enum rc intake_batch_hold(struct call *call, struct intake_batch *batch, struct allowance *allowance, struct err *err)
 {
     if (batch->count == 0)
         return RC_OK;
-    struct recording recording = { .call = call, .count = batch->count };
+    struct holding holding = { .count = batch->count };
     struct ingest *ingests[INTAKE_BATCH_FILES];
     for (size_t i = 0; i < batch->count; i++) {
-        recording.items[i] = &batch->items[i];
+        holding.items[i] = &batch->items[i];
         ingests[i] = batch->items[i].ingest;
     }
     /* Two requests with the same files then lock their rows in the same order. */
-    qsort((void *)recording.items, recording.count, sizeof(struct intake *), by_digest);
-    if (ingests_store(ingests, batch->count, err))
+    qsort((void *)holding.items, holding.count, sizeof(struct intake *), by_digest);
+    if (ingests_store(ingests, batch->count, err) || db_transact(&call->sql, hold_all, &holding, err))
         return err->code;
-    return db_transact(&call->sql, record_all, &recording, err);
+    return allowance_spend(call, allowance, holding.new_bytes, err);
 }
 
 void intake_batch_end(struct intake_batch *batch)

@@ -97,52 +97,55 @@ enum rc save_check(struct call *call, const struct save *save, const struct file
     return place_plan(call, &place, &save->request, files, digests_known, &plan, err);
 }
 
-struct saving {
-    const struct save *save;
-    const struct files *files;
-    save_prepare_fn *prepare;
-    void *context;
-    struct saved *out;
-};
-
-static enum rc save_at_step(struct call *call, const struct run *run, const struct saving *saving, struct err *err)
+static enum rc save_at_step(struct call *call, const struct run *run, const struct save *save,
+                            const struct files *files, struct saved *out, struct err *err)
 {
-    const struct save_request *request = &saving->save->request;
+    const struct save_request *request = &save->request;
     struct attempt attempt;
     struct place place;
     struct plan plan;
-    if (attempt_redeem(call, run, &saving->save->ticket, &attempt, err) ||
+    if (attempt_redeem(call, run, &save->ticket, &attempt, err) ||
         place_load(call, run->id, attempt.id, request->ref.step, &place, err) ||
-        place_plan(call, &place, request, saving->files, true, &plan, err))
+        place_plan(call, &place, request, files, true, &plan, err))
         return err->code;
     if (plan.repeats)
-        return save_repeat(call, run, plan.repeats, &request->marks, saving->out, err);
+        return save_repeat(call, run, plan.repeats, &request->marks, out, err);
 
     struct checkpoint draft = place.draft ? *place.draft : draft_new(call, run, &attempt, request->ref.step);
     if (request->mode != SAVE_DRAFT)
-        draft.expected_files = request->mode == SAVE_COUNTED ? request->file_count : (int64_t)saving->files->count;
+        draft.expected_files = request->mode == SAVE_COUNTED ? request->file_count : (int64_t)files->count;
     draft.replaces |= request->replace;
     if (draft_add(call, run, &draft, &plan.added, &request->marks, err))
         return err->code;
     if (draft.file_count == draft.expected_files)
-        return draft_complete(call, run, &draft, &place, saving->out, err);
-    return draft_keep(call, run, &draft, saving->out, err);
+        return draft_complete(call, run, &draft, &place, out, err);
+    return draft_keep(call, run, &draft, out, err);
 }
+
+struct saving {
+    const struct save *save;
+    struct staged_files staged;
+    struct saved *out;
+};
 
 static enum rc save_work(struct call *call, const struct run *run, void *context, struct err *err)
 {
     const struct saving *saving = context;
-    if (saving->prepare && saving->prepare(saving->context, err))
+    const struct staged_files staged = saving->staged;
+    if (staged_record(call, &run->project, staged, err))
         return err->code;
+    const struct files files = { ARENA_NEW(call->sql.arena, struct file, staged.count), staged.count };
+    for (size_t i = 0; i < staged.count; i++)
+        files.items[i] = staged.items[i].file;
     if (saving->save->request.mode == SAVE_APPEND)
-        return append_files(call, run, saving->save, saving->files, saving->out, err);
-    return save_at_step(call, run, saving, err);
+        return append_files(call, run, saving->save, &files, saving->out, err);
+    return save_at_step(call, run, saving->save, &files, saving->out, err);
 }
 
-enum rc save_files(struct call *call, const struct save *save, const struct files *files, save_prepare_fn *prepare,
-                   void *context, struct saved *out, struct err *err)
+enum rc save_files(struct call *call, const struct save *save, struct staged_files staged, struct saved *out,
+                   struct err *err)
 {
-    struct saving saving = { .save = save, .files = files, .prepare = prepare, .context = context, .out = out };
     enum run_access access = save->request.mode == SAVE_APPEND ? RUN_EXISTING : RUN_CREATE;
-    return run_write(call, save->request.name, SCOPE_WRITE, access, save_work, &saving, err);
+    return run_write(call, save->request.name, SCOPE_WRITE, access, save_work, &(struct saving){ save, staged, out },
+                     err);
 }

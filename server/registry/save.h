@@ -5,6 +5,7 @@
 #pragma once
 
 #include "server/registry/attempts.h"
+#include "server/registry/staged.h"
 
 enum save_mode {
     SAVE_WHOLE,   /* this request is the checkpoint */
@@ -50,12 +51,9 @@ MUST_CHECK enum rc save_begin(struct call *call, const struct save_request *requ
 MUST_CHECK enum rc save_check(struct call *call, const struct save *save, const struct files *files, bool digests_known,
                               struct err *err);
 
-/* Runs first in the transaction, to give the files their blob ids. */
-typedef enum rc save_prepare_fn(void *context, struct err *err);
-
-/* `files` are settled (file_set.h) and not empty. `prepare` may be NULL. */
-MUST_CHECK enum rc save_files(struct call *call, const struct save *save, const struct files *files,
-                              save_prepare_fn *prepare, void *context, struct saved *out, struct err *err);
+/* The files are settled (file_set.h) and not empty. */
+MUST_CHECK enum rc save_files(struct call *call, const struct save *save, struct staged_files staged, struct saved *out,
+                              struct err *err);
 
 MUST_CHECK enum rc save_marks_check(const struct save_marks *marks, struct err *err);
 /* Sets RC_ATTEMPT_REQUIRED. */

@@ -8,52 +8,19 @@
 #include "server/registry/file_set.h"
 #include "server/registry/intake.h"
 
-static enum rc refuse_missing(const struct files *files, const struct blob *blobs, struct err *err)
+/* Gives each file its blob and its size. `blobs[i]` is for file i. */
+static enum rc reserve_blobs(struct call *call, const struct project *project, struct files *files, struct blob *blobs,
+                             struct err *err)
 {
-    AUTO_JSON json_t *seen = json_object();
-    AUTO_JSON json_t *missing = json_array();
-    const char *first = NULL;
-    for (size_t i = 0; i < files->count; i++) {
-        char hex[DIGEST_HEX_SIZE];
-        if (blobs[i].id || json_object_get(seen, digest_hex(&files->items[i].digest, hex)))
-            continue;
-        json_object_set_new(seen, hex, json_true());
-        json_array_append_new(missing, json_string(hex));
-        first = first ? first : files->items[i].path;
-    }
-    if (!first)
-        return RC_OK;
-    err_set(err, RC_MISSING_BLOBS, "the project lacks the bytes of %zu of these files, such as '%s'",
-            json_array_size(missing), first);
-    err_detail(err, "missing", TAKE(missing));
-    return err_hint(err, "send each digest under error.missing with: curl -T FILE SERVER/v1/uploads/PROJECT/SHA256; "
-                         "then send this request again");
-}
-
-struct listing {
-    struct call *call;
-    const struct project *project;
-    struct files *files;
-    struct blob *blobs; /* `blobs[i]` is for file i */
-};
-
-/* Runs twice: before the transaction, so that the blobs can be looked into, and inside it, to lock them. */
-static enum rc attach_blobs(void *context, struct err *err)
-{
-    const struct listing *listing = context;
-    struct call *call = listing->call;
-    struct files *files = listing->files;
-    const char *owner = project_owner(call->sql.arena, listing->project);
-    struct digest *digests = ARENA_NEW(call->sql.arena, struct digest, files->count);
-    for (size_t i = 0; i < files->count; i++)
-        digests[i] = files->items[i].digest;
-    if (blobs_find(call->registry->blobs, &call->sql, owner, digests, files->count, listing->blobs, err) ||
-        refuse_missing(files, listing->blobs, err))
+    struct arena *arena = call->sql.arena;
+    if (blobs_reserve(&call->sql, project_owner(arena, project), file_set_digests(arena, files), files->count, blobs,
+                      err) ||
+        files_check_stored(files, blobs, err))
         return err->code;
 
     for (size_t i = 0; i < files->count; i++) {
         struct file *file = &files->items[i];
-        const struct blob *blob = &listing->blobs[i];
+        const struct blob *blob = &blobs[i];
         if (file->size != SIZE_UNKNOWN && file->size != blob->size) {
             err_set(err, RC_BAD_CONTENT, "'%s' is listed with %" PRIu64 " bytes, but its digest names %" PRIu64,
                     file->path, file->size, blob->size);
@@ -69,14 +36,13 @@ static enum rc save_by_digest(struct call *call, const struct save *save, struct
                               struct err *err)
 {
     struct blob *blobs = ARENA_NEW(call->sql.arena, struct blob, files->count);
-    struct listing listing = { .call = call, .project = &save->run.project, .files = files, .blobs = blobs };
-    if (save_check(call, save, files, true, err) || attach_blobs(&listing, err) ||
-        blobs_probe(call->registry->blobs, blobs, files->count, err) || refuse_missing(files, blobs, err))
+    if (save_check(call, save, files, true, err) || reserve_blobs(call, &save->run.project, files, blobs, err) ||
+        blobs_probe(call->registry->blobs, blobs, files->count, err) || files_check_stored(files, blobs, err))
         return err->code;
     for (size_t i = 0; i < files->count; i++)
-        if (files->items[i].checked && stored_blob_judge(call, &blobs[i], files->items[i].path, err))
+        if (files->items[i].checked && blob_inspect_and_judge(call, &blobs[i], files->items[i].path, err))
             return err->code;
-    return save_files(call, save, files, attach_blobs, &listing, out, err);
+    return save_files(call, save, staged_from_files(call->sql.arena, files, false), out, err);
 }
 
 enum rc save_listed(struct call *call, const struct save_request *request, struct files *files, struct saved *out,

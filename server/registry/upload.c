@@ -9,7 +9,6 @@ struct upload {
     struct save save;
     struct allowance allowance;
     struct intake intake;
-    struct file file;
     bool had_bytes;
 };
 
@@ -38,13 +37,13 @@ enum rc upload_begin_file(const struct call *call, const struct save_request *re
                           const struct incoming *incoming, struct upload **out, struct err *err)
 {
     struct upload *upload = new_upload(call, path, request->check);
-    upload->file = (struct file){ .path = path, .size = incoming->size };
+    struct file file = { .path = path, .size = incoming->size };
     if (incoming->digest)
-        upload->file.digest = *incoming->digest;
+        file.digest = *incoming->digest;
     if (path_check(path, call->registry->max_path_bytes, err) ||
         digest_check_given(call->registry, incoming->digest, err) ||
         save_begin(&upload->call, request, &upload->save, err) ||
-        save_check(&upload->call, &upload->save, &(struct files){ &upload->file, 1 }, incoming->digest != NULL, err) ||
+        save_check(&upload->call, &upload->save, &(struct files){ &file, 1 }, incoming->digest != NULL, err) ||
         start_intake(upload, incoming, err))
         return err->code;
     *out = upload;
@@ -57,10 +56,10 @@ enum rc upload_begin_blob(const struct call *call, const char *project, bool che
     struct upload *upload = new_upload(call, NULL, check);
     struct project *found = &upload->save.run.project;
     struct blob had = { 0 };
-    uint64_t offset = 0;
     if (project_find(&upload->call, project, SCOPE_WRITE, found, err) ||
         (!found->id && project_check_new(&upload->call, project, err)) ||
-        (incoming->digest && upload_status(&upload->call, project, incoming->digest, &had, &offset, err)) ||
+        (incoming->digest &&
+         blobs_lookup(&upload->call.sql, project_owner(call->sql.arena, found), incoming->digest, 1, &had, err)) ||
         start_intake(upload, incoming, err))
         return err->code;
     upload->had_bytes = had.id != 0;
@@ -78,40 +77,56 @@ enum rc upload_write(struct upload *upload, const void *bytes, size_t length, st
     return intake_write(&upload->intake, bytes, length, err);
 }
 
-static enum rc seal(struct upload *upload, struct err *err)
+static enum rc stage(struct upload *upload, struct staged_file *out, struct err *err)
 {
     if (upload_needs_body(upload) && intake_seal(&upload->intake, err))
         return err->code;
+    *out = (struct staged_file){ .file = intake_file(&upload->intake), .ingest = upload->intake.ingest };
     /* Dying here leaves bytes for GC, never a row without its bytes. */
     return failpoint("upload.before_row", err);
 }
 
-static enum rc record_file(void *context, struct err *err)
-{
-    struct upload *upload = context;
-    if (intake_record(&upload->call, &upload->intake, err))
-        return err->code;
-    upload->file = intake_file(&upload->intake);
-    return RC_OK;
-}
-
 enum rc upload_finish_file(struct upload *upload, struct saved *out, struct file *out_file, struct err *err)
 {
-    enum rc rc = seal(upload, err);
+    struct staged_file staged = { 0 };
+    enum rc rc = stage(upload, &staged, err);
     if (rc == RC_OK)
-        rc = save_files(&upload->call, &upload->save, &(struct files){ &upload->file, 1 }, record_file, upload, out,
-                        err);
-    *out_file = upload->file;
+        rc = save_files(&upload->call, &upload->save, (struct staged_files){ &staged, 1 }, out, err);
+    *out_file = staged.file;
     /* Before the reply, so that a client that is told "nothing was kept" can rely on it. */
     end_upload(upload);
-    return rc;
+    if (rc != RC_MISSING_BLOBS)
+        return rc;
+    /* The client was told not to send its body. At its next try it will be asked for it. */
+    err_set(err, RC_BUSY, "the project's copy of these bytes went away just as it was to be reused");
+    return err_hint(err, "send the same request again");
+}
+
+struct keeping {
+    struct upload *upload;
+    struct staged_file staged;
+};
+
+/* The project is loaded again, since its quota may have changed while the bytes came. */
+static enum rc keep_work(struct sql *sql, void *context, struct err *err)
+{
+    (void)sql; /* it is the call's */
+    struct keeping *keeping = context;
+    struct upload *upload = keeping->upload;
+    struct project project;
+    if (project_find(&upload->call, upload->save.run.project.name, SCOPE_WRITE, &project, err) ||
+        staged_record(&upload->call, &project, (struct staged_files){ &keeping->staged, 1 }, err))
+        return err->code;
+    upload->intake.blob.report = keeping->staged.file.report;
+    return RC_OK;
 }
 
 enum rc upload_finish_blob(struct upload *upload, bool keep, struct blob *out, bool *out_repeat, struct err *err)
 {
-    enum rc rc = seal(upload, err);
-    if (rc == RC_OK && keep)
-        rc = intake_record_alone(&upload->call, &upload->intake, err);
+    struct keeping keeping = { .upload = upload };
+    enum rc rc = stage(upload, &keeping.staged, err);
+    if (rc == RC_OK && keep && upload_needs_body(upload))
+        rc = db_transact(&upload->call.sql, keep_work, &keeping, err);
     if (rc == RC_OK) {
         *out = upload->intake.blob;
         out->report = arena_strdup(upload->call.sql.arena, out->report);
@@ -128,7 +143,7 @@ enum rc upload_status(struct call *call, const char *project, const struct diges
     if (project_find(call, project, SCOPE_READ, &found, err))
         return err->code;
     const char *owner = project_owner(call->sql.arena, &found);
-    if (blobs_find(call->registry->blobs, &call->sql, owner, digest, 1, out, err))
+    if (blobs_reserve(&call->sql, owner, digest, 1, out, err))
         return err->code;
     *out_offset = out->id ? out->size : blobs_partial_offset(call->registry->blobs, owner, digest);
     return RC_OK;

@@ -86,11 +86,11 @@ static enum rc write_entry(void *context, const void *bytes, size_t length, stru
     return intake_write(&upload->entry, bytes, length, err);
 }
 
-static enum rc record_arrived(struct tar_upload *upload, struct err *err)
+static enum rc hold_arrived(struct tar_upload *upload, struct err *err)
 {
     AUTO_ARENA struct arena *scratch = arena_new();
     struct call call = registry_call(upload->call.registry, scratch, upload->call.caller);
-    if (intake_batch_record(&call, &upload->arrived, err))
+    if (intake_batch_hold(&call, &upload->arrived, &upload->allowance, err))
         return err->code;
     for (size_t i = 0; i < upload->arrived.count; i++)
         add_file(upload, intake_file(&upload->arrived.items[i]));
@@ -103,7 +103,7 @@ static enum rc end_entry(void *context, struct err *err)
     struct tar_upload *upload = context;
     if (intake_check(&upload->entry, err))
         return err->code;
-    return intake_batch_add(&upload->arrived, &upload->entry) ? record_arrived(upload, err) : RC_OK;
+    return intake_batch_add(&upload->arrived, &upload->entry) ? hold_arrived(upload, err) : RC_OK;
 }
 
 /* The bytes were judged under their first name; a rule that goes by the extension must see the second too. */
@@ -111,17 +111,13 @@ static enum rc judge_link(struct tar_upload *upload, const struct file *file, st
 {
     AUTO_ARENA struct arena *scratch = arena_new();
     struct call call = registry_call(upload->call.registry, scratch, upload->call.caller);
-    struct blob blob;
-    if (blobs_find(call.registry->blobs, &call.sql, project_owner(scratch, &upload->save.run.project), &file->digest, 1,
-                   &blob, err))
-        return err->code;
-    return blob.id ? stored_blob_judge(&call, &blob, file->path, err) : RC_OK;
+    return blob_inspect_and_judge(&call, &(struct blob){ .id = file->blob_id, .size = file->size }, file->path, err);
 }
 
 static enum rc link_entry(void *context, const char *path, const char *target, struct err *err)
 {
     struct tar_upload *upload = context;
-    if (admit_entry(upload, path, err) || record_arrived(upload, err))
+    if (admit_entry(upload, path, err) || hold_arrived(upload, err))
         return err->code;
     const json_t *position = json_object_get(upload->positions, target);
     if (!position) {
@@ -232,9 +228,10 @@ static enum rc check_own_digest(struct tar_upload *upload, struct err *err)
 
 enum rc tar_upload_finish(struct tar_upload *upload, struct saved *out, struct err *err)
 {
-    bool failed = check_own_digest(upload, err) || untar_finish(upload->untar, err) || record_arrived(upload, err) ||
-                  file_set_settle(upload->call.sql.arena, &upload->files, err) || check_contents(upload, err) ||
-                  save_files(&upload->call, &upload->save, &upload->files, NULL, NULL, out, err);
+    struct arena *arena = upload->call.sql.arena;
+    bool failed = check_own_digest(upload, err) || untar_finish(upload->untar, err) || hold_arrived(upload, err) ||
+                  file_set_settle(arena, &upload->files, err) || check_contents(upload, err) ||
+                  save_files(&upload->call, &upload->save, staged_from_files(arena, &upload->files, true), out, err);
     end_tar(upload);
     return failed ? err->code : RC_OK;
 }
