@@ -143,7 +143,9 @@ enum rc upload_status(struct call *call, const char *project, const struct diges
     if (project_find(call, project, SCOPE_READ, &found, err))
         return err->code;
     const char *owner = project_owner(call->sql.arena, &found);
-    if (blobs_reserve(&call->sql, owner, digest, 1, out, err))
+    /* A writer skips the upload on this answer, so the bytes must wait for its manifest. A reader has none to send. */
+    if (caller_may(call->caller, SCOPE_WRITE, project) ? blobs_reserve(&call->sql, owner, digest, 1, out, err)
+                                                       : blobs_lookup(&call->sql, owner, digest, 1, out, err))
         return err->code;
     *out_offset = out->id ? out->size : blobs_partial_offset(call->registry->blobs, owner, digest);
     return RC_OK;
