@@ -113,12 +113,11 @@ static json_t *blob_to_json(struct arena *arena, const char *state, const struct
 static enum rc finish_blob(struct request *req, struct err *err)
 {
     const struct body *body = req->state;
-    bool keep = request_param(req, "sha256") != NULL;
     struct blob blob;
     bool repeat = false;
-    if (check_arrived(req, err) || upload_finish_blob(body->upload, keep, &blob, &repeat, err))
+    if (check_arrived(req, err) || upload_finish_blob(body->upload, &blob, &repeat, err))
         return err->code;
-    return reply_json(req, keep && !repeat ? 201 : 200, blob_to_json(req->arena, keep ? "stored" : "inspected", &blob));
+    return reply_json(req, repeat ? 200 : 201, blob_to_json(req->arena, "stored", &blob));
 }
 
 static enum rc begin_blob(struct request *req, struct err *err)
@@ -132,6 +131,26 @@ static enum rc begin_blob(struct request *req, struct err *err)
         upload_begin_blob(&call, request_param(req, "project"), check, &incoming, &body->upload, err))
         return err->code;
     return upload_needs_body(body->upload) ? RC_OK : finish_blob(req, err);
+}
+
+static enum rc finish_inspection(struct request *req, struct err *err)
+{
+    const struct body *body = req->state;
+    struct blob blob;
+    if (check_arrived(req, err) || upload_finish_inspection(body->upload, &blob, err))
+        return err->code;
+    return reply_json(req, 200, blob_to_json(req->arena, "inspected", &blob));
+}
+
+static enum rc begin_inspection(struct request *req, struct err *err)
+{
+    struct call call = api_call(req);
+    struct body *body = new_body(req);
+    struct incoming incoming;
+    if (api_incoming(req, NULL, &incoming, err) ||
+        upload_begin_inspection(&call, request_param(req, "project"), &incoming, &body->upload, err))
+        return err->code;
+    return upload_needs_body(body->upload) ? RC_OK : finish_inspection(req, err);
 }
 
 static enum rc get_blob(struct request *req, struct err *err)
@@ -183,9 +202,9 @@ const struct route api_upload_routes[] = {
       .scope = SCOPE_WRITE,
       .query = "sha256",
       .body = BODY_STREAM,
-      .begin = begin_blob,
+      .begin = begin_inspection,
       .chunk = take_chunk,
-      .handle = finish_blob,
+      .handle = finish_inspection,
       .summary = "Look inside a file without keeping it",
       .takes = "bytes",
       .returns = "200:Upload" },

@@ -64,7 +64,7 @@ static enum rc admit(struct blobs *blobs, const struct ingest_spec *spec, struct
     /* The files of one request share a look at the marker. */
     if (spec->hold ? identity_check_recent(blobs, err) : blobs_check_store(blobs, err))
         return err->code;
-    if (sized && space_make_room_in_store(blobs, spec->size, err))
+    if (sized && !spec->look_only && space_make_room_in_store(blobs, spec->size, err))
         return err->code;
     return space_make_room(blobs, sized ? spec->size - spec->offset : 0, err);
 }
@@ -73,9 +73,12 @@ static enum rc open_parts(struct ingest *ingest, struct err *err)
 {
     struct blobs *blobs = ingest->blobs;
     const struct ingest_spec *spec = &ingest->spec;
-    const struct digest *resumable = spec->resumable && spec->size != SIZE_UNKNOWN ? spec->digest : NULL;
+    bool may_resume = spec->resumable && !spec->look_only && spec->size != SIZE_UNKNOWN;
+    const struct digest *resumable = may_resume ? spec->digest : NULL;
     if (lease_take_key(blobs->lease, &ingest->key, err) || failpoint("ingest.key_taken", err) ||
-        spool_create(blobs->spool, ingest->key.text, spec->owner, resumable, spec->offset, &ingest->file, err) ||
+        spool_create(blobs->spool, ingest->key.text, spec->owner, resumable, spec->offset, &ingest->file, err))
+        return err->code;
+    if (!spec->look_only &&
         store_begin(blobs->config.store, ingest->key.text, ingest->file.path, spec->size, &ingest->writer, err))
         return err->code;
     ingest->copy = copy_new(blobs, &ingest->key, spec->inspect);
@@ -160,7 +163,7 @@ static enum rc append(struct ingest *ingest, const void *bytes, size_t length, s
     ingest->filled = end;
     stat_add(&bytes_in, (int64_t)length);
     copy_update(ingest->copy, bytes, length);
-    return store_advance(ingest->writer, end, err);
+    return ingest->writer ? store_advance(ingest->writer, end, err) : RC_OK;
 }
 
 enum rc ingest_write(struct ingest *ingest, const void *bytes, size_t length, struct err *err)
@@ -219,10 +222,11 @@ static enum rc check(struct ingest *ingest, struct blob *blob, struct err *err)
     if (catch_up(ingest, err))
         return err->code;
     copy_finish(ingest->copy, blob);
-    if (check_digest(ingest, &blob->digest, err) || inspect(ingest, blob, err) ||
-        space_make_room_in_store(ingest->blobs, size, err))
+    if (check_digest(ingest, &blob->digest, err) || inspect(ingest, blob, err))
         return err->code;
-    return check_twin(ingest, &blob->digest, err);
+    if (ingest->spec.look_only)
+        return RC_OK;
+    return space_make_room_in_store(ingest->blobs, size, err) ? err->code : check_twin(ingest, &blob->digest, err);
 }
 
 enum rc ingest_check(struct ingest *ingest, struct blob *out, struct err *err)
@@ -242,7 +246,7 @@ enum rc ingest_check(struct ingest *ingest, struct blob *out, struct err *err)
 static enum rc store_one(void *ingests, size_t index, struct err *err)
 {
     struct ingest *ingest = ((struct ingest **)ingests)[index];
-    if (ingest->stage != STAGE_CHECKED)
+    if (ingest->stage != STAGE_CHECKED || !ingest->writer)
         return err_set(err, RC_INTERNAL, "an upload was stored before it was checked");
     ingest->stage = STAGE_FAILED;
     /* Dying after the commit leaves a key for GC, never a row without its bytes. */

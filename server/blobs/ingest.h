@@ -19,6 +19,7 @@ struct ingest_spec {
     bool resumable;              /* with a digest and a size: keep what arrived if the upload is cut */
     uint64_t offset;             /* where the first write goes; past 0 it continues a cut upload */
     bool inspect;
+    bool look_only;         /* it ends with ingest_check: nothing goes to the store, and it cannot be resumed */
     bool promise;           /* nothing refers to the blob yet: keep it for the draft TTL even when space is short */
     struct blob_hold *hold; /* for ingest_hold */
 };

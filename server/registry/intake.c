@@ -20,17 +20,19 @@ enum rc blob_inspect_and_judge(struct call *call, struct blob *blob, const char 
     return blobs_ensure_report(call->registry->blobs, call->sql.arena, blob, err) ? err->code : judge(blob, path, err);
 }
 
-/* Leaves `out->id` 0 unless the client can be spared sending the bytes. */
-static enum rc reserve_stored(struct call *call, const char *owner, const struct incoming *incoming, struct blob *out,
-                              struct err *err)
+/* If the client can be spared sending the bytes, sets the blob, and reserves it unless it is only to be looked at. */
+static enum rc reuse_stored(struct call *call, struct intake *intake, const char *owner,
+                            const struct incoming *incoming, struct err *err)
 {
+    struct blob *stored = &intake->blob;
     if (!incoming->digest || !incoming->skippable)
         return RC_OK;
-    if (blobs_reserve(&call->sql, owner, incoming->digest, 1, out, err) ||
-        blobs_probe(call->registry->blobs, out, 1, err))
+    if ((intake->look_only ? blobs_lookup(&call->sql, owner, incoming->digest, 1, stored, err)
+                           : blobs_reserve(&call->sql, owner, incoming->digest, 1, stored, err)) ||
+        blobs_probe(call->registry->blobs, stored, 1, err))
         return err->code;
-    if (incoming->size != out->size && incoming->size != SIZE_UNKNOWN)
-        out->id = 0;
+    if (incoming->size != stored->size && incoming->size != SIZE_UNKNOWN)
+        stored->id = 0;
     return RC_OK;
 }
 
@@ -38,13 +40,14 @@ enum rc intake_begin(struct call *call, struct intake *intake, const struct inco
 {
     const struct project *project = intake->allowance->project;
     const char *owner = project_owner(call->sql.arena, project);
-    if (reserve_stored(call, owner, incoming, &intake->blob, err))
+    if (reuse_stored(call, intake, owner, incoming, err))
         return err->code;
     if (intake->blob.id)
         return intake->check ? blob_inspect_and_judge(call, &intake->blob, intake->path, err) : RC_OK;
 
     intake->received = incoming->offset;
-    if (allowance_most(call, intake->allowance, incoming->digest, &intake->most, err))
+    intake->most = UINT64_MAX;
+    if (!intake->look_only && allowance_most(call, intake->allowance, incoming->digest, &intake->most, err))
         return err->code;
     if (incoming->size != SIZE_UNKNOWN && incoming->size > intake->most)
         return quota_refuse(project, err);
@@ -56,6 +59,7 @@ enum rc intake_begin(struct call *call, struct intake *intake, const struct inco
         .resumable = incoming->digest && incoming->size != SIZE_UNKNOWN,
         .offset = incoming->offset,
         .inspect = intake->check,
+        .look_only = intake->look_only,
         .promise = intake->promise,
         .hold = intake->hold,
     };

@@ -67,6 +67,18 @@ enum rc upload_begin_blob(const struct call *call, const char *project, bool che
     return RC_OK;
 }
 
+enum rc upload_begin_inspection(const struct call *call, const char *project, const struct incoming *incoming,
+                                struct upload **out, struct err *err)
+{
+    struct upload *upload = new_upload(call, NULL, true);
+    upload->intake.look_only = true;
+    if (project_find(&upload->call, project, SCOPE_WRITE, &upload->save.run.project, err) ||
+        start_intake(upload, incoming, err))
+        return err->code;
+    *out = upload;
+    return RC_OK;
+}
+
 bool upload_needs_body(const struct upload *upload)
 {
     return upload->intake.ingest != NULL;
@@ -121,19 +133,30 @@ static enum rc keep_work(struct sql *sql, void *context, struct err *err)
     return RC_OK;
 }
 
-enum rc upload_finish_blob(struct upload *upload, bool keep, struct blob *out, bool *out_repeat, struct err *err)
+/* Passes `rc` on. The report is copied, since it ends with the upload. */
+static enum rc end_with_blob(struct upload *upload, enum rc rc, struct blob *out)
 {
-    struct keeping keeping = { .upload = upload };
-    enum rc rc = stage(upload, &keeping.staged, err);
-    if (rc == RC_OK && keep && upload_needs_body(upload))
-        rc = db_transact(&upload->call.sql, keep_work, &keeping, err);
     if (rc == RC_OK) {
         *out = upload->intake.blob;
         out->report = arena_strdup(upload->call.sql.arena, out->report);
-        *out_repeat = upload->had_bytes;
     }
     end_upload(upload);
     return rc;
+}
+
+enum rc upload_finish_blob(struct upload *upload, struct blob *out, bool *out_repeat, struct err *err)
+{
+    struct keeping keeping = { .upload = upload };
+    enum rc rc = stage(upload, &keeping.staged, err);
+    if (rc == RC_OK && upload_needs_body(upload))
+        rc = db_transact(&upload->call.sql, keep_work, &keeping, err);
+    *out_repeat = upload->had_bytes;
+    return end_with_blob(upload, rc, out);
+}
+
+enum rc upload_finish_inspection(struct upload *upload, struct blob *out, struct err *err)
+{
+    return end_with_blob(upload, upload_needs_body(upload) ? intake_check(&upload->intake, err) : RC_OK, out);
 }
 
 enum rc upload_status(struct call *call, const char *project, const struct digest *digest, struct blob *out,

@@ -13,14 +13,16 @@ MUST_CHECK enum rc upload_begin_file(const struct call *call, const struct save_
                                      const struct incoming *incoming, struct upload **out, struct err *err);
 MUST_CHECK enum rc upload_begin_blob(const struct call *call, const char *project, bool check,
                                      const struct incoming *incoming, struct upload **out, struct err *err);
+/* The bytes are judged and dropped, so the quota does not apply. */
+MUST_CHECK enum rc upload_begin_inspection(const struct call *call, const char *project,
+                                           const struct incoming *incoming, struct upload **out, struct err *err);
 
 bool upload_needs_body(const struct upload *upload);
 MUST_CHECK enum rc upload_write(struct upload *upload, const void *bytes, size_t length, struct err *err);
 
 MUST_CHECK enum rc upload_finish_file(struct upload *upload, struct saved *out, struct file *out_file, struct err *err);
-/* With `keep` false, the bytes are judged and dropped. */
-MUST_CHECK enum rc upload_finish_blob(struct upload *upload, bool keep, struct blob *out, bool *out_repeat,
-                                      struct err *err);
+MUST_CHECK enum rc upload_finish_blob(struct upload *upload, struct blob *out, bool *out_repeat, struct err *err);
+MUST_CHECK enum rc upload_finish_inspection(struct upload *upload, struct blob *out, struct err *err);
 
 /* `out->id` is 0 unless the project has the bytes; `out_offset` is then how much of a cut upload this node has.
  * For a caller who may write, bytes that are found are reserved. */

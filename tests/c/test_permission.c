@@ -55,6 +55,7 @@ static void try_writes(struct call *call, enum rc code, struct err *err)
     refuses(curves_log(call, name, NULL, NULL, OUT(const char *), err));
     refuses(upload_begin_file(call, &save, "f", OUT(struct incoming), OUT(struct upload *), err));
     refuses(upload_begin_blob(call, name.project, true, OUT(struct incoming), OUT(struct upload *), err));
+    refuses(upload_begin_inspection(call, name.project, OUT(struct incoming), OUT(struct upload *), err));
     refuses(tar_upload_begin(call, &save, NULL, 0, OUT(struct tar_upload *), err));
     refuses(save_listed(call, &save, OUT(struct files), OUT(struct saved), err));
     refuses(save_promoted(call, &save, id, OUT(struct saved), err));
