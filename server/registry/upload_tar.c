@@ -26,8 +26,6 @@ struct tar_upload {
     struct intake_batch arrived;
     struct files files;
     json_t *positions; /* path to index in `files`, for hard links */
-    struct buf sums;
-    bool in_sums;
 };
 
 static void end_tar(void *context)
@@ -40,14 +38,17 @@ static void end_tar(void *context)
         blob_hold_free(TAKE(upload->hold));
     if (upload->hash)
         sha256_free(TAKE(upload->hash));
-    buf_free(&upload->sums);
 }
 
-static enum rc admit_entry(struct tar_upload *upload, const char *path, struct err *err)
+static enum rc admit_entry(struct tar_upload *upload, const char *path, uint64_t size, struct err *err)
 {
     const struct registry *registry = upload->call.registry;
     if (path_check(path, registry->max_path_bytes, err))
         return err_prefix(err, "in the tar");
+    if (text_equal(path, SUMS_PATH) && size > SUMS_MAX_BYTES) {
+        err_set(err, RC_TOO_LARGE, SUMS_PATH " is larger than 32 MiB");
+        return err_hint(err, "leave it out, and send the digest of the tar itself as sha256=");
+    }
     return file_set_check_count(registry, upload->files.count + upload->arrived.count + 1, err);
 }
 
@@ -60,15 +61,8 @@ static void add_file(struct tar_upload *upload, struct file file)
 static enum rc begin_entry(void *context, const char *path, uint64_t size, struct err *err)
 {
     struct tar_upload *upload = context;
-    if (admit_entry(upload, path, err))
+    if (admit_entry(upload, path, size, err))
         return err->code;
-    upload->in_sums = text_equal(path, SUMS_PATH);
-    if (upload->in_sums && size > SUMS_MAX_BYTES) {
-        err_set(err, RC_TOO_LARGE, SUMS_PATH " is larger than 32 MiB");
-        return err_hint(err, "leave it out, and send the digest of the tar itself as sha256=");
-    }
-    if (upload->in_sums)
-        buf_truncate(&upload->sums, 0);
     upload->entry = (struct intake){
         .allowance = &upload->allowance,
         .path = arena_strdup(upload->call.sql.arena, path),
@@ -81,8 +75,6 @@ static enum rc begin_entry(void *context, const char *path, uint64_t size, struc
 static enum rc write_entry(void *context, const void *bytes, size_t length, struct err *err)
 {
     struct tar_upload *upload = context;
-    if (upload->in_sums)
-        buf_add(&upload->sums, bytes, length);
     return intake_write(&upload->entry, bytes, length, err);
 }
 
@@ -117,7 +109,7 @@ static enum rc judge_link(struct tar_upload *upload, const struct file *file, st
 static enum rc link_entry(void *context, const char *path, const char *target, struct err *err)
 {
     struct tar_upload *upload = context;
-    if (admit_entry(upload, path, err) || hold_arrived(upload, err))
+    if (hold_arrived(upload, err))
         return err->code;
     const json_t *position = json_object_get(upload->positions, target);
     if (!position) {
@@ -126,7 +118,7 @@ static enum rc link_entry(void *context, const char *path, const char *target, s
     }
     struct file file = upload->files.items[json_integer_value(position)];
     file.path = arena_strdup(upload->call.sql.arena, path);
-    if (file.checked && judge_link(upload, &file, err))
+    if (admit_entry(upload, path, file.size, err) || (file.checked && judge_link(upload, &file, err)))
         return err->code;
     add_file(upload, file);
     return RC_OK;
@@ -174,15 +166,27 @@ static enum rc refuse_mismatch(const char *what, const struct digest *expected, 
     return err_hint(err, "it changed after it was hashed, or on its way here: hash it again and send it again");
 }
 
+/* From the store, since a list that came as a hard link had its bytes pass under another name. */
+static enum rc read_sums(struct tar_upload *upload, const struct file *list, struct sums *out, struct err *err)
+{
+    AUTO_SOURCE struct source *source = NULL;
+    AUTO_FREE char *text = xmalloc(list->size + 1);
+    if (blobs_open(upload->call.registry->blobs, list->blob_id, &source, err) ||
+        source_read(source, 0, text, list->size, err))
+        return err->code;
+    return sha256sums_parse(upload->call.sql.arena, text, list->size, out, err) ? err_prefix(err, SUMS_PATH) : RC_OK;
+}
+
 /* Counts the files that the list vouches for. `sha256sum * >SHA256SUMS` may list the list itself, half written. */
 static enum rc check_sums(struct tar_upload *upload, size_t *out_covered, struct err *err)
 {
     struct arena *arena = upload->call.sql.arena;
     bool *covered = ARENA_NEW(arena, bool, upload->files.count);
-    struct sums sums;
-    if (sha256sums_parse(arena, buf_text(&upload->sums), upload->sums.length, &sums, err))
-        return err_prefix(err, SUMS_PATH);
-    *out_covered = file_set_find(&upload->files, SUMS_PATH) != NULL;
+    const struct file *list = file_set_find(&upload->files, SUMS_PATH);
+    struct sums sums = { 0 };
+    if (list && read_sums(upload, list, &sums, err))
+        return err->code;
+    *out_covered = list != NULL;
     for (const struct sum *sum = sums.items; sum < sums.items + sums.count; sum++) {
         const struct file *file = file_set_find(&upload->files, sum->path);
         if (text_equal(sum->path, SUMS_PATH))

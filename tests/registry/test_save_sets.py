@@ -149,3 +149,13 @@ def test_inspection_keeps_nothing(run):
     data = (SAMPLES / "single-file-prev" / "ckpt_step_10.pt").read_bytes()
     assert run.post(f"/v1/uploads/{run.project}/inspect", data).ok(200)["step"] == 10
     assert run.get(f"/v1/uploads/{run.project}/{sha256(data)}").ok()["state"] == "absent"
+
+
+def test_a_checksum_list_counts_when_it_is_a_hard_link(run):
+    def tar(listed):
+        files = {"model": b"weights", "sums.txt": f"{sha256(listed)}  model\n".encode()}
+        return make_tar(files, link("./SHA256SUMS", "sums.txt"))
+
+    wrong, right = tar(b"other weights"), tar(b"weights")
+    assert "'model'" in run.put("checkpoints/1/tar", wrong).fails(422, "digest_mismatch")["message"]
+    assert paths(run.put("checkpoints/1/tar", right).ok(201)) == ["SHA256SUMS", "model", "sums.txt"]
