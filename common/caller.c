@@ -4,13 +4,18 @@ struct permit {
     const char *project;
 };
 
+bool caller_may_everywhere(const struct caller *caller, enum scope scope)
+{
+    return caller->role >= scope && (caller->all_projects || (scope == SCOPE_READ && caller->reads_all));
+}
+
 bool caller_may(const struct caller *caller, enum scope scope, const char *project)
 {
     if (scope == SCOPE_PUBLIC)
         return true;
     if (scope == SCOPE_NOBODY || caller->role < scope)
         return false;
-    if (!project || caller->all_projects)
+    if (!project || caller_may_everywhere(caller, scope))
         return true;
     for (size_t i = 0; i < caller->projects.count; i++)
         if (text_glob(caller->projects.items[i], project))

@@ -21,13 +21,15 @@ struct caller {
     enum scope role;
     bool all_projects;
     struct strings projects; /* globs, unless `all_projects` */
+    bool reads_all;          /* may read every project, whatever its globs: anybody may */
     bool gated;              /* may read gated and private mirrored repos */
     bool anonymous;          /* tokens are in use, and this caller gave none */
 };
 
 /* `project` may be NULL, to ask about the role alone. */
 bool caller_may(const struct caller *caller, enum scope scope, const char *project);
-/* The same, as RC_UNAUTHORIZED or RC_FORBIDDEN with a hint. */
+bool caller_may_everywhere(const struct caller *caller, enum scope scope);
+/* Like caller_may, as RC_UNAUTHORIZED or RC_FORBIDDEN with a hint. */
 MUST_CHECK enum rc caller_require(const struct caller *caller, enum scope scope, const char *project, struct err *err);
 const char *scope_name(enum scope scope);
 enum scope scope_from_name(const char *name); /* SCOPE_NOBODY if there is none */

@@ -128,10 +128,7 @@ static enum rc identify_by_secret(const struct access *access, struct request *r
         return err->code;
 
     /* A token never reads less than no token would. */
-    if (access->anonymous_read && route->scope == SCOPE_READ && !req->caller.all_projects) {
-        req->caller.all_projects = true;
-        req->caller.role = SCOPE_READ;
-    }
+    req->caller.reads_all = access->anonymous_read;
     return RC_OK;
 }
 

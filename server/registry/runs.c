@@ -120,7 +120,7 @@ enum rc run_patch(struct call *call, struct run_name name, const json_t *changes
 enum rc runs_narrow(struct call *call, struct run_listing *listing, struct err *err)
 {
     const char *project = listing->project;
-    listing->all_projects = !project && call->caller->all_projects;
+    listing->all_projects = !project && caller_may_everywhere(call->caller, SCOPE_READ);
     if (listing->all_projects)
         return RC_OK;
 

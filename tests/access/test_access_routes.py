@@ -129,3 +129,13 @@ def test_a_token_never_reads_less_than_nobody(readable):
     run = readable.client("write", projects=["mine"]).run("theirs")
     assert run.load() == b"weights"
     run.upload(2, b"more").fails(403, "forbidden")
+
+
+@pytest.mark.parametrize(("role", "on_the_hub"), [("read", "read"), ("write", "write"), ("admin", "write")])
+def test_anonymous_read_leaves_a_token_its_role(readable, role, on_the_hub):
+    readable.admin.run("theirs").save(1, b"weights")
+    client = readable.client(role, projects=["mine"])
+    assert client.get("/api/whoami-v2").ok()["auth"]["accessToken"]["role"] == on_the_hub
+    own = client.get("/v1/whoami").ok()
+    assert (own["role"], own["projects"]) == (role, ["mine"])
+    assert "theirs" in {item["project"] for item in client.items("/v1/runs")}
