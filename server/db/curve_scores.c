@@ -8,9 +8,9 @@
 #define TAKE_POINTS(points)                                                                                            \
     "WITH taken AS (INSERT INTO checkpoint_metrics AS m (checkpoint_pk, name, value, origin, project_id, "             \
     "run_id) " points " ON CONFLICT (checkpoint_pk, name) DO UPDATE SET value = excluded.value, origin = 1"            \
-    " WHERE m.origin = 0 OR (m.origin = 1 AND m.value <> excluded.value) RETURNING checkpoint_pk, name),"              \
-    " ended AS (DELETE FROM leases l USING taken WHERE l.checkpoint_pk = taken.checkpoint_pk"                          \
-    " AND l.metric = taken.name) SELECT count(*) FROM taken"
+    " WHERE m.origin = 0 OR (m.origin = 1 AND m.value <> excluded.value) RETURNING checkpoint_pk, name)"               \
+    " DELETE FROM leases l USING taken WHERE l.checkpoint_pk = taken.checkpoint_pk"                                    \
+    " AND l.metric = taken.name"
 
 enum rc db_steps_with_checkpoints(struct sql *sql, struct stretch stretch, const int64_t **out, size_t *out_count,
                                   struct err *err)
@@ -27,7 +27,7 @@ enum rc db_steps_with_checkpoints(struct sql *sql, struct stretch stretch, const
 }
 
 enum rc db_points_meet_checkpoints(struct sql *sql, int64_t attempt_id, struct edit *const *edits, size_t count,
-                                   bool *out_hidden, bool *out_changed, struct err *err)
+                                   bool *out_hidden, struct err *err)
 {
     int64_t *curves = ARENA_NEW(sql->arena, int64_t, count);
     const char **names = ARENA_NEW(sql->arena, const char *, count);
@@ -43,15 +43,13 @@ enum rc db_points_meet_checkpoints(struct sql *sql, int64_t attempt_id, struct e
     }
 
     /* OFFSET 0 and the repeated ANY keep a plan for the average attempt from reading all of a long one. */
-    int64_t taken = 0;
     struct rows hidden;
-    if (sql_int(sql,
+    if (sql_run(sql,
                 TAKE_POINTS("SELECT c.pk, u.name, u.value, 1, c.project_id, c.run_id"
                             " FROM unnest($2::text[], $3::int8[], $4::float8[]) u (name, step, value)"
                             " CROSS JOIN LATERAL (SELECT * FROM checkpoints c"
                             " WHERE c.attempt_id = $1 AND c.step = u.step AND " HOLDS_ITS_STEP " OFFSET 0) c"),
-                ARGS(attempt_id, arg_texts(names, count), arg_ints(steps, count), arg_doubles(values, count)), &taken,
-                err) ||
+                ARGS(attempt_id, arg_texts(names, count), arg_ints(steps, count), arg_doubles(values, count)), err) ||
         sql_query(sql,
                   "WITH u AS (SELECT * FROM unnest($2::int8[], $3::int8[], $4::float8[], $5::int8[])"
                   " WITH ORDINALITY u (curve, step, value, time_us, place)),"
@@ -67,7 +65,6 @@ enum rc db_points_meet_checkpoints(struct sql *sql, int64_t attempt_id, struct e
         return err->code;
     while (rows_next(&hidden))
         out_hidden[row_int(&hidden) - 1] = true;
-    *out_changed = taken > 0;
     return RC_OK;
 }
 

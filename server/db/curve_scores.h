@@ -9,9 +9,9 @@
 MUST_CHECK enum rc db_steps_with_checkpoints(struct sql *sql, struct stretch stretch, const int64_t **out,
                                              size_t *out_count, struct err *err);
 /* Gives logged points to the checkpoints at their steps, and puts them behind any score on the curve.
- * `out_hidden[i]` says that a score hides `edits[i]`; `out_changed` that some checkpoint's metrics changed. */
+ * `out_hidden[i]` says that a score hides `edits[i]`. */
 MUST_CHECK enum rc db_points_meet_checkpoints(struct sql *sql, int64_t attempt_id, struct edit *const *edits,
-                                              size_t count, bool *out_hidden, bool *out_changed, struct err *err);
+                                              size_t count, bool *out_hidden, struct err *err);
 /* Gives a checkpoint the points that were logged at its step. */
 MUST_CHECK enum rc db_checkpoint_take_points(struct sql *sql, int64_t checkpoint_pk, struct err *err);
 

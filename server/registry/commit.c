@@ -171,8 +171,9 @@ static enum rc commit_work(struct call *call, const struct run *run, void *conte
 
 enum rc commit_draft(struct call *call, const struct commit_request *request, struct saved *out, struct err *err)
 {
-    if (check_request(call->registry, request, err))
+    if (check_request(call->registry, request, err) ||
+        run_write(call, request->name, SCOPE_WRITE, RUN_CREATE, commit_work, &(struct committing){ request, out }, err))
         return err->code;
-    return run_write(call, request->name, SCOPE_WRITE, RUN_CREATE, commit_work, &(struct committing){ request, out },
-                     err);
+    saved_count(out);
+    return RC_OK;
 }

@@ -9,7 +9,6 @@
 #include "server/metrics/curve_writer.h"
 #include "server/registry/attempts.h"
 #include "server/registry/runs.h"
-#include "server/registry/written.h"
 
 STAT_COUNTER(points_logged, "ckptd_metric_points_total", "Metric points received and stored.");
 
@@ -73,7 +72,7 @@ static int compare_steps(const void *left, const void *right)
 }
 
 /* Hands points to the checkpoints at their steps, and drops from `change` those that a score hides. */
-static enum rc meet_checkpoints(struct call *call, struct curve_change *change, bool *out_changed, struct err *err)
+static enum rc meet_checkpoints(struct call *call, struct curve_change *change, struct err *err)
 {
     const int64_t *steps = NULL;
     size_t step_count = 0;
@@ -92,7 +91,7 @@ static enum rc meet_checkpoints(struct call *call, struct curve_change *change, 
         return RC_OK;
 
     bool *hidden = ARENA_NEW(call->sql.arena, bool, count);
-    if (db_points_meet_checkpoints(&call->sql, change->stretch.attempt_id, meeting, count, hidden, out_changed, err))
+    if (db_points_meet_checkpoints(&call->sql, change->stretch.attempt_id, meeting, count, hidden, err))
         return err->code;
     for (size_t i = 0; i < count; i++)
         if (hidden[i])
@@ -109,16 +108,11 @@ struct logging {
     const char *attempt_name;
     const struct point_batch *batch;
     struct attempt attempt;
-    int64_t project_id;
-    int64_t run_id;
-    bool checkpoints_changed;
 };
 
 static enum rc log_points(struct call *call, const struct run *run, void *context, struct err *err)
 {
     struct logging *work = context;
-    work->project_id = run->project.id;
-    work->run_id = run->id;
     if (attempt_join(call, run, work->attempt_name, &work->attempt, err) || run_touch(call, run, err))
         return err->code;
     if (work->batch->count == 0)
@@ -133,7 +127,7 @@ static enum rc log_points(struct call *call, const struct run *run, void *contex
         return err_hint(err, "Keep what changes, such as the step, out of the names.");
     }
     curve_change_add_points(call->sql.arena, &change, work->batch);
-    if (meet_checkpoints(call, &change, &work->checkpoints_changed, err) || apply(call, &change, err))
+    if (meet_checkpoints(call, &change, err) || apply(call, &change, err))
         return err->code;
     return failpoint("metrics.before_commit", err);
 }
@@ -145,8 +139,6 @@ enum rc curves_log(struct call *call, struct run_name name, const char *attempt,
     if (run_write(call, name, SCOPE_WRITE, RUN_CREATE, log_points, &work, err))
         return err->code;
     stat_add(&points_logged, (int64_t)batch->count);
-    if (work.checkpoints_changed)
-        registry_written(call, work.project_id, work.run_id);
     *out_attempt = work.attempt.name;
     return RC_OK;
 }

@@ -3,7 +3,6 @@
 #include "common/failpoint.h"
 #include "common/names.h"
 #include "common/random.h"
-#include "common/stats.h"
 #include "server/db/attempts.h"
 #include "server/db/checkpoint_writes.h"
 #include "server/db/files.h"
@@ -17,8 +16,6 @@
 #include "server/registry/scores.h"
 #include "server/registry/tags.h"
 #include "server/registry/trash.h"
-
-STAT_COUNTER(completed, "ckptd_checkpoints_completed_total", "Checkpoints completed on this node.");
 
 struct checkpoint draft_new(const struct call *call, const struct run *run, const struct attempt *attempt, int64_t step)
 {
@@ -136,10 +133,9 @@ static enum rc publish(struct call *call, const struct run *run, struct checkpoi
 
     out->repeat = false;
     if (curves_checkpoint_completed(call, run, draft, err) || run_touch(call, run, err) ||
-        prune_after_write(call, run, draft->crash, err) || checkpoint_load(call, draft->pk, &out->checkpoint, err))
+        prune_after_write(call, run, draft->crash, err))
         return err->code;
-    stat_add(&completed, 1);
-    return RC_OK;
+    return checkpoint_load(call, draft->pk, &out->checkpoint, err);
 }
 
 /* A replacement in pieces that turns out to be what is there already was a retry after all. */

@@ -89,7 +89,7 @@ enum rc project_patch(struct call *call, const char *name, const json_t *changes
     }
     if (db_transact(&call->sql, patch_work, &patch, err))
         return err->code;
-    registry_written(call, patch.scope.project.id, 0);
+    registry_written(call, 0);
     return RC_OK;
 }
 

@@ -92,7 +92,7 @@ enum rc run_write(struct call *call, struct run_name name, enum scope role, enum
     /* Dying after the commit leaves a write that was never acknowledged: its retry is a repeat. */
     if (db_transact(&call->sql, lock_and_work, &write, err) || failpoint("write.after_commit", err))
         return err->code;
-    registry_written(call, write.run.project.id, write.run.id);
+    registry_written(call, write.run.id);
     return RC_OK;
 }
 

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "common/names.h"
+#include "common/stats.h"
 #include "server/registry/append.h"
 #include "server/registry/checkpoints.h"
 #include "server/registry/draft.h"
@@ -14,6 +15,13 @@
 enum {
     SAVE_MAX_TAGS = 100
 };
+
+STAT_COUNTER(completed, "ckptd_checkpoints_completed_total", "Checkpoints completed on this node.");
+
+void saved_count(const struct saved *saved)
+{
+    stat_add(&completed, !saved->repeat && saved->checkpoint.state != STATE_DRAFT);
+}
 
 enum rc save_needs_attempt(struct err *err)
 {
@@ -146,6 +154,8 @@ enum rc save_files(struct call *call, const struct save *save, struct staged_fil
                    struct err *err)
 {
     enum run_access access = save->request.mode == SAVE_APPEND ? RUN_EXISTING : RUN_CREATE;
-    return run_write(call, save->request.name, SCOPE_WRITE, access, save_work, &(struct saving){ save, staged, out },
-                     err);
+    if (run_write(call, save->request.name, SCOPE_WRITE, access, save_work, &(struct saving){ save, staged, out }, err))
+        return err->code;
+    saved_count(out);
+    return RC_OK;
 }

@@ -55,6 +55,8 @@ MUST_CHECK enum rc save_check(struct call *call, const struct save *save, const 
 MUST_CHECK enum rc save_files(struct call *call, const struct save *save, struct staged_files staged, struct saved *out,
                               struct err *err);
 
+/* For the statistics, once the transaction has committed: one that is rolled back or retried must not count. */
+void saved_count(const struct saved *saved);
 MUST_CHECK enum rc save_marks_check(const struct save_marks *marks, struct err *err);
 /* Sets RC_ATTEMPT_REQUIRED. */
 enum rc save_needs_attempt(struct err *err);

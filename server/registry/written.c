@@ -6,9 +6,8 @@
 
 STAT_COUNTER(writes, "ckptd_registry_writes_total", "Committed writes to projects and runs.");
 
-void registry_written(struct call *call, int64_t project_id, int64_t run_id)
+void registry_written(struct call *call, int64_t run_id)
 {
-    (void)project_id;
     stat_add(&writes, 1);
     AUTO_ERR struct err err = { 0 };
     if (run_id && manifests_write_new(call->registry->blobs, &call->sql, run_id, &err))

@@ -52,6 +52,27 @@ def test_requests_are_counted_by_route_and_not_by_name(make_server):
     assert not any("first-name" in name for name in found)
 
 
+def test_a_write_counts_once_and_only_if_it_commits(make_server):
+    server = make_server(failpoints={"write.before_commit": "fail@1"})
+    run = server.run()
+
+    def counts():
+        found = samples(server)
+        return found["ckptd_registry_writes_total"], found["ckptd_checkpoints_completed_total"]
+
+    assert run.upload(1, b"weights").status >= 500
+    assert counts() == (0, 0)
+    run.save(1, b"weights")
+    assert counts() == (1, 1)
+    run.post("metrics", json={"step": 1, "loss": 0.5}).ok()
+    assert counts() == (2, 1)
+    run.save(2, attempt="a", draft=True)
+    assert counts() == (3, 1)
+    for _ in range(2):
+        run.post("checkpoints/2/commit", json={"attempt": "a"}).ok()
+    assert counts() == (5, 2)
+
+
 def test_open_metrics_need_neither_token_nor_database(make_server, postgres):
     server = make_server("--auth", "on", "--open-metrics")
     with postgres.outage(server.database):
