@@ -11,8 +11,8 @@
 
 /* clang-format off */
 static const char PROJECT_TEXT[] = AS_OBJECT(
-    "SELECT p.name AS project, " SETTINGS("p") ", p.quota_bytes, " UTC("p.created_at") " AS created_at"
-    " FROM projects p WHERE p.name = $1");
+    "SELECT p.name AS project, " SETTINGS("p") ", p.quota_bytes, p.quota_ceiling_bytes, "
+    UTC("p.created_at") " AS created_at FROM projects p WHERE p.name = $1");
 
 static const char RUN_TEXT[] = AS_OBJECT(
     "SELECT p.name AS project, r.name AS run, " SETTINGS("r") ", " UTC("r.created_at") " AS created_at, "

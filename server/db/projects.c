@@ -20,6 +20,7 @@ void db_read_project(struct rows *rows, struct project *out)
     out->name = row_text(rows);
     db_read_settings(rows, &out->settings);
     out->quota_bytes = row_int(rows);
+    out->quota_ceiling_bytes = row_int(rows);
     out->created_us = row_time_us(rows);
 }
 
@@ -62,9 +63,10 @@ enum rc db_project_update(struct sql *sql, const struct project *project, struct
     const struct run_settings *set = &project->settings;
     return sql_run(sql,
                    "UPDATE projects SET config = $2, notes = $3, status = $4, best = $5, keep = $6,"
-                   " allow_nan = $7::text::bool, quota_bytes = nullif($8::int8, -1) WHERE id = $1",
+                   " allow_nan = $7::text::bool, quota_bytes = nullif($8::int8, -1),"
+                   " quota_ceiling_bytes = nullif($9::int8, -1) WHERE id = $1",
                    ARGS(project->id, set->config, set->notes, set->status, set->best, set->keep, set->allow_nan,
-                        project->quota_bytes),
+                        project->quota_bytes, project->quota_ceiling_bytes),
                    err);
 }
 

@@ -9,7 +9,9 @@ struct rows;
 
 #define SETTINGS_COLUMNS(t) t ".config, " t ".notes, " t ".status, " t ".best, " t ".keep, " t ".allow_nan"
 /* What db_read_project reads, from `projects p`. */
-#define PROJECT_COLUMNS "p.id, p.name, " SETTINGS_COLUMNS("p") ", coalesce(p.quota_bytes, -1), p.created_at"
+#define PROJECT_COLUMNS                                                                                                \
+    "p.id, p.name, " SETTINGS_COLUMNS("p") ", coalesce(p.quota_bytes, -1),"                                            \
+                                           " coalesce(p.quota_ceiling_bytes, -1), p.created_at"
 
 void db_read_settings(struct rows *rows, struct run_settings *out);
 void db_read_project(struct rows *rows, struct project *out);

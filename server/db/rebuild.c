@@ -30,15 +30,19 @@ enum rc db_rebuild_begin(struct sql *sql, struct err *err)
     return sql_run(sql, "SELECT set_config('ckptd.rebuilding', 'on', true)", NO_ARGS, err);
 }
 
+/* A manifest that has no ceiling at all was written before there was one, and is read as migration 0010 reads its row.
+ */
 enum rc db_rebuild_project(struct sql *sql, const char *text, struct err *err)
 {
     return sql_run(
         sql,
-        "INSERT INTO projects (name, " SETTING_NAMES ", quota_bytes, created_at) SELECT * FROM"
+        "INSERT INTO projects (name, " SETTING_NAMES ", quota_bytes, created_at, quota_ceiling_bytes) SELECT *,"
+        " (coalesce($1::json -> 'quota_ceiling_bytes', $1::json -> 'quota_bytes') #>> '{}')::int8 FROM"
         " json_to_record($1::json) m (project text, " SETTING_TYPES ", quota_bytes int8, created_at timestamptz)"
         " ON CONFLICT (name) DO UPDATE SET config = excluded.config, notes = excluded.notes,"
         " status = excluded.status, best = excluded.best, keep = excluded.keep, allow_nan = excluded.allow_nan,"
-        " quota_bytes = excluded.quota_bytes, created_at = excluded.created_at",
+        " quota_bytes = excluded.quota_bytes, quota_ceiling_bytes = excluded.quota_ceiling_bytes,"
+        " created_at = excluded.created_at",
         ARGS(text), err);
 }
 

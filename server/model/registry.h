@@ -19,13 +19,14 @@ struct project {
     int64_t id; /* 0: there is none */
     const char *name;
     struct run_settings settings;
-    int64_t quota_bytes; /* -1: none */
+    int64_t quota_bytes;         /* -1: none */
+    int64_t quota_ceiling_bytes; /* what an admin of all projects set, or -1 */
     int64_t created_us;
 };
 
 static inline struct project project_absent(const char *name)
 {
-    return (struct project){ .name = name, .quota_bytes = -1 };
+    return (struct project){ .name = name, .quota_bytes = -1, .quota_ceiling_bytes = -1 };
 }
 
 struct project_totals {

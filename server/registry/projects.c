@@ -1,5 +1,7 @@
 #include "server/registry/projects.h"
 
+#include <inttypes.h>
+
 #include "common/names.h"
 #include "server/db/checkpoints.h"
 #include "server/db/events.h"
@@ -63,6 +65,20 @@ struct patch {
     struct run scope; /* the project, with no run */
 };
 
+/* For a project whose quota has just been set. Its own admins may move that only below the ceiling: if lowering it made
+ * it theirs, they could lift it next. */
+static enum rc settle_ceiling(const struct caller *caller, struct project *project, struct err *err)
+{
+    int64_t quota = project->quota_bytes;
+    if (caller_may_everywhere(caller, SCOPE_ADMIN))
+        project->quota_ceiling_bytes = quota;
+    if (project->quota_ceiling_bytes < 0 || (quota >= 0 && quota <= project->quota_ceiling_bytes))
+        return RC_OK;
+    err_set(err, RC_FORBIDDEN, "an admin of all projects has limited project %s to %" PRId64 " bytes", project->name,
+            project->quota_ceiling_bytes);
+    return err_hint(err, "set quota_bytes to that or less, or ask an admin whose token covers every project");
+}
+
 static enum rc patch_work(struct sql *sql, void *context, struct err *err)
 {
     struct patch *patch = context;
@@ -71,6 +87,7 @@ static enum rc patch_work(struct sql *sql, void *context, struct err *err)
         return err->code;
     const char *keep_before = json_text(sql->arena, project->settings.keep);
     if (settings_apply(sql->arena, patch->changes, &project->settings, &project->quota_bytes, err) ||
+        (json_object_get(patch->changes, "quota_bytes") && settle_ceiling(patch->call->caller, project, err)) ||
         db_project_update(sql, project, err))
         return err->code;
     const char *keep = json_text(sql->arena, project->settings.keep);

@@ -139,3 +139,23 @@ def test_anonymous_read_leaves_a_token_its_role(readable, role, on_the_hub):
     own = client.get("/v1/whoami").ok()
     assert (own["role"], own["projects"]) == (role, ["mine"])
     assert "theirs" in {item["project"] for item in client.items("/v1/runs")}
+
+
+def test_an_admin_of_some_projects_keeps_below_the_quota_of_an_admin_of_all(guarded):
+    own = guarded.client("admin", projects=["limited"])
+
+    def set_quota(client, quota):
+        return client.patch("/v1/projects/limited", json={"quota_bytes": quota})
+
+    for quota in (500, 5000, None):
+        assert set_quota(own, quota).ok()["quota_ceiling_bytes"] is None
+    set_quota(guarded.admin, 1000).ok()
+    set_quota(own, 10).ok()
+    own.patch("/v1/projects/limited", json={"notes": "no word of the quota"}).ok()
+    for quota in (None, 1001):
+        assert "1000 bytes" in set_quota(own, quota).fails(403, "forbidden")["message"]
+    project = own.get("/v1/projects/limited").ok()
+    assert (project["quota_bytes"], project["quota_ceiling_bytes"]) == (10, 1000)
+    set_quota(own, 1000).ok()
+    set_quota(guarded.admin, None).ok()
+    set_quota(own, 5000).ok()

@@ -172,3 +172,19 @@ def test_fsck_finds_each_kind_of_problem_beside_a_running_server(make_server):
     server.sql("DELETE FROM files WHERE checkpoint_pk = (SELECT pk FROM checkpoints WHERE step = 2)")
     assert "should have 1 files of 8 bytes, and has 0 of 0" in server.command("fsck", "--repair", check=False).stdout
     assert len(manifest_of(server, unlisted)["files"]) == 1
+
+
+def test_a_rebuild_keeps_apart_a_quota_and_its_ceiling(make_server):
+    server = make_server("--auth", "on")
+    admin = server.with_token((server.data / "admin-token").read_text().strip())
+    token = admin.post("/v1/tokens", json={"name": "own", "role": "admin", "projects": ["p*"]}).ok()["token"]
+    admin.patch("/v1/projects/p1", json={"quota_bytes": 1000}).ok()
+    for name in ("p1", "p2"):
+        server.with_token(token).patch(f"/v1/projects/{name}", json={"quota_bytes": 10}).ok()
+    settle(server)
+    server.stop()
+
+    rebuilt = make_server(store=server.store, start=False)
+    rebuilt.command("rebuild")
+    projects = rebuilt.start().items("/v1/projects")
+    assert [(item["quota_bytes"], item["quota_ceiling_bytes"]) for item in projects] == [(10, 1000), (10, None)]

@@ -27,6 +27,8 @@ def assert_opens(folder, make_server, hub):
     for address, old in answers.items():
         assert within(old, answer(admin, address)) == old, address
 
+    assert admin.get("/v1/projects/tinylm").ok()["quota_ceiling_bytes"] == 10**9
+
     server.command("adopt")
     server.command("fsck")
     assert admin.post("/v1/admin/scrub", wait=1).ok()["damaged"] == 0
@@ -44,7 +46,7 @@ def test_a_released_store_rebuilds_without_its_database(folder, make_server):
     server = make_server(store="disk", start=False)
     _, answers = stored_registry.load(folder, server, with_database=False)
     server.command("rebuild")
-    server.start()
+    assert server.start().get("/v1/projects/tinylm").ok()["quota_ceiling_bytes"] == 10**9
     for ref in ("latest", "best"):
         assert server.get(f"{RUN}/checkpoints/{ref}").ok()["id"] == answers[f"{RUN}/checkpoints/{ref}"]["id"]
     complete = [item for item in answers[f"{RUN}/checkpoints?state=all"]["items"] if item["state"] == "complete"]
