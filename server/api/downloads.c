@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "common/names.h"
+#include "common/patterns.h"
 #include "common/sha256sums.h"
 #include "server/api/api.h"
 #include "server/api/routes.h"
@@ -56,42 +57,18 @@ static enum rc get_only_file(struct request *req, struct err *err)
                     percent_encode(req->arena, files.items->path, true), base);
 }
 
-/* A pattern that matches a folder matches all that is in it. */
-static bool matches_any(const struct strings *patterns, const char *path)
-{
-    for (size_t i = 0; i < patterns->count; i++) {
-        const char *pattern = patterns->items[i];
-        AUTO_FREE char *inside = xasprintf("%s%s*", pattern, text_ends(pattern, "/") ? "" : "/");
-        if (text_glob(pattern, path) || text_glob(inside, path))
-            return true;
-    }
-    return false;
-}
-
-static struct strings read_patterns(struct request *req, const char *name)
-{
-    struct strings given = request_query_all(req, name);
-    struct strings patterns = { 0 };
-    for (size_t i = 0; i < given.count; i++)
-        if (*given.items[i])
-            strings_add(req->arena, &patterns, given.items[i]);
-    return patterns;
-}
-
 /* The checkpoint's files, narrowed by `include` and `exclude`. */
 static enum rc select_files(struct request *req, struct call *call, struct resolved *resolved, struct files *out,
                             struct err *err)
 {
-    struct strings include = read_patterns(req, "include");
-    struct strings exclude = read_patterns(req, "exclude");
+    const struct file_filter filter =
+        file_filter_new(req->arena, request_query_all(req, "include"), request_query_all(req, "exclude"));
     if (api_resolve(req, call, resolved, err) || checkpoint_files(call, &resolved->checkpoint, false, out, err))
         return err->code;
     size_t kept = 0;
-    for (size_t i = 0; i < out->count; i++) {
-        const char *path = out->items[i].path;
-        if ((!include.count || matches_any(&include, path)) && !matches_any(&exclude, path))
+    for (size_t i = 0; i < out->count; i++)
+        if (file_filter_passes(&filter, out->items[i].path))
             out->items[kept++] = out->items[i];
-    }
     out->count = kept;
     if (kept)
         return RC_OK;

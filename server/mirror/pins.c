@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/patterns.h"
 #include "server/mirror/errand.h"
 #include "server/mirror/fill.h"
 
@@ -87,12 +88,6 @@ enum rc mirror_resume_pins(struct mirror *mirror, struct sql *sql, struct err *e
     return RC_OK;
 }
 
-/* As in `hf download --include`, a glob that ends in a slash means all below it. */
-static bool glob_selects(const char *glob, const char *path)
-{
-    return text_glob(glob, path) || (text_ends(glob, "/") && text_starts(path, glob));
-}
-
 /* A glob that matches nothing is most likely a typing error, which would show only once upstream is out of reach. */
 static enum rc select_paths(struct mirror_call *call, const struct strings *include, struct strings *out,
                             struct err *err)
@@ -104,7 +99,7 @@ static enum rc select_paths(struct mirror_call *call, const struct strings *incl
     for (size_t i = 0; i < files.count; i++) {
         bool selected = include->count == 0;
         for (size_t j = 0; j < include->count; j++)
-            if (glob_selects(include->items[j], files.items[i].path))
+            if (pattern_selects(include->items[j], files.items[i].path))
                 selected = used[j] = true;
         if (selected)
             strings_add(call->sql.arena, out, files.items[i].path);
@@ -137,10 +132,11 @@ enum rc mirror_pin(struct mirror_call *call, const char *revision, const struct 
         err_set(err, RC_TOO_LARGE, "a pin takes at most %d globs", MAX_GLOBS);
         return err_hint(err, "Use wider globs, or several pins.");
     }
-    struct pinning pinning = { .pin = { .revision = revision, .include = *include, .created_by = call->caller->name } };
+    const struct strings given = patterns_given(call->sql.arena, include);
+    struct pinning pinning = { .pin = { .revision = revision, .include = given, .created_by = call->caller->name } };
     json_t *info = NULL; /* fetched now, because a snapshot download needs it later */
     if (mirror_find_commit(call, revision, err) || mirror_info(call, &info, err) ||
-        select_paths(call, include, &pinning.paths, err))
+        select_paths(call, &given, &pinning.paths, err))
         return err->code;
     pinning.commit_id = call->commit.id;
     if (db_transact(&call->sql, pin_tx, &pinning, err) || mirror_pin_get(call, pinning.pin.id, out, err))

@@ -7,7 +7,7 @@ import struct
 import pytest
 from cli_support import MIB, digests_in, digests_of, name_of, read_tree, write_tree
 
-from harness import SAMPLES, in_parallel, random_bytes, sha256, wait_until
+from harness import SAMPLES, in_parallel, random_bytes, sha256, shared_cases, wait_until
 
 BIG = 24 * MIB
 
@@ -190,3 +190,13 @@ def test_a_terminal_gets_a_bar_with_rate_and_time_left(ckpt, run, server, big, m
     )
     assert re.search(r"\rUploading █*░+ +\d+%  [\d.]+ \w+ of 24(\.0)? MiB  [\d.]+ \w+/s  \w+ left", screen)
     assert re.search(r"\r\x1b\[KSaved \S+@1 ", screen)
+
+
+@shared_cases.each_choice()
+def test_pull_chooses_as_the_table_says(ckpt, run, tmp_path, choice):
+    run.save_files(1, shared_cases.FILES)
+    options = [
+        word for name in ("include", "exclude") for pattern in getattr(choice, name) for word in (f"--{name}", pattern)
+    ]
+    ckpt("pull", name_of(run), "dest", *options, status=0 if choice.chosen else 4)
+    assert sorted(read_tree(tmp_path / "dest")) == choice.chosen

@@ -3,7 +3,7 @@
 import pytest
 from hub_support import cached, hub_error
 
-from harness import in_parallel, random_bytes, wait_until
+from harness import in_parallel, random_bytes, shared_cases, wait_until
 
 SIZE = 10_000
 
@@ -124,3 +124,15 @@ def test_evicting_a_repo_leaves_a_run_with_equal_bytes_alone(mirror, hub, name):
     assert cached(mirror, repo) is None
     assert only_mirrored not in mirror.blob_keys()
     assert run.load() == repo.file("a.bin").content
+
+
+@shared_cases.each_choice(with_exclude=False)
+def test_a_pin_chooses_as_the_table_says(mirror, hub, name, choice):
+    repo = add(hub, name, *shared_cases.PATHS)
+    reply = pin(mirror, repo, include=choice.include)
+    if not choice.chosen:
+        reply.fails(404, "no_file")
+        return
+    hub.stop()
+    assert reply.ok(200)["files"] == len(choice.chosen)
+    assert [path for path in shared_cases.PATHS if mirror.get(repo.url(path, repo.sha)).status == 200] == choice.chosen

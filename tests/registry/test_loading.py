@@ -5,7 +5,7 @@ import re
 import pytest
 from registry_tools import read_tar
 
-from harness import curl, random_bytes, sha256
+from harness import curl, random_bytes, sha256, shared_cases
 
 FILES = {"config.json": b"{}", "optim/state": b"optimizer", "weights": b"0123456789"}
 
@@ -73,3 +73,17 @@ def test_tar_and_sums_take_patterns(run, query, expected):
 def test_patterns_that_leave_nothing_are_an_error(run):
     run.save_files(1, FILES)
     run.get("checkpoints/1/tar", include="*.pt").fails(404, "no_file")
+
+
+@shared_cases.each_choice()
+def test_include_and_exclude_choose_as_the_table_says(run, choice):
+    run.save_files(1, shared_cases.FILES)
+    tar, sums = (
+        run.get(f"checkpoints/1/{route}", include=choice.include, exclude=choice.exclude)
+        for route in ("tar", "sha256sums")
+    )
+    if choice.chosen:
+        assert list(read_tar(tar.ok())) == [line[66:] for line in sums.text.splitlines()] == choice.chosen
+    else:
+        tar.fails(404, "no_file")
+        sums.fails(404, "no_file")

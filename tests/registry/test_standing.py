@@ -101,7 +101,9 @@ def possible_changes(server):
         "SELECT column_name FROM information_schema.columns"
         " WHERE table_name = 'checkpoints' AND data_type = 'boolean' ORDER BY 1"
     )
-    [(check,)] = server.sql("SELECT pg_get_constraintdef(oid) FROM pg_constraint WHERE conname = 'checkpoints_kind_check'")
+    [(check,)] = server.sql(
+        "SELECT pg_get_constraintdef(oid) FROM pg_constraint WHERE conname = 'checkpoints_kind_check'"
+    )
     kinds = re.findall(r"'\w+'", check)
     return [TRASHED, *(f"{flag} = NOT {flag}" for (flag,) in flags), *(f"kind = {kind}" for kind in kinds)]
 

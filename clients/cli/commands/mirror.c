@@ -137,7 +137,7 @@ const struct command mirror_pin_command = {
     .options =
         (const struct option_spec[]){
             { "revision", 'r', "REV", "A branch, a tag or a commit (default main)" },
-            { "include", 0, "GLOB", "Only the files that match; may be repeated" },
+            { "include", 0, "GLOB", "Only the files and folders that match; may be repeated" },
             { "no-wait", 0, NULL, "Return before the files have arrived" },
             { 0 },
         },

@@ -6,26 +6,19 @@
 #include "clients/cli/transfer/download.h"
 #include "clients/cli/ui/table.h"
 #include "common/names.h"
-
-static bool any_matches(const struct strings *globs, const char *path)
-{
-    for (size_t i = 0; i < globs->count; i++)
-        if (text_glob(globs->items[i], path))
-            return true;
-    return false;
-}
+#include "common/patterns.h"
 
 static enum rc choose_files(const struct cli *cli, const char *route, const json_t *checkpoint, struct downloads *out,
                             struct err *err)
 {
-    struct strings include = cli_values(cli, "include");
-    struct strings exclude = cli_values(cli, "exclude");
+    const struct file_filter filter =
+        file_filter_new(cli->arena, cli_values(cli, "include"), cli_values(cli, "exclude"));
     const json_t *files = json_object_get(checkpoint, "files");
     out->items = ARENA_NEW(cli->arena, struct download, json_array_size(files));
     for (size_t i = 0; i < json_array_size(files); i++) {
         const json_t *file = json_array_get(files, i);
         const char *path = member_text(file, "path");
-        if ((include.count && !any_matches(&include, path)) || any_matches(&exclude, path))
+        if (!file_filter_passes(&filter, path))
             continue;
         struct download *download = &out->items[out->count++];
         download->path = path;
@@ -115,8 +108,8 @@ const struct command pull_command = {
                 "ckpt pull tinylm/baseline@1000 eval/ --exclude 'optimizer*'",
     .options =
         (const struct option_spec[]){
-            { "include", 0, "GLOB", "Only the files that match; may be repeated" },
-            { "exclude", 0, "GLOB", "Not the files that match; may be repeated" },
+            { "include", 0, "GLOB", "Only the files and folders that match; may be repeated" },
+            { "exclude", 0, "GLOB", "Not the files and folders that match; may be repeated" },
             { "weights", 'w', NULL,
               "Only the model's weights, as DEST/model.safetensors, or as DEST if that ends in .safetensors" },
             { "file", 0, "PATH", "With --weights: the file to take them from" },

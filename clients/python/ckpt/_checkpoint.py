@@ -5,15 +5,16 @@ from __future__ import annotations
 import os
 import secrets
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import IO, Any
 from urllib.parse import quote
 
 from ckpt import _state
 from ckpt._errors import Error
-from ckpt._files import StrPath, make_folder, matching, sha256, sync
+from ckpt._files import StrPath, make_folder, sha256, sync
 from ckpt._http import Api
+from ckpt._patterns import Patterns, matching
 from ckpt._ranks import Ranks
 from ckpt._spool import Spool
 from ckpt._transfer import download
@@ -56,11 +57,12 @@ class Checkpoint:
         with self._spool.staging() as folder:
             _dcp.load(state, folder, lambda path: self._place(path, folder), weights_only, self._ranks.size == 1)
 
-    def download(self, folder: StrPath, *, include: str | Iterable[str] | None = None) -> Path:
-        """Puts the files, or those that match a glob, into `folder`, each whole or not at all. Returns `folder`."""
-        paths = matching(self.files, include)
+    def download(self, folder: StrPath, *, include: Patterns = None, exclude: Patterns = None) -> Path:
+        """Puts the files, or those that the patterns choose, into `folder`, each whole or not at all. Returns it."""
+        paths = matching(self.files, include, exclude)
         if not paths:
-            raise Error("no_file", f"no file of step {self.step} matches {include!r}", "see checkpoint.files")
+            message = f"include={include!r} and exclude={exclude!r} leave no file of step {self.step}"
+            raise Error("no_file", message, "see checkpoint.files")
         for path in paths:
             self._place(path, Path(folder))
         return Path(folder)

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import fnmatch
 import hashlib
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Union
 
@@ -34,13 +33,6 @@ def list_files(folder: Path) -> list[str]:
     for child in sorted(folder.iterdir()):
         paths += [f"{child.name}/{path}" for path in list_files(child)] if child.is_dir() else [child.name]
     return paths
-
-
-def matching(paths: Iterable[str], include: str | Iterable[str] | None) -> list[str]:
-    if include is None:
-        return list(paths)
-    globs = [include] if isinstance(include, str) else list(include)
-    return [path for path in paths if any(fnmatch.fnmatchcase(path, glob) for glob in globs)]
 
 
 def sync(path: Path) -> None:

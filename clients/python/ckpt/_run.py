@@ -13,8 +13,9 @@ from urllib.parse import quote
 from ckpt import _claims, _crash, _exit, _state
 from ckpt._attempt import Attempt
 from ckpt._checkpoint import Checkpoint
-from ckpt._files import StrPath, list_files, matching
+from ckpt._files import StrPath, list_files
 from ckpt._http import Api
+from ckpt._patterns import Patterns, matching
 from ckpt._ranks import Ranks
 from ckpt._spool import Save, Spool
 from ckpt._values import check_run_name, check_step, default_retry_s, marks, numbers
@@ -128,16 +129,17 @@ class Run:
         step: int,
         folder: StrPath,
         *,
-        include: str | Iterable[str] | None = None,
+        include: Patterns = None,
+        exclude: Patterns = None,
         metrics: Mapping[str, Any] | None = None,
         meta: Mapping[str, Any] | None = None,
         tags: Iterable[str] = (),
         per_rank: bool = False,
     ) -> None:
-        """Like `save`, for a copy of the files in `folder`, or of those that match a glob."""
+        """Like `save`, for a copy of the files in `folder`, or of those that the patterns choose."""
 
         def copy(target: Path) -> None:
-            paths = matching(list_files(Path(folder)), include)
+            paths = matching(list_files(Path(folder)), include, exclude)
             if not paths and not per_rank:
                 raise ValueError(f"{folder} has no files to save")
             for path in paths:
