@@ -100,6 +100,7 @@ void err_clear(struct err *err)
     json_decref(err->detail);
     err->detail = NULL;
     err->code = RC_OK;
+    err->passing = false;
     err->message[0] = '\0';
     err->hint[0] = '\0';
     err->retry_after_s = 0;

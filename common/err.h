@@ -82,6 +82,7 @@ struct err {
     char hint[1536]; /* what to type next */
     json_t *detail;  /* further members of the error object, or NULL */
     unsigned retry_after_s;
+    bool passing; /* for a client: the same request may succeed later */
 };
 
 /* Each replaces what `err` held and returns the code. Arguments may point into `err`. */

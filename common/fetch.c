@@ -258,6 +258,7 @@ static enum rc perform(struct exchange *exchange, struct err *err)
 
     if (exchange->callback_rc != RC_OK || code == CURLE_OK)
         return exchange->callback_rc;
+    exchange->response.untrusted = code == CURLE_PEER_FAILED_VERIFICATION;
     const char *why = *reason ? reason : curl_easy_strerror(code);
     return err_set(err, RC_NETWORK, "%s %s: %s", method, printable_url(exchange->arena, request->url),
                    exchange->stopped_because ? exchange->stopped_because : why);
@@ -275,8 +276,10 @@ enum rc fetch(struct arena *arena, const struct fetch_request *request, struct f
     struct exchange exchange = {
         .arena = arena, .request = request, .body = &body, .moved_at_ms = clock_monotonic_ms(), .err = err
     };
-    if (perform(&exchange, err))
+    if (perform(&exchange, err)) {
+        out->untrusted = exchange.response.untrusted;
         return err->code;
+    }
 
     exchange.response.body_length = body.length;
     char *bytes = buf_detach(&body);

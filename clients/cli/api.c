@@ -10,21 +10,16 @@ enum {
     PAGE_ITEMS = 1000,
     FIRST_PAUSE_MS = 100,
     LONGEST_PAUSE_MS = 5000,
+    LONGEST_RETRY_AFTER_S = 60,
     NOTICE_EVERY_MS = 30000,
     /* The server may check and store a large file for a long time after its last byte. */
     REPLY_TIMEOUT_MS = 5 * 60 * 1000,
 };
 
-bool api_is_passing(const struct err *err)
-{
-    return (rc_status(err->code) == 503 && err->code != RC_IO) || err->code == RC_UPLOAD_BUSY ||
-           err->code == RC_BAD_OFFSET;
-}
-
 bool api_retry(const struct api *api, struct retry *retry, struct err *err)
 {
     static _Atomic int64_t next_notice_ms; /* parallel transfers meet the same outage */
-    if (!api_is_passing(err))
+    if (!err->passing)
         return false;
     int64_t now_ms = clock_monotonic_ms();
     if (retry->tries++ == 0)
@@ -44,13 +39,20 @@ bool api_retry(const struct api *api, struct retry *retry, struct err *err)
     return true;
 }
 
+/* The rule of docs/api.md, which the Python package follows too. */
+static bool is_passing(unsigned status, enum rc code)
+{
+    return status == 408 || status == 429 || status == 500 || (status >= 502 && status <= 504) ||
+           code == RC_UPLOAD_BUSY || code == RC_BAD_OFFSET;
+}
+
 /* For an answer that is not ckptd's, such as a proxy's. */
 static enum rc foreign_failure(const struct api *api, const struct fetch_response *response, struct err *err)
 {
     unsigned status = response->status;
-    bool passing = status == 408 || status == 429 || (status >= 502 && status <= 504);
+    bool is_away = status != 500 && is_passing(status, RC_OK);
     const char *location = fetch_header(response, "Location");
-    err_set(err, passing ? RC_BUSY : RC_INTERNAL, "%s answered with HTTP status %u", api->url, status);
+    err_set(err, is_away ? RC_BUSY : RC_INTERNAL, "%s answered with HTTP status %u", api->url, status);
     if (location)
         return err_hint(err, "it redirects to %s, and ckpt follows no redirect: give the final address", location);
     return err_hint(err, "check that this is the address of ckptd, and any proxy in front of it");
@@ -74,9 +76,10 @@ static enum rc failure(const struct api *api, struct arena *arena, const struct 
             err_hint(err, "run `ckpt login %s`, or set CKPT_TOKEN", api->url);
         err->detail = json_incref(error);
     }
+    err->passing = is_passing(response->status, err->code);
     const char *retry_after = fetch_header(response, "Retry-After");
     if (retry_after && parse_u64(retry_after, &retry_after_s))
-        err->retry_after_s = (unsigned)min_u64(retry_after_s, 60);
+        err->retry_after_s = (unsigned)min_u64(retry_after_s, LONGEST_RETRY_AFTER_S);
     return err->code;
 }
 
@@ -88,9 +91,12 @@ enum rc api_exchange(const struct api *api, struct arena *arena, struct fetch_re
         request.stall_timeout_ms = REPLY_TIMEOUT_MS;
     if (api->token)
         strings_add(arena, &request.headers, arena_printf(arena, "Authorization: Bearer %s", api->token));
-    if (fetch(arena, &request, out, err))
-        return err->code;
-    return out->status / 100 == 2 ? RC_OK : failure(api, arena, out, err);
+    if (fetch(arena, &request, out, err) == RC_OK)
+        return out->status / 100 == 2 ? RC_OK : failure(api, arena, out, err);
+    if (err->code == RC_NETWORK && out->untrusted)
+        return err_hint(err, "for a private certificate authority, set SSL_CERT_FILE");
+    err->passing = err->code == RC_NETWORK;
+    return err->code;
 }
 
 enum rc api_parse_reply(const struct api *api, struct arena *arena, const struct fetch_response *response, json_t **out,

@@ -18,12 +18,11 @@ struct retry {
     unsigned tries;
 };
 
-/* Whether the failure may go away by itself. */
-bool api_is_passing(const struct err *err);
 /* If the failure is passing and there is time left, waits and returns true. */
 bool api_retry(const struct api *api, struct retry *retry, struct err *err);
 
-/* One try. `request.url` is a path on the server. Any status but 2xx is an error. */
+/* One try. `request.url` is a path on the server. Any status but 2xx is an error, and `err->passing` says whether to
+ * try again. */
 MUST_CHECK enum rc api_exchange(const struct api *api, struct arena *arena, struct fetch_request request,
                                 struct fetch_response *out, struct err *err);
 /* The arena owns the reply; an empty body is an empty object. */

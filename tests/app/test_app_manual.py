@@ -5,6 +5,7 @@ import re
 
 from harness import ROOT
 from harness.contract import operations
+from harness.shared_cases import ANSWERS
 
 RUN = "/v1/runs/{project}/{run}"
 HELP_ENTRY = re.compile(r"^  (\S.*?)(?:\n? {2,})(\S.*(?:\n {4,}.*)*)", re.MULTILINE)
@@ -83,7 +84,14 @@ def test_routes(server):
     hold("api.md", "routes", table(["Route", "Role", "Does", "Query"], rows))
 
 
+def error_codes():
+    return set(re.findall(r'X\(RC_\w+, "(\w+)", (\d+)\)', (ROOT / "common" / "err.h").read_text()))
+
+
+def test_the_clients_table_of_answers_has_the_servers_codes():
+    assert {(answer.code, str(answer.status)) for answer in ANSWERS if answer.code} <= error_codes()
+
+
 def test_every_error_code_is_explained():
-    codes = re.findall(r'X\(RC_\w+, "(\w+)", (\d+)\)', (ROOT / "common" / "err.h").read_text())
     explained = re.findall(r"^\| (\d{3}) \| `([a-z_]+)` \|", (ROOT / "docs" / "api.md").read_text(), re.MULTILINE)
-    assert {(code, status) for status, code in explained} == set(codes)
+    assert {(code, status) for status, code in explained} == error_codes()

@@ -58,3 +58,46 @@ CHOICES = [
 def each_choice(with_exclude=True):
     choices = [choice for choice in CHOICES if with_exclude or not choice.exclude]
     return pytest.mark.parametrize("choice", choices, ids=lambda choice: f"{choice.include}-{choice.exclude}")
+
+
+# Retrying
+
+
+class Answer(NamedTuple):
+    status: int  # 0: the connection closes with no reply
+    code: str  # of the registry's error; empty for a page of a proxy's
+    retried: bool
+
+
+ANSWERS = [
+    Answer(0, "", True),
+    Answer(400, "bad_request", False),
+    Answer(401, "unauthorized", False),
+    Answer(404, "no_run", False),
+    Answer(404, "", False),
+    Answer(408, "", True),
+    Answer(409, "conflict", False),
+    Answer(409, "upload_busy", True),
+    Answer(409, "bad_offset", True),
+    Answer(413, "", False),
+    Answer(422, "damaged_file", False),
+    Answer(429, "", True),
+    Answer(500, "internal", True),
+    Answer(500, "", True),
+    Answer(501, "unsupported", False),
+    Answer(502, "", True),
+    Answer(503, "busy", True),
+    Answer(503, "storage_unavailable", True),
+    Answer(503, "database_unavailable", True),
+    Answer(503, "", True),
+    Answer(504, "", True),
+    Answer(507, "no_space", False),
+    Answer(507, "over_quota", False),
+]
+each_answer = pytest.mark.parametrize("answer", ANSWERS, ids=lambda answer: f"{answer.status}-{answer.code}")
+
+BUSY = Answer(503, "busy", True)
+# Values of Retry-After. A client with one second of patience that heeds the first kind asks again only when that second
+# is over. The second kind is as if there were no such header.
+RETRY_AFTER_HEEDED = ["30", "9" * 15]
+RETRY_AFTER_IGNORED = ["0", "soon", "-1", "²"]

@@ -112,6 +112,15 @@ def random_bytes(size, seed=None):
     return random.Random(seed).randbytes(size)
 
 
+def make_certificate(folder):
+    folder.mkdir(exist_ok=True)
+    cert, key = folder / "cert.pem", folder / "key.pem"
+    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj /CN=localhost"
+    names = ["-addext", "subjectAltName=IP:127.0.0.1"]
+    subprocess.run([*command.split(), *names, "-out", cert, "-keyout", key], check=True, capture_output=True)
+    return cert, key
+
+
 @functools.cache
 def _run_conda_env(name):
     script = ROOT / "scripts" / "conda-env"

@@ -1,20 +1,11 @@
 """HTTPS, with the real curl."""
 
 import json
-import subprocess
 
 import pytest
 
 from harness import curl, random_bytes
-
-
-def make_certificate(folder):
-    folder.mkdir(exist_ok=True)
-    cert, key = folder / "cert.pem", folder / "key.pem"
-    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj /CN=localhost"
-    names = ["-addext", "subjectAltName=IP:127.0.0.1"]
-    subprocess.run([*command.split(), *names, "-out", cert, "-keyout", key], check=True, capture_output=True)
-    return cert, key
+from harness.support import make_certificate
 
 
 @pytest.fixture(scope="module")

@@ -138,7 +138,7 @@ static enum rc watch_until_stopped(struct watch *watch, struct err *err)
     do {
         if (look(watch, err) == RC_OK) {
             failures = 0;
-        } else if (!outlasts(err) && !api_is_passing(err)) {
+        } else if (!outlasts(err) && !err->passing) {
             return err->code;
         } else if (failures++ == 0) {
             term_line(stderr, STYLE_NOTICE, "%s; still watching", err->message);

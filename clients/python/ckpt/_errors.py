@@ -24,6 +24,7 @@ class Error(Exception):
         self.hint = hint
         self.status = status
         self.details = details or {}
+        self.retry_after_s = 0  # what the reply's Retry-After asked for
 
     def __str__(self) -> str:
         return f"{self.message} [{self.code}]" + (f"\nhint: {self.hint}" if self.hint else "")

@@ -9,6 +9,7 @@ import http.client
 import json
 import os
 import random
+import re
 import select
 import socket
 import ssl
@@ -24,7 +25,10 @@ T = TypeVar("T")
 DEFAULT_URL = "http://127.0.0.1:8470"
 CONNECT_TIMEOUT_S = 20
 SILENCE_TIMEOUT_S = 300
-LONGEST_PAUSE_S = 10
+# The rule for retries is that of the API's manual, which the command `ckpt` follows too.
+FIRST_PAUSE_S = 0.1
+LONGEST_PAUSE_S = 5
+LONGEST_RETRY_AFTER_S = 60
 PASSING_STATUSES = {408, 429, 500, 502, 503, 504}
 PASSING_CODES = {"unreachable", "upload_busy", "bad_offset"}
 
@@ -60,12 +64,15 @@ class Api:
     def check_outage(self, waiting_since: float) -> None:
         """Raises once the caller has waited `retry_s` on requests that keep failing."""
         outage = self._outage
-        if outage and time.monotonic() - max(outage[0], waiting_since) >= self.retry_s:
+        if outage and not self._patience_left_s(outage[0], waiting_since):
             raise outage[1]
+
+    def _patience_left_s(self, failing_since: float, waiting_since: float) -> float:
+        return max(0, max(failing_since, waiting_since) + self.retry_s - time.monotonic())
 
     def retry(self, work: Callable[[], T]) -> T:
         began = time.monotonic()
-        pause_s = 0.05
+        backoff_s = FIRST_PAUSE_S
         while True:
             try:
                 result = work()
@@ -76,10 +83,13 @@ class Api:
                 if not self._outage:
                     logger.warning("ckpt: %s; trying again", error.message)
                 self._outage = (self._outage[0] if self._outage else time.monotonic(), error)
+                # SystemRandom leaves the job's own generator alone.
+                pause_s = max(backoff_s * random.SystemRandom().uniform(0.5, 1), error.retry_after_s)
                 if not self._endless:
                     self.check_outage(began)
-                time.sleep(pause_s * random.SystemRandom().uniform(0.5, 1))  # leaves the job's own RNG alone
-                pause_s = min(pause_s * 2, LONGEST_PAUSE_S, max(self.retry_s / 4, 0.05))
+                    pause_s = min(pause_s, self._patience_left_s(self._outage[0], began))
+                time.sleep(pause_s)
+                backoff_s = min(backoff_s * 2, LONGEST_PAUSE_S)
             else:
                 self.note_progress()
                 return result
@@ -140,10 +150,13 @@ class Api:
     def _refusal(self, response: http.client.HTTPResponse) -> Error:
         try:
             found = json.loads(self.read(response, 1 << 25))["error"]
-            return Error(found["code"], found["message"], found.get("hint") or "", response.status, found)
+            error = Error(found["code"], found["message"], found.get("hint") or "", response.status, found)
         except (ValueError, KeyError, TypeError):
             message = f"{self.url} answered {response.status} {response.reason}, and not as a registry does"
-            return Error("bad_reply", message, "check CKPT_URL", response.status)
+            error = Error("bad_reply", message, "check CKPT_URL", response.status)
+        if re.fullmatch("[0-9]{1,19}", seconds := response.getheader("Retry-After", "").strip()):
+            error.retry_after_s = min(int(seconds), LONGEST_RETRY_AFTER_S)
+        return error
 
 
 def _send_until_answered(sock: socket.socket, response: http.client.HTTPResponse, body: Iterable[bytes]) -> None:
