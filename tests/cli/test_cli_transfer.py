@@ -8,6 +8,7 @@ import pytest
 from cli_support import MIB, digests_in, digests_of, name_of, read_tree, write_tree
 
 from harness import SAMPLES, in_parallel, random_bytes, sha256, shared_cases, wait_until
+from harness.wire import leave_wrong_start
 
 BIG = 24 * MIB
 
@@ -200,3 +201,10 @@ def test_pull_chooses_as_the_table_says(ckpt, run, tmp_path, choice):
     ]
     ckpt("pull", name_of(run), "dest", *options, status=0 if choice.chosen else 4)
     assert sorted(read_tree(tmp_path / "dest")) == choice.chosen
+
+
+def test_a_push_starts_again_if_a_cut_upload_left_wrong_bytes(ckpt, server, run, tmp_path):
+    data = random_bytes(MIB)
+    leave_wrong_start(server, run.project, data)
+    ckpt("push", write_tree(tmp_path / "save", {"model": data}), name_of(run), "--step", 1)
+    assert run.load() == data

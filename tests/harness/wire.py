@@ -5,7 +5,7 @@ import http.client
 import socket
 
 from harness.client import Response
-from harness.support import PATIENCE_S
+from harness.support import PATIENCE_S, sha256, wait_until
 
 
 class Wire:
@@ -61,3 +61,12 @@ class Wire:
         with contextlib.suppress(ConnectionResetError):
             return self.socket.recv(1) == b""
         return True
+
+
+def leave_wrong_start(server, project, data):
+    """Leaves a cut upload under the digest of `data`, of bytes that are not its own."""
+    route = f"/v1/uploads/{project}/{sha256(data)}"
+    wrong = bytes(byte ^ 1 for byte in data[: len(data) // 2])
+    with Wire(server) as wire:
+        wire.start("PUT", route, f"Content-Length: {len(data)}").send(wrong)
+        wait_until(lambda: server.get(route).ok()["offset"] == len(wrong), "the wrong bytes")

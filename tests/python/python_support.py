@@ -36,7 +36,7 @@ class Proxy:
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.url = f"http://127.0.0.1:{self._listener.getsockname()[1]}"
         self.down = False
-        self.cut_upload_at = self.cut_download_at = self.flip_download_at = None
+        self.cut_upload_at = self.cut_download_at = self.flip_upload_at = self.flip_download_at = None
         self.uploaded = self.downloaded = self.turned_away = 0
         threading.Thread(target=self._accept, daemon=True).start()
 
@@ -67,6 +67,9 @@ class Proxy:
             if source is client:
                 up += len(data)
                 self.uploaded += len(data)
+                if self.flip_upload_at and up > self.flip_upload_at:
+                    data[-1] ^= 1
+                    self.flip_upload_at = None
                 server.sendall(data)
             else:
                 down += len(data)

@@ -11,6 +11,7 @@ from python_support import PACKAGE, python, spooled
 
 import ckpt
 from harness import SAMPLES, clean_env, random_bytes, wait_until
+from harness.wire import leave_wrong_start
 
 MIB = 1 << 20
 
@@ -219,3 +220,22 @@ def test_tokens_and_tls(make_server, new_run, monkeypatch, tmp_path):
     with new_run() as job:
         job.save(1, state)
         assert job.resume() == state
+
+
+def test_a_save_starts_again_if_a_cut_upload_left_wrong_bytes(new_run, server, run, tmp_path):
+    data = random_bytes(MIB)
+    leave_wrong_start(server, run.project, data)
+    with new_run() as job:
+        job.save(1, data)
+    assert (run.load(), spooled(tmp_path, "*")) == (data, [])
+
+
+def test_a_save_that_changed_on_the_way_stays_for_another_try(new_run, proxy, run, tmp_path):
+    data = random_bytes(MIB)
+    proxy.flip_upload_at = MIB // 2
+    job = new_run(url=proxy.url)
+    with pytest.raises(ckpt.Error, match="digest_mismatch"):
+        job.save(1, data)
+        job.flush()
+    job.flush()
+    assert (run.load(), spooled(tmp_path, "*")) == (data, [])

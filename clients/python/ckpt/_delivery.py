@@ -33,7 +33,8 @@ def deliver(api: Api, run_name: str, spool: Spool, entry: Entry) -> Error | None
 def _is_hopeless(cause: Exception) -> bool:
     if not isinstance(cause, Error):
         return isinstance(cause, FileNotFoundError)
-    if cause.code == "bad_reply":  # a proxy's opinion
+    # The first is a proxy's opinion. The second is a fault on the way, since each try hashes the files afresh.
+    if cause.code in ("bad_reply", "digest_mismatch"):
         return False
     return cause.code in ("conflict", "damaged_spool") or cause.status in (400, 413, 422)
 

@@ -17,6 +17,13 @@ def upload(api: Api, project: str, source: Path, sha256: str) -> None:
     size = source.stat().st_size
     furthest = 0
 
+    def send_from(offset: int) -> None:
+        headers = {"Content-Length": str(size - offset)}
+        if offset:
+            headers["Content-Range"] = f"bytes {offset}-{size - 1}/{size}"
+        with api.exchange("PUT", route, headers, chunks(source, offset)) as response:
+            api.read(response)
+
     def send_rest() -> None:
         nonlocal furthest
         known = api.call_once("GET", route)
@@ -26,11 +33,12 @@ def upload(api: Api, project: str, source: Path, sha256: str) -> None:
         if offset > furthest:
             furthest = offset
             api.note_progress()
-        headers = {"Content-Length": str(size - offset)}
-        if offset:
-            headers["Content-Range"] = f"bytes {offset}-{size - 1}/{size}"
-        with api.exchange("PUT", route, headers, chunks(source, offset)) as response:
-            api.read(response)
+        try:
+            send_from(offset)
+        except Error as error:
+            if error.code != "digest_mismatch" or not offset:
+                raise
+            send_from(0)  # what the registry had kept of a cut upload was not the start of this file
 
     api.retry(send_rest)
 
