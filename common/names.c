@@ -172,6 +172,16 @@ enum rc path_check(const char *path, size_t max_bytes, struct err *err)
                          "optimizer/rank0.pt.");
 }
 
+size_t path_longest_name(const char *path)
+{
+    size_t longest = 0;
+    for (size_t span = 0; *path; path += span + (path[span] == '/')) {
+        span = strcspn(path, "/");
+        longest = max_u64(longest, span);
+    }
+    return longest;
+}
+
 const char *path_base(const char *path)
 {
     const char *slash = strrchr(path, '/');

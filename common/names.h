@@ -27,6 +27,8 @@ MUST_CHECK enum rc name_check_metric(const char *name, struct err *err);
 /* Relative UTF-8 with `/` between folders: no empty, `.` or `..` segment, control character or backslash.
  * RC_BAD_PATH, or RC_TOO_LARGE past `max_bytes`. */
 MUST_CHECK enum rc path_check(const char *path, size_t max_bytes, struct err *err);
+/* The bytes of its longest segment. Few file systems take more than NAME_MAX. */
+size_t path_longest_name(const char *path);
 /* The part after the last `/`. */
 const char *path_base(const char *path);
 /* The part after any leading `./`. */

@@ -133,6 +133,8 @@ static void add_warnings(struct found *found, const char *path, const json_t *re
 
 void found_add(struct found *found, const char *path, json_t *report)
 {
+    if (path_longest_name(path) > NAME_MAX)
+        warn(found, path, "has a name of over 255 bytes, so most file systems take it only under another", NULL);
     const char *level = report ? json_member_text(report, "checked") : NULL;
     level = level ? level : "none";
     json_object_set_new(found->checked, level,
@@ -169,7 +171,8 @@ static int64_t count_parameters(const struct found *found)
 
 json_t *found_finish(struct found *found)
 {
-    if (!found->recognised && !found->step.value && !found->config.value && json_object_size(found->metrics) == 0)
+    if (!found->recognised && !found->step.value && !found->config.value && json_object_size(found->metrics) == 0 &&
+        json_array_size(found->warnings) == 0)
         return NULL;
     json_t *result = json_pack("{sO*sO*sO*}", "step", found->step.value, "metrics",
                                json_object_size(found->metrics) ? found->metrics : NULL, "config", found->config.value);

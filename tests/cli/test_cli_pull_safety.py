@@ -17,9 +17,7 @@ def outside(tmp_path):
     return write_tree(tmp_path / "outside", {"precious": b"keep me"})
 
 
-@pytest.mark.parametrize(
-    "path", ["../x", "a/../../x", "ABSOLUTE", "", ".", "a//b", "a\\b", "a\x1b[2Jb", ".ckpt-partial/x", "ok/below"]
-)
+@pytest.mark.parametrize("path", ["../x", "a/../../x", "ABSOLUTE", "", ".", "a//b", "a\\b", "a\x1b[2Jb", "ok/below"])
 def test_an_unsafe_listing_writes_nothing(lone_ckpt, make_mock, tmp_path, path):
     path = str(tmp_path / "x") if path == "ABSOLUTE" else path
     mock = make_mock({"ok": b"fine", path: b"evil"})

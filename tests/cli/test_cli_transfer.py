@@ -7,7 +7,7 @@ import struct
 import pytest
 from cli_support import MIB, digests_in, digests_of, name_of, read_tree, write_tree
 
-from harness import SAMPLES, in_parallel, random_bytes, sha256, shared_cases, wait_until
+from harness import SAMPLES, curl, in_parallel, random_bytes, sha256, shared_cases, wait_until
 from harness.wire import leave_wrong_start
 
 BIG = 24 * MIB
@@ -208,3 +208,37 @@ def test_a_push_starts_again_if_a_cut_upload_left_wrong_bytes(ckpt, server, run,
     leave_wrong_start(server, run.project, data)
     ckpt("push", write_tree(tmp_path / "save", {"model": data}), name_of(run), "--step", 1)
     assert run.load() == data
+
+
+@pytest.mark.parametrize("paths", [[".ckpt-partial"], [".ckpt-partial/x", ".ckpt-partial-1/y", "a/.ckpt-partial/z"]])
+def test_files_named_like_the_staging_folder_come_back_and_go_up_again(ckpt, run, tmp_path, paths):
+    files = {path: random_bytes(10) for path in ["model", *paths]}
+    run.save_files(1, files)
+    for _ in range(2):
+        ckpt("pull", name_of(run), "dest")
+        assert read_tree(tmp_path / "dest") == files
+    ckpt("push", "dest", name_of(run), "--step", 2)
+    assert digests_of(run.checkpoint(2)) == digests_of(run.checkpoint(1))
+
+
+def test_only_unfinished_downloads_are_cleared_away_or_left_out(ckpt, run, tmp_path):
+    dest = write_tree(tmp_path / "dest", {".ckpt-partial/mine": b"kept", ".ckpt-partial/" + "a" * 64: b"unfinished"})
+    ckpt("push", dest, name_of(run), "--step", 1)
+    assert list(digests_of(run.checkpoint(1))) == [".ckpt-partial/mine"]
+    run.save(2, b"weights", "model")
+    ckpt("pull", name_of(run), dest)
+    assert read_tree(dest) == {".ckpt-partial/mine": b"kept", "model": b"weights"}
+
+
+@pytest.mark.parametrize("path", ["n" * 300, "n" * 256 + "/file", "模" * 86], ids=["file", "folder", "bytes"])
+@pytest.mark.parametrize("check", [True, False])
+def test_a_name_that_no_disk_takes_gets_a_warning_and_a_way_to_it(ckpt, run, tmp_path, path, check):
+    longest = "m" * 255
+    [warning] = run.save_files(1, {path: b"long", longest: b"fits"}, check=check)["meta"]["found"]["warnings"]
+    assert warning.startswith(f"{path} has a name of over 255 bytes")
+    error = ckpt.fails(1, "pull", name_of(run), "dest")
+    assert "too long" in error
+    assert not (tmp_path / "dest").exists()
+    assert curl("-f", error.partition("curl -f -o NAME ")[2].strip()).stdout == b"long"
+    ckpt("pull", name_of(run), "dest", "--exclude", path)
+    assert read_tree(tmp_path / "dest") == {longest: b"fits"}

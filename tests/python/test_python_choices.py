@@ -50,3 +50,12 @@ def test_random_patterns_choose_what_the_server_chooses(run):
         assert matching(paths, pattern) == chosen, pattern
         partial += 0 < len(chosen) < len(paths)
     assert partial > 300
+
+
+@pytest.mark.parametrize("path", ["n" * 300, "n" * 300 + "/file"], ids=["file", "folder"])
+def test_a_name_that_no_disk_takes_can_be_left_out(new_run, run, tmp_path, path):
+    run.save_files(1, {path: b"long", ".ckpt-partial/x": b"hidden"})
+    checkpoint = new_run().checkpoint()
+    with pytest.raises(ckpt.Error, match=r"(?s)too long.*bad_path.*exclude="):
+        checkpoint.download(tmp_path / "dest")
+    assert files_in(checkpoint.download(tmp_path / "dest", exclude=path)) == [".ckpt-partial/x"]

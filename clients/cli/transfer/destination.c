@@ -49,10 +49,11 @@ static enum rc open_parent(const struct destination *destination, const char *pa
     return RC_OK;
 }
 
-enum rc destination_open(struct destination *destination, const char *place, struct err *err)
+enum rc destination_open(struct destination *destination, const char *place, const char *staging, struct err *err)
 {
-    *destination =
-        (struct destination){ .place = place, .fd = -1, .staging_fd = -1, .created = access(place, F_OK) != 0 };
+    *destination = (struct destination){
+        .place = place, .staging = staging, .fd = -1, .staging_fd = -1, .created = access(place, F_OK) != 0
+    };
     if (dir_make(place, 0777, err))
         return err->code;
     destination->fd = open(place, FOLDER_FLAGS);
@@ -64,7 +65,8 @@ enum rc destination_open(struct destination *destination, const char *place, str
         if (flock(destination->fd, LOCK_EX))
             return err_errno(err, "lock %s", place);
     }
-    return open_parent(destination, STAGING_FOLDER "/", true, &destination->staging_fd, err);
+    AUTO_FREE char *inside = xasprintf("%s/", staging);
+    return open_parent(destination, inside, true, &destination->staging_fd, err);
 }
 
 static void empty_staging(const struct destination *destination, bool resumable)
@@ -72,10 +74,13 @@ static void empty_staging(const struct destination *destination, bool resumable)
     AUTO_ARENA struct arena *arena = arena_new();
     AUTO_ERR struct err ignored = { 0 };
     struct strings names = { 0 };
-    if (local_names(arena, arena_printf(arena, "%s/" STAGING_FOLDER, destination->place), &names, &ignored))
+    if (local_names(arena, arena_printf(arena, "%s/%s", destination->place, destination->staging), &names, &ignored))
         return;
     for (size_t i = 0; i < names.count; i++) {
         struct stat status;
+        /* An earlier checkpoint may have had files of its own here. */
+        if (!local_is_staged(destination->staging, names.items[i]))
+            continue;
         if (!resumable || fstatat(destination->staging_fd, names.items[i], &status, AT_SYMLINK_NOFOLLOW) ||
             !status.st_size)
             unlinkat(destination->staging_fd, names.items[i], 0);
@@ -86,12 +91,17 @@ void destination_close(struct destination *destination, bool resumable)
 {
     if (destination->staging_fd >= 0) {
         empty_staging(destination, resumable);
-        unlinkat(destination->fd, STAGING_FOLDER, AT_REMOVEDIR);
+        unlinkat(destination->fd, destination->staging, AT_REMOVEDIR);
     }
     if (destination->created)
         rmdir(destination->place);
     cleanup_fd(&destination->staging_fd);
     cleanup_fd(&destination->fd);
+}
+
+bool destination_takes_names(const struct destination *destination, const char *path)
+{
+    return path_longest_name(path) <= (size_t)fpathconf(destination->fd, _PC_NAME_MAX);
 }
 
 enum rc destination_peek(const struct destination *destination, const char *path, int *out_fd, struct err *err)
@@ -118,9 +128,9 @@ enum rc destination_stage(const struct destination *destination, const char *nam
     struct stat status;
     if (fstatat(destination->staging_fd, name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
         (!S_ISREG(status.st_mode) || status.st_nlink != 1) && unlinkat(destination->staging_fd, name, 0))
-        return err_errno(err, "remove %s/" STAGING_FOLDER "/%s", destination->place, name);
+        return err_errno(err, "remove %s/%s/%s", destination->place, destination->staging, name);
     *out_fd = openat(destination->staging_fd, name, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
-    return *out_fd < 0 ? err_errno(err, "write in %s/" STAGING_FOLDER, destination->place) : RC_OK;
+    return *out_fd < 0 ? err_errno(err, "write in %s/%s", destination->place, destination->staging) : RC_OK;
 }
 
 enum rc destination_publish(const struct destination *destination, const char *name, const char *path,

@@ -10,16 +10,20 @@
 
 struct destination {
     const char *place;
+    const char *staging; /* the name of the staging folder */
     int fd;
     int staging_fd;
     bool created;
 };
 
 /* Makes the folder if need be, and waits for any other pull into it. Always follow with destination_close. */
-MUST_CHECK enum rc destination_open(struct destination *destination, const char *place, struct err *err);
+MUST_CHECK enum rc destination_open(struct destination *destination, const char *place, const char *staging,
+                                    struct err *err);
 /* Keeps staged bytes only if `resumable`. A folder that was made for nothing is removed. */
 void destination_close(struct destination *destination, bool resumable);
 
+/* Whether the file system takes each name in the path. */
+bool destination_takes_names(const struct destination *destination, const char *path);
 /* Opens the regular file at `path` for reading, or gives -1 if there is none. Fails if a file could not be put there.
  */
 MUST_CHECK enum rc destination_peek(const struct destination *destination, const char *path, int *out_fd,

@@ -168,12 +168,22 @@ static enum rc fetch_one(struct task *task, struct err *err)
     return rc ? err_prefix(err, "%s", download->path) : RC_OK;
 }
 
+static enum rc refuse_long_name(const struct fetching *fetching, const struct download *download, struct err *err)
+{
+    err_set(err, RC_IO, "'%s' has a name of %zu bytes, which is too long for the file system of %s", download->path,
+            path_longest_name(download->path), fetching->destination.place);
+    return err_hint(err, "leave it out with --exclude, and fetch it under a shorter name: curl -f -o NAME %s%s",
+                    fetching->api->url, download->route);
+}
+
 static enum rc compare_one(struct task *task, struct err *err)
 {
     const struct fetching *fetching = task->context;
     struct download *download = &fetching->downloads->items[task->index];
     AUTO_FD int fd = -1;
     struct stat status;
+    if (!destination_takes_names(&fetching->destination, download->path))
+        return refuse_long_name(fetching, download, err);
     if (destination_peek(&fetching->destination, download->path, &fd, err))
         return err->code;
     if (fd >= 0 && fstat(fd, &status) == 0 && (uint64_t)status.st_size == download->size) {
@@ -233,9 +243,8 @@ static bool path_fits(json_t *kinds, const char *path)
     return !json_object_get(kinds, path) && json_object_set_new(kinds, path, json_true()) == 0;
 }
 
-static enum rc check_paths(const struct downloads *downloads, struct err *err)
+static enum rc check_paths(const struct downloads *downloads, json_t *kinds, struct err *err)
 {
-    AUTO_JSON json_t *kinds = json_pack("{s:b}", STAGING_FOLDER, true);
     for (size_t i = 0; i < downloads->count; i++) {
         const char *path = downloads->items[i].path;
         if (path_check(path, PATH_MAX, err) || !path_fits(kinds, path)) {
@@ -249,10 +258,16 @@ static enum rc check_paths(const struct downloads *downloads, struct err *err)
 enum rc download_all(const struct api *api, struct downloads *downloads, const char *folder, int64_t jobs,
                      struct err *err)
 {
-    if (check_paths(downloads, err))
+    AUTO_ARENA struct arena *arena = arena_new();
+    json_t *kinds = arena_json(arena, json_object());
+    if (check_paths(downloads, kinds, err))
         return err->code;
+    /* A name that the checkpoint does not use, and the same at each try, so that a cut pull can go on. */
+    const char *staging = STAGING_FOLDER;
+    for (unsigned number = 1; json_object_get(kinds, staging); number++)
+        staging = arena_printf(arena, STAGING_FOLDER "-%u", number);
     struct fetching fetching = { .api = api, .downloads = downloads };
-    enum rc rc = destination_open(&fetching.destination, folder, err);
+    enum rc rc = destination_open(&fetching.destination, folder, staging, err);
     if (rc == RC_OK)
         rc = fetch_and_publish(&fetching, jobs, err);
     destination_close(&fetching.destination, rc != RC_OK && rc_status(rc) != 422 && rc != RC_DAMAGED_BLOB);

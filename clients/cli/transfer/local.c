@@ -56,6 +56,11 @@ enum rc local_names(struct arena *arena, const char *folder, struct strings *out
     return rc;
 }
 
+bool local_is_staged(const char *folder, const char *name)
+{
+    return text_starts(folder, STAGING_FOLDER) && text_is_hex(name, DIGEST_HEX_SIZE - 1);
+}
+
 /* A loop of symbolic links ends the descent with ELOOP. */
 enum rc local_add(struct arena *arena, struct local_files *files, const char *place, const char *path, struct err *err)
 {
@@ -81,7 +86,7 @@ enum rc local_add(struct arena *arena, struct local_files *files, const char *pl
         return err->code;
     for (size_t i = 0; i < names.count; i++) {
         const char *name = names.items[i];
-        if (!text_equal(name, STAGING_FOLDER) &&
+        if (!local_is_staged(path_base(place), name) &&
             local_add(arena, files, arena_printf(arena, "%s/%s", place, name),
                       *path ? arena_printf(arena, "%s/%s", path, name) : name, err))
             return err->code;

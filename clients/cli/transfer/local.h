@@ -8,7 +8,7 @@
 #include "common/digest.h"
 #include "common/text.h"
 
-/* The folder in which `pull` keeps unfinished downloads. It is never part of a checkpoint. */
+/* How the name starts of the folder in which `pull` keeps unfinished downloads. */
 #define STAGING_FOLDER ".ckpt-partial"
 
 struct local_file {
@@ -27,9 +27,12 @@ struct local_files {
     size_t count;
 };
 
-/* Adds a file as `path`, or a folder's files below `path`, which may then be "". Symbolic links are followed. */
+/* Adds a file as `path`, or a folder's files below `path`, which may then be "". Symbolic links are followed,
+ * and unfinished downloads are left out. */
 MUST_CHECK enum rc local_add(struct arena *arena, struct local_files *files, const char *place, const char *path,
                              struct err *err);
+/* Whether `name`, in a folder of the name `folder`, is one that `pull` gives to an unfinished download. */
+bool local_is_staged(const char *folder, const char *name);
 /* The names in a folder, sorted. */
 MUST_CHECK enum rc local_names(struct arena *arena, const char *folder, struct strings *out, struct err *err);
 /* Sorts by path, and refuses paths that a checkpoint cannot have. */

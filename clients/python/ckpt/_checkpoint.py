@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import secrets
 import tempfile
@@ -64,7 +65,13 @@ class Checkpoint:
             message = f"include={include!r} and exclude={exclude!r} leave no file of step {self.step}"
             raise Error("no_file", message, "see checkpoint.files")
         for path in paths:
-            self._place(path, Path(folder))
+            try:
+                self._place(path, Path(folder))
+            except OSError as cause:
+                if cause.errno != errno.ENAMETOOLONG:
+                    raise
+                hint = "leave it out with exclude=, and read it with load(path) or fetch it with curl"
+                raise Error("bad_path", f"{path!r} is too long for the file system of {folder}", hint) from cause
         return Path(folder)
 
     def score(self, metrics: Mapping[str, Any] | None = None, /, **named: Any) -> None:
