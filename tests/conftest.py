@@ -11,6 +11,7 @@ from harness.factory import ServerFactory  # noqa: E402
 from harness.postgres import Postgres  # noqa: E402
 from harness.s3 import Garage, Minio  # noqa: E402
 from harness.server import Server  # noqa: E402
+from harness.skips import pytest_terminal_summary  # noqa: E402, F401
 from harness.support import STORE_KIND, is_foreign, unique_name  # noqa: E402
 
 LOG_TAIL_CHARACTERS = 6000
