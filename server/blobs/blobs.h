@@ -1,8 +1,8 @@
 /* Stored bytes: looking them up, and the one verified read path. ingest.h is the one way in.
  *
- * An owner is a project ("project:NAME") or a mirrored repo ("mirror:…"). A digest resolves only for an owner that has
- * supplied all its bytes. A row that uses a blob names (owner, blob id) by foreign key and shows in the view
- * `blob_references`; GC removes what nothing references, promises or holds. */
+ * An owner is a project ("project:NAME"), a mirrored repo ("mirror:…") or a hold ("hold:…"). A digest resolves only for
+ * an owner that has supplied all its bytes. A row that uses a blob names (owner, blob id) by foreign key and shows in
+ * the view `blob_references`; GC removes what nothing references, promises or holds. */
 #pragma once
 
 #include "common/digest.h"
@@ -51,8 +51,8 @@ uint64_t blobs_partial_offset(struct blobs *blobs, const char *owner, const stru
 /* The bytes of the distinct blobs that an owner has. */
 MUST_CHECK enum rc blobs_usage(struct sql *sql, const char *owner, uint64_t *out_bytes, struct err *err);
 
-/* Keeps blobs from GC while a long request gathers them, before they have an owner. Ends when freed, or soon after its
- * node dies. */
+/* Keeps blobs from GC while a long request gathers them, before they are a project's. Ends when freed, or soon after
+ * its node dies. */
 struct blob_hold;
 MUST_CHECK enum rc blob_hold_new(struct blobs *blobs, struct blob_hold **out, struct err *err);
 void blob_hold_free(struct blob_hold *hold);

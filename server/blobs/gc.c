@@ -8,9 +8,9 @@
  * 3. A blob's key dies in the transaction that deletes its row, and foreign keys (reference -> owner -> blob) forbid
  *    that while anything uses it. An upload of the same digest either locks the row first, and GC skips it, or finds
  *    it gone and inserts its own, under its own key.
- * 4. Between "stored" and the manifest, an owner is kept by the draft TTL. The files of a tar that is still arriving
- *    have no owner yet, and are kept by a hold. The first is written under the owner's row lock and the second under
- *    the blob's, and GC judges a row again after it has locked it.
+ * 4. Between "stored" and the manifest, an owner is kept by the draft TTL or a hold. The first is written under the
+ *    owner's row lock, and GC judges a row again after it has locked it. A hold owns the files of a tar that is still
+ *    arriving, by rows that appear together with its own.
  * 5. All this holds for one database. A restored or cloned one lacks part of the history, so it collects nothing
  *    until it is adopted (identity.c). */
 #include "server/blobs/gc.h"

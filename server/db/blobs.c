@@ -175,9 +175,13 @@ enum rc db_blobs_add_owner(struct sql *sql, const char *owner, const int64_t *id
 enum rc db_blob_hold(struct sql *sql, int64_t id, int64_t hold, int64_t lease, const char *owner, bool *out_is_new,
                      struct err *err)
 {
-    return sql_bool(sql,
-                    "WITH held AS (INSERT INTO blob_holds (blob_id, hold, lease_id) VALUES ($1, $2, $3)"
-                    " ON CONFLICT DO NOTHING RETURNING blob_id)"
+    return sql_bool(
+        sql,
+        "WITH held AS (INSERT INTO blob_holds (blob_id, hold, lease_id) VALUES ($1, $2, $3)"
+        " ON CONFLICT DO NOTHING RETURNING hold, blob_id),"
+        " owned AS (INSERT INTO blob_owners (owner, blob_id) SELECT " HOLD_OWNER(
+            "hold") ", blob_id FROM held"
+                    " ON CONFLICT DO NOTHING)"
                     " SELECT NOT EXISTS (SELECT FROM blob_owners WHERE owner = $4 AND blob_id = $1) FROM held",
-                    ARGS(id, hold, lease, owner), out_is_new, err);
+        ARGS(id, hold, lease, owner), out_is_new, err);
 }

@@ -4,6 +4,9 @@
 #include "common/digest.h"
 #include "server/db/db.h"
 
+/* For the query files. A hold is the owner of its blobs until a project is: GC takes any blob that has no owner. */
+#define HOLD_OWNER(hold) "'hold:' || " hold
+
 struct blob_row {
     int64_t id; /* 0: there is none */
     struct digest digest;

@@ -9,8 +9,7 @@
     "   <= clock_timestamp() - $1::int8 * interval '1 ms'"                                                             \
     " AND NOT EXISTS (SELECT FROM blob_references r WHERE r.blob_id = o.blob_id AND r.owner = o.owner OFFSET 0)"       \
     " AND NOT EXISTS (SELECT FROM blob_holds h WHERE h.blob_id = o.blob_id)"
-#define BLOB_IS_NOT_HELD " NOT EXISTS (SELECT FROM blob_holds h WHERE h.blob_id = b.id OFFSET 0)"
-#define BLOB_IS_GARBAGE " NOT EXISTS (SELECT FROM blob_owners o WHERE o.blob_id = b.id OFFSET 0) AND" BLOB_IS_NOT_HELD
+#define BLOB_IS_GARBAGE " NOT EXISTS (SELECT FROM blob_owners o WHERE o.blob_id = b.id OFFSET 0)"
 
 struct drop {
     const struct garbage_rule *rule;
@@ -117,8 +116,7 @@ enum rc db_garbage_dead_keys(struct sql *sql, const char *after, struct dead_key
 static const char preview_sql[] =
     "WITH doomed AS MATERIALIZED (SELECT owner, blob_id FROM blob_owners o WHERE" OWNER_IS_GARBAGE "),"
     " kept AS (SELECT owner, blob_id FROM blob_owners EXCEPT SELECT owner, blob_id FROM doomed),"
-    " going AS MATERIALIZED (SELECT size FROM blobs b WHERE NOT EXISTS (SELECT FROM kept WHERE blob_id = b.id)"
-    " AND" BLOB_IS_NOT_HELD "),"
+    " going AS MATERIALIZED (SELECT size FROM blobs b WHERE NOT EXISTS (SELECT FROM kept WHERE blob_id = b.id)),"
     " dead AS (SELECT size FROM going UNION ALL SELECT size FROM loose_keys WHERE lease_id IS NULL)"
     " SELECT (SELECT count(*) FROM doomed), (SELECT count(*) FROM going), count(*), sum(size)::int8 FROM dead";
 

@@ -92,5 +92,8 @@ enum rc db_keys_forget(struct sql *sql, const struct strings *keys, struct err *
 
 enum rc db_hold_end(struct sql *sql, int64_t hold, struct err *err)
 {
-    return sql_run(sql, "DELETE FROM blob_holds WHERE hold = $1", ARGS(hold), err);
+    return sql_run(sql,
+                   "WITH ended AS (DELETE FROM blob_holds WHERE hold = $1)"
+                   " DELETE FROM blob_owners WHERE owner = " HOLD_OWNER("$1::int8"),
+                   ARGS(hold), err);
 }

@@ -9,7 +9,7 @@
 struct staged_file {
     struct file file;      /* its blob_id is known, unless it has an ingest */
     struct ingest *ingest; /* a sealed upload, which has no row yet */
-    bool held;             /* it has a row under the request's hold, and no owner need have it yet */
+    bool held;             /* it has a row under the request's hold, but need not be the project's yet */
 };
 
 struct staged_files {

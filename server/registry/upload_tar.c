@@ -98,12 +98,22 @@ static enum rc end_entry(void *context, struct err *err)
     return intake_batch_add(&upload->arrived, &upload->entry) ? hold_arrived(upload, err) : RC_OK;
 }
 
+/* For a failure to read a file of this tar back. It is gone only if the hold ended with this node's lease. */
+static enum rc explain_lost(struct err *err)
+{
+    if (err->code != RC_NO_FILE)
+        return err->code;
+    err_set(err, RC_BUSY, "stored bytes of this tar were collected before it ended");
+    return err_hint(err, "send the same request again");
+}
+
 /* The bytes were judged under their first name; a rule that goes by the extension must see the second too. */
 static enum rc judge_link(struct tar_upload *upload, const struct file *file, struct err *err)
 {
     AUTO_ARENA struct arena *scratch = arena_new();
     struct call call = registry_call(upload->call.registry, scratch, upload->call.caller);
-    return blob_inspect_and_judge(&call, &(struct blob){ .id = file->blob_id, .size = file->size }, file->path, err);
+    struct blob blob = { .id = file->blob_id, .size = file->size };
+    return blob_inspect_and_judge(&call, &blob, file->path, err) ? explain_lost(err) : RC_OK;
 }
 
 static enum rc link_entry(void *context, const char *path, const char *target, struct err *err)
@@ -173,7 +183,7 @@ static enum rc read_sums(struct tar_upload *upload, const struct file *list, str
     AUTO_FREE char *text = xmalloc(list->size + 1);
     if (blobs_open(upload->call.registry->blobs, list->blob_id, &source, err) ||
         source_read(source, 0, text, list->size, err))
-        return err->code;
+        return explain_lost(err);
     return sha256sums_parse(upload->call.sql.arena, text, list->size, out, err) ? err_prefix(err, SUMS_PATH) : RC_OK;
 }
 

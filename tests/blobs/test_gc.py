@@ -18,9 +18,10 @@ from blob_tools import (
     wait_idle,
     wait_spooled,
 )
-from registry.registry_tools import make_tar
+from registry.registry_tools import link, make_tar
 
 from harness import Gate, in_parallel, random_bytes, sha256, wait_until
+from harness.wire import Wire
 
 
 @pytest.fixture(scope="module")
@@ -172,6 +173,28 @@ def test_gc_spares_the_files_of_a_tar_that_is_still_arriving(server, run):
         assert connection.getresponse().status == 201
     assert {path: run.load(1, path) for path in files} == files
     wait_until(lambda: not server.sql("SELECT 1 FROM blob_holds"), "the hold to end")
+
+
+def test_a_tar_that_failed_leaves_nothing_past_the_next_gc(make_server):
+    server = make_server()
+    archive = make_tar({f"small{index}": random_bytes(100) for index in range(100)})
+    server.run().put("checkpoints/1/tar", archive, files=7).fails(422)
+    assert gc(server)["blobs"] == 100
+    assert server.blob_keys() == []
+
+
+@pytest.mark.parametrize("ending", ["file", "link", "list"])
+def test_a_tar_whose_first_files_were_collected_is_to_be_sent_again(server, run, ending):
+    first = {"SHA256SUMS": b"# none\n"} if ending == "list" else {}
+    files = first | {f"small{index}": random_bytes(100) for index in range(100)} | {"large": random_bytes(MIB)}
+    archive = make_tar(files, *([link("again", "small0")] if ending == "link" else []))
+    with Wire(server) as wire:
+        wire.start("PUT", run.target("checkpoints/1/tar"), f"Content-Length: {len(archive)}").send(archive[: MIB // 2])
+        wait_until(lambda: server.sql("SELECT 1 FROM blob_holds"), "the first files")
+        server.sql("DELETE FROM blob_holds")  # as when the node's lease has run out
+        gc(server)
+        wire.send(archive[MIB // 2 :]).reply().fails(503, "busy")
+    run.put("checkpoints/1/tar", archive).ok(201)
 
 
 def test_a_live_writer_keeps_its_key(make_server):
