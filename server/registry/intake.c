@@ -38,7 +38,7 @@ static enum rc reuse_stored(struct call *call, struct intake *intake, const char
 
 enum rc intake_begin(struct call *call, struct intake *intake, const struct incoming *incoming, struct err *err)
 {
-    const struct project *project = intake->allowance->project;
+    const struct project *project = &intake->allowance->project;
     const char *owner = project_owner(call->sql.arena, project);
     if (reuse_stored(call, intake, owner, incoming, err))
         return err->code;
@@ -70,7 +70,7 @@ enum rc intake_write(struct intake *intake, const void *bytes, size_t length, st
 {
     intake->received += length;
     if (intake->received > intake->most)
-        return quota_refuse(intake->allowance->project, err);
+        return quota_refuse(&intake->allowance->project, err);
     return ingest_write(intake->ingest, bytes, length, err);
 }
 

@@ -6,6 +6,8 @@
 #define BATCH_BYTES (16 * MIB)
 
 struct holding {
+    struct call *call;
+    struct allowance *allowance;
     struct intake *items[INTAKE_BATCH_FILES];
     size_t count;
     uint64_t new_bytes;
@@ -36,14 +38,15 @@ static enum rc hold_all(struct sql *sql, void *context, struct err *err)
             return err->code;
         holding->new_bytes += is_new ? intake->blob.size : 0;
     }
-    return RC_OK;
+    /* Before the commit, so that the batch which does not fit leaves the store with the request. */
+    return allowance_check(holding->call, holding->allowance, holding->new_bytes, err);
 }
 
 enum rc intake_batch_hold(struct call *call, struct intake_batch *batch, struct allowance *allowance, struct err *err)
 {
     if (batch->count == 0)
         return RC_OK;
-    struct holding holding = { .count = batch->count };
+    struct holding holding = { .call = call, .allowance = allowance, .count = batch->count };
     struct ingest *ingests[INTAKE_BATCH_FILES];
     for (size_t i = 0; i < batch->count; i++) {
         holding.items[i] = &batch->items[i];
@@ -53,7 +56,8 @@ enum rc intake_batch_hold(struct call *call, struct intake_batch *batch, struct 
     qsort((void *)holding.items, holding.count, sizeof(struct intake *), by_digest);
     if (ingests_store(ingests, batch->count, err) || db_transact(&call->sql, hold_all, &holding, err))
         return err->code;
-    return allowance_spend(call, allowance, holding.new_bytes, err);
+    allowance->spent += holding.new_bytes;
+    return RC_OK;
 }
 
 void intake_batch_end(struct intake_batch *batch)

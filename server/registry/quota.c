@@ -15,9 +15,12 @@ enum rc quota_refuse(const struct project *project, struct err *err)
 
 static enum rc measure_room(struct call *call, struct allowance *allowance, struct err *err)
 {
-    uint64_t quota = (uint64_t)allowance->project->quota_bytes;
+    uint64_t quota = (uint64_t)allowance->project.quota_bytes;
     uint64_t used = 0;
-    if (project_used_bytes(call, allowance->project, &used, err))
+    allowance->room = UINT64_MAX;
+    if (allowance->project.quota_bytes < 0)
+        return RC_OK;
+    if (project_used_bytes(call, &allowance->project, &used, err))
         return err->code;
     allowance->room = quota - min_u64(used, quota);
     return RC_OK;
@@ -25,8 +28,8 @@ static enum rc measure_room(struct call *call, struct allowance *allowance, stru
 
 enum rc allowance_measure(struct call *call, const struct project *project, struct allowance *out, struct err *err)
 {
-    *out = (struct allowance){ .project = project, .room = UINT64_MAX };
-    return project->quota_bytes < 0 ? RC_OK : measure_room(call, out, err);
+    *out = (struct allowance){ .project = *project };
+    return measure_room(call, out, err);
 }
 
 /* A file that the project already stores does not count against the quota again, even if the stored copy is damaged.
@@ -34,7 +37,7 @@ enum rc allowance_measure(struct call *call, const struct project *project, stru
 enum rc allowance_most(struct call *call, const struct allowance *allowance, const struct digest *digest, uint64_t *out,
                        struct err *err)
 {
-    const struct project *project = allowance->project;
+    const struct project *project = &allowance->project;
     bool limited = project->quota_bytes >= 0;
     bool owned = false;
     if (limited && digest && blobs_owns(&call->sql, project_owner(call->sql.arena, project), digest, &owned, err))
@@ -46,11 +49,16 @@ enum rc allowance_most(struct call *call, const struct allowance *allowance, con
     return RC_OK;
 }
 
-enum rc allowance_spend(struct call *call, struct allowance *allowance, uint64_t bytes, struct err *err)
+enum rc allowance_check(struct call *call, struct allowance *allowance, uint64_t bytes, struct err *err)
 {
-    allowance->spent += bytes;
-    /* GC may have made room since the request began. */
-    if (allowance->spent > allowance->room && measure_room(call, allowance, err))
+    uint64_t wanted = allowance->spent + bytes;
+    if (wanted <= allowance->room)
+        return RC_OK;
+    struct project now;
+    if (project_find(call, allowance->project.name, SCOPE_WRITE, &now, err))
         return err->code;
-    return allowance->spent > allowance->room ? quota_refuse(allowance->project, err) : RC_OK;
+    allowance->project.quota_bytes = now.quota_bytes;
+    if (measure_room(call, allowance, err))
+        return err->code;
+    return wanted <= allowance->room ? RC_OK : quota_refuse(&allowance->project, err);
 }

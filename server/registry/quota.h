@@ -5,7 +5,7 @@
 #include "server/registry/registry.h"
 
 struct allowance {
-    const struct project *project;
+    struct project project;
     uint64_t room;  /* the bytes that were left when it was last measured */
     uint64_t spent; /* the bytes that this request has brought, and that the project did not have */
 };
@@ -15,8 +15,8 @@ MUST_CHECK enum rc allowance_measure(struct call *call, const struct project *pr
 /* The largest that a file may be and still have a chance to fit. `digest` is NULL if it is not known yet. */
 MUST_CHECK enum rc allowance_most(struct call *call, const struct allowance *allowance, const struct digest *digest,
                                   uint64_t *out, struct err *err);
-/* Adds to `spent`, and refuses once that no longer fits. */
-MUST_CHECK enum rc allowance_spend(struct call *call, struct allowance *allowance, uint64_t bytes, struct err *err);
+/* Refuses unless `bytes` fit on top of `spent`. Before it refuses it looks at the quota and the room again. */
+MUST_CHECK enum rc allowance_check(struct call *call, struct allowance *allowance, uint64_t bytes, struct err *err);
 
 /* Sets RC_OVER_QUOTA. */
 enum rc quota_refuse(const struct project *project, struct err *err);

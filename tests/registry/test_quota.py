@@ -5,7 +5,7 @@ import contextlib
 import pytest
 from registry_tools import listing, make_tar
 
-from harness import in_parallel, random_bytes, sha256
+from harness import in_parallel, random_bytes, sha256, wait_until
 from harness.wire import Wire
 
 
@@ -66,6 +66,23 @@ def test_a_quota_holds_for_an_upload_that_began_before_it_was_set(run, begin, wa
     finish = begin(*request_for(run, way, 900_000))
     set_quota(run, 500_000)
     assert (finish(), used_bytes(run)) == (507, 0)
+
+
+def test_a_tar_gets_the_room_that_was_made_while_it_came(run, begin):
+    set_quota(run, 600_000)
+    finish = begin(*request_for(run, "tar of many files", 900_000))
+    set_quota(run, None)
+    assert finish() == 201
+
+
+def test_tars_that_come_to_a_full_project_do_not_fill_the_store(make_server):
+    server = make_server()
+    run = server.run()
+    set_quota(run, 1_000_000)
+    run.save(1, random_bytes(990_000))
+    for way in ("tar", "tar of many files"):
+        run.put(*request_for(run, way, 900_000)).fails(507, "over_quota")
+    wait_until(lambda: len(server.blob_keys()) == 1, "the refused bytes to leave the store")
 
 
 def test_a_refused_tar_takes_no_room_and_gives_no_bytes(run):
