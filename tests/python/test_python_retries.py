@@ -1,6 +1,8 @@
 """What the package sends again, by the table that ckpt follows too."""
 
 import math
+import time
+from types import SimpleNamespace
 
 import pytest
 
@@ -37,3 +39,11 @@ def test_a_retry_after_that_gives_no_time_is_ignored(header):
 def test_an_untrusted_certificate_is_not_retried(tmp_path):
     with FlakyRegistry(untrusted_in=tmp_path) as registry:
         assert (succeeds(registry, 1), registry.tries) == (False, 1)
+
+
+def test_the_background_tries_again_within_the_patience_of_one_who_waits(new_run, monkeypatch):
+    pauses = []
+    monkeypatch.setattr("ckpt._http.time", SimpleNamespace(monotonic=time.monotonic, sleep=pauses.append))
+    with FlakyRegistry(BUSY, 3, "30") as registry, new_run(url=registry.url, retry_s=20) as job:
+        job.log(1, loss=1.0)
+    assert pauses == [10, 10, 10]

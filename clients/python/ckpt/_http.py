@@ -85,7 +85,9 @@ class Api:
                 self._outage = (self._outage[0] if self._outage else time.monotonic(), error)
                 # SystemRandom leaves the job's own generator alone.
                 pause_s = max(backoff_s * random.SystemRandom().uniform(0.5, 1), error.retry_after_s)
-                if not self._endless:
+                if self._endless:  # whoever waits for this thread must see a new try before giving up
+                    pause_s = min(pause_s, max(self.retry_s / 2, FIRST_PAUSE_S))
+                else:
                     self.check_outage(began)
                     pause_s = min(pause_s, self._patience_left_s(self._outage[0], began))
                 time.sleep(pause_s)
