@@ -214,8 +214,8 @@ def test_a_push_starts_again_if_a_cut_upload_left_wrong_bytes(ckpt, server, run,
 def test_files_named_like_the_staging_folder_come_back_and_go_up_again(ckpt, run, tmp_path, paths):
     files = {path: random_bytes(10) for path in ["model", *paths]}
     run.save_files(1, files)
-    for _ in range(2):
-        ckpt("pull", name_of(run), "dest")
+    for options in ([], [], ["--include", "model"]):
+        ckpt("pull", name_of(run), "dest", *options)
         assert read_tree(tmp_path / "dest") == files
     ckpt("push", "dest", name_of(run), "--step", 2)
     assert digests_of(run.checkpoint(2)) == digests_of(run.checkpoint(1))

@@ -255,6 +255,20 @@ static enum rc check_paths(const struct downloads *downloads, json_t *kinds, str
     return RC_OK;
 }
 
+/* The first name that is used neither by this checkpoint nor by a file of an earlier one. It is the same at each try,
+ * so that a cut pull can go on. */
+static const char *choose_staging(struct arena *arena, const char *folder, const json_t *kinds)
+{
+    const char *name = STAGING_FOLDER;
+    for (unsigned number = 1;; number++) {
+        struct stat status;
+        bool is_file = lstat(arena_printf(arena, "%s/%s", folder, name), &status) == 0 && S_ISREG(status.st_mode);
+        if (!is_file && !json_object_get(kinds, name))
+            return name;
+        name = arena_printf(arena, STAGING_FOLDER "-%u", number);
+    }
+}
+
 enum rc download_all(const struct api *api, struct downloads *downloads, const char *folder, int64_t jobs,
                      struct err *err)
 {
@@ -262,12 +276,8 @@ enum rc download_all(const struct api *api, struct downloads *downloads, const c
     json_t *kinds = arena_json(arena, json_object());
     if (check_paths(downloads, kinds, err))
         return err->code;
-    /* A name that the checkpoint does not use, and the same at each try, so that a cut pull can go on. */
-    const char *staging = STAGING_FOLDER;
-    for (unsigned number = 1; json_object_get(kinds, staging); number++)
-        staging = arena_printf(arena, STAGING_FOLDER "-%u", number);
     struct fetching fetching = { .api = api, .downloads = downloads };
-    enum rc rc = destination_open(&fetching.destination, folder, staging, err);
+    enum rc rc = destination_open(&fetching.destination, folder, choose_staging(arena, folder, kinds), err);
     if (rc == RC_OK)
         rc = fetch_and_publish(&fetching, jobs, err);
     destination_close(&fetching.destination, rc != RC_OK && rc_status(rc) != 422 && rc != RC_DAMAGED_BLOB);
