@@ -25,11 +25,11 @@ struct unsettled {
 
 struct lease {
     struct blobs *blobs;
-    char *node;
-    pthread_t thread;
-    bool running;
 
     pthread_mutex_t lock; /* of all below; not held while the database is asked */
+    char *node;           /* set once, by lease_start */
+    pthread_t thread;
+    bool running;
     pthread_cond_t wake;
     bool stopping;
     int64_t id; /* 0: none */
@@ -72,7 +72,7 @@ enum rc lease_current(struct lease *lease, int64_t *out_id, struct err *err)
     if (*out_id)
         return RC_OK;
     struct blobs *blobs = lease->blobs;
-    if (!lease->node && lease_start(lease, NULL, err))
+    if (lease_start(lease, NULL, err))
         return err->code;
     AUTO_ARENA struct arena *arena = arena_new();
     struct sql sql = blobs_sql(blobs, arena);
@@ -258,9 +258,14 @@ enum rc lease_start(struct lease *lease, const char *node, struct err *err)
     struct sql sql = blobs_sql(lease->blobs, arena);
     if (node && db_leases_end_node(&sql, node, err))
         return err->code;
-    lease->node = xstrdup(node ? node : "command");
-    lease->running = pthread_create(&lease->thread, NULL, keep_renewing, lease) == 0;
-    return lease->running ? RC_OK : err_set(err, RC_BUSY, "cannot start a thread");
+    pthread_mutex_lock(&lease->lock);
+    if (!lease->node)
+        lease->node = xstrdup(node ? node : "command");
+    if (!lease->running)
+        lease->running = pthread_create(&lease->thread, NULL, keep_renewing, lease) == 0;
+    bool running = lease->running;
+    pthread_mutex_unlock(&lease->lock);
+    return running ? RC_OK : err_set(err, RC_BUSY, "cannot start a thread");
 }
 
 static enum rc end_lease(struct lease *lease, struct err *err)

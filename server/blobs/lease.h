@@ -24,7 +24,8 @@ struct blob_hold {
 };
 
 struct lease *lease_new(struct blobs *blobs);
-/* `node` is the same in each life of a server, whose earlier leases end here; NULL for a command. Call once. */
+/* Starts the renewals. A server calls it once, with a `node` that is the same in each of its lives, and its earlier
+ * leases end here. A command need not: whichever of its threads first wants a lease calls it with NULL. */
 MUST_CHECK enum rc lease_start(struct lease *lease, const char *node, struct err *err);
 void lease_free(struct lease *lease);
 

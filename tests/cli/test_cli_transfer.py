@@ -10,6 +10,8 @@ from cli_support import MIB, digests_in, digests_of, name_of, read_tree, write_t
 from harness import SAMPLES, curl, in_parallel, random_bytes, sha256, shared_cases, wait_until
 from harness.wire import leave_wrong_start
 
+pytestmark = pytest.mark.concurrent  # files travel on many threads
+
 BIG = 24 * MIB
 
 

@@ -10,6 +10,8 @@ from sample_registry import collect_garbage, describe, populate, settle
 from harness import Gate
 from harness.stores import DiskStore
 
+pytestmark = pytest.mark.concurrent  # objects are copied on many threads
+
 
 def test_a_live_registry_is_restored_as_of_its_snapshot(make_server, tmp_path):
     server = make_server("--trash-ttl", "0s", "--draft-ttl", "0s", "--gc-interval", "0s")

@@ -8,7 +8,7 @@ from sample_registry import collect_garbage, describe, populate
 from harness import random_bytes
 from harness.stores import S3Store
 
-pytestmark = pytest.mark.own_store
+pytestmark = [pytest.mark.own_store, pytest.mark.concurrent]  # objects are copied on many threads
 
 
 def migrate(server, target, **options):

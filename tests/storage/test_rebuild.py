@@ -6,6 +6,8 @@ import signal
 import pytest
 from sample_registry import collect_garbage, describe, manifest_key, manifest_of, populate, settle
 
+pytestmark = pytest.mark.concurrent  # objects are read on many threads
+
 
 @pytest.fixture(scope="module")
 def lost(make_module_server):
