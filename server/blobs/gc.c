@@ -12,7 +12,10 @@
  *    owner's row lock, and GC judges a row again after it has locked it. A hold owns the files of a tar that is still
  *    arriving, by rows that appear together with its own.
  * 5. All this holds for one database. A restored or cloned one lacks part of the history, so it collects nothing
- *    until it is adopted (identity.c). */
+ *    until it is adopted (identity.c).
+ *
+ * S3 may apply a write after its sender has died or given up, and so after the removal. A key that no blob ever had is
+ * therefore watched: it is removed once more when a lease's length has passed. */
 #include "server/blobs/gc.h"
 
 #include <stdlib.h>
@@ -108,8 +111,11 @@ static enum rc remove_keys(struct pass *pass, struct sql *sql, const struct dead
     if (parallel_for(count, REMOVING_THREADS, remove_key, &(struct removal){ pass, keys }, err))
         return err->code;
     struct strings gone = { 0 };
+    struct strings watched = { 0 };
     for (const struct dead_key *key = keys; key < keys + count; key++) {
         strings_add(sql->arena, &gone, key->key);
+        if (!key->published)
+            strings_add(sql->arena, &watched, key->key);
         pass->removed.keys++;
         pass->removed.bytes += (int64_t)key->size;
         stat_add(&freed_bytes, (int64_t)key->size);
@@ -117,7 +123,7 @@ static enum rc remove_keys(struct pass *pass, struct sql *sql, const struct dead
     /* A store that lost its mount meanwhile has said "gone" of everything. */
     if (blobs_check_store(pass->blobs, err) || failpoint("gc.before_forget", err))
         return err->code;
-    return db_keys_forget(sql, &gone, err);
+    return db_keys_retire(sql, &gone, &watched, err);
 }
 
 static enum rc remove_dead_keys(struct pass *pass, struct err *err)
@@ -136,6 +142,39 @@ static enum rc remove_dead_keys(struct pass *pass, struct err *err)
             return err->code;
         buf_truncate(&after, 0);
         buf_puts(&after, keys[count - 1].key);
+    }
+}
+
+struct second_removal {
+    const struct pass *pass;
+    struct strings keys;
+};
+
+static enum rc remove_again(void *context, size_t index, struct err *err)
+{
+    const struct second_removal *removal = context;
+    if (check_running(removal->pass, err))
+        return err->code;
+    return store_abandon(removal->pass->blobs->config.store, removal->keys.items[index], err);
+}
+
+static enum rc remove_watched_keys(struct pass *pass, struct err *err)
+{
+    AUTO_BUF struct buf after = { 0 };
+    for (;;) {
+        AUTO_ARENA struct arena *arena = arena_new();
+        struct sql sql = blobs_sql(pass->blobs, arena);
+        struct second_removal removal = { .pass = pass };
+        struct strings *keys = &removal.keys;
+        if (db_garbage_watched_keys(&sql, pass->blobs->config.lease_ttl_ms, buf_text(&after), keys, err))
+            return err->code;
+        if (keys->count == 0)
+            return RC_OK;
+        if (parallel_for(keys->count, REMOVING_THREADS, remove_again, &removal, err) ||
+            blobs_check_store(pass->blobs, err) || db_keys_unwatch(&sql, keys, err))
+            return err->code;
+        buf_truncate(&after, 0);
+        buf_puts(&after, keys->items[keys->count - 1]);
     }
 }
 
@@ -159,9 +198,11 @@ static enum rc collect(struct pass *pass, struct err *err)
     if (lease_current(blobs->lease, &own_lease, err) || failpoint("gc.after_sweepers", err) ||
         db_leases_end_expired(sql, own_lease, blobs->config.lease_ttl_ms, err) ||
         drop_rows(pass, true, &pass->removed.owners, err) || failpoint("gc.after_owners", err) ||
-        drop_rows(pass, false, &pass->removed.blobs, err) || failpoint("gc.after_blobs", err))
+        drop_rows(pass, false, &pass->removed.blobs, err) || failpoint("gc.after_blobs", err) ||
+        remove_dead_keys(pass, err))
         return err->code;
-    return remove_dead_keys(pass, err);
+    /* An upload waits for a pass that makes room, and nearly all watched keys hold nothing. */
+    return pass->rule.space_short ? RC_OK : remove_watched_keys(pass, err);
 }
 
 static struct pass new_pass(struct blobs *blobs, struct arena *arena)

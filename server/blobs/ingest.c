@@ -36,6 +36,7 @@ struct ingest {
     struct digest expected;
 
     struct leased_key key; /* empty until one is taken */
+    enum key_use key_use;
     struct spool_file file;
     struct store_writer *writer;
     struct copy *copy;
@@ -249,6 +250,7 @@ static enum rc store_one(void *ingests, size_t index, struct err *err)
     if (ingest->stage != STAGE_CHECKED || !ingest->writer)
         return err_set(err, RC_INTERNAL, "an upload was stored before it was checked");
     ingest->stage = STAGE_FAILED;
+    ingest->key_use = KEY_WRITTEN;
     /* Dying after the commit leaves a key for GC, never a row without its bytes. */
     if (identity_check_recent(ingest->blobs, err) || failpoint("ingest.before_store", err) ||
         store_commit(ingest->writer, ingest->filled, err) || failpoint("ingest.before_row", err))
@@ -304,8 +306,10 @@ void ingest_free(struct ingest *ingest)
     unbook(ingest, ingest->booked_bytes);
     store_writer_free(ingest->writer);
     spool_close(blobs->spool, &ingest->file, ingest->stage == STAGE_RECEIVING);
+    if (ingest->copy && copy_offered(ingest->copy))
+        ingest->key_use = KEY_OFFERED;
     if (ingest->key.text[0])
-        lease_release_key(blobs->lease, ingest->key.text, ingest->copy && copy_offered(ingest->copy));
+        lease_release_key(blobs->lease, ingest->key.text, ingest->key_use);
     copy_free(ingest->copy);
     stat_add(&running, -1);
     free(ingest->owner);

@@ -170,12 +170,12 @@ static void postpone(struct lease *lease, const char *key, int64_t hold)
     pthread_mutex_unlock(&lease->lock);
 }
 
-static enum rc release_key(struct blobs *blobs, const char *key, bool offered, struct err *err)
+static enum rc release_key(struct blobs *blobs, const char *key, enum key_use use, struct err *err)
 {
     AUTO_ARENA struct arena *arena = arena_new();
     struct sql sql = blobs_sql(blobs, arena);
-    bool ours = !offered;
-    if (offered && db_key_kill(&sql, key, &ours, err))
+    bool ours = use != KEY_OFFERED;
+    if (!ours && db_key_kill(&sql, key, &ours, err))
         return err->code;
     if (!ours)
         return RC_OK;
@@ -184,13 +184,13 @@ static enum rc release_key(struct blobs *blobs, const char *key, bool offered, s
     if (identity_check_recent(blobs, err) || store_remove(blobs->config.store, key, err) ||
         failpoint("release.before_forget", err))
         return err->code;
-    return db_keys_forget(&sql, &keys, err);
+    return use == KEY_UNWRITTEN ? db_keys_forget(&sql, &keys, err) : db_keys_retire(&sql, &keys, &keys, err);
 }
 
-void lease_release_key(struct lease *lease, const char *key, bool offered)
+void lease_release_key(struct lease *lease, const char *key, enum key_use use)
 {
     AUTO_ERR struct err err = { 0 };
-    if (release_key(lease->blobs, key, offered, &err))
+    if (release_key(lease->blobs, key, use, &err))
         postpone(lease, key, 0);
 }
 

@@ -17,6 +17,13 @@ struct leased_key {
     int64_t lease_id;
 };
 
+/* How far a key has come. */
+enum key_use {
+    KEY_UNWRITTEN,
+    KEY_WRITTEN, /* the store was asked for the object, with whatever outcome */
+    KEY_OFFERED, /* a transaction, of whatever outcome, tried to publish it */
+};
+
 struct blob_hold {
     struct blobs *blobs;
     int64_t id;
@@ -34,8 +41,7 @@ MUST_CHECK enum rc lease_current(struct lease *lease, int64_t *out_id, struct er
 MUST_CHECK enum rc lease_take_key(struct lease *lease, struct leased_key *out, struct err *err);
 /* Tells that a key of this lease turned out dead. */
 void lease_lost(struct lease *lease, int64_t lease_id);
-/* Removes the key's object unless a blob has it. `offered`: a transaction, of whatever outcome, tried to publish it.
- * What cannot be done now is done later. */
-void lease_release_key(struct lease *lease, const char *key, bool offered);
+/* Removes the key's object unless a blob has it. What cannot be done now is done later. */
+void lease_release_key(struct lease *lease, const char *key, enum key_use use);
 /* Finishes the releases that failed. */
 void lease_settle(struct lease *lease);

@@ -113,6 +113,22 @@ enum rc db_garbage_dead_keys(struct sql *sql, const char *after, struct dead_key
     return RC_OK;
 }
 
+enum rc db_garbage_watched_keys(struct sql *sql, int64_t age_ms, const char *after, struct strings *out,
+                                struct err *err)
+{
+    struct rows rows;
+    if (sql_query(sql,
+                  "SELECT key FROM watched_keys WHERE key > $2 AND removed_at < now() - $1::int8 * interval '1 ms'"
+                  " AND NOT EXISTS (SELECT FROM blobs b WHERE b.key = watched_keys.key)"
+                  " AND NOT EXISTS (SELECT FROM writer_leases WHERE pauses_removal) ORDER BY key LIMIT 256",
+                  ARGS(age_ms, after), &rows, err))
+        return err->code;
+    *out = (struct strings){ 0 };
+    while (rows_next(&rows))
+        strings_add(sql->arena, out, row_text(&rows));
+    return RC_OK;
+}
+
 static const char preview_sql[] =
     "WITH doomed AS MATERIALIZED (SELECT owner, blob_id FROM blob_owners o WHERE" OWNER_IS_GARBAGE "),"
     " kept AS (SELECT owner, blob_id FROM blob_owners EXCEPT SELECT owner, blob_id FROM doomed),"
@@ -143,7 +159,8 @@ enum rc db_garbage_unknown(struct sql *sql, const struct strings *keys, const in
     if (sql_query_once(sql,
                        "SELECT array_agg(place - 1) FROM unnest($1::text[]) WITH ORDINALITY s (key, place)"
                        " WHERE NOT EXISTS (SELECT FROM blobs WHERE key = s.key OFFSET 0)"
-                       " AND NOT EXISTS (SELECT FROM loose_keys WHERE key = s.key)",
+                       " AND NOT EXISTS (SELECT FROM loose_keys WHERE key = s.key)"
+                       " AND NOT EXISTS (SELECT FROM watched_keys WHERE key = s.key)",
                        ARGS(arg_texts(keys->items, keys->count)), &rows, err))
         return err->code;
     *out_count = 0;

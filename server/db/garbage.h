@@ -30,6 +30,10 @@ MUST_CHECK enum rc db_garbage_drop_blobs(struct sql *sql, struct garbage_batch *
 /* The next dead keys after `after`, in order; none while removal is paused. */
 MUST_CHECK enum rc db_garbage_dead_keys(struct sql *sql, const char *after, struct dead_key **out, size_t *out_count,
                                         struct err *err);
+/* Likewise the keys that have been watched for `age_ms`. One that an older release's rebuild gave to a blob is left
+ * out. */
+MUST_CHECK enum rc db_garbage_watched_keys(struct sql *sql, int64_t age_ms, const char *after, struct strings *out,
+                                           struct err *err);
 
 struct garbage_counts {
     int64_t owners;

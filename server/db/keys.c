@@ -80,13 +80,27 @@ enum rc db_key_kill(struct sql *sql, const char *key, bool *out_killed, struct e
     return run_changes(sql, "UPDATE loose_keys SET lease_id = NULL WHERE key = $1", ARGS(key), out_killed, err);
 }
 
-enum rc db_keys_forget(struct sql *sql, const struct strings *keys, struct err *err)
+enum rc db_keys_retire(struct sql *sql, const struct strings *keys, const struct strings *watched, struct err *err)
 {
     struct rows rows;
-    return sql_query_once(sql,
-                          "WITH gone AS (DELETE FROM loose_keys WHERE key = ANY ($1::text[]))"
-                          " DELETE FROM block_sums s WHERE key = ANY ($1::text[])"
-                          " AND NOT EXISTS (SELECT FROM blobs b WHERE b.key = s.key)",
+    return sql_query_once(
+        sql,
+        "WITH gone AS (DELETE FROM loose_keys WHERE key = ANY ($1::text[])),"
+        " watched AS (INSERT INTO watched_keys (key) SELECT unnest($2::text[]) ON CONFLICT DO NOTHING)"
+        " DELETE FROM block_sums s WHERE key = ANY ($1::text[])"
+        " AND NOT EXISTS (SELECT FROM blobs b WHERE b.key = s.key)",
+        ARGS(arg_texts(keys->items, keys->count), arg_texts(watched->items, watched->count)), &rows, err);
+}
+
+enum rc db_keys_forget(struct sql *sql, const struct strings *keys, struct err *err)
+{
+    return db_keys_retire(sql, keys, &(struct strings){ 0 }, err);
+}
+
+enum rc db_keys_unwatch(struct sql *sql, const struct strings *keys, struct err *err)
+{
+    struct rows rows;
+    return sql_query_once(sql, "DELETE FROM watched_keys WHERE key = ANY ($1::text[])",
                           ARGS(arg_texts(keys->items, keys->count)), &rows, err);
 }
 

@@ -27,5 +27,9 @@ MUST_CHECK enum rc db_key_publish(struct sql *sql, const char *key, const struct
 MUST_CHECK enum rc db_key_kill(struct sql *sql, const char *key, bool *out_killed, struct err *err);
 /* Drops all record of keys that no blob has. */
 MUST_CHECK enum rc db_keys_forget(struct sql *sql, const struct strings *keys, struct err *err);
+/* As db_keys_forget, but those that are also in `watched` are left for GC to remove once more. */
+MUST_CHECK enum rc db_keys_retire(struct sql *sql, const struct strings *keys, const struct strings *watched,
+                                  struct err *err);
+MUST_CHECK enum rc db_keys_unwatch(struct sql *sql, const struct strings *keys, struct err *err);
 
 MUST_CHECK enum rc db_hold_end(struct sql *sql, int64_t hold, struct err *err);

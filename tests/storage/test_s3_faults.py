@@ -131,6 +131,50 @@ def test_gc_aborts_the_multipart_upload_of_a_server_that_died(minio, make_server
     wait_until(lambda: server.store.staged() == [theirs], "the upload to be aborted")
 
 
+@pytest.mark.parametrize(
+    ("flags", "unanswered", "status"),
+    [
+        pytest.param((), 1, None, id="the server dies"),
+        pytest.param(IMPATIENT, 100, 503, id="the server gives up"),
+        pytest.param((), 1, 201, id="a second try brings bytes that the store has"),
+    ],
+)
+def test_a_write_that_s3_applies_after_the_removal_is_removed_too(s3, make_server, flags, unanswered, status):
+    server = make_server(*flags, store=S3Store(s3))
+    run, data = server.run(), random_bytes(1000)
+    run.save(0, data)
+    kept = server.blob_keys()
+    held = []
+
+    def hold(exchange):
+        if len(held) == unanswered:
+            return exchange.perform()
+        held.append(exchange)
+        if not status:
+            exchange.rfile.read()  # until the sender has gone
+        return None
+
+    with s3.always("put", only_blobs(hold)), Wire(server) as wire:
+        begin_upload(wire, run, data).send(data)
+        if status:
+            assert wire.reply().status == status
+            server.stop()
+        else:
+            wait_until(lambda: held, "the write to reach S3")
+            server.kill()
+    collect_garbage(server.start())
+    assert ("delete", held[0].key) in s3.seen
+    assert held[0].perform().status == 200
+
+    assert collect_garbage(server)["unknown_keys"] == []
+    assert len(server.blob_keys()) == 2  # the lease's length has not passed
+    server.flags += ("--writer-lease", "200ms")
+    server.restart()
+    wait_until(lambda: collect_garbage(server) and not server.sql("SELECT 1 FROM watched_keys"), "the second removal")
+    assert server.blob_keys() == kept
+    assert server.store.read(kept[0]) == data
+
+
 def test_a_cut_read_goes_on_from_its_last_byte(shared):
     s3, server = shared
     run, data = server.run(), random_bytes(MIB)

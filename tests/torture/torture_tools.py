@@ -44,5 +44,5 @@ def assert_clean(nodes):
     try:
         wait_until(settled, "GC to clear everything away")
     finally:
-        assert not seen["leaks"]
+        assert not seen["leaks"], seen["leaks"]
     nodes[0].command("fsck")

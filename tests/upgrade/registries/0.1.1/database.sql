@@ -1129,6 +1129,17 @@ COMMENT ON TABLE public.unfinished_rebuild IS 'While it has its row no server st
 
 
 
+CREATE TABLE public.watched_keys (
+    key text NOT NULL COLLATE pg_catalog."C",
+    removed_at timestamp with time zone DEFAULT now() NOT NULL
+);
+
+
+
+COMMENT ON TABLE public.watched_keys IS 'Dead keys that were removed while a write may still have been on its way to the store. GC removes each once more.';
+
+
+
 CREATE TABLE public.writer_leases (
     id bigint NOT NULL,
     node text NOT NULL,
@@ -1146,50 +1157,50 @@ COMMENT ON COLUMN public.writer_leases.pauses_removal IS 'Nothing leaves the sto
 
 
 
-INSERT INTO public.attempts VALUES (1, 1, '1.0', true, NULL, NULL, NULL, -1, true, '2026-12-25 17:40:19.691842+00');
-INSERT INTO public.attempts VALUES (2, 1, '1.1', true, '20', '1d05e790ace99b2212dce243b92eafe10a5bda4f', 1, 20, true, '2026-12-25 17:40:19.808097+00');
+INSERT INTO public.attempts VALUES (1, 1, '1.0', true, NULL, NULL, NULL, -1, true, '2026-12-29 22:42:14.544102+00');
+INSERT INTO public.attempts VALUES (2, 1, '1.1', true, '20', '2499c0818ba0e5f613799b73a4c6f51e7d456f8c', 1, 20, true, '2026-12-29 22:42:14.657757+00');
 
 
 
 
 
 
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 1, '2026-12-25 17:40:19.715751+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 2, '2026-12-25 17:40:19.743419+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 3, '2026-12-25 17:40:19.766997+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 4, '2026-12-25 17:40:19.77726+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 5, '2026-12-25 17:40:19.796772+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 6, '2026-12-25 17:40:19.822282+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 7, '2026-12-25 17:40:19.839053+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 8, '2026-12-25 17:40:19.865634+00', NULL);
-INSERT INTO public.blob_owners VALUES ('mirror:1', 9, '2026-12-25 17:40:19.90005+00', NULL);
-INSERT INTO public.blob_owners VALUES ('mirror:1', 10, '2026-12-25 17:40:19.910406+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 1, '2026-12-29 22:42:14.563552+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 2, '2026-12-29 22:42:14.594736+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 3, '2026-12-29 22:42:14.61712+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 4, '2026-12-29 22:42:14.626601+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 5, '2026-12-29 22:42:14.646349+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 6, '2026-12-29 22:42:14.669607+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 7, '2026-12-29 22:42:14.68282+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 8, '2026-12-29 22:42:14.70559+00', NULL);
+INSERT INTO public.blob_owners VALUES ('mirror:1', 9, '2026-12-29 22:42:14.728491+00', NULL);
+INSERT INTO public.blob_owners VALUES ('mirror:1', 10, '2026-12-29 22:42:14.737679+00', NULL);
 
 
 
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (1, '\x0fedead8d392392e76e93c4dba310b588e17ec9dadc44bd1fe90707480c8905c', 6, 'v1/64/64a6fb08e8367d027786483a41345e71', 1, '{"version":1,"checked":"none"}', NULL, NULL, '2026-12-25 17:40:19.715751+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (2, '\x3061514dc0dd03c931cfab692ec6d405d5522078813c3ea7c564d991ab107617', 22823, 'v1/b4/b442db4951bf39e84c8fa550134adcd0', 1, '{"version":1,"checked":"checksums","format":"torch","imports":["torch._utils._rebuild_tensor_v2","torch.FloatStorage","collections.OrderedDict"],"step":10,"metrics":{"train_loss":2.969451665878296,"val_loss":2.9267196655273438},"config":{"model":{"vocab":32,"width":16,"context":16},"train":{"lr":0.01,"seed":0}},"tensors":21,"weights":true,"parameters":1360}', NULL, NULL, '2026-12-25 17:40:19.743419+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (3, '\x6e890c360d37cb13e8ecea8b3f218d4df9ea21c0b33b2e5f6be242f985bec2c6', 270000, 'v1/0e/0e0d29a30f547f32a1cb31876b55adda', 1, '{"version":1,"checked":"none"}', NULL, NULL, '2026-12-25 17:40:19.766997+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (4, '\xe3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855', 0, 'v1/25/25c50d46bd9b5a407bffbc01c13034af', 1, '{"version":1,"checked":"none","blank":true}', NULL, NULL, '2026-12-25 17:40:19.77726+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (5, '\x20e7f550122ee415de2b6d761a474ea5a363cbb575604f18b1fffb269e4cf48a', 9, 'v1/10/1018427448a541580e42a897e3fae15b', 1, '{"version":1,"checked":"none"}', NULL, NULL, '2026-12-25 17:40:19.796772+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (6, '\xcdb2e0d0f873ce5326e87cf7dec48de8da3043cfc950a7eba05a059150e873f5', 5, 'v1/43/43aaca8f7f878505ca3fff9fa99a5fb4', 1, '{"version":1,"checked":"none"}', NULL, NULL, '2026-12-25 17:40:19.822282+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (7, '\x089001a35679a33ef3db0ca350db9b9a2f0136e0e327577b04b3b98127470961', 4, 'v1/6b/6bead0c47ae62eae44e233d632d17164', 1, '{"version":1,"checked":"none"}', NULL, NULL, '2026-12-25 17:40:19.839053+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (8, '\x7743ce348d9284d677a185f33295b92266cc435a5b5f775029b300066d26693a', 5, 'v1/b0/b0bc7503bb74d07deb64eb233ffd3dbc', 1, '{"version":1,"checked":"none"}', NULL, NULL, '2026-12-25 17:40:19.865634+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (9, '\xd93bcabfad59e1dacb9bc2e32938cd106ddf2a1259b3f3b1e355a7efc4a35f84', 8, 'v1/a3/a30b6c0b51d616bc6f3c44a597c537e0', 1, NULL, NULL, NULL, '2026-12-25 17:40:19.90005+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (10, '\x44136fa355b3678a1146ad16f7e8649e94fb4fc21fe77e8310c060f61caaff8a', 2, 'v1/66/66939ce83b139aa9126d1fd01a57b78c', 1, NULL, NULL, NULL, '2026-12-25 17:40:19.910406+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (1, '\x0fedead8d392392e76e93c4dba310b588e17ec9dadc44bd1fe90707480c8905c', 6, 'v1/99/995565926f81ea1df3d52384f7613d2d', 1, '{"version":1,"checked":"none"}', NULL, NULL, '2026-12-29 22:42:14.563552+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (2, '\x3061514dc0dd03c931cfab692ec6d405d5522078813c3ea7c564d991ab107617', 22823, 'v1/e7/e797fb2ddde3a9c9112257546035a976', 1, '{"version":1,"checked":"checksums","format":"torch","imports":["torch._utils._rebuild_tensor_v2","torch.FloatStorage","collections.OrderedDict"],"step":10,"metrics":{"train_loss":2.969451665878296,"val_loss":2.9267196655273438},"config":{"model":{"vocab":32,"width":16,"context":16},"train":{"lr":0.01,"seed":0}},"tensors":21,"weights":true,"parameters":1360}', NULL, NULL, '2026-12-29 22:42:14.594736+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (3, '\x6e890c360d37cb13e8ecea8b3f218d4df9ea21c0b33b2e5f6be242f985bec2c6', 270000, 'v1/3a/3aa98d678cc5954cf093f6e4262e23a7', 1, '{"version":1,"checked":"none"}', NULL, NULL, '2026-12-29 22:42:14.61712+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (4, '\xe3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855', 0, 'v1/97/9758f1ac3de76ea6f2f3d55f298edcd9', 1, '{"version":1,"checked":"none","blank":true}', NULL, NULL, '2026-12-29 22:42:14.626601+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (5, '\x20e7f550122ee415de2b6d761a474ea5a363cbb575604f18b1fffb269e4cf48a', 9, 'v1/08/08ccb97c077949df99a9cd14ad3533ac', 1, '{"version":1,"checked":"none"}', NULL, NULL, '2026-12-29 22:42:14.646349+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (6, '\xcdb2e0d0f873ce5326e87cf7dec48de8da3043cfc950a7eba05a059150e873f5', 5, 'v1/26/269abeb8bcce844e4cb8a6b722f8c0f9', 1, '{"version":1,"checked":"none"}', NULL, NULL, '2026-12-29 22:42:14.669607+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (7, '\x089001a35679a33ef3db0ca350db9b9a2f0136e0e327577b04b3b98127470961', 4, 'v1/a2/a270874790123a6e6e644623527f05da', 1, '{"version":1,"checked":"none"}', NULL, NULL, '2026-12-29 22:42:14.68282+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (8, '\x7743ce348d9284d677a185f33295b92266cc435a5b5f775029b300066d26693a', 5, 'v1/bb/bb1fe81a79da7497fa5453e90721e046', 1, '{"version":1,"checked":"none"}', NULL, NULL, '2026-12-29 22:42:14.70559+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (9, '\xd93bcabfad59e1dacb9bc2e32938cd106ddf2a1259b3f3b1e355a7efc4a35f84', 8, 'v1/f8/f81ba949d3db4adb64b783a6943ec921', 1, NULL, NULL, NULL, '2026-12-29 22:42:14.728491+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (10, '\x44136fa355b3678a1146ad16f7e8649e94fb4fc21fe77e8310c060f61caaff8a', 2, 'v1/3e/3ec7e799a0c4431f902e5645f9ef71da', 1, NULL, NULL, NULL, '2026-12-29 22:42:14.737679+00');
 
 
 
-INSERT INTO public.block_sums VALUES ('v1/64/64a6fb08e8367d027786483a41345e71', 0, '\x3dd8dfceeb423550');
-INSERT INTO public.block_sums VALUES ('v1/b4/b442db4951bf39e84c8fa550134adcd0', 0, '\x0fdb72b058e27466');
-INSERT INTO public.block_sums VALUES ('v1/0e/0e0d29a30f547f32a1cb31876b55adda', 0, '\xc680c2a7be49f11e54166f6870cb7e9e');
-INSERT INTO public.block_sums VALUES ('v1/25/25c50d46bd9b5a407bffbc01c13034af', 0, '\x');
-INSERT INTO public.block_sums VALUES ('v1/10/1018427448a541580e42a897e3fae15b', 0, '\xe13350403ce400bc');
-INSERT INTO public.block_sums VALUES ('v1/43/43aaca8f7f878505ca3fff9fa99a5fb4', 0, '\x9e18949be5fd343b');
-INSERT INTO public.block_sums VALUES ('v1/6b/6bead0c47ae62eae44e233d632d17164', 0, '\x9757ae4a929f0cd1');
-INSERT INTO public.block_sums VALUES ('v1/b0/b0bc7503bb74d07deb64eb233ffd3dbc', 0, '\x1aefdd99bbf79cc5');
-INSERT INTO public.block_sums VALUES ('v1/a3/a30b6c0b51d616bc6f3c44a597c537e0', 0, '\xc285aacf99c21453');
-INSERT INTO public.block_sums VALUES ('v1/66/66939ce83b139aa9126d1fd01a57b78c', 0, '\x1349cde127705c16');
+INSERT INTO public.block_sums VALUES ('v1/99/995565926f81ea1df3d52384f7613d2d', 0, '\x3dd8dfceeb423550');
+INSERT INTO public.block_sums VALUES ('v1/e7/e797fb2ddde3a9c9112257546035a976', 0, '\x0fdb72b058e27466');
+INSERT INTO public.block_sums VALUES ('v1/3a/3aa98d678cc5954cf093f6e4262e23a7', 0, '\xc680c2a7be49f11e54166f6870cb7e9e');
+INSERT INTO public.block_sums VALUES ('v1/97/9758f1ac3de76ea6f2f3d55f298edcd9', 0, '\x');
+INSERT INTO public.block_sums VALUES ('v1/08/08ccb97c077949df99a9cd14ad3533ac', 0, '\xe13350403ce400bc');
+INSERT INTO public.block_sums VALUES ('v1/26/269abeb8bcce844e4cb8a6b722f8c0f9', 0, '\x9e18949be5fd343b');
+INSERT INTO public.block_sums VALUES ('v1/a2/a270874790123a6e6e644623527f05da', 0, '\x9757ae4a929f0cd1');
+INSERT INTO public.block_sums VALUES ('v1/bb/bb1fe81a79da7497fa5453e90721e046', 0, '\x1aefdd99bbf79cc5');
+INSERT INTO public.block_sums VALUES ('v1/f8/f81ba949d3db4adb64b783a6943ec921', 0, '\xc285aacf99c21453');
+INSERT INTO public.block_sums VALUES ('v1/3e/3ec7e799a0c4431f902e5645f9ef71da', 0, '\x1349cde127705c16');
 
 
 
@@ -1205,26 +1216,26 @@ INSERT INTO public.checkpoint_metrics VALUES (3, 'mmlu', 0.25, 2, 1, 1, 1, 20);
 
 
 
-INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (7, NULL, 1, 1, 2, 26, 'draft', 'regular', true, false, false, false, 5, 1, 2, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-25 17:40:19.865634+00', '2026-12-25 17:40:19.865634+00', NULL, NULL, NULL);
-INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (2, '2e1b4e45bc065a8dfa0da6ab57cc812d456cfd2f', 1, 1, 1, 10, 'complete', 'regular', true, false, false, false, 22823, 1, 1, NULL, false, NULL, '{paper}', NULL, '{"step":10,"metrics":{"train_loss":2.969451665878296,"val_loss":2.9267196655273438},"config":{"model":{"vocab":32,"width":16,"context":16},"train":{"lr":0.01,"seed":0}},"parameters":1360,"imports":["torch._utils._rebuild_tensor_v2","torch.FloatStorage","collections.OrderedDict"],"checked":{"checksums":1}}', 'admin', '2026-12-25 17:40:19.743419+00', '2026-12-25 17:40:19.743419+00', '2026-12-25 17:40:19.949939+00', NULL, NULL);
-INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (1, '18c40462cc2576f0f7f49ba8e85fee3d641f2801', 1, 1, 1, 5, 'trashed', 'regular', true, false, false, false, 6, 1, 1, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-25 17:40:19.715751+00', '2026-12-25 17:40:19.715751+00', '2026-12-25 17:40:19.953459+00', '2026-12-25 17:40:19.77726+00', 'retention');
-INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (3, '1d05e790ace99b2212dce243b92eafe10a5bda4f', 1, 1, 1, 20, 'complete', 'regular', true, false, false, false, 270000, 2, 2, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-25 17:40:19.77726+00', '2026-12-25 17:40:19.77726+00', '2026-12-25 17:40:19.958464+00', NULL, NULL);
-INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (4, '7f1ef40127fe4766c4d56c6ea00d57b27e087989', 1, 1, 1, 30, 'complete', 'regular', true, true, false, false, 9, 1, 1, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-25 17:40:19.796772+00', '2026-12-25 17:40:19.796772+00', '2026-12-25 17:40:19.961111+00', NULL, NULL);
-INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (5, 'd63c256fb475c6111edc0bfa3c13778d091cc91c', 1, 1, 2, 25, 'trashed', 'crash', false, false, false, false, 5, 1, 1, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-25 17:40:19.822282+00', '2026-12-25 17:40:19.822282+00', '2026-12-25 17:40:19.963347+00', '2026-12-25 17:40:19.839053+00', 'superseded');
-INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (6, '1313ed9bf48c4b04f1c4f6f00d681590c7cac7cf', 1, 1, 2, 25, 'complete', 'crash', true, false, false, false, 9, 2, NULL, NULL, false, 5, '{}', NULL, NULL, 'admin', '2026-12-25 17:40:19.839053+00', '2026-12-25 17:40:19.839053+00', '2026-12-25 17:40:19.965583+00', NULL, NULL);
+INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (7, NULL, 1, 1, 2, 26, 'draft', 'regular', true, false, false, false, 5, 1, 2, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-29 22:42:14.70559+00', '2026-12-29 22:42:14.70559+00', NULL, NULL, NULL);
+INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (2, '1b2c42ae3475c583dbbce47881be6e6fdfd7eb44', 1, 1, 1, 10, 'complete', 'regular', true, false, false, false, 22823, 1, 1, NULL, false, NULL, '{paper}', NULL, '{"step":10,"metrics":{"train_loss":2.969451665878296,"val_loss":2.9267196655273438},"config":{"model":{"vocab":32,"width":16,"context":16},"train":{"lr":0.01,"seed":0}},"parameters":1360,"imports":["torch._utils._rebuild_tensor_v2","torch.FloatStorage","collections.OrderedDict"],"checked":{"checksums":1}}', 'admin', '2026-12-29 22:42:14.594736+00', '2026-12-29 22:42:14.594736+00', '2026-12-29 22:42:14.768803+00', NULL, NULL);
+INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (1, 'a9d917dcd255fe01ed0359ae663d6be98f79f6cc', 1, 1, 1, 5, 'trashed', 'regular', true, false, false, false, 6, 1, 1, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-29 22:42:14.563552+00', '2026-12-29 22:42:14.563552+00', '2026-12-29 22:42:14.776586+00', '2026-12-29 22:42:14.626601+00', 'retention');
+INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (3, '2499c0818ba0e5f613799b73a4c6f51e7d456f8c', 1, 1, 1, 20, 'complete', 'regular', true, false, false, false, 270000, 2, 2, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-29 22:42:14.626601+00', '2026-12-29 22:42:14.626601+00', '2026-12-29 22:42:14.780461+00', NULL, NULL);
+INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (4, 'a0dbec19aba8d38d2d8afbd237fd993ca9a8b8fa', 1, 1, 1, 30, 'complete', 'regular', true, true, false, false, 9, 1, 1, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-29 22:42:14.646349+00', '2026-12-29 22:42:14.646349+00', '2026-12-29 22:42:14.782783+00', NULL, NULL);
+INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (5, 'c844830770fba0ae0028fd67c54769726fb9d072', 1, 1, 2, 25, 'trashed', 'crash', false, false, false, false, 5, 1, 1, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-29 22:42:14.669607+00', '2026-12-29 22:42:14.669607+00', '2026-12-29 22:42:14.784595+00', '2026-12-29 22:42:14.68282+00', 'superseded');
+INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (6, '06f2a7d307bc825473765bdd88bf223a7281e6d5', 1, 1, 2, 25, 'complete', 'crash', true, false, false, false, 9, 2, NULL, NULL, false, 5, '{}', NULL, NULL, 'admin', '2026-12-29 22:42:14.68282+00', '2026-12-29 22:42:14.68282+00', '2026-12-29 22:42:14.786366+00', NULL, NULL);
 
 
 
-INSERT INTO public.chores VALUES ('gc', 0, NULL, NULL, NULL, '2026-12-25 17:40:19.51439+00');
-INSERT INTO public.chores VALUES ('scrub', 0, NULL, NULL, NULL, '2026-12-25 17:40:19.51439+00');
+INSERT INTO public.chores VALUES ('gc', 0, NULL, NULL, NULL, '2026-12-29 22:42:14.429797+00');
+INSERT INTO public.chores VALUES ('scrub', 0, NULL, NULL, NULL, '2026-12-29 22:42:14.429797+00');
 
 
 
-INSERT INTO public.curve_chunks VALUES (1, 1, 1, 3, 40, 0.075, 40, 0.075, 1, 3, 7, 'NaN', 40, '{1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31,32,33,34,35,36,37,38,39,40}', '{3,1.5,1,0.75,0.6,0.5,NaN,0.375,0.3333333333333333,0.3,0.2727272727272727,0.25,0.23076923076923078,0.21428571428571427,0.2,0.1875,0.17647058823529413,0.16666666666666666,0.15789473684210525,0.15,0.14285714285714285,0.13636363636363635,0.13043478260869565,0.125,0.12,0.11538461538461539,0.1111111111111111,0.10714285714285714,0.10344827586206896,0.1,0.0967741935483871,0.09375,0.09090909090909091,0.08823529411764706,0.08571428571428572,0.08333333333333333,0.08108108108108109,0.07894736842105263,0.07692307692307693,0.075}', '{1798220419703998,1798220419703998,1798220419703998,1798220419703998,1798220419703998,1798220419703998,1798220419703998,1798220419703998,1798220419703998,1798220419703998,1798220419703998,1798220419703998,1798220419703998,1798220419703998,1798220419703998,1798220419703998,1798220419703998,1798220419703998,1798220419703998,1798220419703998,1798220419703998,1798220419703998,1798220419703998,1798220419703998,1798220419703998,1798220419703998,1798220419703998,1798220419703998,1798220419703998,1798220419703998,1798220419703998,1798220419703998,1798220419703998,1798220419703998,1798220419703998,1798220419703998,1798220419703998,1798220419703998,1798220419703998,1798220419703998}');
-INSERT INTO public.curve_chunks VALUES (2, 1, 10, 2.9267196655273438, 10, 2.9267196655273438, 10, 2.9267196655273438, 10, 2.9267196655273438, NULL, NULL, 1, '{10}', '{2.9267196655273438}', '{1798220419743419}');
-INSERT INTO public.curve_chunks VALUES (3, 1, 10, 2.969451665878296, 10, 2.969451665878296, 10, 2.969451665878296, 10, 2.969451665878296, NULL, NULL, 1, '{10}', '{2.969451665878296}', '{1798220419743419}');
-INSERT INTO public.curve_chunks VALUES (1, 2, 21, 0.09523809523809523, 25, 0.08, 25, 0.08, 21, 0.09523809523809523, NULL, NULL, 5, '{21,22,23,24,25}', '{0.09523809523809523,0.09090909090909091,0.08695652173913043,0.08333333333333333,0.08}', '{1798220419813147,1798220419813147,1798220419813147,1798220419813147,1798220419813147}');
-INSERT INTO public.curve_chunks VALUES (4, 1, 20, 0.25, 20, 0.25, 20, 0.25, 20, 0.25, NULL, NULL, 1, '{20}', '{0.25}', '{1798220419777260}');
+INSERT INTO public.curve_chunks VALUES (1, 1, 1, 3, 40, 0.075, 40, 0.075, 1, 3, 7, 'NaN', 40, '{1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31,32,33,34,35,36,37,38,39,40}', '{3,1.5,1,0.75,0.6,0.5,NaN,0.375,0.3333333333333333,0.3,0.2727272727272727,0.25,0.23076923076923078,0.21428571428571427,0.2,0.1875,0.17647058823529413,0.16666666666666666,0.15789473684210525,0.15,0.14285714285714285,0.13636363636363635,0.13043478260869565,0.125,0.12,0.11538461538461539,0.1111111111111111,0.10714285714285714,0.10344827586206896,0.1,0.0967741935483871,0.09375,0.09090909090909091,0.08823529411764706,0.08571428571428572,0.08333333333333333,0.08108108108108109,0.07894736842105263,0.07692307692307693,0.075}', '{1798584134552702,1798584134552702,1798584134552702,1798584134552702,1798584134552702,1798584134552702,1798584134552702,1798584134552702,1798584134552702,1798584134552702,1798584134552702,1798584134552702,1798584134552702,1798584134552702,1798584134552702,1798584134552702,1798584134552702,1798584134552702,1798584134552702,1798584134552702,1798584134552702,1798584134552702,1798584134552702,1798584134552702,1798584134552702,1798584134552702,1798584134552702,1798584134552702,1798584134552702,1798584134552702,1798584134552702,1798584134552702,1798584134552702,1798584134552702,1798584134552702,1798584134552702,1798584134552702,1798584134552702,1798584134552702,1798584134552702}');
+INSERT INTO public.curve_chunks VALUES (2, 1, 10, 2.9267196655273438, 10, 2.9267196655273438, 10, 2.9267196655273438, 10, 2.9267196655273438, NULL, NULL, 1, '{10}', '{2.9267196655273438}', '{1798584134594736}');
+INSERT INTO public.curve_chunks VALUES (3, 1, 10, 2.969451665878296, 10, 2.969451665878296, 10, 2.969451665878296, 10, 2.969451665878296, NULL, NULL, 1, '{10}', '{2.969451665878296}', '{1798584134594736}');
+INSERT INTO public.curve_chunks VALUES (1, 2, 21, 0.09523809523809523, 25, 0.08, 25, 0.08, 21, 0.09523809523809523, NULL, NULL, 5, '{21,22,23,24,25}', '{0.09523809523809523,0.09090909090909091,0.08695652173913043,0.08333333333333333,0.08}', '{1798584134662454,1798584134662454,1798584134662454,1798584134662454,1798584134662454}');
+INSERT INTO public.curve_chunks VALUES (4, 1, 20, 0.25, 20, 0.25, 20, 0.25, 20, 0.25, NULL, NULL, 1, '{20}', '{0.25}', '{1798584134626601}');
 
 
 
@@ -1249,18 +1260,18 @@ INSERT INTO public.curves OVERRIDING SYSTEM VALUE VALUES (4, 1, 1, 1, 20, 0.25, 
 
 
 
-INSERT INTO public.events OVERRIDING SYSTEM VALUE VALUES (1, '2026-12-25 17:40:19.65993+00', 'tinylm', NULL, 'admin', 'set_keep', NULL, NULL, '{"last":2}');
-INSERT INTO public.events OVERRIDING SYSTEM VALUE VALUES (2, '2026-12-25 17:40:19.691842+00', 'tinylm', 'baseline', 'admin', 'opened', NULL, NULL, '1.0');
-INSERT INTO public.events OVERRIDING SYSTEM VALUE VALUES (3, '2026-12-25 17:40:19.715751+00', 'tinylm', 'baseline', 'admin', 'saved', '18c40462cc2576f0f7f49ba8e85fee3d641f2801', 5, NULL);
-INSERT INTO public.events OVERRIDING SYSTEM VALUE VALUES (4, '2026-12-25 17:40:19.743419+00', 'tinylm', 'baseline', 'admin', 'saved', '2e1b4e45bc065a8dfa0da6ab57cc812d456cfd2f', 10, NULL);
-INSERT INTO public.events OVERRIDING SYSTEM VALUE VALUES (5, '2026-12-25 17:40:19.743419+00', 'tinylm', 'baseline', 'admin', 'tagged', '2e1b4e45bc065a8dfa0da6ab57cc812d456cfd2f', 10, 'paper');
-INSERT INTO public.events OVERRIDING SYSTEM VALUE VALUES (6, '2026-12-25 17:40:19.77726+00', 'tinylm', 'baseline', 'admin', 'saved', '1d05e790ace99b2212dce243b92eafe10a5bda4f', 20, NULL);
-INSERT INTO public.events OVERRIDING SYSTEM VALUE VALUES (7, '2026-12-25 17:40:19.77726+00', 'tinylm', 'baseline', 'admin', 'pruned', '18c40462cc2576f0f7f49ba8e85fee3d641f2801', 5, NULL);
-INSERT INTO public.events OVERRIDING SYSTEM VALUE VALUES (8, '2026-12-25 17:40:19.796772+00', 'tinylm', 'baseline', 'admin', 'saved', '7f1ef40127fe4766c4d56c6ea00d57b27e087989', 30, NULL);
-INSERT INTO public.events OVERRIDING SYSTEM VALUE VALUES (9, '2026-12-25 17:40:19.808097+00', 'tinylm', 'baseline', 'admin', 'opened', '1d05e790ace99b2212dce243b92eafe10a5bda4f', 20, '1.1');
-INSERT INTO public.events OVERRIDING SYSTEM VALUE VALUES (10, '2026-12-25 17:40:19.822282+00', 'tinylm', 'baseline', 'admin', 'saved', 'd63c256fb475c6111edc0bfa3c13778d091cc91c', 25, NULL);
-INSERT INTO public.events OVERRIDING SYSTEM VALUE VALUES (11, '2026-12-25 17:40:19.839053+00', 'tinylm', 'baseline', 'admin', 'appended', '1313ed9bf48c4b04f1c4f6f00d681590c7cac7cf', 25, 'd63c256fb475c6111edc0bfa3c13778d091cc91c');
-INSERT INTO public.events OVERRIDING SYSTEM VALUE VALUES (12, '2026-12-25 17:40:19.839053+00', 'tinylm', 'baseline', 'admin', 'superseded', 'd63c256fb475c6111edc0bfa3c13778d091cc91c', 25, NULL);
+INSERT INTO public.events OVERRIDING SYSTEM VALUE VALUES (1, '2026-12-29 22:42:14.521379+00', 'tinylm', NULL, 'admin', 'set_keep', NULL, NULL, '{"last":2}');
+INSERT INTO public.events OVERRIDING SYSTEM VALUE VALUES (2, '2026-12-29 22:42:14.544102+00', 'tinylm', 'baseline', 'admin', 'opened', NULL, NULL, '1.0');
+INSERT INTO public.events OVERRIDING SYSTEM VALUE VALUES (3, '2026-12-29 22:42:14.563552+00', 'tinylm', 'baseline', 'admin', 'saved', 'a9d917dcd255fe01ed0359ae663d6be98f79f6cc', 5, NULL);
+INSERT INTO public.events OVERRIDING SYSTEM VALUE VALUES (4, '2026-12-29 22:42:14.594736+00', 'tinylm', 'baseline', 'admin', 'saved', '1b2c42ae3475c583dbbce47881be6e6fdfd7eb44', 10, NULL);
+INSERT INTO public.events OVERRIDING SYSTEM VALUE VALUES (5, '2026-12-29 22:42:14.594736+00', 'tinylm', 'baseline', 'admin', 'tagged', '1b2c42ae3475c583dbbce47881be6e6fdfd7eb44', 10, 'paper');
+INSERT INTO public.events OVERRIDING SYSTEM VALUE VALUES (6, '2026-12-29 22:42:14.626601+00', 'tinylm', 'baseline', 'admin', 'saved', '2499c0818ba0e5f613799b73a4c6f51e7d456f8c', 20, NULL);
+INSERT INTO public.events OVERRIDING SYSTEM VALUE VALUES (7, '2026-12-29 22:42:14.626601+00', 'tinylm', 'baseline', 'admin', 'pruned', 'a9d917dcd255fe01ed0359ae663d6be98f79f6cc', 5, NULL);
+INSERT INTO public.events OVERRIDING SYSTEM VALUE VALUES (8, '2026-12-29 22:42:14.646349+00', 'tinylm', 'baseline', 'admin', 'saved', 'a0dbec19aba8d38d2d8afbd237fd993ca9a8b8fa', 30, NULL);
+INSERT INTO public.events OVERRIDING SYSTEM VALUE VALUES (9, '2026-12-29 22:42:14.657757+00', 'tinylm', 'baseline', 'admin', 'opened', '2499c0818ba0e5f613799b73a4c6f51e7d456f8c', 20, '1.1');
+INSERT INTO public.events OVERRIDING SYSTEM VALUE VALUES (10, '2026-12-29 22:42:14.669607+00', 'tinylm', 'baseline', 'admin', 'saved', 'c844830770fba0ae0028fd67c54769726fb9d072', 25, NULL);
+INSERT INTO public.events OVERRIDING SYSTEM VALUE VALUES (11, '2026-12-29 22:42:14.68282+00', 'tinylm', 'baseline', 'admin', 'appended', '06f2a7d307bc825473765bdd88bf223a7281e6d5', 25, 'c844830770fba0ae0028fd67c54769726fb9d072');
+INSERT INTO public.events OVERRIDING SYSTEM VALUE VALUES (12, '2026-12-29 22:42:14.68282+00', 'tinylm', 'baseline', 'admin', 'superseded', 'c844830770fba0ae0028fd67c54769726fb9d072', 25, NULL);
 
 
 
@@ -1285,11 +1296,11 @@ INSERT INTO public.files VALUES (7, 'model.bin', 'project:tinylm', 8, true);
 
 
 
-INSERT INTO public.mirror_commits OVERRIDING SYSTEM VALUE VALUES (1, 1, 'ae09f3ddae39674c93999176766f0f43e54041cd', true);
+INSERT INTO public.mirror_commits OVERRIDING SYSTEM VALUE VALUES (1, 1, 'e14e275fd50146ae397c374a510f699ad62df638', true);
 
 
 
-INSERT INTO public.mirror_documents VALUES (1, 'revision/ae09f3ddae39674c93999176766f0f43e54041cd', '{"id":"org/model","sha":"ae09f3ddae39674c93999176766f0f43e54041cd","private":false,"gated":false,"tags":[],"siblings":[{"rfilename":"config.json"},{"rfilename":"model.bin"}]}', '2026-12-25 17:40:19.88909+00');
+INSERT INTO public.mirror_documents VALUES (1, 'revision/e14e275fd50146ae397c374a510f699ad62df638', '{"id":"org/model","sha":"e14e275fd50146ae397c374a510f699ad62df638","private":false,"gated":false,"tags":[],"siblings":[{"rfilename":"config.json"},{"rfilename":"model.bin"}]}', '2026-12-29 22:42:14.721113+00');
 
 
 
@@ -1301,8 +1312,8 @@ INSERT INTO public.mirror_entries VALUES (1, 'model.bin', 'd93bcabfad59e1dacb9bc
 
 
 
-INSERT INTO public.mirror_files VALUES (1, 'd93bcabfad59e1dacb9bc2e32938cd106ddf2a1259b3f3b1e355a7efc4a35f84', 8, 'mirror:1', 9, '2026-12-25 17:40:19.903272+00');
-INSERT INTO public.mirror_files VALUES (1, '9e26dfeeb6e641a33dae4961196235bdb965b21b', 2, 'mirror:1', 10, '2026-12-25 17:40:19.911272+00');
+INSERT INTO public.mirror_files VALUES (1, 'd93bcabfad59e1dacb9bc2e32938cd106ddf2a1259b3f3b1e355a7efc4a35f84', 8, 'mirror:1', 9, '2026-12-29 22:42:14.731988+00');
+INSERT INTO public.mirror_files VALUES (1, '9e26dfeeb6e641a33dae4961196235bdb965b21b', 2, 'mirror:1', 10, '2026-12-29 22:42:14.738988+00');
 
 
 
@@ -1319,15 +1330,15 @@ INSERT INTO public.mirror_names VALUES ('org/model', 1);
 
 
 
-INSERT INTO public.mirror_repos OVERRIDING SYSTEM VALUE VALUES (1, 'org/model', true, '2026-12-25 17:40:19.881129+00', 'ae09f3ddae39674c93999176766f0f43e54041cd', 'model.bin', 9, 0, 2, 10, 10, '2026-12-25 17:40:19.881129+00', '2026-12-25 17:40:19.967272+00');
+INSERT INTO public.mirror_repos OVERRIDING SYSTEM VALUE VALUES (1, 'org/model', true, '2026-12-29 22:42:14.717599+00', 'e14e275fd50146ae397c374a510f699ad62df638', 'model.bin', 9, 0, 2, 10, 10, '2026-12-29 22:42:14.717599+00', '2026-12-29 22:42:14.787988+00');
 
 
 
-INSERT INTO public.projects OVERRIDING SYSTEM VALUE VALUES (1, 'tinylm', NULL, NULL, NULL, NULL, '{"last":2}', NULL, 1000000000, '2026-12-25 17:40:19.65993+00', 1000000000);
+INSERT INTO public.projects OVERRIDING SYSTEM VALUE VALUES (1, 'tinylm', NULL, NULL, NULL, NULL, '{"last":2}', NULL, 1000000000, '2026-12-29 22:42:14.521379+00', 1000000000);
 
 
 
-INSERT INTO public.registry VALUES (true, 'd5131c6e2e543215ec6b01af15aacf02', true, '7723297890248893054/16384/16393/00000001', 2, NULL, '2026-12-25 17:40:19.616938+00');
+INSERT INTO public.registry VALUES (true, '9f4b90e61f3472fe3d08e6ea5821ae27', true, '7724860033880362587/16384/16393/00000001', 2, NULL, '2026-12-29 22:42:14.501583+00');
 
 
 
@@ -1336,20 +1347,21 @@ INSERT INTO public.run_texts VALUES (1, 'tinylm/baseline
 
 
 
-INSERT INTO public.runs OVERRIDING SYSTEM VALUE VALUES (1, 1, 'baseline', '{"seed":18446744073709551615,"lr":0.1}', '模型', 'running', NULL, NULL, NULL, 4, 292841, '2026-12-25 17:40:19.681272+00', '2026-12-25 17:40:19.865634+00', NULL);
+INSERT INTO public.runs OVERRIDING SYSTEM VALUE VALUES (1, 1, 'baseline', '{"seed":18446744073709551615,"lr":0.1}', '模型', 'running', NULL, NULL, NULL, 4, 292841, '2026-12-29 22:42:14.536498+00', '2026-12-29 22:42:14.70559+00', NULL);
 
 
 
-INSERT INTO public.schema_migrations VALUES (1, '0001_blobs.sql', '\x61ee10acf7bd6fc056cfdd53b715f156f2c01de8968d4acc1d6132744407ccc9', '2026-12-25 17:40:19.51439+00');
-INSERT INTO public.schema_migrations VALUES (2, '0002_registry.sql', '\x09551567a8b758090389f71209b3c86d9d67a2251c33f9cdb910f0fa08d5c692', '2026-12-25 17:40:19.51439+00');
-INSERT INTO public.schema_migrations VALUES (3, '0003_metrics.sql', '\x5eaac7840fc0e9ec1c8e5a820a88513ee7d496c27a535925e6022bc6663ed945', '2026-12-25 17:40:19.51439+00');
-INSERT INTO public.schema_migrations VALUES (4, '0004_access.sql', '\x907b8f80f74e9fefd91b9a7567b644d20247c146f8b2dd09b7987266e68d76eb', '2026-12-25 17:40:19.51439+00');
-INSERT INTO public.schema_migrations VALUES (5, '0005_mirror.sql', '\x7e174e2f76e29759098ff0bae7ca440fbf740531ecbe4c13ec148454e27a9d4a', '2026-12-25 17:40:19.51439+00');
-INSERT INTO public.schema_migrations VALUES (6, '0006_manifests.sql', '\x5ba1e79c959613a7bde1fec1a421bff8825753154d770a2c4414f01a77542b39', '2026-12-25 17:40:19.51439+00');
-INSERT INTO public.schema_migrations VALUES (7, '0007_run_search.sql', '\x81a15c50b43ba5071f76ef2856ea7e0b74a0021baa514a6a669f275492facd8b', '2026-12-25 17:40:19.51439+00');
-INSERT INTO public.schema_migrations VALUES (8, '0008_chunk_compression.sql', '\x2f5bf32223215e3a6dce10211433bfa096658ed46c1c103f69d8dfde9731ef32', '2026-12-25 17:40:19.51439+00');
-INSERT INTO public.schema_migrations VALUES (9, '0009_unfinished_rebuild.sql', '\x6783f8b38176ba9dc5a74c639aacc077a6424ce5c2fb5c4917e2eba08edb6758', '2026-12-25 17:40:19.51439+00');
-INSERT INTO public.schema_migrations VALUES (10, '0010_quota_ceiling.sql', '\xf7f340b24ec39db982892cfee7373ccf2a7ecc3e73dbf9ef78b3009b8f41ac7e', '2026-12-25 17:40:19.51439+00');
+INSERT INTO public.schema_migrations VALUES (1, '0001_blobs.sql', '\x61ee10acf7bd6fc056cfdd53b715f156f2c01de8968d4acc1d6132744407ccc9', '2026-12-29 22:42:14.429797+00');
+INSERT INTO public.schema_migrations VALUES (2, '0002_registry.sql', '\x09551567a8b758090389f71209b3c86d9d67a2251c33f9cdb910f0fa08d5c692', '2026-12-29 22:42:14.429797+00');
+INSERT INTO public.schema_migrations VALUES (3, '0003_metrics.sql', '\x5eaac7840fc0e9ec1c8e5a820a88513ee7d496c27a535925e6022bc6663ed945', '2026-12-29 22:42:14.429797+00');
+INSERT INTO public.schema_migrations VALUES (4, '0004_access.sql', '\x907b8f80f74e9fefd91b9a7567b644d20247c146f8b2dd09b7987266e68d76eb', '2026-12-29 22:42:14.429797+00');
+INSERT INTO public.schema_migrations VALUES (5, '0005_mirror.sql', '\x7e174e2f76e29759098ff0bae7ca440fbf740531ecbe4c13ec148454e27a9d4a', '2026-12-29 22:42:14.429797+00');
+INSERT INTO public.schema_migrations VALUES (6, '0006_manifests.sql', '\x5ba1e79c959613a7bde1fec1a421bff8825753154d770a2c4414f01a77542b39', '2026-12-29 22:42:14.429797+00');
+INSERT INTO public.schema_migrations VALUES (7, '0007_run_search.sql', '\x81a15c50b43ba5071f76ef2856ea7e0b74a0021baa514a6a669f275492facd8b', '2026-12-29 22:42:14.429797+00');
+INSERT INTO public.schema_migrations VALUES (8, '0008_chunk_compression.sql', '\x2f5bf32223215e3a6dce10211433bfa096658ed46c1c103f69d8dfde9731ef32', '2026-12-29 22:42:14.429797+00');
+INSERT INTO public.schema_migrations VALUES (9, '0009_unfinished_rebuild.sql', '\x6783f8b38176ba9dc5a74c639aacc077a6424ce5c2fb5c4917e2eba08edb6758', '2026-12-29 22:42:14.429797+00');
+INSERT INTO public.schema_migrations VALUES (10, '0010_quota_ceiling.sql', '\xf7f340b24ec39db982892cfee7373ccf2a7ecc3e73dbf9ef78b3009b8f41ac7e', '2026-12-29 22:42:14.429797+00');
+INSERT INTO public.schema_migrations VALUES (11, '0011_watched_keys.sql', '\x5c5c08f4a2b531a15295e1ed40b84a19bea9be52057196da9b8495c657b5a152', '2026-12-29 22:42:14.429797+00');
 
 
 
@@ -1363,7 +1375,10 @@ INSERT INTO public.tags VALUES (1, 'paper', 2);
 
 
 
-INSERT INTO public.tokens OVERRIDING SYSTEM VALUE VALUES ('2ba4296b2b66ce62', 1, '\xb412c47a4589776e22f580d5023fba3b617cc363d7f274d6b54b159b32890c7c', 'admin', 'admin', '{*}', true, true, 'local', '2026-12-25 17:40:19.625323+00', NULL, '2026-12-25 17:40:19.65932+00', NULL);
+INSERT INTO public.tokens OVERRIDING SYSTEM VALUE VALUES ('4b4dec8fd643449f', 1, '\x1c2a2e9b7392c391acd67e04390b462971e06427c47eb03da0d13604e1e92234', 'admin', 'admin', '{*}', true, true, 'local', '2026-12-29 22:42:14.508908+00', NULL, '2026-12-29 22:42:14.521034+00', NULL);
+
+
+
 
 
 
@@ -1668,6 +1683,11 @@ ALTER TABLE ONLY public.tokens
 
 ALTER TABLE ONLY public.unfinished_rebuild
     ADD CONSTRAINT unfinished_rebuild_pkey PRIMARY KEY (only_row);
+
+
+
+ALTER TABLE ONLY public.watched_keys
+    ADD CONSTRAINT watched_keys_pkey PRIMARY KEY (key);
 
 
 
