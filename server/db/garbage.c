@@ -116,17 +116,11 @@ enum rc db_garbage_dead_keys(struct sql *sql, const char *after, struct dead_key
 enum rc db_garbage_watched_keys(struct sql *sql, int64_t age_ms, const char *after, struct strings *out,
                                 struct err *err)
 {
-    struct rows rows;
-    if (sql_query(sql,
-                  "SELECT key FROM watched_keys WHERE key > $2 AND removed_at < now() - $1::int8 * interval '1 ms'"
-                  " AND NOT EXISTS (SELECT FROM blobs b WHERE b.key = watched_keys.key)"
-                  " AND NOT EXISTS (SELECT FROM writer_leases WHERE pauses_removal) ORDER BY key LIMIT 256",
-                  ARGS(age_ms, after), &rows, err))
-        return err->code;
-    *out = (struct strings){ 0 };
-    while (rows_next(&rows))
-        strings_add(sql->arena, out, row_text(&rows));
-    return RC_OK;
+    return sql_texts(sql,
+                     "SELECT key FROM watched_keys WHERE key > $2 AND removed_at < now() - $1::int8 * interval '1 ms'"
+                     " AND NOT EXISTS (SELECT FROM blobs b WHERE b.key = watched_keys.key)"
+                     " AND NOT EXISTS (SELECT FROM writer_leases WHERE pauses_removal) ORDER BY key LIMIT 256",
+                     ARGS(age_ms, after), out, err);
 }
 
 static const char preview_sql[] =

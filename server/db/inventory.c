@@ -21,20 +21,9 @@ enum rc db_inventory(struct sql *sql, struct inventory *out, struct err *err)
     return RC_OK;
 }
 
-static enum rc query_findings(struct sql *sql, const char *text, struct strings *out, struct err *err)
-{
-    struct rows rows;
-    if (sql_query(sql, text, NO_ARGS, &rows, err))
-        return err->code;
-    *out = (struct strings){ 0 };
-    while (rows_next(&rows))
-        strings_add(sql->arena, out, row_text(&rows));
-    return RC_OK;
-}
-
 enum rc db_damaged_checkpoints(struct sql *sql, struct strings *out, struct err *err)
 {
-    return query_findings(
+    return sql_texts(
         sql,
         "SELECT format('%s/%s step %s (%s) is damaged: %s', p.name, r.name, c.step, c.id,"
         " min(f.path || ': ' || b.damage) || CASE WHEN count(*) > 1"
@@ -42,12 +31,12 @@ enum rc db_damaged_checkpoints(struct sql *sql, struct strings *out, struct err 
         " FROM blobs b JOIN files f ON f.blob_id = b.id JOIN checkpoints c ON c.pk = f.checkpoint_pk" WITH_NAMES
         " WHERE b.damaged_at IS NOT NULL AND c.state = 'complete' AND r.trashed_at IS NULL"
         " GROUP BY p.id, r.id, c.pk ORDER BY p.name, r.name, c.step",
-        out, err);
+        NO_ARGS, out, err);
 }
 
 enum rc db_wrong_totals(struct sql *sql, struct strings *out, struct err *err)
 {
-    return query_findings(
+    return sql_texts(
         sql,
         "SELECT format('%s/%s step %s (%s) should have %s files of %s bytes, and has %s of %s', p.name, r.name, c.step,"
         " c.id, c.file_count, c.size, has.count, has.size) FROM checkpoints c" WITH_NAMES ","
@@ -59,7 +48,7 @@ enum rc db_wrong_totals(struct sql *sql, struct strings *out, struct err *err)
         " r.kept_bytes, has.count, has.size) FROM runs r JOIN projects p ON p.id = r.project_id,"
         " LATERAL (SELECT count(*), coalesce(sum(size), 0) AS size FROM checkpoints"
         " WHERE run_id = r.id AND state = 'complete') has WHERE (r.kept_count, r.kept_bytes) <> (has.count, has.size)",
-        out, err);
+        NO_ARGS, out, err);
 }
 
 enum rc db_count_live_writers(struct sql *sql, int64_t *out, struct err *err)

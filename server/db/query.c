@@ -261,3 +261,14 @@ enum rc sql_ints(struct sql *sql, const char *text, struct args args, const int6
     *out_count = rows.count;
     return RC_OK;
 }
+
+enum rc sql_texts(struct sql *sql, const char *text, struct args args, struct strings *out, struct err *err)
+{
+    struct rows rows;
+    if (sql_query(sql, text, args, &rows, err))
+        return err->code;
+    *out = (struct strings){ 0 };
+    while (rows_next(&rows))
+        strings_add(sql->arena, out, row_text(&rows));
+    return RC_OK;
+}
