@@ -97,7 +97,7 @@ static enum rc finish_tar(struct request *req, struct err *err)
 
 static json_t *blob_to_json(struct arena *arena, const char *state, const struct blob *blob)
 {
-    static const char *const shown[] = { "format", "checked", "step", "metrics", "nan", "damage" };
+    static const char *const shown[] = { "format", "checked", "step", "epoch", "metrics", "nan", "damage" };
     json_t *object = json_pack("{s:s, s:I, s:I, s:s}", "state", state, "offset", (json_int_t)blob->size, "size",
                                (json_int_t)blob->size, "sha256", DIGEST_HEX(&blob->digest));
     const json_t *report = json_parse_stored(arena, blob->report);

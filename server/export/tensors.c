@@ -34,6 +34,8 @@ static json_t *nan_to_json(struct listing *listing, const struct file *file, con
     enum nan_answer answer = NAN_UNKNOWN;
     if (tensor->dtype && tensor->dtype->nan == NAN_NEVER && tensor->dtype->block_elements == 1)
         answer = NAN_ABSENT;
+    else if (tensor->packed)
+        return json_null();
     else if (tensor->dtype && tensor->chunks)
         answer = chunks_hold_nan(listing, file, tensor);
     else if (tensor->placed && tensor->dtype && tensor->dtype->nan != NAN_NEVER)

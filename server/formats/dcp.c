@@ -3,11 +3,14 @@
 #include <stdlib.h>
 
 #include "common/text.h"
+#include "server/formats/facts.h"
 #include "server/formats/pickle.h"
+#include "server/formats/tensor_roles.h"
 
 enum {
     MAX_SHARDS = 16384,
     MAX_SHARD_NAME_BYTES = 255,
+    MAX_SPARED_CHUNKS = 8192,
 };
 
 /* One entry of `storage_data`. */
@@ -45,6 +48,14 @@ static json_t *size_unknown(void)
     return json_integer(0);
 }
 
+bool shards_note_size(struct reading *reading, const char *name, size_t length, uint64_t size)
+{
+    json_t *entry = shards_entry(reading, name, length, size_unknown);
+    if (entry && json_integer_value(entry) < (json_int_t)size)
+        json_integer_set(entry, (json_int_t)size);
+    return entry != NULL;
+}
+
 /* Finds the shards' names even in metadata that is too large to hold. */
 static void note_shard_name(struct reading *reading, const char *text, size_t length)
 {
@@ -52,7 +63,9 @@ static void note_shard_name(struct reading *reading, const char *text, size_t le
     size_t suffix_length = strlen(suffix);
     if (length > suffix_length && memcmp(text + length - suffix_length, suffix, suffix_length) == 0 &&
         memcmp(text, "__", 2) == 0)
-        shards_entry(reading, text, length, size_unknown);
+        shards_note_size(reading, text, length, 0);
+    if (length == strlen("transform_descriptors") && memcmp(text, "transform_descriptors", length) == 0)
+        json_object_set_new(reading->report, "transformed", json_true());
 }
 
 bool dcp_starts_metadata(struct reading *reading)
@@ -102,12 +115,8 @@ static void note_shard_sizes(struct reading *reading, const struct value *storag
     json_object_del(reading->report, "shards");
     for (struct items items = { .of = storage_data }; items_next(&items);) {
         struct chunk place;
-        if (!read_place(items.value, &place))
-            continue;
-        json_t *size = shards_entry(reading, place.path, strlen(place.path), size_unknown);
-        uint64_t end = place.offset + place.length;
-        if (size && json_integer_value(size) < (json_int_t)end)
-            json_integer_set(size, (json_int_t)end);
+        if (read_place(items.value, &place))
+            shards_note_size(reading, place.path, strlen(place.path), place.offset + place.length);
     }
 }
 
@@ -208,6 +217,36 @@ static void list_tensors(struct reading *reading, const struct value *root, cons
     }
 }
 
+/* A shard does not know the names of its items, so only this can tell which NaN in it is harmless. */
+static void note_spared(struct reading *reading)
+{
+    AUTO_JSON json_t *spared = json_object();
+    size_t count = 0;
+    bool weights_are_plain = false;
+    tensors_mark_packed(reading);
+    for (const struct tensor *tensor = reading->tensors; tensor && !weights_are_plain; tensor = tensor->next)
+        weights_are_plain = tensor_role(tensor) == TENSOR_WEIGHT;
+    for (const struct tensor *tensor = reading->tensors; tensor; tensor = tensor->next) {
+        enum tensor_role role = tensor->packed ? TENSOR_RECORD : tensor_role(tensor);
+        if (!tensor->dtype || tensor->dtype->nan == NAN_NEVER ||
+            (role != TENSOR_RECORD &&
+             (role != TENSOR_UNCLEAR || !weights_are_plain || tensor_lies_among_weights(reading, tensor))))
+            continue;
+        for (const struct chunk *chunk = tensor->chunks; chunk < tensor->chunks + tensor->chunk_count; chunk++) {
+            if (count++ >= MAX_SPARED_CHUNKS ||
+                !json_object_get(json_object_get(reading->report, "shards"), chunk->path))
+                continue;
+            if (!json_object_get(spared, chunk->path))
+                json_object_set_new(spared, chunk->path, json_array());
+            json_array_append_new(json_object_get(spared, chunk->path), json_integer((json_int_t)chunk->offset));
+            json_array_append_new(json_object_get(spared, chunk->path),
+                                  json_integer((json_int_t)(chunk->offset + chunk->length)));
+        }
+    }
+    if (count > 0)
+        json_object_set(reading->report, "spared", spared);
+}
+
 void read_dcp_metadata(struct reading *reading)
 {
     reading_set(reading, "format", "dcp_metadata");
@@ -228,4 +267,10 @@ void read_dcp_metadata(struct reading *reading)
     note_shard_sizes(reading, storage_data);
     if (index_items(reading, storage_data, &table))
         list_tensors(reading, &pickle.root, &table);
+    if (!reading->scan)
+        return;
+    for (struct items items = { .of = value_field(&pickle.root, "state_dict_metadata") }; items_next(&items);)
+        if (value_text(items.key))
+            facts_note_key(reading, items.key->text, strcspn(items.key->text, "."));
+    note_spared(reading);
 }

@@ -39,6 +39,23 @@ static const struct dtype dtypes[] = {
     { "Q4_K", NULL, NULL, 12, 256, 144, NAN_NEVER, false },
     { "Q5_K", NULL, NULL, 13, 256, 176, NAN_NEVER, false },
     { "Q6_K", NULL, NULL, 14, 256, 210, NAN_NEVER, false },
+    { "Q8_1", NULL, NULL, 9, 32, 36, NAN_NEVER, false },
+    { "Q8_K", NULL, NULL, 15, 256, 292, NAN_NEVER, false },
+    { "IQ2_XXS", NULL, NULL, 16, 256, 66, NAN_NEVER, false },
+    { "IQ2_XS", NULL, NULL, 17, 256, 74, NAN_NEVER, false },
+    { "IQ3_XXS", NULL, NULL, 18, 256, 98, NAN_NEVER, false },
+    { "IQ1_S", NULL, NULL, 19, 256, 50, NAN_NEVER, false },
+    { "IQ4_NL", NULL, NULL, 20, 32, 18, NAN_NEVER, false },
+    { "IQ3_S", NULL, NULL, 21, 256, 110, NAN_NEVER, false },
+    { "IQ2_S", NULL, NULL, 22, 256, 82, NAN_NEVER, false },
+    { "IQ4_XS", NULL, NULL, 23, 256, 136, NAN_NEVER, false },
+    { "IQ1_M", NULL, NULL, 29, 256, 56, NAN_NEVER, false },
+    { "TQ1_0", NULL, NULL, 34, 256, 54, NAN_NEVER, false },
+    { "TQ2_0", NULL, NULL, 35, 256, 66, NAN_NEVER, false },
+    { "MXFP4", NULL, NULL, 39, 32, 17, NAN_NEVER, false },
+    { "NVFP4", NULL, NULL, 40, 64, 36, NAN_NEVER, false },
+    { "Q1_0", NULL, NULL, 41, 128, 18, NAN_NEVER, false },
+    { "Q2_0", NULL, NULL, 42, 64, 18, NAN_NEVER, false },
 };
 
 const struct dtype *dtype_from_safetensors(const char *name)

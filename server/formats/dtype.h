@@ -10,7 +10,7 @@ enum nan_kind {
     NAN_F16,
     NAN_BF16,
     NAN_E5M2,
-    NAN_E4M3,
+    NAN_E4M3, /* this and the rest have no infinity */
     NAN_FNUZ,
     NAN_E8M0,
 };

@@ -2,10 +2,11 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <strings.h>
 
 #include "common/names.h"
 #include "common/text.h"
+#include "server/formats/job_scores.h"
+#include "server/formats/words.h"
 
 enum {
     MAX_METRICS = 128,
@@ -14,6 +15,8 @@ enum {
     MAX_CONFIG_BYTES = 12 << 10,
     MAX_CONFIG_DEPTH = 8,
     MAX_NESTED_ITEMS = 256,
+    MAX_KEYS = 32,
+    MAX_KEY_BYTES = 40,
 };
 
 /* Each list is in order of trust. */
@@ -24,15 +27,18 @@ static const char *const state_keys[] = { "client_state",   "extra_state", "trai
 static const char *const config_keys[] = { "config",  "cfg",          "args",      "hyper_parameters",
                                            "hparams", "model_config", "model_args" };
 
-/* Words of a name, in any case. */
-static const char *const measures[] = { "loss",  "acc",        "accuracy", "acc1", "acc5", "top1", "top5",
-                                        "ppl",   "perplexity", "bpb",      "bpc",  "f1",   "auc",  "bleu",
-                                        "rouge", "wer",        "cer",      "miou", "mse",  "mae",  "rmse",
-                                        "psnr",  "fid",        "reward",   "score" };
-static const char *const records[] = { "best", "lowest", "highest" };
-static const char *const not_measures[] = { "min",  "max",       "prev",   "previous", "scale",    "scaler",
-                                            "step", "steps",     "weight", "coef",     "interval", "every",
-                                            "freq", "threshold", "target", "sum",      "count" };
+static const char measures[] = "loss acc accuracy acc1 acc5 top1 top5 ppl perplexity bpb bpc f1 auc bleu rouge wer cer "
+                               "miou mse mae rmse psnr fid reward score";
+static const char records[] = "best lowest highest";
+static const char not_measures[] = "min max prev previous scale scaler step steps weight coef interval every freq "
+                                   "threshold target sum count";
+/* DeepSpeed keeps the first of these in its optimizer's state, and Megatron the last two in its arguments. */
+static const char *const count_keys[] = { "partition_count",
+                                          "world_size",
+                                          "dp_world_size",
+                                          "mp_world_size",
+                                          "tensor_model_parallel_size",
+                                          "pipeline_model_parallel_size" };
 
 struct finder {
     struct torch_file *torch;
@@ -41,19 +47,12 @@ struct finder {
     unsigned visits;
 };
 
-static bool has_word(const char *name, const char *const *words, size_t count)
+bool facts_names_measure(const char *name)
 {
-    static const char separators[] = "_-/.@: ";
-    while (*name) {
-        size_t length = strcspn(name, separators);
-        for (size_t i = 0; i < count; i++)
-            if (strlen(words[i]) == length && strncasecmp(name, words[i], length) == 0)
-                return true;
-        name += length + (name[length] != '\0');
-    }
-    return false;
+    size_t length = strlen(name);
+    return words_occur(measures, name, length) && !words_occur(records, name, length) &&
+           !words_occur(not_measures, name, length);
 }
-#define HAS_WORD(name, words) has_word(name, words, COUNT_OF(words))
 
 static bool to_number(const struct finder *finder, const struct value *value, struct value *out)
 {
@@ -66,6 +65,15 @@ static bool to_number(const struct finder *finder, const struct value *value, st
         return out->kind == VALUE_INT || parse_double(value->text, &out->real);
     }
     return finder->torch && torch_scalar(finder->torch, value, out);
+}
+
+bool facts_number(struct torch_file *torch, const struct value *value, double *out)
+{
+    struct value number;
+    if (!to_number(&(struct finder){ .torch = torch }, value, &number))
+        return false;
+    *out = number.kind == VALUE_INT ? (double)number.integer : number.real;
+    return true;
 }
 
 static bool to_step(const struct finder *finder, const struct value *value, uint64_t *out)
@@ -109,7 +117,7 @@ static void add_all(struct finder *finder, const struct value *dict, const char 
         finder->visits++;
         const char *key = value_text(items.key);
         char name[METRIC_NAME_MAX_BYTES + 1];
-        if (!key || HAS_WORD(key, records) ||
+        if (!key || words_occur(records, key, strlen(key)) ||
             (size_t)snprintf(name, sizeof(name), "%s%s%s", prefix, depth ? "/" : "", key) >= sizeof(name))
             continue;
         add_metric(finder, name, items.value);
@@ -122,9 +130,11 @@ static void add_all(struct finder *finder, const struct value *dict, const char 
 static void add_from_state(struct finder *finder, const struct value *holder)
 {
     add_all(finder, value_get(holder, "metrics"), "", 0);
+    if (value_get(value_get(holder, "train_metrics"), "fitness")) /* Ultralytics keeps its validation scores there */
+        add_all(finder, value_get(holder, "train_metrics"), "", 0);
     for (struct items items = { .of = members_of(holder) }; items_next(&items);) {
         const char *key = value_text(items.key);
-        if (key && HAS_WORD(key, measures) && !HAS_WORD(key, records) && !HAS_WORD(key, not_measures))
+        if (key && facts_names_measure(key))
             add_metric(finder, key, items.value);
     }
 }
@@ -146,6 +156,54 @@ static void add_from_log(struct finder *finder, const struct value *log, uint64_
     }
 }
 
+void facts_note_key(struct reading *reading, const char *key, size_t length)
+{
+    if (!json_object_get(reading->report, "keys"))
+        json_object_set_new(reading->report, "keys", json_array());
+    json_t *keys = json_object_get(reading->report, "keys");
+    if (json_array_size(keys) == MAX_KEYS || length > MAX_KEY_BYTES)
+        return;
+    AUTO_JSON json_t *text = json_from_bytes(key, length);
+    for (size_t i = 0; i < json_array_size(keys); i++)
+        if (json_equal(json_array_get(keys, i), text))
+            return;
+    json_array_append(keys, text);
+}
+
+/* A list has one number for each group of parameters, and the largest is the number of ranks. */
+static uint64_t largest_count(const struct value *value)
+{
+    uint64_t largest = 0;
+    uint64_t count;
+    for (struct items items = { .of = value_is(value, VALUE_LIST) ? value : NULL }; items_next(&items);)
+        if (value_count(items.value, &count))
+            largest = max_u64(largest, count);
+    return value_count(value, &count) ? count : largest;
+}
+
+static void note_counts(struct reading *reading, const struct value *root)
+{
+    const struct value *holders[] = { root, value_get(root, "optimizer_state_dict"), value_get(root, "args") };
+    AUTO_JSON json_t *counts = json_object();
+    for (size_t i = 0; i < COUNT_OF(count_keys); i++) {
+        uint64_t count = 0;
+        /* A script's arguments have a world_size whether or not its ranks save files of their own. */
+        for (size_t j = 0; j < COUNT_OF(holders) && !count && (j < 2 || !text_ends(count_keys[i], "world_size")); j++)
+            count = largest_count(value_get(holders[j], count_keys[i]));
+        if (count > 0)
+            json_object_set_new(counts, count_keys[i], json_integer((json_int_t)count));
+    }
+    if (json_object_size(counts) > 0)
+        json_object_set(reading->report, "counts", counts);
+}
+
+static void note_epoch(struct reading *reading, const struct finder *finder, const struct value *holder)
+{
+    uint64_t epoch;
+    if (!json_object_get(reading->report, "epoch") && to_step(finder, value_get(holder, "epoch"), &epoch))
+        reading_set_count(reading, "epoch", epoch);
+}
+
 static void note(struct reading *reading, struct finder *finder, const struct value *root)
 {
     if (!reading->scan)
@@ -155,15 +213,22 @@ static void note(struct reading *reading, struct finder *finder, const struct va
     uint64_t step;
     bool has_step = find_step(finder, root, &step);
     add_from_state(finder, root);
+    note_epoch(reading, finder, root);
+    note_counts(reading, root);
+    for (struct items items = { .of = root }; items_next(&items) && items.index < MAX_KEYS;)
+        if (value_text(items.key) && !strchr(items.key->text, '.'))
+            facts_note_key(reading, items.key->text, items.key->length);
     for (size_t i = 0; i < COUNT_OF(state_keys); i++) {
         const struct value *holder = value_get(root, state_keys[i]);
         has_step = has_step || find_step(finder, holder, &step);
         add_from_state(finder, holder);
+        note_epoch(reading, finder, holder);
     }
     if (has_step || find_step(finder, value_last(value_get(root, "optimizer_history")), &step)) {
         reading_set_count(reading, "step", step);
         add_from_log(finder, value_get(root, "log_history"), step);
     }
+    job_scores_note(reading, root, finder->torch, metrics);
     if (json_object_size(metrics) > 0)
         json_object_set(reading->report, "metrics", metrics);
 

@@ -2,15 +2,27 @@
  *
  * What is learnt about a file's bytes is its report: a JSON object, stored with the blob, that does not depend on the
  * file's name. These members are read outside this folder; each may be absent:
- *   format    "torch", "torch_legacy", "safetensors", "distcp", "dcp_metadata", "shard_index", "gguf", …
+ *   version   which readers made it
+ *   format    "torch", "torch_legacy", "safetensors", "distcp", "dcp_metadata", "shard_index", "gguf", "hdf5", …
  *   checked   "checksums", "structure" or "none"
  *   damage    what is provably wrong, and where
- *   nan       true if a floating tensor holds NaN
- *   step, metrics, config, parameters, warnings */
+ *   suspect_format, suspect_damage   what is wrong if the file was meant to be of that format
+ *   limit     why a check stopped short
+ *   stand_in  "lfs", "xet", "dvc" or "annex" for a pointer; "html", "xml" or "json_error" for a web server's reply
+ *   roles     how many tensors with elements are "weight", "optimizer", "record" or "unclear" (tensor_roles.h), and
+ *             how many that could be weights are "empty"
+ *   shards    the files that it needs beside it (dcp.h)
+ * nan_report.h and facts.h describe the rest. */
 #pragma once
 
 #include "common/json.h"
 #include "common/source.h"
+
+/* Raise it when a reader learns something that a verdict depends on. Older reports are made again as they are needed.
+ */
+enum {
+    FORMATS_REPORT_VERSION = 2
+};
 
 /* Sees a file's bytes once, in order, as they arrive, so that formats_inspect need not read them all again. */
 struct format_scan;

@@ -143,6 +143,8 @@ static bool read_tensor(struct gguf *gguf)
         return reading_damage(reading, "the tensor \"%s\" has an impossible shape or place", name);
     gguf->data_bytes = max_u64(gguf->data_bytes, bytes);
     gguf->sizes_known &= tensor.dtype != NULL;
+    if (!tensor.dtype)
+        reading_limit(reading, "the size of tensor type %" PRIu64 " is not known here", type);
     tensor.obstacle = "is in a GGUF file";
     return reading_add_tensor(reading, &tensor) != NULL;
 }

@@ -5,10 +5,10 @@
 #include "server/formats/nan_report.h"
 #include "server/formats/readers.h"
 #include "server/formats/scan.h"
+#include "server/formats/tensor_roles.h"
 #include "server/formats/weight_keys.h"
 
 enum {
-    REPORT_VERSION = 1,
     MAX_SAFETENSORS_HEADER_BYTES = 100 * 1000 * 1000,
     SCAN_PIECE_BYTES = 256 << 10,
 };
@@ -30,17 +30,25 @@ enum family formats_sniff(const uint8_t *head, size_t length)
     return at < length && head[at] == '{' ? FAMILY_JSON : FAMILY_UNKNOWN;
 }
 
+/* A zip whose start was overwritten is still known by its end. */
+static void read_other_file(struct reading *reading)
+{
+    if (!read_stand_in(reading) && !read_tar_file(reading) && !read_hdf5(reading) && !read_tf_index(reading) &&
+        !read_msgpack(reading))
+        read_zip_file(reading);
+}
+
 void formats_read(struct reading *reading)
 {
     static void (*const readers[])(struct reading *) = {
-        /* A torch file whose start was overwritten is still known by its end. */
-        [FAMILY_UNKNOWN] = read_zip_file,        [FAMILY_ZIP] = read_zip_file, [FAMILY_PICKLE] = read_pickle_file,
+        [FAMILY_UNKNOWN] = read_other_file,      [FAMILY_ZIP] = read_zip_file, [FAMILY_PICKLE] = read_pickle_file,
         [FAMILY_SAFETENSORS] = read_safetensors, [FAMILY_GGUF] = read_gguf,    [FAMILY_JSON] = read_json_file,
     };
     uint8_t head[SNIFF_BYTES];
     size_t length = min_u64(reading->source->size, sizeof(head));
     if (length > 0 && reading_fetch(reading, 0, head, length))
         readers[formats_sniff(head, length)](reading);
+    tensors_mark_packed(reading);
 }
 
 uint32_t tensor_name_hash(const char *name)
@@ -84,11 +92,32 @@ static void note_parameters(struct reading *reading)
     reading_set_count(reading, "parameters", total);
 }
 
+static void note_roles(struct reading *reading)
+{
+    static const char *const members[] = { [TENSOR_WEIGHT] = "weight",
+                                           [TENSOR_OPTIMIZER] = "optimizer",
+                                           [TENSOR_RECORD] = "record",
+                                           [TENSOR_UNCLEAR] = "unclear" };
+    json_int_t counts[COUNT_OF(members)] = { 0 };
+    json_int_t empty = 0;
+    for (const struct tensor *tensor = reading->tensors; tensor; tensor = tensor->next) {
+        enum tensor_role role = tensor_role(tensor);
+        if (tensor->elements > 0)
+            counts[role]++;
+        else
+            empty += role == TENSOR_WEIGHT || role == TENSOR_UNCLEAR;
+    }
+    json_t *roles = json_pack("{s:I}", "empty", empty);
+    for (size_t i = 0; i < COUNT_OF(members); i++)
+        json_object_set_new(roles, members[i], json_integer(counts[i]));
+    json_object_set_new(reading->report, "roles", roles);
+}
+
 static enum rc inspect_scanned(struct source *source, const struct format_scan *scan, json_t **out, struct err *err)
 {
     AUTO_READING struct reading *reading = reading_new(source, scan, err);
     json_t *report = reading->report;
-    reading_set_count(reading, "version", REPORT_VERSION);
+    reading_set_count(reading, "version", FORMATS_REPORT_VERSION);
     reading_set(reading, "checked", "none");
     if (scan_is_blank(scan))
         json_object_set_new(report, "blank", json_true());
@@ -104,6 +133,7 @@ static enum rc inspect_scanned(struct source *source, const struct format_scan *
         reading_set_count(reading, "tensors", reading->tensor_count);
         nan_report_note_tensors(reading);
         note_parameters(reading);
+        note_roles(reading);
     }
     if (reading->failed)
         return err->code;

@@ -4,6 +4,7 @@
 #include "common/text.h"
 #include "server/formats/dcp.h"
 #include "server/formats/facts.h"
+#include "server/formats/job_scores.h"
 #include "server/formats/json_stream.h"
 #include "server/formats/readers.h"
 
@@ -20,6 +21,7 @@ struct document {
     uint64_t kept_bytes;
     bool has_weight_map;
     bool has_log;
+    uint64_t log_at;
 };
 
 static json_t *no_tensors(void)
@@ -28,6 +30,15 @@ static json_t *no_tensors(void)
 }
 
 /* Each shard gets [how many tensors, the sum of their names' hashes]. */
+static void add_to_shard(struct reading *reading, const struct value *file, uint32_t hash)
+{
+    json_t *entry = value_text(file) ? shards_entry(reading, file->text, file->length, no_tensors) : NULL;
+    json_t *count = json_array_get(entry, 0);
+    json_t *hashes = json_array_get(entry, 1);
+    json_integer_set(count, json_integer_value(count) + 1);
+    json_integer_set(hashes, (uint32_t)json_integer_value(hashes) + hash);
+}
+
 static bool read_weight_map(struct document *document)
 {
     struct json_stream *json = &document->json;
@@ -38,14 +49,10 @@ static bool read_weight_map(struct document *document)
         struct value file;
         if (!json_stream_value(json, &file))
             return false;
-        json_t *entry = value_text(&file) ? shards_entry(document->reading, file.text, file.length, no_tensors) : NULL;
+        add_to_shard(document->reading, &file, hash);
+        for (struct items files = { .of = &file }; items_next(&files);) /* Keras names a list */
+            add_to_shard(document->reading, files.value, hash);
         region_rewind(document->reading->region, mark);
-        if (!entry)
-            continue;
-        json_t *count = json_array_get(entry, 0);
-        json_t *hashes = json_array_get(entry, 1);
-        json_integer_set(count, json_integer_value(count) + 1);
-        json_integer_set(hashes, (uint32_t)json_integer_value(hashes) + hash);
     }
     return true;
 }
@@ -72,6 +79,7 @@ static bool read_log_end(struct document *document, struct value *out)
     uint64_t starts[KEPT_LOG_ENTRIES];
     size_t count = 0;
     document->has_log = true;
+    document->log_at = reading->at;
     for (; json_stream_element(&document->json, count); count++) {
         starts[count % KEPT_LOG_ENTRIES] = reading->at;
         if (!json_stream_value(&document->json, NULL))
@@ -122,8 +130,8 @@ void read_json_file(struct reading *reading)
 
     if (!going || !json_stream_finish(&document.json)) {
         json_object_del(reading->report, "shards");
-        if (document.json.bad && (document.has_weight_map || document.has_log))
-            reading_suspect(reading, "json", "its JSON breaks off at byte %" PRIu64, reading->at);
+        if (document.json.bad && (document.has_weight_map || document.has_log || reading->at == reading->source->size))
+            reading_suspect(reading, "json", "it is not valid JSON: it breaks off at byte %" PRIu64, reading->at);
         return;
     }
     reading_set(reading, "format", document.has_weight_map ? "shard_index" : "json");
@@ -131,6 +139,9 @@ void read_json_file(struct reading *reading)
     if (document.has_weight_map)
         return;
     facts_note(reading, &document.root, NULL);
-    if (!document.has_log)
+    note_json_stand_in(reading, &document.root);
+    if (document.has_log)
+        trainer_best_note(&document.json, &document.root, document.log_at);
+    else
         json_object_set_new(reading->report, "document", facts_to_json(&document.root, NULL));
 }

@@ -18,17 +18,18 @@ struct rule {
     uint64_t add;
     bool without_carry;
     bool only_negative;
+    bool only_positive;
 };
 
 static const struct rule rules[] = {
-    [NAN_F64] = { 8, (uint64_t)1 << 63, ((uint64_t)1 << 52) - 1, false, false },
-    [NAN_F32] = { 4, EACH_32(0x80000000U), EACH_32(0x007fffff), false, false },
-    [NAN_F16] = { 2, EACH_16(0x8000), EACH_16(0x03ff), false, false },
-    [NAN_BF16] = { 2, EACH_16(0x8000), EACH_16(0x007f), false, false },
-    [NAN_E5M2] = { 1, EACH_8(0x80), EACH_8(0x03), false, false },
-    [NAN_E4M3] = { 1, EACH_8(0x80), EACH_8(0x01), false, false },
-    [NAN_FNUZ] = { 1, EACH_8(0x80), EACH_8(0x7f), true, true },
-    [NAN_E8M0] = { 1, EACH_8(0x80), EACH_8(0x01), false, true },
+    [NAN_F64] = { 8, (uint64_t)1 << 63, ((uint64_t)1 << 52) - 1, false, false, false },
+    [NAN_F32] = { 4, EACH_32(0x80000000U), EACH_32(0x007fffff), false, false, false },
+    [NAN_F16] = { 2, EACH_16(0x8000), EACH_16(0x03ff), false, false, false },
+    [NAN_BF16] = { 2, EACH_16(0x8000), EACH_16(0x007f), false, false, false },
+    [NAN_E5M2] = { 1, EACH_8(0x80), EACH_8(0x03), false, false, false },
+    [NAN_E4M3] = { 1, EACH_8(0x80), EACH_8(0x01), false, false, false },
+    [NAN_FNUZ] = { 1, EACH_8(0x80), EACH_8(0x7f), true, true, false },
+    [NAN_E8M0] = { 1, EACH_8(0x80), EACH_8(0x01), false, true, false },
 };
 
 /* Sign bits, of the positions within 8 bytes where something was met. */
@@ -63,9 +64,10 @@ struct kernels {
         const uint64_t magnitude = ~rule->signs;                                                                       \
         const uint64_t add = rule->add;                                                                                \
         const uint64_t flip = rule->without_carry ? UINT64_MAX : 0;                                                    \
-        const uint64_t any_sign = rule->only_negative ? 0 : UINT64_MAX;                                                \
+        const uint64_t any_sign = rule->only_negative || rule->only_positive ? 0 : UINT64_MAX;                         \
+        const uint64_t flip_sign = rule->only_positive ? UINT64_MAX : 0;                                               \
         vector hits = { 0 };                                                                                           \
-        EACH_VECTOR(bytes, length, hits |= (((next & magnitude) + add) ^ flip) & (next | any_sign));                   \
+        EACH_VECTOR(bytes, length, hits |= (((next & magnitude) + add) ^ flip) & ((next ^ flip_sign) | any_sign));     \
         uint64_t folded = 0;                                                                                           \
         for (size_t i = 0; i < sizeof(vector) / 8; i++)                                                                \
             folded |= hits[i];                                                                                         \
@@ -106,6 +108,17 @@ static const struct kernels *kernels_for(size_t length)
 bool nan_find(enum nan_kind kind, const void *bytes, size_t length)
 {
     return kind != NAN_NEVER && kernels_for(length)->find(&rules[kind], bytes, length) != 0;
+}
+
+/* One more in each element makes infinity itself carry. */
+bool nan_find_infinity(enum nan_kind kind, const void *bytes, size_t length)
+{
+    if (kind == NAN_NEVER || kind > NAN_E5M2)
+        return false;
+    struct rule rule = rules[kind];
+    rule.add += rule.signs >> (8 * rule.width - 1);
+    rule.only_positive = true;
+    return kernels_for(length)->find(&rule, bytes, length) != 0;
 }
 
 static uint8_t positions(uint64_t hits, uint64_t offset)

@@ -2,6 +2,7 @@
 
 #include "common/text.h"
 #include "server/formats/scan.h"
+#include "server/formats/tensor_roles.h"
 
 enum {
     MAX_NAMED_NAN_TENSORS = 5,
@@ -11,74 +12,105 @@ enum {
 
 static const char digits[] = "0123456789abcdef";
 
-static bool tensor_has_nan(struct reading *reading, const struct tensor *tensor)
+static const struct fault_members {
+    const char *flag, *tensors, *in, *ranges;
+} members[] = {
+    [FLOATS_INFINITE] = { "inf", "inf_tensors", "inf_in", "inf_ranges" },
+    [FLOATS_NAN] = { "nan", "nan_tensors", "nan_in", "nan_ranges" },
+};
+
+static enum float_fault tensor_fault(struct reading *reading, const struct tensor *tensor)
 {
     uint64_t span;
-    if (!tensor->placed || tensor->dtype->nan == NAN_NEVER || tensor->elements == 0 || !tensor_span(tensor, &span))
-        return false;
+    if (!tensor->placed || tensor->packed || tensor->dtype->nan == NAN_NEVER || tensor->elements == 0 ||
+        !tensor_span(tensor, &span))
+        return FLOATS_FINITE;
     uint64_t width = tensor->dtype->block_bytes;
-    bool in_span = scan_has_nan(reading, tensor->dtype, tensor->offset, span * width);
-    if (!in_span || !tensor->strides)
+    enum float_fault in_span = scan_floats(reading, tensor->dtype, tensor->offset, span * width);
+    if (in_span == FLOATS_FINITE || !tensor->strides)
         return in_span;
 
-    /* The NaN may lie in a gap between the elements. */
+    /* The value may lie in a gap between the elements. */
     uint64_t sizes[TENSOR_MAX_RANK];
     for (size_t i = 0; i < tensor->rank; i++)
         sizes[i] = tensor->strides[i] == 0 ? 1 : tensor->shape[i];
     struct runs runs;
     runs_start(&runs, tensor->rank, sizes, tensor->strides, tensor->strides);
-    do {
-        if (scan_has_nan(reading, tensor->dtype, tensor->offset + runs.from * width, runs.length * width))
-            return true;
-    } while (reading_spend(reading, RUN_WORK) && runs_advance(&runs));
-    return false;
+    enum float_fault worst = FLOATS_FINITE;
+    do
+        worst = max_u64(worst,
+                        scan_floats(reading, tensor->dtype, tensor->offset + runs.from * width, runs.length * width));
+    while (worst < in_span && reading_spend(reading, RUN_WORK) && runs_advance(&runs));
+    return worst;
+}
+
+/* The tensor that makes it worse is named first, so that the few names always show the reason. */
+static void note_tensor(struct reading *reading, const struct tensor *tensor, const struct fault_members *names)
+{
+    json_t *report = reading->report;
+    if (!json_object_get(report, names->flag)) {
+        json_object_set_new(report, names->flag, json_true());
+        json_object_set_new(report, names->tensors, json_array());
+        reading_set(reading, names->in, "record");
+    }
+    json_t *named = json_object_get(report, names->tensors);
+    size_t place = json_array_size(named);
+    enum tensor_role role =
+        text_equal(json_member_text(report, names->in), "state") ? TENSOR_RECORD : tensor_role(tensor);
+    if (role == TENSOR_UNCLEAR && !tensor_lies_among_weights(reading, tensor)) {
+        reading_set(reading, names->in, "unclear");
+    } else if (role != TENSOR_RECORD) {
+        reading_set(reading, names->in, "state");
+        place = 0;
+    }
+    if (place < MAX_NAMED_NAN_TENSORS)
+        json_array_insert_new(named, place, json_from_bytes(tensor->name, strnlen(tensor->name, 200)));
+    json_array_remove(named, MAX_NAMED_NAN_TENSORS);
 }
 
 void nan_report_note_tensors(struct reading *reading)
 {
-    AUTO_JSON json_t *names = json_array();
     AUTO_BUF struct buf map = { 0 };
     size_t index = 0;
     size_t kept = 0;
     unsigned bits = 0;
     for (const struct tensor *tensor = reading->tensors; tensor; tensor = tensor->next, index++) {
-        if (tensor_has_nan(reading, tensor)) {
+        enum float_fault fault = tensor_fault(reading, tensor);
+        if (fault != FLOATS_FINITE)
+            note_tensor(reading, tensor, &members[fault]);
+        if (fault == FLOATS_NAN) {
             bits |= 1U << index % 4;
             kept = index / 4 + 1;
-            if (json_array_size(names) < MAX_NAMED_NAN_TENSORS)
-                json_array_append_new(names, json_from_bytes(tensor->name, strnlen(tensor->name, 200)));
         }
         if (index % 4 == 3 || !tensor->next) {
             buf_putc(&map, digits[bits]);
             bits = 0;
         }
     }
-    if (kept == 0)
-        return;
-    json_object_set_new(reading->report, "nan", json_true());
-    json_object_set(reading->report, "nan_tensors", names);
-    json_object_set_new(reading->report, "nan_map", json_stringn(map.data, kept));
+    if (kept > 0)
+        json_object_set_new(reading->report, "nan_map", json_stringn(map.data, kept));
 }
 
 void nan_report_note_item(struct reading *reading, uint64_t start, uint64_t end)
 {
-    const struct tensor *tensor = reading->tensors;
-    while (tensor && !tensor_has_nan(reading, tensor))
-        tensor = tensor->next;
-    if (!tensor)
+    enum float_fault worst = FLOATS_FINITE;
+    for (const struct tensor *tensor = reading->tensors; tensor && worst != FLOATS_NAN; tensor = tensor->next)
+        worst = max_u64(worst, tensor_fault(reading, tensor));
+    if (worst == FLOATS_FINITE)
         return;
-    if (!json_object_get(reading->report, "nan")) {
-        json_object_set_new(reading->report, "nan", json_true());
-        json_object_set_new(reading->report, "nan_ranges", json_array());
+    const struct fault_members *names = &members[worst];
+    if (!json_object_get(reading->report, names->flag)) {
+        json_object_set_new(reading->report, names->flag, json_true());
+        json_object_set_new(reading->report, names->ranges, json_array());
     }
-    json_t *ranges = json_object_get(reading->report, "nan_ranges");
+    json_t *ranges = json_object_get(reading->report, names->ranges);
     if (json_array_size(ranges) > 0 && json_integer_value(json_array_get(ranges, 0)) == (json_int_t)end) {
         json_array_set_new(ranges, 0, json_integer((json_int_t)start));
     } else if (json_is_array(ranges) && json_array_size(ranges) / 2 < MAX_NAN_RANGES) {
         json_array_insert_new(ranges, 0, json_integer((json_int_t)end));
         json_array_insert_new(ranges, 0, json_integer((json_int_t)start));
     } else {
-        json_object_set_new(reading->report, "nan_ranges", json_null());
+        json_object_set_new(reading->report, names->ranges, json_null());
     }
 }
 

@@ -1,8 +1,10 @@
-/* Which tensors hold NaN is the one thing about them that only their data can tell, so the report keeps it:
- *   nan          true if any does
+/* Which tensors hold NaN or +Inf is the one thing about them that only their data can tell, so the report keeps it:
+ *   nan          true if any holds NaN
  *   nan_tensors  the first few names
+ *   nan_in       "state" if one is a weight or the optimizer's, else "unclear" if one may be, else "record"
  *   nan_map      a hex digit for every four tensors in the reader's order, the first of them as its lowest bit
- *   nan_ranges   for a .distcp, [start, end, start, end, …] around the items that do; null if there were too many */
+ *   nan_ranges   for a .distcp, [start, end, start, end, …] around the items that do; null if there were too many
+ * `inf`, `inf_tensors`, `inf_in` and `inf_ranges` say the same of +Inf, in tensors that hold no NaN. */
 #pragma once
 
 #include "server/formats/reading.h"

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "common/text.h"
 #include "server/formats/imports.h"
 
 enum {
@@ -266,6 +267,24 @@ static enum pickle_end push_container(struct machine *machine, enum value_kind k
     return end != PICKLE_READ ? end : push(machine, value);
 }
 
+/* Python 2 pickles an OrderedDict as a call with a list of pairs, where Python 3 sets the items afterwards. */
+static enum pickle_end take_pairs(struct machine *machine, const struct value *dict)
+{
+    struct call *call = dict->container->call;
+    const struct value *pairs = value_at(&call->arguments, 0);
+    if (!text_equal(call->callee, "collections.OrderedDict") || !value_is(pairs, VALUE_LIST))
+        return PICKLE_READ;
+    for (struct items items = { .of = pairs }; items_next(&items);) {
+        const struct value *key = value_at(items.value, 0);
+        const struct value *value = value_at(items.value, 1);
+        if (!reading_spend(machine->reading, 1) ||
+            (key && value && add_items(machine, dict, true, (struct value[]){ *key, *value }, 2) != PICKLE_READ))
+            return PICKLE_SKIMMED;
+    }
+    call->arguments = (struct value){ .kind = VALUE_NONE };
+    return PICKLE_READ;
+}
+
 static enum pickle_end push_call(struct machine *machine, const struct value *callee, struct value arguments)
 {
     struct value value;
@@ -273,7 +292,8 @@ static enum pickle_end push_call(struct machine *machine, const struct value *ca
         return PICKLE_SKIMMED;
     value.container->call->callee = callee->kind == VALUE_GLOBAL ? callee->text : "";
     value.container->call->arguments = arguments;
-    return push(machine, value);
+    enum pickle_end end = take_pairs(machine, &value);
+    return end != PICKLE_READ ? end : push(machine, value);
 }
 
 static enum pickle_end push_stack_global(struct machine *machine, const char *module, const char *name)

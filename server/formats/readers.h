@@ -2,6 +2,7 @@
 #pragma once
 
 #include "server/formats/reading.h"
+#include "server/formats/value.h"
 
 enum {
     SNIFF_BYTES = 16
@@ -31,6 +32,15 @@ void read_safetensors(struct reading *reading);
 void read_gguf(struct reading *reading);
 /* A shard index, a Trainer's state, or any other JSON object. */
 void read_json_file(struct reading *reading);
+
+/* These are tried on a file of no known family. Each returns false if the file is not its kind. */
+bool read_stand_in(struct reading *reading);
+bool read_hdf5(struct reading *reading);
+bool read_tar_file(struct reading *reading);
+bool read_msgpack(struct reading *reading);
+bool read_tf_index(struct reading *reading);
+/* Notes whether a JSON object is a web server's error, or a pointer. */
+void note_json_stand_in(struct reading *reading, const struct value *root);
 
 /* Sums of this tell whether two sets of tensor names are equal, whatever their order. */
 uint32_t tensor_name_hash(const char *name);

@@ -29,6 +29,7 @@ struct reading {
     struct tensor *last_tensor;
     size_t tensor_count;
     uint64_t work_left;
+    uint64_t comparisons; /* of one tensor's name with another's */
 
     uint64_t at;
     uint64_t end;

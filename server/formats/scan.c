@@ -152,26 +152,30 @@ uint32_t scan_crc32(struct reading *reading, uint64_t offset, uint64_t length)
     return read_crc(reading, crc ^ scan->blocks[last].crc_before, last * scan->block_bytes, end);
 }
 
-static bool read_has_nan(struct reading *reading, enum nan_kind kind, uint64_t start, uint64_t end)
+static enum float_fault read_floats(struct reading *reading, enum nan_kind kind, uint64_t start, uint64_t end)
 {
+    bool infinite = false;
     cursor_open(reading, start, end);
     size_t length;
-    for (const uint8_t *piece; (piece = cursor_piece(reading, &length));)
+    for (const uint8_t *piece; (piece = cursor_piece(reading, &length));) {
         if (nan_find(kind, piece, length))
-            return true;
-    return false;
+            return FLOATS_NAN;
+        infinite = infinite || nan_find_infinity(kind, piece, length);
+    }
+    return infinite ? FLOATS_INFINITE : FLOATS_FINITE;
 }
 
-bool scan_has_nan(struct reading *reading, const struct dtype *dtype, uint64_t offset, uint64_t length)
+enum float_fault scan_floats(struct reading *reading, const struct dtype *dtype, uint64_t offset, uint64_t length)
 {
     const struct format_scan *scan = reading->scan;
     uint64_t end = offset + length;
     if (!scan->wants_marks)
-        return read_has_nan(reading, dtype->nan, offset, end);
+        return read_floats(reading, dtype->nan, offset, end);
 
+    enum float_fault worst = FLOATS_FINITE;
     for (uint64_t i = offset / scan->block_bytes; i < scan->count && i * scan->block_bytes < end; i++) {
-        if (!reading_spend(reading, 1))
-            return false;
+        if (worst == FLOATS_NAN || !reading_spend(reading, 1))
+            break;
         if (!nan_marks_suspect(scan->blocks[i].marks, dtype->nan, offset))
             continue;
         /* Widened to whole elements, since one may straddle the edge of the block. */
@@ -180,9 +184,8 @@ bool scan_has_nan(struct reading *reading, const struct dtype *dtype, uint64_t o
         from -= from % dtype->block_bytes;
         to -= to % dtype->block_bytes;
         if (!reading_spend(reading, to - from))
-            return false;
-        if (read_has_nan(reading, dtype->nan, offset + from, offset + to))
-            return true;
+            break;
+        worst = max_u64(worst, read_floats(reading, dtype->nan, offset + from, offset + to));
     }
-    return false;
+    return worst;
 }

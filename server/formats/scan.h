@@ -7,5 +7,13 @@
 /* True for a file without a byte other than zero. */
 bool scan_is_blank(const struct format_scan *scan);
 uint32_t scan_crc32(struct reading *reading, uint64_t offset, uint64_t length);
-/* The range is a whole number of elements. */
-bool scan_has_nan(struct reading *reading, const struct dtype *dtype, uint64_t offset, uint64_t length);
+
+/* In rising order of harm. -Inf counts as finite, since masks hold it. */
+enum float_fault {
+    FLOATS_FINITE,
+    FLOATS_INFINITE,
+    FLOATS_NAN,
+};
+
+/* The worst in a range, which is a whole number of elements. */
+enum float_fault scan_floats(struct reading *reading, const struct dtype *dtype, uint64_t offset, uint64_t length);

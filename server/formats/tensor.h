@@ -33,8 +33,10 @@ struct tensor {
     uint32_t chunk_count;
     uint16_t own_name_at; /* where the last key starts in `name`; that key may have dots of its own */
     uint8_t rank;
-    bool is_part; /* of a sparse tensor or a subclass, which is listed before it */
-    bool placed;  /* its elements are known to lie inside the file, little-endian, as `offset` and `strides` say */
+    bool is_part;      /* of a sparse tensor or a subclass, which is listed before it */
+    bool is_attribute; /* of a pickled nn.Module, but not in its state dict */
+    bool packed;       /* its dtype is only a container for smaller values */
+    bool placed;       /* its elements are known to lie inside the file, little-endian, as `offset` and `strides` say */
 };
 
 /* False on overflow. */

@@ -51,7 +51,8 @@ static bool unwrap(const struct value *value, struct call *out)
             *out = (struct call){ .callee = first->text, .arguments = *third };
             return true;
         }
-        if (!rebuilds(call, "parameter") && !rebuilds(call, "parameter_with_state")) {
+        if (!rebuilds(call, "parameter") && !rebuilds(call, "parameter_with_state") &&
+            !text_equal(call->callee, "torch.nn.parameter.Parameter")) {
             *out = *call;
             return true;
         }
@@ -162,14 +163,12 @@ struct spot {
     unsigned depth;
     bool in_module;
     bool in_tensor;
+    bool in_attribute; /* of a module, and so outside its state dict */
 };
 
 static bool step_into(struct walk *walk, const struct items *items, struct spot *spot)
 {
     const char *key = value_text(items->key);
-    if (spot->in_module &&
-        (text_equal(key, "_modules") || text_equal(key, "_parameters") || text_equal(key, "_buffers")))
-        return true;
     char number[24];
     if (!key) {
         (void)snprintf(number, sizeof(number), "%" PRId64,
@@ -195,6 +194,7 @@ static bool add_tensor(struct walk *walk, struct found_tensor *found, struct spo
         return reading_damage(walk->file->reading, "the tensor \"%.200s\" reaches outside its storage", walk->name);
     found->tensor.name = walk->name;
     found->tensor.is_part = spot.in_tensor;
+    found->tensor.is_attribute = spot.in_attribute;
     found->tensor.own_name_at = (uint16_t)min_u64(spot.own_name_at, spot.name_length);
     return reading_add_tensor(walk->file->reading, &found->tensor) != NULL;
 }
@@ -202,17 +202,54 @@ static bool add_tensor(struct walk *walk, struct found_tensor *found, struct spo
 // NOLINTBEGIN(misc-no-recursion): bounded by MAX_DEPTH
 static bool visit(struct walk *walk, const struct value *value, struct spot spot);
 
+static bool visit_item(struct walk *walk, const struct items *items, struct spot spot)
+{
+    if (!reading_spend(walk->file->reading, VISIT_WORK))
+        return false;
+    if (items->value->kind < VALUE_TUPLE)
+        return true;
+    if (step_into(walk, items, &spot))
+        return visit(walk, items->value, spot);
+    reading_limit(walk->file->reading, "it has keys longer than %d bytes", TENSOR_MAX_NAME_BYTES);
+    return true;
+}
+
 static bool visit_items(struct walk *walk, const struct value *value, struct spot spot)
 {
-    for (struct items items = { .of = value }; items_next(&items);) {
-        if (!reading_spend(walk->file->reading, VISIT_WORK))
+    for (struct items items = { .of = value }; items_next(&items);)
+        if (!visit_item(walk, &items, spot))
             return false;
-        struct spot inner = spot;
-        if (items.value->kind < VALUE_TUPLE)
-            continue;
-        if (!step_into(walk, &items, &inner))
-            reading_limit(walk->file->reading, "it has keys longer than %d bytes", TENSOR_MAX_NAME_BYTES);
-        else if (!visit(walk, items.value, inner))
+    return true;
+}
+
+/* Protocol 2 spells a set as a call with a list. */
+static bool set_holds(struct reading *reading, const struct value *set, const char *text)
+{
+    const struct call *call = value_call(set);
+    for (struct items items = { .of = call ? value_at(&call->arguments, 0) : set }; items_next(&items);)
+        if (!reading_spend(reading, 1) || text_equal(value_text(items.value), text))
+            return true;
+    return false;
+}
+
+/* A module's state dict is its parameters, its persistent buffers and those of its children. */
+static bool visit_module(struct walk *walk, const struct value *state, struct spot spot)
+{
+    const struct value *passing = value_field(state, "_non_persistent_buffers_set");
+    struct spot outside = spot;
+    outside.in_attribute = true;
+    for (struct items members = { .of = state }; items_next(&members);) {
+        const char *key = value_text(members.key);
+        bool going = true;
+        if (text_equal(key, "_parameters") || text_equal(key, "_modules"))
+            going = visit_items(walk, members.value, spot);
+        else if (!text_equal(key, "_buffers"))
+            going = visit_item(walk, &members, outside);
+        else
+            for (struct items buffers = { .of = members.value }; going && items_next(&buffers);)
+                going = visit_item(walk, &buffers,
+                                   set_holds(walk->file->reading, passing, value_text(buffers.key)) ? outside : spot);
+        if (!going || !reading_spend(walk->file->reading, 1))
             return false;
     }
     return true;
@@ -230,10 +267,13 @@ static bool visit_object(struct walk *walk, const struct value *value, struct sp
         spot.in_tensor = true;
     }
     const struct call *call = value->container->call;
-    if (!spot.in_module && (value_field(&call->state, "_modules") || text_starts(call->callee, "__torch__."))) {
+    bool is_module = value_field(&call->state, "_modules") != NULL;
+    if (!spot.in_module && (is_module || text_starts(call->callee, "__torch__."))) {
         spot.in_module = true;
         spot.own_name_at = spot.name_length + (spot.name_length > 0);
     }
+    if (is_module)
+        return visit_module(walk, &call->state, spot);
     return visit_items(walk, value, spot) && visit(walk, &call->arguments, spot) && visit(walk, &call->state, spot);
 }
 

@@ -223,15 +223,18 @@ static void judge_unreadable(struct reading *reading, const struct archive *arch
                (starts_with_pickle_entry(reading) ||
                 (length >= 8 && reading_fetch(reading, 0, head, length) && memcmp(head, torch_header, length) == 0))) {
         reading_suspect(reading, "torch", "%s", archive->zip.problem);
+    } else {
+        zip_judge_without_directory(reading, &archive->zip);
     }
 }
 
-/* An archive of torch's that is not from torch.save, such as a package or an exported program. */
+/* Any zip that is not from torch.save. Torch writes some of those too, such as a package or an exported program. */
 static void read_other_archive(struct reading *reading, struct archive *archive)
 {
-    if (archive->zip.start == 0)
-        reading_set(reading, "format", "zip");
-    if (archive->by_torch && reading->scan && verify_entries(reading, archive))
+    reading_set(reading, "format", "zip");
+    if (archive->by_torch)
+        json_object_set_new(reading->report, "by_torch", json_true());
+    if (reading->scan && verify_entries(reading, archive))
         reading_set(reading, "checked", archive->verified ? "checksums" : "structure");
 }
 
@@ -242,6 +245,8 @@ void read_zip_file(struct reading *reading)
     if (found && archive.zip.start > 0) {
         if (archive.by_torch)
             read_items(reading);
+        else if (written_by_torch(reading, archive.zip.start))
+            reading_suspect(reading, "distcp", "it ends with a torch archive, but its start is zeroed or overwritten");
         return;
     }
     if (!found || !zip_read_directory(reading, &archive.zip)) {

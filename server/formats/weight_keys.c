@@ -3,38 +3,22 @@
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
+
+#include "server/formats/tensor_roles.h"
+#include "server/formats/words.h"
 
 enum {
     MAX_KEYS = 32
 };
 
-static const char *const weight_keys[] = { "model",  "model_state", "state_dict", "model_state_dict",
-                                           "module", "net",         "network",    "weights" };
-/* Words, between underscores, that mark training state. */
-static const char *const side_words[] = { "optim",   "optimizer", "optimizers", "optimiser",
-                                          "opt",     "scheduler", "schedulers", "scaler",
-                                          "rng",     "random",    "dataloader", "dataset",
-                                          "sampler", "callbacks", "loops",      "metrics" };
-static const char *const moment_names[] = { "exp_avg", "exp_avg_sq", "max_exp_avg_sq", "momentum_buffer" };
-
-static bool is_among(const char *text, size_t length, const char *const *words, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        if (strlen(words[i]) == length && strncasecmp(text, words[i], length) == 0)
-            return true;
-    return false;
-}
-#define IS_AMONG(text, length, words) is_among(text, length, words, COUNT_OF(words))
+static const char weight_keys[] = "model model_state state_dict model_state_dict module net network weights";
+/* Words that mark training state. */
+static const char side_words[] = "optim optimizer optimizers optimiser opt scheduler schedulers scaler rng random "
+                                 "dataloader dataset sampler callbacks loops metrics";
 
 bool name_marks_training_state(const char *text, size_t length)
 {
-    for (size_t at = 0, word; at < length; at += word + 1) {
-        word = min_u64(strcspn(text + at, "._-"), length - at);
-        if (IS_AMONG(text + at, word, side_words))
-            return true;
-    }
-    return false;
+    return words_occur(side_words, text, length);
 }
 
 /* The length of the path of containers, without its final dot. */
@@ -49,7 +33,7 @@ static bool is_training_state(const struct tensor *tensor)
     const char *name = tensor->name;
     const char *dot = strrchr(name, '.');
     const char *last = dot ? dot + 1 : name;
-    if (name_marks_training_state(name, tensor->own_name_at) || IS_AMONG(last, strlen(last), moment_names))
+    if (name_marks_training_state(name, tensor->own_name_at) || name_is_moment(last))
         return true;
     if (tensor->own_name_at > 0)
         return text_starts(name, "state.") && isdigit((unsigned char)name[6]);
@@ -65,7 +49,7 @@ static size_t known_key_length(const struct tensor *tensor, unsigned *out_depth)
     *out_depth = 0;
     for (size_t at = 0, length; at < end; at += length + 1) {
         length = strcspn(tensor->name + at, ".");
-        if (IS_AMONG(tensor->name + at, length, weight_keys))
+        if (words_include(weight_keys, tensor->name + at, length))
             found = at + length;
         else if (found)
             break;
@@ -95,7 +79,7 @@ struct model_keys model_find_keys(struct arena *arena, const struct tensor *tens
     struct model_keys keys = { 0 };
     unsigned best = OTHER_KEY;
     for (const struct tensor *tensor = tensors; tensor; tensor = tensor->next) {
-        if (tensor->is_part || is_training_state(tensor))
+        if (tensor->is_part || tensor->is_attribute || is_training_state(tensor))
             continue;
         unsigned depth;
         size_t length = known_key_length(tensor, &depth);
@@ -119,7 +103,7 @@ struct model_keys model_find_keys(struct arena *arena, const struct tensor *tens
 const char *model_weight_name(const struct tensor *tensor, const char *key)
 {
     size_t length = strlen(key);
-    if (tensor->is_part)
+    if (tensor->is_part || tensor->is_attribute)
         return NULL;
     if (length == 0)
         return tensor->own_name_at == 0 && !is_training_state(tensor) ? tensor->name : NULL;

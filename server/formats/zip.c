@@ -175,7 +175,7 @@ static bool check_crc(struct reading *reading, struct zip *zip, const struct zip
     uint32_t actual = scan_crc32(reading, entry->data_offset, entry->size);
     if (actual == entry->crc)
         return true;
-    if (entry->crc == 0)
+    if (entry->crc == 0 && strstr(entry->name, "/data/"))
         return problem(zip, "%.120s is a placeholder, as torch.serialization.skip_data() writes", entry->name);
     return problem(zip, "%.120s (bytes %" PRIu64 " to %" PRIu64 ") has CRC-32 %08x, but was written with %08x",
                    entry->name, entry->data_offset, entry->data_offset + entry->size, actual, entry->crc);

@@ -41,3 +41,7 @@ bool zip_locate(struct reading *reading, struct zip *zip, struct zip_entry *entr
 /* Locates every entry, checks that they do not overlap and, if asked, that they leave no gap, and compares the CRC-32
  * of each that is not compressed. */
 bool zip_verify(struct reading *reading, struct zip *zip, bool without_gaps, bool with_crcs);
+
+/* For a file that torch did not write, after zip_find or zip_read_directory has failed on it. If it starts as a zip
+ * does, the report gets a suspicion of damage, or a limit. */
+void zip_judge_without_directory(struct reading *reading, const struct zip *zip);

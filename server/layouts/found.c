@@ -5,6 +5,8 @@
 
 #include "common/names.h"
 #include "server/layouts/families.h"
+#include "server/layouts/job_best.h"
+#include "server/layouts/pattern.h"
 
 enum {
     MAX_WARNINGS = 20,
@@ -21,7 +23,9 @@ struct pick {
 struct found {
     struct arena *arena;
     struct pick step;
+    struct pick epoch;
     struct pick config;
+    struct job_best best;
     json_t *metrics;
     json_t *metric_distances;
     json_t *imports; /* as keys */
@@ -39,6 +43,7 @@ struct found *found_new(struct arena *arena, size_t file_count)
     *found = (struct found){
         .arena = arena,
         .step.distance = UINT_MAX,
+        .epoch.distance = UINT_MAX,
         .config.distance = UINT_MAX,
         .metrics = arena_json(arena, json_object()),
         .metric_distances = arena_json(arena, json_object()),
@@ -71,6 +76,9 @@ static void offer_metrics(struct found *found, json_t *metrics, unsigned distanc
     json_t *value;
     json_object_foreach (metrics, name, value) {
         const json_t *held = json_object_get(found->metric_distances, name);
+        double number;
+        if (!json_to_double(value, &number))
+            continue;
         if (held ? json_integer_value(held) <= distance : json_object_size(found->metrics) == MAX_METRICS)
             continue;
         json_object_set(found->metrics, name, value);
@@ -80,10 +88,9 @@ static void offer_metrics(struct found *found, json_t *metrics, unsigned distanc
 
 static void add_facts(struct found *found, const char *path, json_t *report)
 {
-    static const char *const state_files[] = { "trainer_state.json", "train*_state*.json",
-                                               "meta.json",          "meta_*.json",
-                                               "metadata.json",      "state.json",
-                                               "metrics.json",       NULL };
+    static const char *const state_files[] = { "trainer_state.json", "train*_state*.json", "meta.json",
+                                               "meta_*.json",        "metadata.json",      "state.json",
+                                               "metrics.json",       "training_step.json", NULL };
     static const char *const config_files[] = { "config.json", "params.json", NULL };
     static const char *const other_config_files[] = { "adapter_config.json", "args.json", "hparams.json", NULL };
     /* An older generation or a running best that was uploaded along describes another step. */
@@ -95,13 +102,17 @@ static void add_facts(struct found *found, const char *path, json_t *report)
     bool is_json = text_equal(json_member_text(report, "format"), "json");
     if (is_json && (named_like(path, config_files) || named_like(path, other_config_files)))
         offer(found, &found->config, json_object_get(report, "document"), distance + !named_like(path, config_files));
+    if (is_json && pattern_match("metrics/metrics", path, NULL)) /* Orbax's, which holds nothing else */
+        offer_metrics(found, json_object_get(report, "document"), distance);
     if (is_json && !named_like(path, state_files))
         return;
 
     distance += is_json ? 0 : 1 + layouts_is_side_file(path);
     offer(found, &found->step, json_object_get(report, "step"), distance);
+    offer(found, &found->epoch, json_object_get(report, "epoch"), distance);
     offer(found, &found->config, json_object_get(report, "config"), distance + 1);
     offer_metrics(found, json_object_get(report, "metrics"), distance);
+    offer_metrics(found, job_best_add(found->arena, &found->best, path, report), distance);
 }
 
 static void warn(struct found *found, const char *path, const char *text, const json_t *names)
@@ -115,6 +126,11 @@ static void warn(struct found *found, const char *path, const char *text, const 
     if (json_array_size(names) > 8)
         buf_puts(&line, ", …");
     json_array_append_new(found->warnings, json_from_text(line.data));
+}
+
+void found_warn(struct found *found, const char *path, const char *text)
+{
+    warn(found, path, text, NULL);
 }
 
 static void add_warnings(struct found *found, const char *path, const json_t *report)
@@ -146,7 +162,8 @@ void found_add(struct found *found, const char *path, json_t *report)
     if (!json_member_text(report, "format"))
         return;
 
-    found->recognised |= !text_equal(json_member_text(report, "format"), "json");
+    found->recognised |= !text_equal(json_member_text(report, "format"), "json") &&
+                         !text_equal(json_member_text(report, "format"), "tar");
     add_facts(found, path, report);
     add_warnings(found, path, report);
     const json_t *imports = json_object_get(report, "imports");
@@ -176,6 +193,11 @@ json_t *found_finish(struct found *found)
         return NULL;
     json_t *result = json_pack("{sO*sO*sO*}", "step", found->step.value, "metrics",
                                json_object_size(found->metrics) ? found->metrics : NULL, "config", found->config.value);
+    if (found->epoch.value)
+        json_object_set(result, "epoch", found->epoch.value);
+    json_t *best = job_best_finish(&found->best);
+    if (best)
+        json_object_set_new(result, "best", best);
     int64_t parameters = count_parameters(found);
     if (parameters >= 0)
         json_object_set_new(result, "parameters", json_integer(parameters));

@@ -100,10 +100,10 @@ static enum rc judge_files(struct call *call, struct checkpoint *draft, const st
         inputs[i] = (struct layout_file){ .path = file->path, .size = file->size, .report = file->report };
     }
     struct layout_set set = { 0 };
-    if (layouts_judge_set(inputs, files->count, &set, err))
+    if (layouts_judge_set(arena, inputs, files->count, &set, err))
         return err->code;
     draft->nan = set.nan;
-    draft->found = arena_json(arena, set.found);
+    draft->found = set.found;
 
     /* What a file says about itself must never cost the save. */
     AUTO_ERR struct err ignored = { 0 };

@@ -37,12 +37,25 @@ static bool is_nan(enum nan_kind kind, const uint8_t *element)
     }
 }
 
-static bool holds_nan(const struct dtype *dtype, const uint8_t *bytes, size_t length)
+static bool is_plus_infinity(const struct dtype *dtype, const uint8_t *element)
 {
-    for (size_t at = 0; at < length; at += dtype->block_bytes)
+    static const uint64_t bits[] = { [NAN_F64] = 0x7ff0000000000000,
+                                     [NAN_F32] = 0x7f800000,
+                                     [NAN_F16] = 0x7c00,
+                                     [NAN_BF16] = 0x7f80,
+                                     [NAN_E5M2] = 0x7c };
+    return dtype->nan < COUNT_OF(bits) && little_endian(element, dtype->block_bytes) == bits[dtype->nan];
+}
+
+static enum float_fault worst_of(const struct dtype *dtype, const uint8_t *bytes, size_t length)
+{
+    enum float_fault worst = FLOATS_FINITE;
+    for (size_t at = 0; at < length; at += dtype->block_bytes) {
         if (is_nan(dtype->nan, bytes + at))
-            return true;
-    return false;
+            return FLOATS_NAN;
+        worst = is_plus_infinity(dtype, bytes + at) ? FLOATS_INFINITE : worst;
+    }
+    return worst;
 }
 
 /* The three lengths reach the three vector widths. */
@@ -58,6 +71,8 @@ TEST(every_sign_and_exponent_is_judged_right_at_every_vector_width)
             size_t length = PICK_FROM(lengths);
             uint8_t *element = memcpy(bytes + pick_below(length / width) * width, &bits, width);
             assert_int_equal(nan_find(dtype->nan, bytes, length), is_nan(dtype->nan, element));
+            if (!is_nan(dtype->nan, element))
+                assert_int_equal(nan_find_infinity(dtype->nan, bytes, length), is_plus_infinity(dtype, element));
             memset(element, 0, width);
         }
     }
@@ -105,6 +120,8 @@ TEST(the_table_agrees_with_reading_everything_and_reads_little)
     for (size_t i = 0; i < SPOTS; i++) {
         spots[i] = (16 + pick_below(SIZE / 2048 - 32)) * 2048 - pick_below(4); /* around the edges of blocks */
         memset(bytes + spots[i], i % 4 ? 0xff : 0x80, 1 + pick_below(3));
+        if (i % 8 == 0)
+            memcpy(bytes + spots[i], (const uint8_t[]){ 0, 0, 0x80, 0x7f, 0, 0x7c }, 6);
     }
     memcpy(bytes, "PK\3\4", 5);
 
@@ -116,17 +133,20 @@ TEST(the_table_agrees_with_reading_everything_and_reads_little)
     assert_in_range(counted.bytes_read, 0, 4096);
 
     unsigned with_nan = 0;
+    unsigned with_infinity = 0;
     for (unsigned round = 0; round < 6000; round++) {
         const struct dtype *dtype = dtype_from_safetensors(PICK_FROM(type_names));
         size_t reach = round % 2 ? 12 : 9000;
         size_t offset = PICK_FROM(spots) - pick_below(reach);
         size_t length = pick_below(2 * reach / dtype->block_bytes + 1) * dtype->block_bytes;
-        bool expected = holds_nan(dtype, bytes + offset, length);
-        with_nan += expected;
-        assert_int_equal(scan_has_nan(reading, dtype, offset, length), expected);
+        enum float_fault expected = worst_of(dtype, bytes + offset, length);
+        with_nan += expected == FLOATS_NAN;
+        with_infinity += expected == FLOATS_INFINITE;
+        assert_int_equal(scan_floats(reading, dtype, offset, length), expected);
         assert_int_equal(scan_crc32(reading, offset, length), libdeflate_crc32(0, bytes + offset, length));
     }
     assert_in_range(with_nan, 600, 5400);
+    assert_in_range(with_infinity, 10, 5400);
     format_scan_free(scan);
 }
 

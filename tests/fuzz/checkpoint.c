@@ -69,8 +69,16 @@ static void judge(struct arena *arena, struct blobs *blobs, struct files *files,
         file->report = judged[i].report;
     }
     struct layout_set set;
-    if (layouts_judge_set(judged, files->count, &set, err) == RC_OK && set.found)
-        require_json(arena, arena_json(arena, set.found));
+    struct layout_set by_names;
+    enum rc rc = layouts_judge_set(arena, judged, files->count, &set, err);
+    REQUIRE(rc == RC_OK || rc == RC_INCOMPLETE_CHECKPOINT);
+    rc = layouts_judge_names(arena, judged, files->count, &by_names, err);
+    REQUIRE(rc == RC_OK || rc == RC_INCOMPLETE_CHECKPOINT);
+    if (set.found)
+        require_json(arena, set.found);
+    require_json(arena, set.doubts);
+    require_json(arena, set.shape);
+    REQUIRE(!layouts_is_smaller(arena, set.shape, set.shape, "") && !layouts_lost_weights(set.shape, set.shape));
 }
 
 static void export(struct blobs *blobs, const struct files *files, struct err *err)

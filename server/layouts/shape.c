@@ -1,0 +1,124 @@
+/* A checkpoint's shape: the little that is needed to tell whether a later one has lost something. It is stored with the
+ * checkpoint, so add members and never rename them.
+ *
+ *   size, files   in all
+ *   tensors       true if any has elements, or may have
+ *   unread        true if some file's tensors are not known, so that it may have any role
+ *   ranks         {"file", "ranks"} of the family with the most
+ *   roles         the same for each role that it has
+ *   flaws         the signs that it is unfinished, from their kind to a message */
+#include "server/layouts/set.h"
+
+static json_t *holder(const char *file, size_t ranks)
+{
+    return json_pack("{s:o, s:I}", "file", json_from_text(file), "ranks", (json_int_t)ranks);
+}
+
+json_t *shape_new(struct arena *arena, const struct member *members, size_t count)
+{
+    json_t *roles = json_object();
+    uint64_t size = 0;
+    bool tensors = false;
+    bool unread = false;
+    for (const struct member *member = members; member < members + count; member++) {
+        size += member->size;
+        tensors |= member->has_tensors;
+        unread |= member->unread;
+        for (enum file_role role = 0; role < ROLE_COUNT; role++)
+            if (member->roles >> role & 1 && !json_object_get(roles, file_role_name(role)))
+                json_object_set_new(roles, file_role_name(role), holder(member->path, 1));
+    }
+    return arena_json(arena,
+                      json_pack("{s:I, s:I, s:b, s:b, s:o, s:{}}", "size", (json_int_t)size, "files", (json_int_t)count,
+                                "tensors", tensors, "unread", unread, "roles", roles, "flaws"));
+}
+
+static json_int_t number(const json_t *object, const char *key)
+{
+    return json_integer_value(json_object_get(object, key));
+}
+
+static void keep_most(json_t *object, const char *key, const char *family, size_t ranks)
+{
+    if ((json_int_t)ranks > number(json_object_get(object, key), "ranks"))
+        json_object_set_new(object, key, holder(family, ranks));
+}
+
+void shape_note_ranks(json_t *shape, unsigned roles, const char *family, size_t ranks)
+{
+    keep_most(shape, "ranks", family, ranks);
+    for (enum file_role role = 0; role < ROLE_COUNT; role++)
+        if (roles >> role & 1)
+            keep_most(json_object_get(shape, "roles"), file_role_name(role), family, ranks);
+}
+
+static const char *fewer_ranks(struct arena *arena, const json_t *has, const json_t *had, const char *other_has)
+{
+    json_int_t ranks = has ? number(has, "ranks") : 1;
+    if (ranks >= number(had, "ranks"))
+        return NULL;
+    if (!has)
+        return arena_printf(arena, "it is from one rank, where %s %lld of %s", other_has, number(had, "ranks"),
+                            json_member_text(had, "file"));
+    return arena_printf(arena, "it has %lld of %s where %s %lld", ranks, json_member_text(had, "file"), other_has,
+                        number(had, "ranks"));
+}
+
+/* The lesser roles are known mostly by names, and a file that was only renamed is no loss. */
+static bool absence_counts(enum file_role role, const json_t *shape, const json_t *before)
+{
+    if (json_is_true(json_object_get(shape, "unread")))
+        return false;
+    return role <= ROLE_OPTIMIZER || number(shape, "files") < number(before, "files");
+}
+
+const char *layouts_lacks_part(struct arena *arena, const json_t *shape, const json_t *before, const char *other_has)
+{
+    const char *reason =
+        fewer_ranks(arena, json_object_get(shape, "ranks"), json_object_get(before, "ranks"), other_has);
+    for (enum file_role role = 0; role < ROLE_COUNT && !reason; role++) {
+        const json_t *has = json_object_get(json_object_get(shape, "roles"), file_role_name(role));
+        const json_t *had = json_object_get(json_object_get(before, "roles"), file_role_name(role));
+        if (has && had)
+            reason = fewer_ranks(arena, has, had, other_has);
+        else if (had && absence_counts(role, shape, before))
+            reason = arena_printf(arena, "it lacks %s, or any other file with the %s%s that %s",
+                                  json_member_text(had, "file"), file_role_name(role),
+                                  role == ROLE_WEIGHTS ? "" : " state", other_has);
+    }
+    return reason;
+}
+
+const char *layouts_is_smaller(struct arena *arena, const json_t *shape, const json_t *before, const char *other_has)
+{
+    const char *reason = layouts_lacks_part(arena, shape, before, other_has);
+    json_int_t size = number(shape, "size");
+    json_int_t size_before = number(before, "size");
+    if (reason || size >= size_before - size)
+        return reason;
+    char now[NUMBER_TEXT_SIZE];
+    char then[NUMBER_TEXT_SIZE];
+    return arena_printf(arena, "it has %s, under half of the %s that %s", format_size((uint64_t)size, now),
+                        format_size((uint64_t)size_before, then), other_has);
+}
+
+const char *layouts_looks_unfinished(const json_t *shape, const json_t *before)
+{
+    const char *kind;
+    json_t *message;
+    json_object_foreach (json_object_get(shape, "flaws"), kind, message)
+        if (!json_object_get(json_object_get(before, "flaws"), kind))
+            return json_string_value(message);
+    return NULL;
+}
+
+bool layouts_lost_weights(const json_t *shape, const json_t *before)
+{
+    return !json_is_true(json_object_get(shape, "tensors")) &&
+           json_object_get(json_object_get(before, "roles"), file_role_name(ROLE_WEIGHTS));
+}
+
+void layouts_note_world_size(json_t *shape, int64_t world_size)
+{
+    keep_most(shape, "ranks", "the ranks' reports", (size_t)world_size);
+}
