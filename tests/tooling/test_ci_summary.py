@@ -29,7 +29,10 @@ def ending(root, tests):
     files = {
         "Makefile": f"all:\ntest:\n\t{sys.executable} -m pytest -q -n 1 -p harness.skips test_given.py\n",
         "test_given.py": tests,
-        "tests/envs/none.txt": "# Only for the benchmarks.\n",
+        "tests/envs/peer.txt": "# Only for the benchmarks.\n",
+        "tests/envs/heavy.txt": "# For the slow tests.\n",
+        "tests/envs/light.txt": "# For every run.\n# Also for the slow tests.\n",
+        "scripts/conda-env": '#!/bin/sh\necho "$1" >>created\n',
         "scripts/install-packages": "#!/bin/sh\n",
     }
     for path, text in files.items():
@@ -57,3 +60,8 @@ def test_it_ends_with_what_was_skipped_and_why(tmp_path):
 def test_it_says_so_when_nothing_was_skipped(tmp_path, body, status, word):
     found, (stage, *_, last) = ending(tmp_path, f"def test_one(): {body}\n")
     assert (found, stage.split()[-1], last) == (status, word, "No test was skipped.")
+
+
+def test_it_creates_no_environment_that_only_benchmarks_or_slow_tests_use(tmp_path):
+    ending(tmp_path, "def test_one(): pass\n")
+    assert (tmp_path / "created").read_text() == "light\n"
