@@ -6,7 +6,7 @@ OUT_DIR/expected.json then holds, for each variant:
     best    the step or epoch of the best save, or null where the framework names none
     metric  the name that the framework chose the best by, or null
     mode    "min", "max" or null
-    curves  the names that it logged
+    curves  the names that it logged: TensorBoard's scalars, and the columns of a CSV log but for epoch and step
 
 A variant that is a single save has the one path ".".
 
@@ -47,6 +47,8 @@ os.environ.update(
     KERAS_HOME=str(SCRATCH / "keras"),
     MPLCONFIGDIR=str(SCRATCH / "matplotlib"),
     OMP_NUM_THREADS="1",
+    RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",  # On Linux too, this keeps Ray on loopback.
+    RAY_USAGE_STATS_ENABLED="0",
     TF_CPP_MIN_LOG_LEVEL="2",
     TOKENIZERS_PARALLELISM="false",
     TORCH_EXTENSIONS_DIR=str(SCRATCH / "extensions"),
