@@ -27,14 +27,9 @@ static enum rc refuse_stray_body(const struct route *route, struct err *err)
     return err_hint(err, "Put its options in the query instead: %s.", route->query);
 }
 
-enum rc body_check_size(const struct exchange *exchange, uint64_t size, struct err *err)
+static enum rc check_limit(const struct exchange *exchange, uint64_t size, struct err *err)
 {
     const struct route *route = exchange->req.route;
-    if (route->body == BODY_STREAM || body_is_ignored(exchange))
-        return RC_OK;
-    if (route->body == BODY_NONE)
-        return size > STRAY_BODY_MAX_BYTES ? refuse_stray_body(route, err) : RC_OK;
-
     uint64_t limit = route->max_body_bytes ? route->max_body_bytes : exchange->server->config->max_json_bytes;
     if (size <= limit)
         return RC_OK;
@@ -44,22 +39,58 @@ enum rc body_check_size(const struct exchange *exchange, uint64_t size, struct e
                     route->max_body_bytes ? "" : ", or raise the server's --max-json-size");
 }
 
-enum rc body_take(struct exchange *exchange, const char *bytes, size_t length, struct err *err)
+enum rc body_check_size(const struct exchange *exchange, uint64_t size, struct err *err)
+{
+    const struct route *route = exchange->req.route;
+    if (route->body == BODY_STREAM || body_is_ignored(exchange))
+        return RC_OK;
+    if (route->body == BODY_NONE)
+        return size > STRAY_BODY_MAX_BYTES ? refuse_stray_body(route, err) : RC_OK;
+    return check_limit(exchange, size, err);
+}
+
+/* Raises the exchange's share of the budget to `bytes`. */
+static enum rc claim(struct exchange *exchange, uint64_t bytes, struct err *err)
 {
     struct http_server *server = exchange->server;
-    if (body_is_ignored(exchange))
+    if (bytes <= exchange->claimed_bytes)
         return RC_OK;
-    if (body_check_size(exchange, exchange->received_bytes, err))
-        return err->code;
-
+    uint64_t more = bytes - exchange->claimed_bytes;
     uint64_t budget = max_u64(BUDGET_IN_BODIES * server->config->max_json_bytes, BUDGET_MIN_BYTES);
-    if (server->buffered_bytes + length > budget && exchange->received_bytes > ALWAYS_ALLOWED_BYTES) {
+    if (server->buffered_bytes + more > budget && bytes > ALWAYS_ALLOWED_BYTES) {
         body_release(exchange);
         return err_set(err, RC_BUSY, "the server is holding too many large request bodies");
     }
-    server->buffered_bytes += length;
+    server->buffered_bytes += more;
+    exchange->claimed_bytes = bytes;
+    return RC_OK;
+}
+
+static enum rc keep(struct exchange *exchange, const void *bytes, size_t length, struct err *err)
+{
+    if (claim(exchange, exchange->body.length + length, err))
+        return err->code;
     buf_add(&exchange->body, bytes, length);
     return RC_OK;
+}
+
+enum rc body_take(struct exchange *exchange, const char *bytes, size_t length, struct err *err)
+{
+    if (body_is_ignored(exchange))
+        return RC_OK;
+    return body_check_size(exchange, exchange->received_bytes, err) ? err->code : keep(exchange, bytes, length, err);
+}
+
+enum rc request_keep_body(struct request *req, const void *bytes, size_t length, struct err *err)
+{
+    struct exchange *exchange = req->exchange;
+    uint64_t size = exchange->body_size == SIZE_UNKNOWN ? exchange->received_bytes : exchange->body_size;
+    return check_limit(exchange, size, err) ? err->code : keep(exchange, bytes, length, err);
+}
+
+enum rc request_claim_memory(struct request *req, uint64_t bytes, struct err *err)
+{
+    return claim(req->exchange, bytes, err);
 }
 
 enum rc body_finish(const struct exchange *exchange, struct err *err)
@@ -72,7 +103,8 @@ enum rc body_finish(const struct exchange *exchange, struct err *err)
 
 void body_release(struct exchange *exchange)
 {
-    exchange->server->buffered_bytes -= exchange->body.length;
+    exchange->server->buffered_bytes -= exchange->claimed_bytes;
+    exchange->claimed_bytes = 0;
     buf_free(&exchange->body);
     exchange->body = (struct buf){ 0 };
 }

@@ -60,6 +60,7 @@ struct exchange {
     bool expects_continue;
     bool bad_framing; /* the end of the body cannot be found, so the connection must close */
     struct buf body;
+    uint64_t claimed_bytes; /* its share of the server's budget for bodies */
     uint64_t received_bytes;
     uint64_t sent_bytes;
 

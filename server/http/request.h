@@ -44,6 +44,11 @@ uint64_t request_body_size(const struct request *req);
 bool request_expects_continue(const struct request *req);
 /* A BODY_BUFFERED body, NUL-terminated. */
 const char *request_body(const struct request *req, size_t *out_length);
+/* For a BODY_STREAM route whose body turns out to be one to hold: adds a piece to request_body, under the same limits.
+ */
+MUST_CHECK enum rc request_keep_body(struct request *req, const void *bytes, size_t length, struct err *err);
+/* For one that holds what it makes of its body: counts `bytes`, the total so far, against the budget for all bodies. */
+MUST_CHECK enum rc request_claim_memory(struct request *req, uint64_t bytes, struct err *err);
 /* The body as JSON, whatever its Content-Type. An empty body reads as {}. */
 MUST_CHECK enum rc request_json(struct request *req, json_t **out, struct err *err);
 MUST_CHECK enum rc request_fields(struct request *req, const struct field *fields, struct err *err);
