@@ -2,12 +2,11 @@
 
 #include <math.h>
 
-#include "common/names.h"
 #include "server/api/api.h"
+#include "server/api/metric_logs.h"
 #include "server/api/paging.h"
 #include "server/api/series.h"
 #include "server/api/views.h"
-#include "server/metrics/metric_rows.h"
 #include "server/registry/curves.h"
 #include "server/registry/runs.h"
 
@@ -29,31 +28,6 @@ json_t *json_add_summary(json_t *object, const struct curve_summary *summary)
     json_object_set_new(object, "min", json_from_extreme(summary->min));
     json_object_set_new(object, "max", json_from_extreme(summary->max));
     return object;
-}
-
-static enum decimal_mark mark_named(const char *name)
-{
-    if (!name)
-        return DECIMAL_UNKNOWN;
-    return text_equal(name, "comma") ? DECIMAL_COMMA : DECIMAL_POINT;
-}
-
-static enum rc log_metrics(struct request *req, struct err *err)
-{
-    struct call call = api_call(req);
-    const char *attempt = request_query(req, "attempt");
-    size_t length = 0;
-    const char *body = request_body(req, &length);
-    const char *mark = NULL;
-    struct point_batch batch;
-    if (run_check_name(api_run_name(req), err) || (attempt && name_check_attempt(attempt, err)) ||
-        api_query_choice(req, "decimal", "point, comma", &mark, err) ||
-        metric_rows_parse(req->arena, body, length, mark_named(mark), &batch, err) ||
-        curves_log(&call, api_run_name(req), attempt, &batch, &attempt, err))
-        return err->code;
-    return reply_json(req, 200,
-                      json_pack("{s:s, s:I, s:I, s:o}", "attempt", attempt, "rows", (json_int_t)batch.rows, "points",
-                                (json_int_t)batch.count, "ignored", strings_to_json(&batch.ignored)));
 }
 
 static json_t *spans_to_json(struct spans spans)
@@ -89,7 +63,7 @@ static enum rc list_names(struct request *req, struct call *call, const struct c
     return reply_json(req, 200, body);
 }
 
-static enum rc read_window(const struct request *req, struct curve_window *out, struct err *err)
+enum rc api_curve_window(const struct request *req, struct curve_window *out, struct err *err)
 {
     *out = WHOLE_CURVE;
     out->attempt = request_query(req, "attempt");
@@ -110,7 +84,7 @@ static enum rc get_metrics(struct request *req, struct err *err)
     struct run run;
     int64_t points = 0;
     const char *format = "json";
-    if (read_window(req, &window, err) || request_query_int(req, "points", 1, INT64_MAX, &points, err) ||
+    if (api_curve_window(req, &window, err) || request_query_int(req, "points", 1, INT64_MAX, &points, err) ||
         api_query_choice(req, "format", "json, csv", &format, err) ||
         run_get(&call, api_run_name(req), SCOPE_READ, &run, err) || curve_view_open(&call, &run, window, view, err))
         return err->code;
@@ -134,11 +108,13 @@ const struct route api_metrics_routes[] = {
     { .method = "POST",
       .path = RUN_PATH "/metrics",
       .scope = SCOPE_WRITE,
-      .query = "attempt decimal",
-      .body = BODY_BUFFERED,
-      .handle = log_metrics,
-      .summary = "Log rows of metrics, as JSON, JSON Lines or CSV",
-      .takes = "MetricRows|text",
+      .query = "attempt name prefix step_offset from to decimal",
+      .body = BODY_STREAM,
+      .begin = api_log_begin,
+      .chunk = api_log_chunk,
+      .handle = api_log_finish,
+      .summary = "Log metrics, as JSON, JSON Lines, CSV or a TensorBoard event file",
+      .takes = "MetricRows|text|bytes",
       .returns = "200:MetricsLogged" },
     { .method = "GET",
       .path = RUN_PATH "/metrics",

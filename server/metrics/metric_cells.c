@@ -2,19 +2,23 @@
 
 #include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
 #include "common/clock.h"
-#include "common/names.h"
-
-#define EARLIEST_UNIX_S 1e8 /* 1973; a smaller `time` is a duration, and so a metric like any other */
-#define LATEST_UNIX_S 1e11  /* the year 5138; a larger one is in a finer unit */
 
 static const char *const STEP_NAMES[] = {
     "step", "global_step", "trainer/global_step", "train/global_step", "_step", "steps", "iteration", "iter", NULL,
 };
+static const char *const RAY_STEP_NAMES[] = { "training_iteration", NULL };
+static const char *const EPOCH_NAMES[] = { "epoch", "epochs", "train/epoch", NULL };
+static const char *const *const NAMES_OF_KIND[] = {
+    [STEP_EPOCH] = EPOCH_NAMES,
+    [STEP_RAY_ITERATION] = RAY_STEP_NAMES,
+    [STEP_PROPER] = STEP_NAMES,
+};
+static const char *const RAY_LABEL_NAMES[] = { "trial_id", "experiment_id", "hostname", "node_ip", NULL };
+static const char *const RUN_NAMES[] = { "run_id", "run id", "run_uuid", "trial_id", "run", NULL };
 static const char *const TIME_NAMES[] = { "time", "timestamp", "_timestamp", "wall_time", "wall time", NULL };
 /* A row in long form has its metric's name in one of these, beside a `value`. */
 static const char *const LABEL_NAMES[] = { "metric", "name", "key", "tag", NULL };
@@ -33,9 +37,17 @@ static int rank_among(const char *const *names, const char *name)
     return 0;
 }
 
-int step_name_rank(const char *name)
+enum step_kind step_kind_of(const char *name)
 {
-    return rank_among(STEP_NAMES, name);
+    enum step_kind kind = STEP_PROPER;
+    while (kind != NOT_A_STEP && !rank_among(NAMES_OF_KIND[kind], name))
+        kind--;
+    return kind;
+}
+
+bool is_ray_label(const char *name)
+{
+    return rank_among(RAY_LABEL_NAMES, name) > 0;
 }
 
 static const struct cell *find_cell(const struct cell *cells, size_t count, const char *const *names)
@@ -58,12 +70,28 @@ void cell_read_number(struct cell *cell, const char *digits)
     cell->is_exact = cell->is_number && parse_i64(digits, &cell->exact);
 }
 
+/* Epochs and steps are different scales, so all rows of a body must use the same one. */
+static enum rc find_step(struct row_reader *reader, const struct cell *cells, size_t count, const struct cell **out,
+                         struct err *err)
+{
+    enum step_kind kind = STEP_PROPER;
+    while (kind != NOT_A_STEP && !(*out = find_cell(cells, count, NAMES_OF_KIND[kind])))
+        kind--;
+    if (reader->step_kind == NOT_A_STEP)
+        reader->step_kind = kind;
+    if (kind != NOT_A_STEP && kind == reader->step_kind)
+        return RC_OK;
+    if (kind > reader->step_kind)
+        err_set(err, RC_BAD_REQUEST, "it has %s, but the rows before it have no step, only %s", (*out)->name,
+                NAMES_OF_KIND[reader->step_kind][0]);
+    else
+        err_set(err, RC_BAD_REQUEST, "it has no step");
+    err_hint(err, "Give every row one, as in {\"step\": 10, \"loss\": 2.1}.");
+    return RC_BAD_REQUEST;
+}
+
 static enum rc read_step(const struct cell *cell, int64_t *out, struct err *err)
 {
-    if (!cell) {
-        err_set(err, RC_BAD_REQUEST, "it has no step");
-        return err_hint(err, "Give every row one, as in {\"step\": 10, \"loss\": 2.1}.");
-    }
     bool is_whole =
         cell->is_number && cell->number >= 0 && cell->number <= 0x1p53 && cell->number == floor(cell->number);
     if (cell->is_exact ? cell->exact >= 0 : is_whole) {
@@ -75,6 +103,9 @@ static enum rc read_step(const struct cell *cell, int64_t *out, struct err *err)
     if (cell->text)
         shown = cell->text;
     err_set(err, RC_BAD_REQUEST, "its %s is '%.60s'", cell->name, shown);
+    if (step_kind_of(cell->name) == STEP_EPOCH)
+        return err_hint(err, "Without a step, the epoch stands in for it and must be a whole number. Add a step to "
+                             "every row, or correct this one.");
     return err_hint(err, "A step is a whole number from 0 to 2^63-1. Correct or remove that row.");
 }
 
@@ -101,58 +132,7 @@ static bool read_time(const struct cell *cell, int64_t *out_us)
 {
     if (!cell->is_number)
         return cell->text && read_time_text(cell->text, out_us);
-    double seconds = cell->number;
-    for (int finer = 0; finer < 3 && seconds >= LATEST_UNIX_S; finer++)
-        seconds /= 1000;
-    if (!(seconds >= EARLIEST_UNIX_S && seconds < LATEST_UNIX_S))
-        return false;
-    *out_us = llround(seconds * 1e6);
-    return true;
-}
-
-struct batch_builder batch_begin(struct arena *arena)
-{
-    return (struct batch_builder){ .arena = arena, .name_indexes = arena_json(arena, json_object()) };
-}
-
-static enum rc index_of_name(struct batch_builder *builder, const char *name, uint32_t *out, struct err *err)
-{
-    const json_t *known = json_object_get(builder->name_indexes, name);
-    struct strings *names = &builder->batch.names;
-    *out = (uint32_t)(known ? (size_t)json_integer_value(known) : names->count);
-    if (known)
-        return RC_OK;
-    if (name_check_metric(name, err))
-        return err->code;
-    if (names->count == RUN_MOST_CURVES) {
-        err_set(err, RC_TOO_LARGE, "a run has at most %d metric names", RUN_MOST_CURVES);
-        return err_hint(err, "Keep what changes, such as the step, out of the names.");
-    }
-    json_object_set_new(builder->name_indexes, name, json_integer(*out));
-    strings_add(builder->arena, names, arena_strdup(builder->arena, name));
-    return RC_OK;
-}
-
-static enum rc add_point(struct batch_builder *builder, const char *name, struct logged_point point, struct err *err)
-{
-    struct point_batch *batch = &builder->batch;
-    if (batch->count == BATCH_MOST_POINTS) {
-        err_set(err, RC_TOO_LARGE, "a request holds at most %d points", BATCH_MOST_POINTS);
-        return err_hint(err, "Send the rows in several requests.");
-    }
-    if (index_of_name(builder, name, &point.name, err))
-        return err->code;
-    point.order = (uint32_t)batch->count;
-    batch->points = arena_grow(builder->arena, batch->points, batch->count, sizeof point);
-    batch->points[batch->count++] = point;
-    return RC_OK;
-}
-
-static void note_ignored(struct batch_builder *builder, const char *name)
-{
-    struct strings *ignored = &builder->batch.ignored;
-    if (ignored->count < BATCH_MOST_IGNORED && !strings_contain(ignored, name))
-        strings_add(builder->arena, ignored, arena_strdup(builder->arena, name));
+    return unix_time_read(cell->number, out_us);
 }
 
 static bool any_is_number(const struct cell *cells, size_t count)
@@ -163,15 +143,34 @@ static bool any_is_number(const struct cell *cells, size_t count)
     return false;
 }
 
-enum rc batch_add_row(struct batch_builder *builder, const struct cell *cells, size_t count, struct err *err)
+static void note_place(struct row_reader *reader, const struct cell *cells, size_t count, const struct cell *step_cell,
+                       int64_t step)
+{
+    const struct cell *epoch = find_cell(cells, count, EPOCH_NAMES);
+    const struct cell *run = find_cell(cells, count, RUN_NAMES);
+    const struct row_place place = {
+        .step = step,
+        .step_name = step_cell->name,
+        .step_is_epoch = epoch == step_cell,
+        .epoch = epoch && epoch != step_cell && epoch->is_number ? epoch->number : NAN,
+        .run = run ? run->text : NULL,
+    };
+    row_order_note(&reader->order, reader->builder.arena, &place);
+}
+
+enum rc rows_add(struct row_reader *reader, const struct cell *cells, size_t count, struct err *err)
 {
     if (!any_is_number(cells, count))
         return RC_OK; /* a blank row, or a remark */
 
+    struct batch_builder *builder = &reader->builder;
     struct logged_point point = { 0 };
-    const struct cell *step = find_cell(cells, count, STEP_NAMES);
-    if (read_step(step, &point.step, err))
+    const struct cell *step = NULL;
+    if (find_step(reader, cells, count, &step, err) || read_step(step, &point.step, err))
         return err->code;
+    if (builder->batch.rows == 0 && reader->step_kind != STEP_PROPER)
+        batch_notice(builder, "The rows have no step, so '%s' is used as the step.", step->name);
+    note_place(reader, cells, count, step, point.step);
     const struct cell *time = find_cell(cells, count, TIME_NAMES);
     if (time && !read_time(time, &point.time_us))
         time = NULL;
@@ -186,41 +185,21 @@ enum rc batch_add_row(struct batch_builder *builder, const struct cell *cells, s
             continue;
         point.value = cell->number;
         if (!cell->is_number)
-            note_ignored(builder, cell->name);
-        else if (add_point(builder, label && cell == value ? label->text : cell->name, point, err))
+            batch_ignore(builder, cell->name);
+        else if (batch_add_point(builder, label && cell == value ? label->text : cell->name, point, err))
             return err->code;
     }
     return RC_OK;
 }
 
-static int compare_points(const void *left, const void *right)
+enum rc rows_finish(struct row_reader *reader, struct point_batch *out, struct err *err)
 {
-    const struct logged_point *a = left;
-    const struct logged_point *b = right;
-    if (a->name != b->name)
-        return a->name < b->name ? -1 : 1;
-    if (a->step != b->step)
-        return a->step < b->step ? -1 : 1;
-    return a->order < b->order ? -1 : 1;
-}
-
-enum rc batch_finish(struct batch_builder *builder, struct point_batch *out, struct err *err)
-{
-    struct point_batch *batch = &builder->batch;
-    if (batch->rows == 0) {
+    if (reader->builder.batch.rows == 0) {
         err_set(err, RC_BAD_REQUEST, "the body holds no rows of metrics");
         return err_hint(err,
                         "Send rows like {\"step\": 10, \"loss\": 2.1}, or a file with --data-binary @metrics.csv.");
     }
-    if (batch->count)
-        qsort(batch->points, batch->count, sizeof *batch->points, compare_points);
-    size_t kept = 0;
-    for (size_t i = 0; i < batch->count; i++) {
-        const struct logged_point *point = &batch->points[i];
-        if (i + 1 == batch->count || point[1].name != point->name || point[1].step != point->step)
-            batch->points[kept++] = *point;
-    }
-    batch->count = kept;
-    *out = *batch;
-    return RC_OK;
+    if (row_order_check(&reader->order, &reader->builder, err))
+        return err->code;
+    return batch_finish(&reader->builder, out, err);
 }

@@ -1,8 +1,8 @@
-/* What the JSON and CSV readers of metric_rows.h share: each turns its text into rows of named cells, and the builder
+/* What the JSON and CSV readers of metric_rows.h share: each turns its text into rows of named cells, and the reader
  * decides which cell is the step, which the time, and which are points. */
 #pragma once
 
-#include "server/metrics/metric_rows.h"
+#include "server/metrics/metric_order.h"
 
 struct cell {
     const char *name;
@@ -13,24 +13,30 @@ struct cell {
     int64_t exact;
 };
 
-struct batch_builder {
-    struct arena *arena;
-    struct point_batch batch;
-    json_t *name_indexes;
+/* What a cell's name can be to a row's step. The higher kind wins. */
+enum step_kind {
+    NOT_A_STEP,
+    STEP_EPOCH,
+    STEP_RAY_ITERATION,
+    STEP_PROPER,
 };
 
-struct batch_builder batch_begin(struct arena *arena);
-/* The cells are borrowed for the call. Leave out the empty ones. */
-MUST_CHECK enum rc batch_add_row(struct batch_builder *builder, const struct cell *cells, size_t count,
-                                 struct err *err);
-MUST_CHECK enum rc batch_finish(struct batch_builder *builder, struct point_batch *out, struct err *err);
+struct row_reader {
+    struct batch_builder builder;
+    struct row_order order;
+    enum step_kind step_kind; /* of every row. A header or the first row settles it */
+};
 
-/* 0 if a cell of this name cannot be the step; otherwise, the higher the better its claim. */
-int step_name_rank(const char *name);
+/* The cells are borrowed for the call. Leave out the empty ones. */
+MUST_CHECK enum rc rows_add(struct row_reader *reader, const struct cell *cells, size_t count, struct err *err);
+MUST_CHECK enum rc rows_finish(struct row_reader *reader, struct point_batch *out, struct err *err);
+
+enum step_kind step_kind_of(const char *name);
+/* Whether Ray Tune puts a label under this name, which can look like a number: 10.128.100.101 or 12e45678. */
+bool is_ray_label(const char *name);
 /* Sets the cell's number if `digits` is one, as a program would write it. */
 void cell_read_number(struct cell *cell, const char *digits);
 
 /* `text` is valid UTF-8 without NUL or BOM, and NUL-terminated. */
-MUST_CHECK enum rc metric_json_read(struct batch_builder *builder, const char *text, struct err *err);
-MUST_CHECK enum rc metric_csv_read(struct batch_builder *builder, const char *text, enum decimal_mark mark,
-                                   struct err *err);
+MUST_CHECK enum rc metric_json_read(struct row_reader *reader, const char *text, struct err *err);
+MUST_CHECK enum rc metric_csv_read(struct row_reader *reader, const char *text, struct err *err);

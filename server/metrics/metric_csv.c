@@ -29,6 +29,7 @@ struct table {
     struct strings columns;
     enum decimal_mark mark;
     struct cell *cells;
+    bool *is_label; /* for each column: it holds text, whatever that looks like */
 };
 
 static size_t line_end_length(const char *text)
@@ -126,15 +127,27 @@ static enum rc scan_record(struct scanner *scanner, struct err *err)
 /* NumPy puts "# " before a header. Our own export puts ' before what a spreadsheet would run as a formula. */
 static const char *column_name(const char *field, size_t index)
 {
-    if (index == 0 && field[0] == '#' && step_name_rank(skip_blanks(field + 1, '\0')))
+    if (index == 0 && field[0] == '#' && step_kind_of(skip_blanks(field + 1, '\0')))
         return skip_blanks(field + 1, '\0');
     return field + (field[0] == '\'' && field[1] && strchr("=+-@", field[1]));
 }
 
-static bool is_header(const struct scanner *scanner)
+/* The best step that the record would offer as a header. */
+static enum step_kind header_kind(const struct scanner *scanner)
 {
-    for (size_t i = 0; scanner->count > 1 && i < scanner->count; i++)
-        if (step_name_rank(column_name(scanner->fields[i], i)))
+    enum step_kind best = NOT_A_STEP;
+    for (size_t i = 0; scanner->count > 1 && i < scanner->count; i++) {
+        enum step_kind kind = step_kind_of(column_name(scanner->fields[i], i));
+        best = kind > best ? kind : best;
+    }
+    return best;
+}
+
+static bool has_number(const struct scanner *scanner)
+{
+    double number = 0;
+    for (size_t i = 0; i < scanner->count; i++)
+        if (parse_double(scanner->fields[i], &number))
             return true;
     return false;
 }
@@ -145,25 +158,54 @@ static void rewind_to(struct scanner *scanner, const char *at, size_t line)
     scanner->next_line = line;
 }
 
-/* Leaves the scanner, with the right separator, at the first line that has a step among its cells. */
+enum header_claim {
+    NO_CLAIM,
+    EPOCH_BESIDE_NUMBERS, /* more likely a line of settings, such as "epochs,10" */
+    STEP_BESIDE_NUMBERS,  /* perhaps a row with the word "step" in a cell */
+    EPOCH_AMONG_NAMES,
+    STEP_AMONG_NAMES,
+};
+
+static enum header_claim claim_of(const struct scanner *scanner)
+{
+    enum step_kind kind = header_kind(scanner);
+    if (kind == NOT_A_STEP)
+        return NO_CLAIM;
+    if (has_number(scanner))
+        return kind == STEP_PROPER ? STEP_BESIDE_NUMBERS : EPOCH_BESIDE_NUMBERS;
+    return kind == STEP_PROPER ? STEP_AMONG_NAMES : EPOCH_AMONG_NAMES;
+}
+
+/* Leaves the scanner, with the right separator, at the first line that has a step among its cells. A header with only
+ * an epoch will do if no header with a step follows it. */
 static enum rc find_header(struct scanner *scanner, const char *text, struct err *err)
 {
+    enum header_claim best = NO_CLAIM;
+    struct scanner header = { 0 };
+    bool settled = false;
     const char *at = text;
-    for (size_t line = 1; *at && line <= MOST_LINES_ABOVE_HEADER; line++) {
-        for (const char *separator = SEPARATORS; *separator; separator++) {
+    for (size_t line = 1; *at && line <= MOST_LINES_ABOVE_HEADER && !settled; line++) {
+        for (const char *separator = SEPARATORS; *separator && !settled; separator++) {
             AUTO_ERR struct err ignored = { 0 };
             scanner->separator = *separator;
             rewind_to(scanner, at, line);
-            if (scan_record(scanner, &ignored) == RC_OK && is_header(scanner)) {
-                rewind_to(scanner, at, line);
-                return RC_OK;
-            }
+            enum header_claim claim = scan_record(scanner, &ignored) == RC_OK ? claim_of(scanner) : NO_CLAIM;
+            if (claim <= best)
+                continue;
+            best = claim;
+            header = (struct scanner){ .at = at, .separator = *separator, .line = line };
+            settled = claim == STEP_BESIDE_NUMBERS || claim == STEP_AMONG_NAMES;
         }
         at += strcspn(at, "\r\n");
         at += line_end_length(at);
     }
+    if (best != NO_CLAIM) {
+        scanner->separator = header.separator;
+        rewind_to(scanner, header.at, header.line);
+        return RC_OK;
+    }
     size_t shown = min_u64(strcspn(text, "\r\n"), 80);
-    err_set(err, RC_BAD_REQUEST, "the body is neither JSON nor CSV with a step column: it starts with '%.*s'",
+    err_set(err, RC_BAD_REQUEST, "the body is neither JSON nor CSV with an epoch or step column: it starts with '%.*s'",
             (int)shown, text);
     return err_hint(err, "Start CSV with a header such as step,loss and send it with --data-binary @FILE.");
 }
@@ -172,6 +214,7 @@ static enum rc read_header(struct arena *arena, struct table *table, struct err 
 {
     const struct scanner *scanner = table->scanner;
     AUTO_JSON json_t *seen = json_object();
+    bool is_from_ray = false;
     table->columns = (struct strings){ 0 };
     for (size_t i = 0; i < scanner->count; i++) {
         const char *name = column_name(scanner->fields[i], i);
@@ -180,8 +223,11 @@ static enum rc read_header(struct arena *arena, struct table *table, struct err 
             return err_hint(err, "Rename or remove one of them.");
         }
         json_object_set_new(seen, name, json_true());
+        is_from_ray |= step_kind_of(name) == STEP_RAY_ITERATION;
         strings_add(arena, &table->columns, arena_strdup(arena, name));
     }
+    for (size_t i = 0; i < table->columns.count; i++)
+        table->is_label[i] = is_from_ray && is_ray_label(table->columns.items[i]);
     return RC_OK;
 }
 
@@ -192,15 +238,16 @@ static enum rc refuse_mark(const struct scanner *scanner, const char *cell, cons
 }
 
 /* One pass over all cells. A comma that no cell explains is refused; a point that none explains is a decimal point. */
-static enum rc find_mark(struct scanner *scanner, enum decimal_mark *out, struct err *err)
+static enum rc find_mark(const struct table *table, enum decimal_mark *out, struct err *err)
 {
+    struct scanner *scanner = table->scanner;
     AUTO_ERR struct err doubt = { 0 };
     char plain[PLAIN_NUMBER_SIZE];
     while (*scanner->at) {
         if (scan_record(scanner, err))
             return err->code;
         for (size_t i = 0; i < scanner->count; i++) {
-            const char *cell = scanner->fields[i];
+            const char *cell = table->is_label[i] ? "" : scanner->fields[i];
             enum decimal_mark mark = sheet_number_mark(cell);
             if (mark != DECIMAL_UNKNOWN && *out != DECIMAL_UNKNOWN && mark != *out)
                 return refuse_mark(scanner, cell, "has another decimal mark than the numbers before it", err);
@@ -221,6 +268,8 @@ static enum rc read_cell(const struct table *table, size_t column, struct cell *
     enum decimal_mark other = table->mark == DECIMAL_COMMA ? DECIMAL_POINT : DECIMAL_COMMA;
     char plain[PLAIN_NUMBER_SIZE];
     *out = (struct cell){ .name = table->columns.items[column], .text = text };
+    if (table->is_label[column])
+        return RC_OK;
     if (sheet_number_plain(text, table->mark, plain))
         cell_read_number(out, plain);
     else if (sheet_number_plain(text, other, plain))
@@ -230,7 +279,7 @@ static enum rc read_cell(const struct table *table, size_t column, struct cell *
     return RC_OK;
 }
 
-static enum rc read_row(struct batch_builder *builder, struct table *table, struct err *err)
+static enum rc read_row(struct row_reader *reader, struct table *table, struct err *err)
 {
     const struct scanner *scanner = table->scanner;
     if (scanner->count > table->columns.count) {
@@ -245,57 +294,57 @@ static enum rc read_row(struct batch_builder *builder, struct table *table, stru
         if (!is_empty && read_cell(table, i, &table->cells[count++], err))
             return err->code;
     }
-    if (batch_add_row(builder, table->cells, count, err))
+    if (rows_add(reader, table->cells, count, err))
         return err_prefix(err, "line %zu", scanner->line);
     return RC_OK;
 }
 
 /* A log that was appended to after a restart repeats its header, perhaps with other columns. */
-static bool is_header_again(const struct scanner *scanner)
+static bool is_header_again(const struct row_reader *reader, const struct scanner *scanner)
 {
-    double number = 0;
-    if (!is_header(scanner))
-        return false;
-    for (size_t i = 0; i < scanner->count; i++)
-        if (parse_double(scanner->fields[i], &number))
-            return false;
-    return true;
+    return header_kind(scanner) >= reader->step_kind && !has_number(scanner);
 }
 
-static enum rc read_table(struct batch_builder *builder, struct table *table, const char *text, struct err *err)
+static enum rc read_table(struct row_reader *reader, struct table *table, const char *text, struct err *err)
 {
     struct scanner *scanner = table->scanner;
     if (find_header(scanner, text, err))
         return err->code;
-    const char *header = scanner->at;
-    size_t header_line = scanner->next_line;
-    if (table->mark == DECIMAL_UNKNOWN && (scan_record(scanner, err) || find_mark(scanner, &table->mark, err)))
+    if (scan_record(scanner, err) || read_header(reader->builder.arena, table, err))
+        return err->code;
+    reader->step_kind = header_kind(scanner);
+    const char *rows = scanner->at;
+    size_t rows_line = scanner->next_line;
+    if (table->mark == DECIMAL_UNKNOWN && find_mark(table, &table->mark, err))
         return err->code;
 
-    rewind_to(scanner, header, header_line);
+    rewind_to(scanner, rows, rows_line);
     while (*scanner->at) {
         if (scan_record(scanner, err))
             return err->code;
-        if (scanner->line == header_line || is_header_again(scanner)) {
-            if (read_header(builder->arena, table, err))
+        if (is_header_again(reader, scanner)) {
+            if (read_header(reader->builder.arena, table, err))
                 return err->code;
-        } else if (scanner->count && scanner->fields[0][0] != '#' && read_row(builder, table, err)) {
+        } else if (scanner->count && scanner->fields[0][0] != '#' && read_row(reader, table, err)) {
             return err->code;
         }
     }
-    if (builder->batch.count > 0)
+    if (!batch_is_blank(&reader->builder))
         return RC_OK;
     err_set(err, RC_BAD_REQUEST, "the CSV has a header, but no rows with numbers beside the step");
     return err_hint(err, "Send the file with --data-binary @FILE: curl -d removes its line ends.");
 }
 
-enum rc metric_csv_read(struct batch_builder *builder, const char *text, enum decimal_mark mark, struct err *err)
+enum rc metric_csv_read(struct row_reader *reader, const char *text, struct err *err)
 {
     AUTO_FREE const char **fields = xmalloc(MOST_COLUMNS * sizeof *fields);
     AUTO_FREE struct cell *cells = xmalloc(MOST_COLUMNS * sizeof *cells);
+    AUTO_FREE bool *is_label = xcalloc(MOST_COLUMNS, sizeof *is_label);
     struct scanner scanner = { .fields = fields };
-    struct table table = { .scanner = &scanner, .mark = mark, .cells = cells };
-    enum rc rc = read_table(builder, &table, text, err);
+    struct table table = {
+        .scanner = &scanner, .mark = reader->builder.options.mark, .cells = cells, .is_label = is_label
+    };
+    enum rc rc = read_table(reader, &table, text, err);
     buf_free(&scanner.text);
     return rc;
 }

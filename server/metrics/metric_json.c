@@ -1,4 +1,5 @@
-/* Rows in JSON: an object, an array of them, one after another, or a Trainer's trainer_state.json. */
+/* Rows in JSON: an object, an array of them, one after another, a Trainer's trainer_state.json, or
+ * TensorBoard's export of one curve. */
 #include <string.h>
 
 #include "common/json.h"
@@ -11,6 +12,7 @@ struct row {
     struct arena *arena;
     struct cell *cells;
     size_t count;
+    bool is_from_ray;
 };
 
 static void add_cell(struct row *row, const char *name, const json_t *value)
@@ -19,7 +21,8 @@ static void add_cell(struct row *row, const char *name, const json_t *value)
     cell.is_number = json_to_double(value, &cell.number);
     if (!cell.is_number && json_is_string(value)) {
         cell.text = json_string_value(value);
-        cell_read_number(&cell, cell.text);
+        if (!row->is_from_ray || !is_ray_label(name))
+            cell_read_number(&cell, cell.text);
     }
     row->cells = arena_grow(row->arena, row->cells, row->count, sizeof cell);
     row->cells[row->count++] = cell;
@@ -43,27 +46,43 @@ static enum rc flatten(struct row *row, const char *prefix, json_t *object, stru
     return RC_OK;
 }
 
-static enum rc read_row(struct batch_builder *builder, json_t *object, struct err *err)
+static enum rc read_row(struct row_reader *reader, json_t *object, struct err *err)
 {
     if (!json_is_object(object)) {
         err_set(err, RC_BAD_REQUEST, "it is not an object");
         return err_hint(err, "Send rows like {\"step\": 10, \"loss\": 2.1}.");
     }
     AUTO_ARENA struct arena *arena = arena_new();
-    struct row row = { .arena = arena };
+    struct row row = { .arena = arena, .is_from_ray = json_object_get(object, "training_iteration") != NULL };
     if (flatten(&row, NULL, object, err))
         return err->code;
-    return batch_add_row(builder, row.cells, row.count, err);
+    return rows_add(reader, row.cells, row.count, err);
 }
 
-static enum rc read_value(struct batch_builder *builder, json_t *value, struct err *err)
+/* TensorBoard exports a point as a list of the three columns of its CSV. */
+static bool is_exported_point(const json_t *value)
+{
+    int64_t time_us = 0;
+    return json_array_size(value) == 3 && unix_time_read(json_number_value(json_array_get(value, 0)), &time_us);
+}
+
+static enum rc read_item(struct row_reader *reader, json_t *item, struct err *err)
+{
+    if (!is_exported_point(item))
+        return read_row(reader, item, err);
+    AUTO_JSON json_t *row = json_pack("{s:O, s:O, s:O}", "Wall time", json_array_get(item, 0), "Step",
+                                      json_array_get(item, 1), "Value", json_array_get(item, 2));
+    return read_row(reader, row, err);
+}
+
+static enum rc read_value(struct row_reader *reader, json_t *value, struct err *err)
 {
     json_t *history = json_object_get(value, "log_history");
     json_t *rows = json_is_array(history) ? history : value;
     if (!json_is_array(rows))
-        return read_row(builder, value, err);
+        return read_row(reader, value, err);
     for (size_t i = 0; i < json_array_size(rows); i++)
-        if (read_row(builder, json_array_get(rows, i), err))
+        if (read_item(reader, json_array_get(rows, i), err))
             return err_prefix(err, "row %zu", i + 1);
     return RC_OK;
 }
@@ -95,7 +114,7 @@ static size_t line_number_at(const char *text, const char *place)
     return line;
 }
 
-enum rc metric_json_read(struct batch_builder *builder, const char *text, struct err *err)
+enum rc metric_json_read(struct row_reader *reader, const char *text, struct err *err)
 {
     const char *first = text + strspn(text, JSON_SPACE);
     for (const char *at = first; *at;) {
@@ -103,7 +122,7 @@ enum rc metric_json_read(struct batch_builder *builder, const char *text, struct
         const char *next = at + length + strspn(at + length, JSON_SPACE ",");
         AUTO_JSON json_t *value = NULL;
         if (json_parse(at, length, JSON_DEFAULT_MAX_DEPTH, &value, err) == RC_OK &&
-            read_value(builder, value, err) == RC_OK) {
+            read_value(reader, value, err) == RC_OK) {
             at = next;
             continue;
         }

@@ -45,18 +45,20 @@ static char *decode(struct arena *arena, const char *bytes, size_t length)
     return text_starts(text, UTF8_BOM) ? text + strlen(UTF8_BOM) : text;
 }
 
-enum rc metric_rows_parse(struct arena *arena, const char *text, size_t length, enum decimal_mark mark,
+enum rc metric_rows_parse(struct arena *arena, const char *text, size_t length, const struct log_options *options,
                           struct point_batch *out, struct err *err)
 {
     char *decoded = decode(arena, text, length);
     if (!decoded) {
         err_set(err, RC_BAD_REQUEST, "the body is not text");
-        return err_hint(err, "Send JSON, JSON Lines or CSV, uncompressed. Save a spreadsheet as CSV first.");
+        return err_hint(
+            err,
+            "Send JSON, JSON Lines, CSV or a TensorBoard event file, uncompressed. Save a spreadsheet as CSV first.");
     }
-    struct batch_builder builder = batch_begin(arena);
+    struct row_reader reader = { .builder = batch_begin(arena, options) };
     char first = decoded[strspn(decoded, " \t\r\n")];
     bool is_json = first == '{' || first == '[' || first == '\0';
-    if (is_json ? metric_json_read(&builder, decoded, err) : metric_csv_read(&builder, decoded, mark, err))
+    if (is_json ? metric_json_read(&reader, decoded, err) : metric_csv_read(&reader, decoded, err))
         return err->code;
-    return batch_finish(&builder, out, err);
+    return rows_finish(&reader, out, err);
 }

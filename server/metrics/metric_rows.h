@@ -24,6 +24,7 @@ struct point_batch {
     size_t count;
     size_t rows;
     struct strings ignored; /* the first few names that held something other than a number */
+    struct strings notices; /* sentences on what was skipped or assumed */
 };
 
 enum decimal_mark {
@@ -32,6 +33,18 @@ enum decimal_mark {
     DECIMAL_COMMA,
 };
 
+/* How a log of any format is to be read. */
+struct log_options {
+    enum decimal_mark mark;
+    const char *name;   /* for the log's only curve, or NULL */
+    const char *prefix; /* before every curve's name, or NULL */
+    int64_t step_offset;
+    int64_t from; /* the first and the last step to take, after the offset */
+    int64_t to;
+};
+
+#define DEFAULT_LOG_OPTIONS ((struct log_options){ .to = INT64_MAX })
+
 /* Tells the format by the content. The result lives in `arena`. Refusals name the line and the cause. */
-MUST_CHECK enum rc metric_rows_parse(struct arena *arena, const char *text, size_t length, enum decimal_mark mark,
-                                     struct point_batch *out, struct err *err);
+MUST_CHECK enum rc metric_rows_parse(struct arena *arena, const char *text, size_t length,
+                                     const struct log_options *options, struct point_batch *out, struct err *err);

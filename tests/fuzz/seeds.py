@@ -9,6 +9,7 @@ import zipfile
 from pathlib import Path
 
 from formats import format_builders as build
+from metrics import event_builders as tb
 
 SAMPLES = Path(__file__).resolve().parents[1] / "samples"
 
@@ -34,6 +35,14 @@ def seeds():
         index,
         b'\xef\xbb\xbf{"loss": NaN, "seed": 18446744073709551615, "s": "\\ud83d\\ude00\\n", "x": [-Infinity]}',
     ]
+    events = [
+        tb.file_start(),
+        tb.event(3, tb.simple("loss", 2.5), tb.image("digit", b"png")),
+        tb.event(4, tb.tensor("acc", "half", 0.5), tb.tensor("n", "int8", -3, raw=True, shape=[1])),
+        tb.event(5, tb.tensor("acc", "double", 0.75, plugin=None)),
+        tb.purge(4),
+        tb.event(3, tb.simple("loss", 2.25)),
+    ]
     return {
         "torch": [*archives[:2], *unguarded, build.zipped(build.unzipped(archives[0]), zipfile.ZIP_DEFLATED, b"note")],
         "legacy": read("formats/legacy.pt"),
@@ -56,7 +65,11 @@ def seeds():
             b"step\tlr\n3\t0.1\n",
             b'{"step": 1, "a": {"b": NaN}}\n{"step": 2, "lr": 3e-4}\n',
             b'[{"step": 1, "loss": 2.1}]',
+            b"   epoch,  train/box_loss\n 1, 1.68\nepoch,lr/pg0\n1,0.1\n",
+            b"training_iteration,trial_id,node_ip,epoch,loss\n1,12e45,10.128.100.101,0,2\n",
+            b"[[1700000000.5, 1, 2.5]]",
         ],
+        "tfevents": [b"".join(map(tb.record, events)), b"".join(bytes([len(event)]) + event for event in events)],
         "json": documents,
     }
 

@@ -60,7 +60,7 @@ def test_every_form_gives_the_same_points(run, form):
         ('{"step": 1.5, "loss": 1}', "'1.5'"),
         ('{"step": 9223372036854775808, "loss": 1}', "its step is"),
         ('{"step": 1, "a\\nb": 1}', "control"),
-        ("epoch,loss\n1,2\n", "step column"),
+        ("round,loss\n1,2\n", "step column"),
         ("step,loss\n1,2\nTotal,2\n", "line 3: its step is 'Total'"),
         ("step,loss\n1,2,5\n", "line 2 has 3 cells"),
         ("step,loss,loss\n1,2,3\n", "two columns are named 'loss'"),
