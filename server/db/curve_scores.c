@@ -2,8 +2,6 @@
 
 #include "server/db/query.h"
 
-#define HOLDS_ITS_STEP "c.state <> 'draft' AND c.placed"
-
 /* A point (origin 1) overwrites what was found in a file, but no score. It also ends any claim for that metric. */
 #define TAKE_POINTS(points)                                                                                            \
     "WITH taken AS (INSERT INTO checkpoint_metrics AS m (checkpoint_pk, name, value, origin, project_id, "             \

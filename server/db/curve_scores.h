@@ -5,6 +5,9 @@
 #include "server/model/curves.h"
 #include "server/model/registry.h"
 
+/* Of the row `checkpoints c`: the points at its step are its own. */
+#define HOLDS_ITS_STEP "c.state <> 'draft' AND c.placed"
+
 /* The steps of a stretch that have a checkpoint or a score, ascending. */
 MUST_CHECK enum rc db_steps_with_checkpoints(struct sql *sql, struct stretch stretch, const int64_t **out,
                                              size_t *out_count, struct err *err);

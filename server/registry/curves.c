@@ -6,7 +6,10 @@
 #include "common/stats.h"
 #include "server/db/curve_scores.h"
 #include "server/db/curves.h"
+#include "server/db/early_points.h"
+#include "server/metrics/chunking.h"
 #include "server/metrics/curve_writer.h"
+#include "server/metrics/metric_batch.h"
 #include "server/registry/attempts.h"
 #include "server/registry/runs.h"
 
@@ -71,18 +74,43 @@ static int compare_steps(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-/* Hands points to the checkpoints at their steps, and drops from `change` those that a score hides. */
-static enum rc meet_checkpoints(struct call *call, struct curve_change *change, struct err *err)
-{
-    const int64_t *steps = NULL;
-    size_t step_count = 0;
-    if (db_steps_with_checkpoints(&call->sql, change->stretch, &steps, &step_count, err))
-        return err->code;
+/* The steps with a checkpoint that a change can bear on, ascending. */
+struct saved_steps {
+    const int64_t *items;
+    size_t count;
+};
 
+/* Whether a checkpoint has an early point depends on the points from two steps before it to one step after it. */
+enum {
+    STEPS_BEFORE = 2,
+    STEPS_AFTER = 1,
+};
+
+static int64_t step_plus(int64_t step, int64_t distance)
+{
+    return step > INT64_MAX - distance ? INT64_MAX : step + distance;
+}
+
+static enum rc find_saved_steps(struct call *call, struct stretch stretch, struct saved_steps *out, struct err *err)
+{
+    stretch.from -= STEPS_AFTER;
+    stretch.to = step_plus(stretch.to, STEPS_BEFORE);
+    return db_steps_with_checkpoints(&call->sql, stretch, &out->items, &out->count, err);
+}
+
+static bool is_saved(struct saved_steps saved, int64_t step)
+{
+    return saved.count && bsearch(&step, saved.items, saved.count, sizeof step, compare_steps);
+}
+
+/* Hands points to the checkpoints at their steps, and drops from `change` those that a score hides. */
+static enum rc meet_checkpoints(struct call *call, struct curve_change *change, struct saved_steps saved,
+                                struct err *err)
+{
     struct edit **meeting = NULL;
     size_t count = 0;
-    for (size_t i = 0; step_count && i < change->count; i++) {
-        if (!bsearch(&change->edits[i].point.step, steps, step_count, sizeof *steps, compare_steps))
+    for (size_t i = 0; saved.count && i < change->count; i++) {
+        if (!is_saved(saved, change->edits[i].point.step))
             continue;
         meeting = arena_grow(call->sql.arena, meeting, count, sizeof(struct edit *));
         meeting[count++] = &change->edits[i];
@@ -104,6 +132,41 @@ static enum rc meet_checkpoints(struct call *call, struct curve_change *change, 
     return RC_OK;
 }
 
+/* Whether the change has a point at that step on the curve of edit `at`, which is at most STEPS_BEFORE away from it. */
+static bool also_edits(const struct curve_change *change, size_t at, int64_t step)
+{
+    for (size_t i = at - (at > 0); i < min_u64(at + STEPS_BEFORE + 1, change->count); i++)
+        if (change->edits[i].curve == change->edits[at].curve && change->edits[i].point.step == step)
+            return true;
+    return false;
+}
+
+/* Runs once the change is stored. A point that was there already changes nothing, so a log that is sent again is cheap.
+ */
+static enum rc settle_early_points(struct call *call, const struct curve_change *change, struct saved_steps saved,
+                                   struct err *err)
+{
+    struct curve_steps pairs = { 0 };
+    for (size_t i = 0; saved.count && i < change->count; i++) {
+        const struct edit *edit = &change->edits[i];
+        if (edit->before.step != NO_STEP && values_equal(edit->before.value, edit->point.value))
+            continue;
+        int64_t last = step_plus(edit->point.step, STEPS_BEFORE);
+        for (int64_t before = edit->point.step - STEPS_AFTER - 1; before < last; before++) {
+            int64_t step = before + 1;
+            bool is_listed = pairs.count && pairs.curve_ids[pairs.count - 1] == edit->curve->id &&
+                             pairs.steps[pairs.count - 1] >= step;
+            if (is_listed || !is_saved(saved, step) || also_edits(change, i, step))
+                continue;
+            pairs.curve_ids = arena_grow(call->sql.arena, pairs.curve_ids, pairs.count, sizeof(int64_t));
+            pairs.steps = arena_grow(call->sql.arena, pairs.steps, pairs.count, sizeof(int64_t));
+            pairs.curve_ids[pairs.count] = edit->curve->id;
+            pairs.steps[pairs.count++] = step;
+        }
+    }
+    return db_early_points_settle(&call->sql, change->stretch.attempt_id, pairs, err);
+}
+
 struct logging {
     const char *attempt_name;
     const struct point_batch *batch;
@@ -122,12 +185,12 @@ static enum rc log_points(struct call *call, const struct run *run, void *contex
     int64_t curve_count = 0;
     if (curve_change_name(&call->sql, &change, &work->batch->names, &curve_count, err))
         return err->code;
-    if (curve_count > RUN_MOST_CURVES) {
-        err_set(err, RC_TOO_LARGE, "a run has at most %d metric names", RUN_MOST_CURVES);
-        return err_hint(err, "Keep what changes, such as the step, out of the names.");
-    }
+    if (curve_count > RUN_MOST_CURVES)
+        return batch_refuse_names(err);
     curve_change_add_points(call->sql.arena, &change, work->batch);
-    if (meet_checkpoints(call, &change, err) || apply(call, &change, err))
+    struct saved_steps saved;
+    if (find_saved_steps(call, change.stretch, &saved, err) || meet_checkpoints(call, &change, saved, err) ||
+        apply(call, &change, err) || settle_early_points(call, &change, saved, err))
         return err->code;
     return failpoint("metrics.before_commit", err);
 }
@@ -195,7 +258,13 @@ enum rc curves_scores_changed(struct call *call, const struct run *run, const st
 enum rc curves_checkpoint_completed(struct call *call, const struct run *run, const struct checkpoint *checkpoint,
                                     struct err *err)
 {
-    if (db_checkpoint_take_points(&call->sql, checkpoint->pk, err))
+    if (db_checkpoint_take_points(&call->sql, checkpoint->pk, err) ||
+        db_early_points_settle_around(&call->sql, checkpoint, err))
         return err->code;
     return curves_scores_changed(call, run, checkpoint, err);
+}
+
+enum rc curves_draft_inherited(struct call *call, const struct checkpoint *draft, struct err *err)
+{
+    return db_early_points_take_back(&call->sql, draft->pk, err);
 }

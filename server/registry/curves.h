@@ -3,7 +3,11 @@
  *
  * A run's points at a checkpoint's step and attempt become that checkpoint's metrics, whichever comes first. In the
  * other direction, the scores of the checkpoint that holds a step show on the curves, and stay when it is removed.
- * A score hides the point at its step but never becomes one, so it cannot pass to other weights saved there. */
+ * A score hides the point at its step but never becomes one, so it cannot pass to other weights saved there.
+ *
+ * Lightning logs a score at step N-1 and saves those weights as step N. Such an early point is the weakest source of a
+ * metric, and counts only if nothing suggests that it is about other weights: the curve has no point at N or at N-2,
+ * the run never saved step N-1, and it did not save both N-2 and N-3, as one that saves every step does. */
 #pragma once
 
 #include "server/metrics/curve_reader.h"
@@ -29,9 +33,11 @@ MUST_CHECK enum rc curves_log(struct call *call, struct run_name name, const cha
                               const struct point_batch *batch, const char **out_attempt, struct err *err);
 
 /* Both run inside run_write, once the checkpoint's row and its own metrics are written. They read only its pk,
- * attempt_id and step. The first includes the second, and may add to its metrics: load it again afterwards. */
+ * run_id, attempt_id and step. The first includes the second, and may add to its metrics: load it again afterwards. */
 MUST_CHECK enum rc curves_checkpoint_completed(struct call *call, const struct run *run,
                                                const struct checkpoint *checkpoint, struct err *err);
 /* Also after it is restored. Trashing or abandoning a checkpoint leaves the curves as they are. */
 MUST_CHECK enum rc curves_scores_changed(struct call *call, const struct run *run, const struct checkpoint *checkpoint,
                                          struct err *err);
+/* For the draft of an append, once it has its base's metrics: lets what its files say outrank an early point. */
+MUST_CHECK enum rc curves_draft_inherited(struct call *call, const struct checkpoint *draft, struct err *err);

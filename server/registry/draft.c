@@ -181,7 +181,7 @@ enum rc draft_complete_append(struct call *call, const struct run *run, struct c
     struct checkpoint before = *base;
     struct strings tags = note_new_tags(call->sql.arena, &before, &(struct save_marks){ .tags = draft->sent_tags });
     struct files files;
-    if (db_checkpoint_inherit(&call->sql, base->pk, draft->pk, err) ||
+    if (db_checkpoint_inherit(&call->sql, base->pk, draft->pk, err) || curves_draft_inherited(call, draft, err) ||
         checkpoint_files(call, draft, true, &files, err) || judge_files(call, draft, &files, err))
         return err->code;
     return publish(call, run, draft, base, &tags, out, err);

@@ -38,9 +38,16 @@ class Model:
             values |= self.of_attempt(attempt, name)
         return values
 
+    def is_early(self, attempt, name, step):
+        saved = {at for _, at in self.scores}
+        dense = step < 3 or any((other, name, step - 2) in self.points for other in self.attempts)
+        taken = step - 1 in saved or {step - 2, step - 3} <= saved
+        return (attempt, name, step - 1) in self.points and not dense and not taken
+
     def metrics(self, attempt, step):
         logged = {name: self.points[attempt, name, step] for name in NAMES if (attempt, name, step) in self.points}
-        return {name: spelt(value) for name, value in (logged | self.scores[attempt, step]).items()}
+        early = {name: self.points[attempt, name, step - 1] for name in NAMES if self.is_early(attempt, name, step)}
+        return {name: spelt(value) for name, value in (early | logged | self.scores[attempt, step]).items()}
 
 
 def as_series(values, low=0, high=math.inf):
