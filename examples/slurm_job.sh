@@ -30,12 +30,18 @@ api() {
   }
 }
 
+# A doubt is a reason, short of proof, to think that a checkpoint cannot be resumed from.
+show_doubts() {
+  grep -oE '"code":"[a-z_]+","message":"([^"\\]|\\.)*"' "$work/reply" | sed "s/^/step $step is in doubt: /" >&2 || true
+}
+
 # Any error ends the job here. Only "resume": null is a fresh start.
 api -X PUT "$run/attempts/$attempt"
 step=0
 if ! grep -q '"resume":null}$' "$work/reply"; then
   [[ $(<"$work/reply") =~ \"resume\":\{\"id\":\"([0-9a-f]{40})\"[^{]*\"step\":([0-9]+) ]]
   id=${BASH_REMATCH[1]} step=${BASH_REMATCH[2]}
+  show_doubts
   api "$run/checkpoints/$id/tar"
   tar xf "$work/reply" -C "$work/state"
   api "$run/checkpoints/$id/sha256sums"
@@ -49,4 +55,5 @@ while ((step < steps)); do
   step=$next
   tar chf "$work/state.tar" -C "$work/state" .
   api -T "$work/state.tar" "$run/checkpoints/$step/tar?attempt=$attempt&sha256=$(sha256sum <"$work/state.tar" | cut -c-64)"
+  show_doubts
 done

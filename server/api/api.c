@@ -48,8 +48,8 @@ enum rc api_query_choice(struct request *req, const char *name, const char *choi
     return RC_OK;
 }
 
-enum rc api_reply_checkpoint(struct request *req, struct call *call, unsigned status,
-                             const struct checkpoint *checkpoint, struct err *err)
+static enum rc reply_written(struct request *req, struct call *call, unsigned status,
+                             const struct checkpoint *checkpoint, const char *warning, struct err *err)
 {
     json_t *body = NULL;
     if (checkpoint_to_full_json(call, checkpoint, &body, err) == RC_NO_REF) {
@@ -57,7 +57,18 @@ enum rc api_reply_checkpoint(struct request *req, struct call *call, unsigned st
         err_clear(err);
         body = checkpoint_to_json(checkpoint, NULL);
     }
-    return body ? reply_json(req, status, body) : err->code;
+    return body ? reply_json(req, status, json_with_warning(body, warning)) : err->code;
+}
+
+enum rc api_reply_checkpoint(struct request *req, struct call *call, unsigned status,
+                             const struct checkpoint *checkpoint, struct err *err)
+{
+    return reply_written(req, call, status, checkpoint, NULL, err);
+}
+
+enum rc api_reply_saved(struct request *req, struct call *call, const struct saved *saved, struct err *err)
+{
+    return reply_written(req, call, saved->repeat ? 200 : 201, &saved->checkpoint, saved->warning, err);
 }
 
 void api_checkpoint_headers(struct request *req, const struct resolved *resolved)

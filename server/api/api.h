@@ -3,6 +3,7 @@
 
 #include "server/http/reply.h"
 #include "server/registry/refs.h"
+#include "server/registry/save.h"
 
 #define RUN_PATH "/v1/runs/{project}/{run}"
 #define CHECKPOINT_PATH RUN_PATH "/checkpoints/{ref}"
@@ -27,3 +28,5 @@ void api_checkpoint_headers(struct request *req, const struct resolved *resolved
 /* Sends bytes of a checkpoint with the X-Checkpoint- headers, and the way on by id if the ref can move. */
 MUST_CHECK enum rc api_reply_download(struct request *req, struct call *call, const struct resolved *resolved,
                                       struct download download, struct err *err);
+/* 201, or 200 for a repeat. */
+MUST_CHECK enum rc api_reply_saved(struct request *req, struct call *call, const struct saved *saved, struct err *err);

@@ -55,7 +55,7 @@ static enum rc put_manifest(struct request *req, struct err *err)
     if (from ? save_promoted(&call, &request, from, &saved, err)
              : read_listed_files(req->arena, list, &files, err) || save_listed(&call, &request, &files, &saved, err))
         return err->code;
-    return api_reply_checkpoint(req, &call, saved.repeat ? 200 : 201, &saved.checkpoint, err);
+    return api_reply_saved(req, &call, &saved, err);
 }
 
 /* `files` is a count or a list of paths. */
@@ -92,7 +92,7 @@ static enum rc post_commit(struct request *req, struct err *err)
         return err->code;
     if (saved.checkpoint.state == STATE_DRAFT)
         return api_reply_checkpoint(req, &call, 202, &saved.checkpoint, err);
-    return api_reply_checkpoint(req, &call, saved.repeat ? 200 : 201, &saved.checkpoint, err);
+    return api_reply_saved(req, &call, &saved, err);
 }
 
 const struct route api_save_routes[] = {

@@ -44,8 +44,9 @@ static enum rc finish_file(struct request *req, struct err *err)
     struct file file;
     if (check_arrived(req, err) || upload_finish_file(body->upload, &saved, &file, err))
         return err->code;
-    return reply_json(req, saved.repeat ? 200 : 201,
-                      checkpoint_to_json(&saved.checkpoint, &(struct files){ &file, 1 }));
+    return reply_json(
+        req, saved.repeat ? 200 : 201,
+        json_with_warning(checkpoint_to_json(&saved.checkpoint, &(struct files){ &file, 1 }), saved.warning));
 }
 
 static enum rc begin_file(struct request *req, struct err *err)
@@ -92,7 +93,7 @@ static enum rc finish_tar(struct request *req, struct err *err)
     struct saved saved;
     if (check_arrived(req, err) || tar_upload_finish(body->tar, &saved, err))
         return err->code;
-    return api_reply_checkpoint(req, &call, saved.repeat ? 200 : 201, &saved.checkpoint, err);
+    return api_reply_saved(req, &call, &saved, err);
 }
 
 static json_t *blob_to_json(struct arena *arena, const char *state, const struct blob *blob)

@@ -71,6 +71,7 @@ json_t *checkpoint_to_json(const struct checkpoint *checkpoint, const struct fil
     json_object_set_new(object, "attempt", json_string(checkpoint->attempt));
     json_object_set_new(object, "state", json_string(states[checkpoint->state]));
     json_object_set_new(object, "health", json_string(checkpoint_health(checkpoint)));
+    json_object_set_new(object, "doubts", checkpoint_doubts(checkpoint));
     json_object_set_new(object, "kind", json_string(checkpoint->crash ? "crash" : "regular"));
     json_object_set_new(object, "size", json_integer((json_int_t)checkpoint->size));
     json_object_set_new(object, "file_count", json_integer(checkpoint->file_count));
@@ -112,6 +113,13 @@ enum rc checkpoint_to_full_json(struct call *call, const struct checkpoint *chec
         return err->code;
     *out = TAKE(object);
     return RC_OK;
+}
+
+json_t *json_with_warning(json_t *object, const char *warning)
+{
+    if (warning)
+        json_object_set_new(object, "warnings", json_pack("[o]", json_from_text(warning)));
+    return object;
 }
 
 void json_add_skipped(json_t *object, const struct checkpoints *skipped)

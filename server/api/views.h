@@ -11,6 +11,8 @@ MUST_CHECK enum rc checkpoint_to_full_json(struct call *call, const struct check
 /* Adds `missing_ranks` to `object` if the checkpoint is a draft that waits for ranks. */
 MUST_CHECK enum rc json_add_missing_ranks(struct call *call, json_t *object, const struct checkpoint *checkpoint,
                                           struct err *err);
+/* Returns the object, with `warnings` unless `warning` is NULL. */
+json_t *json_with_warning(json_t *object, const char *warning);
 /* Adds `skipped` to `object` if any checkpoint was passed over. */
 void json_add_skipped(json_t *object, const struct checkpoints *skipped);
 

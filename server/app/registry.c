@@ -3,7 +3,12 @@
 #include "server/api/routes.h"
 #include "server/app/features.h"
 #include "server/blobs/sweep.h"
+#include "server/registry/recheck.h"
 #include "server/registry/trash.h"
+
+enum {
+    RECHECK_EVERY_MS = 60 * 60 * 1000
+};
 
 static struct registry registry;
 
@@ -40,6 +45,12 @@ static enum rc sweep_trash(void *context, struct sweep *sweep, struct err *err)
     return RC_OK;
 }
 
+static enum rc recheck(struct app *app, struct arena *arena, struct err *err)
+{
+    (void)arena;
+    return recheck_old_nan(app->registry, &app->stopping, err);
+}
+
 static enum rc start(struct app *app, struct err *err)
 {
     (void)err;
@@ -52,6 +63,7 @@ static enum rc start(struct app *app, struct err *err)
         return RC_OK;
 
     blobs_add_sweeper(app->blobs, sweep_trash, &registry);
+    app_add_job(app, "recheck", 0, RECHECK_EVERY_MS, recheck);
     const struct route *const tables[] = {
         api_download_routes, api_upload_routes, api_checkpoint_routes, api_save_routes,    api_run_routes,
         api_project_routes,  api_tag_routes,    api_retention_routes,  api_weights_routes,

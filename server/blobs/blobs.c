@@ -82,7 +82,7 @@ enum rc blobs_ensure_report(struct blobs *blobs, struct arena *arena, struct blo
     struct sql sql = blobs_sql(blobs, arena);
     if (!blob->report && db_blob_report(&sql, blob->id, &blob->report, err))
         return err->code;
-    if (blob->report)
+    if (blob->report && !formats_report_is_stale(blob->report, blob->size))
         return RC_OK;
     AUTO_SOURCE struct source *bytes = NULL;
     AUTO_JSON json_t *report = NULL;

@@ -38,8 +38,8 @@ MUST_CHECK enum rc blobs_grant(struct sql *sql, const char *owner, const int64_t
 /* A quick look before a client is spared an upload: clears the id of each whose copy in the store is lost, cut short or
  * changed at its end. Not for use in a transaction. */
 MUST_CHECK enum rc blobs_probe(struct blobs *blobs, struct blob *items, size_t count, struct err *err);
-/* Sets `blob->report`. If the blob was stored unchecked, this reads its bytes and stores the report, so it is not for
- * use in a transaction. */
+/* Sets `blob->report`. If the blob was stored unchecked, or its report is stale, this reads its bytes and stores the
+ * report, so it is not for use in a transaction. */
 MUST_CHECK enum rc blobs_ensure_report(struct blobs *blobs, struct arena *arena, struct blob *blob, struct err *err);
 
 /* A source whose every byte is checked against its block checksum before it is handed over. Lost or changed bytes

@@ -14,6 +14,7 @@
     " ARRAY(SELECT name FROM tags WHERE checkpoint_pk = c.pk ORDER BY name), c.sent_tags,"                             \
     " ARRAY(SELECT name FROM checkpoint_metrics WHERE checkpoint_pk = c.pk ORDER BY name),"                            \
     " ARRAY(SELECT value FROM checkpoint_metrics WHERE checkpoint_pk = c.pk ORDER BY name), c.meta, c.found,"          \
+    " c.doubts, c.doubt_level::int8,"                                                                                  \
     " c.saved_by, c.created_at, c.read_at > now() - interval '1 minute', c.trashed_at, c.trash_cause FROM "
 
 #define IS_FINITE "m.value > '-Infinity' AND m.value < 'Infinity'"
@@ -59,6 +60,8 @@ static void read_checkpoint(struct rows *rows, struct checkpoint *out)
     out->metrics.values = (double *)row_doubles(rows, &out->metrics.count);
     out->meta = row_json(rows);
     out->found = row_json(rows);
+    out->doubts = row_json(rows);
+    out->doubt_level = (enum doubt_level)row_int(rows);
     out->saved_by = row_text(rows);
     out->created_us = row_time_us(rows);
     out->read_lately = row_bool(rows);

@@ -20,6 +20,12 @@
     " WHERE f.checkpoint_pk = c.pk AND f.blob_id = ANY (ARRAY(SELECT id FROM blobs WHERE damaged_at IS NOT NULL))"     \
     " LIMIT 1) IS NOT NULL ELSE false END)"
 
+/* As checkpoint_bad_loss has it. */
+#define LOSS_IS_NOT_FINITE                                                                                             \
+    "EXISTS (SELECT FROM checkpoint_metrics m WHERE m.checkpoint_pk = c.pk"                                            \
+    " AND m.value IN ('NaN', 'Infinity', '-Infinity') AND m.name ~* '" LOSS_NAMES "' AND m.name !~* '" NOT_LOSS_NAMES  \
+    "' OFFSET 0)"
+
 #define CHECKPOINT_ORDER_DESC "c.attempt_id DESC, c.step DESC"
 /* A run's contenders for `latest` that meet `condition`, the first choice first. It starts at FROM. */
 #define LATEST_CONTENDERS(run_id, condition)                                                                           \

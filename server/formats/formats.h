@@ -34,3 +34,6 @@ void format_scan_free(struct format_scan *scan);
  * this fails only if the source cannot be read. */
 MUST_CHECK enum rc formats_inspect(struct source *source, const struct format_scan *scan, json_t **out_report,
                                    struct err *err);
+/* Whether today's readers could come to another verdict than the older ones that made this report, so that the file
+ * is worth reading again. */
+bool formats_report_is_stale(const char *report, uint64_t size);

@@ -164,3 +164,12 @@ enum rc formats_inspect(struct source *source, const struct format_scan *scan, j
     format_scan_free(own);
     return rc;
 }
+
+/* Promoting a large checkpoint must not mean reading it all, where the old readers knew its format and found no NaN. */
+bool formats_report_is_stale(const char *report, uint64_t size)
+{
+    AUTO_ARENA struct arena *arena = arena_new();
+    const json_t *old = json_parse_stored(arena, report);
+    return json_integer_value(json_object_get(old, "version")) < FORMATS_REPORT_VERSION &&
+           (size <= 256 * MIB || json_object_get(old, "nan") || text_equal(json_member_text(old, "checked"), "none"));
+}

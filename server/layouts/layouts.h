@@ -36,6 +36,9 @@ MUST_CHECK enum rc layouts_judge_names(struct arena *arena, const struct layout_
 /* Counts the ranks that reported a save, which its files may not show. */
 void layouts_note_world_size(json_t *shape, int64_t world_size);
 
+/* Gives a shape the size of `first`, the shape before files were appended; `first_size` if that is NULL. */
+void layouts_keep_size(json_t *shape, const json_t *first, uint64_t first_size);
+
 /* Each compares two shapes, and gives the reason in words, or NULL. `before` is the shape of a checkpoint that is
  * trusted, and may be NULL. `other_has` is how the words speak of it, such as "step 10 has". */
 

@@ -66,7 +66,9 @@ static void read_listed_roles(struct member *member, const json_t *report)
     bool has_roles = json_object_get(report, "roles") != NULL; /* the first version of reports has none */
     bool named_weights = member->named_role == ROLE_WEIGHTS;
     member->has_tensors = has_roles ? weights + others > 0 : json_object_get(report, "tensors") != NULL;
-    member->plain_weights = tensors_of(report, "weight") > 0 && (named_weights || member->named_role == ROLE_NONE);
+    member->plain_weights =
+        has_roles ? tensors_of(report, "weight") > 0 && (named_weights || member->named_role == ROLE_NONE)
+                  : json_object_get(report, "weights") && (named_weights || strstr(member->path, "model"));
     if (member->plain_weights || (json_object_get(report, "weights") && (weights > 0 || !has_roles) &&
                                   (named_weights || member->named_role == ROLE_NONE)))
         member->roles |= 1U << ROLE_WEIGHTS;

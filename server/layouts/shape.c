@@ -122,3 +122,8 @@ void layouts_note_world_size(json_t *shape, int64_t world_size)
 {
     keep_most(shape, "ranks", "the ranks' reports", (size_t)world_size);
 }
+
+void layouts_keep_size(json_t *shape, const json_t *first, uint64_t first_size)
+{
+    json_object_set_new(shape, "size", json_integer(first ? number(first, "size") : (json_int_t)first_size));
+}

@@ -93,6 +93,14 @@ struct metrics {
     size_t count;
 };
 
+/* How grave the doubts about a checkpoint are. The numbers are stored. */
+enum doubt_level {
+    DOUBT_NONE,
+    DOUBT_TOO_LITTLE_KNOWN,
+    DOUBT_DIVERGED,
+    DOUBT_LOST_SOMETHING,
+};
+
 struct checkpoint {
     int64_t pk;     /* 0: there is none */
     const char *id; /* NULL for a draft */
@@ -121,6 +129,9 @@ struct checkpoint {
     struct metrics metrics;
     json_t *meta;
     json_t *found;
+    json_t *doubts; /* about its files; NULL if there are none. checkpoint_doubts gives them all */
+    enum doubt_level doubt_level;
+    json_t *shape; /* see layouts.h; set only on a draft that is completing */
     const char *saved_by;
     int64_t created_us;
     bool read_lately;

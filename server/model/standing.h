@@ -37,13 +37,23 @@
 
 /* clang-format on */
 
+/* A checkpoint has diverged if a metric with such a name is not finite. C and PostgreSQL read both alike, in any case.
+ */
+#define LOSS_NAMES "(^|[^a-z])loss(_step|_epoch|/.*)?$"
+#define NOT_LOSS_NAMES "best|lowest|min_"
+
 struct standing {
     bool current;
     bool healthy;
     bool may_be_latest; /* a healthy contender */
     bool may_be_best;
+    enum doubt_level doubt; /* one that may be best, and has none, is sound */
 };
 
 struct standing checkpoint_standing(const struct checkpoint *c, const struct run_settings *settings);
 /* "ok", "nan" or "damaged", whatever its run allows. */
 const char *checkpoint_health(const struct checkpoint *checkpoint);
+/* The name of a loss of its own that is not finite, or NULL. It may have been logged long after the save. */
+const char *checkpoint_bad_loss(const struct checkpoint *checkpoint);
+/* [{"code", "message"}], usually empty. The caller owns it. */
+json_t *checkpoint_doubts(const struct checkpoint *checkpoint);

@@ -6,11 +6,11 @@
 #include "server/db/attempts.h"
 #include "server/db/checkpoint_writes.h"
 #include "server/db/files.h"
-#include "server/layouts/layouts.h"
 #include "server/registry/checkpoints.h"
 #include "server/registry/curves.h"
 #include "server/registry/events.h"
 #include "server/registry/file_set.h"
+#include "server/registry/judging.h"
 #include "server/registry/prune.h"
 #include "server/registry/runs.h"
 #include "server/registry/scores.h"
@@ -82,28 +82,23 @@ enum rc draft_add(struct call *call, const struct run *run, struct checkpoint *d
 enum rc draft_keep(struct call *call, const struct run *run, const struct checkpoint *draft, struct saved *out,
                    struct err *err)
 {
-    out->repeat = false;
+    *out = (struct saved){ 0 };
     if (db_draft_update(&call->sql, draft, err) || (draft->file_count <= 1 && run_touch(call, run, err)))
         return err->code;
     return checkpoint_load(call, draft->pk, &out->checkpoint, err);
 }
 
-static enum rc judge_files(struct call *call, struct checkpoint *draft, const struct files *files, struct err *err)
+/* `base` is what an append adds to, or NULL. */
+static enum rc judge(struct call *call, const struct run *run, struct checkpoint *draft, const struct files *files,
+                     const struct checkpoint *base, struct err *err)
 {
     struct arena *arena = call->sql.arena;
-    struct layout_file *inputs = ARENA_NEW(arena, struct layout_file, files->count);
-    for (size_t i = 0; i < files->count; i++) {
-        const struct file *file = &files->items[i];
-        /* Acknowledging the last file promises that the checkpoint can be loaded, so the earlier ones must be whole. */
-        if (!draft->root_pk && file_check_whole(file, err))
+    /* Acknowledging the last file promises that the checkpoint can be loaded, so the earlier ones must be whole. */
+    for (size_t i = 0; i < files->count && !base; i++)
+        if (file_check_whole(&files->items[i], err))
             return err->code;
-        inputs[i] = (struct layout_file){ .path = file->path, .size = file->size, .report = file->report };
-    }
-    struct layout_set set = { 0 };
-    if (layouts_judge_set(arena, inputs, files->count, &set, err))
+    if (judge_draft(call, draft, files, base, &run->settings, err))
         return err->code;
-    draft->nan = set.nan;
-    draft->found = set.found;
 
     /* What a file says about itself must never cost the save. */
     AUTO_ERR struct err ignored = { 0 };
@@ -133,7 +128,7 @@ static enum rc publish(struct call *call, const struct run *run, struct checkpoi
 
     out->repeat = false;
     if (curves_checkpoint_completed(call, run, draft, err) || run_touch(call, run, err) ||
-        prune_after_write(call, run, draft->crash, err))
+        prune_after_write(call, run, draft->crash, err) || prune_find_warning(call, run, draft, &out->warning, err))
         return err->code;
     return checkpoint_load(call, draft->pk, &out->checkpoint, err);
 }
@@ -169,7 +164,7 @@ enum rc draft_complete(struct call *call, const struct run *run, struct checkpoi
     draft->abandoned = placed && placed->abandoned;
     if ((!placed &&
          db_place_is_abandoned(&call->sql, run->id, draft->attempt_id, draft->step, &draft->abandoned, err)) ||
-        judge_files(call, draft, &files, err))
+        judge(call, run, draft, &files, NULL, err))
         return err->code;
     return publish(call, run, draft, placed, &draft->sent_tags, out, err);
 }
@@ -182,7 +177,7 @@ enum rc draft_complete_append(struct call *call, const struct run *run, struct c
     struct strings tags = note_new_tags(call->sql.arena, &before, &(struct save_marks){ .tags = draft->sent_tags });
     struct files files;
     if (db_checkpoint_inherit(&call->sql, base->pk, draft->pk, err) || curves_draft_inherited(call, draft, err) ||
-        checkpoint_files(call, draft, true, &files, err) || judge_files(call, draft, &files, err))
+        checkpoint_files(call, draft, true, &files, err) || judge(call, run, draft, &files, base, err))
         return err->code;
     return publish(call, run, draft, base, &tags, out, err);
 }
@@ -219,6 +214,8 @@ enum rc save_repeat(struct call *call, const struct run *run, const struct check
     if (same.state == STATE_DRAFT ? db_checkpoint_set_metrics(&call->sql, &same, &metrics, ORIGIN_SCORE, err)
                                   : scores_store(call, run, &same, &metrics, err))
         return err->code;
-    out->repeat = true;
+    *out = (struct saved){ .repeat = true };
+    if (same.state == STATE_COMPLETE && prune_find_warning(call, run, &same, &out->warning, err))
+        return err->code;
     return checkpoint_load(call, same.pk, &out->checkpoint, err);
 }

@@ -55,6 +55,23 @@ static enum rc find_resume(struct call *call, const struct run *run, struct chec
     return db_checkpoint_by_id(&call->sql, run->project.id, newest.resume_id, out, err);
 }
 
+static const json_t *recorded_best(const struct checkpoint *checkpoint, const char *member)
+{
+    return json_object_get(json_object_get(checkpoint->found, "best"), member);
+}
+
+/* Marks the step that the job's newest save names as its best. */
+static void mark_job_best(const struct verdicts *verdicts)
+{
+    const json_t *step = NULL;
+    for (size_t i = verdicts->checkpoints.count; i-- > 0;) {
+        struct retention_item *item = &verdicts->items[i];
+        if (!step && item->standing.may_be_best)
+            step = recorded_best(&verdicts->checkpoints.items[i], "step");
+        item->job_best = step && json_integer_value(step) == item->step;
+    }
+}
+
 static enum rc judge(struct call *call, const struct run *run, struct verdicts *out, struct err *err)
 {
     struct arena *arena = call->sql.arena;
@@ -86,6 +103,8 @@ static enum rc judge(struct call *call, const struct run *run, struct verdicts *
         };
     }
     take_values(&rule, out);
+    if (!run->settings.best)
+        mark_job_best(out);
     retention_decide(&policy, rule.highest, out->items, out->checkpoints.count);
     return RC_OK;
 }
@@ -134,4 +153,32 @@ enum rc prune_preview(struct call *call, struct run_name name, const json_t *cha
         return err->code;
     run.settings = run_effective_settings(&run);
     return judge(call, &run, out, err);
+}
+
+enum rc prune_find_warning(struct call *call, const struct run *run, const struct checkpoint *checkpoint,
+                           const char **out, struct err *err)
+{
+    struct arena *arena = call->sql.arena;
+    struct keep_policy policy;
+    struct best_rule rule;
+    *out = NULL;
+    if (settings_keep(arena, &run->settings, &policy, err) ||
+        settings_best(arena, &run->settings, NULL, NULL, &rule, err))
+        return err->code;
+    struct strings names = best_rule_metrics(&rule);
+    struct checkpoints scored = { .count = policy.best == 0 };
+    for (size_t i = 0; i < names.count && !scored.count; i++) {
+        const struct checkpoint_choice choice = { .run_id = run->id, .metric = names.items[i], .limit = 1 };
+        if (db_checkpoints_choose(&call->sql, &choice, &scored, err))
+            return err->code;
+    }
+    if (scored.count)
+        return RC_OK;
+    const char *own = json_string_value(recorded_best(checkpoint, "metric"));
+    *out = arena_printf(arena,
+                        "keep.best is set, but no checkpoint of the run has the metric %s, so the last %d are kept too "
+                        "(awaiting_score). Save with m.%s=VALUE, or set the run's \"best\" to %s%s.",
+                        rule.metric ? rule.metric : "val_loss or eval_loss", AWAITING_SCORE_COUNT, names.items[0],
+                        own ? "what the job ranks by, which is " : "a metric that it has", own ? own : "");
+    return RC_OK;
 }

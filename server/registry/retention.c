@@ -54,7 +54,20 @@ static int best_first(const void *left, const void *right, void *highest)
     return (a > b) == *(const bool *)highest ? -1 : 1;
 }
 
-static void keep_best(const struct keep_policy *policy, bool highest, struct selection candidates)
+/* A doubt moves no ref, so the first choice stays in any case. This keeps the first of the least doubted as well. */
+static void keep_least_doubted(struct selection first_choice_first, enum keep_reason if_sound)
+{
+    struct retention_item *least = NULL;
+    for (size_t i = 0; i < first_choice_first.count; i++)
+        if (!least || first_choice_first.items[i]->standing.doubt < least->standing.doubt)
+            least = first_choice_first.items[i];
+    if (least)
+        keep_if(least, least != first_choice_first.items[0],
+                least->standing.doubt == DOUBT_NONE ? if_sound : KEEP_LEAST_DOUBTED);
+}
+
+/* False if no candidate has a value. */
+static bool keep_best(const struct keep_policy *policy, bool highest, struct selection candidates)
 {
     AUTO_FREE struct retention_item **scored = xcalloc(candidates.count + 1, sizeof(struct retention_item *));
     size_t count = 0;
@@ -66,6 +79,8 @@ static void keep_best(const struct keep_policy *policy, bool highest, struct sel
         keep_if(scored[i], i == 0, KEEP_BEST);
         keep_if(scored[i], (int64_t)i < policy->best, KEEP_RULE_BEST);
     }
+    keep_least_doubted((struct selection){ scored, count }, KEEP_BEST_SOUND);
+    return count > 0;
 }
 
 /* A step that two attempts saved fills one slot, with the later save. Leaves the selection last first. */
@@ -80,7 +95,7 @@ static void drop_repeated_steps(struct selection *candidates)
     qsort(candidates->items, kept, sizeof(struct retention_item *), later_first);
 }
 
-static void keep_by_step(const struct keep_policy *policy, struct selection last_first)
+static void keep_by_step(const struct keep_policy *policy, bool awaits_score, struct selection last_first)
 {
     AUTO_FREE int64_t *matches = xcalloc(policy->every_count + 1, sizeof *matches);
     for (size_t i = 0; i < last_first.count; i++) {
@@ -94,6 +109,7 @@ static void keep_by_step(const struct keep_policy *policy, struct selection last
             keep_if(item, schedule->last == 0 || matches[rule]++ < schedule->last, KEEP_RULE_EVERY);
         }
         keep_if(item, (int64_t)i < policy->last, KEEP_RULE_LAST);
+        keep_if(item, awaits_score && i < AWAITING_SCORE_COUNT, KEEP_AWAITING_SCORE);
         keep_if(item, policy->off_schedule && !scheduled, KEEP_RULE_OFF_SCHEDULE);
     }
 }
@@ -137,11 +153,14 @@ void retention_decide(const struct keep_policy *policy, bool highest, struct ret
         keep_if(item, item->restored, KEEP_RESTORED);
         if (item->standing.may_be_best) {
             keep_if(item, item->unscored, KEEP_RULE_UNSCORED);
+            keep_if(item, item->job_best && policy->best > 0, KEEP_JOB_BEST);
             chosen[candidates.count++] = item;
         }
     }
     keep_around_latest(policy, items, count);
-    keep_best(policy, highest, candidates);
+    bool any_scored = keep_best(policy, highest, candidates);
+    qsort(candidates.items, candidates.count, sizeof(struct retention_item *), later_first);
+    keep_least_doubted(candidates, KEEP_LAST_SOUND);
     drop_repeated_steps(&candidates);
-    keep_by_step(policy, candidates);
+    keep_by_step(policy, policy->best > 0 && !any_scored, candidates);
 }

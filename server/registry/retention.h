@@ -5,6 +5,10 @@
 #include "common/text.h"
 #include "server/model/standing.h"
 
+enum {
+    AWAITING_SCORE_COUNT = 10
+};
+
 struct keep_schedule {
     int64_t steps; /* matches the multiples of this */
     int64_t last;  /* how many of them stay; 0: all */
@@ -28,6 +32,11 @@ struct keep_policy {
     X(KEEP_LATEST, "latest", "it is latest")                                                                           \
     X(KEEP_BEST, "best", "it is best")                                                                                 \
     X(KEEP_LAST_REGULAR, "last_regular", "it is the last regular save before a crash")                                 \
+    X(KEEP_LAST_SOUND, "last_sound", "it is the last that is free of doubt")                                           \
+    X(KEEP_BEST_SOUND, "best_sound", "it is the best that is free of doubt")                                           \
+    X(KEEP_LEAST_DOUBTED, "least_doubted", "none is free of doubt, and it is doubted the least")                       \
+    X(KEEP_AWAITING_SCORE, "awaiting_score", "no checkpoint has the metric of keep.best yet")                          \
+    X(KEEP_JOB_BEST, "job_best", "the job calls it its best, and the run has no rule of its own")                      \
     X(KEEP_RESUME, "resume", "the newest attempt resumes from it and has not saved yet")                               \
     X(KEEP_TAGGED, "tagged", "it is tagged")                                                                           \
     X(KEEP_LEASED, "leased", "an eval worker holds it")                                                                \
@@ -56,6 +65,7 @@ struct retention_item {
     bool leased;
     bool restored;
     bool resume;
+    bool job_best;
     bool unscored;    /* lacks a metric of the policy's `unscored` */
     unsigned reasons; /* the result: bit N for keep_reason N */
 };

@@ -44,6 +44,7 @@ struct save {
 struct saved {
     struct checkpoint checkpoint; /* perhaps still a draft */
     bool repeat;                  /* these files were there already */
+    const char *warning;          /* about the run, for whoever saved; or NULL */
 };
 
 MUST_CHECK enum rc save_begin(struct call *call, const struct save_request *request, struct save *out, struct err *err);

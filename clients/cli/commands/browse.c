@@ -100,6 +100,7 @@ static enum rc run_ls(struct cli *cli, struct err *err)
         return list_checkpoints(cli, &target, err);
     if (target_resolve(cli, &target, &checkpoint, err))
         return err->code;
+    warn_of_doubts(checkpoint);
     if (!cli_print_json(cli, json_object_get(checkpoint, "files")))
         view_files(cli->arena, json_object_get(checkpoint, "files"));
     return RC_OK;
@@ -145,6 +146,11 @@ static enum rc run_show(struct cli *cli, struct err *err)
     view_field(table, "run", target.name);
     for (size_t i = 0; i < COUNT_OF(plain); i++)
         view_field(table, plain[i], show_member(arena, checkpoint, plain[i]));
+    const json_t *doubts = json_object_get(checkpoint, "doubts");
+    for (size_t i = 0; i < json_array_size(doubts); i++)
+        view_field(table, "doubt",
+                   arena_printf(arena, "%s: %s", member_text(json_array_get(doubts, i), "code"),
+                                member_text(json_array_get(doubts, i), "message")));
     view_field(table, "size", show_size(arena, member_int(checkpoint, "size")));
     view_field(table, "saved",
                arena_printf(arena, "%s by %s", show_time(arena, json_member_text(checkpoint, "created_at")),

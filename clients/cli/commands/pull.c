@@ -4,7 +4,7 @@
 #include "clients/cli/target.h"
 #include "clients/cli/transfer/batch.h"
 #include "clients/cli/transfer/download.h"
-#include "clients/cli/ui/table.h"
+#include "clients/cli/ui/views.h"
 #include "common/names.h"
 #include "common/patterns.h"
 
@@ -83,6 +83,7 @@ static enum rc run_pull(struct cli *cli, struct err *err)
     if (download_all(&cli->api, &downloads, folder, jobs, err))
         return err->code;
 
+    warn_of_doubts(checkpoint);
     size_t kept = 0;
     for (size_t i = 0; i < downloads.count; i++)
         kept += downloads.items[i].up_to_date;

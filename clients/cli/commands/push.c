@@ -1,11 +1,12 @@
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 
 #include "clients/cli/commands/commands.h"
 #include "clients/cli/import/survey.h"
 #include "clients/cli/transfer/batch.h"
 #include "clients/cli/transfer/upload.h"
-#include "clients/cli/ui/table.h"
+#include "clients/cli/ui/views.h"
 #include "common/names.h"
 
 static bool is_folder(const char *place)
@@ -71,6 +72,15 @@ static enum rc start_manifest(const struct cli *cli, json_t **out, struct err *e
     return RC_OK;
 }
 
+/* The server's hint starts with the likely cause, and then speaks of its own parameters. */
+static enum rc hint_at_no_check(struct err *err)
+{
+    const char *end = strstr(err->hint, ". ");
+    int cause_length = end ? (int)(end - err->hint) + 2 : 0;
+    return err_hint(err, "%.*sNo job could resume from this; to store it anyway, add --no-check", cause_length,
+                    err->hint);
+}
+
 static enum rc run_push(struct cli *cli, struct err *err)
 {
     struct target target = { 0 };
@@ -91,11 +101,12 @@ static enum rc run_push(struct cli *cli, struct err *err)
         if (err->code == RC_CONFLICT)
             return err_hint(err, "add --replace to take its place, or --attempt NAME if the job was restarted");
         if (err->code == RC_DAMAGED_FILE || err->code == RC_INCOMPLETE_CHECKPOINT)
-            return err_hint(err, "no job could resume from this; to store it anyway, add --no-check");
+            return hint_at_no_check(err);
         return err->code;
     }
     if (text_equal(member_text(checkpoint, "health"), "nan"))
-        term_notice("a tensor holds NaN, so `latest` and `best` pass over this checkpoint");
+        term_notice("the weights or the optimizer hold NaN, so `latest` and `best` pass over this checkpoint");
+    show_doubts(checkpoint);
     cli_report(cli, checkpoint, "Saved %s: %s, %s, %s sent", checkpoint_label(cli->arena, checkpoint),
                show_count(cli->arena, files.count, "file"), show_size(cli->arena, (int64_t)local_total_bytes(&files)),
                show_size(cli->arena, (int64_t)uploader.sent_bytes));

@@ -116,7 +116,9 @@ static enum rc prune(const struct cli *cli, const struct target *target, const j
         table_styled(table, STYLE_DIM, arena_printf(arena, "%.8s", member_text(item, "id")));
         table_cell(table, show_size(arena, member_int(item, "size")));
         table_styled(table, stays ? STYLE_GOOD : STYLE_BAD, stays ? "stays" : "goes");
-        table_cell(table, member_text(item, "why"));
+        const char *doubts = view_doubt_codes(arena, item);
+        table_cell(table, *doubts ? arena_printf(arena, "%s (doubt: %s)", member_text(item, "why"), doubts)
+                                  : member_text(item, "why"));
     }
     if (!cli->json && !cli->quiet && json_array_size(items))
         table_print(table);

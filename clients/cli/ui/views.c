@@ -23,6 +23,43 @@ static struct strings metric_columns(struct arena *arena, const json_t *checkpoi
     return names;
 }
 
+const char *view_doubt_codes(struct arena *arena, const json_t *checkpoint)
+{
+    const json_t *doubts = json_object_get(checkpoint, "doubts");
+    AUTO_BUF struct buf codes = { 0 };
+    for (size_t i = 0; i < json_array_size(doubts); i++) {
+        const char *code = member_text(json_array_get(doubts, i), "code");
+        if (!strstr(buf_text(&codes), code))
+            buf_printf(&codes, "%s%s", codes.length ? ", " : "", code);
+    }
+    return arena_strdup(arena, buf_text(&codes));
+}
+
+void warn_of_doubts(const json_t *checkpoint)
+{
+    const json_t *doubts = json_object_get(checkpoint, "doubts");
+    for (size_t i = 0; i < json_array_size(doubts); i++) {
+        const json_t *doubt = json_array_get(doubts, i);
+        term_line(stderr, STYLE_NOTICE, "step %lld is in doubt (%s): %s", (long long)member_int(checkpoint, "step"),
+                  member_text(doubt, "code"), member_text(doubt, "message"));
+    }
+}
+
+void show_doubts(const json_t *checkpoint)
+{
+    const json_t *found = json_object_get(json_object_get(json_object_get(checkpoint, "meta"), "found"), "warnings");
+    const json_t *warnings = json_object_get(checkpoint, "warnings");
+    warn_of_doubts(checkpoint);
+    for (size_t i = 0; i < json_array_size(warnings); i++)
+        term_line(stderr, STYLE_NOTICE, "%s", json_string_value(json_array_get(warnings, i)));
+    /* Nearly every Trainer's save has imports that torch.load refuses by default; `ckpt show` lists those. */
+    for (size_t i = 0; i < json_array_size(found); i++) {
+        const char *text = json_string_value(json_array_get(found, i));
+        if (text && !strstr(text, "weights_only=True") && !strstr(text, "was not checked in full"))
+            term_notice("%s", text);
+    }
+}
+
 static const char *condition_of(struct arena *arena, const json_t *checkpoint)
 {
     static const char *const usual[][2] = { { "state", "complete" }, { "health", "ok" }, { "kind", "regular" } };
@@ -32,6 +69,9 @@ static const char *condition_of(struct arena *arena, const json_t *checkpoint)
             json_array_append(words, json_object_get(checkpoint, usual[i][0]));
     if (json_is_true(json_object_get(checkpoint, "abandoned")))
         json_array_append_new(words, json_string("abandoned"));
+    const char *doubts = view_doubt_codes(arena, checkpoint);
+    if (*doubts)
+        json_array_append_new(words, json_from_text(arena_printf(arena, "doubt: %s", doubts)));
     return json_array_size(words) ? show_value(arena, words) : "ok";
 }
 

@@ -6,6 +6,12 @@
 
 /* `marks` maps an id to the list of moving refs on it, and may be NULL. */
 void view_checkpoints(struct arena *arena, const json_t *checkpoints, const json_t *marks);
+/* "shrunk, diverged"; empty if the checkpoint has no doubts. */
+const char *view_doubt_codes(struct arena *arena, const json_t *checkpoint);
+/* A line on standard error for each doubt, even with --quiet. */
+void warn_of_doubts(const json_t *checkpoint);
+/* For the reply to a save: its doubts, and then its warnings. */
+void show_doubts(const json_t *checkpoint);
 void view_files(struct arena *arena, const json_t *files);
 /* A table with one column for each of `keys`, which are parted by commas like `headings`. Members called `size` are
  * shown as sizes, and those that end in `_at` as times. */

@@ -30,6 +30,7 @@ class Checkpoint:
         self.step: int = found["step"]
         self.attempt: str = found["attempt"]
         self.kind: str = found["kind"]
+        self.doubts: list[dict[str, str]] = found.get("doubts", [])
         self.tags: list[str] = found["tags"]
         self.meta: dict[str, Any] = found["meta"]
         self.metrics = numbers(found["metrics"])

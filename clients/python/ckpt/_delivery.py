@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from ckpt._doubts import warn_of_doubts
 from ckpt._errors import Error, explain
 from ckpt._files import sha256
 from ckpt._http import Api
@@ -19,7 +20,7 @@ def deliver(api: Api, run_name: str, spool: Spool, entry: Entry) -> Error | None
     """
     what = f"step {entry.save.step} of {run_name} was not saved"
     try:
-        _send(api, run_name, entry)
+        checkpoint = _send(api, run_name, entry)
     except (Error, OSError) as cause:
         if isinstance(cause, FileNotFoundError) and not entry.folder.exists():
             return None  # another process sent it
@@ -27,6 +28,7 @@ def deliver(api: Api, run_name: str, spool: Spool, entry: Entry) -> Error | None
             raise explain(f"{what}, and waits in {entry.folder}", cause) from cause
         return explain(f"{what}, and was moved to {spool.set_aside(entry.folder)}", cause)
     spool.remove(entry.folder)
+    warn_of_doubts(checkpoint, "was saved")
     return None
 
 
@@ -39,18 +41,19 @@ def _is_hopeless(cause: Exception) -> bool:
     return cause.code in ("conflict", "damaged_spool") or cause.status in (400, 413, 422)
 
 
-def _send(api: Api, run_name: str, entry: Entry) -> None:
+def _send(api: Api, run_name: str, entry: Entry) -> Any:
+    """Returns the checkpoint as JSON, which is still a draft unless this was the last rank."""
     save = entry.save
     route = f"/v1/runs/{run_name}/checkpoints/{save.step}"
     files = [_describe(entry, path) for path in entry.sizes]
     manifest = {"attempt": save.attempt, "files": files}
     if save.world_size == 1:
-        _put_manifest(api, run_name, entry, route + ("?replace=1" if save.replace else ""), {**manifest, **save.marks})
-        return
+        query = "?replace=1" if save.replace else ""
+        return _put_manifest(api, run_name, entry, route + query, {**manifest, **save.marks})
     if files:
         _put_manifest(api, run_name, entry, f"{route}?draft=1", manifest)
     part = {"attempt": save.attempt, "rank": save.rank, "world_size": save.world_size, "files": list(entry.sizes)}
-    api.call("POST", f"{route}/commit", {**part, **save.marks})
+    return api.call("POST", f"{route}/commit", {**part, **save.marks})
 
 
 def _describe(entry: Entry, path: str) -> dict[str, Any]:
@@ -60,16 +63,16 @@ def _describe(entry: Entry, path: str) -> dict[str, Any]:
     return {"path": path, "size": size, "sha256": sha256(entry.file(path))}
 
 
-def _put_manifest(api: Api, run_name: str, entry: Entry, route: str, manifest: dict[str, Any]) -> None:
+def _put_manifest(api: Api, run_name: str, entry: Entry, route: str, manifest: dict[str, Any]) -> Any:
     """The manifest goes first, so that a refusal, or bytes that the project has, cost no upload."""
     paths = {file["sha256"]: file["path"] for file in manifest["files"]}
-    for tries_left in (2, 1, 0):
+    for _ in range(2):
         try:
-            api.call("PUT", route, manifest)
-            return
+            return api.call("PUT", route, manifest)
         except Error as error:
-            if error.code != "missing_blobs" or not tries_left:
+            if error.code != "missing_blobs":
                 raise
             missing = error.details["missing"]
         for digest in missing:
             upload(api, run_name.partition("/")[0], entry.file(paths[digest]), digest)
+    return api.call("PUT", route, manifest)

@@ -13,6 +13,7 @@ from urllib.parse import quote
 from ckpt import _claims, _crash, _exit, _state
 from ckpt._attempt import Attempt
 from ckpt._checkpoint import Checkpoint
+from ckpt._doubts import warn_of_doubts
 from ckpt._files import StrPath, list_files
 from ckpt._http import Api
 from ckpt._patterns import Patterns, matching
@@ -86,6 +87,8 @@ class Run:
         self._saved_steps.clear()
         found = self._attempt.open(self._api, self.name, self._spool, ref)
         self.resumed = None if found is None else self._checkpoint(found)
+        if found is not None and self._ranks.rank == 0:
+            warn_of_doubts(found, "is being resumed")
         return self.resumed
 
     def resume(self, ref: str | int | None = None, *, weights_only: bool = True, map_location: Any = "cpu") -> Any:
