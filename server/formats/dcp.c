@@ -1,5 +1,6 @@
 #include "server/formats/dcp.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "common/text.h"
@@ -258,6 +259,10 @@ void read_dcp_metadata(struct reading *reading)
     if (!pickle_usable(reading, &pickle, "the pickle"))
         return;
 
+    if (!value_call(&pickle.root)) {
+        reading_damage(reading, "the pickle ends at byte %" PRIu64 ", before its Metadata", pickle.end_offset);
+        return;
+    }
     const struct value *storage_data = value_field(&pickle.root, "storage_data");
     struct items_table table = { 0 };
     if (!value_is(storage_data, VALUE_DICT)) {

@@ -104,7 +104,8 @@ static void add_facts(struct found *found, const char *path, json_t *report)
         offer(found, &found->config, json_object_get(report, "document"), distance + !named_like(path, config_files));
     if (is_json && pattern_match("metrics/metrics", path, NULL)) /* Orbax's, which holds nothing else */
         offer_metrics(found, json_object_get(report, "document"), distance);
-    if (is_json && !named_like(path, state_files))
+    /* The `step` in accelerate's random states counts the batches since the last update. */
+    if ((is_json && !named_like(path, state_files)) || pattern_match("random_states_{n}.pkl", path, NULL))
         return;
 
     distance += is_json ? 0 : 1 + layouts_is_side_file(path);

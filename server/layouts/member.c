@@ -123,6 +123,8 @@ static bool keeps_promise(const struct member *member, const json_t *report)
 {
     const struct promise *promise = promise_of(member->path);
     const char *format = json_member_text(report, "format");
+    if (text_ends(member->path, ".index")) /* other programs use the ending too, but not beside TensorFlow's data */
+        return member->named_role == ROLE_NONE || text_equal(format, "tf_index");
     if (!promise) /* JSON Lines go by the name .json too, but a state file is one document */
         return format || !text_ends(member->path, ".json") ||
                (member->named_role == ROLE_NONE &&

@@ -154,7 +154,7 @@ const struct layout layout_table[] = {
         .sign = DCP_SHARDS " shard-{n}-model-*.safetensors",
         .roles = { [ROLE_WEIGHTS] = "*.distcp" },
         /* The metadata names the shards that it needs, and a rank may have nothing to write. */
-        .ranks = { { DCP_SHARDS, .absence = ABSENCE_IS_FINE }, { "shard-{rank}-model-{any}-of-{n}.safetensors" } },
+        .ranks = { { DCP_SHARDS, .absence = ABSENCE_IS_FINE }, { "shard-{rank}-model-{any}-of-{n}.safetensors", .first = 1 } },
         .finish = { { .with = DCP_SHARDS, .needs = ".metadata __{rank}.metadata", .absence = ABSENCE_PROVES } },
     },
     {
@@ -225,7 +225,7 @@ const struct layout layout_table[] = {
         .run_in_tests = true,
         .saves = "*-{n}.index *-{n}.data-{n}-of-{n}",
         .sign = "*.data-{n}-of-{n}",
-        .roles = { [ROLE_WEIGHTS] = "*.data-{n}-of-{n}" },
+        .roles = { [ROLE_WEIGHTS] = "*.data-{n}-of-{n} *.index" },
         .finish = { { .with = "{stem}.data-{n}-of-{n}", .needs = "{stem}.index", .absence = ABSENCE_PROVES } },
         .unfinished = "*.tempstate{n}",
     },
@@ -249,10 +249,10 @@ const struct layout layout_table[] = {
     {
         .name = "Any other",
         .sign = "*",
-        .roles = { [ROLE_PROGRESS] = "meta.json train_state*.json" },
+        .roles = { [ROLE_WEIGHTS] = HF_WEIGHTS, [ROLE_PROGRESS] = "meta.json train_state*.json" },
         .ranks = {
             { "*world_size_{world}_rank_{rank}* *rank_{rank}_world_size_{world}*", .absence = ABSENCE_PROVES },
-            { "*rank_{rank}* *rank{rank}* *rank-{rank}* *_state_{rank}.* *rank_{rank}*/* *rank{rank}/*", "world_size" },
+            { "*rank_{rank}* *rank{rank}* *rank-{rank}* *rank={rank}* *_state_{rank}.* *rank_{rank}*/* *rank{rank}/*", "world_size" },
         },
     },
 };

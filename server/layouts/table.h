@@ -28,6 +28,7 @@ struct rank_rule {
     const char *files;      /* with {rank}, and with {world} if the name gives the number of ranks */
     const char *count_keys; /* the keys that give that number inside a file, the most trusted first (formats/facts.h) */
     enum absence absence;
+    int first; /* the number of the first rank */
 };
 
 /* A file that a finished save has whenever it has certain others, which are written before it. */

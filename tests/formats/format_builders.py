@@ -78,6 +78,24 @@ def small_gguf(last=1.0):
     return gguf({"quantized": (8, [32, 2], b"\1" * 68), "norm": (0, [3, 20], floats(*[1] * 59, last))})
 
 
+def _varint(number):
+    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + _varint(number >> 7)
+
+
+def tf_index(sizes):
+    """The index of a TensorFlow checkpoint that has one variable, of that many bytes, in each data file."""
+
+    def block(entries):
+        body = b"".join(b"\0" + _varint(len(key)) + _varint(len(value)) + key + value for key, value in entries)
+        return body + struct.pack("<II", 0, 1)
+
+    variables = [(b"v%d" % n, b"\x18" + _varint(n) + b"\x28" + _varint(size)) for n, size in enumerate(sizes)]
+    data = block([(b"", b"\x08" + _varint(len(sizes))), *variables])
+    index = block([(b"w", _varint(0) + _varint(len(data)))])
+    footer = (b"\0\0" + _varint(len(data) + 5) + _varint(len(index))).ljust(40, b"\0")
+    return data + bytes(5) + index + bytes(5) + footer + struct.pack("<Q", 0xDB4775248B80FB57)
+
+
 def pickled_text(text):
     return b"X" + struct.pack("<I", len(text.encode())) + text.encode()
 

@@ -75,7 +75,7 @@ def test_every_file_lists_the_tensors_that_torch_loads(server, project, cases):
     assert sum(name.startswith(str(SAMPLES)) for name in cases.tensors) == 47
     for number, (name, tensors) in enumerate(cases.tensors.items()):
         path, run = Path(name), server.run(project, f"run{number}")
-        saved = save(run, path.parent if path.name == ".metadata" else path)
+        saved = save(run, path.parent if path.name == ".metadata" or "-of-" in path.name else path)
         assert listed(run, file=path.name) == {key: without(t, "sha256") for key, t in tensors.items()}, path
         assert saved["health"] == ("nan" if any(tensor["nan"] for tensor in tensors.values()) else "ok"), path
 
