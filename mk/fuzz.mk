@@ -1,6 +1,6 @@
 # Fuzzing: libFuzzer with ASan and UBSan. Corpora, logs and findings stay in build/fuzz/.
 FILE_FUZZERS := torch legacy pickle safetensors metadata distcp gguf index
-FUZZERS ?= $(FILE_FUZZERS) checkpoint range path rows tfevents json
+FUZZERS ?= $(FILE_FUZZERS) checkpoint survey range path rows tfevents json
 FUZZ_SECONDS ?= 600
 FUZZ_CC ?= clang
 SANITIZE_fuzz := $(SANITIZE_asan) -fsanitize=fuzzer-no-link

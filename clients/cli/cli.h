@@ -44,6 +44,7 @@ struct cli {
     struct api api;
     bool json;
     bool quiet;
+    struct strings last_lines; /* for standard error, after all else, even an error */
 };
 
 extern const struct command *const commands[]; /* ends with NULL */

@@ -73,5 +73,7 @@ int main(int argc, char **argv)
     enum rc rc = run(&cli, argc, argv, &err);
     if (rc != RC_OK)
         report_failure(&cli, &err);
+    for (size_t i = 0; i < cli.last_lines.count; i++)
+        term_line(stderr, STYLE_NOTICE, "%s", cli.last_lines.items[i]);
     return exit_status_of(rc);
 }

@@ -8,7 +8,7 @@ const struct layout layout_table[] = {
     {
         .name = "Hugging Face Trainer",
         .run_in_tests = true,
-        .saves = "checkpoint-{step}",
+        .saves = "checkpoint-{step} checkpoint-{step}-* checkpoint-{step}_*",
         .step_in = "`global_step` in `trainer_state.json`",
         .score_in = "`log_history`, `best_metric` and `best_model_checkpoint` there; `training_args.bin` names the metric",
         .sign = "trainer_state.json training_args.bin config.json",
@@ -28,6 +28,8 @@ const struct layout layout_table[] = {
             { .with = "scheduler.pt", .and_with = "config.json adapter_config.json", .needs = "trainer_state.json" },
         },
         .unfinished = "checkpoint-is-incomplete.txt tmp-checkpoint-{n}",
+        .folder = { .final = HF_WEIGHTS },
+        .logs = { .in_save = "trainer_state.json" },
     },
     {
         .name = "PEFT",
@@ -35,6 +37,7 @@ const struct layout layout_table[] = {
         .sign = "adapter_config.json adapter_model.*",
         .roles = { [ROLE_WEIGHTS] = "adapter_model.safetensors adapter_model.bin" },
         .finish = { { .with = "adapter_config.json", .needs = "adapter_model.* global_step*/* *.distcp */*.distcp" } },
+        .folder = { .final = "adapter_model.safetensors adapter_model.bin" },
     },
     {
         .name = "accelerate",
@@ -64,6 +67,8 @@ const struct layout layout_table[] = {
                              "pytorch_lora_weights.safetensors",
         },
         .finish = { { .with = "unet/config.json", .needs = "unet/diffusion_*" } },
+        .folder = { .final = "model_index.json diffusion_pytorch_model*.safetensors pytorch_lora_weights.safetensors",
+                    .final_folders = "model_index.json" },
     },
     {
         .name = "sentence-transformers",
@@ -74,6 +79,7 @@ const struct layout layout_table[] = {
         .sign = "modules.json config_sentence_transformers.json",
         .roles = { [ROLE_WEIGHTS] = HF_WEIGHTS },
         .finish = { { .with = "{stem}_Dense/config.json", .needs = "{stem}_Dense/*model.*" } },
+        .folder = { .final_folders = "modules.json" },
     },
     {
         .name = "Lightning",
@@ -83,6 +89,7 @@ const struct layout layout_table[] = {
         .score_in = "the state of `ModelCheckpoint` in the file; else `NAME=VALUE` in the file's name",
         .sign = "*.ckpt",
         .roles = { [ROLE_WEIGHTS] = "*.ckpt" },
+        .folder = { .saves_alone = true },
     },
     {
         .name = "Lightning, sharded",
@@ -108,6 +115,7 @@ const struct layout layout_table[] = {
             { "*zero_pp_rank_{any}_mp_rank_{rank}_*_states.pt", "mp_world_size", ABSENCE_PROVES },
         },
         .finish = { { .with = "*zero_pp_rank_*_optim_states.pt", .needs = "*model_states.pt", .absence = ABSENCE_PROVES } },
+        .folder = { .model_parts = "mp_rank_* mp_rank_*/*", .latest = "latest" },
     },
     {
         .name = "Megatron-LM, legacy",
@@ -124,6 +132,7 @@ const struct layout layout_table[] = {
             { "mp_rank_{n}_{rank}*/model_optim_rng.pt", "pipeline_model_parallel_size", ABSENCE_PROVES },
         },
         .finish = { { .with = "distrib_optim.pt", .needs = "model_optim_rng.pt", .absence = ABSENCE_PROVES } },
+        .folder = { .latest = "latest_checkpointed_iteration.txt" },
     },
     {
         .name = "Megatron-LM, distributed",
@@ -146,6 +155,8 @@ const struct layout layout_table[] = {
         },
         .finish = { { .with = "context/io.json context/model.yaml", .needs = "weights/*" } },
         .unfinished = "*-unfinished",
+        .folder = { .pieces = "{stem}-EMA.ckpt", .pieces_of = "{stem}.ckpt", .marker = "{stem}-unfinished",
+                    .rank_folders = "mp_rank_{rank} tp_rank_{rank}_pp_rank_{n}" },
     },
     {
         .name = "torchtitan and plain DCP",
@@ -168,12 +179,15 @@ const struct layout layout_table[] = {
             [ROLE_LOADER] = "data.pt data_{n}.pt",
         },
         .ranks = { { "*world_size_{world}_rank_{rank}.pt", .absence = ABSENCE_PROVES } },
+        .folder = { .remains = "data.pt" },
     },
     {
         .name = "Ray Train",
         .saves = "checkpoint_{n}",
         .score_in = "`result.json` and `progress.csv` beside the saves",
         .unfinished = "checkpoint_tmp*",
+        .folder = { .timed_saves = "checkpoint_{n}-{n}-{n}_*" },
+        .logs = { .by_save = "result.json progress.csv checkpoint_manager_snapshot.json", .save_key = "checkpoint_dir_name" },
     },
     {
         .name = "LeRobot",
@@ -202,6 +216,8 @@ const struct layout layout_table[] = {
         .score_in = "`fitness` among `train_metrics` in the file",
         .sign = "epoch{n}.pt last.pt best.pt",
         .roles = { [ROLE_WEIGHTS] = "epoch{n}.pt last.pt best.pt" },
+        .folder = { .saves_alone = true },
+        .logs = { .by_epoch = "results.csv", .events = "*tfevents*", .ahead = 1 },
     },
     {
         .name = "timm",
@@ -211,14 +227,18 @@ const struct layout layout_table[] = {
         .score_in = "`metric` in the file, which `args.eval_metric` names",
         .sign = "*.pth.tar",
         .roles = { [ROLE_WEIGHTS] = "*.pth.tar" },
+        .folder = { .saves_alone = true },
+        .logs = { .by_epoch = "summary.csv" },
     },
     {
         .name = "Keras",
         .run_in_tests = true,
-        .saves = "*{epoch}*.keras *{epoch}*.h5 *{epoch}*.hdf5",
+        .saves = "*{epoch}*.keras *{epoch}*.h5 *{epoch}*.hdf5 *{epoch}*.weights.json *{epoch}.ckpt.index",
         .score_in = "the logs beside the saves",
         .sign = "*.keras *.h5 *.hdf5",
         .roles = { [ROLE_WEIGHTS] = "*.keras *.h5 *.hdf5", [ROLE_PROGRESS] = "training_metadata.json" },
+        .folder = { .pieces = "{stem}_{n}.weights.h5", .pieces_of = "{stem}.weights.json" },
+        .logs = { .by_epoch = "*", .events = "train/*tfevents* validation/*tfevents*", .ahead = -1 },
     },
     {
         .name = "TensorFlow",
@@ -228,6 +248,7 @@ const struct layout layout_table[] = {
         .roles = { [ROLE_WEIGHTS] = "*.data-{n}-of-{n} *.index" },
         .finish = { { .with = "{stem}.data-{n}-of-{n}", .needs = "{stem}.index", .absence = ABSENCE_PROVES } },
         .unfinished = "*.tempstate{n}",
+        .folder = { .pieces = "{stem}.data-{n}-of-{n} {stem}.meta", .pieces_of = "{stem}.index" },
     },
     {
         .name = "Orbax and Flax",
@@ -254,6 +275,9 @@ const struct layout layout_table[] = {
             { "*world_size_{world}_rank_{rank}* *rank_{rank}_world_size_{world}*", .absence = ABSENCE_PROVES },
             { "*rank_{rank}* *rank{rank}* *rank-{rank}* *rank={rank}* *_state_{rank}.* *rank_{rank}*/* *rank{rank}/*", "world_size" },
         },
+        /* MLflow numbers its experiments. */
+        .folder = { .timed_saves = "checkpoint-{n}-{n}-{n}_*", .rank_folders = "rank_{rank} rank{rank} rank-{rank}",
+                    .not_a_save = "meta.yaml" },
     },
 };
 /* clang-format on */

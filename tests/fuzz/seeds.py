@@ -57,6 +57,16 @@ def seeds():
             checkpoint({"m-1.safetensors": part, "m.index.json": index, "trainer_state.json": documents[2]}),
             *(checkpoint({"model.pt": data}) for data in unguarded if len(data) < 10_000),
         ],
+        "survey": [
+            b'{"folders": {"": ["step_1/", "step_2/", "x/"], "step_1": ["a.pt"], "step_2": "step_1", "x": null},'
+            b' "earlier": {"": [{"name": "step_0", "step": 0, "files": ["a.pt", "optimizer.pt"]}]}}',
+            part,
+            b"checkpoint-5/model.safetensors\ncheckpoint-5/trainer_state.json\ncheckpoint-9/rng_state_1.pth\n"
+            b"model.safetensors\nruns/a/events.out.tfevents.1\nlatest\tcheckpoint-5\ntmp-checkpoint-12/a.pt",
+            b"a/weights/last.pt\na/results.csv\tepoch,x|1,2\nb/model.01-0.5.keras\nb/logs/train/x.tfevents.1",
+            b't/checkpoint_000000/model.pt\nt/result.json\t{"checkpoint_dir_name": "checkpoint_000000", "x": 1}',
+            b"mp_rank_00/a-step=1.ckpt\nmp_rank_01/a-step=1.ckpt\na-step=1-unfinished\nckpt-1.index\n0/meta.yaml",
+        ],
         "range": [b"bytes=0-499", b"bytes=-5", b"bytes=7-", b"bytes=0-0, 5-9", b'"x", W/"abc"', b"*"],
         "path": [b"a/b/model.pt", b"../x", b"a%2Fb%C3%A9", "größe/.metadata".encode(), b"latest", b"run-1.2_b"],
         "rows": [

@@ -7,7 +7,7 @@ struct overlap {
     bool trashed;
     bool nothing_new;
     bool nothing_lost;
-    bool same_largest;
+    bool same_tensors;
 };
 
 static struct decision gone(void)
@@ -24,9 +24,14 @@ static struct decision copy_of(struct arena *arena, const struct entry *entry)
 struct decision decide_same(struct arena *arena, struct candidate *candidate, const struct entry *entry)
 {
     candidate->step = entry->step;
+    candidate->epoch_shift = entry->epoch_shift;
+    if (entry->unit != UNIT_NONE)
+        candidate->unit = entry->unit;
+    else if (candidate->unit == UNIT_NONE && candidate->number >= 0) /* it was saved without a record of its unit */
+        candidate->unit = entry->step == candidate->number ? candidate->named_unit : UNIT_STEP;
     if (entry->source && !text_equal(entry->source, candidate->source))
         return copy_of(arena, entry);
-    return entry->trashed ? gone() : (struct decision){ .verdict = VERDICT_PRESENT };
+    return entry->trashed ? gone() : (struct decision){ .verdict = VERDICT_PRESENT, .doubts = entry->doubts };
 }
 
 static enum rc compare_files(const struct deciding *deciding, const struct entry *entry, struct overlap *out,
@@ -42,7 +47,7 @@ static enum rc compare_files(const struct deciding *deciding, const struct entry
     }
     const json_t *stored = json_object_get(checkpoint, "files");
     size_t shared = 0;
-    uint64_t largest = 0;
+    bool tensors_differ = false;
     for (size_t i = 0; i < json_array_size(stored); i++) {
         const json_t *listed = json_array_get(stored, i);
         const struct local_file *file = files->count == 1 && json_array_size(stored) == 1
@@ -50,15 +55,21 @@ static enum rc compare_files(const struct deciding *deciding, const struct entry
                                             : local_find(files, member_text(listed, "path"));
         bool same = file && text_equal(DIGEST_HEX(&file->digest), member_text(listed, "sha256"));
         shared += same;
-        if ((uint64_t)member_int(listed, "size") >= largest) {
-            largest = (uint64_t)member_int(listed, "size");
-            out->same_largest = same;
+        if (file && !candidate_has_beside(deciding->candidate, file->path)) {
+            out->same_tensors |= same;
+            tensors_differ |= !same;
         }
     }
+    out->same_tensors &= !tensors_differ;
     out->trashed = text_equal(member_text(checkpoint, "state"), "trashed");
     out->nothing_new = shared == files->count;
     out->nothing_lost = shared == json_array_size(stored);
     return RC_OK;
+}
+
+static bool is_final_model(const struct candidate *candidate)
+{
+    return json_is_true(json_object_get(candidate->surveyed, "final"));
 }
 
 static bool written_after_tip(const struct deciding *deciding)
@@ -73,10 +84,10 @@ static bool job_went_back(const struct deciding *deciding)
 {
     const struct candidate *candidate = deciding->candidate;
     const struct entry *tip = &deciding->ledger->tip;
-    bool tracks_progress = candidate->step_is_named || candidate->numbered >= 0 || candidate->alias ||
+    bool tracks_progress = candidate->step_is_named || candidate->alias ||
                            text_equal(candidate->source, tip->source);
     return deciding->live && written_after_tip(deciding) && candidate->step < tip->step && tracks_progress &&
-           !strcasestr(candidate->name, "best");
+           !strcasestr(candidate->source, "best") && !is_final_model(candidate);
 }
 
 static bool job_went_on(const struct deciding *deciding)
@@ -103,7 +114,7 @@ static struct decision for_a_taken_step(const struct deciding *deciding, struct 
     entry.trashed = overlap->trashed;
     if (overlap->nothing_new) /* perhaps the job has begun to delete it */
         return decide_same(deciding->arena, candidate, &entry);
-    if (entry.source && (overlap->nothing_lost || (deciding->live && same_source && overlap->same_largest)))
+    if (entry.source && (overlap->nothing_lost || (deciding->live && same_source && overlap->same_tensors)))
         return entry.trashed ? gone() : replace;
     if (job_went_back(deciding))
         return (struct decision){ .verdict = VERDICT_REWIND };
@@ -112,6 +123,9 @@ static struct decision for_a_taken_step(const struct deciding *deciding, struct 
 
     /* Two saves of one state rarely have equal bytes, so under another name, the same step is a copy. */
     bool is_original = candidate->step_is_named && !candidate->alias && !candidate->crash;
+    if (is_original && candidate->named_unit != UNIT_STEP && entry.number >= 0 && entry.number != candidate->number)
+        return (struct decision){ .verdict = VERDICT_DIFFERS,
+                                  .note = arena_printf(deciding->arena, "it holds the same step as %s", entry.source) };
     if (!same_source && !(is_original && (entry.crash || !entry.source)))
         return copy_of(deciding->arena, &entry);
     if (deciding->live && entry.source && candidate->step >= tip->step)
@@ -123,15 +137,19 @@ static struct decision for_a_taken_step(const struct deciding *deciding, struct 
     return (struct decision){ .verdict = VERDICT_DIFFERS, .note = "the run has other files at this step" };
 }
 
-static enum rc find_step_inside(const struct deciding *deciding, struct err *err)
+/* Sets a verdict only if it has no step. */
+static enum rc find_step(const struct deciding *deciding, struct decision *out, struct err *err)
 {
     struct candidate *candidate = deciding->candidate;
-    json_t *found = NULL;
-    if (upload_look_inside(deciding->uploader, deciding->arena, candidate->files.items, !deciding->dry_run, &found,
-                           err))
+    struct local_file *probe = candidate->named_unit == UNIT_STEP ? NULL : candidate_file(candidate, "probe");
+    json_t *inside = NULL;
+    if (probe && upload_look_inside(deciding->uploader, deciding->arena, probe, !deciding->dry_run, &inside, err))
         return err->code;
-    const json_t *step = json_object_get(found, "step");
-    candidate->step = json_is_integer(step) ? json_integer_value(step) : candidate->numbered;
+    const char *reason = numbering_place(deciding->numbering, deciding->arena, deciding->ledger, candidate, inside);
+    if (reason) {
+        candidate->step = -1;
+        *out = (struct decision){ .verdict = VERDICT_NO_STEP, .note = reason };
+    }
     return RC_OK;
 }
 
@@ -139,7 +157,10 @@ enum rc decide(const struct deciding *deciding, struct decision *out, struct err
 {
     struct candidate *candidate = deciding->candidate;
     const struct ledger *ledger = deciding->ledger;
-    if (candidate->step_is_named && !ledger_at_step(ledger, candidate->step)) {
+    bool is_numbered = candidate->named_unit != UNIT_NONE;
+    if (is_numbered && (find_step(deciding, out, err) || candidate->step < 0))
+        return out->verdict == VERDICT_NO_STEP ? RC_OK : err->code;
+    if (is_numbered && !ledger_at_step(ledger, candidate->step)) {
         *out = for_a_free_step(deciding);
         return RC_OK;
     }
@@ -150,16 +171,12 @@ enum rc decide(const struct deciding *deciding, struct decision *out, struct err
         *out = decide_same(deciding->arena, candidate, entry);
         return RC_OK;
     }
-    if (!candidate->step_is_named && find_step_inside(deciding, err))
-        return err->code;
+    if (!is_numbered && (find_step(deciding, out, err) || candidate->step < 0))
+        return out->verdict == VERDICT_NO_STEP ? RC_OK : err->code;
     entry = ledger_at_step(ledger, candidate->step);
     struct overlap overlap = { 0 };
     if (entry && entry->id && compare_files(deciding, entry, &overlap, err))
         return err->code;
-    if (candidate->step < 0)
-        *out = (struct decision){ .verdict = VERDICT_NO_STEP,
-                                  .note = "no step in its name or inside; use `ckpt push --step`" };
-    else
-        *out = entry ? for_a_taken_step(deciding, *entry, &overlap) : for_a_free_step(deciding);
+    *out = entry ? for_a_taken_step(deciding, *entry, &overlap) : for_a_free_step(deciding);
     return RC_OK;
 }

@@ -1,7 +1,7 @@
 /* Whether a whole candidate is new to the run. */
 #pragma once
 
-#include "clients/cli/import/ledger.h"
+#include "clients/cli/import/numbering.h"
 #include "clients/cli/transfer/upload.h"
 
 enum verdict {
@@ -22,11 +22,14 @@ struct decision {
     enum verdict verdict;
     const char *note;    /* may be NULL */
     const char *attempt; /* of the checkpoint to replace */
+    json_t *doubts; /* of its checkpoint; NULL if there is none, like `warnings` */
+    json_t *warnings;
 };
 
 struct deciding {
     struct arena *arena;
     const struct ledger *ledger;
+    const struct numbering *numbering;
     struct uploader *uploader;
     struct candidate *candidate;
     bool live; /* it was written while we watched */
@@ -34,7 +37,7 @@ struct deciding {
     bool replace;
 };
 
-/* Sets the candidate's step if that is only inside it, which takes sending it. Reads no more than it has to. */
+/* Sets the candidate's step if its name has none, which takes sending one of its files. Reads no more than it has to. */
 MUST_CHECK enum rc decide(const struct deciding *deciding, struct decision *out, struct err *err);
 /* The verdict on a candidate that is known to be what `entry` was made from. */
 struct decision decide_same(struct arena *arena, struct candidate *candidate, const struct entry *entry);

@@ -2,15 +2,21 @@
 
 #include <string.h>
 
-#include "clients/cli/import/history.h"
-#include "clients/cli/import/torn.h"
+#include "clients/cli/import/adopt.h"
+#include "clients/cli/import/glance.h"
+#include "clients/cli/ui/views.h"
 #include "common/names.h"
 
-enum rc importer_start(struct importer *importer, const struct cli *cli, struct err *err)
+enum {
+    /* A smaller file is as quickly sent whole, and judged then. */
+    LEAST_GLANCED_BYTES = 8 << 20
+};
+
+enum rc importer_start(struct importer *importer, const struct cli *cli, const struct scout *scout, const char *name,
+                       struct err *err)
 {
     *importer = (struct importer){
-        .cli = cli,
-        .folder = cli_operand(cli, 0),
+        .scout = scout,
         .uploader = { .api = &cli->api, .target = &importer->target, .jobs = JOBS_DEFAULT },
         .ledger.arena = cli->arena,
         .attempt = cli_value(cli, "attempt"),
@@ -18,51 +24,18 @@ enum rc importer_start(struct importer *importer, const struct cli *cli, struct 
         .replace = cli_flag(cli, "replace"),
         .force = cli_flag(cli, "force"),
     };
-    if (target_parse(cli, cli_operand(cli, 1), TARGET_RUN, &importer->target, err) ||
-        cli_number(cli, "jobs", 1, JOBS_MOST, &importer->uploader.jobs, err) ||
-        cli_number(cli, "ranks", 1, INT32_MAX, &importer->ranks, err) ||
-        (importer->attempt && name_check_attempt(importer->attempt, err)))
+    logs_start(&importer->logs, cli->arena, scout, &importer->target);
+    if (target_parse(cli, name, TARGET_RUN, &importer->target, err) ||
+        cli_number(cli, "jobs", 1, JOBS_MOST, &importer->uploader.jobs, err))
         return err->code;
     return ledger_load(&importer->ledger, &cli->api, &importer->target, err);
 }
 
-/* A crash save or a `best` may rightly hold less than the regular saves around it. */
-static bool sets_the_norm(const struct candidate *candidate)
+struct pass importer_pass(struct importer *importer, struct arena *arena, const json_t *surveyed_run)
 {
-    return candidate->step_is_named && !candidate->alias && !candidate->crash;
-}
-
-static void find_later_shapes(const struct pass *pass, size_t index, struct neighbours *neighbours)
-{
-    size_t found = 0;
-    for (size_t i = index + 1; i < pass->survey.count && found < COUNT_OF(neighbours->after); i++) {
-        const struct candidate *later = &pass->survey.items[i];
-        if (!pass->torn[i] && sets_the_norm(later) && later->is_folder == pass->survey.items[index].is_folder)
-            neighbours->after[found++] = torn_shape(pass->arena, &later->files);
-    }
-}
-
-static void judge_wholeness(const struct importer *importer, struct pass *pass)
-{
-    const struct ledger *ledger = &importer->ledger;
-    const json_t *last_whole[2] = { NULL, NULL }; /* of loose files, and of folders */
-    pass->torn = ARENA_NEW(pass->arena, const char *, pass->survey.count);
-    for (size_t i = 0; i < pass->survey.count && !importer->force; i++)
-        if (!ledger_same(ledger, &pass->survey.items[i], NULL))
-            pass->torn[i] = torn_by_itself(pass->arena, &pass->survey.items[i]);
-    for (size_t i = 0; i < pass->survey.count && !importer->force; i++) {
-        const struct candidate *candidate = &pass->survey.items[i];
-        if (pass->torn[i] || !(sets_the_norm(candidate) || candidate->is_folder))
-            continue;
-        struct neighbours neighbours = { .before = last_whole[candidate->is_folder], .ranks = importer->ranks };
-        if (!neighbours.before && ledger->tip.step < candidate->step) /* the job may keep only its newest */
-            neighbours.before = ledger->tip_shape;
-        find_later_shapes(pass, i, &neighbours);
-        if (!ledger_same(ledger, candidate, NULL))
-            pass->torn[i] = torn_beside(pass->arena, candidate, &neighbours);
-        if (!pass->torn[i] && sets_the_norm(candidate))
-            last_whole[candidate->is_folder] = torn_shape(pass->arena, &candidate->files);
-    }
+    struct pass pass = { arena, importer, .survey = survey_gather(arena, importer->scout, surveyed_run) };
+    numbering_start(&importer->numbering, &importer->ledger, &pass.survey);
+    return pass;
 }
 
 static json_t *manifest_of(struct arena *arena, const struct candidate *candidate, const char *attempt)
@@ -83,60 +56,136 @@ static enum rc pretend_to_save(struct importer *importer, struct arena *arena, s
     return RC_OK;
 }
 
-static enum rc adopt_config(struct importer *importer, struct arena *arena, const struct candidate *candidate,
-                            const json_t *checkpoint, struct err *err)
+static enum rc send_logs(const struct pass *pass, const char *attempt, struct err *err)
 {
-    json_t *config = importer->ledger.has_config ? NULL : history_config(arena, candidate, checkpoint);
-    if (!config)
+    struct importer *importer = pass->importer;
+    const struct log_delivery delivery = { attempt, importer->numbering.unit, importer->ledger.tip.step,
+                                           importer->ledger.logs, importer->job_is_running };
+    return logs_send(&importer->logs, &pass->survey, &delivery, err);
+}
+
+enum rc importer_send_logs(struct pass *pass, struct err *err)
+{
+    const struct importer *importer = pass->importer;
+    return importer->dry_run || !importer->has_taken ? RC_OK : send_logs(pass, importer->attempt, err);
+}
+
+/* Retention acts on every save, so the rule for `best` has to be there before a second checkpoint is. An early save may
+ * not show it yet, but the newest does. */
+static enum rc seek_best(struct pass *pass, struct arena *arena, struct err *err)
+{
+    struct importer *importer = pass->importer;
+    struct ledger *ledger = &importer->ledger;
+    if (pass->sought_best || !ledger->count)
         return RC_OK;
-    /* The job itself may have set one since we last looked. */
-    json_t *run = NULL;
-    AUTO_JSON json_t *body = json_pack("{s:O}", "config", config);
-    if (api_get(importer->uploader.api, arena, importer->target.path, &run, err) ||
-        (!json_object_size(json_object_get(run, "config")) &&
-         api_call(importer->uploader.api, arena, "PATCH", importer->target.path, body, NULL, err)))
+    pass->sought_best = true;
+    if (adopt_best(ledger, &importer->uploader, ledger->job_best, &importer->adopted_best, err))
         return err->code;
-    importer->ledger.has_config = true;
+    for (size_t i = pass->survey.count, tries = 0; i-- > 0 && tries < 3 && !ledger->has_best;) {
+        const struct local_file *record = candidate_file(&pass->survey.items[i], "record");
+        tries += record != NULL;
+        if (record && adopt_best(ledger, &importer->uploader, glance_for_best(&importer->uploader, arena, record),
+                                 &importer->adopted_best, err))
+            return err->code;
+    }
     return RC_OK;
 }
 
-/* The history goes before the checkpoint: a second import skips a step that exists, and would never add it. */
-static enum rc save(struct importer *importer, struct arena *arena, struct candidate *candidate,
-                    const struct decision *decision, struct err *err)
+/* What a log says of this very save, and what a single file says of itself, count before any curve's points. */
+static enum rc find_scores(struct importer *importer, struct arena *arena, struct candidate *candidate, json_t *manifest,
+                           struct err *err)
 {
+    json_t *inside = NULL;
+    if (candidate->files.count == 1 &&
+        upload_look_inside(&importer->uploader, arena, candidate->files.items, true, &inside, err))
+        return err->code;
+    json_t *scores = json_object();
+    json_object_set_new(manifest, "metrics", scores);
+    json_object_update(scores, json_object_get(candidate->surveyed, "metrics"));
+    const char *name;
+    json_t *value;
+    json_object_foreach (json_object_get(inside, "metrics"), name, value) {
+        AUTO_ERR struct err refusal = { 0 };
+        if (!text_equal(name, "step") && !text_equal(name, "time") && name_check_metric(name, &refusal) == RC_OK)
+            json_object_set(scores, name, value);
+    }
+    return RC_OK;
+}
+
+/* A warning about the run comes with every save, and is shown once. */
+static void note_reply(struct pass *pass, json_t *checkpoint, struct decision *decision)
+{
+    json_t *warnings = json_array();
+    json_t *new_warnings = json_array();
+    decision->doubts = arena_json(pass->arena, json_incref(json_object_get(checkpoint, "doubts")));
+    decision->warnings = arena_json(pass->arena, warnings);
+    json_array_extend(warnings, json_object_get(checkpoint, "warnings"));
+    for (size_t i = 0; i < json_array_size(warnings); i++)
+        if (logs_is_news(&pass->importer->logs, json_string_value(json_array_get(warnings, i))))
+            json_array_append(new_warnings, json_array_get(warnings, i));
+    json_array_extend(warnings, json_object_get(ledger_found(checkpoint), "warnings"));
+    json_object_set_new(checkpoint, "warnings", new_warnings);
+    show_doubts(checkpoint);
+}
+
+/* The logs go before the checkpoint, so that retention knows its score, and because a second import skips a step that
+ * exists, and would never add its history. */
+static enum rc save(struct pass *pass, struct arena *arena, struct candidate *candidate, struct decision *decision,
+                    struct err *err)
+{
+    struct importer *importer = pass->importer;
+    struct ledger *ledger = &importer->ledger;
     bool rewind = decision->verdict == VERDICT_REWIND;
     const char *attempt = decision->attempt ? decision->attempt : importer->attempt;
     if (rewind)
-        attempt = arena_printf(importer->cli->arena, "watch-%lld", (long long)candidate->first_written_ns / 1000000);
-    struct history history = { 0 };
-    if (upload_files(&importer->uploader, &candidate->files, err) ||
-        history_read(&importer->uploader, arena, candidate, rewind ? 0 : importer->history_sent_to, &history, err) ||
-        history_send(&importer->uploader, arena, &history, attempt, err))
+        attempt = arena_printf(ledger->arena, "watch-%lld", (long long)candidate->first_written_ns / 1000000);
+    if (upload_files(&importer->uploader, &candidate->files, err))
         return err->code;
-
+    if (rewind)
+        logs_start_over(&importer->logs);
+    numbering_note(&importer->numbering, candidate);
+    int64_t history_from = rewind ? 0 : (int64_t)min_u64((uint64_t)importer->history_sent_to, (uint64_t)candidate->step);
     json_t *manifest = manifest_of(arena, candidate, attempt);
     json_t *checkpoint = NULL;
-    json_object_set(manifest, "metrics", history.metrics);
+    if (seek_best(pass, arena, err) || send_logs(pass, rewind ? attempt : importer->attempt, err) ||
+        logs_send_history(&importer->logs, candidate, attempt, history_from, err) ||
+        find_scores(importer, arena, candidate, manifest, err))
+        return err->code;
+    json_object_set_new(json_object_get(json_object_get(manifest, "meta"), "imported"), "logs",
+                        logs_signatures(&importer->logs));
     if (upload_commit(&importer->uploader, arena, &candidate->files, candidate->step, manifest,
                       decision->verdict == VERDICT_REPLACE, &checkpoint, err))
         return err->code;
-    ledger_add(&importer->ledger, checkpoint, rewind);
+    ledger_add(ledger, checkpoint, rewind);
     importer->history_sent_to = candidate->step;
     if (rewind && importer->attempt)
         importer->attempt = attempt;
-    return adopt_config(importer, arena, candidate, checkpoint, err);
+
+    const json_t *found = ledger_found(checkpoint);
+    const json_t *rule_before = importer->adopted_best;
+    if (adopt_best(ledger, &importer->uploader, json_object_get(found, "best"), &importer->adopted_best, err))
+        return err->code;
+    if (importer->adopted_best != rule_before) /* they were about the rule that the run no longer has */
+        json_object_del(checkpoint, "warnings");
+    note_reply(pass, checkpoint, decision);
+    return adopt_config(ledger, &importer->uploader, json_object_get(found, "config"), err);
 }
 
-static enum rc decide_and_save(struct importer *importer, const struct deciding *deciding, struct decision *out,
+static enum rc decide_and_save(struct pass *pass, const struct deciding *deciding, struct decision *out,
                                struct err *err)
 {
-    if (local_hold(deciding->arena, &deciding->candidate->files, err) || decide(deciding, out, err))
+    struct importer *importer = pass->importer;
+    struct local_files *files = &deciding->candidate->files;
+    if (local_hold(deciding->arena, files, err) ||
+        (!importer->force &&
+         glance_for_damage(&importer->uploader, files, importer->dry_run ? 0 : LEAST_GLANCED_BYTES, err)) ||
+        decide(deciding, out, err))
         return err->code;
     if (out->verdict > VERDICT_REWIND)
         return RC_OK;
     if (importer->dry_run)
         return pretend_to_save(importer, deciding->arena, deciding->candidate, err);
-    return save(importer, deciding->arena, deciding->candidate, out, err);
+    return save(pass, deciding->arena, deciding->candidate, out, err);
 }
 
 /* False if the error would meet any other candidate too. */
@@ -157,46 +206,43 @@ static bool blame_candidate(const struct err *err, enum verdict *out)
 }
 
 /* What can be told without reading the files through. */
-static bool settle_early(const struct importer *importer, struct pass *pass, size_t index, struct decision *out)
+static bool settle_early(struct pass *pass, struct candidate *candidate, struct decision *out)
 {
-    struct candidate *candidate = &pass->survey.items[index];
+    const struct importer *importer = pass->importer;
     const struct entry *entry = ledger_same(&importer->ledger, candidate, NULL);
     if (entry) {
         *out = decide_same(pass->arena, candidate, entry);
         return true;
     }
-    if (!pass->torn) {
-        pass->writers = writers_find(pass->arena, importer->folder);
-        judge_wholeness(importer, pass);
-    }
+    if (!pass->writers)
+        pass->writers = writers_find(pass->arena, importer->scout->folder);
     const struct local_file *open = writers_hold(pass->writers, &candidate->files);
+    const char *torn = importer->force ? NULL : candidate->torn;
     if (candidate->unreadable)
         *out = (struct decision){ .verdict = VERDICT_UNREADABLE, .note = candidate->unreadable };
     else if (open)
         *out = (struct decision){ .verdict = VERDICT_BUSY,
                                   .note = arena_printf(pass->arena, "%s is open for writing", open->path) };
     else
-        *out = (struct decision){ .verdict = VERDICT_TORN,
-                                  .note = candidate->files.count ? pass->torn[index] : "it is empty" };
+        *out = (struct decision){ .verdict = VERDICT_TORN, .note = candidate->files.count ? torn : "it is empty" };
     return out->note != NULL;
 }
 
-enum rc importer_take(struct importer *importer, struct pass *pass, size_t index, bool live, struct decision *out,
-                      struct err *err)
+static enum rc settle(struct pass *pass, struct candidate *candidate, bool live, struct decision *out, struct err *err)
 {
-    if (settle_early(importer, pass, index, out))
-        return RC_OK;
+    struct importer *importer = pass->importer;
     AUTO_ARENA struct arena *arena = arena_new();
     const struct deciding deciding = {
         .arena = arena,
         .ledger = &importer->ledger,
+        .numbering = &importer->numbering,
         .uploader = &importer->uploader,
-        .candidate = &pass->survey.items[index],
+        .candidate = candidate,
         .live = live,
         .dry_run = importer->dry_run,
         .replace = importer->replace,
     };
-    if (decide_and_save(importer, &deciding, out, err)) {
+    if (decide_and_save(pass, &deciding, out, err)) {
         if (!blame_candidate(err, &out->verdict))
             return err->code;
         out->note = err->message;
@@ -205,24 +251,17 @@ enum rc importer_take(struct importer *importer, struct pass *pass, size_t index
     return RC_OK;
 }
 
-json_t *importer_describe(const struct importer *importer, struct arena *arena, const struct candidate *candidate,
-                          const struct decision *decision)
+enum rc importer_take(struct pass *pass, struct candidate *candidate, bool live, struct decision *out, struct err *err)
 {
-    static const char *const results[] = {
-        [VERDICT_SAVE] = "saved",      [VERDICT_REPLACE] = "replaced",  [VERDICT_REWIND] = "saved",
-        [VERDICT_PRESENT] = "present", [VERDICT_COPY] = "copy",         [VERDICT_GONE] = "gone",
-        [VERDICT_DIFFERS] = "differs", [VERDICT_TORN] = "torn",         [VERDICT_BUSY] = "busy",
-        [VERDICT_NO_STEP] = "no_step", [VERDICT_UNREADABLE] = "failed",
-    };
-    const char *result = results[decision->verdict];
-    if (importer->dry_run && decision->verdict <= VERDICT_REWIND)
-        result = decision->verdict == VERDICT_REPLACE ? "would_replace" : "would_save";
-    const char *note =
-        decision->verdict == VERDICT_REWIND ? "the job went back, so a new attempt starts here" : decision->note;
-    return arena_json(arena,
-                      json_pack("{s:o,s:o,s:s,s:I,s:I,s:s,s:o}", "name", json_from_text(candidate->name), "step",
-                                candidate->step < 0 ? json_null() : json_integer(candidate->step), "kind",
-                                candidate->crash ? "crash" : "regular", "files", (json_int_t)candidate->files.count,
-                                "size", (json_int_t)local_total_bytes(&candidate->files), "result", result, "note",
-                                json_from_text(note)));
+    struct importer *importer = pass->importer;
+    if (!settle_early(pass, candidate, out) && settle(pass, candidate, live, out, err))
+        return err->code;
+    if (out->verdict < VERDICT_DIFFERS) {
+        importer->has_taken = true;
+        numbering_note(&importer->numbering, candidate);
+    }
+    /* The logs are then another life's, and would give their scores to this one's checkpoints. */
+    if (out->verdict == VERDICT_DIFFERS && importer->ledger.tip.step < INT64_MAX)
+        importer->logs.from = importer->ledger.tip.step + 1;
+    return RC_OK;
 }

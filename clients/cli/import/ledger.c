@@ -1,6 +1,5 @@
 #include "clients/cli/import/ledger.h"
 
-#include "clients/cli/import/torn.h"
 #include "clients/cli/ui/table.h"
 #include "common/clock.h"
 
@@ -9,9 +8,15 @@ static const json_t *origin_of(const json_t *checkpoint)
     return json_object_get(json_object_get(checkpoint, "meta"), "imported");
 }
 
+json_t *ledger_found(const json_t *checkpoint)
+{
+    return json_object_get(json_object_get(checkpoint, "meta"), "found");
+}
+
 static struct entry entry_of(struct arena *arena, const json_t *checkpoint)
 {
     const json_t *origin = origin_of(checkpoint);
+    int64_t shift = member_int(origin, "epoch_shift");
     return (struct entry){
         .step = member_int(checkpoint, "step"),
         .id = arena_strdup(arena, json_member_text(checkpoint, "id")),
@@ -22,34 +27,75 @@ static struct entry entry_of(struct arena *arena, const json_t *checkpoint)
         .signature = arena_strdup(arena, json_member_text(origin, "signature")),
         .content = arena_strdup(arena, json_member_text(origin, "content")),
         .written_ns = member_int(origin, "written_ns"),
+        .unit = unit_from_name(json_member_text(origin, "counts")),
+        .number = json_is_integer(json_object_get(origin, "number")) ? member_int(origin, "number") : -1,
+        .epoch_shift = (shift > 0) - (shift < 0),
+        .doubts = arena_json(arena, json_incref(json_object_get(checkpoint, "doubts"))),
     };
 }
 
 static const struct entry *append(struct ledger *ledger, const json_t *checkpoint)
 {
+    const json_t *logs = json_object_get(origin_of(checkpoint), "logs");
+    for (size_t i = 0; i < json_array_size(logs); i++)
+        json_object_set_new(ledger->logs, json_string_value(json_array_get(logs, i)), json_true());
     ledger->entries = arena_grow(ledger->arena, ledger->entries, ledger->count, sizeof *ledger->entries);
     ledger->entries[ledger->count] = entry_of(ledger->arena, checkpoint);
     return &ledger->entries[ledger->count++];
 }
 
-static void set_tip(struct ledger *ledger, const json_t *checkpoint)
+static void note_earlier(struct ledger *ledger, const json_t *checkpoint)
 {
-    AUTO_ARENA struct arena *scratch = arena_new();
     const json_t *listed = json_object_get(checkpoint, "files");
-    struct local_files files = { ARENA_NEW(scratch, struct local_file, json_array_size(listed)),
-                                 json_array_size(listed) };
-    for (size_t i = 0; i < files.count; i++)
-        files.items[i].path = member_text(json_array_get(listed, i), "path");
-    ledger->tip = entry_of(ledger->arena, checkpoint);
-    ledger->tip_shape = NULL;
-    if (ledger->tip.source && !ledger->tip.crash && files.count > 1)
-        ledger->tip_shape = arena_json(ledger->arena, json_incref(torn_shape(scratch, &files)));
+    const char *source = json_member_text(origin_of(checkpoint), "source");
+    if (!source || !listed || text_equal(member_text(checkpoint, "kind"), "crash"))
+        return;
+    json_t *paths = json_array();
+    for (size_t i = 0; i < json_array_size(listed); i++)
+        json_array_append(paths, json_object_get(json_array_get(listed, i), "path"));
+    json_array_append_new(ledger->earlier, json_pack("{s:s, s:I, s:o}", "name", source, "step",
+                                                     (json_int_t)member_int(checkpoint, "step"), "files", paths));
+    if (json_array_size(ledger->earlier) > 2)
+        json_array_remove(ledger->earlier, 0);
 }
 
 void ledger_add(struct ledger *ledger, const json_t *checkpoint, bool opened_attempt)
 {
-    if (append(ledger, checkpoint)->step >= ledger->tip.step || opened_attempt)
-        set_tip(ledger, checkpoint);
+    const struct entry *entry = append(ledger, checkpoint);
+    if (entry->step < ledger->tip.step && !opened_attempt)
+        return;
+    if (opened_attempt)
+        json_array_clear(ledger->earlier);
+    else if (entry->step == ledger->tip.step)
+        json_array_remove(ledger->earlier, json_array_size(ledger->earlier) - 1);
+    ledger->tip = *entry;
+    note_earlier(ledger, checkpoint);
+}
+
+/* A job that keeps only its newest save has no other neighbours than the run's last two. */
+static enum rc load_tip(struct ledger *ledger, const struct api *api, struct arena *scratch,
+                        const struct target *target, struct err *err)
+{
+    json_t *latest = NULL;
+    enum rc rc = api_get(api, scratch, target_checkpoint_path(scratch, target, "latest", ""), &latest, err);
+    if (rc != RC_OK)
+        return rc == RC_NO_CHECKPOINT || rc == RC_NO_HEALTHY_CHECKPOINT ? RC_OK : rc;
+    ledger->tip = entry_of(ledger->arena, latest);
+    ledger->job_best = arena_json(ledger->arena, json_incref(json_object_get(ledger_found(latest), "best")));
+    const struct entry *before = NULL;
+    for (size_t i = 0; i < ledger->count; i++) {
+        const struct entry *entry = &ledger->entries[i];
+        if (entry->id && entry->source && !entry->crash && text_equal(entry->attempt, ledger->tip.attempt) &&
+            entry->step < ledger->tip.step && (!before || entry->step >= before->step))
+            before = entry;
+    }
+    json_t *checkpoint = NULL;
+    if (before && api_get(api, scratch, target_checkpoint_path(scratch, target, before->id, ""), &checkpoint, err) &&
+        rc_status(err->code) != 404)
+        return err->code;
+    note_earlier(ledger, checkpoint);
+    note_earlier(ledger, latest);
+    return RC_OK;
 }
 
 static int64_t time_of(const json_t *object, const char *key)
@@ -86,19 +132,18 @@ enum rc ledger_load(struct ledger *ledger, const struct api *api, const struct t
     AUTO_ARENA struct arena *scratch = arena_new();
     *ledger = (struct ledger){ .arena = ledger->arena,
                                .ever_saved = arena_json(ledger->arena, json_object()),
-                               .tip.step = -1 };
+                               .logs = arena_json(ledger->arena, json_object()),
+.earlier = arena_json(ledger->arena, json_array()),
+ .tip.step = -1 };
     json_t *run = NULL;
-    json_t *latest = NULL;
     enum rc rc = api_get(api, scratch, target->path, &run, err);
     if (rc == RC_NO_RUN || rc == RC_NO_PROJECT || rc == RC_NO_CHECKPOINT)
         return RC_OK;
     if (rc != RC_OK || load_lists(ledger, api, scratch, target, run, err))
         return err->code;
     ledger->has_config = json_object_size(json_object_get(run, "config")) > 0;
-    rc = api_get(api, scratch, target_checkpoint_path(scratch, target, "latest", ""), &latest, err);
-    if (rc == RC_OK)
-        set_tip(ledger, latest);
-    return rc == RC_NO_CHECKPOINT || rc == RC_NO_HEALTHY_CHECKPOINT ? RC_OK : rc;
+    ledger->has_best = json_object_size(json_object_get(run, "best")) > 0;
+    return load_tip(ledger, api, scratch, target, err);
 }
 
 const struct entry *ledger_at_step(const struct ledger *ledger, int64_t step)
@@ -143,7 +188,8 @@ const char *ledger_content(struct arena *arena, const struct local_files *files)
 
 json_t *ledger_meta(struct arena *arena, const struct candidate *candidate)
 {
-    return json_pack("{s:{s:o,s:s,s:s,s:I}}", "imported", "source", json_from_text(candidate->source), "signature",
+    bool has_number = candidate->number >= 0 && candidate->named_unit != UNIT_STEP;
+    return json_pack("{s:{s:o,s:s,s:s,s:I,s:s*,s:o*,s:o*}}", "imported", "source", json_from_text(candidate->source), "signature",
                      candidate->signature, "content", ledger_content(arena, &candidate->files), "written_ns",
-                     (json_int_t)candidate->last_written_ns);
+                     (json_int_t)candidate->last_written_ns, "counts", unit_name(candidate->unit), "number", has_number ? json_integer(candidate->number) : NULL, "epoch_shift", candidate->epoch_shift ? json_integer(candidate->epoch_shift) : NULL);
 }

@@ -1,7 +1,8 @@
 /* What a run holds and has held. It is read from the server, so an import needs no state on this machine.
  *
  * An imported checkpoint says where it came from under `meta.imported`: `source` (the name on disk), `signature` (see
- * survey.h), `content` (a digest of its files' digests) and `written_ns`. Steps that have left the trash too are known
+ * survey.h), `content` (a digest of its files' digests), `written_ns`, `counts` (what its step counts), `number` (in its
+ * name, if that is no step), `epoch_shift` and `logs` (see logs.h). Steps that have left the trash too are known
  * from the run's events. */
 #pragma once
 
@@ -18,6 +19,10 @@ struct entry {
     const char *signature;
     const char *content;
     int64_t written_ns;
+    enum unit unit;
+    int64_t number; /* -1 if it has none */
+    int64_t epoch_shift;
+    json_t *doubts;
 };
 
 struct ledger {
@@ -26,7 +31,10 @@ struct ledger {
     size_t count;
     json_t *ever_saved; /* a set of steps */
     struct entry tip;   /* `latest`; its step is -1 if there is none */
-    json_t *tip_shape;  /* if it is an imported folder */
+    json_t *earlier; /* the last two imported saves, as a survey takes them */
+    json_t *job_best; /* what was found in `latest` when the ledger was loaded, or NULL */
+    json_t *logs; /* the set of signatures of the logs that were sent */
+    bool has_best;
     bool has_config;
 };
 
@@ -34,6 +42,9 @@ MUST_CHECK enum rc ledger_load(struct ledger *ledger, const struct api *api, con
                                struct err *err);
 /* Records a checkpoint as the server returned it. */
 void ledger_add(struct ledger *ledger, const json_t *checkpoint, bool opened_attempt);
+
+/* Its `meta.found`, or NULL. */
+json_t *ledger_found(const json_t *checkpoint);
 
 /* An entry stays valid until the next ledger_add. */
 const struct entry *ledger_at_step(const struct ledger *ledger, int64_t step);

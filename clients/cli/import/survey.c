@@ -1,219 +1,161 @@
 #include "clients/cli/import/survey.h"
 
-#include <regex.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
-#include "common/files.h"
 #include "common/names.h"
 
-enum pattern {
-    STEP_IN_NAME,
-    NUMBERED_FOLDER,
-    NUMBERED_FILE,
-    SAVE_FOLDER,
-    TORCH_FILE,
-    TENSOR_FILE,
-    TEMPORARY,
-    CRASH,
-    ALIAS,
-    PATTERN_COUNT,
-};
+static const char *const unit_names[] = { [UNIT_STEP] = "step",
+                                          [UNIT_EPOCH] = "epoch",
+                                          [UNIT_COUNTER] = "counter",
+                                          [UNIT_NUMBER] = "number",
+                                          [UNIT_TIME] = "time" };
 
-/* Where a pattern yields a number, that is its second group. */
-static const char *const pattern_texts[PATTERN_COUNT] = {
-    [STEP_IN_NAME] = "(steps?|iters?|iteration|updates?)[-_=]?([0-9]+)",
-    [NUMBERED_FOLDER] = "^(checkpoint|ckpt|crash)?[-_]?([0-9]+)$",
-    [NUMBERED_FILE] = "^(checkpoint|ckpt|model|crash)?[-_]?([0-9]+)\\.",
-    [SAVE_FOLDER] = "^(checkpoint|ckpt|crash|global|step|iter|[0-9])",
-    [TORCH_FILE] = "\\.(pt|pth|ckpt)(\\.tar)?$",
-    [TENSOR_FILE] = "\\.((pt|pth|ckpt)(\\.tar)?|bin|safetensors|gguf|distcp)$",
-    [TEMPORARY] = "^\\.?(tmp|temp)[-_.]|^\\.tmp|[-_.](tmp|temp)(\\.|$)|\\.(part|partial|incomplete)$|~$",
-    [CRASH] = "crash|emergency|interrupt",
-    [ALIAS] = "best|last|latest",
-};
-
-/* Only the main thread reads names. */
-static bool matches(enum pattern pattern, const char *name, regmatch_t *out_number)
+const char *unit_name(enum unit unit)
 {
-    static regex_t compiled[PATTERN_COUNT];
-    static bool ready[PATTERN_COUNT];
-    if (!ready[pattern] && regcomp(&compiled[pattern], pattern_texts[pattern], REG_EXTENDED | REG_ICASE))
-        abort();
-    ready[pattern] = true;
-    regmatch_t groups[3];
-    if (regexec(&compiled[pattern], name, COUNT_OF(groups), groups, 0))
-        return false;
-    if (out_number)
-        *out_number = groups[2];
-    return true;
+    return unit_names[unit];
 }
 
-static int64_t number_in(struct arena *arena, enum pattern pattern, const char *name)
+enum unit unit_from_name(const char *name)
 {
-    regmatch_t digits;
-    int64_t number = -1;
-    if (!matches(pattern, name, &digits) ||
-        !parse_i64(arena_strndup(arena, name + digits.rm_so, (size_t)(digits.rm_eo - digits.rm_so)), &number))
-        return -1;
-    return number;
+    enum unit unit = UNIT_TIME;
+    while (unit != UNIT_NONE && !text_equal(unit_names[unit], name))
+        unit--;
+    return unit;
 }
 
-bool survey_is_tensor_file(const char *name)
+struct local_file *candidate_file(const struct candidate *candidate, const char *member)
 {
-    return matches(TENSOR_FILE, name, NULL);
+    const struct local_file *file = local_find(&candidate->files, member_text(candidate->surveyed, member));
+    return file ? &candidate->files.items[file - candidate->files.items] : NULL;
 }
 
-bool survey_is_temporary(const char *name)
+bool candidate_has_beside(const struct candidate *candidate, const char *path)
 {
-    return matches(TEMPORARY, name, NULL);
+    const json_t *side_files = json_object_get(candidate->surveyed, "side_files");
+    for (size_t i = 0; i < json_array_size(side_files); i++)
+        if (text_equal(json_string_value(json_array_get(side_files, i)), path))
+            return true;
+    return false;
 }
 
-static const char *read_text(struct arena *arena, const char *place, size_t max_bytes)
+static const char *joined(struct arena *arena, const char *folder, const char *name)
 {
-    AUTO_BUF struct buf text = { 0 };
-    AUTO_ERR struct err err = { 0 };
-    struct stat status;
-    if (stat(place, &status) || !S_ISREG(status.st_mode) || file_load(place, max_bytes, &text, &err))
-        return NULL;
-    return arena_strdup(arena, buf_text(&text));
+    return arena_printf(arena, "%s%s%.*s", folder, *folder ? "/" : "", (int)strcspn(name, "/"), name);
 }
 
-json_t *survey_read_json(struct arena *arena, const char *place)
+/* A folder's files are those of the listing that the server judged, whatever has been added since. */
+// NOLINTNEXTLINE(misc-no-recursion): it follows the listing, which has no loop
+static enum rc add_listed(struct arena *arena, const struct scout *scout, struct local_files *files, const char *path,
+                          const char *as, bool is_folder, struct err *err)
 {
-    return json_parse_stored(arena, read_text(arena, place, 256 * MIB));
-}
-
-int64_t survey_named_step(struct arena *arena, const char *place, bool is_folder)
-{
-    static const char *const state_files[][2] = {
-        { "trainer_state.json", "global_step" },
-        { "meta.json", "step" },
-        { "train_state_00000.json", "step" },
-    };
-    int64_t step = number_in(arena, STEP_IN_NAME, path_base(place));
-    if (step < 0 && is_folder)
-        step = number_in(arena, NUMBERED_FOLDER, path_base(place));
-    for (size_t i = 0; step < 0 && is_folder && i < COUNT_OF(state_files); i++) {
-        const json_t *state = survey_read_json(arena, arena_printf(arena, "%s/%s", place, state_files[i][0]));
-        const json_t *value = json_object_get(state, state_files[i][1]);
-        if (json_is_integer(value) && json_integer_value(value) >= 0)
-            step = json_integer_value(value);
+    const char *place = scout_place(scout, arena, path);
+    if (!is_folder)
+        return local_add(arena, files, place, as, err);
+    const json_t *names = scout_names(scout, path);
+    struct strings unused;
+    if (!names)
+        return local_names(arena, place, &unused, err) ? err->code : err_set(err, RC_IO, "%s could not be listed", place);
+    for (size_t i = 0; i < json_array_size(names); i++) {
+        const char *name = json_string_value(json_array_get(names, i));
+        if (add_listed(arena, scout, files, joined(arena, path, name), joined(arena, as, name), text_ends(name, "/"),
+                       err))
+            return err->code;
     }
-    return step;
+    return RC_OK;
 }
 
-/* False for what is no checkpoint. */
-static bool recognise(struct arena *arena, const char *place, struct candidate *out)
+static enum rc add_parts(struct arena *arena, const struct scout *scout, struct candidate *candidate, struct err *err)
 {
-    const char *name = path_base(place);
-    bool previous = text_ends(name, ".prev");
-    const char *source = previous ? arena_strndup(arena, name, strlen(name) - strlen(".prev")) : name;
-    struct stat status;
-    if (name[0] == '.' || survey_is_temporary(name) || stat(place, &status))
-        return false;
-    bool is_folder = S_ISDIR(status.st_mode);
-    if (!is_folder && (!S_ISREG(status.st_mode) || !survey_is_tensor_file(source)))
-        return false;
-    int64_t step = survey_named_step(arena, place, is_folder);
-    *out = (struct candidate){
-        .name = name,
-        .source = source,
-        .is_folder = is_folder,
-        .crash = matches(CRASH, name, NULL),
-        .alias = previous || matches(ALIAS, name, NULL),
-        .step = step,
-        .step_is_named = step >= 0,
-        .numbered = number_in(arena, NUMBERED_FILE, source),
-    };
-    return step >= 0 || (!is_folder && (out->numbered >= 0 || matches(TORCH_FILE, source, NULL)));
-}
-
-static int compare_candidates(const void *left, const void *right)
-{
-    const struct candidate *a = left;
-    const struct candidate *b = right;
-    if (a->step != b->step) /* unsigned, an unknown step is the highest */
-        return (uint64_t)a->step < (uint64_t)b->step ? -1 : 1;
-    int order = (a->crash - b->crash) * 4 + (a->alias - b->alias) * 2 + (b->is_folder - a->is_folder);
-    return order ? order : strverscmp(a->name, b->name);
-}
-
-static bool belong_together(const struct candidate *a, const struct candidate *b)
-{
-    return a->step_is_named && a->step == b->step && a->crash == b->crash && !a->is_folder && !b->is_folder &&
-           !a->alias && !b->alias;
+    size_t index;
+    const json_t *part;
+    json_array_foreach (json_object_get(candidate->surveyed, "parts"), index, part) {
+        const char *path = json_string_value(json_array_get(part, 0));
+        const char *as = json_string_value(json_array_get(part, 1));
+        if (!path || !as)
+            return err_set(err, RC_INTERNAL, "the server's survey is malformed");
+        bool is_folder = json_object_get(json_object_get(scout->question, "folders"), path) != NULL;
+        if (path_check(path, SIZE_MAX, err) || add_listed(arena, scout, &candidate->files, path, as, is_folder, err))
+            return err->code;
+    }
+    return local_check_paths(&candidate->files, err);
 }
 
 static void sign(struct arena *arena, struct candidate *candidate)
 {
-    AUTO_ERR struct err err = { 0 };
-    if (local_check_paths(&candidate->files, &err))
-        candidate->unreadable = arena_strdup(arena, err.message);
     AUTO_BUF struct buf listing = { 0 };
     buf_puts(&listing, candidate->source);
+    int64_t first_ns = INT64_MAX;
     for (size_t i = 0; i < candidate->files.count; i++) {
         const struct local_file *file = &candidate->files.items[i];
         buf_printf(&listing, "\n%s %llu %lld", file->path, (unsigned long long)file->size,
                    (long long)file->modified_ns);
-        if (!i || file->modified_ns < candidate->first_written_ns)
-            candidate->first_written_ns = file->modified_ns;
+        if (file->modified_ns < first_ns && !candidate_has_beside(candidate, file->path))
+            first_ns = file->modified_ns;
         if (file->modified_ns > candidate->last_written_ns)
             candidate->last_written_ns = file->modified_ns;
     }
+    candidate->first_written_ns = first_ns == INT64_MAX ? candidate->last_written_ns : first_ns;
     struct digest digest = digest_of(listing.data, listing.length);
     candidate->signature = arena_strndup(arena, DIGEST_HEX(&digest), 32);
 }
 
-/* A folder such as samples_step_100, which names a step but holds no tensors. */
-static bool is_by_product(const struct candidate *candidate)
+static struct candidate candidate_of(struct arena *arena, const json_t *save)
 {
-    for (size_t i = 0; i < candidate->files.count; i++)
-        if (survey_is_tensor_file(candidate->files.items[i].path))
-            return false;
-    return candidate->is_folder && !candidate->unreadable && !matches(SAVE_FOLDER, candidate->name, NULL);
+    const char *name = member_text(save, "name");
+    const char *source = path_base(name);
+    enum unit unit = unit_from_name(json_member_text(save, "counts"));
+    int64_t number = json_is_integer(json_object_get(save, "number")) ? member_int(save, "number") : -1;
+    return (struct candidate){
+        .name = name,
+        .source = text_ends(source, ".prev") ? arena_strndup(arena, source, strlen(source) - strlen(".prev")) : source,
+        .surveyed = save,
+        .is_folder = json_is_true(json_object_get(save, "folder")),
+        .crash = json_is_true(json_object_get(save, "crash")),
+        .alias = json_is_true(json_object_get(save, "alias")),
+        .torn = json_member_text(save, "torn"),
+        .named_unit = unit,
+        .number = number,
+        .step = unit == UNIT_STEP ? number : -1,
+        .unit = unit == UNIT_STEP ? UNIT_STEP : UNIT_NONE,
+        .step_is_named = unit == UNIT_STEP,
+    };
 }
 
-/* Lists each candidate's files, and merges neighbours that are parts of one step. */
-static void gather(struct arena *arena, const char *folder, struct survey *survey)
+struct survey survey_gather(struct arena *arena, const struct scout *scout, const json_t *surveyed_run)
 {
-    size_t kept = 0;
-    for (size_t i = 0; i < survey->count; i++) {
-        const struct candidate part = survey->items[i];
-        if (!kept || !belong_together(&survey->items[kept - 1], &part))
-            survey->items[kept++] = part;
-        struct candidate *whole = &survey->items[kept - 1];
+    const json_t *saves = json_object_get(surveyed_run, "saves");
+    struct survey survey = { surveyed_run, ARENA_NEW(arena, struct candidate, json_array_size(saves)), 0, { 0 } };
+    for (size_t i = 0; i < json_array_size(saves); i++) {
+        struct candidate candidate = candidate_of(arena, json_array_get(saves, i));
         AUTO_ERR struct err err = { 0 };
-        if (local_add(arena, &whole->files, arena_printf(arena, "%s/%s", folder, part.name),
-                      part.is_folder ? "" : part.source, &err))
-            whole->unreadable = arena_strdup(arena, err.message);
-        if (is_by_product(whole))
-            strings_add(arena, &survey->ignored, survey->items[--kept].name);
+        if (add_parts(arena, scout, &candidate, &err))
+            candidate.unreadable = arena_strdup(arena, err.message);
+        bool is_one_name = !candidate.is_folder && json_array_size(json_object_get(candidate.surveyed, "parts")) == 1;
+        if (is_one_name && err.code == RC_NOT_FOUND && !strstr(candidate.name, "\xef\xbf\xbd")) {
+            strings_add(arena, &survey.vanished, candidate.name);
+            continue;
+        }
+        sign(arena, &candidate);
+        survey.items[survey.count++] = candidate;
     }
-    survey->count = kept;
-    for (size_t i = 0; i < kept; i++)
-        sign(arena, &survey->items[i]);
+    return survey;
 }
 
-enum rc survey_folder(struct arena *arena, const char *folder, struct survey *out, struct err *err)
+enum rc survey_step_of(struct uploader *uploader, struct arena *arena, const char *name, bool is_folder,
+                       struct local_files *files, int64_t *step, struct err *err)
 {
-    struct strings names = { 0 };
-    if (local_names(arena, folder, &names, err))
+    json_t *paths = is_folder ? json_array() : NULL;
+    for (size_t i = 0; paths && i < files->count; i++)
+        json_array_append_new(paths, json_from_text(files->items[i].path));
+    json_t *question = arena_json(arena, json_pack("{s:o, s:o*}", "name", json_from_text(name), "files", paths));
+    json_t *answer = NULL;
+    if (api_call(uploader->api, arena, "POST", "/v1/layouts/step", question, &answer, err))
+        return scout_explain(uploader->api, err);
+    const struct local_file *record = local_find(files, member_text(answer, "record"));
+    if (record && !json_is_integer(json_object_get(answer, "step")) &&
+        upload_look_inside(uploader, arena, &files->items[record - files->items], true, &answer, err))
         return err->code;
-    struct survey survey = { .items = ARENA_NEW(arena, struct candidate, names.count) };
-    for (size_t i = 0; i < names.count; i++) {
-        const char *place = arena_printf(arena, "%s/%s", folder, names.items[i]);
-        const char *hint = text_equal(names.items[i], "latest") ? read_text(arena, place, KIB) : NULL;
-        if (hint)
-            survey.latest_hint = arena_strndup(arena, hint, strcspn(hint, "\r\n"));
-        else if (recognise(arena, place, &survey.items[survey.count]))
-            survey.count++;
-        else
-            strings_add(arena, &survey.ignored, names.items[i]);
-    }
-    qsort(survey.items, survey.count, sizeof *survey.items, compare_candidates);
-    gather(arena, folder, &survey);
-    *out = survey;
+    if (json_is_integer(json_object_get(answer, "step")))
+        *step = member_int(answer, "step");
     return RC_OK;
 }
