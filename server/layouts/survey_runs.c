@@ -16,7 +16,7 @@ enum {
 
 static const char *home_of(struct arena *arena, const char *place)
 {
-    while (*place && folder_is_for_saves(path_base(place)))
+    while (*place && (folder_is_for_saves(path_base(place)) || pattern_match("epoch_{n} epoch-{n} epoch{n}", place, NULL)))
         place = listing_parent(arena, place);
     return place;
 }
@@ -56,7 +56,10 @@ static struct found_run *run_at(const struct finds *finds, const json_t *by_home
 
 static void add_save(struct finds *finds, json_t *by_home, struct found_save *save)
 {
-    const char *home = home_of(finds->arena, save->place);
+    /* Each seed's folder may be nothing but its finished model. */
+    bool is_own_run = save->is_folder && !save->is_final && save->name.naming == NAMING_NONE && !save->name.alias &&
+                      pattern_match("*seed* trial* version* run* fold* exp* lr* *=*", save->path, NULL);
+    const char *home = is_own_run ? save->path : home_of(finds->arena, save->place);
     struct found_run *run = run_at(finds, by_home, home);
     if (!run) {
         json_object_set_new(by_home, home, json_integer((json_int_t)finds->run_count));

@@ -140,7 +140,7 @@ static void judge_series(struct finds *finds, struct found_save *const *saves, s
         for (; next_earlier < earlier_count &&
                (save->name.naming != NAMING_STEP || earlier[next_earlier].step < save->name.number);
              next_earlier++)
-            if (!earlier[next_earlier].on_disk && earlier[next_earlier].contents->count > 1)
+            if (!earlier[next_earlier].on_disk && earlier[next_earlier].contents->count)
                 remember(nearest, earlier[next_earlier].contents->shape);
         memcpy((void *)near[i].before, (const void *)nearest, sizeof nearest);
         save->torn = judge_save(finds, save, &near[i]);

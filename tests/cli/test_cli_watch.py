@@ -184,3 +184,56 @@ def test_it_outlasts_an_outage(lone_ckpt, make_server, out):
     server.start()
     watcher.says("saved step 1")
     assert server.run("p", "r").load() == data
+
+
+@pytest.mark.parametrize("first_life", [[10], [10, 20]])
+def test_a_job_that_starts_again_is_a_new_attempt_whichever_file_is_largest(watch, run, out, first_life):
+    watcher = watch()
+    for step in first_life:
+        write_tree(out / f"step_{step}", {"tokenizer.json": b"{}" + b" " * 5000, "adapter.pt": random_bytes(100)})
+        watcher.says(f"saved step {step}")
+    old = run.checkpoint(10)
+    data = save(out / "step_10", "adapter.pt")
+    watcher.says("new attempt")
+    assert run.load(path="adapter.pt") == data
+    assert run.checkpoint(old["id"])["state"] == "complete"
+
+
+def test_a_file_that_only_one_save_had_is_not_waited_for(watch, run, out):
+    watcher = watch()
+    for step in 1, 2, 3, 4:
+        names = ["model.pt", "optimizer.pt"] if step == 2 else ["model.pt"]
+        write_tree(out / "next.tmp", {name: random_bytes(100) for name in names})
+        os.replace(out / "next.tmp", out / f"step_{step}")
+        watcher.says(f"saved step {step}")
+        shutil.rmtree(out / f"step_{step}")
+    assert run.steps() == [1, 2, 3, 4]
+
+
+def test_it_ends_by_saying_that_the_newest_was_left_out(watch, out):
+    watcher = watch("--json")
+    save(out, "step_1.pt")
+    write_tree(out, {"step_2.pt": b""})
+    watcher.says('"torn"')
+    assert watcher.stop().splitlines()[-1].startswith("the newest save, step_2.pt, was left out")
+
+
+def test_a_second_run_is_named_or_with_each_run_followed(watch, run, server, out):
+    save(out / "version_0", "step_1.pt")
+    one, each = watch(), watch("--each-run")
+    one.says("saved step 1")
+    save(out / "version_1", "step_2.pt")
+    each.says(f"saved step 2 of {name_of(run)}-version_1")
+    assert one.stop().splitlines()[-1].startswith("the newest save, in version_1, was left out")
+    assert (run.steps(), server.run(run.project, "run-version_0").steps()) == ([1], [1])
+
+
+def test_an_unchanged_folder_costs_no_request(ckpt, watch, run, server, out, make_relay):
+    save(out, "step_1.pt")
+    ckpt("import", out, name_of(run))
+    relay = make_relay(server.url)
+    watcher = watch("--json", "--settle", "300ms", CKPT_URL=relay.url)
+    sent = relay.bytes["up"]
+    watcher.says("present")
+    watcher.stop()
+    assert relay.bytes["up"] == sent
