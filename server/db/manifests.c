@@ -23,18 +23,20 @@ static const char RUN_TEXT[] = AS_OBJECT(
     " FROM projects p JOIN runs r ON r.project_id = p.id"
     " WHERE p.name = split_part($1, '/', 1) AND r.name = split_part($1, '/', 2)");
 
-static const char CHECKPOINT_TEXT[] = AS_OBJECT(
+/* `judged` comes last, and only where there is a shape, so that the manifests of earlier releases stay as they are. */
+static const char CHECKPOINT_TEXT[] =
+    "SELECT left(row_to_json(manifest)::text, -1) || coalesce((SELECT ',\"judged\":' || row_to_json(judged) FROM ("
+    "SELECT doubts, doubt_level, shape FROM checkpoints WHERE id = $1 AND shape IS NOT NULL) judged), '') || '}' FROM ("
     "SELECT c.id, p.name AS project, r.name AS run, a.name AS attempt, a.id AS attempt_number, c.step,"
     " c.pk AS number, c.root_pk AS root_number, c.state, c.kind, c.placed, c.abandoned, c.restored, c.nan,"
     " c.expected_files, c.world_size, c.replaces, c.saved_by, " UTC("c.created_at") " AS created_at, "
     UTC("c.trashed_at") " AS trashed_at, c.trash_cause,"
-    " ARRAY(SELECT name FROM tags WHERE checkpoint_pk = c.pk ORDER BY name) AS tags, c.sent_tags, c.meta, c.found,"
-    " c.doubts, c.doubt_level, c.shape, "
+    " ARRAY(SELECT name FROM tags WHERE checkpoint_pk = c.pk ORDER BY name) AS tags, c.sent_tags, c.meta, c.found, "
     AS_ARRAY("SELECT name, value, origin FROM checkpoint_metrics WHERE checkpoint_pk = c.pk ORDER BY name") " AS metrics, "
     AS_ARRAY("SELECT f.path, b.size, encode(b.sha256, 'hex') AS sha256, f.checked FROM files f"
              " JOIN blobs b ON b.id = f.blob_id WHERE f.checkpoint_pk = c.pk ORDER BY f.path") " AS files"
     " FROM checkpoints c JOIN attempts a ON a.id = c.attempt_id JOIN runs r ON r.id = c.run_id"
-    " JOIN projects p ON p.id = r.project_id WHERE c.id = $1");
+    " JOIN projects p ON p.id = r.project_id WHERE c.id = $1) manifest";
 /* clang-format on */
 
 #define ADOPTED "(SELECT gc_off_reason IS NULL FROM registry)"

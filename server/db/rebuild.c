@@ -171,13 +171,13 @@ static enum rc add_checkpoint(struct sql *sql, const char *text, struct rebuilt_
     return sql_run(sql, ADD_FILES, ARGS(text, project_id, checkpoint->pk), err);
 }
 
-/* A manifest from before there were doubts is read as migration 0012 reads its row. */
-#define STATE_NAMES "state, abandoned, restored, nan, sent_tags, meta, found, trashed_at, trash_cause, doubts, shape"
+#define STATE_NAMES "state, abandoned, restored, nan, sent_tags, meta, found, trashed_at, trash_cause"
 static const char SET_STATE[] =
-    "UPDATE checkpoints SET placed = false, doubt_level = coalesce(($1::json ->> 'doubt_level')::int2, 0),"
-    " (" STATE_NAMES ") = (SELECT * FROM json_to_record($1::json) m (state text,"
+    "UPDATE checkpoints SET placed = false, (" STATE_NAMES ") = (SELECT * FROM json_to_record($1::json) m (state text,"
     " abandoned bool, restored bool, nan bool, sent_tags text[], meta json, found json, trashed_at timestamptz,"
-    " trash_cause text, doubts json, shape json)) WHERE pk = $2 RETURNING attempt_id, step";
+    " trash_cause text)), (doubts, doubt_level, shape) = (SELECT doubts, coalesce(doubt_level, 0), shape"
+    " FROM json_to_record(coalesce($1::json -> 'judged', '{}')) j (doubts json, doubt_level int2, shape json))"
+    " WHERE pk = $2 RETURNING attempt_id, step";
 
 static const char SET_METRICS[] =
     "INSERT INTO checkpoint_metrics (checkpoint_pk, name, value, origin, project_id, run_id)"

@@ -88,7 +88,8 @@ static void check_family(struct set *set, const struct rank_rule *rule, const st
         stated.ranks = -1;
 
     AUTO_JSON json_t *missing = NULL;
-    int64_t ranks = (int64_t)max_u64((uint64_t)(last->number + 1 - rule->first), stated.ranks > 0 ? (uint64_t)stated.ranks : 0);
+    int64_t ranks =
+        (int64_t)max_u64((uint64_t)(last->number + 1 - rule->first), stated.ranks > 0 ? (uint64_t)stated.ranks : 0);
     int64_t lacking = family_lacks(family, rule->first, ranks, &missing);
     const char *example = json_string_value(json_array_get(missing, 0));
     if (lacking == 0 || (!proves && family->distinct == 1 && last->number > 1 && stated.ranks < 0))

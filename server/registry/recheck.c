@@ -36,7 +36,8 @@ static enum rc find_verdict(struct call *call, struct files *files, const atomic
     for (size_t i = 0; i < files->count; i++) {
         AUTO_ARENA struct arena *scratch = arena_new();
         json_t *report = json_parse_stored(scratch, files->items[i].report);
-        holds_nan[i] = json_object_del(report, "nan") == 0;
+        /* A file that was lost when the registry was rebuilt has no report, and may be the one. */
+        holds_nan[i] = json_object_del(report, "nan") == 0 || (files->items[i].checked && !report);
         if (holds_nan[i])
             files->items[i].report = json_text(arena, report);
         else if (text_equal(json_member_text(report, "format"), "dcp_metadata") &&
@@ -56,8 +57,6 @@ static enum rc find_verdict(struct call *call, struct files *files, const atomic
             return RC_OK;
     }
     *out = judge(arena, files);
-    /* A rebuilt registry may have no report that shows the NaN. With no evidence, the mark stays. */
-    out->nan |= read_count == 0;
     return RC_OK;
 }
 

@@ -6,7 +6,7 @@
 
 enum {
     ROUNDS = 20000,
-    MOST_ITEMS = 14,
+    MOST_ITEMS = 18,
 };
 
 struct story {
@@ -52,6 +52,7 @@ static void pick_story(struct story *story)
         story->every[i] = (struct keep_schedule){ .steps = 2 + (int64_t)pick_below(4), .last = (int64_t)pick_below(3) };
 
     int64_t step = 0;
+    bool scored = !one_in(4);
     for (size_t i = 0; i < story->count; i++) {
         step = one_in(5) ? (int64_t)pick_below(10) : step + 1 + (int64_t)pick_below(3); /* a new attempt, or on */
         struct retention_item *item = &story->items[i];
@@ -59,6 +60,8 @@ static void pick_story(struct story *story)
         bool abandoned = one_in(6);
         item->damaged = one_in(12);
         item->standing = standing_of(item, abandoned, !item->damaged && one_in(8));
+        item->standing.doubt = one_in(2) ? DOUBT_NONE : (enum doubt_level)pick_below(DOUBT_LOST_SOMETHING + 1);
+        item->value = scored ? item->value : NAN;
         item->tagged = one_in(15);
         item->leased = one_in(15);
         item->restored = one_in(20);
@@ -129,6 +132,28 @@ static bool model_keeps_by_last(const struct story *story, size_t at, bool (*tes
     return true;
 }
 
+/* Nothing is less doubted, and nothing as doubted comes before it in that order. */
+static bool model_keeps_by_doubt(const struct story *story, size_t at, bool by_value)
+{
+    const struct retention_item *item = &story->items[at];
+    for (size_t i = 0; i < story->count; i++) {
+        const struct retention_item *other = &story->items[i];
+        bool first = by_value && other->value != item->value ? (other->value > item->value) == story->highest : i > at;
+        if (regular(other) && (!by_value || isfinite(other->value)) &&
+            (other->standing.doubt < item->standing.doubt || (other->standing.doubt == item->standing.doubt && first)))
+            return false;
+    }
+    return regular(item) && (!by_value || isfinite(item->value));
+}
+
+static bool model_awaits_score(const struct story *story, size_t at)
+{
+    for (size_t i = 0; i < story->count; i++)
+        if (regular(&story->items[i]) && isfinite(story->items[i].value))
+            return false;
+    return story->policy.best > 0 && fills_slot(story, at) && later_slots(story, at, 1) < 10;
+}
+
 static bool model_keeps(const struct story *story, size_t at)
 {
     const struct retention_item *item = &story->items[at];
@@ -139,7 +164,8 @@ static bool model_keeps(const struct story *story, size_t at)
            item->resume || (regular(item) && item->unscored) || model_keeps_by_last(story, at, usable) ||
            (!item->crash && model_keeps_by_last(story, at, regular)) ||
            (item->crash && usable(item) && later_crashes < story->policy.crash) || model_keeps_by_value(story, at) ||
-           model_keeps_by_step(story, at);
+           model_keeps_by_step(story, at) || model_keeps_by_doubt(story, at, false) ||
+           model_keeps_by_doubt(story, at, true) || model_awaits_score(story, at);
 }
 
 static void decide(struct story *story)
@@ -203,10 +229,36 @@ TEST(an_unhealthy_save_costs_no_other_checkpoint)
     }
 }
 
+TEST(no_history_of_saves_loses_its_last_sound_one)
+{
+    for (int round = 0; round < ROUNDS; round++) {
+        struct story all;
+        pick_story(&all);
+        struct story kept = all;
+        kept.count = 0;
+        int64_t last_sound = -1;
+        for (size_t i = 0; i < all.count; i++) {
+            /* The step tells the saves apart here. */
+            all.items[i].step = (int64_t)(i * 7 % MOST_ITEMS);
+            kept.items[kept.count++] = all.items[i];
+            if (regular(&all.items[i]) && all.items[i].standing.doubt == DOUBT_NONE)
+                last_sound = all.items[i].step;
+            decide(&kept);
+            drop_what_goes(&kept);
+            bool is_kept = last_sound < 0;
+            for (size_t j = 0; j < kept.count; j++)
+                is_kept |= kept.items[j].step == last_sound;
+            if (!is_kept)
+                fail_msg("round %d: save %zu cost the last sound one", round, i);
+        }
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(verdicts_match_the_model),
+        cmocka_unit_test(no_history_of_saves_loses_its_last_sound_one),
         cmocka_unit_test(pruning_twice_removes_no_more),
         cmocka_unit_test(an_unhealthy_save_costs_no_other_checkpoint),
     };

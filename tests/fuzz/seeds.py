@@ -9,9 +9,19 @@ import zipfile
 from pathlib import Path
 
 from formats import format_builders as build
+from layouts import layout_tools as make
+from layouts import test_file_verdicts as verdicts
+from layouts import test_job_best as scores
+from layouts import test_layout_table as table
 from metrics import event_builders as tb
+from registry.registry_tools import make_tar
 
 SAMPLES = Path(__file__).resolve().parents[1] / "samples"
+ULTRALYTICS = {
+    "epoch": -1,
+    "train_metrics": {"fitness": 0.5, "a": 1.0},
+    "train_results": {"epoch": [1, 2], "a": [1.0, 2.0]},
+}
 
 
 def read(*patterns):
@@ -52,8 +62,27 @@ def seeds():
         "distcp": [*shards, *map(build.without_crcs, shards)],
         "gguf": [build.small_gguf(), build.small_gguf(float("nan"))],
         "index": documents,
+        "zip": [build.zipped({"a": b"12345", "b.npz": build.zipped({"c": b"6"})}) + tail for tail in (b"", bytes(9))],
+        "hdf5": [*(make.hdf5(200, version) for version in range(4)), make.hdf5(700, user_block=512)],
+        "tar": [make_tar({"a": b"1", "b" * 200: b"2"})[:4096]],
+        "msgpack": [b"\x83\xa4step\x07\xa1a\xdc\x00\x02\xcb" + bytes(8) + b"\xc0\xa1w\xc7\x03\x01abc"],
+        "tensorflow": [build.tf_index([8, 300])],
+        "standins": [data[:400] for data, _ in verdicts.STAND_INS.values()],
+        "scores": [
+            build.without_crcs(scores.lightning(20, {"epoch=1-step=20.ckpt": 0.25}, 0.25)),
+            build.without_crcs(make.pt(ULTRALYTICS)),
+            build.without_crcs(
+                make.pt({"args": {"eval_metric": "top1"}, "metric": 1.0, "a.weight.absmax": make.tensor(1.0)})
+            ),
+            scores.trainer(scores.TWO_SETS[:6], 20, 0.2)["trainer_state.json"],
+        ],
         "checkpoint": [
             checkpoint(dcp),
+            *(
+                checkpoint(files)
+                for files, _ in [*table.ROWS.values(), *table.SETS.values()]
+                if ".metadata" not in str(list(files))
+            ),
             checkpoint({"m-1.safetensors": part, "m.index.json": index, "trainer_state.json": documents[2]}),
             *(checkpoint({"model.pt": data}) for data in unguarded if len(data) < 10_000),
         ],

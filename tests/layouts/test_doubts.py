@@ -3,7 +3,7 @@
 import random
 
 import pytest
-from layout_tools import INF, NAN, codes, js, layers, moments, pt, reasons, send, st, verdict
+from layouts.layout_tools import INF, NAN, codes, js, layers, moments, pt, reasons, send, st, verdict
 from registry.registry_tools import keep, make_tar, open_attempt
 
 

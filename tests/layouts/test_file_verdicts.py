@@ -4,7 +4,7 @@ import zipfile
 
 import pytest
 from formats import format_builders as build
-from layout_tools import INF, NAN, hdf5, js, layers, moments, pt, send, st, tensor, verdict
+from layouts.layout_tools import INF, NAN, hdf5, js, layers, moments, pt, send, st, tensor, verdict
 from registry.registry_tools import make_tar
 
 from harness import SAMPLES, random_bytes

@@ -1,7 +1,7 @@
 """The scores that Lightning and the Trainer record, and the rule that they rank by."""
 
 import pytest
-from layout_tools import js, layers, pt, reasons, send, st, tensor
+from layouts.layout_tools import js, layers, pt, reasons, send, st, tensor
 from registry.registry_tools import keep
 
 

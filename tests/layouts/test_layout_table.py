@@ -5,7 +5,7 @@ These are sketches, with the names and keys that each framework's source writes.
 
 import pytest
 from formats import format_builders as build
-from layout_tools import hdf5, js, layers, moments, pt, send, st, tensor, verdict, without
+from layouts.layout_tools import hdf5, js, layers, moments, pt, send, st, tensor, verdict, without
 
 from harness import SAMPLES
 
@@ -283,7 +283,10 @@ SETS = {
         {"rank0_model.pt": pt(layers()), **{f"rank{rank}_optim.pt": pt(moments()) for rank in range(2)}},
         "sound",
     ),
-    "DCP's Hugging Face writer counts from 1": ({f"shard-0000{n}-model-0000{n}-of-00002.safetensors": WEIGHTS for n in (1, 2)}, "sound"),
+    "DCP's Hugging Face writer counts from 1": (
+        {f"shard-0000{n}-model-0000{n}-of-00002.safetensors": WEIGHTS for n in (1, 2)},
+        "sound",
+    ),
     "the rank of a LoRA": ({"lora_rank_1.safetensors": WEIGHTS, "lora_rank_8.safetensors": WEIGHTS}, "sound"),
     "some ranks' logs": ({"model.safetensors": WEIGHTS} | parts("rank{}.log", 0, 8), "sound"),
     "ZeRO-3 keeps its weights with the optimizer": (

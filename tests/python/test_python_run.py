@@ -202,3 +202,16 @@ def test_a_lease_is_renewed_while_the_body_runs(new_run, run):
         wait_until(lambda first=first: run.items("claims")[0]["expires_at"] > first["expires_at"], "a renewal")
         checkpoint.score(mmlu=0.4)
     assert run.checkpoint()["metrics"] == {"mmlu": 0.4}
+
+
+def test_a_doubt_is_a_warning_at_save_and_at_resume(new_run, caplog):
+    with new_run() as first:
+        first.configure(keep={"best": 1})
+        first.save(1, {"weights": [1.5] * 99})
+        first.save(2, {"weights": []})
+    second = new_run()
+    assert [doubt["code"] for doubt in second.start().doubts] == ["shrunk"]
+    unscored, saved, resumed = (record.getMessage() for record in caplog.records if record.levelname == "WARNING")
+    assert "keep.best is set, but no checkpoint" in unscored
+    assert f"step 2 of {first.name} was saved, but is in doubt (shrunk): it has" in saved
+    assert f"step 2 of {first.name} is being resumed, but is in doubt (shrunk)" in resumed

@@ -48,7 +48,7 @@ def answer(client, address):
     return sha256(reply) if isinstance(reply, bytes) else reply
 
 
-def write(folder, server, hub):
+def write(folder, server, hub, fill=fill):
     token = (server.data / "admin-token").read_text().strip()
     admin = server.with_token(token)
     answers = {address: answer(admin, address) for address in fill(admin, hub)}
