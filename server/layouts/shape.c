@@ -6,6 +6,7 @@
  *   unread        true if some file's tensors are not known, so that it may have any role
  *   ranks         {"file", "ranks"} of the family with the most
  *   roles         the same for each role that it has
+ *   reported      how many ranks committed it, if they did so one by one
  *   flaws         the signs that it is unfinished, from their kind to a message */
 #include "server/layouts/set.h"
 
@@ -76,6 +77,9 @@ const char *layouts_lacks_part(struct arena *arena, const json_t *shape, const j
 {
     const char *reason =
         fewer_ranks(arena, json_object_get(shape, "ranks"), json_object_get(before, "ranks"), other_has);
+    if (!reason && number(shape, "reported") > 0 && number(shape, "reported") < number(before, "reported"))
+        reason = arena_printf(arena, "it is from %lld ranks, where %s %lld", number(shape, "reported"), other_has,
+                              number(before, "reported"));
     for (enum file_role role = 0; role < ROLE_COUNT && !reason; role++) {
         const json_t *has = json_object_get(json_object_get(shape, "roles"), file_role_name(role));
         const json_t *had = json_object_get(json_object_get(before, "roles"), file_role_name(role));
@@ -120,7 +124,7 @@ bool layouts_lost_weights(const json_t *shape, const json_t *before)
 
 void layouts_note_world_size(json_t *shape, int64_t world_size)
 {
-    keep_most(shape, "ranks", "the ranks' reports", (size_t)world_size);
+    json_object_set_new(shape, "reported", json_integer(world_size));
 }
 
 void layouts_keep_size(json_t *shape, const json_t *first, uint64_t first_size)

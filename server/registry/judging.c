@@ -185,13 +185,13 @@ static enum rc forgive_old_fault(struct call *call, const struct checkpoint *bas
     return RC_OK;
 }
 
-/* Late files, such as an export, must not make the next save look small. */
+/* Late files, such as an export, must not make the next save look small. Those that mend a shrunk one count. */
 static enum rc keep_first_size(struct call *call, const struct checkpoint *base, json_t *shape, struct err *err)
 {
     struct judged judged;
     if (db_judged_by_id(&call->sql, base->run_id, base->id, &judged, err))
         return err->code;
-    if (!judged.doubts)
+    if (!doubts_have(judged.doubts, "shrunk"))
         layouts_keep_size(shape, judged.shape, base->size);
     return RC_OK;
 }

@@ -89,6 +89,8 @@ def test_ranks_that_report_are_counted(run):
                 f"checkpoints/{step}/commit", json={"attempt": "a", "rank": rank, "world_size": ranks}
             ).ok()
     assert codes(saved) == ["shrunk"]
+    # A tar does not say how many ranks wrote it.
+    assert verdict(run, 3, dict.fromkeys("abc", b"part")) == "sound"
 
 
 def test_shrunk_lasts_until_an_attempt_has_resumed_from_it_and_saved(run):

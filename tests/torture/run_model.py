@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+DOUBTED = "ema.pt"  # a checkpoint with this file is not sound
+
 
 @dataclass(eq=False)
 class Saved:
@@ -57,5 +59,7 @@ class RunModel:
         if not self.keep_last or not self.latest:
             return
         named = [self.best, self.tagged, self.resume, *self.current[-self.keep_last :]]
+        sound = [saved for saved in self.current if DOUBTED not in saved.files]
+        named += [*sound[-1:], min(reversed(sound), key=lambda saved: saved.loss, default=None)]
         step = self.latest.step
         self.complete = [saved for saved in self.complete if saved in named or saved.restored or saved.step > step]

@@ -7,7 +7,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 from registry.registry_tools import listing, make_tar, read_tar
-from run_model import RunModel, Saved
+from run_model import DOUBTED, RunModel, Saved
 from torture_tools import CUT
 
 from harness import sha256
@@ -56,6 +56,9 @@ class Job:
         self.random = random.Random(seed)
         self.run = cluster.nodes[0].run("torture", name)
         self.model = RunModel(keep_last)
+        # Its saves keep one shape, so that none is shrunk.
+        self.ranks = self.random.randint(1, 4)
+        self.size = self.random.choice([20_000, 300_000, 1_200_000])
         self.step = 0
         self.highest_step = 0
         self.offered = set()  # every (attempt, step, files) that a reader may rightly see
@@ -89,7 +92,7 @@ class Job:
     def new_bytes(self):
         if self.random.random() < 0.3:
             return self.random.choice(COMMON)
-        return self.random.randbytes(self.random.choice([100, 5000, 5000, 300_000, 1_200_000]))
+        return self.random.randbytes(self.random.choice([100, 5000, self.size // 4]))
 
     def offer(self, attempt, step, files):
         self.offered.add((str(attempt), step, frozenset(digests(files).items())))
@@ -113,7 +116,8 @@ class Job:
 
     def save_as(self, attempt, step):
         self.highest_step = max(self.highest_step, step)
-        files = {f"rank{rank}": self.new_bytes() for rank in range(self.random.randint(1, 4))}
+        files = {f"part{rank}": self.new_bytes() for rank in range(1, self.ranks)}
+        files[DOUBTED if self.random.random() < 0.2 else "part0.npy"] = self.random.randbytes(self.size)
         loss = self.random.randint(1, 50) / 10
         send = self.random.choice([self.send_counted, self.send_committed, self.send_tar, self.send_manifest])
         self.offer(attempt, step, files)
