@@ -241,7 +241,7 @@ static void note_spared(struct reading *reading)
                 json_object_set_new(spared, chunk->path, json_array());
             json_array_append_new(json_object_get(spared, chunk->path), json_integer((json_int_t)chunk->offset));
             json_array_append_new(json_object_get(spared, chunk->path),
-                                  json_integer((json_int_t)(chunk->offset + chunk->length)));
+                                  json_integer((json_int_t)chunk->offset + (json_int_t)chunk->length));
         }
     }
     if (count > 0)

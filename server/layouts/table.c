@@ -19,7 +19,7 @@ const struct layout layout_table[] = {
             [ROLE_RNG] = "rng_state.pth rng_state_{n}.pth",
             [ROLE_PROGRESS] = "trainer_state.json",
         },
-        .ranks = { { "rng_state_{rank}.pth" } },
+        .ranks = { { .files = "rng_state_{rank}.pth" } },
         /* save_model() writes training_args.bin too, but no training state. The example scripts that came before the
          * Trainer wrote these names without a trainer_state.json, and their arguments were argparse's. */
         .finish = {
@@ -49,8 +49,8 @@ const struct layout layout_table[] = {
             [ROLE_LOADER] = "sampler*.bin dl_state_dict*.bin",
         },
         .ranks = {
-            { "pytorch_model_fsdp*_rank{rank}.bin optimizer_{n}_rank{rank}.bin", .absence = ABSENCE_PROVES },
-            { "random_states_{rank}.pkl" },
+            { .files = "pytorch_model_fsdp*_rank{rank}.bin optimizer_{n}_rank{rank}.bin", .absence = ABSENCE_PROVES },
+            { .files = "random_states_{rank}.pkl" },
         },
         .finish = { { .with = "scheduler.bin", .needs = "random_states_*.pkl" } },
     },
@@ -103,9 +103,12 @@ const struct layout layout_table[] = {
         .roles = { [ROLE_WEIGHTS] = "*model_states.pt", [ROLE_OPTIMIZER] = "*_optim_states.pt" },
         /* With sequence parallelism, a data rank has a file for only one of the model ranks. */
         .ranks = {
-            { "*zero_pp_rank_{rank}_mp_rank_{any}_*_states.pt", "partition_count dp_world_size", ABSENCE_PROVES },
-            { "mp_rank_{rank}_model_states.pt", "mp_world_size", ABSENCE_PROVES },
-            { "*zero_pp_rank_{any}_mp_rank_{rank}_*_states.pt", "mp_world_size", ABSENCE_PROVES },
+            { .files = "*zero_pp_rank_{rank}_mp_rank_{any}_*_states.pt",
+              .count_keys = "partition_count dp_world_size", .absence = ABSENCE_PROVES },
+            { .files = "mp_rank_{rank}_model_states.pt",
+              .count_keys = "mp_world_size", .absence = ABSENCE_PROVES },
+            { .files = "*zero_pp_rank_{any}_mp_rank_{rank}_*_states.pt",
+              .count_keys = "mp_world_size", .absence = ABSENCE_PROVES },
         },
         .finish = { { .with = "*zero_pp_rank_*_optim_states.pt", .needs = "*model_states.pt", .absence = ABSENCE_PROVES } },
     },
@@ -120,8 +123,10 @@ const struct layout layout_table[] = {
             [ROLE_LOADER] = "train_dataloader_dprank{n}.pt",
         },
         .ranks = {
-            { "mp_rank_{rank}*/model_optim_rng.pt", "tensor_model_parallel_size", ABSENCE_PROVES },
-            { "mp_rank_{n}_{rank}*/model_optim_rng.pt", "pipeline_model_parallel_size", ABSENCE_PROVES },
+            { .files = "mp_rank_{rank}*/model_optim_rng.pt",
+              .count_keys = "tensor_model_parallel_size", .absence = ABSENCE_PROVES },
+            { .files = "mp_rank_{n}_{rank}*/model_optim_rng.pt",
+              .count_keys = "pipeline_model_parallel_size", .absence = ABSENCE_PROVES },
         },
         .finish = { { .with = "distrib_optim.pt", .needs = "model_optim_rng.pt", .absence = ABSENCE_PROVES } },
     },
@@ -141,8 +146,8 @@ const struct layout layout_table[] = {
         .sign = "*.nemo context/io.json context/model.yaml *rank_{n}*/*.ckpt *-unfinished",
         .roles = { [ROLE_WEIGHTS] = "*.nemo" },
         .ranks = {
-            { "mp_rank_{rank}/*.ckpt tp_rank_{rank}_pp_rank_{n}/*.ckpt", .absence = ABSENCE_PROVES },
-            { "tp_rank_{n}_pp_rank_{rank}/*.ckpt", .absence = ABSENCE_PROVES },
+            { .files = "mp_rank_{rank}/*.ckpt tp_rank_{rank}_pp_rank_{n}/*.ckpt", .absence = ABSENCE_PROVES },
+            { .files = "tp_rank_{n}_pp_rank_{rank}/*.ckpt", .absence = ABSENCE_PROVES },
         },
         .finish = { { .with = "context/io.json context/model.yaml", .needs = "weights/*" } },
         .unfinished = "*-unfinished",
@@ -154,7 +159,7 @@ const struct layout layout_table[] = {
         .sign = DCP_SHARDS " shard-{n}-model-*.safetensors",
         .roles = { [ROLE_WEIGHTS] = "*.distcp" },
         /* The metadata names the shards that it needs, and a rank may have nothing to write. */
-        .ranks = { { DCP_SHARDS, .absence = ABSENCE_IS_FINE }, { "shard-{rank}-model-{any}-of-{n}.safetensors", .first = 1 } },
+        .ranks = { { .files = DCP_SHARDS, .absence = ABSENCE_IS_FINE }, { .files = "shard-{rank}-model-{any}-of-{n}.safetensors", .first = 1 } },
         .finish = { { .with = DCP_SHARDS, .needs = ".metadata __{rank}.metadata", .absence = ABSENCE_PROVES } },
     },
     {
@@ -167,7 +172,7 @@ const struct layout layout_table[] = {
             [ROLE_RNG] = "extra_state_world_size_*.pt",
             [ROLE_LOADER] = "data.pt data_{n}.pt",
         },
-        .ranks = { { "*world_size_{world}_rank_{rank}.pt", .absence = ABSENCE_PROVES } },
+        .ranks = { { .files = "*world_size_{world}_rank_{rank}.pt", .absence = ABSENCE_PROVES } },
     },
     {
         .name = "Ray Train",
@@ -236,7 +241,7 @@ const struct layout layout_table[] = {
         .score_in = "`metrics/metrics`",
         .sign = "_CHECKPOINT_METADATA _METADATA manifest.ocdbt *.orbax-checkpoint-tmp*/* checkpoint_{n} *.msgpack",
         .roles = { [ROLE_WEIGHTS] = "ocdbt.process_{n}/d/* .zarray zarr.json checkpoint_{n} *.msgpack" },
-        .ranks = { { "ocdbt.process_{rank}/manifest.ocdbt", .absence = ABSENCE_IS_FINE } },
+        .ranks = { { .files = "ocdbt.process_{rank}/manifest.ocdbt", .absence = ABSENCE_IS_FINE } },
         /* Only recent versions write commit_success.txt to a local disk, so its absence alone says nothing. */
         .finish = {
             { .with = "_CHECKPOINT_METADATA", .with_key = "init_timestamp_nsecs",
@@ -251,8 +256,9 @@ const struct layout layout_table[] = {
         .sign = "*",
         .roles = { [ROLE_WEIGHTS] = HF_WEIGHTS, [ROLE_PROGRESS] = "meta.json train_state*.json" },
         .ranks = {
-            { "*world_size_{world}_rank_{rank}* *rank_{rank}_world_size_{world}*", .absence = ABSENCE_PROVES },
-            { "*rank_{rank}* *rank{rank}* *rank-{rank}* *rank={rank}* *_state_{rank}.* *rank_{rank}*/* *rank{rank}/*", "world_size" },
+            { .files = "*world_size_{world}_rank_{rank}* *rank_{rank}_world_size_{world}*", .absence = ABSENCE_PROVES },
+            { .files = "*rank_{rank}* *rank{rank}* *rank-{rank}* *rank={rank}* *_state_{rank}.* *rank_{rank}*/* *rank{rank}/*",
+              .count_keys = "world_size" },
         },
     },
 };
