@@ -64,6 +64,7 @@ struct finds {
     struct strings unfinished;
     struct strings entries;     /* every name that was looked at, in order */
     struct strings by_products; /* folders that are named like saves, and are none */
+    json_t *plain_lists;        /* from the address of a list of names to whether none of them is like a save */
     json_t *contents;           /* from a digest of names to an index into `known` */
     struct contents **known;
     size_t judged_files;

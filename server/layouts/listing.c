@@ -7,6 +7,7 @@
 #include "server/layouts/pattern.h"
 
 enum {
+    MOST_PASSES = 3,
     MOST_PATH_BYTES = 256 << 20,
     /* A name of NAME_MAX bytes that are not UTF-8 arrives with three bytes for each, and may end with a slash. */
     MOST_NAME_BYTES = 3 * NAME_MAX + 1,
@@ -79,6 +80,8 @@ const json_t *listing_names(struct listing *listing, const char *folder, enum li
     else if (json_is_null(value))
         json_object_set_new(listing->unsearched, folder, json_true());
     const json_t *names = names_of(listing->folders, value);
+    listing->names_read += json_array_size(names);
+    listing_limit(listing, listing->names_read / MOST_PASSES, LISTING_MOST_NAMES, "names");
     return json_is_array(names) ? names : NULL;
 }
 

@@ -26,6 +26,7 @@ struct listing {
     json_t *wanted; /* {"list", "search", "read"} */
     json_t *asked;  /* the set of paths in those */
     json_t *unsearched;
+    size_t names_read;   /* a folder counts each time that it is gone through */
     uint64_t path_bytes; /* of the paths that have been made from its names */
     const char *excess;  /* the first limit that was passed, in words */
 };

@@ -44,11 +44,12 @@ static json_t *save_to_json(const struct found_run *run, const struct found_save
         json_array_append_new(parts, json_pack("[s, s]", part->path, part->as));
         mark_used(used, part->path);
     }
-    return json_pack("{s:s, s:o, s:b, s:b, s:s?, s:o, s:b, s:b, s:s?, s:s*, s:s*, s:s*, s:O*, s:O*}", "name", save->path,
-                     "parts", parts, "folder", save->is_folder, "final", save->is_final, "counts", counts_of(run, &save->name), "number",
-                     number_or_null(save->name.number), "crash", save->name.crash, "alias", save->name.alias, "torn",
-                     save->torn, "probe", contents->probe, "record", contents->record, "history", contents->history,
-                     "side_files", contents->side_files, "metrics", save->metrics);
+    return json_pack("{s:s, s:o, s:b, s:b, s:s?, s:o, s:b, s:b, s:s?, s:s*, s:s*, s:s*, s:O*, s:O*}", "name",
+                     save->path, "parts", parts, "folder", save->is_folder, "final", save->is_final, "counts",
+                     counts_of(run, &save->name), "number", number_or_null(save->name.number), "crash",
+                     save->name.crash, "alias", save->name.alias, "torn", save->torn, "probe", contents->probe,
+                     "record", contents->record, "history", contents->history, "side_files", contents->side_files,
+                     "metrics", save->metrics);
 }
 
 /* The name for a run's home: its path, less the folders that every run of a framework has. */
@@ -108,7 +109,8 @@ static void note_unfinished(struct place *place, const char *path)
     struct match match;
     if (read.number < 0 && pattern_match("{step}.* *checkpoint-{step} *checkpoint_{step}*", name, &match))
         read = (struct save_name){ .naming = NAMING_STEP, .number = match_number(&match, SLOT_STEP) };
-    if (read.number <= place->last[read.naming] || (read.naming == NAMING_STEP && read.number <= place->last[NAMING_NUMBER]))
+    if (read.number <= place->last[read.naming] ||
+        (read.naming == NAMING_STEP && read.number <= place->last[NAMING_NUMBER]))
         return;
     place->last[read.naming] = read.number;
     json_object_set_new(place->run, "left_out",
@@ -191,7 +193,10 @@ static void describe(struct finds *finds, json_t *answer)
 enum rc layouts_survey(struct arena *arena, const struct survey_question *question, json_t **out, struct err *err)
 {
     AUTO_ARENA struct arena *scratch = arena_new();
-    struct finds finds = { .arena = scratch, .question = question, .contents = arena_json(scratch, json_object()) };
+    struct finds finds = { .arena = scratch,
+                           .question = question,
+                           .plain_lists = arena_json(scratch, json_object()),
+                           .contents = arena_json(scratch, json_object()) };
     if (listing_start(&finds.listing, scratch, question->folders, question->texts, err))
         return err->code;
     finds_walk(&finds);

@@ -42,6 +42,8 @@ struct reading_of_log {
     const struct found_run *run;
     struct arena *arena;
     size_t rows;
+    const char *own_columns; /* those that tell the framework's log */
+    bool has_own_column;
     bool has_step;
     bool has_iteration;
     double first_epoch; /* NaN if it has none */
@@ -76,6 +78,7 @@ static void take_row(void *context, json_t *row)
     const char *key;
     json_t *value;
     json_object_foreach (row, key, value) {
+        log->has_own_column |= !log->rows && pattern_match(log->own_columns, key, NULL);
         log->has_step |= is_column(STEP_COLUMNS, key);
         log->has_iteration |= is_column(ITERATION_COLUMN, key);
         if (isnan(log->first_epoch) && json_is_number(value) && is_column(EPOCH_COLUMNS, key))
@@ -134,9 +137,12 @@ static void line_up_iterations(const struct aligning *aligning, json_t *log)
 }
 
 /* A script usually names its saves and its rows by one variable, unless the first of each suggest otherwise. */
-static void line_up_epochs(struct aligning *aligning, json_t *log, const char *path, double first)
+static void line_up_epochs(struct aligning *aligning, json_t *log, const char *path, const struct reading_of_log *read)
 {
+    double first = read->first_epoch;
     const struct log_rule *rule = aligning->framework ? &aligning->framework->logs : NULL;
+    if (rule && rule->columns && !read->has_own_column)
+        rule = NULL;
     int ahead = rule && pattern_match(rule->by_epoch, path, NULL) ? rule->ahead : 0;
     if (ahead > 0 ? first >= ahead : ahead < 0 && first != 1 && aligning->first_saved_epoch != 0) {
         aligning->epochs_agree = true;
@@ -153,6 +159,7 @@ static void add_text_log(struct aligning *aligning, const char *path)
                                    .saves_by_name = aligning->saves_by_name,
                                    .run = aligning->run,
                                    .arena = aligning->finds->arena,
+                                   .own_columns = aligning->framework ? aligning->framework->logs.columns : NULL,
                                    .first_epoch = NAN };
     const char *text = listing_text(&aligning->finds->listing, path, read.row ? 0 : 2);
     if (text)
@@ -171,7 +178,7 @@ static void add_text_log(struct aligning *aligning, const char *path)
     else if (read.has_iteration)
         line_up_iterations(aligning, log);
     else if (by_epoch)
-        line_up_epochs(aligning, log, path, read.first_epoch);
+        line_up_epochs(aligning, log, path, &read);
 }
 
 /* Folders such as train/ and validation/ share their tags. Other folders are the lives of one job. */
@@ -235,7 +242,8 @@ void finds_align_logs(struct finds *finds, struct found_run *run)
         json_object_set_new(saves_by_name, path_base(save->path), json_integer((json_int_t)i));
         if (save->name.naming == NAMING_EPOCH && aligning.first_saved_epoch < 0)
             aligning.first_saved_epoch = save->name.number;
-        aligning.numbers_may_be_epochs |= save->name.naming == NAMING_NUMBER && !save->is_folder && !save->name.by_table;
+        aligning.numbers_may_be_epochs |=
+            save->name.naming == NAMING_NUMBER && !save->is_folder && !save->name.by_table;
     }
     for (size_t i = 0; i < run->log_files.count && !finds->listing.excess; i++)
         if (!file_is_events(run->log_files.items[i]))

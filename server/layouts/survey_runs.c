@@ -16,7 +16,8 @@ enum {
 
 static const char *home_of(struct arena *arena, const char *place)
 {
-    while (*place && (folder_is_for_saves(path_base(place)) || pattern_match("epoch_{n} epoch-{n} epoch{n}", place, NULL)))
+    while (*place &&
+           (folder_is_for_saves(path_base(place)) || pattern_match("epoch_{n} epoch-{n} epoch{n}", place, NULL)))
         place = listing_parent(arena, place);
     return place;
 }

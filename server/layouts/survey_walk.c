@@ -65,17 +65,33 @@ static bool is_other_save(const char *name, const struct save_name *around, bool
     return read.firm || (read.naming != NAMING_NUMBER && !LAYOUT_WITH(folder.pieces, name, NULL));
 }
 
+/* A thousand saves may share one list of a thousand names, which is then read once. */
+static bool is_plain_list(struct finds *finds, const json_t *names)
+{
+    const struct save_name nameless = { .naming = NAMING_NONE, .number = -1 };
+    AUTO_FREE char *key = xasprintf("%p", (const void *)names);
+    if (!json_object_get(finds->plain_lists, key)) {
+        size_t i = 0;
+        while (i < json_array_size(names) && !is_other_save(listing_name_at(names, i), &nameless, false) &&
+               !LAYOUT_WITH(folder.not_a_save, listing_name_at(names, i), NULL))
+            i++;
+        json_object_set_new(finds->plain_lists, key, json_boolean(i == json_array_size(names)));
+    }
+    return json_is_true(json_object_get(finds->plain_lists, key));
+}
+
 /* Tells the folder of seed 1, or run_steps500, from the save of step 1 or 500. */
 // NOLINTNEXTLINE(misc-no-recursion): it goes down one level
 static bool holds_saves(struct finds *finds, const char *path, const json_t *names, const struct save_name *own,
                         bool looks_deeper)
 {
     bool has_folder_zero = has_name(names, "0/");
+    bool is_plain = is_plain_list(finds, names);
     for (size_t i = 0; i < json_array_size(names); i++) {
         const char *name = listing_name_at(names, i);
-        if (LAYOUT_WITH(folder.not_a_save, name, NULL) && text_is_digits(path_base(path)))
+        if (!is_plain && LAYOUT_WITH(folder.not_a_save, name, NULL) && text_is_digits(path_base(path)))
             return true;
-        if (is_other_save(name, own, has_folder_zero) || text_equal(name, "lightning_logs/"))
+        if ((!is_plain && is_other_save(name, own, has_folder_zero)) || text_equal(name, "lightning_logs/"))
             return true;
         const char *below = listing_is_folder(name) ? listing_path(&finds->listing, finds->arena, path, name) : NULL;
         if (below && looks_deeper && folder_is_for_saves(path_base(below)) &&
@@ -91,8 +107,8 @@ static bool looks_like_one_save(const json_t *names, const struct save_name *own
         return true;
     for (size_t i = 0; i < json_array_size(names); i++) {
         const char *name = listing_name_at(names, i);
-        if (!listing_is_folder(name) && (LAYOUT_WITH(roles[ROLE_PROGRESS], name, NULL) ||
-                                         ((own->alias || own->crash) && name_holds_tensors(name))))
+        if (!listing_is_folder(name) &&
+            (LAYOUT_WITH(roles[ROLE_PROGRESS], name, NULL) || ((own->alias || own->crash) && name_holds_tensors(name))))
             return true;
     }
     return false;
@@ -132,8 +148,8 @@ static const char *find_marker(const struct visit *visit, const char *name)
     size_t length = strlen(name) - (text_ends(name, ".ckpt") ? strlen(".ckpt") : 0);
     const struct match match = { .slots[SLOT_STEM] = { name, length } };
     for (const struct layout *layout = layout_table; layout < layout_table + layout_count; layout++) {
-        const char *marker = layout->folder.marker ? pattern_fill(visit->finds->arena, layout->folder.marker, &match)
-                                                   : NULL;
+        const char *marker =
+            layout->folder.marker ? pattern_fill(visit->finds->arena, layout->folder.marker, &match) : NULL;
         if (marker && json_object_get(visit->name_set, marker))
             return marker;
     }
@@ -145,8 +161,8 @@ static void add_to_save(struct visit *visit, const char *name, const struct save
 {
     struct finds *finds = visit->finds;
     bool by_number = !part.is_folder && read->number >= 0 && !read->alias && !read->alone;
-    AUTO_FREE char *key = by_number ? xasprintf("/%d %d %lld", read->naming, read->crash, (long long)read->number)
-                                    : xstrdup(name);
+    AUTO_FREE char *key =
+        by_number ? xasprintf("/%d %d %lld", read->naming, read->crash, (long long)read->number) : xstrdup(name);
     const json_t *index = json_object_get(visit->groups, key);
     struct found_save *save = index ? finds->saves[json_integer_value(index)] : NULL;
     if (!save) {
@@ -178,7 +194,7 @@ static void take_file(struct visit *visit, const char *path)
     const struct save_part part = {
         path, *visit->rank ? listing_path(&finds->listing, finds->arena, visit->rank, source) : source, false
     };
-    bool joins_final = visit->final && !read.alias && !read.crash && read.number < 0;
+    bool joins_final = visit->final && !read.alias && read.number < 0 && name_is_beside_model(name);
     if (LAYOUT_WITH(folder.latest, name, NULL))
         strings_add(finds->arena, &finds->latest_files, path);
     else if (file_is_log(name))
@@ -191,6 +207,12 @@ static void take_file(struct visit *visit, const char *path)
 
 static void visit_folder(struct finds *finds, const char *path, const json_t *names, unsigned depth);
 static void visit_names(struct visit *visit);
+
+static void limit_entries(struct finds *finds, const json_t *names)
+{
+    listing_limit(&finds->listing, finds->entries.count + json_array_size(names), LISTING_MOST_ENTRIES,
+                  "names outside the folders of saves");
+}
 
 static bool is_rank_folder(const struct visit *visit, const char *name)
 {
@@ -213,6 +235,7 @@ static void visit_rank(const struct visit *around, const char *path)
     visit.names = listing_names(&visit.finds->listing, path, LISTING_ALL);
     visit.final = NULL;
     visit.depth++;
+    limit_entries(visit.finds, visit.names);
     visit_names(&visit);
 }
 
@@ -280,8 +303,7 @@ static void visit_folder(struct finds *finds, const char *path, const json_t *na
     AUTO_JSON json_t *name_set = json_object();
     AUTO_JSON json_t *groups = json_object();
     struct visit visit = { finds, path, path, "", names, name_set, groups, depth, NULL, false };
-    listing_limit(&finds->listing, finds->entries.count + json_array_size(names), LISTING_MOST_ENTRIES,
-                  "names outside the folders of saves");
+    limit_entries(finds, names);
     if (finds->listing.excess)
         return;
     for (const struct layout *layout = layout_table; layout < layout_table + layout_count; layout++) {

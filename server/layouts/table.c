@@ -222,7 +222,7 @@ const struct layout layout_table[] = {
         .sign = "epoch{n}.pt last.pt best.pt",
         .roles = { [ROLE_WEIGHTS] = "epoch{n}.pt last.pt best.pt" },
         .folder = { .saves_alone = true },
-        .logs = { .by_epoch = "results.csv", .events = "*tfevents*", .ahead = 1 },
+        .logs = { .by_epoch = "results.csv", .columns = "metrics/* train/*_loss lr/pg{n}", .events = "*tfevents*", .ahead = 1 },
     },
     {
         .name = "timm",

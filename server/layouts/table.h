@@ -48,19 +48,20 @@ struct folder_rule {
     bool saves_alone;        /* two files with the same number are two saves, and not parts of one */
     const char *pieces;      /* files that belong to the save `pieces_of`, if that is beside them */
     const char *pieces_of;
-    const char *marker;         /* beside a save while it is unfinished; {stem} is its name without .ckpt */
-    const char *remains;        /* all that is left of a save that the job has pruned */
-    const char *final;          /* shows that the finished model lies in the folder itself */
-    const char *final_folders;  /* shows that the folders beside it are parts of that model */
-    const char *rank_folders;   /* each holds one rank's part of every save */
-    const char *model_parts;    /* numbered like ranks, but there is not one for each process */
-    const char *latest;         /* names the newest save */
-    const char *not_a_save;     /* in a numbered folder that is something else */
+    const char *marker;        /* beside a save while it is unfinished; {stem} is its name without .ckpt */
+    const char *remains;       /* all that is left of a save that the job has pruned */
+    const char *final;         /* shows that the finished model lies in the folder itself */
+    const char *final_folders; /* shows that the folders beside it are parts of that model */
+    const char *rank_folders;  /* each holds one rank's part of every save */
+    const char *model_parts;   /* numbered like ranks, but there is not one for each process */
+    const char *latest;        /* names the newest save */
+    const char *not_a_save;    /* in a numbered folder that is something else */
 };
 
 /* The logs that a job leaves beside its saves. */
 struct log_rule {
     const char *by_epoch; /* text logs whose epochs are known to be `ahead` of those in the saves' names */
+    const char *columns;  /* such a log has one of these; NULL if its name is enough */
     const char *events;   /* event files whose steps are such epochs */
     int ahead;
     const char *by_save;  /* logs whose rows name the save that they belong to */

@@ -105,6 +105,13 @@ def test_the_finished_model_beside_the_saves(imports, run):
     assert list(digests_of(run.checkpoint(14))) == ["model.safetensors", "trainer_state.json"]
 
 
+def test_a_last_file_that_the_job_has_stripped_is_a_copy(imports, run):
+    whole = model(1, epoch=3, optimizer=layers(count=1000))
+    imports({"last.pt": whole})
+    assert imports({"last.pt": model(1, epoch=3)}) == {"last.pt": "copy"}
+    assert run.load() == whole
+
+
 RUNS = {
     "versions": lambda n: {f"lightning_logs/version_{n}/checkpoints/epoch=0-step=5.ckpt": model(n)},
     "numbered seeds": lambda n: {f"{n}/step_5.pt": model(n)},
@@ -171,7 +178,7 @@ TORN = {
 
 
 @pytest.mark.parametrize("kind", TORN)
-def test_what_is_torn_is_not_sound_as_a_tar_either(imports, server, run, kind):
+def test_what_is_torn_is_not_sound_as_a_tar_either(imports, run, kind):
     whole, torn = TORN[kind]
     files = each([10, 20], lambda step: inside(f"step_{step}", whole(step))) | inside("step_30", torn)
     assert imports(files, "--dry-run")["step_30"] == "torn"

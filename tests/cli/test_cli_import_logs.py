@@ -34,12 +34,16 @@ def ray_rows(every):
     return ("training_iteration,checkpoint_dir_name,val_loss\n" + "".join(rows)).encode()
 
 
+YOLO_RESULTS = b"  epoch,  lr/pg0, val_loss\n 1, 0.1, 0.75\n 2, 0.1, 0.25\n 3, 0.1, 0.5\n"
+
 ALIGNED = {
     "steps": saves("checkpoints/step_{}.pt", [10, 20, 30]) | {"metrics.csv": csv("step", [10, 20, 30])},
-    "events": saves("a/step_{}.pt", [10, 20, 30]) | {"logs/a/events.out.tfevents.1": events({10: 0.75, 20: 0.25, 30: 0.5})},
+    "events": saves("a/step_{}.pt", [10, 20, 30])
+    | {"logs/a/events.out.tfevents.1": events({10: 0.75, 20: 0.25, 30: 0.5})},
     "epochs": saves("epoch_{}.pt", [1, 2, 3]) | {"train_log.csv": csv("epoch", [1, 2, 3])},
     "Keras": saves("model.{:02}.keras", [1, 2, 3]) | {"training.csv": csv("epoch", [0, 1, 2])},
-    "Ultralytics": saves("weights/epoch{}.pt", [0, 1, 2]) | {"results.csv": csv("epoch", [1, 2, 3])},
+    "Ultralytics": saves("weights/epoch{}.pt", [0, 1, 2]) | {"results.csv": YOLO_RESULTS},
+    "only named like Ultralytics": saves("epoch{}.pt", [1, 2, 3]) | {"results.csv": csv("epoch", [1, 2, 3])},
     "Ray": saves("checkpoint_{:06}/model.pt", [0, 1, 2]) | {"progress.csv": ray_rows(1)},
     "Ray, saving less often": saves("checkpoint_{:06}/model.pt", [0, 1, 2]) | {"progress.csv": ray_rows(2)},
 }

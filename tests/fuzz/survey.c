@@ -33,7 +33,8 @@ static void add_line(struct arena *arena, struct survey_question *question, cons
 
 static struct survey_question make_question(struct arena *arena, const uint8_t *data, size_t size)
 {
-    const char *text = json_string_value(arena_json(arena, json_from_text(arena_strndup(arena, (const char *)data, size))));
+    const char *text =
+        json_string_value(arena_json(arena, json_from_text(arena_strndup(arena, (const char *)data, size))));
     json_t *given = json_parse_stored(arena, text);
     if (json_is_object(json_object_get(given, "folders")))
         return (struct survey_question){ json_object_get(given, "folders"), json_object_get(given, "texts"),

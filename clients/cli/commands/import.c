@@ -84,7 +84,8 @@ static void report_run(const struct cli *cli, const struct report *report, json_
 {
     const struct pass *pass = report->pass;
     const struct importer *importer = pass->importer;
-    json_t *logs = logs_describe(&importer->logs, cli->arena, &pass->survey, importer->dry_run ? "would_send" : "unsent");
+    json_t *logs =
+        logs_describe(&importer->logs, cli->arena, &pass->survey, importer->dry_run ? "would_send" : "unsent");
     for (size_t i = 0; i < report->count; i++) {
         const struct outcome *outcome = &report->outcomes[i];
         json_array_append(json_object_get(summary, "items"), outcome_describe(pass, outcome));
@@ -204,13 +205,14 @@ const struct command import_command = {
     .most_operands = 2,
     .summary = "Turn a training job's save folder into checkpoints",
     .details =
-        "Makes one checkpoint per step, with its metrics and crash mark, and curves from the logs beside the saves. The "
+        "Makes one checkpoint per step, with its metrics and crash mark, and curves from the logs beside the saves. "
+        "The "
         "server knows how the frameworks name them, in DIR or a few folders down. Copies of a step make no extra "
         "checkpoint, and a `latest` file is only a hint. Several runs in DIR are never merged.\n"
         "A torn save, such as a folder with fewer ranks than its neighbours, is reported and skipped. A second "
         "import changes nothing, and does not bring back what was pruned or deleted. DIR is only read.",
     .examples = "ckpt import out/ tinylm/baseline --dry-run\nckpt import out/ tinylm/baseline\n"
-"ckpt import lightning_logs/ tinylm/sweep --each-run",
+                "ckpt import lightning_logs/ tinylm/sweep --each-run",
     .options =
         (const struct option_spec[]){
             { "dry-run", 'n', NULL, "Show the plan and store nothing" },

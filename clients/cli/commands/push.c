@@ -43,7 +43,8 @@ static enum rc find_step(const struct cli *cli, struct uploader *uploader, struc
     const char *place = cli_operand(cli, 0);
     json_t *found = NULL;
     if (*step < 0 && cli->operands.count == 2 &&
-        survey_step_of(uploader, cli->arena, path_base(named_place(cli->arena, place)), is_folder(place), files, step, err))
+        survey_step_of(uploader, cli->arena, path_base(named_place(cli->arena, place)), is_folder(place), files, step,
+                       err))
         return err->code;
     if (*step < 0 && files->count == 1 && upload_look_inside(uploader, cli->arena, files->items, true, &found, err))
         return err->code;

@@ -59,12 +59,14 @@ static void announce(const struct watch *watch, const struct pass *pass, const s
                   remark);
     else if (outcome->decision.verdict <= VERDICT_REWIND && !cli->quiet)
         term_line(stdout, STYLE_PLAIN, "%s step %lld%s from %s (%s, %s)%s%s", member_text(row, "result"),
-                  (long long)candidate->step, of_run, candidate->name, show_count(arena, candidate->files.count, "file"),
-                  show_size(arena, member_int(row, "size")), *remark ? ": " : "", remark);
+                  (long long)candidate->step, of_run, candidate->name,
+                  show_count(arena, candidate->files.count, "file"), show_size(arena, member_int(row, "size")),
+                  *remark ? ": " : "", remark);
     (void)fflush(stdout);
 }
 
-static enum rc offer(struct watch *watch, struct pass *pass, struct candidate *candidate, json_t *state, struct err *err)
+static enum rc offer(struct watch *watch, struct pass *pass, struct candidate *candidate, json_t *state,
+                     struct err *err)
 {
     struct outcome outcome = { .candidate = candidate };
     if (importer_take(pass, candidate, json_is_true(json_object_get(state, "live")), &outcome.decision, err))
@@ -80,7 +82,8 @@ static enum rc offer(struct watch *watch, struct pass *pass, struct candidate *c
      * refused stays refused until its bytes change. */
     bool torn_by_names = verdict == VERDICT_TORN && candidate->torn && !pass->importer->force;
     bool may_change = torn_by_names || verdict == VERDICT_BUSY || verdict == VERDICT_UNREADABLE;
-    uint64_t doublings = verdict == VERDICT_BUSY ? 0 : min_u64((uint64_t)member_int(state, "tries") + 1, MOST_DOUBLINGS);
+    uint64_t doublings =
+        verdict == VERDICT_BUSY ? 0 : min_u64((uint64_t)member_int(state, "tries") + 1, MOST_DOUBLINGS);
     json_object_set_new(state, "done", json_boolean(!may_change));
     json_object_set_new(state, "tries", json_integer(member_int(state, "tries") + 1));
     json_object_set_new(state, "due_ms", json_integer(clock_monotonic_ms() + (watch->interval_ms << doublings)));
@@ -254,10 +257,11 @@ static enum rc take_first_look(struct watch *watch, struct err *err)
 static enum rc run_watch(struct cli *cli, struct err *err)
 {
     struct watch *watch = ARENA_NEW(cli->arena, struct watch, 1);
-    *watch = (struct watch){ .interval_ms = DEFAULT_INTERVAL_MS, .settle_ms = DEFAULT_SETTLE_MS,
+    *watch = (struct watch){ .interval_ms = DEFAULT_INTERVAL_MS,
+                             .settle_ms = DEFAULT_SETTLE_MS,
                              .other_runs = arena_json(cli->arena, json_object()) };
-    if (cli_duration(cli, "interval", &watch->interval_ms, err) || cli_duration(cli, "settle", &watch->settle_ms, err) ||
-        cli_number(cli, "pid", 1, INT32_MAX, &watch->pid, err))
+    if (cli_duration(cli, "interval", &watch->interval_ms, err) ||
+        cli_duration(cli, "settle", &watch->settle_ms, err) || cli_number(cli, "pid", 1, INT32_MAX, &watch->pid, err))
         return err->code;
     if (watch->interval_ms < 1 || watch->interval_ms > INT32_MAX || watch->settle_ms > INT32_MAX)
         return cli_misuse(cli, err, "--interval must be above 0, and neither it nor --settle more than 24d");

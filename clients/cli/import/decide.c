@@ -8,6 +8,7 @@ struct overlap {
     bool nothing_new;
     bool nothing_lost;
     bool same_tensors;
+    bool much_smaller;
 };
 
 static struct decision gone(void)
@@ -62,6 +63,7 @@ static enum rc compare_files(const struct deciding *deciding, const struct entry
     }
     out->same_tensors &= !tensors_differ;
     out->trashed = text_equal(member_text(checkpoint, "state"), "trashed");
+    out->much_smaller = local_total_bytes(files) < (uint64_t)member_int(checkpoint, "size") / 10 * 9;
     out->nothing_new = shared == files->count;
     out->nothing_lost = shared == json_array_size(stored);
     return RC_OK;
@@ -84,8 +86,7 @@ static bool job_went_back(const struct deciding *deciding)
 {
     const struct candidate *candidate = deciding->candidate;
     const struct entry *tip = &deciding->ledger->tip;
-    bool tracks_progress = candidate->step_is_named || candidate->alias ||
-                           text_equal(candidate->source, tip->source);
+    bool tracks_progress = candidate->step_is_named || candidate->alias || text_equal(candidate->source, tip->source);
     return deciding->live && written_after_tip(deciding) && candidate->step < tip->step && tracks_progress &&
            !strcasestr(candidate->source, "best") && !is_final_model(candidate);
 }
@@ -116,6 +117,9 @@ static struct decision for_a_taken_step(const struct deciding *deciding, struct 
         return decide_same(deciding->arena, candidate, &entry);
     if (entry.source && (overlap->nothing_lost || (deciding->live && same_source && overlap->same_tensors)))
         return entry.trashed ? gone() : replace;
+    /* When it has finished, a job may write last.pt again without the optimizer. The run keeps the whole one. */
+    if (same_source && candidate->alias && !candidate->is_folder && !candidate->step_is_named && overlap->much_smaller)
+        return (struct decision){ .verdict = VERDICT_COPY, .note = "of the larger file that had this name" };
     if (job_went_back(deciding))
         return (struct decision){ .verdict = VERDICT_REWIND };
     if (job_went_on(deciding) && !text_equal(entry.attempt, tip->attempt))

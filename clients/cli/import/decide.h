@@ -22,7 +22,7 @@ struct decision {
     enum verdict verdict;
     const char *note;    /* may be NULL */
     const char *attempt; /* of the checkpoint to replace */
-    json_t *doubts; /* of its checkpoint; NULL if there is none, like `warnings` */
+    json_t *doubts;      /* of its checkpoint; NULL if there is none, like `warnings` */
     json_t *warnings;
 };
 
@@ -37,7 +37,8 @@ struct deciding {
     bool replace;
 };
 
-/* Sets the candidate's step if its name has none, which takes sending one of its files. Reads no more than it has to. */
+/* Sets the candidate's step if its name has none, which takes sending one of its files. Reads no more than it has to.
+ */
 MUST_CHECK enum rc decide(const struct deciding *deciding, struct decision *out, struct err *err);
 /* The verdict on a candidate that is known to be what `entry` was made from. */
 struct decision decide_same(struct arena *arena, struct candidate *candidate, const struct entry *entry);

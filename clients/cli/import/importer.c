@@ -92,8 +92,8 @@ static enum rc seek_best(struct pass *pass, struct arena *arena, struct err *err
 }
 
 /* What a log says of this very save, and what a single file says of itself, count before any curve's points. */
-static enum rc find_scores(struct importer *importer, struct arena *arena, struct candidate *candidate, json_t *manifest,
-                           struct err *err)
+static enum rc find_scores(struct importer *importer, struct arena *arena, struct candidate *candidate,
+                           json_t *manifest, struct err *err)
 {
     json_t *inside = NULL;
     if (candidate->files.count == 1 &&
@@ -144,7 +144,8 @@ static enum rc save(struct pass *pass, struct arena *arena, struct candidate *ca
     if (rewind)
         logs_start_over(&importer->logs);
     numbering_note(&importer->numbering, candidate);
-    int64_t history_from = rewind ? 0 : (int64_t)min_u64((uint64_t)importer->history_sent_to, (uint64_t)candidate->step);
+    int64_t history_from =
+        rewind ? 0 : (int64_t)min_u64((uint64_t)importer->history_sent_to, (uint64_t)candidate->step);
     json_t *manifest = manifest_of(arena, candidate, attempt);
     json_t *checkpoint = NULL;
     if (seek_best(pass, arena, err) || send_logs(pass, rewind ? attempt : importer->attempt, err) ||

@@ -154,8 +154,9 @@ enum rc intake_refuse(const struct intake *intake, const struct view *view, stru
     err_set(err, RC_NOT_FOUND, "%s holds %zu runs, which cannot be merged into one: %s", folder, view->other_runs.count,
             show_some(arena, &view->other_runs));
     err_detail(err, "runs", strings_to_json(&view->other_runs));
-    return err_hint(err, "name one of their folders, or add --each-run to import each as %s-NAME; for a single save, "
-                         "use `ckpt push`",
+    return err_hint(err,
+                    "name one of their folders, or add --each-run to import each as %s-NAME; for a single save, "
+                    "use `ckpt push`",
                     intake->target.name);
 }
 

@@ -133,8 +133,8 @@ enum rc ledger_load(struct ledger *ledger, const struct api *api, const struct t
     *ledger = (struct ledger){ .arena = ledger->arena,
                                .ever_saved = arena_json(ledger->arena, json_object()),
                                .logs = arena_json(ledger->arena, json_object()),
-.earlier = arena_json(ledger->arena, json_array()),
- .tip.step = -1 };
+                               .earlier = arena_json(ledger->arena, json_array()),
+                               .tip.step = -1 };
     json_t *run = NULL;
     enum rc rc = api_get(api, scratch, target->path, &run, err);
     if (rc == RC_NO_RUN || rc == RC_NO_PROJECT || rc == RC_NO_CHECKPOINT)
@@ -189,7 +189,9 @@ const char *ledger_content(struct arena *arena, const struct local_files *files)
 json_t *ledger_meta(struct arena *arena, const struct candidate *candidate)
 {
     bool has_number = candidate->number >= 0 && candidate->named_unit != UNIT_STEP;
-    return json_pack("{s:{s:o,s:s,s:s,s:I,s:s*,s:o*,s:o*}}", "imported", "source", json_from_text(candidate->source), "signature",
-                     candidate->signature, "content", ledger_content(arena, &candidate->files), "written_ns",
-                     (json_int_t)candidate->last_written_ns, "counts", unit_name(candidate->unit), "number", has_number ? json_integer(candidate->number) : NULL, "epoch_shift", candidate->epoch_shift ? json_integer(candidate->epoch_shift) : NULL);
+    return json_pack("{s:{s:o,s:s,s:s,s:I,s:s*,s:o*,s:o*}}", "imported", "source", json_from_text(candidate->source),
+                     "signature", candidate->signature, "content", ledger_content(arena, &candidate->files),
+                     "written_ns", (json_int_t)candidate->last_written_ns, "counts", unit_name(candidate->unit),
+                     "number", has_number ? json_integer(candidate->number) : NULL, "epoch_shift",
+                     candidate->epoch_shift ? json_integer(candidate->epoch_shift) : NULL);
 }

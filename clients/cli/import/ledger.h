@@ -1,8 +1,8 @@
 /* What a run holds and has held. It is read from the server, so an import needs no state on this machine.
  *
  * An imported checkpoint says where it came from under `meta.imported`: `source` (the name on disk), `signature` (see
- * survey.h), `content` (a digest of its files' digests), `written_ns`, `counts` (what its step counts), `number` (in its
- * name, if that is no step), `epoch_shift` and `logs` (see logs.h). Steps that have left the trash too are known
+ * survey.h), `content` (a digest of its files' digests), `written_ns`, `counts` (what its step counts), `number` (in
+ * its name, if that is no step), `epoch_shift` and `logs` (see logs.h). Steps that have left the trash too are known
  * from the run's events. */
 #pragma once
 
@@ -31,9 +31,9 @@ struct ledger {
     size_t count;
     json_t *ever_saved; /* a set of steps */
     struct entry tip;   /* `latest`; its step is -1 if there is none */
-    json_t *earlier; /* the last two imported saves, as a survey takes them */
-    json_t *job_best; /* what was found in `latest` when the ledger was loaded, or NULL */
-    json_t *logs; /* the set of signatures of the logs that were sent */
+    json_t *earlier;    /* the last two imported saves, as a survey takes them */
+    json_t *job_best;   /* what was found in `latest` when the ledger was loaded, or NULL */
+    json_t *logs;       /* the set of signatures of the logs that were sent */
     bool has_best;
     bool has_config;
 };

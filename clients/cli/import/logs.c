@@ -60,7 +60,8 @@ static void drop_open_line(struct source *source)
     size_t length = min_u64(source->size, LONGEST_LINE_BYTES);
     AUTO_FREE char *tail = xmalloc(length + 1);
     AUTO_ERR struct err err = { 0 };
-    const char *end = source_read(source, source->size - length, tail, length, &err) ? NULL : memrchr(tail, '\n', length);
+    const char *end =
+        source_read(source, source->size - length, tail, length, &err) ? NULL : memrchr(tail, '\n', length);
     if (end)
         source->size -= (uint64_t)(tail + length - end - 1);
 }
@@ -176,7 +177,8 @@ static const char *aligned_path(struct logs *logs, struct arena *arena, const js
     const char *path = metrics_path(logs, arena, delivery->attempt, offset ? logs->from : 0);
     if (!offset) {
         prefix = arena_printf(arena, "by_%s/%s", member_text(log, "counts"), prefix);
-        *out_note = arena_printf(arena, "it is not known to count as the saves do, so its curves are named %s…", prefix);
+        *out_note =
+            arena_printf(arena, "it is not known to count as the saves do, so its curves are named %s…", prefix);
     } else if (logs->from) {
         *out_note = arena_printf(arena, "the job seems to have started again, so it is read from step %lld on",
                                  (long long)logs->from);
@@ -197,8 +199,8 @@ static enum rc send_log(struct logs *logs, const struct outgoing *outgoing, cons
         drop_open_line(&joined.source);
     const char *note = NULL;
     const char *path = aligned_path(logs, arena, log, delivery, &note);
-    const char *state = arena_printf(arena, "%s %s %llu %lld", path, key_of(log), (unsigned long long)joined.source.size,
-                                     (long long)last_written_ns(outgoing));
+    const char *state = arena_printf(arena, "%s %s %llu %lld", path, key_of(log),
+                                     (unsigned long long)joined.source.size, (long long)last_written_ns(outgoing));
     struct digest digest = digest_of(state, strlen(state));
     const char *signature = arena_strndup(arena, DIGEST_HEX(&digest), SIGNATURE_DIGITS);
     if (!size || text_equal(json_member_text(json_object_get(logs->sent, key_of(log)), "signature"), signature))
@@ -218,8 +220,10 @@ static enum rc send_log(struct logs *logs, const struct outgoing *outgoing, cons
     json_object_set_new(logs->sent, key_of(log),
                         json_pack("{s:s, s:I, s:I, s:s, s:I, s:o}", "signature", signature, "files",
                                   (json_int_t)outgoing->files.count, "size", (json_int_t)size, "result",
-                                  rc ? "refused" : present ? "present" : "sent", "points", (json_int_t)member_int(reply, "points"), "note",
-                                  json_from_text(note)));
+                                  rc        ? "refused"
+                                  : present ? "present"
+                                            : "sent",
+                                  "points", (json_int_t)member_int(reply, "points"), "note", json_from_text(note)));
     return RC_OK;
 }
 
@@ -281,11 +285,10 @@ json_t *logs_describe(const struct logs *logs, struct arena *arena, const struct
     const json_t *log;
     json_array_foreach (json_object_get(survey->surveyed, "logs"), index, log) {
         const json_t *sent = json_object_get(logs->sent, key_of(log));
-        json_array_append_new(rows, json_pack("{s:s, s:O?, s:s, s:I, s:s?}", "name", name_of(log), "files",
-                                              json_object_get(log, "files"), "result",
-                                              sent ? member_text(sent, "result") : unsent, "points",
-                                              (json_int_t)member_int(sent, "points"), "note",
-                                              json_member_text(sent, "note")));
+        json_array_append_new(
+            rows, json_pack("{s:s, s:O?, s:s, s:I, s:s?}", "name", name_of(log), "files", json_object_get(log, "files"),
+                            "result", sent ? member_text(sent, "result") : unsent, "points",
+                            (json_int_t)member_int(sent, "points"), "note", json_member_text(sent, "note")));
     }
     return rows;
 }

@@ -1,7 +1,8 @@
 /* Sends a run's logs to its curves: those beside the saves, and the history inside a save.
  *
  * A log is sent whole, and again whenever it has changed. One that is refused is reported, and is no error: only an
- * outage is. A checkpoint records the signatures of the logs that were sent before it, so a second import sends none. */
+ * outage is. A checkpoint records the signatures of the logs that were sent before it, so a second import sends none.
+ */
 #pragma once
 
 #include "clients/cli/import/survey.h"
@@ -20,7 +21,7 @@ struct log_delivery {
     const char *attempt; /* NULL: the run's newest */
     enum unit unit;
     int64_t newest_step; /* of the run's checkpoints */
-    const json_t *had; /* the set of signatures that the run's checkpoints record */
+    const json_t *had;   /* the set of signatures that the run's checkpoints record */
     bool growing;        /* the job may be in the middle of a line */
 };
 

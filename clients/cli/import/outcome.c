@@ -71,8 +71,8 @@ void outcomes_check_newest(const struct intake *intake, const struct pass *pass,
             top = outcome->candidate;
     for (const struct outcome *outcome = outcomes; outcome < outcomes + count; outcome++) {
         /* What was pruned may lie on the disk still, when the newer saves that the run has do not. */
-        bool is_outrun = outcome->decision.verdict == VERDICT_GONE &&
-                         outcome->candidate->step < pass->importer->ledger.tip.step;
+        bool is_outrun =
+            outcome->decision.verdict == VERDICT_GONE && outcome->candidate->step < pass->importer->ledger.tip.step;
         if (!is_in_run(outcome) && !is_outrun && (!top || is_newer(outcome, top)) &&
             (!newest || is_newer(outcome, newest->candidate)))
             newest = outcome;

@@ -111,7 +111,8 @@ static bool read_names(struct arena *arena, DIR *folder, const char *own_name, s
             return !entry && !errno && out->count <= most;
         const char *name = entry->d_name;
         if (!text_equal(name, ".") && !text_equal(name, "..") && !local_is_staged(own_name, name))
-            strings_add(arena, out, is_folder(folder, entry) ? arena_printf(arena, "%s/", name) : arena_strdup(arena, name));
+            strings_add(arena, out,
+                        is_folder(folder, entry) ? arena_printf(arena, "%s/", name) : arena_strdup(arena, name));
     }
 }
 
@@ -154,8 +155,8 @@ static enum rc list_folder(struct look *look, const char *path, bool searching, 
     size_t below_top = (size_t)member_int(look->searched, top);
     size_t most = left_of(MOST_NAMES, look->name_count);
     if (searching)
-        most = min_u64(MOST_SEARCHED_IN_FOLDER,
-                       min_u64(left_of(MOST_SEARCHED_BELOW_TOP, below_top), left_of(MOST_SEARCHED, look->searched_count)));
+        most = min_u64(MOST_SEARCHED_IN_FOLDER, min_u64(left_of(MOST_SEARCHED_BELOW_TOP, below_top),
+                                                        left_of(MOST_SEARCHED, look->searched_count)));
     DIR *folder = opendir(scout_place(look->scout, arena, path));
     bool is_gone = !folder && errno == ENOENT && !strstr(path, "\xef\xbf\xbd"); /* not a name that JSON has changed */
     if (!folder && !*path)
@@ -213,7 +214,8 @@ static bool is_listed(const struct look *look, json_t *known, const char *path, 
         for (size_t i = 0; i < json_array_size(names); i++)
             json_object_set_new(set, json_string_value(json_array_get(names, i)), json_true());
     }
-    return length != 1 && json_object_get(set, arena_printf(look->arena, "%s%s", path_base(path), as_folder ? "/" : ""));
+    return length != 1 &&
+           json_object_get(set, arena_printf(look->arena, "%s%s", path_base(path), as_folder ? "/" : ""));
 }
 
 static enum rc fetch_wanted(struct look *look, const json_t *answer, struct err *err)
@@ -264,7 +266,8 @@ static enum rc converse(struct look *look, json_t *earlier, struct err *err)
         json_t *answer = NULL;
         if (api_call(scout->api, arena, "POST", "/v1/layouts/survey", question, &answer, err))
             return err->code == RC_TOO_LARGE
-                       ? err_hint(err, "name a folder further down that holds one run's saves, or move old saves out of it")
+                       ? err_hint(err,
+                                  "name a folder further down that holds one run's saves, or move old saves out of it")
                        : scout_explain(scout->api, err);
         if (json_is_array(json_object_get(answer, "runs"))) {
             json_decref(scout->question);

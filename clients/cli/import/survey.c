@@ -54,7 +54,8 @@ static enum rc add_listed(struct arena *arena, const struct scout *scout, struct
     const json_t *names = scout_names(scout, path);
     struct strings unused;
     if (!names)
-        return local_names(arena, place, &unused, err) ? err->code : err_set(err, RC_IO, "%s could not be listed", place);
+        return local_names(arena, place, &unused, err) ? err->code
+                                                       : err_set(err, RC_IO, "%s could not be listed", place);
     for (size_t i = 0; i < json_array_size(names); i++) {
         const char *name = json_string_value(json_array_get(names, i));
         if (add_listed(arena, scout, files, joined(arena, path, name), joined(arena, as, name), text_ends(name, "/"),
