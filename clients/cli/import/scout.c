@@ -175,7 +175,7 @@ static enum rc list_folder(struct look *look, const char *path, bool searching, 
     look->name_count += names.count;
     if (searching) {
         look->searched_count += names.count;
-        json_object_set_new(look->searched, top, json_integer((json_int_t)(below_top + names.count)));
+        json_object_set_new(look->searched, top, json_integer((json_int_t)below_top + (json_int_t)names.count));
     }
     json_object_set_new(look->folders, path, listed ? names_to_json(look, path, &names) : json_null());
     if (is_gone)
