@@ -20,6 +20,7 @@ struct contents {
     size_t count;
     bool has_tensors;
     bool is_remains;
+    bool is_other; /* see `not_a_save` */
     const char *refusal;
     json_t *shape;
     size_t rank_files;   /* in the family with the most ranks; 0 if there is none for each process */

@@ -163,11 +163,13 @@ static void read_number(const char *name, bool is_folder, struct save_name *out)
 {
     static const char *const steps[] = { "step", "steps", "iter", "iters", "iteration", "update", "updates", NULL };
     static const char *const epochs[] = { "epoch", "epochs", "ep", NULL };
+    static const char *const short_epochs[] = { "_e", "-e", NULL };
     read_by_table(name, is_folder, out);
     int64_t number = number_anywhere(name, steps, false);
     enum naming naming = NAMING_STEP;
     if (number < 0 && out->naming != NAMING_STEP) {
         number = number_anywhere(name, epochs, true);
+        number = number < 0 && !is_folder ? number_anywhere(name, short_epochs, false) : number;
         naming = NAMING_EPOCH;
     }
     if (number < 0 && out->naming == NAMING_NONE) {

@@ -54,9 +54,12 @@ static void read_names(struct arena *arena, const struct layout_file *files, str
 {
     AUTO_JSON json_t *side_files = json_array();
     AUTO_JSON json_t *records = json_array();
+    bool has_tensors_at_top = false;
     for (const struct layout_file *file = files; file < files + out->count; file++) {
         bool holds_tensors = name_holds_tensors(file->path);
         out->has_tensors |= holds_tensors;
+        has_tensors_at_top |= holds_tensors && !strchr(file->path, '/');
+        out->is_other |= LAYOUT_WITH(folder.not_a_save, file->path, NULL) != NULL;
         if (!holds_tensors && json_array_size(side_files) < MOST_SIDE_FILES)
             json_array_append_new(side_files, json_string(file->path));
         if (LAYOUT_WITH(roles[ROLE_PROGRESS], file->path, NULL))
@@ -67,6 +70,7 @@ static void read_names(struct arena *arena, const struct layout_file *files, str
             !name_is_beside_model(file->path))
             out->probe = arena_strdup(arena, file->path);
     }
+    out->is_other &= !has_tensors_at_top;
     out->side_files = arena_json(arena, TAKE(side_files));
     out->record = arena_strdup(arena, layouts_progress_file(records));
     out->is_remains = out->count == 1 && LAYOUT_WITH(folder.remains, files->path, NULL);

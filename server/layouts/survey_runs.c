@@ -79,6 +79,8 @@ static void add_save(struct finds *finds, json_t *by_home, struct found_save *sa
  * only begun, if it stands among others. */
 static bool is_by_product(const struct found_save *save, const json_t *places_with_tensors)
 {
+    if (save->contents->is_other && text_is_digits(path_base(save->path)))
+        return true;
     if (!save->is_folder || save->contents->has_tensors || save->name.firm)
         return false;
     return !text_is_digits(path_base(save->path)) || !json_object_get(places_with_tensors, save->place);

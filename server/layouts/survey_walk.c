@@ -87,10 +87,11 @@ static bool holds_saves(struct finds *finds, const char *path, const json_t *nam
 {
     bool has_folder_zero = has_name(names, "0/");
     bool is_plain = is_plain_list(finds, names);
+    bool is_marked = false;
     for (size_t i = 0; i < json_array_size(names); i++) {
         const char *name = listing_name_at(names, i);
         if (!is_plain && LAYOUT_WITH(folder.not_a_save, name, NULL) && text_is_digits(path_base(path)))
-            return true;
+            is_marked = true;
         if ((!is_plain && is_other_save(name, own, has_folder_zero)) || text_equal(name, "lightning_logs/"))
             return true;
         const char *below = listing_is_folder(name) ? listing_path(&finds->listing, finds->arena, path, name) : NULL;
@@ -98,7 +99,9 @@ static bool holds_saves(struct finds *finds, const char *path, const json_t *nam
             holds_saves(finds, below, listing_names(&finds->listing, below, LISTING_ALL), own, false))
             return true;
     }
-    return false;
+    for (size_t i = 0; is_marked && i < json_array_size(names); i++)
+        is_marked = !name_holds_tensors(listing_name_at(names, i));
+    return is_marked;
 }
 
 static bool looks_like_one_save(const json_t *names, const struct save_name *own)

@@ -283,7 +283,7 @@ const struct layout layout_table[] = {
         },
         /* MLflow numbers its experiments. */
         .folder = { .timed_saves = "checkpoint-{n}-{n}-{n}_*", .rank_folders = "rank_{rank} rank{rank} rank-{rank}",
-                    .not_a_save = "meta.yaml" },
+                    .not_a_save = "meta.yaml artifacts/* artifacts/*/* artifacts/*/*/*" },
     },
 };
 /* clang-format on */

@@ -55,7 +55,7 @@ struct folder_rule {
     const char *rank_folders;  /* each holds one rank's part of every save */
     const char *model_parts;   /* numbered like ranks, but there is not one for each process */
     const char *latest;        /* names the newest save */
-    const char *not_a_save;    /* in a numbered folder that is something else */
+    const char *not_a_save;    /* in a numbered folder that is something else, if no tensors lie at its top */
 };
 
 /* The logs that a job leaves beside its saves. */

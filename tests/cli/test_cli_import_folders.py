@@ -44,6 +44,8 @@ NAMED = {
     "epochs": (lambda n: {f"epoch_{n}/model.safetensors": weights(n)}, 1),
     "a score after the epoch": (lambda n: {f"net_ep{n:03}_0.53.pth": model(n)}, 1),
     "a score after a number": (lambda n: {f"model_{n}_0.53.pt": model(n), f"optimizer_{n}.pt": pt(moments())}, 2),
+    "a short epoch": (lambda n: {f"resnet18_lr1e-4_e{n}.pth": model(n)}, 1),
+    "a file that MLflow has too": (lambda n: {f"{n}/model.pt": model(n), f"{n}/meta.yaml": b"a"}, 2),
     "Keras": (lambda n: {f"resnet50-{n}-0.51.keras": keras(n)}, 1),
     "TensorFlow": (lambda n: {f"model.ckpt-{n}.{end}": b"%d" % n for end in ("index", "data-00000-of-00001")}, 2),
     "Flax": (lambda n: {f"checkpoint_{n}": b"\x81\xa4step" + bytes([n])}, 1),
@@ -146,10 +148,11 @@ def test_a_folders_own_saves_come_before_other_runs(ckpt, run, tmp_path):
     "files",
     [
         {"0/meta.yaml": b"a", "1/meta.yaml": b"a", "1/3f/metrics/loss": b"1", "1/3f/artifacts/model/data/m.pth": b"a"},
+        {"0/3f/artifacts/model.pt": model(0), "1/4e/artifacts/model/model.pth": model(1)},
         {"0/a.png": b"a", "1/b.png": b"b"},
         trainer(5) | {"optimizer.pt": pt(moments())},
     ],
-    ids=["mlruns", "a dataset", "a single save"],
+    ids=["mlruns", "its artifacts alone", "a dataset", "a single save"],
 )
 def test_a_folder_without_saves_is_refused(ckpt, run, tmp_path, files):
     assert "found no checkpoints" in ckpt.fails(4, "import", write_tree(tmp_path / "out", files), name_of(run))
@@ -271,6 +274,11 @@ def test_links_loops_and_a_dataset_are_harmless(ckpt, run, tmp_path):
     report = ckpt.json("import", folder, name_of(run))
     assert [(item["result"], item["files"]) for item in report["items"]] == [("saved", 1), ("saved", 1)]
     assert report["unsearched"] == ["images"]
+
+
+def test_a_name_that_is_not_utf8_fails_its_save_alone(imports):
+    files = {"step_1.pt": model(1), "step_2\udcff.pt": model(2)}
+    assert list(imports(files, status=1).values()) == ["saved", "failed"]
 
 
 def test_a_listing_past_the_limit_or_malformed_is_refused(server):

@@ -23,18 +23,12 @@ def ckpt(server, tmp_path):
 
 @pytest.fixture(scope="session")
 def saves_of(tmp_path_factory):
-    """Runs a job, once for all of the session's workers, and returns the folder with its variants.
-
-    CKPTD_REAL_SAVES names a folder that has each job's output already.
-    """
-    kept = os.environ.get("CKPTD_REAL_SAVES")
+    """Runs a job, once for all of the session's workers, and returns the folder with its variants."""
     base = tmp_path_factory.getbasetemp()
     shared = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "real-saves"
     shared.mkdir(exist_ok=True)
 
     def run_job(job, environment):
-        if kept:
-            return Path(kept) / job
         out = shared / job
         with (shared / f"{job}.lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)

@@ -54,7 +54,8 @@ def check_best(job, run, expected):
     if expected["best"] is None:
         return
     if job in RECORD_THEIR_BEST:
-        assert run.get().ok()["best"]["mode"] == expected["mode"]
+        if run.name != "weights_only":  # Lightning then saves no callback's state, and the default rule applies.
+            assert run.get().ok()["best"]["mode"] == expected["mode"]
         assert run.checkpoint("best")["step"] == expected["best"]
     best = run.checkpoint("best", metric=expected["metric"], mode=expected["mode"])
     assert best["step"] == expected["best"]

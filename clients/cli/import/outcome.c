@@ -65,7 +65,7 @@ void outcomes_check_newest(const struct intake *intake, const struct pass *pass,
                            size_t count)
 {
     const struct candidate *top = NULL;
-    const struct outcome *newest = NULL;
+    const struct outcome *newest[2] = { NULL, NULL }; /* of those without a number in their name, and with one */
     for (const struct outcome *outcome = outcomes; outcome < outcomes + count; outcome++)
         if (is_in_run(outcome) && (!top || outcome->candidate->step > top->step))
             top = outcome->candidate;
@@ -73,15 +73,18 @@ void outcomes_check_newest(const struct intake *intake, const struct pass *pass,
         /* What was pruned may lie on the disk still, when the newer saves that the run has do not. */
         bool is_outrun =
             outcome->decision.verdict == VERDICT_GONE && outcome->candidate->step < pass->importer->ledger.tip.step;
+        const struct outcome **rival = &newest[outcome->candidate->named_unit != UNIT_NONE];
         if (!is_in_run(outcome) && !is_outrun && (!top || is_newer(outcome, top)) &&
-            (!newest || is_newer(outcome, newest->candidate)))
-            newest = outcome;
+            (!*rival || is_newer(outcome, (*rival)->candidate)))
+            *rival = outcome;
+    }
+    for (size_t i = 0; i < COUNT_OF(newest); i++) {
+        const char *name = newest[i] ? newest[i]->candidate->name : NULL;
+        if (name)
+            intake_say_last(intake, text_equal(name, ".") ? "the model in the folder itself" : name,
+                            newest[i]->decision.note);
     }
     const json_t *unfinished = json_object_get(pass->survey.surveyed, "left_out");
     if (json_is_object(unfinished))
         intake_say_last(intake, member_text(unfinished, "name"), member_text(unfinished, "why"));
-    else if (newest && text_equal(newest->candidate->name, "."))
-        intake_say_last(intake, "the model in the folder itself", newest->decision.note);
-    else if (newest)
-        intake_say_last(intake, newest->candidate->name, newest->decision.note);
 }

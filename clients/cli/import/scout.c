@@ -158,7 +158,7 @@ static enum rc list_folder(struct look *look, const char *path, bool searching, 
         most = min_u64(MOST_SEARCHED_IN_FOLDER, min_u64(left_of(MOST_SEARCHED_BELOW_TOP, below_top),
                                                         left_of(MOST_SEARCHED, look->searched_count)));
     DIR *folder = opendir(scout_place(look->scout, arena, path));
-    bool is_gone = !folder && errno == ENOENT && !strstr(path, "\xef\xbf\xbd"); /* not a name that JSON has changed */
+    bool is_gone = !folder && errno == ENOENT && !strstr(path, LOST_LETTER);
     if (!folder && !*path)
         return is_gone ? err_set(err, RC_NOT_FOUND, "%s does not exist", look->scout->folder)
                        : err_errno(err, "read %s", look->scout->folder);

@@ -6,6 +6,9 @@
 
 #include "clients/cli/api.h"
 
+/* What stands in a listed name for each byte that is not UTF-8. Such a name leads to no file. */
+#define LOST_LETTER "\xef\xbf\xbd"
+
 struct scout {
     const struct api *api;
     const char *folder;

@@ -1,6 +1,7 @@
 #include "clients/cli/import/survey.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #include "common/names.h"
 
@@ -49,6 +50,8 @@ static enum rc add_listed(struct arena *arena, const struct scout *scout, struct
                           const char *as, bool is_folder, struct err *err)
 {
     const char *place = scout_place(scout, arena, path);
+    if (strstr(path, LOST_LETTER) && access(place, F_OK))
+        return err_set(err, RC_BAD_PATH, "the name of %s is not UTF-8", place);
     if (!is_folder)
         return local_add(arena, files, place, as, err);
     const json_t *names = scout_names(scout, path);
@@ -132,7 +135,7 @@ struct survey survey_gather(struct arena *arena, const struct scout *scout, cons
         if (add_parts(arena, scout, &candidate, &err))
             candidate.unreadable = arena_strdup(arena, err.message);
         bool is_one_name = !candidate.is_folder && json_array_size(json_object_get(candidate.surveyed, "parts")) == 1;
-        if (is_one_name && err.code == RC_NOT_FOUND && !strstr(candidate.name, "\xef\xbf\xbd")) {
+        if (is_one_name && err.code == RC_NOT_FOUND) {
             strings_add(arena, &survey.vanished, candidate.name);
             continue;
         }
