@@ -8,7 +8,7 @@ ALTER TABLE checkpoints
 COMMENT ON COLUMN checkpoints.doubts IS
     '[{code, message}] about its files; NULL if there are none. A loss that is not finite is told from its metrics.';
 COMMENT ON COLUMN checkpoints.doubt_level IS
-    'The gravest of them: 0 none, 1 too little is known, 2 it diverged, 3 it has less than an earlier one had.';
+    'The gravest: 0 none, 1 too little is known, 3 it diverged or has a new doubt, 4 it has less than an earlier one.';
 COMMENT ON COLUMN checkpoints.shape IS
     'Its size, ranks and roles, which the next save is compared with. NULL if a release without doubts judged it.';
 

@@ -1,5 +1,5 @@
 # Fuzzing: libFuzzer with ASan and UBSan. Corpora, logs and findings stay in build/fuzz/.
-FILE_FUZZERS := torch legacy pickle safetensors metadata distcp gguf index zip hdf5 tar msgpack tensorflow standins scores
+FILE_FUZZERS := torch legacy pickle safetensors metadata distcp gguf index zip hdf5 tar npy msgpack tensorflow standins scores
 FUZZERS ?= $(FILE_FUZZERS) checkpoint range path rows tfevents json
 FUZZ_SECONDS ?= 600
 FUZZ_CC ?= clang

@@ -30,14 +30,24 @@ static enum rc query_first(struct sql *sql, const char *text, struct args args, 
     return RC_OK;
 }
 
+#define CANDIDATES                                                                                                     \
+    SELECT_JUDGED " WHERE c.run_id = $1 AND (c.attempt_id, c.step) <= ($2, $3) AND " SQL_FOR_BEST " AND " SQL_HEALTHY
+
+/* A loss that is not finite raises the level, as in checkpoint_standing. The index holds the stored level, so the
+ * usual case is asked first, and alone. */
 enum rc db_least_doubted(struct sql *sql, int64_t run_id, int64_t attempt_id, int64_t step, struct judged *out,
                          struct err *err)
 {
-    return query_first(sql,
-                       SELECT_JUDGED " WHERE c.run_id = $1 AND (c.attempt_id, c.step) <= ($2, $3) AND " SQL_FOR_BEST
-                                     " AND " SQL_HEALTHY " AND NOT " LOSS_IS_NOT_FINITE
-                                     " ORDER BY c.doubt_level, " CHECKPOINT_ORDER_DESC " LIMIT 1",
-                       ARGS(run_id, attempt_id, step), out, err);
+    struct args args = ARGS(run_id, attempt_id, step, (int64_t)DOUBT_BAD_LOSS);
+    if (query_first(sql,
+                    CANDIDATES " AND c.doubt_level < $4::int8 AND NOT " LOSS_IS_NOT_FINITE
+                               " ORDER BY c.doubt_level, " CHECKPOINT_ORDER_DESC " LIMIT 1",
+                    args, out, err))
+        return err->code;
+    if (out->pk)
+        return RC_OK;
+    return query_first(sql, CANDIDATES " ORDER BY greatest(c.doubt_level, $4::int8), " CHECKPOINT_ORDER_DESC " LIMIT 1",
+                       args, out, err);
 }
 
 enum rc db_judged_by_id(struct sql *sql, int64_t run_id, const char *id, struct judged *out, struct err *err)

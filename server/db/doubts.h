@@ -18,8 +18,7 @@ struct judged_list {
     size_t count;
 };
 
-/* The last of the least doubted among a run's healthy contenders for `best`, up to that attempt and step. Those whose
- * loss is not finite are left out. */
+/* The last of the least doubted among a run's healthy contenders for `best`, up to that attempt and step. */
 MUST_CHECK enum rc db_least_doubted(struct sql *sql, int64_t run_id, int64_t attempt_id, int64_t step,
                                     struct judged *out, struct err *err);
 MUST_CHECK enum rc db_judged_by_id(struct sql *sql, int64_t run_id, const char *id, struct judged *out,

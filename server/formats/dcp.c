@@ -218,34 +218,42 @@ static void list_tensors(struct reading *reading, const struct value *root, cons
     }
 }
 
+static void add_ranges(const struct reading *reading, json_t *by_shard, const struct tensor *tensor)
+{
+    for (const struct chunk *chunk = tensor->chunks; chunk < tensor->chunks + tensor->chunk_count; chunk++) {
+        if (!json_object_get(json_object_get(reading->report, "shards"), chunk->path))
+            continue;
+        if (!json_object_get(by_shard, chunk->path))
+            json_object_set_new(by_shard, chunk->path, json_array());
+        json_t *ranges = json_object_get(by_shard, chunk->path);
+        json_array_append_new(ranges, json_integer((json_int_t)chunk->offset));
+        json_array_append_new(ranges, json_integer((json_int_t)chunk->offset + (json_int_t)chunk->length));
+    }
+}
+
 /* A shard does not know the names of its items, so only this can tell which NaN in it is harmless. */
 static void note_spared(struct reading *reading)
 {
     AUTO_JSON json_t *spared = json_object();
+    AUTO_JSON json_t *unclear = json_object();
     size_t count = 0;
     bool weights_are_plain = false;
-    tensors_mark_packed(reading);
-    for (const struct tensor *tensor = reading->tensors; tensor && !weights_are_plain; tensor = tensor->next)
-        weights_are_plain = tensor_role(tensor) == TENSOR_WEIGHT;
+    tensors_find_roles(reading);
+    for (const struct tensor *tensor = reading->tensors; tensor; tensor = tensor->next)
+        weights_are_plain |= tensor->role == TENSOR_WEIGHT;
     for (const struct tensor *tensor = reading->tensors; tensor; tensor = tensor->next) {
-        enum tensor_role role = tensor->packed ? TENSOR_RECORD : tensor_role(tensor);
-        if (!tensor->dtype || tensor->dtype->nan == NAN_NEVER ||
-            (role != TENSOR_RECORD &&
-             (role != TENSOR_UNCLEAR || !weights_are_plain || tensor_lies_among_weights(reading, tensor))))
+        bool is_record = tensor->packed || tensor->role == TENSOR_RECORD;
+        if (!tensor->dtype || tensor->dtype->nan == NAN_NEVER || count + tensor->chunk_count > MAX_SPARED_CHUNKS ||
+            (!is_record &&
+             (tensor->role != TENSOR_UNCLEAR || !weights_are_plain || tensor_lies_among_weights(reading, tensor))))
             continue;
-        for (const struct chunk *chunk = tensor->chunks; chunk < tensor->chunks + tensor->chunk_count; chunk++) {
-            if (count++ >= MAX_SPARED_CHUNKS ||
-                !json_object_get(json_object_get(reading->report, "shards"), chunk->path))
-                continue;
-            if (!json_object_get(spared, chunk->path))
-                json_object_set_new(spared, chunk->path, json_array());
-            json_array_append_new(json_object_get(spared, chunk->path), json_integer((json_int_t)chunk->offset));
-            json_array_append_new(json_object_get(spared, chunk->path),
-                                  json_integer((json_int_t)chunk->offset + (json_int_t)chunk->length));
-        }
+        add_ranges(reading, is_record ? spared : unclear, tensor);
+        count += tensor->chunk_count;
     }
-    if (count > 0)
+    if (count > 0) {
         json_object_set(reading->report, "spared", spared);
+        json_object_set(reading->report, "unclear", unclear);
+    }
 }
 
 void read_dcp_metadata(struct reading *reading)

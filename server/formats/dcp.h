@@ -6,8 +6,10 @@
 bool dcp_starts_metadata(struct reading *reading);
 /* The tensors get their chunks. The report gets:
  *   shards       from file name to size, or to 0 if that is not known
- *   spared       from file name to [start, end, start, end, …] of the items that are neither weights nor the
- * optimizer's transformed  true if an extension compressed or encrypted the items keys         see facts.h */
+ *   spared       from file name to [start, end, start, end, …] of the items that are only records
+ *   unclear      the same for those that may or may not be weights
+ *   transformed  true if an extension compressed or encrypted the items
+ *   keys         see facts.h */
 void read_dcp_metadata(struct reading *reading);
 
 /* The entry of that name in the report's `shards`, made by `initial` if new. NULL once there are too many. */

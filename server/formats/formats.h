@@ -10,7 +10,7 @@
  *   limit     why a check stopped short
  *   stand_in  "lfs", "xet", "dvc" or "annex" for a pointer; "html", "xml" or "json_error" for a web server's reply
  *   roles     how many tensors with elements are "weight", "optimizer", "record" or "unclear" (tensor_roles.h), and
- *             how many that could be weights are "empty"
+ *             "hollow": true if its weights are empty, or all but the small ones
  *   shards    the files that it needs beside it (dcp.h)
  * nan_report.h and facts.h describe the rest. */
 #pragma once

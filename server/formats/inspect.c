@@ -34,7 +34,7 @@ enum family formats_sniff(const uint8_t *head, size_t length)
 static void read_other_file(struct reading *reading)
 {
     if (!read_stand_in(reading) && !read_tar_file(reading) && !read_hdf5(reading) && !read_tf_index(reading) &&
-        !read_msgpack(reading))
+        !read_npy(reading) && !read_msgpack(reading))
         read_zip_file(reading);
 }
 
@@ -48,7 +48,7 @@ void formats_read(struct reading *reading)
     size_t length = min_u64(reading->source->size, sizeof(head));
     if (length > 0 && reading_fetch(reading, 0, head, length))
         readers[formats_sniff(head, length)](reading);
-    tensors_mark_packed(reading);
+    tensors_find_roles(reading);
 }
 
 uint32_t tensor_name_hash(const char *name)
@@ -100,14 +100,19 @@ static void note_roles(struct reading *reading)
                                            [TENSOR_UNCLEAR] = "unclear" };
     json_int_t counts[COUNT_OF(members)] = { 0 };
     json_int_t empty = 0;
+    bool has_empty_layer = false;
+    bool has_matrix = false;
     for (const struct tensor *tensor = reading->tensors; tensor; tensor = tensor->next) {
-        enum tensor_role role = tensor_role(tensor);
-        if (tensor->elements > 0)
-            counts[role]++;
-        else
-            empty += role == TENSOR_WEIGHT || role == TENSOR_UNCLEAR;
+        bool is_empty = tensor->elements == 0 || tensor->without_values;
+        bool may_be_weight = tensor->role == TENSOR_WEIGHT || tensor->role == TENSOR_UNCLEAR;
+        counts[tensor->role] += !is_empty;
+        empty += may_be_weight && is_empty;
+        has_empty_layer |= may_be_weight && is_empty && text_ends(tensor->name, ".weight");
+        has_matrix |= may_be_weight && !is_empty && tensor->rank >= 2;
     }
-    json_t *roles = json_pack("{s:I}", "empty", empty);
+    /* ZeRO-3 keeps small parameters whole on every rank, so biases and norms may be all that is left. */
+    bool hollow = empty > counts[TENSOR_WEIGHT] + counts[TENSOR_UNCLEAR] || (has_empty_layer && !has_matrix);
+    json_t *roles = json_pack("{s:b}", "hollow", hollow);
     for (size_t i = 0; i < COUNT_OF(members); i++)
         json_object_set_new(roles, members[i], json_integer(counts[i]));
     json_object_set_new(reading->report, "roles", roles);

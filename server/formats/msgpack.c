@@ -7,6 +7,8 @@
 enum {
     FIRST_TYPE = 0xc0,
     UNUSED_TYPE = 0xc1,
+    TEXT_8 = 0xd9,
+    MAP_16 = 0xde,
     MAX_VALUES = 16 << 20,
 };
 
@@ -42,12 +44,15 @@ static bool step_over(struct reading *reading, uint64_t type, uint64_t *pending)
     return cursor_skip(reading, types[type - FIRST_TYPE].fixed + (values ? 0 : count));
 }
 
-/* The format has no signature. A small map whose first key is a short word is the nearest thing to one. */
+/* The format has no signature. A map whose first key is a word is the nearest thing to one. */
 static bool starts_with_named_map(struct reading *reading)
 {
-    uint8_t head[3];
-    return reading_fetch(reading, 0, head, sizeof(head)) && head[0] > 0x80 && head[0] < 0x90 && head[1] > 0xa0 &&
-           head[1] < FIRST_TYPE && (isalnum(head[2]) || head[2] == '_');
+    uint8_t head[6];
+    if (!reading_fetch(reading, 0, head, sizeof(head)) || (head[0] != MAP_16 && (head[0] <= 0x80 || head[0] >= 0x90)))
+        return false;
+    const uint8_t *key = head + (head[0] == MAP_16 ? 3 : 1);
+    const uint8_t *word = key + (key[0] == TEXT_8 ? 2 : 1);
+    return ((key[0] > 0xa0 && key[0] < FIRST_TYPE) || key[0] == TEXT_8) && (isalnum(*word) || *word == '_');
 }
 
 bool read_msgpack(struct reading *reading)

@@ -55,9 +55,9 @@ static void note_tensor(struct reading *reading, const struct tensor *tensor, co
     }
     json_t *named = json_object_get(report, names->tensors);
     size_t place = json_array_size(named);
-    enum tensor_role role =
-        text_equal(json_member_text(report, names->in), "state") ? TENSOR_RECORD : tensor_role(tensor);
+    enum tensor_role role = text_equal(json_member_text(report, names->in), "state") ? TENSOR_RECORD : tensor->role;
     if (role == TENSOR_UNCLEAR && !tensor_lies_among_weights(reading, tensor)) {
+        place = text_equal(json_member_text(report, names->in), "record") ? 0 : place;
         reading_set(reading, names->in, "unclear");
     } else if (role != TENSOR_RECORD) {
         reading_set(reading, names->in, "state");

@@ -37,6 +37,7 @@ void read_json_file(struct reading *reading);
 bool read_stand_in(struct reading *reading);
 bool read_hdf5(struct reading *reading);
 bool read_tar_file(struct reading *reading);
+bool read_npy(struct reading *reading);
 bool read_msgpack(struct reading *reading);
 bool read_tf_index(struct reading *reading);
 /* Notes whether a JSON object is a web server's error, or a pointer. */

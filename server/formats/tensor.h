@@ -17,6 +17,14 @@ struct chunk {
     uint64_t length;
 };
 
+/* What a tensor is for, as far as its file tells. */
+enum tensor_role {
+    TENSOR_WEIGHT,
+    TENSOR_OPTIMIZER,
+    TENSOR_RECORD,  /* a loss history, a metric's state, a cache */
+    TENSOR_UNCLEAR, /* the rest of the file, or of the checkpoint, has to tell */
+};
+
 struct tensor {
     struct tensor *next;
     const char *name;          /* the keys that lead to it, joined with dots */
@@ -33,10 +41,14 @@ struct tensor {
     uint32_t chunk_count;
     uint16_t own_name_at; /* where the last key starts in `name`; that key may have dots of its own */
     uint8_t rank;
-    bool is_part;      /* of a sparse tensor or a subclass, which is listed before it */
-    bool is_attribute; /* of a pickled nn.Module, but not in its state dict */
-    bool packed;       /* its dtype is only a container for smaller values */
-    bool placed;       /* its elements are known to lie inside the file, little-endian, as `offset` and `strides` say */
+    bool is_part;        /* of a sparse tensor or a subclass, which is listed before it */
+    uint8_t role;        /* an enum tensor_role, once tensors_find_roles has run */
+    bool is_parameter;   /* it was saved as an nn.Parameter */
+    bool of_module;      /* it is inside a pickled nn.Module */
+    bool is_attribute;   /* ... but not in its state dict */
+    bool without_values; /* it was saved from the meta device */
+    bool packed;         /* its dtype is only a container for smaller values */
+    bool placed; /* its elements are known to lie inside the file, little-endian, as `offset` and `strides` say */
 };
 
 /* False on overflow. */

@@ -4,14 +4,8 @@
 
 #include "server/formats/reading.h"
 
-enum tensor_role {
-    TENSOR_WEIGHT,
-    TENSOR_OPTIMIZER,
-    TENSOR_RECORD,  /* a loss history, a metric's state, a cache */
-    TENSOR_UNCLEAR, /* the rest of the file, or of the checkpoint, has to tell */
-};
-
-enum tensor_role tensor_role(const struct tensor *tensor);
+/* Sets each tensor's `role`, and `packed` on those that hold 4-bit weights under a float dtype. */
+void tensors_find_roles(struct reading *reading);
 /* Whether a tensor in the same container as this one is plainly a weight. Once a reading has asked too often, the
  * answer is yes. */
 bool tensor_lies_among_weights(struct reading *reading, const struct tensor *tensor);
@@ -19,6 +13,3 @@ bool tensor_lies_among_weights(struct reading *reading, const struct tensor *ten
 enum tensor_role name_role(const char *name, size_t length);
 /* Whether it is what an optimizer calls one of its running averages, such as "exp_avg". */
 bool name_is_moment(const char *name);
-
-/* Sets `packed` on the tensors that hold 4-bit weights under a float dtype. */
-void tensors_mark_packed(struct reading *reading);

@@ -132,6 +132,7 @@ static bool read_special(const struct call *call, struct found_tensor *out)
         shape = value_at(arguments, 2);
     } else if (rebuilds(call, "meta_tensor_no_storage")) {
         out->tensor.obstacle = "was saved from the meta device, without values";
+        out->tensor.without_values = true;
     } else {
         return false;
     }
@@ -146,6 +147,7 @@ static bool read_tensor(struct torch_file *file, const struct value *value, stru
     if (!unwrap(value, &call))
         return false;
     *out = (struct found_tensor){ .tensor.shape = out->shape };
+    out->tensor.is_parameter = strcasestr(value_call(value)->callee, "parameter") != NULL;
     if (rebuilds(&call, "tensor_v2") || rebuilds(&call, "tensor") || rebuilds(&call, "tensor_v3"))
         return read_dense(file, &call.arguments, rebuilds(&call, "tensor_v3"), out);
     return read_special(&call, out);
@@ -194,6 +196,7 @@ static bool add_tensor(struct walk *walk, struct found_tensor *found, struct spo
         return reading_damage(walk->file->reading, "the tensor \"%.200s\" reaches outside its storage", walk->name);
     found->tensor.name = walk->name;
     found->tensor.is_part = spot.in_tensor;
+    found->tensor.of_module = spot.in_module;
     found->tensor.is_attribute = spot.in_attribute;
     found->tensor.own_name_at = (uint16_t)min_u64(spot.own_name_at, spot.name_length);
     return reading_add_tensor(walk->file->reading, &found->tensor) != NULL;

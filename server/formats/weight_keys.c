@@ -33,6 +33,8 @@ static bool is_training_state(const struct tensor *tensor)
     const char *name = tensor->name;
     const char *dot = strrchr(name, '.');
     const char *last = dot ? dot + 1 : name;
+    if (tensor->of_module) /* whatever is in a module's state dict is the model's */
+        return name_marks_training_state(name, tensor->own_name_at);
     if (name_marks_training_state(name, tensor->own_name_at) || name_is_moment(last))
         return true;
     if (tensor->own_name_at > 0)

@@ -116,7 +116,10 @@ static void check_leftovers(struct set *set, const struct member *member)
                        member->path, set->layouts[i]->name);
     }
     /* A file alone is whole or not, whatever it is called. */
-    if (set->count > 1 && name_is_temporary(path_base(member->path)))
+    if (set->count > 1 && name_is_temporary(path_base(member->path)) &&
+        pattern_match("*.pt* *.bin* *.safetensors* *.ckpt* *.distcp* *.metadata* *.json.* *.h5* *.keras* *.npz* *.pkl* "
+                      "*model* *optim* .tmp*",
+                      member->path, NULL))
         set_note_flaw(set, "temporary", "%s is a temporary file", member->path);
 }
 

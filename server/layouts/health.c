@@ -1,35 +1,32 @@
 /* Whether the values in a checkpoint's tensors let a job go on. */
-#include <string.h>
-
-#include "common/names.h"
-#include "server/formats/tensor_roles.h"
 #include "server/layouts/set.h"
 
-/* Whether a value at that place in the file is in the weights or the optimizer. Where the tensor's name does not tell,
- * it is outside them only if they are plainly elsewhere. */
-static bool is_in_state(const struct member *member, enum fault_place place, bool weights_are_plain)
+/* Where the tensor's name does not tell what a value is in, the file's may. It counts as weights unless those are
+ * plainly elsewhere, and stays unclear if nothing says more. */
+static enum fault_place settle_place(const struct member *member, enum fault_place place, bool weights_are_plain)
 {
-    const char *name = path_base(member->path);
-    if (place == FAULT_NOWHERE || member->named_role == ROLE_OPTIMIZER)
-        return place != FAULT_NOWHERE;
-    if (place != FAULT_IN_UNCLEAR)
-        return place == FAULT_IN_STATE;
-    if (member->plain_weights)
-        return false;
+    if (place != FAULT_NOWHERE && member->named_role == ROLE_OPTIMIZER)
+        return FAULT_IN_STATE;
+    if (place != FAULT_IN_UNCLEAR || member->plain_weights || text_ends(member->path, ".distcp"))
+        return place;
     if (member->named_role != ROLE_NONE)
-        return member->named_role == ROLE_WEIGHTS;
-    const char *ending = strrchr(name, '.');
-    return !weights_are_plain || text_ends(name, ".safetensors") || member->per_rank ||
-           name_role(name, ending ? (size_t)(ending - name) : strlen(name)) == TENSOR_WEIGHT;
+        return member->named_role == ROLE_WEIGHTS ? FAULT_IN_STATE : FAULT_IN_RECORD;
+    enum tensor_role by_name = file_name_role(member->path);
+    if (weights_are_plain && by_name == TENSOR_RECORD)
+        return FAULT_IN_RECORD;
+    bool like_weights = text_ends(member->path, ".safetensors") || member->per_rank || by_name == TENSOR_WEIGHT;
+    return !weights_are_plain || like_weights ? FAULT_IN_STATE : FAULT_IN_UNCLEAR;
 }
 
-static void doubt_infinity(struct set *set, const struct member *member)
+/* `tensors` is the member of the report that names them. */
+static void doubt_values(struct set *set, const struct member *member, const char *what, const char *tensors,
+                         const char *remark)
 {
     AUTO_ARENA struct arena *arena = arena_new();
-    const json_t *names = json_object_get(json_parse_stored(arena, member->report), "inf_tensors");
+    const json_t *names = json_object_get(json_parse_stored(arena, member->report), tensors);
     const char *name = text_ends(member->path, ".distcp") ? NULL : json_string_value(json_array_get(names, 0));
-    doubts_add(set->doubts, "diverged", "%s holds +Inf%s%s", member->path, name && *name ? " in " : "",
-               name ? name : "");
+    doubts_add(set->doubts, "diverged", "%s holds %s%s%s%s", member->path, what, name && *name ? " in " : "",
+               name ? name : "", remark);
 }
 
 bool check_health(struct set *set)
@@ -42,9 +39,12 @@ bool check_health(struct set *set)
     }
     bool nan = false;
     for (const struct member *member = set->members; member < set->members + set->count; member++) {
-        nan |= is_in_state(member, member->nan, weights_are_plain);
-        if (is_in_state(member, member->infinity, weights_are_plain))
-            doubt_infinity(set, member);
+        enum fault_place place = settle_place(member, member->nan, weights_are_plain);
+        nan |= place == FAULT_IN_STATE;
+        if (place == FAULT_IN_UNCLEAR)
+            doubt_values(set, member, "NaN", "nan_tensors", ", and its name does not tell whether that is a weight");
+        if (settle_place(member, member->infinity, weights_are_plain) == FAULT_IN_STATE)
+            doubt_values(set, member, "+Inf", "inf_tensors", "");
         /* A rank's file may rightly be empty where other ranks, or the optimizer's files, hold the values. */
         if (member->hollow && !(member->per_rank && has_tensors))
             doubts_add(set->doubts, "no_weights",

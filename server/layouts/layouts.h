@@ -50,9 +50,11 @@ const char *layouts_is_smaller(struct arena *arena, const json_t *shape, const j
 const char *layouts_looks_unfinished(const json_t *shape, const json_t *before);
 /* It has no tensor with elements, and `before` has weights. */
 bool layouts_lost_weights(const json_t *shape, const json_t *before);
+bool layouts_has_weights(const json_t *shape);
 
 /* Adds to a list of doubts, unless that has several of this code already. */
 void doubts_add(json_t *doubts, const char *code, const char *format, ...) PRINTF_LIKE(3, 4);
+size_t doubts_count(const json_t *doubts, const char *code);
 bool doubts_have(const json_t *doubts, const char *code);
 
 /* The path that a shard's `name` means in the list at the path `from`. The caller frees it. */

@@ -7,6 +7,13 @@
 #include "server/layouts/promises.h"
 #include "server/layouts/set.h"
 
+enum tensor_role file_name_role(const char *path)
+{
+    const char *name = path_base(path);
+    const char *ending = strrchr(name, '.');
+    return name_role(name, ending ? (size_t)(ending - name) : strlen(name));
+}
+
 static enum file_role role_by_word(const char *name, size_t length)
 {
     static const char *const words[ROLE_COUNT] = {
@@ -59,28 +66,33 @@ static bool is_listed(const json_t *report)
            words_include("torch torch_legacy torchscript safetensors gguf dcp_metadata", format, strlen(format));
 }
 
+/* Unless its tensors say otherwise, val_preds.pt holds no weights. */
+static bool name_allows_weights(const struct member *member)
+{
+    return member->named_role == ROLE_WEIGHTS ||
+           (member->named_role == ROLE_NONE && file_name_role(member->path) != TENSOR_RECORD);
+}
+
 static void read_listed_roles(struct member *member, const json_t *report)
 {
+    const json_t *roles = json_object_get(report, "roles"); /* the first version of reports has none */
     json_int_t weights = tensors_of(report, "weight") + tensors_of(report, "unclear");
     json_int_t others = tensors_of(report, "optimizer") + tensors_of(report, "record");
-    bool has_roles = json_object_get(report, "roles") != NULL; /* the first version of reports has none */
     bool named_weights = member->named_role == ROLE_WEIGHTS;
-    member->has_tensors = has_roles ? weights + others > 0 : json_object_get(report, "tensors") != NULL;
-    member->plain_weights =
-        has_roles ? tensors_of(report, "weight") > 0 && (named_weights || member->named_role == ROLE_NONE)
-                  : json_object_get(report, "weights") && (named_weights || strstr(member->path, "model"));
-    if (member->plain_weights || (json_object_get(report, "weights") && (weights > 0 || !has_roles) &&
-                                  (named_weights || member->named_role == ROLE_NONE)))
-        member->roles |= 1U << ROLE_WEIGHTS;
-    if (tensors_of(report, "optimizer") > 0)
-        member->roles |= 1U << ROLE_OPTIMIZER;
-
+    bool may_be_weights = named_weights || member->named_role == ROLE_NONE;
+    bool has_model = json_object_get(report, "weights") != NULL;
+    member->has_tensors = roles ? weights + others > 0 : json_object_get(report, "tensors") != NULL;
+    member->plain_weights = roles ? may_be_weights && tensors_of(report, "weight") > 0
+                                  : has_model && (named_weights || strstr(member->path, "model"));
     /* A file with no tensor at all may hold plain values, unless its format or its name is for weights alone. */
     bool only_for_weights = text_equal(json_member_text(report, "format"), "safetensors") ||
                             (named_weights && text_ends(member->path, ".bin"));
-    if (named_weights || member->named_role == ROLE_NONE)
-        member->hollow =
-            tensors_of(report, "empty") > weights || (only_for_weights && !json_object_get(report, "tensors"));
+    member->hollow = may_be_weights && (json_is_true(json_object_get(roles, "hollow")) ||
+                                        (only_for_weights && !json_object_get(report, "tensors")));
+    if (member->plain_weights || (has_model && (weights > 0 || !roles) && name_allows_weights(member)))
+        member->roles |= 1U << ROLE_WEIGHTS;
+    if (tensors_of(report, "optimizer") > 0)
+        member->roles |= 1U << ROLE_OPTIMIZER;
 
     const json_t *keys = json_object_get(report, "keys");
     for (size_t i = 0; i < json_array_size(keys); i++) {
@@ -99,13 +111,13 @@ static void presume_roles(const struct set *set, struct member *member, const js
     const char *name = path_base(member->path);
     const char *format = json_member_text(report, "format");
     const struct promise *promise = promise_of(name);
-    bool named_as_model = name_role(name, strlen(name)) == TENSOR_WEIGHT;
+    bool named_as_model = file_name_role(name) == TENSOR_WEIGHT;
     member->has_tensors =
         member->named_role == ROLE_WEIGHTS || json_object_get(report, "limit") ||
         (promise && promise->of_tensors && !text_equal(name, "training_args.bin")) ||
         (!report && name_suggests_tensors(name) && !text_equal(name, "training_args.bin")) ||
         (format && named_as_model && words_include("pickle zip hdf5 msgpack", format, strlen(format)));
-    if (member->has_tensors && (member->named_role == ROLE_NONE || member->named_role == ROLE_WEIGHTS))
+    if (member->has_tensors && name_allows_weights(member))
         member->roles |= 1U << ROLE_WEIGHTS;
     member->unread = member->has_tensors && !set->names_only && (!report || json_object_get(report, "limit"));
 }
@@ -125,10 +137,11 @@ static bool keeps_promise(const struct member *member, const json_t *report)
     const char *format = json_member_text(report, "format");
     if (text_ends(member->path, ".index")) /* other programs use the ending too, but not beside TensorFlow's data */
         return member->named_role == ROLE_NONE || text_equal(format, "tf_index");
-    if (!promise) /* JSON Lines go by the name .json too, but a state file is one document */
-        return format || !text_ends(member->path, ".json") ||
+    if (!promise) /* a report may be written as it is read, but a state file is whole or useless */
+        return !text_ends(member->path, ".json") ||
                (member->named_role == ROLE_NONE &&
-                !pattern_match("config.json adapter_config.json", member->path, NULL));
+                !pattern_match("config.json adapter_config.json", member->path, NULL)) ||
+               !(json_object_get(report, "blank") || text_equal(json_member_text(report, "suspect_format"), "json"));
     return !promise->formats || member->size == 0 || promise_allows(promise, format) ||
            (promise_allows(promise, "torch") && json_object_get(report, "by_torch"));
 }
@@ -138,7 +151,7 @@ static void doubt_content(struct set *set, const struct member *member, const js
     const struct stand_in *stand_in = stand_in_of(report);
     const char *format = json_member_text(report, "format");
     bool is_pointer = stand_in && text_ends(stand_in->what, "pointer") && !text_ends(member->path, ".dvc");
-    if (!report && name_suggests_tensors(member->path) && promise_of(member->path))
+    if (!report && name_suggests_tensors(member->path))
         doubts_add(set->doubts, "unchecked", "%s was stored with check=0", member->path);
     else if (json_member_text(report, "limit"))
         doubts_add(set->doubts, "unchecked", "%s was not checked in full: %s", member->path,

@@ -33,6 +33,9 @@ json_t *name_fields(struct arena *arena, const char *path)
         while (key > at && !strchr("-, ", key[-1]))
             key--;
         key += strspn(key, "_.");
+        const char *after_prefix = memmem(key, (size_t)(equals - key), "_val_", strlen("_val_"));
+        if (after_prefix && at == path_base(path) && !words_include("avg mean best", key, (size_t)(after_prefix - key)))
+            key = after_prefix + 1; /* unet_val_loss=0.25 */
         size_t length = number_length(equals + 1);
         double value;
         if (key < equals && parse_double(arena_strndup(arena, equals + 1, length), &value))
@@ -49,7 +52,7 @@ json_t *name_scores(struct arena *arena, const char *path)
     const char *name;
     json_t *value;
     json_object_foreach (fields, name, value)
-        if (facts_names_measure(name))
+        if (facts_names_measure(name) || words_include("val valid validation eval test", name, strcspn(name, "_")))
             json_object_set(scores, name, value);
     return scores;
 }

@@ -8,16 +8,24 @@
 
 #define SEPARATORS "-_."
 
-/* epoch-3-of-10.pt is a whole model, and nobody resumes from a sample of the data. */
+/* epoch-3-of-10.pt is a whole model, and nobody resumes from samples or reports. Only parts are padded to five digits.
+ */
 static bool counts_something_else(const char *path, const char *digits)
 {
     const char *end = digits > path && strchr(SEPARATORS "=", digits[-1]) ? digits - 1 : digits;
     const char *word = end;
     while (word > path && !strchr(SEPARATORS "/", word[-1]))
         word--;
-    return words_include("epoch ep step iter iteration fold trial seed run round stage phase task", word,
-                         (size_t)(end - word)) ||
-           pattern_match("*.parquet *.arrow *.tfrecord* *.jsonl *.csv *.txt *.log *.png *.jpg", path, NULL);
+    size_t length = (size_t)(end - word);
+    const char *ending = strrchr(path_base(path), '.');
+    return words_include("epoch ep step iter iteration fold cv trial seed run round stage phase task sample samples "
+                         "preds predictions",
+                         word, length) ||
+           (words_include("checkpoint ckpt snapshot save member", word, length) && strspn(digits, "0123456789") < 5) ||
+           (ending &&
+            words_include("parquet arrow tfrecord tfrecords json jsonl csv tsv txt log md html pdf png jpg jpeg "
+                          "gif svg webp wav mp3 flac mp4",
+                          ending + 1, strlen(ending + 1)));
 }
 
 /* The numbers may be in a folder's name, and then the folders are the parts. */

@@ -22,7 +22,8 @@ static const struct promise promises[] = {
     { "*.h5 *.hdf5", "hdf5", true },
     { "*.msgpack", "msgpack", true },
     { "*.nemo", "tar", true },
-    { "*.onnx *.npy *.pdparams *.tflite saved_model.pb *.data-{n}-of-{n}", NULL, true },
+    { "*.npy", "npy", true },
+    { "*.onnx *.pdparams *.tflite saved_model.pb *.data-{n}-of-{n}", NULL, true },
     { "*.index.json", "shard_index json", false },
     { "trainer_state.json", "json", false },
 };

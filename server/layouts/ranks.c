@@ -30,10 +30,11 @@ static struct family *find_families(struct set *set, const struct rank_rule *rul
     for (size_t i = 0; i < set->count; i++) {
         struct member *member = &set->members[i];
         struct match match;
-        /* A LoRA has a rank of another kind, and each rank's log is no part of the state. */
+        /* A LoRA's rank and a rank-1 accuracy are of another kind, and each rank's log is no part of the state. */
         if ((taken && taken[i]) || !pattern_match(rule->files, member->path, &match) ||
             match_number(&match, SLOT_RANK) < 0 ||
-            pattern_match("*lora*rank* *.log *.txt *.out *.err *.csv *.jsonl *.png *tfevents*", member->path, NULL))
+            pattern_match("*lora*rank* *rank{n}_{n}.{n}* *.log *.txt *.out *.err *.csv *.jsonl *.png *tfevents*",
+                          member->path, NULL))
             continue;
         files = arena_grow(set->arena, files, count, sizeof(*files));
         files[count++] = (struct numbered_file){ .member = member,
@@ -88,9 +89,10 @@ static void check_family(struct set *set, const struct rank_rule *rule, const st
         stated.ranks = -1;
 
     AUTO_JSON json_t *missing = NULL;
+    int64_t first = rule->first == FIRST_IS_0_OR_1 ? family->files->number > 0 : rule->first;
     int64_t ranks =
-        (int64_t)max_u64((uint64_t)(last->number + 1 - rule->first), stated.ranks > 0 ? (uint64_t)stated.ranks : 0);
-    int64_t lacking = family_lacks(family, rule->first, ranks, &missing);
+        (int64_t)max_u64((uint64_t)(last->number + 1 - first), stated.ranks > 0 ? (uint64_t)stated.ranks : 0);
+    int64_t lacking = family_lacks(family, first, ranks, &missing);
     const char *example = json_string_value(json_array_get(missing, 0));
     if (lacking == 0 || (!proves && family->distinct == 1 && last->number > 1 && stated.ranks < 0))
         return;

@@ -76,7 +76,7 @@ void set_note_flaw(struct set *set, const char *kind, const char *format, ...)
     va_end(args);
 }
 
-static size_t count_doubts(const json_t *doubts, const char *code)
+size_t doubts_count(const json_t *doubts, const char *code)
 {
     size_t count = 0;
     for (size_t i = 0; i < json_array_size(doubts); i++)
@@ -86,12 +86,12 @@ static size_t count_doubts(const json_t *doubts, const char *code)
 
 bool doubts_have(const json_t *doubts, const char *code)
 {
-    return count_doubts(doubts, code) > 0;
+    return doubts_count(doubts, code) > 0;
 }
 
 void doubts_add(json_t *doubts, const char *code, const char *format, ...)
 {
-    if (count_doubts(doubts, code) == MAX_DOUBTS_OF_A_CODE)
+    if (doubts_count(doubts, code) == MAX_DOUBTS_OF_A_CODE)
         return;
     va_list args;
     va_start(args, format);

@@ -4,6 +4,7 @@
  * that finds proof refuses, and the rest still run. */
 #pragma once
 
+#include "server/formats/tensor.h"
 #include "server/layouts/found.h"
 #include "server/layouts/layouts.h"
 #include "server/layouts/table.h"
@@ -66,6 +67,8 @@ void set_note_flaw(struct set *set, const char *kind, const char *format, ...) P
 
 /* member.c: the roles of one file, and the doubts about it alone. */
 void member_read(struct set *set, struct member *member, const json_t *report);
+/* What the words of a file's name, less its ending, say that it holds. */
+enum tensor_role file_name_role(const char *path);
 /* shard_lists.c: the files that an index or a DCP's metadata names. */
 void check_shard_list(struct set *set, const struct member *list, const json_t *report);
 /* finish.c: the files that mark a save as finished or unfinished. */

@@ -6,13 +6,61 @@
  *   unread        true if some file's tensors are not known, so that it may have any role
  *   ranks         {"file", "ranks"} of the family with the most
  *   roles         the same for each role that it has
+ *   families      for the weights and the optimizer, from the name of each file, with # for its numbers, to whether it
+ *                 is a main one
  *   reported      how many ranks committed it, if they did so one by one
  *   flaws         the signs that it is unfinished, from their kind to a message */
+#include <ctype.h>
+#include <string.h>
+
+#include "common/names.h"
 #include "server/layouts/set.h"
+
+enum {
+    MAX_FAMILIES = 32
+};
 
 static json_t *holder(const char *file, size_t ranks)
 {
     return json_pack("{s:o, s:I}", "file", json_from_text(file), "ranks", (json_int_t)ranks);
+}
+
+/* Higher is likelier to be what a job resumes from, and not an export, an average or a side table. */
+static int64_t prominence(const struct member *member, enum file_role role)
+{
+    int64_t depth = 0;
+    for (const char *at = member->path; (at = strchr(at, '/')); at++)
+        depth++;
+    bool is_model = file_name_role(member->path) == TENSOR_WEIGHT && !strcasestr(path_base(member->path), "ema");
+    return (member->named_role == role ? 1 << 20 : 0) - 4 * depth + (is_model ? 2 : 0) + member->plain_weights;
+}
+
+static json_t *find_families(const struct member *members, size_t count, enum file_role role)
+{
+    json_t *families = json_object();
+    int64_t highest = INT64_MIN;
+    for (const struct member *member = members; member < members + count; member++)
+        if (member->roles >> role & 1 && prominence(member, role) > highest)
+            highest = prominence(member, role);
+    AUTO_BUF struct buf name = { 0 };
+    for (const struct member *member = members; member < members + count; member++) {
+        if (!(member->roles >> role & 1))
+            continue;
+        buf_truncate(&name, 0);
+        for (const char *at = member->path; *at; at++)
+            if (!isdigit((unsigned char)*at) || !isdigit((unsigned char)at[1]))
+                buf_putc(&name, (char)(isdigit((unsigned char)*at) ? '#' : *at));
+        /* Files that are alike only in holding tensors may each come and go. */
+        bool is_main = prominence(member, role) == highest &&
+                       (member->named_role == role || file_name_role(member->path) == TENSOR_WEIGHT);
+        if (!json_is_true(json_object_get(families, buf_text(&name))))
+            json_object_set_new(families, buf_text(&name), json_boolean(is_main));
+        if (json_object_size(families) > MAX_FAMILIES) { /* named at random, as Orbax's are */
+            json_object_clear(families);
+            break;
+        }
+    }
+    return families;
 }
 
 json_t *shape_new(struct arena *arena, const struct member *members, size_t count)
@@ -29,9 +77,12 @@ json_t *shape_new(struct arena *arena, const struct member *members, size_t coun
             if (member->roles >> role & 1 && !json_object_get(roles, file_role_name(role)))
                 json_object_set_new(roles, file_role_name(role), holder(member->path, 1));
     }
-    return arena_json(arena,
-                      json_pack("{s:I, s:I, s:b, s:b, s:o, s:{}}", "size", (json_int_t)size, "files", (json_int_t)count,
-                                "tensors", tensors, "unread", unread, "roles", roles, "flaws"));
+    json_t *families = json_object();
+    for (enum file_role role = 0; role <= ROLE_OPTIMIZER; role++)
+        json_object_set_new(families, file_role_name(role), find_families(members, count, role));
+    return arena_json(arena, json_pack("{s:I, s:I, s:b, s:b, s:o, s:o, s:{}}", "size", (json_int_t)size, "files",
+                                       (json_int_t)count, "tensors", tensors, "unread", unread, "roles", roles,
+                                       "families", families, "flaws"));
 }
 
 static json_int_t number(const json_t *object, const char *key)
@@ -65,12 +116,29 @@ static const char *fewer_ranks(struct arena *arena, const json_t *has, const jso
                         number(had, "ranks"));
 }
 
-/* The lesser roles are known mostly by names, and a file that was only renamed is no loss. */
+/* The lesser roles are known mostly by names, and a file that was only renamed is no loss. A file that could not be
+ * read may hold the optimizer too. */
 static bool absence_counts(enum file_role role, const json_t *shape, const json_t *before)
 {
-    if (json_is_true(json_object_get(shape, "unread")))
-        return false;
-    return role <= ROLE_OPTIMIZER || number(shape, "files") < number(before, "files");
+    return role == ROLE_WEIGHTS || number(shape, "files") < number(before, "files") ||
+           (role == ROLE_OPTIMIZER && !json_is_true(json_object_get(shape, "unread")));
+}
+
+/* A main file of the role that is gone, with no new one in its place. Others of the role, such as a second network's,
+ * do not make up for it. */
+static const char *find_lost_file(enum file_role role, const json_t *shape, const json_t *before)
+{
+    json_t *has = json_object_get(json_object_get(shape, "families"), file_role_name(role));
+    json_t *had = json_object_get(json_object_get(before, "families"), file_role_name(role));
+    const char *name;
+    json_t *is_main;
+    json_object_foreach (has, name, is_main)
+        if (!json_object_get(had, name))
+            return NULL;
+    json_object_foreach (had, name, is_main)
+        if (json_is_true(is_main) && json_object_size(has) > 0 && !json_object_get(has, name))
+            return name;
+    return NULL;
 }
 
 const char *layouts_lacks_part(struct arena *arena, const json_t *shape, const json_t *before, const char *other_has)
@@ -83,7 +151,9 @@ const char *layouts_lacks_part(struct arena *arena, const json_t *shape, const j
     for (enum file_role role = 0; role < ROLE_COUNT && !reason; role++) {
         const json_t *has = json_object_get(json_object_get(shape, "roles"), file_role_name(role));
         const json_t *had = json_object_get(json_object_get(before, "roles"), file_role_name(role));
-        if (has && had)
+        if (has && had && find_lost_file(role, shape, before))
+            reason = arena_printf(arena, "it lacks %s, which %s", find_lost_file(role, shape, before), other_has);
+        else if (has && had)
             reason = fewer_ranks(arena, has, had, other_has);
         else if (had && absence_counts(role, shape, before))
             reason = arena_printf(arena, "it lacks %s, or any other file with the %s%s that %s",
@@ -116,10 +186,14 @@ const char *layouts_looks_unfinished(const json_t *shape, const json_t *before)
     return NULL;
 }
 
+bool layouts_has_weights(const json_t *shape)
+{
+    return json_object_get(json_object_get(shape, "roles"), file_role_name(ROLE_WEIGHTS)) != NULL;
+}
+
 bool layouts_lost_weights(const json_t *shape, const json_t *before)
 {
-    return !json_is_true(json_object_get(shape, "tensors")) &&
-           json_object_get(json_object_get(before, "roles"), file_role_name(ROLE_WEIGHTS));
+    return !json_is_true(json_object_get(shape, "tensors")) && layouts_has_weights(before);
 }
 
 void layouts_note_world_size(json_t *shape, int64_t world_size)

@@ -40,14 +40,17 @@ static bool is_covered(const json_t *faults, const json_t *spared)
 }
 
 /* Only the metadata knows which items of a shard are neither weights nor the optimizer's. */
-static void spare_faults(struct member *shard, const json_t *report, const json_t *spared)
+static enum fault_place place_fault(const struct member *shard, const json_t *report, const char *ranges,
+                                    const json_t *list_report, const char *name)
 {
     AUTO_JSON json_t *whole = json_pack("[i, I]", 0, (json_int_t)shard->size);
-    bool one_item = !json_object_get(report, "items");
-    if (shard->nan && is_covered(one_item ? whole : json_object_get(report, "nan_ranges"), spared))
-        shard->nan = FAULT_IN_RECORD;
-    if (shard->infinity && is_covered(one_item ? whole : json_object_get(report, "inf_ranges"), spared))
-        shard->infinity = FAULT_IN_RECORD;
+    AUTO_JSON json_t *others = json_array();
+    const json_t *faults = json_object_get(report, "items") ? json_object_get(report, ranges) : whole;
+    json_array_extend(others, json_object_get(json_object_get(list_report, "spared"), name));
+    if (is_covered(faults, others))
+        return FAULT_IN_RECORD;
+    json_array_extend(others, json_object_get(json_object_get(list_report, "unclear"), name));
+    return is_covered(faults, others) ? FAULT_IN_UNCLEAR : FAULT_IN_STATE;
 }
 
 /* `wanted` is a size, or [tensors, hashes] from an index. NULL if the shard fits. */
@@ -62,7 +65,10 @@ static const char *find_misfit(struct set *set, const struct member *list, const
     json_int_t named = json_integer_value(json_array_get(wanted, 0));
     json_int_t held = json_integer_value(json_object_get(report, "tensors"));
     const json_t *hashes = json_object_get(report, "name_hashes");
-    spare_faults(shard, report, json_object_get(json_object_get(list_report, "spared"), name));
+    if (shard->nan && text_ends(shard->path, ".distcp"))
+        shard->nan = place_fault(shard, report, "nan_ranges", list_report, name);
+    if (shard->infinity && text_ends(shard->path, ".distcp"))
+        shard->infinity = place_fault(shard, report, "inf_ranges", list_report, name);
 
     if (shard->size < size || (size > 0 && tiled && shard->size != size))
         return arena_printf(set->arena, "%s has %" PRIu64 " bytes, but %s describes %" PRIu64, shard->path, shard->size,

@@ -10,7 +10,8 @@ const struct layout layout_table[] = {
         .run_in_tests = true,
         .saves = "checkpoint-{step}",
         .step_in = "`global_step` in `trainer_state.json`",
-        .score_in = "`log_history`, `best_metric` and `best_model_checkpoint` there; `training_args.bin` names the metric",
+        .score_in = "`log_history`, `best_metric` and `best_model_checkpoint` there; "
+                    "`training_args.bin` names the metric",
         .sign = "trainer_state.json training_args.bin config.json",
         .roles = {
             [ROLE_WEIGHTS] = HF_WEIGHTS,
@@ -23,8 +24,9 @@ const struct layout layout_table[] = {
         /* save_model() writes training_args.bin too, but no training state. The example scripts that came before the
          * Trainer wrote these names without a trainer_state.json, and their arguments were argparse's. */
         .finish = {
-            { .with = "training_args.bin", .and_with = "optimizer.pt optimizer.bin scheduler.pt rng_state*.pth",
+            { .with = "training_args.bin", .and_with = "scheduler.pt rng_state*.pth",
               .unless_import = "argparse.Namespace", .needs = "trainer_state.json", .absence = ABSENCE_PROVES },
+            { .with = "training_args.bin", .and_with = "optimizer.pt optimizer.bin", .needs = "trainer_state.json" },
             { .with = "scheduler.pt", .and_with = "config.json adapter_config.json", .needs = "trainer_state.json" },
         },
         .unfinished = "checkpoint-is-incomplete.txt tmp-checkpoint-{n}",
@@ -58,7 +60,7 @@ const struct layout layout_table[] = {
         .name = "diffusers",
         .run_in_tests = true,
         .saves = "checkpoint-{step}",
-        .sign = "model_index.json diffusion_pytorch_model* pytorch_lora_weights.* unet/config.json transformer/config.json",
+        .sign = "model_index.json diffusion_pytorch_model* pytorch_lora_weights.* unet/config.json",
         .roles = {
             [ROLE_WEIGHTS] = "diffusion_pytorch_model*.safetensors diffusion_pytorch_model*.bin "
                              "pytorch_lora_weights.safetensors",
@@ -110,7 +112,9 @@ const struct layout layout_table[] = {
             { .files = "*zero_pp_rank_{any}_mp_rank_{rank}_*_states.pt",
               .count_keys = "mp_world_size", .absence = ABSENCE_PROVES },
         },
-        .finish = { { .with = "*zero_pp_rank_*_optim_states.pt", .needs = "*model_states.pt", .absence = ABSENCE_PROVES } },
+        .finish = {
+            { .with = "*zero_pp_rank_*_optim_states.pt", .needs = "*model_states.pt", .absence = ABSENCE_PROVES },
+        },
     },
     {
         .name = "Megatron-LM, legacy",
@@ -136,7 +140,9 @@ const struct layout layout_table[] = {
         .step_in = "`iteration` in `common.pt`",
         .sign = "common.pt",
         .roles = { [ROLE_PROGRESS] = "common.pt" },
-        .finish = { { .with = "common.pt", .and_with = "__*.distcp", .needs = "metadata.json", .absence = ABSENCE_PROVES } },
+        .finish = {
+            { .with = "common.pt", .and_with = "__*.distcp", .needs = "metadata.json", .absence = ABSENCE_PROVES },
+        },
     },
     {
         .name = "NeMo",
@@ -159,7 +165,10 @@ const struct layout layout_table[] = {
         .sign = DCP_SHARDS " shard-{n}-model-*.safetensors",
         .roles = { [ROLE_WEIGHTS] = "*.distcp" },
         /* The metadata names the shards that it needs, and a rank may have nothing to write. */
-        .ranks = { { .files = DCP_SHARDS, .absence = ABSENCE_IS_FINE }, { .files = "shard-{rank}-model-{any}-of-{n}.safetensors", .first = 1 } },
+        .ranks = {
+            { .files = DCP_SHARDS, .absence = ABSENCE_IS_FINE },
+            { .files = "shard-{rank}-model-{any}-of-{n}.safetensors", .first = 1 },
+        },
         .finish = { { .with = DCP_SHARDS, .needs = ".metadata __{rank}.metadata", .absence = ABSENCE_PROVES } },
     },
     {
@@ -178,6 +187,7 @@ const struct layout layout_table[] = {
         .name = "Ray Train",
         .saves = "checkpoint_{n}",
         .score_in = "`result.json` and `progress.csv` beside the saves",
+        .sign = "checkpoint_tmp*/*",
         .unfinished = "checkpoint_tmp*",
     },
     {
@@ -257,8 +267,11 @@ const struct layout layout_table[] = {
         .roles = { [ROLE_WEIGHTS] = HF_WEIGHTS, [ROLE_PROGRESS] = "meta.json train_state*.json" },
         .ranks = {
             { .files = "*world_size_{world}_rank_{rank}* *rank_{rank}_world_size_{world}*", .absence = ABSENCE_PROVES },
-            { .files = "*rank_{rank}* *rank{rank}* *rank-{rank}* *rank={rank}* *_state_{rank}.* *rank_{rank}*/* *rank{rank}/*",
+            { .files = "*rank_{rank}* *rank{rank}* *rank-{rank}* *rank={rank}* *rank_{rank}*/* *rank{rank}/* "
+                       "train_state_{rank}.* rng_state_{rank}.* consolidated.{rank}.*",
               .count_keys = "world_size" },
+            { .files = "*shard_{rank}.* *shard-{rank}.* *shard{rank}.* *part_{rank}.* *part-{rank}.* *worker_{rank}.*",
+              .count_keys = "world_size", .first = FIRST_IS_0_OR_1 },
         },
     },
 };

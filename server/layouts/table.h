@@ -23,6 +23,10 @@ enum absence {
     ABSENCE_IS_FINE,
 };
 
+enum {
+    FIRST_IS_0_OR_1 = -1
+};
+
 /* Files of which each rank writes one. */
 struct rank_rule {
     const char *files;      /* with {rank}, and with {world} if the name gives the number of ranks */

@@ -97,7 +97,8 @@ struct metrics {
 enum doubt_level {
     DOUBT_NONE,
     DOUBT_TOO_LITTLE_KNOWN,
-    DOUBT_DIVERGED,
+    DOUBT_BAD_LOSS,   /* told from its metrics, and so never stored */
+    DOUBT_WENT_WRONG, /* its tensors diverged, or has a doubt that the one before it had not */
     DOUBT_LOST_SOMETHING,
 };
 

@@ -49,7 +49,7 @@ struct standing checkpoint_standing(const struct checkpoint *c, const struct run
         .healthy = healthy,
         .may_be_latest = healthy && HOLDS(CONTENDS_FOR_LATEST),
         .may_be_best = healthy && HOLDS(CONTENDS_FOR_BEST),
-        .doubt = c->doubt_level < DOUBT_DIVERGED && checkpoint_bad_loss(c) ? DOUBT_DIVERGED : c->doubt_level,
+        .doubt = c->doubt_level < DOUBT_BAD_LOSS && checkpoint_bad_loss(c) ? DOUBT_BAD_LOSS : c->doubt_level,
     };
 }
 

@@ -51,8 +51,20 @@ static enum doubt_level level_of(struct doubting doubting)
     if (doubting.smaller || doubts_have(doubting.doubts, "no_weights"))
         return DOUBT_LOST_SOMETHING;
     if (doubts_have(doubting.doubts, "diverged"))
-        return DOUBT_DIVERGED;
+        return DOUBT_WENT_WRONG;
     return json_array_size(doubting.doubts) ? DOUBT_TOO_LITTLE_KNOWN : DOUBT_NONE;
+}
+
+/* Where every save has some doubt, such as a file past the budget, one with a further doubt must not take their place.
+ */
+static bool has_new_doubt(const json_t *doubts, const struct judged *before)
+{
+    for (size_t i = 0; i < json_array_size(doubts) && before->pk; i++) {
+        const char *code = json_member_text(json_array_get(doubts, i), "code");
+        if (doubts_count(doubts, code) > doubts_count(before->doubts, code))
+            return true;
+    }
+    return false;
 }
 
 static const char *step_has(struct arena *arena, int64_t step)
@@ -108,21 +120,24 @@ static enum rc clear_shrunk(struct call *call, int64_t run_id, const json_t *pro
 /* An attempt that resumed from a shrunk checkpoint, and has trained on to a good save of that shape, has shown that the
  * shape loads. A crash save shows nothing: the job may have died of loading it. */
 static enum rc take_proof(struct call *call, const struct checkpoint *draft, const struct run_settings *settings,
-                          struct doubting *doubting, struct err *err)
+                          bool had_weights, struct doubting *doubting, struct err *err)
 {
     struct arena *arena = call->sql.arena;
     struct attempt attempt;
     struct judged resumed = { 0 };
     struct checkpoint scored;
     struct doubting rest = { without_shrunk(arena, doubting->doubts), false };
-    if (!doubts_have(doubting->doubts, "shrunk") || draft->crash || level_of(rest) >= DOUBT_DIVERGED ||
+    if (!doubts_have(doubting->doubts, "shrunk") || draft->crash || level_of(rest) >= DOUBT_WENT_WRONG ||
         !checkpoint_standing(draft, settings).healthy)
         return RC_OK;
     if (db_attempt_find(&call->sql, draft->run_id, draft->attempt, &attempt, err) ||
         (attempt.resume_id && db_judged_by_id(&call->sql, draft->run_id, attempt.resume_id, &resumed, err)))
         return err->code;
     if (!doubts_have(resumed.doubts, "shrunk") || resumed.attempt_id == draft->attempt_id ||
-        !has_shape_of(arena, draft->shape, resumed.shape))
+        !has_shape_of(arena, draft->shape, resumed.shape) || layouts_lacks_part(arena, resumed.shape, draft->shape, ""))
+        return RC_OK;
+    /* A job that found no weights to load may well have started afresh. */
+    if (doubts_have(resumed.doubts, "no_weights") || (had_weights && !layouts_has_weights(resumed.shape)))
         return RC_OK;
     if (checkpoint_load(call, draft->pk, &scored, err))
         return err->code;
@@ -161,11 +176,12 @@ static enum rc compare_with_run(struct call *call, struct checkpoint *draft, con
         return err->code;
 
     struct doubting doubting = compare(call->sql.arena, draft->doubts, draft->shape, &before);
-    if (take_proof(call, draft, settings, &doubting, err))
+    if (take_proof(call, draft, settings, layouts_has_weights(before.shape), &doubting, err))
         return err->code;
     draft->doubts = json_array_size(doubting.doubts) ? doubting.doubts : NULL;
-    draft->doubt_level = level_of(doubting);
-    bool sets_norm = !draft->crash && !draft->abandoned && draft->doubt_level < DOUBT_DIVERGED &&
+    draft->doubt_level =
+        max_u64(level_of(doubting), has_new_doubt(doubting.doubts, &before) ? DOUBT_WENT_WRONG : DOUBT_NONE);
+    bool sets_norm = !draft->crash && !draft->abandoned && draft->doubt_level < DOUBT_WENT_WRONG &&
                      checkpoint_standing(draft, settings).healthy;
     return is_earliest && before.pk && sets_norm ? judge_overtakers(call, draft, err) : RC_OK;
 }

@@ -24,6 +24,7 @@ for version in "earliest", "latest":
         ) as file:
             file["w"] = np.arange(999.0)
             (out / f"unclosed-{version}.h5").write_bytes(Path(file.filename).read_bytes())
+np.save(out / "whole/array.npy", np.ones((30, 4), np.float16))
 np.savez(out / "whole/plain.npz", w=np.arange(999.0))
 np.savez_compressed(out / "whole/compressed.npz", w=np.arange(999.0))
 
@@ -38,6 +39,8 @@ for kind in set(gguf.GGMLQuantizationType) - {gguf.GGMLQuantizationType.Q8_1}:
 
 shared = nn.Linear(2, 2)
 module = nn.ModuleDict({"a": shared, "b": shared, "rnn": nn.LSTM(2, 2), "norm": nn.BatchNorm1d(2), "none": None})
+module["optimizer"] = nn.Linear(1, 1)
+module.register_buffer("rng_state", torch.ones(1))
 module.cache = torch.full([3], torch.nan)
 module.unregistered = [nn.Linear(1, 1)]
 shared.register_buffer("mask", torch.ones(2), persistent=False)
@@ -46,6 +49,8 @@ for protocol in 2, 4:
     torch.save(module, out / f"module-{protocol}.pt", pickle_protocol=protocol)
 torch.save(module, out / "module-legacy.pt", _use_new_zipfile_serialization=False)
 (out / "state_dict.json").write_text(json.dumps(sorted(module.state_dict())))
+torch.save({"model": shared.state_dict(), "log_alpha": nn.Parameter(torch.full([1], torch.nan))}, out / "parameter.pt")
+torch.save(nn.Linear(2, 2, device="meta").state_dict(), out / "meta.pt")
 
 for name, (weight, record) in {"record": (1, torch.nan), "nan": (torch.nan, torch.nan), "inf": (torch.inf, 1)}.items():
     state = {

@@ -32,6 +32,9 @@ def test_what_real_libraries_write(server, project, tmp_path):
         exported = build.read_safetensors(run.get("checkpoints/1/weights.safetensors").ok())
         assert sorted(exported) == json.loads((tmp_path / "state_dict.json").read_text())
 
+    assert verdict(next(runs), 1, {"a.pt": (tmp_path / "parameter.pt").read_bytes()}) == "nan"
+    assert verdict(next(runs), 1, {"a.pt": (tmp_path / "meta.pt").read_bytes()}) == "no_weights"
+
     for name, expected in {"record": "sound", "nan": "nan", "inf": "diverged"}.items():
         files = {path.name: path.read_bytes() for path in (tmp_path / f"dcp-{name}").iterdir()}
         assert verdict(next(runs), 1, files | {"meta.pt": pt({})}) == expected

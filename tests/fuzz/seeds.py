@@ -65,6 +65,7 @@ def seeds():
         "zip": [build.zipped({"a": b"12345", "b.npz": build.zipped({"c": b"6"})}) + tail for tail in (b"", bytes(9))],
         "hdf5": [*(make.hdf5(200, version) for version in range(4)), make.hdf5(700, user_block=512)],
         "tar": [make_tar({"a": b"1", "b" * 200: b"2"})[:4096]],
+        "npy": [b"\x93NUMPY\1\0\x3c\0{'descr': '<f2', 'fortran_order': False, 'shape': (2, 3), }\n" + bytes(12)],
         "msgpack": [b"\x83\xa4step\x07\xa1a\xdc\x00\x02\xcb" + bytes(8) + b"\xc0\xa1w\xc7\x03\x01abc"],
         "tensorflow": [build.tf_index([8, 300])],
         "standins": [data[:400] for data, _ in verdicts.STAND_INS.values()],

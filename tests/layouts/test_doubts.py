@@ -76,6 +76,38 @@ def test_names_alone_never_count(run, files):
     assert verdict(run, 2, files | {"padding": bytes(500)}) == "sound"
 
 
+@pytest.mark.parametrize("lost", ["model.safetensors", "critic/optimizer.pt"])
+def test_other_files_of_tensors_do_not_make_up_for_a_main_one(run, lost):
+    files = {"model.safetensors": st(layers()), "head/model.safetensors": st(layers()), "counts.pt": pt(layers())}
+    files |= {f"{part}/optimizer.pt": pt(moments()) for part in ("actor", "critic")}
+    send(run, 1, files).ok()
+    del files[lost]
+    assert [doubt["message"] for doubt in send(run, 2, files).ok()["doubts"]] == [f"it lacks {lost}, which step 1 has"]
+
+
+@pytest.mark.parametrize("habit", [{"check": 0}, {"m.eval_loss": "nan"}, {}], ids=["unchecked", "NaN loss", "odd file"])
+@pytest.mark.parametrize("weights", [None, b"noise" * 20], ids=["no weights", "noise"])
+def test_a_doubt_that_every_save_has_does_not_end_the_protection(run, habit, weights):
+    keep(run, last=1)
+    files = {"model.safetensors": st(layers()), "optimizer.pt": pt(moments())} | ({} if habit else {"a.h5": b"odd"})
+    for step in 1, 2:
+        assert send(run, step, files, **habit).ok()["doubts"]
+    del files["model.safetensors"]
+    for step in 3, 4:
+        send(run, step, files | ({"model.safetensors": weights} if weights else {}), **habit).ok()
+    # With check=0, nothing tells noise from weights.
+    assert run.steps() == ([4] if weights and "check" in habit else [2, 4])
+
+
+def test_resuming_from_a_save_without_weights_proves_nothing(run):
+    keep(run, last=1)
+    send(run, 1, whole(1, ranks=4)).ok()
+    send(run, 2, {"config.json": js()}).ok()
+    open_attempt(run, "b")
+    assert verdict(run, 3, whole(3, ranks=1)) == "shrunk"
+    assert run.steps() == [1, 3]
+
+
 def test_under_half_the_size_is_shrunk(run):
     assert [codes(run.save(step, b"\1" * size)) for step, size in enumerate((100, 50, 24))] == [[], [], ["shrunk"]]
     assert run.checkpoint()["doubts"][0]["message"] == "it has 24 B, under half of the 50 B that step 1 has"

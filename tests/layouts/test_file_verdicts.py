@@ -51,6 +51,7 @@ WHOLE = {
     "model.nemo": make_tar({"model_config.yaml": b"a: 1", "model_weights.ckpt": NOISE})[:7680],
     "flax_model.msgpack": FLAX,
     "checkpoint_7": FLAX,
+    "many_keys.msgpack": b"\xde\x00\x10" + b"\xa1k\x00" * 14 + FLAX[1:],
 }
 
 
@@ -116,11 +117,21 @@ def value_cases(bad):
         "a loss history": (beside_weights(loss_history=tensor(2.0, bad)), False),
         "a list of losses": (beside_weights(history={"train": [tensor(bad)]}), False),
         "a best score": (beside_weights(callbacks={"a": {"best_model_score": tensor(bad)}}), False),
-        "a value with any name": (beside_weights(grad_norms=tensor(bad)), False),
+        "a history of norms": (beside_weights(grad_norms=tensor(bad)), False),
         "a metric in the model": ({"a.ckpt": pt({"state_dict": {**layers(), "val_metric.total": tensor(bad)}})}, False),
         "a record among weights": ({"a.safetensors": st({**layers(), "loss_history": tensor(bad)})}, False),
         "a file of records": (with_weights("metrics.pt", {"a": tensor(bad)}), False),
-        "a file with any name": (with_weights("extra.pt", tensor(bad)), False),
+        "records as safetensors": ({"model.pt": pt(layers()), "history.safetensors": st({"a": tensor(bad)})}, False),
+        "each rank's records": (
+            {"model.pt": pt(layers()), **{f"metrics_rank{n}.pt": pt(tensor(bad)) for n in (0, 1)}},
+            False,
+        ),
+        "a metric's state": ({"a.ckpt": pt({"state_dict": {**layers(), "val_loss.mean_value": tensor(bad)}})}, False),
+        "a hyperparameter": (beside_weights(hyper_parameters={"fill_value": tensor(bad)}), False),
+        "a GAN's optimizer": (beside_weights(optimizerD={"flat": tensor(bad)}), True),
+        "the best model": (beside_weights(model_best={"W_E": tensor(bad)}), True),
+        "a head with a record's name": (beside_weights(metric_fc={"weight": tensor(bad)}), True),
+        "a part with a record's name": ({"a.pt": pt({"model": {"history_encoder.pos": tensor(bad)}})}, True),
     }
 
 
@@ -130,6 +141,11 @@ def test_nan_and_infinity_count_only_in_the_weights_and_the_optimizer(server, pr
         files, in_state = value_cases(bad)[name]
         assert verdict(server.run(project, if_in_state), 1, files) == (if_in_state if in_state else "sound")
     assert "holds NaN" in server.run(project, "nan").checkpoint(1)["meta"]["found"]["warnings"][0]
+
+
+@pytest.mark.parametrize("files", [beside_weights(alpha=tensor(NAN)), with_weights("extra.pt", tensor(NAN))])
+def test_nan_in_what_may_be_a_weight_is_a_doubt(run, files):
+    assert verdict(run, 1, files) == "diverged"
 
 
 def test_packed_weights_are_not_scanned(run):
@@ -146,6 +162,11 @@ FILES = {
     "an empty state dict": ({"pytorch_model.bin": pt({})}, "no_weights"),
     "only the small tensors were gathered": ({"model.pt": pt(EMPTY | {"c.bias": tensor(1.0)})}, "no_weights"),
     "empty weights beside an optimizer": ({"last.pt": pt({"model": EMPTY, "optimizer": moments()})}, "no_weights"),
+    "only biases and norms": (
+        {"a.pt": pt({"a.weight": tensor(), "a.bias": tensor(1.0), "n.weight": tensor(1.0)})},
+        "no_weights",
+    ),
+    "a state that is a list": ({"model.pt": pt(layers()), "rng_state.json": b"[1, 2]"}, "sound"),
     "one empty buffer": ({"model.pt": pt(layers() | {"mask": tensor()})}, "sound"),
     "plain values": ({"state.pt": pt({"step": 1})}, "sound"),
     "noise": ({"model.pt": NOISE}, "unrecognised"),

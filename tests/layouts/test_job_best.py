@@ -46,6 +46,7 @@ def test_lightnings_score_counts_only_for_the_save_that_earned_it(run, name, lis
         ("net-epoch=02_val_acc=0.5_lr=1e-03-v1.ckpt", {"val_acc": 0.5}),
         ("gpt--reward=-1.5e-01-step=10-consumed_samples=80.0.ckpt", {"reward": -0.15}),
         ("gpt--val_loss=0.00-step=10-last.ckpt", {}),
+        ("unet_val_dice=0.90-val_mAP=0.5.ckpt", {"val_dice": 0.9, "val_mAP": 0.5}),
         ("a=b=.ckpt", {}),
     ],
 )

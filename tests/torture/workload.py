@@ -117,7 +117,7 @@ class Job:
     def save_as(self, attempt, step):
         self.highest_step = max(self.highest_step, step)
         files = {f"part{rank}": self.new_bytes() for rank in range(1, self.ranks)}
-        files[DOUBTED if self.random.random() < 0.2 else "part0.npy"] = self.random.randbytes(self.size)
+        files[DOUBTED if self.random.random() < 0.2 else "part0.onnx"] = self.random.randbytes(self.size)
         loss = self.random.randint(1, 50) / 10
         send = self.random.choice([self.send_counted, self.send_committed, self.send_tar, self.send_manifest])
         self.offer(attempt, step, files)

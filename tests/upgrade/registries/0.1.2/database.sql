@@ -447,7 +447,7 @@ COMMENT ON COLUMN public.checkpoints.doubts IS '[{code, message}] about its file
 
 
 
-COMMENT ON COLUMN public.checkpoints.doubt_level IS 'The gravest of them: 0 none, 1 too little is known, 2 it diverged, 3 it has less than an earlier one had.';
+COMMENT ON COLUMN public.checkpoints.doubt_level IS 'The gravest: 0 none, 1 too little is known, 3 it diverged or has a new doubt, 4 it has less than an earlier one.';
 
 
 
@@ -1172,50 +1172,50 @@ COMMENT ON COLUMN public.writer_leases.pauses_removal IS 'Nothing leaves the sto
 
 
 
-INSERT INTO public.attempts VALUES (1, 1, '1.0', true, NULL, NULL, NULL, -1, true, '2026-12-30 00:27:00.345127+00');
-INSERT INTO public.attempts VALUES (2, 1, '1.1', true, '20', 'a7126b1e90c31e7733700ae68c766008d5992e76', 1, 20, true, '2026-12-30 00:27:00.507614+00');
+INSERT INTO public.attempts VALUES (1, 1, '1.0', true, NULL, NULL, NULL, -1, true, '2026-12-30 00:55:33.137468+00');
+INSERT INTO public.attempts VALUES (2, 1, '1.1', true, '20', 'c7c9588f31b98be084ab09e8941f70ffb81e1811', 1, 20, true, '2026-12-30 00:55:33.407109+00');
 
 
 
 
 
 
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 1, '2026-12-30 00:27:00.36972+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 2, '2026-12-30 00:27:00.41244+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 3, '2026-12-30 00:27:00.446521+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 4, '2026-12-30 00:27:00.45962+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 5, '2026-12-30 00:27:00.487777+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 6, '2026-12-30 00:27:00.527906+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 7, '2026-12-30 00:27:00.556481+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 8, '2026-12-30 00:27:00.592037+00', NULL);
-INSERT INTO public.blob_owners VALUES ('mirror:1', 9, '2026-12-30 00:27:00.622668+00', NULL);
-INSERT INTO public.blob_owners VALUES ('mirror:1', 10, '2026-12-30 00:27:00.634154+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 1, '2026-12-30 00:55:33.173854+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 2, '2026-12-30 00:55:33.247529+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 3, '2026-12-30 00:55:33.295023+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 4, '2026-12-30 00:55:33.315521+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 5, '2026-12-30 00:55:33.375503+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 6, '2026-12-30 00:55:33.437422+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 7, '2026-12-30 00:55:33.479248+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 8, '2026-12-30 00:55:33.547517+00', NULL);
+INSERT INTO public.blob_owners VALUES ('mirror:1', 9, '2026-12-30 00:55:33.597608+00', NULL);
+INSERT INTO public.blob_owners VALUES ('mirror:1', 10, '2026-12-30 00:55:33.614296+00', NULL);
 
 
 
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (1, '\x0fedead8d392392e76e93c4dba310b588e17ec9dadc44bd1fe90707480c8905c', 6, 'v1/1b/1bdecc4c17f8c2e1ec532847b3559a49', 1, '{"version":2,"checked":"none"}', NULL, NULL, '2026-12-30 00:27:00.36972+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (2, '\x3061514dc0dd03c931cfab692ec6d405d5522078813c3ea7c564d991ab107617', 22823, 'v1/ac/ac12ee1d5e5c8a1dd97ff9615a5eb7fa', 1, '{"version":2,"checked":"checksums","format":"torch","imports":["torch._utils._rebuild_tensor_v2","torch.FloatStorage","collections.OrderedDict"],"keys":["model_state","config","step","metrics","best_val_loss","elapsed_sec","optimizer_state"],"step":10,"metrics":{"train_loss":2.969451665878296,"val_loss":2.9267196655273438},"config":{"model":{"vocab":32,"width":16,"context":16},"train":{"lr":0.01,"seed":0}},"tensors":21,"weights":true,"parameters":1360,"roles":{"empty":0,"weight":6,"optimizer":15,"record":0,"unclear":0}}', NULL, NULL, '2026-12-30 00:27:00.41244+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (3, '\x6e890c360d37cb13e8ecea8b3f218d4df9ea21c0b33b2e5f6be242f985bec2c6', 270000, 'v1/a2/a29b5d91ace85de08974441713cc2571', 1, '{"version":2,"checked":"none"}', NULL, NULL, '2026-12-30 00:27:00.446521+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (4, '\xe3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855', 0, 'v1/2f/2f30f0b69ef4b6f4d053847895fd0fe6', 1, '{"version":2,"checked":"none","blank":true}', NULL, NULL, '2026-12-30 00:27:00.45962+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (5, '\x20e7f550122ee415de2b6d761a474ea5a363cbb575604f18b1fffb269e4cf48a', 9, 'v1/78/785cdda597a339bbd0a739b73008f57a', 1, '{"version":2,"checked":"none"}', NULL, NULL, '2026-12-30 00:27:00.487777+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (6, '\xcdb2e0d0f873ce5326e87cf7dec48de8da3043cfc950a7eba05a059150e873f5', 5, 'v1/52/529e347e62c29fb97cb9dc101f9a87ba', 1, '{"version":2,"checked":"none"}', NULL, NULL, '2026-12-30 00:27:00.527906+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (7, '\x089001a35679a33ef3db0ca350db9b9a2f0136e0e327577b04b3b98127470961', 4, 'v1/d9/d935b6f1b3bcf410db3ea4ad073b5f67', 1, '{"version":2,"checked":"none"}', NULL, NULL, '2026-12-30 00:27:00.556481+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (8, '\x7743ce348d9284d677a185f33295b92266cc435a5b5f775029b300066d26693a', 5, 'v1/07/078c38c25fa5fb85fd6273697bb47594', 1, '{"version":2,"checked":"none"}', NULL, NULL, '2026-12-30 00:27:00.592037+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (9, '\xd93bcabfad59e1dacb9bc2e32938cd106ddf2a1259b3f3b1e355a7efc4a35f84', 8, 'v1/46/46737a74f3ff13ea2cdb50c6d72c4d96', 1, NULL, NULL, NULL, '2026-12-30 00:27:00.622668+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (10, '\x44136fa355b3678a1146ad16f7e8649e94fb4fc21fe77e8310c060f61caaff8a', 2, 'v1/4e/4eba1d91eadf0c2a3a7f5d6f2b35ae23', 1, NULL, NULL, NULL, '2026-12-30 00:27:00.634154+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (1, '\x0fedead8d392392e76e93c4dba310b588e17ec9dadc44bd1fe90707480c8905c', 6, 'v1/6f/6f57203830c39ad3723ac59ab8c1efc7', 1, '{"version":2,"checked":"none"}', NULL, NULL, '2026-12-30 00:55:33.173854+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (2, '\x3061514dc0dd03c931cfab692ec6d405d5522078813c3ea7c564d991ab107617', 22823, 'v1/8f/8fc922d7da4a4f74b2eb8cd707bd9da6', 1, '{"version":2,"checked":"checksums","format":"torch","imports":["torch._utils._rebuild_tensor_v2","torch.FloatStorage","collections.OrderedDict"],"keys":["model_state","config","step","metrics","best_val_loss","elapsed_sec","optimizer_state"],"step":10,"metrics":{"train_loss":2.969451665878296,"val_loss":2.9267196655273438},"config":{"model":{"vocab":32,"width":16,"context":16},"train":{"lr":0.01,"seed":0}},"tensors":21,"weights":true,"parameters":1360,"roles":{"hollow":false,"weight":6,"optimizer":15,"record":0,"unclear":0}}', NULL, NULL, '2026-12-30 00:55:33.247529+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (3, '\x6e890c360d37cb13e8ecea8b3f218d4df9ea21c0b33b2e5f6be242f985bec2c6', 270000, 'v1/d5/d5b8e48b5245723aa72c990b83c5e84e', 1, '{"version":2,"checked":"none"}', NULL, NULL, '2026-12-30 00:55:33.295023+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (4, '\xe3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855', 0, 'v1/7c/7c1c5bf221e9b1406e61407038f2f2ba', 1, '{"version":2,"checked":"none","blank":true}', NULL, NULL, '2026-12-30 00:55:33.315521+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (5, '\x20e7f550122ee415de2b6d761a474ea5a363cbb575604f18b1fffb269e4cf48a', 9, 'v1/b7/b73e0d96fadfc2b581687c18cc09e413', 1, '{"version":2,"checked":"none"}', NULL, NULL, '2026-12-30 00:55:33.375503+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (6, '\xcdb2e0d0f873ce5326e87cf7dec48de8da3043cfc950a7eba05a059150e873f5', 5, 'v1/16/16f5d660fbe2d719468d5af34472f329', 1, '{"version":2,"checked":"none"}', NULL, NULL, '2026-12-30 00:55:33.437422+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (7, '\x089001a35679a33ef3db0ca350db9b9a2f0136e0e327577b04b3b98127470961', 4, 'v1/43/43ef652f14c0a4eb1fdcfd0d9f7a1d93', 1, '{"version":2,"checked":"none"}', NULL, NULL, '2026-12-30 00:55:33.479248+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (8, '\x7743ce348d9284d677a185f33295b92266cc435a5b5f775029b300066d26693a', 5, 'v1/96/9658ed5fd9377c0d5abbbfbde8c02603', 1, '{"version":2,"checked":"none"}', NULL, NULL, '2026-12-30 00:55:33.547517+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (9, '\xd93bcabfad59e1dacb9bc2e32938cd106ddf2a1259b3f3b1e355a7efc4a35f84', 8, 'v1/e3/e3715d2fb64f009d4dcce7c82f9b163f', 1, NULL, NULL, NULL, '2026-12-30 00:55:33.597608+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (10, '\x44136fa355b3678a1146ad16f7e8649e94fb4fc21fe77e8310c060f61caaff8a', 2, 'v1/b8/b841c1af478d6fcc02bf2dbfd78439f0', 1, NULL, NULL, NULL, '2026-12-30 00:55:33.614296+00');
 
 
 
-INSERT INTO public.block_sums VALUES ('v1/1b/1bdecc4c17f8c2e1ec532847b3559a49', 0, '\x3dd8dfceeb423550');
-INSERT INTO public.block_sums VALUES ('v1/ac/ac12ee1d5e5c8a1dd97ff9615a5eb7fa', 0, '\x0fdb72b058e27466');
-INSERT INTO public.block_sums VALUES ('v1/a2/a29b5d91ace85de08974441713cc2571', 0, '\xc680c2a7be49f11e54166f6870cb7e9e');
-INSERT INTO public.block_sums VALUES ('v1/2f/2f30f0b69ef4b6f4d053847895fd0fe6', 0, '\x');
-INSERT INTO public.block_sums VALUES ('v1/78/785cdda597a339bbd0a739b73008f57a', 0, '\xe13350403ce400bc');
-INSERT INTO public.block_sums VALUES ('v1/52/529e347e62c29fb97cb9dc101f9a87ba', 0, '\x9e18949be5fd343b');
-INSERT INTO public.block_sums VALUES ('v1/d9/d935b6f1b3bcf410db3ea4ad073b5f67', 0, '\x9757ae4a929f0cd1');
-INSERT INTO public.block_sums VALUES ('v1/07/078c38c25fa5fb85fd6273697bb47594', 0, '\x1aefdd99bbf79cc5');
-INSERT INTO public.block_sums VALUES ('v1/46/46737a74f3ff13ea2cdb50c6d72c4d96', 0, '\xc285aacf99c21453');
-INSERT INTO public.block_sums VALUES ('v1/4e/4eba1d91eadf0c2a3a7f5d6f2b35ae23', 0, '\x1349cde127705c16');
+INSERT INTO public.block_sums VALUES ('v1/6f/6f57203830c39ad3723ac59ab8c1efc7', 0, '\x3dd8dfceeb423550');
+INSERT INTO public.block_sums VALUES ('v1/8f/8fc922d7da4a4f74b2eb8cd707bd9da6', 0, '\x0fdb72b058e27466');
+INSERT INTO public.block_sums VALUES ('v1/d5/d5b8e48b5245723aa72c990b83c5e84e', 0, '\xc680c2a7be49f11e54166f6870cb7e9e');
+INSERT INTO public.block_sums VALUES ('v1/7c/7c1c5bf221e9b1406e61407038f2f2ba', 0, '\x');
+INSERT INTO public.block_sums VALUES ('v1/b7/b73e0d96fadfc2b581687c18cc09e413', 0, '\xe13350403ce400bc');
+INSERT INTO public.block_sums VALUES ('v1/16/16f5d660fbe2d719468d5af34472f329', 0, '\x9e18949be5fd343b');
+INSERT INTO public.block_sums VALUES ('v1/43/43ef652f14c0a4eb1fdcfd0d9f7a1d93', 0, '\x9757ae4a929f0cd1');
+INSERT INTO public.block_sums VALUES ('v1/96/9658ed5fd9377c0d5abbbfbde8c02603', 0, '\x1aefdd99bbf79cc5');
+INSERT INTO public.block_sums VALUES ('v1/e3/e3715d2fb64f009d4dcce7c82f9b163f', 0, '\xc285aacf99c21453');
+INSERT INTO public.block_sums VALUES ('v1/b8/b841c1af478d6fcc02bf2dbfd78439f0', 0, '\x1349cde127705c16');
 
 
 
@@ -1231,26 +1231,26 @@ INSERT INTO public.checkpoint_metrics VALUES (3, 'mmlu', 0.25, 2, 1, 1, 1, 20);
 
 
 
-INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (7, NULL, 1, 1, 2, 26, 'draft', 'regular', true, false, false, false, 5, 1, 2, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-30 00:27:00.592037+00', '2026-12-30 00:27:00.592037+00', NULL, NULL, NULL, NULL, 0, NULL);
-INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (2, 'a891fe9fa448960411a6544d9a274df6b4c6b130', 1, 1, 1, 10, 'complete', 'regular', true, false, false, false, 22823, 1, 1, NULL, false, NULL, '{paper}', NULL, '{"step":10,"metrics":{"train_loss":2.969451665878296,"val_loss":2.9267196655273438},"config":{"model":{"vocab":32,"width":16,"context":16},"train":{"lr":0.01,"seed":0}},"parameters":1360,"imports":["torch._utils._rebuild_tensor_v2","torch.FloatStorage","collections.OrderedDict"],"checked":{"checksums":1}}', 'admin', '2026-12-30 00:27:00.41244+00', '2026-12-30 00:27:00.41244+00', '2026-12-30 00:27:00.671227+00', NULL, NULL, NULL, 0, '{"size":22823,"files":1,"tensors":true,"unread":false,"roles":{"weights":{"file":"model.pt","ranks":1},"optimizer":{"file":"model.pt","ranks":1},"progress":{"file":"model.pt","ranks":1}},"flaws":{}}');
-INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (1, 'b8869ec3a43848020aa6672b5a76a98da31e7567', 1, 1, 1, 5, 'trashed', 'regular', true, false, false, false, 6, 1, 1, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-30 00:27:00.36972+00', '2026-12-30 00:27:00.36972+00', '2026-12-30 00:27:00.674492+00', '2026-12-30 00:27:00.45962+00', 'retention', NULL, 0, '{"size":6,"files":1,"tensors":false,"unread":false,"roles":{},"flaws":{}}');
-INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (3, 'a7126b1e90c31e7733700ae68c766008d5992e76', 1, 1, 1, 20, 'complete', 'regular', true, false, false, false, 270000, 2, 2, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-30 00:27:00.45962+00', '2026-12-30 00:27:00.45962+00', '2026-12-30 00:27:00.679769+00', NULL, NULL, '[{"code":"no_weights","message":"it has no tensors, though step 10 has weights"},{"code":"shrunk","message":"it lacks model.pt, or any other file with the weights that step 10 has"}]', 3, '{"size":270000,"files":2,"tensors":false,"unread":false,"roles":{},"flaws":{}}');
-INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (4, '99dfae24b378e37422649156e844705b5466ae6e', 1, 1, 1, 30, 'complete', 'regular', true, true, false, false, 9, 1, 1, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-30 00:27:00.487777+00', '2026-12-30 00:27:00.487777+00', '2026-12-30 00:27:00.683+00', NULL, NULL, '[{"code":"no_weights","message":"it has no tensors, though step 10 has weights"},{"code":"shrunk","message":"it lacks model.pt, or any other file with the weights that step 10 has"}]', 3, '{"size":9,"files":1,"tensors":false,"unread":false,"roles":{},"flaws":{}}');
-INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (5, 'fddcaf90204a62f9f101a8f1419da4f64d9b2603', 1, 1, 2, 25, 'trashed', 'crash', false, false, false, false, 5, 1, 1, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-30 00:27:00.527906+00', '2026-12-30 00:27:00.527906+00', '2026-12-30 00:27:00.685377+00', '2026-12-30 00:27:00.556481+00', 'superseded', '[{"code":"no_weights","message":"it has no tensors, though step 10 has weights"},{"code":"shrunk","message":"it lacks model.pt, or any other file with the weights that step 10 has"}]', 3, '{"size":5,"files":1,"tensors":false,"unread":false,"roles":{},"flaws":{}}');
-INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (6, '8d4b67d77d38539fca6671572beadfe3f89db863', 1, 1, 2, 25, 'complete', 'crash', true, false, false, false, 9, 2, NULL, NULL, false, 5, '{}', NULL, NULL, 'admin', '2026-12-30 00:27:00.556481+00', '2026-12-30 00:27:00.556481+00', '2026-12-30 00:27:00.687166+00', NULL, NULL, '[{"code":"no_weights","message":"it has no tensors, though step 10 has weights"},{"code":"shrunk","message":"it lacks model.pt, or any other file with the weights that step 10 has"}]', 3, '{"size":9,"files":2,"tensors":false,"unread":false,"roles":{},"flaws":{}}');
+INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (7, NULL, 1, 1, 2, 26, 'draft', 'regular', true, false, false, false, 5, 1, 2, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-30 00:55:33.547517+00', '2026-12-30 00:55:33.547517+00', NULL, NULL, NULL, NULL, 0, NULL);
+INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (2, '82b4c355a4252c92d7defa46eb78a0bbdfd3d8ca', 1, 1, 1, 10, 'complete', 'regular', true, false, false, false, 22823, 1, 1, NULL, false, NULL, '{paper}', NULL, '{"step":10,"metrics":{"train_loss":2.969451665878296,"val_loss":2.9267196655273438},"config":{"model":{"vocab":32,"width":16,"context":16},"train":{"lr":0.01,"seed":0}},"parameters":1360,"imports":["torch._utils._rebuild_tensor_v2","torch.FloatStorage","collections.OrderedDict"],"checked":{"checksums":1}}', 'admin', '2026-12-30 00:55:33.247529+00', '2026-12-30 00:55:33.247529+00', '2026-12-30 00:55:33.693899+00', NULL, NULL, NULL, 0, '{"size":22823,"files":1,"tensors":true,"unread":false,"roles":{"weights":{"file":"model.pt","ranks":1},"optimizer":{"file":"model.pt","ranks":1},"progress":{"file":"model.pt","ranks":1}},"families":{"weights":{"model.pt":true},"optimizer":{"model.pt":true}},"flaws":{}}');
+INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (1, 'db1c17d5491152787482a4b635807f4587582484', 1, 1, 1, 5, 'trashed', 'regular', true, false, false, false, 6, 1, 1, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-30 00:55:33.173854+00', '2026-12-30 00:55:33.173854+00', '2026-12-30 00:55:33.701739+00', '2026-12-30 00:55:33.315521+00', 'retention', NULL, 0, '{"size":6,"files":1,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}');
+INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (3, 'c7c9588f31b98be084ab09e8941f70ffb81e1811', 1, 1, 1, 20, 'complete', 'regular', true, false, false, false, 270000, 2, 2, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-30 00:55:33.315521+00', '2026-12-30 00:55:33.315521+00', '2026-12-30 00:55:33.715945+00', NULL, NULL, '[{"code":"no_weights","message":"it has no tensors, though step 10 has weights"},{"code":"shrunk","message":"it lacks model.pt, or any other file with the weights that step 10 has"}]', 4, '{"size":270000,"files":2,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}');
+INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (4, '0e129124a584c5a1b4991a1ef2bf6646b4660ffa', 1, 1, 1, 30, 'complete', 'regular', true, true, false, false, 9, 1, 1, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-30 00:55:33.375503+00', '2026-12-30 00:55:33.375503+00', '2026-12-30 00:55:33.723657+00', NULL, NULL, '[{"code":"no_weights","message":"it has no tensors, though step 10 has weights"},{"code":"shrunk","message":"it lacks model.pt, or any other file with the weights that step 10 has"}]', 4, '{"size":9,"files":1,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}');
+INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (5, '6fb752a55d4e1a899695248cbd1bbbbb06427c60', 1, 1, 2, 25, 'trashed', 'crash', false, false, false, false, 5, 1, 1, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-30 00:55:33.437422+00', '2026-12-30 00:55:33.437422+00', '2026-12-30 00:55:33.729103+00', '2026-12-30 00:55:33.479248+00', 'superseded', '[{"code":"no_weights","message":"it has no tensors, though step 10 has weights"},{"code":"shrunk","message":"it lacks model.pt, or any other file with the weights that step 10 has"}]', 4, '{"size":5,"files":1,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}');
+INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (6, 'e800ed5520160649729511adcf113770a1268e9d', 1, 1, 2, 25, 'complete', 'crash', true, false, false, false, 9, 2, NULL, NULL, false, 5, '{}', NULL, NULL, 'admin', '2026-12-30 00:55:33.479248+00', '2026-12-30 00:55:33.479248+00', '2026-12-30 00:55:33.735816+00', NULL, NULL, '[{"code":"no_weights","message":"it has no tensors, though step 10 has weights"},{"code":"shrunk","message":"it lacks model.pt, or any other file with the weights that step 10 has"}]', 4, '{"size":9,"files":2,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}');
 
 
 
-INSERT INTO public.chores VALUES ('gc', 0, NULL, NULL, NULL, '2026-12-30 00:27:00.178407+00');
-INSERT INTO public.chores VALUES ('scrub', 0, NULL, NULL, NULL, '2026-12-30 00:27:00.178407+00');
+INSERT INTO public.chores VALUES ('gc', 0, NULL, NULL, NULL, '2026-12-30 00:55:32.854086+00');
+INSERT INTO public.chores VALUES ('scrub', 0, NULL, NULL, NULL, '2026-12-30 00:55:32.854086+00');
 
 
 
-INSERT INTO public.curve_chunks VALUES (1, 1, 1, 3, 40, 0.075, 40, 0.075, 1, 3, 7, 'NaN', 40, '{1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31,32,33,34,35,36,37,38,39,40}', '{3,1.5,1,0.75,0.6,0.5,NaN,0.375,0.3333333333333333,0.3,0.2727272727272727,0.25,0.23076923076923078,0.21428571428571427,0.2,0.1875,0.17647058823529413,0.16666666666666666,0.15789473684210525,0.15,0.14285714285714285,0.13636363636363635,0.13043478260869565,0.125,0.12,0.11538461538461539,0.1111111111111111,0.10714285714285714,0.10344827586206896,0.1,0.0967741935483871,0.09375,0.09090909090909091,0.08823529411764706,0.08571428571428572,0.08333333333333333,0.08108108108108109,0.07894736842105263,0.07692307692307693,0.075}', '{1798590420356400,1798590420356400,1798590420356400,1798590420356400,1798590420356400,1798590420356400,1798590420356400,1798590420356400,1798590420356400,1798590420356400,1798590420356400,1798590420356400,1798590420356400,1798590420356400,1798590420356400,1798590420356400,1798590420356400,1798590420356400,1798590420356400,1798590420356400,1798590420356400,1798590420356400,1798590420356400,1798590420356400,1798590420356400,1798590420356400,1798590420356400,1798590420356400,1798590420356400,1798590420356400,1798590420356400,1798590420356400,1798590420356400,1798590420356400,1798590420356400,1798590420356400,1798590420356400,1798590420356400,1798590420356400,1798590420356400}');
-INSERT INTO public.curve_chunks VALUES (2, 1, 10, 2.9267196655273438, 10, 2.9267196655273438, 10, 2.9267196655273438, 10, 2.9267196655273438, NULL, NULL, 1, '{10}', '{2.9267196655273438}', '{1798590420412440}');
-INSERT INTO public.curve_chunks VALUES (3, 1, 10, 2.969451665878296, 10, 2.969451665878296, 10, 2.969451665878296, 10, 2.969451665878296, NULL, NULL, 1, '{10}', '{2.969451665878296}', '{1798590420412440}');
-INSERT INTO public.curve_chunks VALUES (1, 2, 21, 0.09523809523809523, 25, 0.08, 25, 0.08, 21, 0.09523809523809523, NULL, NULL, 5, '{21,22,23,24,25}', '{0.09523809523809523,0.09090909090909091,0.08695652173913043,0.08333333333333333,0.08}', '{1798590420516029,1798590420516029,1798590420516029,1798590420516029,1798590420516029}');
-INSERT INTO public.curve_chunks VALUES (4, 1, 20, 0.25, 20, 0.25, 20, 0.25, 20, 0.25, NULL, NULL, 1, '{20}', '{0.25}', '{1798590420459620}');
+INSERT INTO public.curve_chunks VALUES (1, 1, 1, 3, 40, 0.075, 40, 0.075, 1, 3, 7, 'NaN', 40, '{1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31,32,33,34,35,36,37,38,39,40}', '{3,1.5,1,0.75,0.6,0.5,NaN,0.375,0.3333333333333333,0.3,0.2727272727272727,0.25,0.23076923076923078,0.21428571428571427,0.2,0.1875,0.17647058823529413,0.16666666666666666,0.15789473684210525,0.15,0.14285714285714285,0.13636363636363635,0.13043478260869565,0.125,0.12,0.11538461538461539,0.1111111111111111,0.10714285714285714,0.10344827586206896,0.1,0.0967741935483871,0.09375,0.09090909090909091,0.08823529411764706,0.08571428571428572,0.08333333333333333,0.08108108108108109,0.07894736842105263,0.07692307692307693,0.075}', '{1798592133147570,1798592133147570,1798592133147570,1798592133147570,1798592133147570,1798592133147570,1798592133147570,1798592133147570,1798592133147570,1798592133147570,1798592133147570,1798592133147570,1798592133147570,1798592133147570,1798592133147570,1798592133147570,1798592133147570,1798592133147570,1798592133147570,1798592133147570,1798592133147570,1798592133147570,1798592133147570,1798592133147570,1798592133147570,1798592133147570,1798592133147570,1798592133147570,1798592133147570,1798592133147570,1798592133147570,1798592133147570,1798592133147570,1798592133147570,1798592133147570,1798592133147570,1798592133147570,1798592133147570,1798592133147570,1798592133147570}');
+INSERT INTO public.curve_chunks VALUES (2, 1, 10, 2.9267196655273438, 10, 2.9267196655273438, 10, 2.9267196655273438, 10, 2.9267196655273438, NULL, NULL, 1, '{10}', '{2.9267196655273438}', '{1798592133247529}');
+INSERT INTO public.curve_chunks VALUES (3, 1, 10, 2.969451665878296, 10, 2.969451665878296, 10, 2.969451665878296, 10, 2.969451665878296, NULL, NULL, 1, '{10}', '{2.969451665878296}', '{1798592133247529}');
+INSERT INTO public.curve_chunks VALUES (1, 2, 21, 0.09523809523809523, 25, 0.08, 25, 0.08, 21, 0.09523809523809523, NULL, NULL, 5, '{21,22,23,24,25}', '{0.09523809523809523,0.09090909090909091,0.08695652173913043,0.08333333333333333,0.08}', '{1798592133412238,1798592133412238,1798592133412238,1798592133412238,1798592133412238}');
+INSERT INTO public.curve_chunks VALUES (4, 1, 20, 0.25, 20, 0.25, 20, 0.25, 20, 0.25, NULL, NULL, 1, '{20}', '{0.25}', '{1798592133315521}');
 
 
 
@@ -1275,18 +1275,18 @@ INSERT INTO public.curves OVERRIDING SYSTEM VALUE VALUES (4, 1, 1, 1, 20, 0.25, 
 
 
 
-INSERT INTO public.events OVERRIDING SYSTEM VALUE VALUES (1, '2026-12-30 00:27:00.321289+00', 'tinylm', NULL, 'admin', 'set_keep', NULL, NULL, '{"last":2}');
-INSERT INTO public.events OVERRIDING SYSTEM VALUE VALUES (2, '2026-12-30 00:27:00.345127+00', 'tinylm', 'baseline', 'admin', 'opened', NULL, NULL, '1.0');
-INSERT INTO public.events OVERRIDING SYSTEM VALUE VALUES (3, '2026-12-30 00:27:00.36972+00', 'tinylm', 'baseline', 'admin', 'saved', 'b8869ec3a43848020aa6672b5a76a98da31e7567', 5, NULL);
-INSERT INTO public.events OVERRIDING SYSTEM VALUE VALUES (4, '2026-12-30 00:27:00.41244+00', 'tinylm', 'baseline', 'admin', 'saved', 'a891fe9fa448960411a6544d9a274df6b4c6b130', 10, NULL);
-INSERT INTO public.events OVERRIDING SYSTEM VALUE VALUES (5, '2026-12-30 00:27:00.41244+00', 'tinylm', 'baseline', 'admin', 'tagged', 'a891fe9fa448960411a6544d9a274df6b4c6b130', 10, 'paper');
-INSERT INTO public.events OVERRIDING SYSTEM VALUE VALUES (6, '2026-12-30 00:27:00.45962+00', 'tinylm', 'baseline', 'admin', 'saved', 'a7126b1e90c31e7733700ae68c766008d5992e76', 20, NULL);
-INSERT INTO public.events OVERRIDING SYSTEM VALUE VALUES (7, '2026-12-30 00:27:00.45962+00', 'tinylm', 'baseline', 'admin', 'pruned', 'b8869ec3a43848020aa6672b5a76a98da31e7567', 5, NULL);
-INSERT INTO public.events OVERRIDING SYSTEM VALUE VALUES (8, '2026-12-30 00:27:00.487777+00', 'tinylm', 'baseline', 'admin', 'saved', '99dfae24b378e37422649156e844705b5466ae6e', 30, NULL);
-INSERT INTO public.events OVERRIDING SYSTEM VALUE VALUES (9, '2026-12-30 00:27:00.507614+00', 'tinylm', 'baseline', 'admin', 'opened', 'a7126b1e90c31e7733700ae68c766008d5992e76', 20, '1.1');
-INSERT INTO public.events OVERRIDING SYSTEM VALUE VALUES (10, '2026-12-30 00:27:00.527906+00', 'tinylm', 'baseline', 'admin', 'saved', 'fddcaf90204a62f9f101a8f1419da4f64d9b2603', 25, NULL);
-INSERT INTO public.events OVERRIDING SYSTEM VALUE VALUES (11, '2026-12-30 00:27:00.556481+00', 'tinylm', 'baseline', 'admin', 'appended', '8d4b67d77d38539fca6671572beadfe3f89db863', 25, 'fddcaf90204a62f9f101a8f1419da4f64d9b2603');
-INSERT INTO public.events OVERRIDING SYSTEM VALUE VALUES (12, '2026-12-30 00:27:00.556481+00', 'tinylm', 'baseline', 'admin', 'superseded', 'fddcaf90204a62f9f101a8f1419da4f64d9b2603', 25, NULL);
+INSERT INTO public.events OVERRIDING SYSTEM VALUE VALUES (1, '2026-12-30 00:55:33.091492+00', 'tinylm', NULL, 'admin', 'set_keep', NULL, NULL, '{"last":2}');
+INSERT INTO public.events OVERRIDING SYSTEM VALUE VALUES (2, '2026-12-30 00:55:33.137468+00', 'tinylm', 'baseline', 'admin', 'opened', NULL, NULL, '1.0');
+INSERT INTO public.events OVERRIDING SYSTEM VALUE VALUES (3, '2026-12-30 00:55:33.173854+00', 'tinylm', 'baseline', 'admin', 'saved', 'db1c17d5491152787482a4b635807f4587582484', 5, NULL);
+INSERT INTO public.events OVERRIDING SYSTEM VALUE VALUES (4, '2026-12-30 00:55:33.247529+00', 'tinylm', 'baseline', 'admin', 'saved', '82b4c355a4252c92d7defa46eb78a0bbdfd3d8ca', 10, NULL);
+INSERT INTO public.events OVERRIDING SYSTEM VALUE VALUES (5, '2026-12-30 00:55:33.247529+00', 'tinylm', 'baseline', 'admin', 'tagged', '82b4c355a4252c92d7defa46eb78a0bbdfd3d8ca', 10, 'paper');
+INSERT INTO public.events OVERRIDING SYSTEM VALUE VALUES (6, '2026-12-30 00:55:33.315521+00', 'tinylm', 'baseline', 'admin', 'saved', 'c7c9588f31b98be084ab09e8941f70ffb81e1811', 20, NULL);
+INSERT INTO public.events OVERRIDING SYSTEM VALUE VALUES (7, '2026-12-30 00:55:33.315521+00', 'tinylm', 'baseline', 'admin', 'pruned', 'db1c17d5491152787482a4b635807f4587582484', 5, NULL);
+INSERT INTO public.events OVERRIDING SYSTEM VALUE VALUES (8, '2026-12-30 00:55:33.375503+00', 'tinylm', 'baseline', 'admin', 'saved', '0e129124a584c5a1b4991a1ef2bf6646b4660ffa', 30, NULL);
+INSERT INTO public.events OVERRIDING SYSTEM VALUE VALUES (9, '2026-12-30 00:55:33.407109+00', 'tinylm', 'baseline', 'admin', 'opened', 'c7c9588f31b98be084ab09e8941f70ffb81e1811', 20, '1.1');
+INSERT INTO public.events OVERRIDING SYSTEM VALUE VALUES (10, '2026-12-30 00:55:33.437422+00', 'tinylm', 'baseline', 'admin', 'saved', '6fb752a55d4e1a899695248cbd1bbbbb06427c60', 25, NULL);
+INSERT INTO public.events OVERRIDING SYSTEM VALUE VALUES (11, '2026-12-30 00:55:33.479248+00', 'tinylm', 'baseline', 'admin', 'appended', 'e800ed5520160649729511adcf113770a1268e9d', 25, '6fb752a55d4e1a899695248cbd1bbbbb06427c60');
+INSERT INTO public.events OVERRIDING SYSTEM VALUE VALUES (12, '2026-12-30 00:55:33.479248+00', 'tinylm', 'baseline', 'admin', 'superseded', '6fb752a55d4e1a899695248cbd1bbbbb06427c60', 25, NULL);
 
 
 
@@ -1311,11 +1311,11 @@ INSERT INTO public.files VALUES (7, 'model.bin', 'project:tinylm', 8, true);
 
 
 
-INSERT INTO public.mirror_commits OVERRIDING SYSTEM VALUE VALUES (1, 1, '128df4f7c446b20be956b12f9727b38f85c2e8c5', true);
+INSERT INTO public.mirror_commits OVERRIDING SYSTEM VALUE VALUES (1, 1, '1933994fc35769c87ebde53c7db4387115beaeff', true);
 
 
 
-INSERT INTO public.mirror_documents VALUES (1, 'revision/128df4f7c446b20be956b12f9727b38f85c2e8c5', '{"id":"org/model","sha":"128df4f7c446b20be956b12f9727b38f85c2e8c5","private":false,"gated":false,"tags":[],"siblings":[{"rfilename":"config.json"},{"rfilename":"model.bin"}]}', '2026-12-30 00:27:00.614582+00');
+INSERT INTO public.mirror_documents VALUES (1, 'revision/1933994fc35769c87ebde53c7db4387115beaeff', '{"id":"org/model","sha":"1933994fc35769c87ebde53c7db4387115beaeff","private":false,"gated":false,"tags":[],"siblings":[{"rfilename":"config.json"},{"rfilename":"model.bin"}]}', '2026-12-30 00:55:33.588927+00');
 
 
 
@@ -1327,8 +1327,8 @@ INSERT INTO public.mirror_entries VALUES (1, 'model.bin', 'd93bcabfad59e1dacb9bc
 
 
 
-INSERT INTO public.mirror_files VALUES (1, 'd93bcabfad59e1dacb9bc2e32938cd106ddf2a1259b3f3b1e355a7efc4a35f84', 8, 'mirror:1', 9, '2026-12-30 00:27:00.624935+00');
-INSERT INTO public.mirror_files VALUES (1, '9e26dfeeb6e641a33dae4961196235bdb965b21b', 2, 'mirror:1', 10, '2026-12-30 00:27:00.636935+00');
+INSERT INTO public.mirror_files VALUES (1, 'd93bcabfad59e1dacb9bc2e32938cd106ddf2a1259b3f3b1e355a7efc4a35f84', 8, 'mirror:1', 9, '2026-12-30 00:55:33.599525+00');
+INSERT INTO public.mirror_files VALUES (1, '9e26dfeeb6e641a33dae4961196235bdb965b21b', 2, 'mirror:1', 10, '2026-12-30 00:55:33.616525+00');
 
 
 
@@ -1345,15 +1345,15 @@ INSERT INTO public.mirror_names VALUES ('org/model', 1);
 
 
 
-INSERT INTO public.mirror_repos OVERRIDING SYSTEM VALUE VALUES (1, 'org/model', true, '2026-12-30 00:27:00.609346+00', '128df4f7c446b20be956b12f9727b38f85c2e8c5', 'model.bin', 9, 0, 2, 10, 10, '2026-12-30 00:27:00.609346+00', '2026-12-30 00:27:00.688935+00');
+INSERT INTO public.mirror_repos OVERRIDING SYSTEM VALUE VALUES (1, 'org/model', true, '2026-12-30 00:55:33.583656+00', '1933994fc35769c87ebde53c7db4387115beaeff', 'model.bin', 9, 0, 2, 10, 10, '2026-12-30 00:55:33.583656+00', '2026-12-30 00:55:33.738525+00');
 
 
 
-INSERT INTO public.projects OVERRIDING SYSTEM VALUE VALUES (1, 'tinylm', NULL, NULL, NULL, NULL, '{"last":2}', NULL, 1000000000, '2026-12-30 00:27:00.321289+00', 1000000000);
+INSERT INTO public.projects OVERRIDING SYSTEM VALUE VALUES (1, 'tinylm', NULL, NULL, NULL, NULL, '{"last":2}', NULL, 1000000000, '2026-12-30 00:55:33.091492+00', 1000000000);
 
 
 
-INSERT INTO public.registry VALUES (true, '444e9eb8f0b2e1c271b5f8b5ddfae366', true, '7724887030727393932/16384/16393/00000001', 2, NULL, '2026-12-30 00:27:00.258968+00');
+INSERT INTO public.registry VALUES (true, 'b93e811b8e9f86efb8155e7a0de40309', true, '7724894386395756960/16384/16393/00000001', 2, NULL, '2026-12-30 00:55:32.982978+00');
 
 
 
@@ -1362,22 +1362,22 @@ INSERT INTO public.run_texts VALUES (1, 'tinylm/baseline
 
 
 
-INSERT INTO public.runs OVERRIDING SYSTEM VALUE VALUES (1, 1, 'baseline', '{"seed":18446744073709551615,"lr":0.1}', '模型', 'running', NULL, NULL, NULL, 4, 292841, '2026-12-30 00:27:00.336463+00', '2026-12-30 00:27:00.592037+00', NULL);
+INSERT INTO public.runs OVERRIDING SYSTEM VALUE VALUES (1, 1, 'baseline', '{"seed":18446744073709551615,"lr":0.1}', '模型', 'running', NULL, NULL, NULL, 4, 292841, '2026-12-30 00:55:33.127997+00', '2026-12-30 00:55:33.547517+00', NULL);
 
 
 
-INSERT INTO public.schema_migrations VALUES (1, '0001_blobs.sql', '\x61ee10acf7bd6fc056cfdd53b715f156f2c01de8968d4acc1d6132744407ccc9', '2026-12-30 00:27:00.178407+00');
-INSERT INTO public.schema_migrations VALUES (2, '0002_registry.sql', '\x09551567a8b758090389f71209b3c86d9d67a2251c33f9cdb910f0fa08d5c692', '2026-12-30 00:27:00.178407+00');
-INSERT INTO public.schema_migrations VALUES (3, '0003_metrics.sql', '\x5eaac7840fc0e9ec1c8e5a820a88513ee7d496c27a535925e6022bc6663ed945', '2026-12-30 00:27:00.178407+00');
-INSERT INTO public.schema_migrations VALUES (4, '0004_access.sql', '\x907b8f80f74e9fefd91b9a7567b644d20247c146f8b2dd09b7987266e68d76eb', '2026-12-30 00:27:00.178407+00');
-INSERT INTO public.schema_migrations VALUES (5, '0005_mirror.sql', '\x7e174e2f76e29759098ff0bae7ca440fbf740531ecbe4c13ec148454e27a9d4a', '2026-12-30 00:27:00.178407+00');
-INSERT INTO public.schema_migrations VALUES (6, '0006_manifests.sql', '\x5ba1e79c959613a7bde1fec1a421bff8825753154d770a2c4414f01a77542b39', '2026-12-30 00:27:00.178407+00');
-INSERT INTO public.schema_migrations VALUES (7, '0007_run_search.sql', '\x81a15c50b43ba5071f76ef2856ea7e0b74a0021baa514a6a669f275492facd8b', '2026-12-30 00:27:00.178407+00');
-INSERT INTO public.schema_migrations VALUES (8, '0008_chunk_compression.sql', '\x2f5bf32223215e3a6dce10211433bfa096658ed46c1c103f69d8dfde9731ef32', '2026-12-30 00:27:00.178407+00');
-INSERT INTO public.schema_migrations VALUES (9, '0009_unfinished_rebuild.sql', '\x6783f8b38176ba9dc5a74c639aacc077a6424ce5c2fb5c4917e2eba08edb6758', '2026-12-30 00:27:00.178407+00');
-INSERT INTO public.schema_migrations VALUES (10, '0010_quota_ceiling.sql', '\xf7f340b24ec39db982892cfee7373ccf2a7ecc3e73dbf9ef78b3009b8f41ac7e', '2026-12-30 00:27:00.178407+00');
-INSERT INTO public.schema_migrations VALUES (11, '0011_watched_keys.sql', '\x5c5c08f4a2b531a15295e1ed40b84a19bea9be52057196da9b8495c657b5a152', '2026-12-30 00:27:00.178407+00');
-INSERT INTO public.schema_migrations VALUES (12, '0012_doubts.sql', '\x25eff254a12ba551d0db2fee24d94c1d2097b566f65d4b5545f35b59b7c9effa', '2026-12-30 00:27:00.178407+00');
+INSERT INTO public.schema_migrations VALUES (1, '0001_blobs.sql', '\x61ee10acf7bd6fc056cfdd53b715f156f2c01de8968d4acc1d6132744407ccc9', '2026-12-30 00:55:32.854086+00');
+INSERT INTO public.schema_migrations VALUES (2, '0002_registry.sql', '\x09551567a8b758090389f71209b3c86d9d67a2251c33f9cdb910f0fa08d5c692', '2026-12-30 00:55:32.854086+00');
+INSERT INTO public.schema_migrations VALUES (3, '0003_metrics.sql', '\x5eaac7840fc0e9ec1c8e5a820a88513ee7d496c27a535925e6022bc6663ed945', '2026-12-30 00:55:32.854086+00');
+INSERT INTO public.schema_migrations VALUES (4, '0004_access.sql', '\x907b8f80f74e9fefd91b9a7567b644d20247c146f8b2dd09b7987266e68d76eb', '2026-12-30 00:55:32.854086+00');
+INSERT INTO public.schema_migrations VALUES (5, '0005_mirror.sql', '\x7e174e2f76e29759098ff0bae7ca440fbf740531ecbe4c13ec148454e27a9d4a', '2026-12-30 00:55:32.854086+00');
+INSERT INTO public.schema_migrations VALUES (6, '0006_manifests.sql', '\x5ba1e79c959613a7bde1fec1a421bff8825753154d770a2c4414f01a77542b39', '2026-12-30 00:55:32.854086+00');
+INSERT INTO public.schema_migrations VALUES (7, '0007_run_search.sql', '\x81a15c50b43ba5071f76ef2856ea7e0b74a0021baa514a6a669f275492facd8b', '2026-12-30 00:55:32.854086+00');
+INSERT INTO public.schema_migrations VALUES (8, '0008_chunk_compression.sql', '\x2f5bf32223215e3a6dce10211433bfa096658ed46c1c103f69d8dfde9731ef32', '2026-12-30 00:55:32.854086+00');
+INSERT INTO public.schema_migrations VALUES (9, '0009_unfinished_rebuild.sql', '\x6783f8b38176ba9dc5a74c639aacc077a6424ce5c2fb5c4917e2eba08edb6758', '2026-12-30 00:55:32.854086+00');
+INSERT INTO public.schema_migrations VALUES (10, '0010_quota_ceiling.sql', '\xf7f340b24ec39db982892cfee7373ccf2a7ecc3e73dbf9ef78b3009b8f41ac7e', '2026-12-30 00:55:32.854086+00');
+INSERT INTO public.schema_migrations VALUES (11, '0011_watched_keys.sql', '\x5c5c08f4a2b531a15295e1ed40b84a19bea9be52057196da9b8495c657b5a152', '2026-12-30 00:55:32.854086+00');
+INSERT INTO public.schema_migrations VALUES (12, '0012_doubts.sql', '\x7a29ce4dbae1cc6ef9ed4eeb45d55acb13de51062f9e844c89a971bfeaf7a6e7', '2026-12-30 00:55:32.854086+00');
 
 
 
@@ -1391,7 +1391,7 @@ INSERT INTO public.tags VALUES (1, 'paper', 2);
 
 
 
-INSERT INTO public.tokens OVERRIDING SYSTEM VALUE VALUES ('62dd0c044ac5553a', 1, '\x1add95116fb45ab536f21bf46dcf178c1998f29e7824d973f697afeaa90f109c', 'admin', 'admin', '{*}', true, true, 'local', '2026-12-30 00:27:00.270942+00', NULL, '2026-12-30 00:27:00.32097+00', NULL);
+INSERT INTO public.tokens OVERRIDING SYSTEM VALUE VALUES ('c718ec71612b17b7', 1, '\x4d68aa20015f8159e536f3a9658381f41690fc21e52f9e673dcaf887a9f38718', 'admin', 'admin', '{*}', true, true, 'local', '2026-12-30 00:55:33.009342+00', NULL, '2026-12-30 00:55:33.088851+00', NULL);
 
 
 
