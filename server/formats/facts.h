@@ -1,7 +1,8 @@
-/* Finds a checkpoint's step, metrics and config among the values that training code saves beside its tensors. The
- * report gets those of these that are there: step, epoch, metrics, config counts   the numbers of ranks that it states,
- * under their own keys, such as {"dp_world_size": 4} keys     the first few at its top and what job_scores.h describes.
- */
+/* Finds a checkpoint's step, metrics and config among the values that training code saves beside its tensors.
+ *
+ * The report gets `step`, `epoch`, `metrics` and `config` if they are there, and what job_scores.h describes. Also:
+ *   counts  the numbers of ranks that it states, under their own keys, such as {"dp_world_size": 4}
+ *   keys    the first few at its top */
 #pragma once
 
 #include "server/formats/torch.h"

@@ -1,10 +1,8 @@
 /* The patterns in the table of layouts. A list of them is separated by spaces.
  *
  * A pattern matches the end of a path, from the start of a name. `*` is any text without a slash, and as little as will
- * do. `{stem}` is the same, and is remembered. The other words in braces are a whole run of digits: `{rank}`,
- * `{world}`,
- * `{step}` and `{epoch}` are remembered, and `{n}` is not. `{any}` is like `{n}`, but files that differ only there are
- * counted as one family. */
+ * do. `{stem}` is the same, and is remembered. The other words in braces are a whole run of digits, of which all but
+ * `{n}` are remembered. Files that differ only in `{any}` are counted as one family. */
 #pragma once
 
 #include "common/text.h"

@@ -14,6 +14,7 @@
 #include <string.h>
 
 #include "common/names.h"
+#include "server/formats/words.h"
 #include "server/layouts/set.h"
 
 enum {
@@ -28,11 +29,14 @@ static json_t *holder(const char *file, size_t ranks)
 /* Higher is likelier to be what a job resumes from, and not an export, an average or a side table. */
 static int64_t prominence(const struct member *member, enum file_role role)
 {
+    static const char copy_words[] = "ema swa avg best merged export fp16 bf16 half quantized";
     int64_t depth = 0;
     for (const char *at = member->path; (at = strchr(at, '/')); at++)
         depth++;
-    bool is_model = file_name_role(member->path) == TENSOR_WEIGHT && !strcasestr(path_base(member->path), "ema");
-    return (member->named_role == role ? 1 << 20 : 0) - 4 * depth + (is_model ? 2 : 0) + member->plain_weights;
+    bool is_model =
+        file_name_role(member->path) == TENSOR_WEIGHT && !words_occur(copy_words, member->path, strlen(member->path));
+    return (member->named_role == role ? 1 << 20 : 0) - 4 * depth + (is_model && member->named_role != role ? 2 : 0) +
+           member->plain_weights;
 }
 
 static json_t *find_families(const struct member *members, size_t count, enum file_role role)

@@ -72,7 +72,7 @@ def test_a_loss_that_is_not_finite_is_a_doubt_whenever_it_is_logged(run, name, d
 )
 def test_names_alone_never_count(run, files):
     before = {"model.pt": pt(layers()), "optimizer.pt": pt(moments()), "scheduler.pt": pt({"n": 1}), "meta.json": js()}
-    send(run, 1, before | ({"ema.pt": pt(layers()), "plot.png": b"png"} if "model.pt" in files else {})).ok()
+    send(run, 1, before | ({"best_model.pt": pt(layers()), "plot.png": b"png"} if "model.pt" in files else {})).ok()
     assert verdict(run, 2, files | {"padding": bytes(500)}) == "sound"
 
 
