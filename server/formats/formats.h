@@ -34,6 +34,8 @@ void format_scan_free(struct format_scan *scan);
  * this fails only if the source cannot be read. */
 MUST_CHECK enum rc formats_inspect(struct source *source, const struct format_scan *scan, json_t **out_report,
                                    struct err *err);
+/* The same for a source of which only some ranges can be read. It fails if a reader asks for any other. */
+MUST_CHECK enum rc formats_inspect_sparse(struct source *source, json_t **out_report, struct err *err);
 /* Whether today's readers could come to another verdict than the older ones that made this report, so that the file
  * is worth reading again. */
 bool formats_report_is_stale(const char *report, uint64_t size);

@@ -170,6 +170,14 @@ enum rc formats_inspect(struct source *source, const struct format_scan *scan, j
     return rc;
 }
 
+enum rc formats_inspect_sparse(struct source *source, json_t **out_report, struct err *err)
+{
+    struct format_scan *scan = scan_without_table();
+    enum rc rc = inspect_scanned(source, scan, out_report, err);
+    format_scan_free(scan);
+    return rc;
+}
+
 /* Promoting a large checkpoint must not mean reading it all, where the old readers knew its format and found no NaN. */
 bool formats_report_is_stale(const char *report, uint64_t size)
 {

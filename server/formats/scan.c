@@ -41,6 +41,13 @@ struct format_scan *format_scan_new(void)
     return scan;
 }
 
+struct format_scan *scan_without_table(void)
+{
+    struct format_scan *scan = xcalloc(1, sizeof(*scan));
+    *scan = (struct format_scan){ .nonzero = true, .block_bytes = FIRST_BLOCK_BYTES };
+    return scan;
+}
+
 void format_scan_free(struct format_scan *scan)
 {
     if (scan)

@@ -4,6 +4,8 @@
 
 #include "server/formats/reading.h"
 
+/* A scan of a file that was not seen, so that every question is answered by reading. */
+struct format_scan *scan_without_table(void);
 /* True for a file without a byte other than zero. */
 bool scan_is_blank(const struct format_scan *scan);
 uint32_t scan_crc32(struct reading *reading, uint64_t offset, uint64_t length);

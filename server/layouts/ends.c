@@ -28,16 +28,11 @@ static enum rc read_ends(struct source *source, uint64_t offset, void *out, size
 /* A reader that needs the middle of the file fails, so only what the ends prove is reported. */
 static json_t *inspect_ends(const struct file_ends *ends)
 {
-    static const char no_format[] = "a start that no format has";
     struct ends_source source = { { .size = ends->size, .read = read_ends }, ends };
     AUTO_ERR struct err err = { 0 };
     json_t *report = NULL;
-    /* A scan that has seen no format keeps no checksums or marks, so the readers take every byte from the source. */
-    struct format_scan *scan = ends->length < ends->size ? format_scan_new() : NULL;
-    if (scan)
-        format_scan_update(scan, no_format, sizeof no_format);
-    enum rc rc = formats_inspect(&source.source, scan, &report, &err);
-    format_scan_free(scan);
+    enum rc rc = ends->length < ends->size ? formats_inspect_sparse(&source.source, &report, &err)
+                                           : formats_inspect(&source.source, NULL, &report, &err);
     return rc ? NULL : report;
 }
 

@@ -44,12 +44,18 @@ static json_t *save_to_json(const struct found_run *run, const struct found_save
         json_array_append_new(parts, json_pack("[s, s]", part->path, part->as));
         mark_used(used, part->path);
     }
+    /* Scripts rely on a folder such as checkpoint_10 being step 10, whatever its files count. */
+    bool goes_by_name = save->is_folder && save->name.naming == NAMING_NUMBER &&
+                        pattern_match("checkpoint{n} checkpoint_{n} checkpoint-{n} ckpt{n} ckpt_{n} ckpt-{n} crash{n} "
+                                      "crash_{n} crash-{n} {n}",
+                                      save->path, NULL);
+    const char *probe = goes_by_name ? NULL : contents->probe;
     return json_pack("{s:s, s:o, s:b, s:b, s:s?, s:o, s:b, s:b, s:s?, s:s*, s:s*, s:s*, s:O*, s:O*}", "name",
                      save->path, "parts", parts, "folder", save->is_folder, "final", save->is_final, "counts",
                      counts_of(run, &save->name), "number", number_or_null(save->name.number), "crash",
-                     save->name.crash, "alias", save->name.alias, "torn", save->torn, "probe", contents->probe,
-                     "record", contents->record, "history", contents->history, "side_files", contents->side_files,
-                     "metrics", save->metrics);
+                     save->name.crash, "alias", save->name.alias, "torn", save->torn, "probe", probe, "record",
+                     contents->record, "history", contents->history, "side_files", contents->side_files, "metrics",
+                     save->metrics);
 }
 
 /* The name for a run's home: its path, less the folders that every run of a framework has. */

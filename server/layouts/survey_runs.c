@@ -46,6 +46,8 @@ static int in_import_order(const void *left, const void *right)
         return a->name.number < b->name.number ? -1 : 1;
     int order = (a->is_final - b->is_final) * 8 + (a->name.crash - b->name.crash) * 4 +
                 (a->name.alias - b->name.alias) * 2 + (b->is_folder - a->is_folder);
+    if (order == 0) /* an original comes before the versions of it */
+        order = pattern_match("*-v{n}.*", a->path, NULL) - pattern_match("*-v{n}.*", b->path, NULL);
     return order ? order : strverscmp(a->path, b->path);
 }
 

@@ -50,7 +50,7 @@ NAMED = {
     "TensorFlow": (lambda n: {f"model.ckpt-{n}.{end}": b"%d" % n for end in ("index", "data-00000-of-00001")}, 2),
     "Flax": (lambda n: {f"checkpoint_{n}": b"\x81\xa4step" + bytes([n])}, 1),
     "a step inside beats the epoch": (lambda n: {f"epoch={n // 10}-val_loss=0.25.ckpt": model(n, global_step=n)}, 1),
-    "a step inside beats the counter": (lambda n: {f"checkpoint_{n // 10:06}/model.pt": model(n, step=n)}, 1),
+    "a step inside beats the counter": (lambda n: {f"checkpoint_{n // 10:06}.pt": model(n, step=n)}, 1),
     "a few folders down": (lambda n: {f"lightning_logs/version_0/checkpoints/step={n}.ckpt": model(n)}, 1),
     "a folder for each epoch": (lambda n: {f"epoch_{n // 10}/step_{n}.pt": model(n)}, 1),
     "a folder for each rank": (lambda n: {f"mp_rank_0{r}/gpt--step={n}.ckpt": model(n + r) for r in (0, 1)}, 2),
@@ -295,3 +295,15 @@ def test_a_listing_past_the_limit_or_malformed_is_refused(server):
 def test_a_server_without_the_survey_is_called_old(lone_ckpt, make_mock, command):
     mock = make_mock(answer=lambda handler: handler.reply(404, {"error": {"code": "no_route", "message": "no"}}))
     assert "older than this ckpt" in lone_ckpt.fails(1, command, SAMPLES / "hf-trainer", "p/r", CKPT_URL=mock.url)
+
+
+def test_a_numbered_folder_goes_by_its_name(imports, run):
+    imports({f"checkpoint_{number}/model.pt": model(number, step=number - 1) for number in (10, 20)})
+    assert run.steps() == [10, 20]
+
+
+def test_a_version_that_was_written_long_after_its_original_is_no_copy(imports, tmp_path):
+    names = [f"epoch=0-step=4{version}.ckpt" for version in ("", "-v1")]
+    folder = write_tree(tmp_path / "out", {name: model(number) for number, name in enumerate(names)})
+    os.utime(folder / names[0], (1e9, 1e9))
+    assert imports({}, status=6) == {names[0]: "saved", names[1]: "differs"}

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#define COPY_WITHIN_NS (INT64_C(600) * 1000 * 1000 * 1000)
+
 /* How the files on disk compare with those of their step's checkpoint. */
 struct overlap {
     bool trashed;
@@ -96,6 +98,16 @@ static bool job_went_on(const struct deciding *deciding)
     return written_after_tip(deciding) && deciding->candidate->step > deciding->ledger->tip.step;
 }
 
+/* A job that finds a name taken may add -v1 to it. That is a copy only if it was written along with the original. */
+static bool is_later_version(const struct candidate *candidate, const struct entry *entry)
+{
+    const char *ending = entry->source ? strrchr(entry->source, '.') : NULL;
+    size_t length = ending ? (size_t)(ending - entry->source) : 0;
+    return ending && strncmp(candidate->source, entry->source, length) == 0 &&
+           text_glob("-v[0-9]*", candidate->source + length) &&
+           candidate->first_written_ns - entry->written_ns > COPY_WITHIN_NS;
+}
+
 static struct decision for_a_free_step(const struct deciding *deciding)
 {
     if (job_went_back(deciding))
@@ -130,6 +142,7 @@ static struct decision for_a_taken_step(const struct deciding *deciding, struct 
     if (is_original && candidate->named_unit != UNIT_STEP && entry.number >= 0 && entry.number != candidate->number)
         return (struct decision){ .verdict = VERDICT_DIFFERS,
                                   .note = arena_printf(deciding->arena, "it holds the same step as %s", entry.source) };
+    same_source |= is_later_version(candidate, &entry);
     if (!same_source && !(is_original && (entry.crash || !entry.source)))
         return copy_of(deciding->arena, &entry);
     if (deciding->live && entry.source && candidate->step >= tip->step)
