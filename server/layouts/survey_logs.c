@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "common/names.h"
+#include "server/formats/facts.h"
 #include "server/formats/words.h"
 #include "server/layouts/finds.h"
 #include "server/layouts/log_rows.h"
@@ -18,9 +19,15 @@ enum {
 #define STEP_COLUMNS "step global_step trainer/global_step train/global_step _step steps iteration iter"
 #define EPOCH_COLUMNS "epoch epochs train/epoch"
 #define ITERATION_COLUMN "training_iteration"
+#define SPLIT_WORDS "train training val valid validation eval test"
 /* What Ray adds to every row. */
 #define NO_SCORES                                                                                                      \
     "time timestamp pid trial_id time_this_iter_s time_total_s time_since_restore iterations_since_restore version"
+
+static bool is_column(const char *columns, const char *key)
+{
+    return words_include(columns, key, strlen(key));
+}
 
 bool file_is_events(const char *path)
 {
@@ -29,7 +36,8 @@ bool file_is_events(const char *path)
 
 bool file_is_log(const char *name)
 {
-    if (file_is_events(name) || LAYOUT_WITH(logs.by_save, name, NULL) || text_equal(name, "training.log"))
+    if (file_is_events(name) || LAYOUT_WITH(logs.by_save, name, NULL) ||
+        is_column("training.log log.txt metrics.json", name))
         return true;
     return pattern_match("*.csv *.tsv *.jsonl", name, NULL) &&
            words_occur("log logs metrics history results summary training progress stats scores", name, strlen(name));
@@ -47,14 +55,10 @@ struct reading_of_log {
     bool has_step;
     bool has_iteration;
     double first_epoch; /* NaN if it has none */
+    json_t *measures;   /* the set of its first row's columns that are named like a score */
     size_t named_saves;
     bool strays; /* some save's number is not its iteration less one */
 };
-
-static bool is_column(const char *columns, const char *key)
-{
-    return words_include(columns, key, strlen(key));
-}
 
 static void take_scores(struct arena *arena, struct found_save *save, json_t *row)
 {
@@ -79,6 +83,8 @@ static void take_row(void *context, json_t *row)
     json_t *value;
     json_object_foreach (row, key, value) {
         log->has_own_column |= !log->rows && pattern_match(log->own_columns, key, NULL);
+        if (!log->rows && facts_names_measure(key))
+            json_object_set_new(log->measures, key, json_true());
         log->has_step |= is_column(STEP_COLUMNS, key);
         log->has_iteration |= is_column(ITERATION_COLUMN, key);
         if (isnan(log->first_epoch) && json_is_number(value) && is_column(EPOCH_COLUMNS, key))
@@ -106,6 +112,9 @@ struct aligning {
     bool iterations_agree;
     bool numbers_may_be_epochs; /* as in model_10.pt */
     json_t *saves_by_name;
+    json_t *split_of_measure; /* from a column to the split of the text logs that have it, or true for several */
+    json_t *text_logs;        /* [log, split, measures] for each */
+    json_t *event_folders;    /* the set of those that have an event file */
 };
 
 static json_t *add_log(struct aligning *aligning, const char *prefix, const char *counts, bool is_events)
@@ -153,6 +162,46 @@ static void line_up_epochs(struct aligning *aligning, json_t *log, const char *p
     }
 }
 
+/* The part of the data that a log's name or its folder's says that it is about, or "". */
+static const char *split_of(struct arena *arena, const char *path)
+{
+    const char *names[] = { path_base(path), path_base(listing_parent(arena, path)) };
+    struct strings splits = strings_split(arena, SPLIT_WORDS, ' ');
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        for (size_t j = splits.count; j-- > 0;)
+            if (words_occur(splits.items[j], names[i], strlen(names[i])))
+                return splits.items[j];
+    return "";
+}
+
+static void note_measures(struct aligning *aligning, json_t *log, const char *path, json_t *measures)
+{
+    const char *split = split_of(aligning->finds->arena, path);
+    const char *name;
+    json_t *unused;
+    json_object_foreach (measures, name, unused) {
+        const json_t *known = json_object_get(aligning->split_of_measure, name);
+        if (!text_equal(json_string_value(known), split) && !words_occur(SPLIT_WORDS, name, strlen(name)))
+            json_object_set_new(aligning->split_of_measure, name, known ? json_true() : json_string(split));
+    }
+    json_array_append_new(aligning->text_logs, json_pack("[O, s, O]", log, split, measures));
+}
+
+/* The `loss` of train_log.csv would else overwrite that of val_log.csv. */
+static void keep_splits_apart(const struct aligning *aligning)
+{
+    size_t index;
+    const json_t *item;
+    json_array_foreach (aligning->text_logs, index, item) {
+        const char *split = json_string_value(json_array_get(item, 1));
+        const char *name;
+        json_t *unused;
+        json_object_foreach (json_array_get(item, 2), name, unused)
+            if (*split && json_is_true(json_object_get(aligning->split_of_measure, name)))
+                json_object_set_new(json_array_get(item, 0), "prefix", json_sprintf("%s/", split));
+    }
+}
+
 static void add_text_log(struct aligning *aligning, const char *path)
 {
     struct reading_of_log read = { .row = LAYOUT_WITH(logs.by_save, path, NULL),
@@ -160,6 +209,7 @@ static void add_text_log(struct aligning *aligning, const char *path)
                                    .run = aligning->run,
                                    .arena = aligning->finds->arena,
                                    .own_columns = aligning->framework ? aligning->framework->logs.columns : NULL,
+                                   .measures = arena_json(aligning->finds->arena, json_object()),
                                    .first_epoch = NAN };
     const char *text = listing_text(&aligning->finds->listing, path, read.row ? 0 : 2);
     if (text)
@@ -171,6 +221,7 @@ static void add_text_log(struct aligning *aligning, const char *path)
     const char *counts = read.has_step ? "step" : read.has_iteration ? "iteration" : by_epoch ? "epoch" : "row";
     json_t *log = add_log(aligning, "", counts, false);
     json_array_append_new(json_object_get(log, "files"), json_string(path));
+    note_measures(aligning, log, path, read.measures);
     aligning->has_iterations |= read.has_iteration;
     aligning->iterations_agree |= read.named_saves && !read.strays;
     if (read.has_step)
@@ -181,22 +232,25 @@ static void add_text_log(struct aligning *aligning, const char *path)
         line_up_epochs(aligning, log, path, &read);
 }
 
-/* Folders such as train/ and validation/ share their tags. Other folders are the lives of one job. */
-static const char *prefix_of(struct arena *arena, const char *home, const char *path)
+/* Folders such as train/ and validation/ share their tags, as do those that add_scalars() and add_hparams() make beside
+ * their writer's own file. Other folders are the lives of one job. */
+static const char *prefix_of(const struct aligning *aligning, const char *path)
 {
-    static const char splits[] = "train training val valid validation eval test";
+    struct arena *arena = aligning->finds->arena;
     const char *folder = listing_parent(arena, path);
     const char *name = path_base(folder);
     const char *last_word = strrchr(name, '_') ? strrchr(name, '_') + 1 : name;
     AUTO_ERR struct err refusal = { 0 };
-    if (text_equal(folder, home) || !is_column(splits, last_word) || name_check_metric(name, &refusal))
+    bool is_apart =
+        is_column(SPLIT_WORDS, last_word) || json_object_get(aligning->event_folders, listing_parent(arena, folder));
+    if (text_equal(folder, aligning->run->home) || !*folder || !is_apart || name_check_metric(name, &refusal))
         return "";
     return arena_printf(arena, "%s/", name);
 }
 
 static void add_events(struct aligning *aligning, json_t *by_prefix, const char *path)
 {
-    const char *prefix = prefix_of(aligning->finds->arena, aligning->run->home, path);
+    const char *prefix = prefix_of(aligning, path);
     json_t *log = json_object_get(by_prefix, prefix);
     if (!log) {
         const struct log_rule *rule = aligning->framework ? &aligning->framework->logs : NULL;
@@ -233,8 +287,17 @@ void finds_align_logs(struct finds *finds, struct found_run *run)
 {
     AUTO_JSON json_t *saves_by_name = json_object();
     AUTO_JSON json_t *by_prefix = json_object();
-    struct aligning aligning = { finds, run, find_framework(run), .first_saved_epoch = -1,
-                                 .saves_by_name = saves_by_name };
+    AUTO_JSON json_t *split_of_measure = json_object();
+    AUTO_JSON json_t *text_logs = json_array();
+    AUTO_JSON json_t *event_folders = json_object();
+    struct aligning aligning = { .finds = finds,
+                                 .run = run,
+                                 .framework = find_framework(run),
+                                 .first_saved_epoch = -1,
+                                 .saves_by_name = saves_by_name,
+                                 .split_of_measure = split_of_measure,
+                                 .text_logs = text_logs,
+                                 .event_folders = event_folders };
     run->logs = arena_json(finds->arena, json_array());
     listing_limit(&finds->listing, run->log_files.count, MOST_LOGS, "logs in one run");
     for (size_t i = 0; i < run->save_count; i++) {
@@ -245,9 +308,13 @@ void finds_align_logs(struct finds *finds, struct found_run *run)
         aligning.numbers_may_be_epochs |=
             save->name.naming == NAMING_NUMBER && !save->is_folder && !save->name.by_table;
     }
-    for (size_t i = 0; i < run->log_files.count && !finds->listing.excess; i++)
-        if (!file_is_events(run->log_files.items[i]))
+    for (size_t i = 0; i < run->log_files.count && !finds->listing.excess; i++) {
+        if (file_is_events(run->log_files.items[i]))
+            json_object_set_new(event_folders, listing_parent(finds->arena, run->log_files.items[i]), json_true());
+        else
             add_text_log(&aligning, run->log_files.items[i]);
+    }
+    keep_splits_apart(&aligning);
     for (size_t i = 0; i < run->log_files.count && !finds->listing.excess; i++)
         if (file_is_events(run->log_files.items[i]))
             add_events(&aligning, by_prefix, run->log_files.items[i]);

@@ -21,6 +21,10 @@ def csv(column, numbers):
     return f"{column},val_loss\n{rows}".encode()
 
 
+def json_lines(key, numbers):
+    return "".join(f'{{"{key}": {n}, "val_loss": {loss}}}\n' for n, loss in zip(numbers, LOSSES, strict=True)).encode()
+
+
 def events(points, **options):
     return tb.event_file(*(tb.event(step, tb.simple("val_loss", loss)) for step, loss in points.items()), **options)
 
@@ -40,6 +44,8 @@ ALIGNED = {
     "steps": saves("checkpoints/step_{}.pt", [10, 20, 30]) | {"metrics.csv": csv("step", [10, 20, 30])},
     "events": saves("a/step_{}.pt", [10, 20, 30])
     | {"logs/a/events.out.tfevents.1": events({10: 0.75, 20: 0.25, 30: 0.5})},
+    "detectron2": saves("step_{}.pt", [10, 20, 30]) | {"metrics.json": json_lines("iteration", [10, 20, 30])},
+    "JSON Lines in log.txt": saves("epoch_{}.pt", [0, 1, 2]) | {"log.txt": json_lines("epoch", [0, 1, 2])},
     "epochs": saves("epoch_{}.pt", [1, 2, 3]) | {"train_log.csv": csv("epoch", [1, 2, 3])},
     "Keras": saves("model.{:02}.keras", [1, 2, 3]) | {"training.csv": csv("epoch", [0, 1, 2])},
     "Ultralytics": saves("weights/epoch{}.pt", [0, 1, 2]) | {"results.csv": YOLO_RESULTS},
@@ -74,6 +80,39 @@ def test_a_log_that_counts_otherwise_scores_nothing(ckpt, run, tmp_path, curve):
     assert stderr.count("is not known to count as the saves do") == 1
     assert scores(run) == [None] * 3
     assert [item["name"] for item in run.items("metrics")] == [curve]
+
+
+def scalar(tag, value):
+    return tb.event_file(tb.event(10, tb.simple(tag, value)))
+
+
+APART = {
+    "a file for each split": (
+        {"train_log.csv": b"step,loss\n10,1\n", "val_log.csv": b"step,loss\n10,2\n"},
+        {"train/loss": 1, "val/loss": 2},
+    ),
+    "a folder for one split": (
+        {"log.csv": b"step,loss\n10,1\n", "eval/log.csv": b"step,loss\n10,2\n"},
+        {"loss": 1, "eval/loss": 2},
+    ),
+    "splits that name their own columns": (
+        {"train_log.csv": b"step,loss,lr\n10,1,3\n", "val_log.csv": b"step,val_loss,lr\n10,2,3\n"},
+        {"loss": 1, "val_loss": 2, "lr": 3},
+    ),
+    "add_scalars": (
+        {f"tb/{folder}a.tfevents.1": scalar("acc", n) for n, folder in enumerate(["", "acc_top1/", "acc_top5/"])},
+        {"acc": 0, "acc_top1/acc": 1, "acc_top5/acc": 2},
+    ),
+    "a log.txt of plain text": ({"log.txt": b"step 10, loss 1\nstep 20, loss 2\n"}, {}),
+}
+
+
+@pytest.mark.parametrize("kind", APART)
+def test_logs_that_share_a_name_do_not_overwrite_each_other(ckpt, run, tmp_path, kind):
+    logs, metrics = APART[kind]
+    result = ckpt("import", write_tree(tmp_path / "out", logs | saves("step_{}.pt", [10])), name_of(run))
+    assert run.checkpoint()["metrics"] == metrics
+    assert "skipped" not in result.stderr
 
 
 def test_another_versions_log_is_left_alone(ckpt, run, tmp_path):
