@@ -26,15 +26,25 @@ static json_t *holder(const char *file, size_t ranks)
     return json_pack("{s:o, s:I}", "file", json_from_text(file), "ranks", (json_int_t)ranks);
 }
 
+static bool is_named_as_copy(const char *path)
+{
+    return words_occur("ema swa avg best merged export fp16 bf16 half quantized", path, strlen(path));
+}
+
+/* A job that trains several networks resumes from all of them. */
+static bool is_one_of_several_networks(const char *path)
+{
+    return !strchr(path, '/') &&
+           words_occur(NETWORK_WORDS " student teacher unet vae backbone head", path, strlen(path));
+}
+
 /* Higher is likelier to be what a job resumes from, and not an export, an average or a side table. */
 static int64_t prominence(const struct member *member, enum file_role role)
 {
-    static const char copy_words[] = "ema swa avg best merged export fp16 bf16 half quantized";
     int64_t depth = 0;
     for (const char *at = member->path; (at = strchr(at, '/')); at++)
         depth++;
-    bool is_model =
-        file_name_role(member->path) == TENSOR_WEIGHT && !words_occur(copy_words, member->path, strlen(member->path));
+    bool is_model = file_name_role(member->path) == TENSOR_WEIGHT && !is_named_as_copy(member->path);
     return (member->named_role == role ? 1 << 20 : 0) - 4 * depth + (is_model && member->named_role != role ? 2 : 0) +
            member->plain_weights;
 }
@@ -46,9 +56,14 @@ static json_t *find_families(const struct member *members, size_t count, enum fi
     for (const struct member *member = members; member < members + count; member++)
         if (member->roles >> role & 1 && prominence(member, role) > highest)
             highest = prominence(member, role);
+    bool has_shards = false;
+    for (const struct member *member = members; member < members + count && role == ROLE_WEIGHTS; member++)
+        has_shards |= member->roles >> role & 1 && strstr(member->path, "-of-") && !strchr(member->path, '/');
     AUTO_BUF struct buf name = { 0 };
     for (const struct member *member = members; member < members + count; member++) {
-        if (!(member->roles >> role & 1))
+        /* Shards cannot be loaded without their index, which is written after them. */
+        bool is_index = has_shards && !strchr(member->path, '/') && text_ends(member->path, ".index.json");
+        if (!(member->roles >> role & 1) && !is_index)
             continue;
         buf_truncate(&name, 0);
         for (const char *at = member->path; *at; at++)
@@ -56,7 +71,11 @@ static json_t *find_families(const struct member *members, size_t count, enum fi
                 buf_putc(&name, (char)(isdigit((unsigned char)*at) ? '#' : *at));
         /* Files that are alike only in holding tensors may each come and go. */
         bool is_main = prominence(member, role) == highest &&
-                       (member->named_role == role || file_name_role(member->path) == TENSOR_WEIGHT);
+                       (member->named_role == role ||
+                        (file_name_role(member->path) == TENSOR_WEIGHT && !is_named_as_copy(member->path)));
+        if (role == ROLE_WEIGHTS && !is_named_as_copy(member->path))
+            is_main |= is_index || is_one_of_several_networks(member->path) ||
+                       (member->plain_weights && prominence(member, role) == highest);
         if (!json_is_true(json_object_get(families, buf_text(&name))))
             json_object_set_new(families, buf_text(&name), json_boolean(is_main));
         if (json_object_size(families) > MAX_FAMILIES) { /* named at random, as Orbax's are */

@@ -5,6 +5,9 @@
 
 #include "server/layouts/pattern.h"
 
+/* What jobs that train several networks call each one's file. */
+#define NETWORK_WORDS "g d netg netd gen disc generator discriminator actor critic encoder decoder policy"
+
 enum file_role {
     ROLE_WEIGHTS,
     ROLE_OPTIMIZER,

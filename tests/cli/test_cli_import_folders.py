@@ -171,7 +171,18 @@ def full(step):
     return {"model.pt": model(step), "optimizer.pt": pt(moments())}
 
 
+def networks(step):
+    return {"actor.pt": model(step), "critic.pt": model(step + 1), "optimizer.pt": pt(moments())}
+
+
+def shards(step):
+    parts = {f"model-0000{n}-of-00002.safetensors": st({f"w{n}": layers(float(step))["layer.weight"]}) for n in (1, 2)}
+    return parts | {"model.safetensors.index.json": js(weight_map={f"w{name[10]}": name for name in parts})}
+
+
 TORN = {
+    "shards without their index": (shards, without(shards(30), "index")),
+    "one of its networks": (networks, without(networks(30), "critic")),
     "ranks in a subfolder": (verl, verl(30, ranks=1)),
     "only the loader's state": (verl, verl(30, ranks=0)),
     "no optimizer": (full, without(full(30), "optimizer")),

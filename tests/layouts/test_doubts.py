@@ -3,7 +3,7 @@
 import random
 
 import pytest
-from layouts.layout_tools import INF, NAN, codes, js, layers, moments, pt, reasons, send, st, verdict
+from layouts.layout_tools import INF, NAN, codes, js, layers, moments, pt, reasons, send, st, verdict, without
 from registry.registry_tools import keep, make_tar, open_attempt
 
 
@@ -83,6 +83,13 @@ def test_other_files_of_tensors_do_not_make_up_for_a_main_one(run, lost):
     send(run, 1, files).ok()
     del files[lost]
     assert [doubt["message"] for doubt in send(run, 2, files).ok()["doubts"]] == [f"it lacks {lost}, which step 1 has"]
+
+
+def test_networks_under_any_name_are_main_files_where_none_is_named_as_the_model(run):
+    files = {name: pt({"state_dict": layers()}) for name in ("coarse.pt", "fine.pt", "fine_ema.pt")}
+    send(run, 1, files).ok()
+    assert verdict(run, 2, without(files, "ema")) == "sound"
+    assert verdict(run, 3, without(files, "ema", "coarse")) == "shrunk"
 
 
 @pytest.mark.parametrize("habit", [{"check": 0}, {"m.eval_loss": "nan"}, {}], ids=["unchecked", "NaN loss", "odd file"])
