@@ -194,3 +194,17 @@ const char *path_strip_dot(const char *path)
         path += 1 + strspn(path + 1, "/");
     return path;
 }
+
+bool names_are_of_a_series(const char *a, const char *b)
+{
+    static const char digits[] = "0123456789";
+    while (*a && *b) {
+        size_t in_a = strspn(a, digits);
+        size_t in_b = strspn(b, digits);
+        if ((!in_a || !in_b) && *a != *b)
+            return false;
+        a += in_a ? in_a : 1;
+        b += in_b ? in_b : 1;
+    }
+    return *a == *b;
+}

@@ -31,5 +31,7 @@ MUST_CHECK enum rc path_check(const char *path, size_t max_bytes, struct err *er
 size_t path_longest_name(const char *path);
 /* The part after the last `/`. */
 const char *path_base(const char *path);
+/* Whether two names are equal apart from their runs of digits, as the saves of one series are. */
+bool names_are_of_a_series(const char *a, const char *b);
 /* The part after any leading `./`. */
 const char *path_strip_dot(const char *path);

@@ -19,6 +19,7 @@ struct save_part {
 struct contents {
     size_t count;
     bool has_tensors;
+    bool has_arguments; /* those that the job was started with */
     bool is_remains;
     bool is_other; /* see `not_a_save` */
     const char *refusal;

@@ -1,6 +1,7 @@
 #include "server/layouts/save_names.h"
 
 #include <ctype.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
@@ -19,7 +20,8 @@ static const char DIGITS[] = "0123456789";
 /* Arrays and exports, such as .npy and .onnx, are saves only under a name that says so. */
 static const char SAVE_FILES[] =
     "*.pt *.pth *.ckpt *.pt.tar *.pth.tar *.ckpt.tar *.bin *.safetensors *.gguf *.distcp *.keras *.h5 *.hdf5 *.msgpack "
-    "*.nemo *.pdparams *.pdopt checkpoint*.npz ckpt*.npz model*.npz step*.npz checkpoint*.pkl ckpt*.pkl";
+    "*.nemo *.pdparams *.pdopt checkpoint*.npz ckpt*.npz model*.npz step*.npz checkpoint*.pkl ckpt*.pkl "
+    "*_steps.zip *_steps.pkl";
 /* These may hold their step, so they need no number in their name. */
 static const char WHOLE_SAVES[] = "*.pt *.pth *.ckpt *.pt.tar *.pth.tar *.ckpt.tar *.keras *.weights.h5 *.nemo";
 
@@ -57,6 +59,24 @@ static int64_t whole_number_at(const char *name, const char *at)
     return match_number(&(struct match){ .slots[SLOT_ANY] = { at, length } }, SLOT_ANY);
 }
 
+/* The value of 5k or 1.5M, or -1 if the text starts with no such number. */
+static int64_t abbreviated_at(const char *at)
+{
+    enum {
+        MOST_DIGITS = 9
+    };
+    size_t length = strspn(at, DIGITS);
+    size_t decimals = at[length] == '.' ? strspn(at + length + 1, DIGITS) : 0;
+    const char *suffix = at + length + (decimals ? decimals + 1 : 0);
+    size_t zeros = *suffix == 'k' || *suffix == 'K' ? 3 : *suffix == 'M' ? 6 : 0;
+    if (!length || length > MOST_DIGITS || !zeros || decimals > zeros || isalnum((unsigned char)suffix[1]))
+        return -1;
+    int64_t number = strtoll(at, NULL, 10);
+    for (size_t i = 0; i < zeros; i++)
+        number = number * 10 + (i < decimals ? at[length + 1 + i] - '0' : 0);
+    return number;
+}
+
 /* The number that follows one of the words at `at`, perhaps after a sign. */
 static int64_t number_after(const char *name, const char *at, const char *const *words, const char **out_end)
 {
@@ -65,7 +85,7 @@ static int64_t number_after(const char *name, const char *at, const char *const 
         if (tolower((unsigned char)*at) != **words || strncasecmp(at, *words, length) != 0)
             continue;
         const char *digits = at + length + (at[length] && strchr("-_=", at[length]));
-        int64_t number = whole_number_at(name, digits);
+        int64_t number = abbreviated_at(digits) >= 0 ? abbreviated_at(digits) : whole_number_at(name, digits);
         *out_end = digits + strspn(digits, DIGITS);
         if (number >= 0)
             return number;
@@ -83,6 +103,18 @@ static int64_t number_anywhere(const char *name, const char *const *words, bool 
     return number;
 }
 
+/* As in 3epoch.pth and rl_model_5000_steps.zip. */
+static int64_t number_before(const char *name, const char *words)
+{
+    for (const char *at = name; *(at += strcspn(at, DIGITS)); at += strspn(at, DIGITS)) {
+        const char *word = at + strspn(at, DIGITS);
+        word += *word == '_' || *word == '-';
+        if ((at == name || !isalpha((unsigned char)at[-1])) && words_include(words, word, strcspn(word, "-_.")))
+            return whole_number_at(name, at);
+    }
+    return -1;
+}
+
 /* As in checkpoint3.pt, model_10_0.53.pt, 000100.pt and the folder ckpt-5; but not model-00001-of-00003. */
 static int64_t leading_number(const char *name, bool is_folder)
 {
@@ -95,6 +127,9 @@ static int64_t leading_number(const char *name, bool is_folder)
         bare ? whole_number_at(name, name) : number_after(name, name, is_folder ? of_folders : of_files, &end);
     if (number < 0 || *end == (is_folder ? '\0' : '.'))
         return number;
+    /* In fairseq's checkpoint_2_150.pt, the first number is an epoch that has many saves. */
+    if (!is_folder && pattern_match("checkpoint_{n}_{n}.pt", name, NULL) && strtoll(end + 1, NULL, 10) > number)
+        return -1;
     return !bare && (*end == '-' || *end == '_') && !text_starts(end + 1, "of") ? number : -1;
 }
 
@@ -174,7 +209,12 @@ static void read_number(const char *name, bool is_folder, struct save_name *out)
     }
     if (number < 0 && out->naming == NAMING_NONE) {
         number = leading_number(name, is_folder);
+        number = number < 0 && !is_folder ? number_before(name, "step steps iter iters") : number;
         naming = NAMING_NUMBER;
+    }
+    if (number < 0 && out->naming == NAMING_NONE && !is_folder) {
+        number = number_before(name, "epoch epochs");
+        naming = NAMING_EPOCH;
     }
     if (number >= 0) {
         out->naming = naming;

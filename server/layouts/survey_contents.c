@@ -59,6 +59,7 @@ static void read_names(struct arena *arena, const struct layout_file *files, str
         bool holds_tensors = name_holds_tensors(file->path);
         out->has_tensors |= holds_tensors;
         has_tensors_at_top |= holds_tensors && !strchr(file->path, '/');
+        out->has_arguments |= text_equal(file->path, "training_args.bin");
         out->is_other |= LAYOUT_WITH(folder.not_a_save, file->path, NULL) != NULL;
         if (!holds_tensors && json_array_size(side_files) < MOST_SIDE_FILES)
             json_array_append_new(side_files, json_string(file->path));

@@ -5,7 +5,7 @@
 
 #include "common/names.h"
 #include "server/formats/words.h"
-#include "server/layouts/finds.h"
+#include "server/layouts/loose_files.h"
 
 enum {
     /* How deep a file such as model.pt is taken for a save, when nothing else is one. */
@@ -57,12 +57,56 @@ static struct found_run *run_at(const struct finds *finds, const json_t *by_home
     return json_is_integer(index) ? &finds->runs[json_integer_value(index)] : NULL;
 }
 
-static void add_save(struct finds *finds, json_t *by_home, struct found_save *save)
+/* What the saves in each folder show of each other. */
+struct places {
+    json_t *with_tensors; /* the set of those that have a numbered save with tensors */
+    json_t *trials;       /* from a folder to the one seed, fold or trial in its saves' names, or true for several */
+    json_t *outputs;      /* from a folder to how many outputs of finished jobs it has */
+};
+
+static bool is_nameless_folder(const struct found_save *save)
 {
-    /* Each seed's folder may be nothing but its finished model. */
-    bool is_own_run = save->is_folder && !save->is_final && save->name.naming == NAMING_NONE && !save->name.alias &&
-                      pattern_match("*seed* trial* version* run* fold* exp* lr* *=*", save->path, NULL);
-    const char *home = is_own_run ? save->path : home_of(finds->arena, save->place);
+    return save->is_folder && !save->is_final && save->name.naming == NAMING_NONE && !save->name.alias;
+}
+
+/* It has the job's whole log, and nothing to resume with. */
+static bool is_output_of_job(const struct found_save *save)
+{
+    return is_nameless_folder(save) && !save->name.crash && save->contents->history && save->contents->has_arguments &&
+           !json_object_get(json_object_get(save->contents->shape, "roles"), file_role_name(ROLE_OPTIMIZER));
+}
+
+static void note_place(struct arena *arena, const struct places *places, const struct found_save *save)
+{
+    const char *trial = save->contents->has_tensors ? name_of_trial(arena, path_base(save->path)) : NULL;
+    const json_t *known = json_object_get(places->trials, save->place);
+    if (trial && !text_equal(json_string_value(known), trial))
+        json_object_set_new(places->trials, save->place, known ? json_true() : json_string(trial));
+    if (save->contents->has_tensors && save->name.naming != NAMING_NONE)
+        json_object_set_new(places->with_tensors, save->place, json_true());
+    if (is_output_of_job(save))
+        json_object_set_new(places->outputs, save->place,
+                            json_integer(json_integer_value(json_object_get(places->outputs, save->place)) + 1));
+}
+
+/* Each seed's folder may be nothing but its finished model. Seeds that save into one folder get a home that is named
+ * like a folder in it. */
+static const char *home_of_save(struct finds *finds, const struct places *places, const struct found_save *save)
+{
+    if (is_nameless_folder(save) && pattern_match("*seed* trial* version* run* fold* exp* lr* *=*", save->path, NULL))
+        return save->path;
+    if (is_output_of_job(save) && json_integer_value(json_object_get(places->outputs, save->place)) > 1 &&
+        !json_object_get(places->with_tensors, save->place))
+        return save->path;
+    const char *home = home_of(finds->arena, save->place);
+    const char *trial = json_is_true(json_object_get(places->trials, save->place)) && !save->is_final
+                            ? name_of_trial(finds->arena, path_base(save->path))
+                            : NULL;
+    return trial ? listing_path(&finds->listing, finds->arena, home, trial) : home;
+}
+
+static void add_save(struct finds *finds, json_t *by_home, const char *home, struct found_save *save)
+{
     struct found_run *run = run_at(finds, by_home, home);
     if (!run) {
         json_object_set_new(by_home, home, json_integer((json_int_t)finds->run_count));
@@ -103,7 +147,8 @@ static void put_in_order(struct finds *finds, struct found_run *run)
         const struct found_save *before = kept ? run->saves[kept - 1] : NULL;
         /* checkpoint-100-merged is an export of checkpoint-100. */
         if (before && save->is_folder && save->name.naming == NAMING_STEP && save_sets_the_norm(save) &&
-            before->name.number == save->name.number && !save->name.alone)
+            before->name.number == save->name.number && !save->name.alone &&
+            !names_are_of_a_series(path_base(before->path), path_base(save->path)))
             save->name.alias = save->name.by_choice = true;
         if (save->is_folder && save->contents->is_remains && i + 1 < run->save_count)
             leave_out(finds, save);
@@ -199,18 +244,18 @@ static int by_home_name(const void *a, const void *b)
 void finds_sort_into_runs(struct finds *finds)
 {
     AUTO_JSON json_t *by_home = json_object();
-    AUTO_JSON json_t *places_with_tensors = json_object();
+    const struct places places = { arena_json(finds->arena, json_object()), arena_json(finds->arena, json_object()),
+                                   arena_json(finds->arena, json_object()) };
     for (size_t i = 0; i < finds->save_count; i++) {
         struct found_save *save = finds->saves[i];
         save->contents = finds_contents(finds, save);
-        if (save->contents->has_tensors && save->name.naming != NAMING_NONE)
-            json_object_set_new(places_with_tensors, save->place, json_true());
+        note_place(finds->arena, &places, save);
     }
     for (size_t i = 0; i < finds->save_count; i++) {
-        if (is_by_product(finds->saves[i], places_with_tensors))
+        if (is_by_product(finds->saves[i], places.with_tensors))
             leave_out(finds, finds->saves[i]);
         else
-            add_save(finds, by_home, finds->saves[i]);
+            add_save(finds, by_home, home_of_save(finds, &places, finds->saves[i]), finds->saves[i]);
     }
     bool any_strong = false;
     for (size_t i = 0; i < finds->run_count; i++)

@@ -3,7 +3,7 @@
 
 #include "common/names.h"
 #include "server/formats/words.h"
-#include "server/layouts/finds.h"
+#include "server/layouts/loose_files.h"
 
 enum {
     MOST_SEARCH_DEPTH = 6,
@@ -14,6 +14,11 @@ enum {
 static const char NEVER_SEARCHED[] =
     "wandb data dataset datasets cache __pycache__ node_modules site-packages venv pretrained pretrained_models";
 
+struct loose_files {
+    struct loose_file *items;
+    size_t count;
+};
+
 /* One folder, or one rank's folder in it, while its names are gone through. */
 struct visit {
     struct finds *finds;
@@ -23,6 +28,7 @@ struct visit {
     const json_t *names;
     json_t *name_set;
     json_t *groups; /* from what the parts of a save have in common to its index */
+    struct loose_files *loose;
     unsigned depth;
     struct found_save *final;
     bool final_has_folders;
@@ -80,6 +86,14 @@ static bool is_plain_list(struct finds *finds, const json_t *names)
     return json_is_true(json_object_get(finds->plain_lists, key));
 }
 
+static bool marks_a_job(const char *name)
+{
+    if (!listing_is_folder(name))
+        return false;
+    AUTO_FREE char *bare = xasprintf("%.*s", (int)strlen(name) - 1, name);
+    return LAYOUT_WITH(folder.job_folders, bare, NULL) != NULL;
+}
+
 /* Tells the folder of seed 1, or run_steps500, from the save of step 1 or 500. */
 // NOLINTNEXTLINE(misc-no-recursion): it goes down one level
 static bool holds_saves(struct finds *finds, const char *path, const json_t *names, const struct save_name *own,
@@ -92,7 +106,7 @@ static bool holds_saves(struct finds *finds, const char *path, const json_t *nam
         const char *name = listing_name_at(names, i);
         if (!is_plain && LAYOUT_WITH(folder.not_a_save, name, NULL) && text_is_digits(path_base(path)))
             is_marked = true;
-        if ((!is_plain && is_other_save(name, own, has_folder_zero)) || text_equal(name, "lightning_logs/"))
+        if ((!is_plain && is_other_save(name, own, has_folder_zero)) || marks_a_job(name))
             return true;
         const char *below = listing_is_folder(name) ? listing_path(&finds->listing, finds->arena, path, name) : NULL;
         if (below && looks_deeper && folder_is_for_saves(path_base(below)) &&
@@ -159,22 +173,36 @@ static const char *find_marker(const struct visit *visit, const char *name)
     return NULL;
 }
 
-/* Loose files with the same number make one save, as model_step_5.pt and optim_step_5.pt do. */
-static void add_to_save(struct visit *visit, const char *name, const struct save_name *read, struct save_part part)
+static void add_to_save(struct visit *visit, const struct loose_file *file)
 {
     struct finds *finds = visit->finds;
-    bool by_number = !part.is_folder && read->number >= 0 && !read->alias && !read->alone;
-    AUTO_FREE char *key =
-        by_number ? xasprintf("/%d %d %lld", read->naming, read->crash, (long long)read->number) : xstrdup(name);
-    const json_t *index = json_object_get(visit->groups, key);
+    const json_t *index = json_object_get(visit->groups, file->key);
     struct found_save *save = index ? finds->saves[json_integer_value(index)] : NULL;
     if (!save) {
-        json_object_set_new(visit->groups, key, json_integer((json_int_t)finds->save_count));
-        save = new_save(visit, listing_path(&finds->listing, finds->arena, visit->folder, name), read);
-        save->is_folder = part.is_folder;
-        save->marker = find_marker(visit, name);
+        json_object_set_new(visit->groups, file->key, json_integer((json_int_t)finds->save_count));
+        save = new_save(visit, listing_path(&finds->listing, finds->arena, file->folder, file->name), &file->read);
+        save->is_folder = file->part.is_folder;
+        save->marker = find_marker(visit, file->name);
     }
-    add_part(finds, save, part);
+    add_part(finds, save, file->part);
+}
+
+/* Which save a file belongs to is known only when all the names beside it are. */
+static void note_loose(struct visit *visit, struct loose_file file)
+{
+    struct loose_files *loose = visit->loose;
+    loose->items = arena_grow(visit->finds->arena, loose->items, loose->count, sizeof *loose->items);
+    loose->items[loose->count++] = file;
+}
+
+static void add_loose(struct visit *visit)
+{
+    AUTO_ARENA struct arena *scratch = arena_new();
+    if (!visit->loose->count || visit->finds->listing.excess)
+        return;
+    loose_files_group(scratch, visit->loose->items, visit->loose->count);
+    for (size_t i = 0; i < visit->loose->count && !visit->finds->listing.excess; i++)
+        add_to_save(visit, &visit->loose->items[i]);
 }
 
 static const char *owner_of_piece(const struct visit *visit, const char *name)
@@ -203,7 +231,7 @@ static void take_file(struct visit *visit, const char *path)
     else if (file_is_log(name))
         strings_add(finds->arena, &finds->log_files, path);
     else if (!joins_final && save_name_fits_file(owner, &read))
-        add_to_save(visit, previous ? name : owner, &read, part);
+        note_loose(visit, (struct loose_file){ previous ? name : owner, visit->folder, read, part, NULL });
     else if (visit->final && !pattern_match("*.log *.out *.err", name, NULL))
         add_part(finds, visit->final, part);
 }
@@ -253,9 +281,9 @@ static void take_folder(struct visit *visit, const char *path)
     struct finds *finds = visit->finds;
     const char *name = path_base(path);
     const struct save_name read = save_name_read(name, true);
-    const struct save_part part = { path, visit->rank, true };
+    const struct loose_file whole = { name, visit->folder, read, { path, visit->rank, true }, name };
     if (read.firm) {
-        add_to_save(visit, name, &read, part);
+        add_to_save(visit, &whole);
         return;
     }
     if (visit->depth >= MOST_SEARCH_DEPTH || words_include(NEVER_SEARCHED, name, strlen(name)))
@@ -271,7 +299,7 @@ static void take_folder(struct visit *visit, const char *path)
     if (!names && !(is_expected && read.naming != NAMING_NONE && json_object_get(finds->listing.unsearched, path)))
         return;
     if (looks_like_one_save(names, &read) && !holds_saves(finds, path, names, &read, true))
-        add_to_save(visit, name, &read, part);
+        add_to_save(visit, &whole);
     else if (is_part_of_final(visit, names))
         add_part(finds, visit->final, (struct save_part){ path, name, true });
     else
@@ -305,7 +333,8 @@ static void visit_folder(struct finds *finds, const char *path, const json_t *na
 {
     AUTO_JSON json_t *name_set = json_object();
     AUTO_JSON json_t *groups = json_object();
-    struct visit visit = { finds, path, path, "", names, name_set, groups, depth, NULL, false };
+    struct loose_files loose = { 0 };
+    struct visit visit = { finds, path, path, "", names, name_set, groups, &loose, depth, NULL, false };
     limit_entries(finds, names);
     if (finds->listing.excess)
         return;
@@ -318,6 +347,7 @@ static void visit_folder(struct finds *finds, const char *path, const json_t *na
     if (visit.final)
         visit.final->is_final = visit.final->is_folder = true;
     visit_names(&visit);
+    add_loose(&visit);
 }
 
 void finds_walk(struct finds *finds)

@@ -284,6 +284,8 @@ const struct layout layout_table[] = {
     },
     {
         .name = "Any other",
+        /* VITS keeps its epoch under `iteration`, and Composer calls a step a batch. */
+        .saves = "G_{step}.pth D_{step}.pth ep{n}-ba{step}-rank{n}.pt ep{n}-ba{step}",
         .sign = "*",
         .roles = { [ROLE_WEIGHTS] = HF_WEIGHTS, [ROLE_PROGRESS] = "meta.json train_state*.json" },
         .ranks = {
@@ -296,6 +298,7 @@ const struct layout layout_table[] = {
         },
         /* MLflow numbers its experiments. */
         .folder = { .timed_saves = "checkpoint-{n}-{n}-{n}_*", .rank_folders = "rank_{rank} rank{rank} rank-{rank}",
+                    .job_folders = "lightning_logs .hydra",
                     .not_a_save = "meta.yaml artifacts/* artifacts/*/* artifacts/*/*/*" },
     },
 };

@@ -62,6 +62,7 @@ struct folder_rule {
     const char *rank_folders;  /* each holds one rank's part of every save */
     const char *model_parts;   /* numbered like ranks, but there is not one for each process */
     const char *latest;        /* names the newest save */
+    const char *job_folders;   /* a folder that has one of these is a job's, whatever it is named */
     const char *not_a_save;    /* in a numbered folder that is something else, if no tensors lie at its top */
 };
 

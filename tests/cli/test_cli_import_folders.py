@@ -46,6 +46,17 @@ NAMED = {
     "a score after a number": (lambda n: {f"model_{n}_0.53.pt": model(n), f"optimizer_{n}.pt": pt(moments())}, 2),
     "a short epoch": (lambda n: {f"resnet18_lr1e-4_e{n}.pth": model(n)}, 1),
     "a file that MLflow has too": (lambda n: {f"{n}/model.pt": model(n), f"{n}/meta.yaml": b"a"}, 2),
+    "the epoch before its word": (lambda n: {f"{n}epoch.pth": model(n)}, 1),
+    "stable-baselines3": (lambda n: {f"rl_model_{n}_steps.zip": build.zipped({"policy.pth": model(n)})}, 1),
+    "VITS": (lambda n: {f"{net}_{n}.pth": model(n + i, iteration=1) for i, net in enumerate("GD")}, 2),
+    "Composer": (lambda n: {f"ep0-ba{n}-rank{r}.pt": model(n + r) for r in (0, 1)}, 2),
+    "fairseq within an epoch": (lambda n: {f"checkpoint_1_{n}.pt": model(n, step=n)}, 1),
+    "a file for each network": (lambda n: {f"{n}_net_{net}.pth": model(n + i) for i, net in enumerate("GD")}, 2),
+    "parts of a model": (lambda n: {f"{part}{n:06}.pt": model(n) for part in ("model", "opt", "ema_0.99_")}, 3),
+    "two averages": (lambda n: {f"ema_{rate}_step{n}.pt": model(n) for rate in ("0.99", "0.999")}, 2),
+    "ranks without a word": (lambda n: {f"step_{n}_{r}.pt": model(n + r) for r in range(20)}, 20),
+    "a budget of steps": (lambda n: {f"unet_steps1000_epoch{n}.pt": model(n)}, 1),
+    "batches of one epoch": (lambda n: {f"epoch1_batch{n}.pt": model(n, step=n)}, 1),
     "Keras": (lambda n: {f"resnet50-{n}-0.51.keras": keras(n)}, 1),
     "TensorFlow": (lambda n: {f"model.ckpt-{n}.{end}": b"%d" % n for end in ("index", "data-00000-of-00001")}, 2),
     "Flax": (lambda n: {f"checkpoint_{n}": b"\x81\xa4step" + bytes([n])}, 1),
@@ -64,6 +75,26 @@ def test_names(imports, run, naming):
     assert list(imports(each([10, 20], make)).values()) == ["saved", "saved"]
     assert run.steps() == [10, 20]
     assert len(run.checkpoint()["files"]) == files
+
+
+def test_thousands_in_a_step(imports, run):
+    imports({f"step_{name}.pt": model(n) for n, name in enumerate(["500", "5k", "12.5K", "1M"])})
+    assert run.steps() == [500, 5000, 12500, 1000000]
+
+
+def test_a_step_that_starts_again_in_each_epoch(imports, run):
+    imports({f"epoch_{e}_iter_{i}.pt": model(e * 10 + i, step=e * 10 + i) for e in (1, 2) for i in (3, 6)})
+    assert run.steps() == [13, 16, 23, 26]
+
+
+@pytest.mark.parametrize("names", ["generator_last.pt discriminator_last.pt", "best_model.pt best_optimizer.pt"])
+def test_parts_without_a_number_are_one_save(imports, run, names):
+    imports({name: model(n, step=5) for n, name in enumerate(names.split())} | {"teacher.pt": model(9)})
+    assert set(digests_of(run.checkpoint(5))) == set(names.split())
+
+
+def test_a_lone_number_after_a_networks_name_is_no_step(imports):
+    assert imports({"step_5.pt": model(1), "encoder_256.pt": model(2)})["encoder_256.pt"] == "no_step"
 
 
 def test_an_epoch_inside_follows_the_numbering_of_the_names(imports, run):
@@ -120,6 +151,10 @@ RUNS = {
     "numbered jobs": lambda n: {f"{n}/checkpoints/last.ckpt": model(n, global_step=5)},
     "names with a step": lambda n: inside(f"lr{n}_steps900/checkpoint-5", trainer(5)),
     "finished models": lambda n: inside(f"seed_{n}", trainer(5)),
+    "seeds in one folder": lambda n: {f"{part}_seed{n}_step5.pt": model(n) for part in ("model", "critic")},
+    "folds in one folder": lambda n: {f"fold{n}_best.pt": model(n, step=5)},
+    "Hydra's multirun": lambda n: {f"{n}/model.pt": model(n, step=5), f"{n}/.hydra/config.yaml": b"a"},
+    "outputs of jobs": lambda n: inside(["bert", "roberta"][n], trainer(5) | {"training_args.bin": pt({"a": n})}),
     "ranks of a LoRA": lambda n: {f"rank{8 << n}/step_5.pt": model(n)},
     "names that no run may have": lambda n: {f"größe {'ab'[n]}, {'x' * 100}/step_5.pt": model(n)},
 }
