@@ -87,6 +87,11 @@ def test_a_step_that_starts_again_in_each_epoch(imports, run):
     assert run.steps() == [13, 16, 23, 26]
 
 
+@pytest.mark.parametrize("name", ["epoch1_batch{}.pt", "step_5_loss0.{}.pt", "lr1e-{}_step5/model.pt"])
+def test_two_saves_of_one_series_are_neither_parts_nor_copies(imports, name):
+    assert list(imports({name.format(n): model(n) for n in (3, 4)}, status=6).values()) == ["saved", "differs"]
+
+
 @pytest.mark.parametrize("names", ["generator_last.pt discriminator_last.pt", "best_model.pt best_optimizer.pt"])
 def test_parts_without_a_number_are_one_save(imports, run, names):
     imports({name: model(n, step=5) for n, name in enumerate(names.split())} | {"teacher.pt": model(9)})
@@ -353,3 +358,46 @@ def test_a_version_that_was_written_long_after_its_original_is_no_copy(imports, 
     folder = write_tree(tmp_path / "out", {name: model(number) for number, name in enumerate(names)})
     os.utime(folder / names[0], (1e9, 1e9))
     assert imports({}, status=6) == {names[0]: "saved", names[1]: "differs"}
+
+
+def write_life(folder, life, steps):
+    """A job's saves, an hour apart, and a day after those of the life before."""
+    for step in steps:
+        write_tree(folder, {f"step_{step}.pt": model(step + 100 * life)})
+        os.utime(folder / f"step_{step}.pt", (1e9 + life * 86400 + step * 3600,) * 2)
+
+
+@pytest.mark.parametrize("steps", [[1, 2], [1, 2, 3, 4]], ids=["not as far", "further"])
+def test_a_new_attempt_takes_a_job_that_started_again(ckpt, imports, run, tmp_path, steps):
+    write_life(tmp_path / "out", 0, [1, 2, 3])
+    imports({})
+    write_life(tmp_path / "out", 1, steps)
+    assert "--attempt" in ckpt.fails(6, "import", "out", name_of(run))
+    for options, result in (["--dry-run"], "would_save"), ([], "saved"), ([], "present"):
+        found = imports({}, "--attempt", "again", *options)
+        assert {found[f"step_{step}.pt"] for step in steps} == {result}
+    assert (run.checkpoint()["attempt"], run.load()) == ("again", model(steps[-1] + 100))
+
+
+def test_what_the_life_before_left_does_not_join_the_new_attempt(imports, run, tmp_path):
+    write_life(tmp_path / "out", 0, [1, 2])
+    imports({})
+    write_life(tmp_path / "out", 0, [3])
+    write_life(tmp_path / "out", 1, [1])
+    assert list(imports({}, "--attempt", "again", status=6).values()) == ["saved", "present", "differs"]
+    assert run.load() == model(101)
+
+
+def test_a_pruned_step_that_was_written_again_is_named_last(ckpt, imports, run, tmp_path):
+    run.patch(json={"keep": {"last": 1}}).ok()
+    write_life(tmp_path / "out", 0, [1, 2, 3])
+    imports({})
+    assert NEWEST not in ckpt("import", "out", name_of(run)).stderr
+    write_life(tmp_path / "out", 1, [1])
+    assert ckpt("import", "out", name_of(run)).stderr.splitlines()[-1].startswith(NEWEST + "step_1.pt")
+
+
+def test_a_first_import_says_that_a_lower_step_is_younger(ckpt, run, tmp_path):
+    write_life(tmp_path / "out", 0, [3])
+    write_life(tmp_path / "out", 1, [1, 2])
+    assert "step_2.pt was written after step_3.pt" in ckpt("import", "out", name_of(run)).stderr

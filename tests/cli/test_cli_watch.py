@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 from cli_support import MIB, digests_in, digests_of, name_of, write_tree
+from layouts.layout_tools import layers, pt
 
 from harness import SAMPLES, random_bytes, wait_until
 from harness.support import spawn
@@ -197,6 +198,21 @@ def test_a_job_that_starts_again_is_a_new_attempt_whichever_file_is_largest(watc
     watcher.says("new attempt")
     assert run.load(path="adapter.pt") == data
     assert run.checkpoint(old["id"])["state"] == "complete"
+
+
+@pytest.mark.parametrize(
+    "names",
+    [["best.pt"] * 3, ["epoch=0-loss=0.5.ckpt", "epoch=0-loss=0.6.ckpt"]],
+    ids=["only a best", "a score in the name"],
+)
+def test_a_restart_is_seen_under_any_name(watch, run, out, names):
+    watcher = watch()
+    for step, name in zip([10, 20], names[:-1], strict=False):
+        save(out, name, pt({"state_dict": layers(), "global_step": step}))
+        watcher.says(f"saved step {step}")
+    data = save(out, names[-1], pt({"state_dict": layers(-1.0), "global_step": 10}))
+    watcher.says("new attempt")
+    assert run.load() == data
 
 
 def test_a_file_that_only_one_save_had_is_not_waited_for(watch, run, out):

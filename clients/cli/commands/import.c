@@ -4,6 +4,8 @@
 #include "clients/cli/import/outcome.h"
 #include "clients/cli/ui/table.h"
 
+#define OUT_OF_ORDER_NS (INT64_C(60) * 1000 * 1000 * 1000)
+
 /* What became of one run's saves. */
 struct report {
     struct pass *pass;
@@ -63,6 +65,24 @@ static void check_latest_hint(const struct pass *pass)
                     member_text(hint, "text"), (long long)last);
 }
 
+/* Times prove nothing, since copying a folder gives it new ones in any order. */
+static void check_order_of_writing(const struct report *report)
+{
+    const struct entry *tip = &report->pass->importer->ledger.tip;
+    const struct candidate *youngest = NULL;
+    for (const struct outcome *outcome = report->outcomes; outcome < report->outcomes + report->count; outcome++) {
+        const struct candidate *candidate = outcome->candidate;
+        if (outcome->decision.verdict == VERDICT_SAVE && candidate->step_is_named && !candidate->alias &&
+            candidate->step < tip->step && (!youngest || candidate->first_written_ns > youngest->first_written_ns))
+            youngest = candidate;
+    }
+    if (youngest && tip->written_ns && youngest->first_written_ns - tip->written_ns > OUT_OF_ORDER_NS)
+        term_line(stderr, STYLE_NOTICE,
+                  "%s was written after %s, which is `latest`; if the job went back, the steps past %lld are from "
+                  "before that",
+                  youngest->name, tip->source, (long long)youngest->step);
+}
+
 static void print_summary(const struct report *report, const json_t *logs)
 {
     struct arena *arena = report->pass->arena;
@@ -104,17 +124,19 @@ static void report_run(const struct cli *cli, const struct report *report, json_
         term_notice("the saves record no step, so the steps of %s count %s", importer->target.name,
                     unit == UNIT_EPOCH ? "epochs" : "saves");
     check_latest_hint(pass);
+    check_order_of_writing(report);
 }
 
 static enum rc import_run(const struct intake *intake, struct pass *pass, json_t *summary, struct totals *totals,
                           struct err *err)
 {
     struct report report = { pass, ARENA_NEW(pass->arena, struct outcome, pass->survey.count), 0 };
+    bool started_again = importer_has_new_attempt(pass->importer);
     enum rc rc = RC_OK;
     for (; report.count < pass->survey.count; report.count++) {
         struct outcome *outcome = &report.outcomes[report.count];
         outcome->candidate = &pass->survey.items[report.count];
-        rc = importer_take(pass, &pass->survey.items[report.count], false, &outcome->decision, err);
+        rc = importer_take(pass, &pass->survey.items[report.count], started_again, &outcome->decision, err);
         if (rc != RC_OK)
             break;
         totals->by_verdict[outcome->decision.verdict]++;
@@ -169,7 +191,9 @@ static enum rc judge_totals(const struct cli *cli, const struct totals *totals, 
     if (counts[VERDICT_DIFFERS]) {
         err_set(err, RC_CONFLICT, "the run has other files at %s",
                 show_count(cli->arena, counts[VERDICT_DIFFERS], "step"));
-        return err_hint(err, "import into another run, or add --replace to put these in their place");
+        return err_hint(err,
+                        "if the job has started again, name a new attempt with --attempt; else import into another "
+                        "run, or add --replace to put these in their place");
     }
     if (skipped == totals->count || (skipped && cli_flag(cli, "strict")))
         return err_set(err, RC_INCOMPLETE_CHECKPOINT, "%zu of %s had to be skipped", skipped,

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "common/names.h"
+
 #define COPY_WITHIN_NS (INT64_C(600) * 1000 * 1000 * 1000)
 
 /* How the files on disk compare with those of their step's checkpoint. */
@@ -35,6 +37,13 @@ struct decision decide_same(struct arena *arena, struct candidate *candidate, co
     if (entry->source && !text_equal(entry->source, candidate->source))
         return copy_of(arena, entry);
     return entry->trashed ? gone() : (struct decision){ .verdict = VERDICT_PRESENT, .doubts = entry->doubts };
+}
+
+bool decide_is_reached_again(const struct ledger *ledger, const struct candidate *candidate, const struct entry *entry)
+{
+    const struct entry *tip = &ledger->tip;
+    return tip->written_ns && candidate->first_written_ns > tip->written_ns && entry->step > tip->step &&
+           !text_equal(entry->attempt, tip->attempt);
 }
 
 static enum rc compare_files(const struct deciding *deciding, const struct entry *entry, struct overlap *out,
@@ -82,15 +91,27 @@ static bool written_after_tip(const struct deciding *deciding)
     return tip->written_ns && deciding->candidate->first_written_ns > tip->written_ns;
 }
 
+/* Nothing shows that the job made this save anew, since a copy of the folder has new times too. */
+static struct decision gone_or_written_again(const struct deciding *deciding)
+{
+    if (!written_after_tip(deciding))
+        return gone();
+    return (struct decision){ .verdict = VERDICT_GONE,
+                              .note = "its step was pruned or deleted; if the job has started again, name a new "
+                                      "attempt with --attempt",
+                              .written_again = true };
+}
+
 /* A job that writes a lower step than it did before has been restarted from there. But a `best` may be filed late,
- * and a file such as final.pt may hold any step. */
+ * though never behind itself, and a file such as final.pt may hold any step. */
 static bool job_went_back(const struct deciding *deciding)
 {
     const struct candidate *candidate = deciding->candidate;
     const struct entry *tip = &deciding->ledger->tip;
     bool tracks_progress = candidate->step_is_named || candidate->alias || text_equal(candidate->source, tip->source);
+    bool may_be_late = strcasestr(candidate->source, "best") && !text_equal(path_base(candidate->name), tip->source);
     return deciding->live && written_after_tip(deciding) && candidate->step < tip->step && tracks_progress &&
-           !strcasestr(candidate->source, "best") && !is_final_model(candidate);
+           !may_be_late && !is_final_model(candidate);
 }
 
 static bool job_went_on(const struct deciding *deciding)
@@ -108,12 +129,28 @@ static bool is_later_version(const struct candidate *candidate, const struct ent
            candidate->first_written_ns - entry->written_ns > COPY_WITHIN_NS;
 }
 
+/* The job has gone back, and has yet to overwrite this save, which would become `latest`. */
+static bool is_of_an_earlier_life(const struct deciding *deciding)
+{
+    const struct ledger *ledger = deciding->ledger;
+    const struct candidate *candidate = deciding->candidate;
+    if (candidate->step <= ledger->tip.step || candidate->last_written_ns >= ledger->tip.written_ns)
+        return false;
+    for (const struct entry *entry = ledger->entries; entry < ledger->entries + ledger->count; entry++)
+        if (entry->source && entry->step >= ledger->tip.step && entry->written_ns < ledger->tip.written_ns &&
+            !text_equal(entry->attempt, ledger->tip.attempt))
+            return true;
+    return false;
+}
+
 static struct decision for_a_free_step(const struct deciding *deciding)
 {
     if (job_went_back(deciding))
         return (struct decision){ .verdict = VERDICT_REWIND };
     if (ledger_ever_saved(deciding->ledger, deciding->candidate->step) && !(deciding->live && job_went_on(deciding)))
-        return gone();
+        return gone_or_written_again(deciding);
+    if (is_of_an_earlier_life(deciding))
+        return (struct decision){ .verdict = VERDICT_DIFFERS, .note = "it was written before the job went back" };
     return (struct decision){ .verdict = VERDICT_SAVE };
 }
 
@@ -142,13 +179,16 @@ static struct decision for_a_taken_step(const struct deciding *deciding, struct 
     if (is_original && candidate->named_unit != UNIT_STEP && entry.number >= 0 && entry.number != candidate->number)
         return (struct decision){ .verdict = VERDICT_DIFFERS,
                                   .note = arena_printf(deciding->arena, "it holds the same step as %s", entry.source) };
-    same_source |= is_later_version(candidate, &entry);
+    /* But two names of one series, which may differ in a score, are two saves. */
+    same_source |= is_later_version(candidate, &entry) ||
+                   (is_original && entry.source && !text_glob("*-v[0-9]*.ckpt", entry.source) &&
+                    names_are_of_a_series(candidate->source, entry.source));
     if (!same_source && !(is_original && (entry.crash || !entry.source)))
         return copy_of(deciding->arena, &entry);
-    if (deciding->live && entry.source && candidate->step >= tip->step)
+    if (deciding->opens_attempt || (deciding->live && entry.source && candidate->step >= tip->step))
         return (struct decision){ .verdict = VERDICT_REWIND };
     if (entry.trashed)
-        return gone();
+        return gone_or_written_again(deciding);
     if (deciding->replace)
         return replace;
     return (struct decision){ .verdict = VERDICT_DIFFERS, .note = "the run has other files at this step" };
@@ -185,7 +225,10 @@ enum rc decide(const struct deciding *deciding, struct decision *out, struct err
         return err->code;
     const struct entry *entry = ledger_same(ledger, candidate, ledger_content(deciding->arena, &candidate->files));
     if (entry) {
+        bool is_anew = deciding->live && decide_is_reached_again(ledger, candidate, entry);
         *out = decide_same(deciding->arena, candidate, entry);
+        if (is_anew)
+            *out = (struct decision){ .verdict = VERDICT_SAVE };
         return RC_OK;
     }
     if (!is_numbered && (find_step(deciding, out, err) || candidate->step < 0))

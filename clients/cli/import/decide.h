@@ -24,6 +24,7 @@ struct decision {
     const char *attempt; /* of the checkpoint to replace */
     json_t *doubts;      /* of its checkpoint; NULL if there is none, like `warnings` */
     json_t *warnings;
+    bool written_again; /* it is gone, but the file is younger than the run's newest checkpoint */
 };
 
 struct deciding {
@@ -32,7 +33,8 @@ struct deciding {
     const struct numbering *numbering;
     struct uploader *uploader;
     struct candidate *candidate;
-    bool live; /* it was written while we watched */
+    bool live;          /* it was written while we watched, or the user says that the job has started again */
+    bool opens_attempt; /* the user has named an attempt that has no checkpoint yet */
     bool dry_run;
     bool replace;
 };
@@ -42,3 +44,5 @@ struct deciding {
 MUST_CHECK enum rc decide(const struct deciding *deciding, struct decision *out, struct err *err);
 /* The verdict on a candidate that is known to be what `entry` was made from. */
 struct decision decide_same(struct arena *arena, struct candidate *candidate, const struct entry *entry);
+/* Whether such a candidate was written after the job went back, while `entry` is of an attempt that it left behind. */
+bool decide_is_reached_again(const struct ledger *ledger, const struct candidate *candidate, const struct entry *entry);

@@ -31,6 +31,17 @@ enum rc importer_start(struct importer *importer, const struct cli *cli, const s
     return ledger_load(&importer->ledger, &cli->api, &importer->target, err);
 }
 
+bool importer_has_new_attempt(const struct importer *importer)
+{
+    const struct ledger *ledger = &importer->ledger;
+    if (!importer->attempt || importer->replace)
+        return false;
+    for (size_t i = ledger->count; i-- > 0;)
+        if (text_equal(ledger->entries[i].attempt, importer->attempt))
+            return false;
+    return ledger->count > 0;
+}
+
 struct pass importer_pass(struct importer *importer, struct arena *arena, const json_t *surveyed_run)
 {
     struct pass pass = { arena, importer, .survey = survey_gather(arena, importer->scout, surveyed_run) };
@@ -45,14 +56,15 @@ static json_t *manifest_of(struct arena *arena, const struct candidate *candidat
 }
 
 /* Enters the candidate as if it were saved, so that its copies are seen for what they are. */
-static enum rc pretend_to_save(struct importer *importer, struct arena *arena, struct candidate *candidate,
+static enum rc pretend_to_save(struct importer *importer, struct arena *arena, struct candidate *candidate, bool rewind,
                                struct err *err)
 {
     if (candidate->files.count == 1 && local_hash(&candidate->files, 1, err))
         return err->code;
-    json_t *checkpoint = manifest_of(arena, candidate, importer->ledger.tip.attempt);
+    json_t *checkpoint =
+        manifest_of(arena, candidate, importer->attempt ? importer->attempt : importer->ledger.tip.attempt);
     json_object_set_new(checkpoint, "step", json_integer(candidate->step));
-    ledger_add(&importer->ledger, checkpoint, false);
+    ledger_add(&importer->ledger, checkpoint, rewind);
     return RC_OK;
 }
 
@@ -137,7 +149,7 @@ static enum rc save(struct pass *pass, struct arena *arena, struct candidate *ca
     struct ledger *ledger = &importer->ledger;
     bool rewind = decision->verdict == VERDICT_REWIND;
     const char *attempt = decision->attempt ? decision->attempt : importer->attempt;
-    if (rewind)
+    if (rewind && !importer_has_new_attempt(importer))
         attempt = arena_printf(ledger->arena, "watch-%lld", (long long)candidate->first_written_ns / 1000000);
     if (upload_files(&importer->uploader, &candidate->files, err))
         return err->code;
@@ -185,7 +197,7 @@ static enum rc decide_and_save(struct pass *pass, const struct deciding *decidin
     if (out->verdict > VERDICT_REWIND)
         return RC_OK;
     if (importer->dry_run)
-        return pretend_to_save(importer, deciding->arena, deciding->candidate, err);
+        return pretend_to_save(importer, deciding->arena, deciding->candidate, out->verdict == VERDICT_REWIND, err);
     return save(pass, deciding->arena, deciding->candidate, out, err);
 }
 
@@ -207,11 +219,11 @@ static bool blame_candidate(const struct err *err, enum verdict *out)
 }
 
 /* What can be told without reading the files through. */
-static bool settle_early(struct pass *pass, struct candidate *candidate, struct decision *out)
+static bool settle_early(struct pass *pass, struct candidate *candidate, bool live, struct decision *out)
 {
     const struct importer *importer = pass->importer;
     const struct entry *entry = ledger_same(&importer->ledger, candidate, NULL);
-    if (entry) {
+    if (entry && !(live && decide_is_reached_again(&importer->ledger, candidate, entry))) {
         *out = decide_same(pass->arena, candidate, entry);
         return true;
     }
@@ -240,6 +252,7 @@ static enum rc settle(struct pass *pass, struct candidate *candidate, bool live,
         .uploader = &importer->uploader,
         .candidate = candidate,
         .live = live,
+        .opens_attempt = importer_has_new_attempt(importer),
         .dry_run = importer->dry_run,
         .replace = importer->replace,
     };
@@ -255,7 +268,7 @@ static enum rc settle(struct pass *pass, struct candidate *candidate, bool live,
 enum rc importer_take(struct pass *pass, struct candidate *candidate, bool live, struct decision *out, struct err *err)
 {
     struct importer *importer = pass->importer;
-    if (!settle_early(pass, candidate, out) && settle(pass, candidate, live, out, err))
+    if (!settle_early(pass, candidate, live, out) && settle(pass, candidate, live, out, err))
         return err->code;
     if (out->verdict < VERDICT_DIFFERS) {
         importer->has_taken = true;

@@ -45,6 +45,8 @@ struct pass {
 /* Reads the options, then the run that `name` is. The importer must not be moved afterwards. */
 MUST_CHECK enum rc importer_start(struct importer *importer, const struct cli *cli, const struct scout *scout,
                                   const char *name, struct err *err);
+/* Whether the run has checkpoints, and none of them is of the attempt that the user named. */
+bool importer_has_new_attempt(const struct importer *importer);
 struct pass importer_pass(struct importer *importer, struct arena *arena, const json_t *surveyed_run);
 /* Offers one candidate. A fault of the candidate is a verdict; an error is the server's, or the network's. */
 MUST_CHECK enum rc importer_take(struct pass *pass, struct candidate *candidate, bool live, struct decision *out,

@@ -42,12 +42,17 @@ const char *outcome_remark(struct arena *arena, const json_t *row)
     return *doubts ? arena_printf(arena, "%s%sdoubt: %s", note, *note ? "; " : "", doubts) : note;
 }
 
+static bool may_be_of_another_life(const struct outcome *outcome)
+{
+    return outcome->decision.verdict == VERDICT_DIFFERS || outcome->decision.written_again;
+}
+
 /* Steps decide where both have one, then the numbers in names of one kind, and then the time of writing. But a job that
  * has started again writes its newest save at a low step. */
 static bool is_newer(const struct outcome *left, const struct candidate *b)
 {
     const struct candidate *a = left->candidate;
-    if (left->decision.verdict == VERDICT_DIFFERS && a->first_written_ns > b->last_written_ns)
+    if (may_be_of_another_life(left) && a->first_written_ns > b->last_written_ns)
         return true;
     if (a->step >= 0 && b->step >= 0)
         return a->step > b->step;
@@ -71,8 +76,11 @@ void outcomes_check_newest(const struct intake *intake, const struct pass *pass,
             top = outcome->candidate;
     for (const struct outcome *outcome = outcomes; outcome < outcomes + count; outcome++) {
         /* What was pruned may lie on the disk still, when the newer saves that the run has do not. */
+        const struct entry *tip = &pass->importer->ledger.tip;
         bool is_outrun =
-            outcome->decision.verdict == VERDICT_GONE && outcome->candidate->step < pass->importer->ledger.tip.step;
+            may_be_of_another_life(outcome)
+                ? outcome->candidate->step < tip->step && outcome->candidate->last_written_ns < tip->written_ns
+                : outcome->decision.verdict == VERDICT_GONE && outcome->candidate->step < tip->step;
         const struct outcome **rival = &newest[outcome->candidate->named_unit != UNIT_NONE];
         if (!is_in_run(outcome) && !is_outrun && (!top || is_newer(outcome, top)) &&
             (!*rival || is_newer(outcome, (*rival)->candidate)))
