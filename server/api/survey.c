@@ -1,4 +1,5 @@
-/* The routes through which clients ask the table of layouts about a folder that they have. They store nothing. */
+/* The routes through which clients ask the table of layouts about a folder that they have. They store nothing, but
+ * a survey can take seconds of a core, so they are only for those who may import. */
 #include "server/layouts/survey.h"
 
 #include <limits.h>
@@ -64,7 +65,7 @@ static enum rc post_ends(struct request *req, struct err *err)
 const struct route api_survey_routes[] = {
     { .method = "POST",
       .path = "/v1/layouts/survey",
-      .scope = SCOPE_READ,
+      .scope = SCOPE_WRITE,
       .body = BODY_BUFFERED,
       .handle = post_survey,
       .summary = "Find the runs, saves and logs in the listing of a folder",
@@ -72,7 +73,7 @@ const struct route api_survey_routes[] = {
       .returns = "200:Survey" },
     { .method = "POST",
       .path = "/v1/layouts/step",
-      .scope = SCOPE_READ,
+      .scope = SCOPE_WRITE,
       .body = BODY_BUFFERED,
       .handle = post_step,
       .summary = "Read the step in the name of one save",
@@ -80,7 +81,7 @@ const struct route api_survey_routes[] = {
       .returns = "200:NamedStep" },
     { .method = "POST",
       .path = "/v1/layouts/ends",
-      .scope = SCOPE_READ,
+      .scope = SCOPE_WRITE,
       .query = "path size head",
       .body = BODY_BUFFERED,
       .handle = post_ends,
