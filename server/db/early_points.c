@@ -32,7 +32,7 @@
 /* Before step 2 there can be no sign that a curve is sparse, so there the point after must show it. */
 #define BELONGS                                                                                                        \
     "CASE WHEN p.step < 2 THEN false"                                                                                  \
-    " WHEN EXISTS (SELECT FROM curve_spans a WHERE a.run_id = p.run_id"                                                \
+    " WHEN EXISTS (SELECT FROM curve_spans a WHERE a.run_id = p.run_id AND a.attempt_id <= p.attempt_id"              \
     "  AND " LOGGED("a.attempt_id", "p.step - 2") " IS NOT NULL) THEN false"                                           \
     " WHEN p.step = 2 AND " LOGGED("p.attempt_id", "3::int8") " IS NULL THEN false"                                    \
     " WHEN " HAS_CHECKPOINT("p.step - 1") " THEN false"                                                                \

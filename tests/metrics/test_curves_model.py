@@ -40,7 +40,8 @@ class Model:
 
     def is_early(self, attempt, name, step):
         saved = {at for _, at in self.scores}
-        dense = step < 3 or any((other, name, step - 2) in self.points for other in self.attempts)
+        so_far = self.attempts[: self.attempts.index(attempt) + 1]
+        dense = step < 3 or any((other, name, step - 2) in self.points for other in so_far)
         taken = step - 1 in saved or {step - 2, step - 3} <= saved
         return (attempt, name, step - 1) in self.points and not dense and not taken
 
