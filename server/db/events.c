@@ -4,12 +4,12 @@
 
 enum rc db_event_add(struct sql *sql, const struct event *event, struct err *err)
 {
-    return sql_run(
-        sql,
-        "INSERT INTO events (project, run, actor, action, checkpoint_id, step, detail)"
-        " VALUES ($1, $2, $3, $4, $5, nullif($6::int8, -1), $7)",
-        ARGS(event->project, event->run, event->actor, event->action, event->checkpoint_id, event->step, event->detail),
-        err);
+    return sql_run(sql,
+                   "INSERT INTO events (project, run, actor, action, checkpoint_id, step, detail, data)"
+                   " VALUES ($1, $2, $3, $4, $5, nullif($6::int8, -1), $7, $8)",
+                   ARGS(event->project, event->run, event->actor, event->action, event->checkpoint_id, event->step,
+                        event->detail, event->data),
+                   err);
 }
 
 enum rc db_events_page(struct sql *sql, const struct permit *permit, const struct event_listing *listing,

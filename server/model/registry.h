@@ -4,6 +4,7 @@
 #include "common/digest.h"
 #include "common/json.h"
 #include "common/text.h"
+#include "server/model/events.h"
 
 /* What PATCH sets. NULL means "not set". */
 struct run_settings {
@@ -165,26 +166,6 @@ struct tag {
     const char *name;
     const char *id;
     int64_t step;
-};
-
-struct event {
-    int64_t id;
-    int64_t at_us;
-    const char *project;
-    const char *run;
-    const char *actor;
-    const char *action;
-    const char *checkpoint_id;
-    int64_t step; /* -1 unless it is about a checkpoint or draft */
-    const char *detail;
-};
-
-/* Which of a project's events a list holds, newest first. */
-struct event_listing {
-    const char *run;    /* NULL: all */
-    const char *action; /* NULL: all */
-    int64_t before_id;  /* 0: from the newest */
-    int64_t limit;
 };
 
 /* Which checkpoints a list holds, and where its page starts. */

@@ -1,0 +1,25 @@
+/* Events as plain structs. */
+#pragma once
+
+#include "common/json.h"
+
+struct event {
+    int64_t id;
+    int64_t at_us;
+    const char *project;
+    const char *run;
+    const char *actor;
+    const char *action;
+    const char *checkpoint_id;
+    int64_t step; /* -1 unless it is about a checkpoint or draft */
+    const char *detail;
+    json_t *data; /* an object whose members depend on the action; or NULL */
+};
+
+/* Which of a project's events a list holds, newest first. */
+struct event_listing {
+    const char *run;    /* NULL: all */
+    const char *action; /* NULL: all */
+    int64_t before_id;  /* 0: from the newest */
+    int64_t limit;
+};
