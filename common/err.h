@@ -42,6 +42,7 @@
     X(RC_AMBIGUOUS, "ambiguous", 409)                                                                                  \
     X(RC_ATTEMPT_REUSED, "attempt_reused", 409)                                                                        \
     X(RC_NO_HEALTHY_CHECKPOINT, "no_healthy_checkpoint", 409)                                                          \
+    X(RC_RUN_BUSY, "run_busy", 409)                                                                                    \
     X(RC_RUN_TRASHED, "run_trashed", 409)                                                                              \
     X(RC_TAGGED, "tagged", 409)                                                                                        \
     X(RC_MISSING_BLOBS, "missing_blobs", 409)                                                                          \

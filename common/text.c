@@ -19,6 +19,14 @@ bool strings_contain(const struct strings *list, const char *item)
     return false;
 }
 
+const char *strings_join(struct arena *arena, const struct strings *list, const char *separator)
+{
+    AUTO_BUF struct buf text = { 0 };
+    for (size_t i = 0; i < list->count; i++)
+        buf_printf(&text, "%s%s", i ? separator : "", list->items[i]);
+    return arena_strdup(arena, text.length ? text.data : "");
+}
+
 struct strings strings_split(struct arena *arena, const char *text, char separator)
 {
     struct strings list = { 0 };

@@ -13,6 +13,7 @@ void strings_add(struct arena *arena, struct strings *list, const char *item); /
 bool strings_contain(const struct strings *list, const char *item);
 /* Splits at `separator`, trims spaces and leaves out empty pieces. */
 struct strings strings_split(struct arena *arena, const char *text, char separator);
+const char *strings_join(struct arena *arena, const struct strings *list, const char *separator);
 
 bool text_equal(const char *a, const char *b); /* NULL equals only NULL */
 bool text_starts(const char *text, const char *prefix);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "server/api/views.h"
+#include "server/registry/alerts.h"
 #include "server/registry/checkpoints.h"
 
 struct call api_call(struct request *req)
@@ -49,7 +50,7 @@ enum rc api_query_choice(struct request *req, const char *name, const char *choi
 }
 
 static enum rc reply_written(struct request *req, struct call *call, unsigned status,
-                             const struct checkpoint *checkpoint, const char *warning, struct err *err)
+                             const struct checkpoint *checkpoint, const struct saved *saved, struct err *err)
 {
     json_t *body = NULL;
     if (checkpoint_to_full_json(call, checkpoint, &body, err) == RC_NO_REF) {
@@ -57,7 +58,7 @@ static enum rc reply_written(struct request *req, struct call *call, unsigned st
         err_clear(err);
         body = checkpoint_to_json(checkpoint, NULL);
     }
-    return body ? reply_json(req, status, json_with_warning(body, warning)) : err->code;
+    return body ? reply_json(req, status, saved ? json_add_saved(body, saved) : body) : err->code;
 }
 
 enum rc api_reply_checkpoint(struct request *req, struct call *call, unsigned status,
@@ -66,9 +67,24 @@ enum rc api_reply_checkpoint(struct request *req, struct call *call, unsigned st
     return reply_written(req, call, status, checkpoint, NULL, err);
 }
 
-enum rc api_reply_saved(struct request *req, struct call *call, const struct saved *saved, struct err *err)
+enum rc api_reply_saved(struct request *req, struct call *call, unsigned draft_status, const struct saved *saved,
+                        struct err *err)
 {
-    return reply_written(req, call, saved->repeat ? 200 : 201, &saved->checkpoint, saved->warning, err);
+    unsigned status = saved->repeat ? 200 : 201;
+    if (draft_status && saved->checkpoint.state == STATE_DRAFT)
+        status = draft_status;
+    return reply_written(req, call, status, &saved->checkpoint, saved, err);
+}
+
+void api_save_failed(struct request *req, const struct err *refusal)
+{
+    struct call call = api_call(req);
+    struct run_name name = api_run_name(req);
+    const char *ref = request_param(req, "ref");
+    uint64_t step = 0;
+    if (!name.run)
+        name.run = request_query(req, "run");
+    alert_refused(&call, name, ref && parse_u64(ref, &step) && step <= INT64_MAX ? (int64_t)step : -1, refusal);
 }
 
 void api_checkpoint_headers(struct request *req, const struct resolved *resolved)

@@ -28,5 +28,8 @@ void api_checkpoint_headers(struct request *req, const struct resolved *resolved
 /* Sends bytes of a checkpoint with the X-Checkpoint- headers, and the way on by id if the ref can move. */
 MUST_CHECK enum rc api_reply_download(struct request *req, struct call *call, const struct resolved *resolved,
                                       struct download download, struct err *err);
-/* 201, or 200 for a repeat. */
-MUST_CHECK enum rc api_reply_saved(struct request *req, struct call *call, const struct saved *saved, struct err *err);
+/* 201, or 200 for a repeat; or `draft_status`, unless that is 0, for what is still a draft. */
+MUST_CHECK enum rc api_reply_saved(struct request *req, struct call *call, unsigned draft_status,
+                                   const struct saved *saved, struct err *err);
+/* The `failed` of every route that saves. */
+void api_save_failed(struct request *req, const struct err *refusal);

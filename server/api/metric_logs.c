@@ -89,12 +89,13 @@ static enum rc read_batch(struct request *req, struct point_batch *out, struct e
 enum rc api_log_finish(struct request *req, struct err *err)
 {
     struct call call = api_call(req);
-    const char *attempt = request_query(req, "attempt");
     struct point_batch batch = { 0 };
-    if (read_batch(req, &batch, err) || curves_log(&call, api_run_name(req), attempt, &batch, &attempt, err))
+    struct logged logged;
+    if (read_batch(req, &batch, err) ||
+        curves_log(&call, api_run_name(req), request_query(req, "attempt"), &batch, &logged, err))
         return err->code;
-    return reply_json(req, 200,
-                      json_pack("{s:s, s:I, s:I, s:o, s:o*}", "attempt", attempt, "rows", (json_int_t)batch.rows,
-                                "points", (json_int_t)batch.count, "ignored", strings_to_json(&batch.ignored),
-                                "notices", batch.notices.count ? strings_to_json(&batch.notices) : NULL));
+    json_t *body = json_pack("{s:s, s:I, s:I, s:o, s:o*}", "attempt", logged.attempt, "rows", (json_int_t)batch.rows,
+                             "points", (json_int_t)batch.count, "ignored", strings_to_json(&batch.ignored), "notices",
+                             batch.notices.count ? strings_to_json(&batch.notices) : NULL);
+    return reply_json(req, 200, json_add_displacement(body, logged.displacement));
 }

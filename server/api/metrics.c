@@ -34,20 +34,22 @@ static json_t *spans_to_json(struct spans spans)
 {
     json_t *items = json_array();
     for (const struct span *span = spans.items; span < spans.items + spans.count; span++) {
-        bool is_replaced = span->hidden_from != NO_STEP && span->hidden_from <= span->last_step;
-        json_array_append_new(items,
-                              json_pack("{s:s, s:I, s:I, s:o}", "name", span->attempt, "first_step",
-                                        (json_int_t)span->first_step, "last_step", (json_int_t)span->last_step,
-                                        "replaced_from", json_from_step(is_replaced ? span->hidden_from : NO_STEP)));
+        bool is_replaced = span->showing.hidden_from != NO_STEP && span->showing.hidden_from <= span->last_step;
+        json_array_append_new(items, json_pack("{s:s, s:I, s:I, s:o}", "name", span->attempt, "first_step",
+                                               (json_int_t)span->first_step, "last_step", (json_int_t)span->last_step,
+                                               "replaced_from",
+                                               json_from_step(is_replaced ? span->showing.hidden_from : NO_STEP)));
     }
     return items;
 }
 
-static enum rc list_names(struct request *req, struct call *call, const struct curve_view *view, struct err *err)
+static enum rc list_names(struct request *req, struct call *call, const struct run *run, const struct curve_view *view,
+                          struct err *err)
 {
     struct page page;
     struct curves curves;
-    if (api_page(req, "s", &page, err) ||
+    struct spans spans;
+    if (api_page(req, "s", &page, err) || curves_spans(call, run, &spans, err) ||
         curve_view_list(&call->sql, view, page_text(&page, 0), page.limit + 1, &curves, err))
         return err->code;
 
@@ -59,7 +61,7 @@ static enum rc list_names(struct request *req, struct call *call, const struct c
         json_array_append_new(items, json_add_summary(json_pack("{s:s}", "name", curve->name), &curve->summary));
     }
     json_t *body = page_to_json(TAKE(items), more ? json_pack("[s]", curves.items[curves.count - 1].name) : NULL);
-    json_object_set_new(body, "attempts", spans_to_json(view->spans));
+    json_object_set_new(body, "attempts", spans_to_json(spans));
     return reply_json(req, 200, body);
 }
 
@@ -92,7 +94,7 @@ static enum rc get_metrics(struct request *req, struct err *err)
     bool as_csv = text_equal(format, "csv");
     struct strings names = request_query_all(req, "name");
     if (!names.count && !points && !as_csv && !request_query(req, "from") && !request_query(req, "to"))
-        return list_names(req, &call, view, err);
+        return list_names(req, &call, &run, view, err);
     if (request_query(req, "limit") || request_query(req, "cursor")) {
         err_set(err, RC_BAD_REQUEST, "limit and cursor page the list of names, not points");
         return err_hint(err, "Use points=1000 to thin a curve, or from and to for a part of it.");

@@ -1,4 +1,4 @@
-/* Runs and their attempts. */
+/* Runs. */
 #include "server/registry/runs.h"
 #include "server/api/api.h"
 #include "server/api/routes.h"
@@ -10,19 +10,19 @@
 static enum rc reply_run(struct request *req, struct call *call, int64_t id, struct err *err)
 {
     struct run_summary *summary = NULL;
-    struct attempt *attempts = NULL;
+    struct attempts attempts;
     size_t count = 0;
     if (runs_summarise(call, &id, 1, &summary, &count, err))
         return err->code;
     if (!count)
         return run_absent(api_run_name(req), err);
-    if (attempts_list(call, &summary->run, &attempts, &count, err))
+    if (attempts_list(call, &summary->run, &attempts, err))
         return err->code;
 
     json_t *body = run_to_json(summary);
     json_t *list = json_array();
-    for (size_t i = 0; i < count; i++)
-        json_array_append_new(list, attempt_to_json(&attempts[i]));
+    for (size_t i = 0; i < attempts.count; i++)
+        json_array_append_new(list, attempt_to_json(&attempts.items[i]));
     json_object_set_new(body, "attempts", list);
     return reply_json(req, 200, body);
 }
@@ -64,22 +64,6 @@ static enum rc restore_run(struct request *req, struct err *err)
     return reply_run(req, &call, id, err);
 }
 
-static enum rc open_attempt(struct request *req, struct err *err)
-{
-    struct call call = api_call(req);
-    const char *name = request_param(req, "attempt");
-    const char *from = NULL;
-    const struct field fields[] = { { .name = "from", .type = FIELD_NAME, .target = &from }, { 0 } };
-    struct resolved resolved;
-    json_t *resume = NULL;
-    if (request_fields(req, fields, err) || attempt_open(&call, api_run_name(req), name, from, &resolved, err) ||
-        (resolved.checkpoint.pk && checkpoint_to_full_json(&call, &resolved.checkpoint, &resume, err)))
-        return err->code;
-    json_t *body = json_pack("{s:s, s:o?}", "attempt", name, "resume", resume);
-    json_add_skipped(body, &resolved.skipped);
-    return reply_json(req, 200, body);
-}
-
 const struct route api_run_routes[] = {
     { .method = "GET",
       .path = "/v1/runs",
@@ -116,13 +100,5 @@ const struct route api_run_routes[] = {
       .handle = restore_run,
       .summary = "Bring a run back from the trash",
       .returns = "200:Run" },
-    { .method = "PUT",
-      .path = RUN_PATH "/attempts/{attempt}",
-      .scope = SCOPE_WRITE,
-      .body = BODY_BUFFERED,
-      .handle = open_attempt,
-      .summary = "Start a life of the job, and learn where to resume",
-      .takes = "AttemptRequest",
-      .returns = "200:OpenedAttempt" },
     { 0 },
 };

@@ -30,11 +30,15 @@ static enum rc read_query_metrics(struct request *req, json_t *metrics, struct e
 enum rc api_save_marks(struct request *req, const struct body_marks *body, struct save_marks *out, struct err *err)
 {
     const char *kind = body->kind ? body->kind : request_query(req, "kind");
-    if (kind && !text_equal(kind, "regular") && !text_equal(kind, "crash")) {
-        err_set(err, RC_BAD_REQUEST, "kind is '%s', but must be regular or crash", kind);
-        return err_hint(err, "use crash for a save made while failing; for a name of your own, use a tag");
+    if (kind && !text_equal(kind, "regular") && !text_equal(kind, "crash") && !text_equal(kind, "extra")) {
+        err_set(err, RC_BAD_REQUEST, "kind is '%s', but must be regular, crash or extra", kind);
+        return err_hint(
+            err,
+            "use crash for a save made while failing, and extra for a side product; for a name of your own, use a tag");
     }
-    *out = (struct save_marks){ .meta = body->meta, .crash = text_equal(kind, "crash") };
+    *out = (struct save_marks){ .meta = body->meta,
+                                .crash = text_equal(kind, "crash"),
+                                .extra = text_equal(kind, "extra") };
     const struct strings lists[] = { request_query_all(req, "tag"), body->tags };
     for (size_t list = 0; list < COUNT_OF(lists); list++)
         for (size_t i = 0; i < lists[list].count; i++)

@@ -55,7 +55,7 @@ static enum rc put_manifest(struct request *req, struct err *err)
     if (from ? save_promoted(&call, &request, from, &saved, err)
              : read_listed_files(req->arena, list, &files, err) || save_listed(&call, &request, &files, &saved, err))
         return err->code;
-    return api_reply_saved(req, &call, &saved, err);
+    return api_reply_saved(req, &call, 0, &saved, err);
 }
 
 /* `files` is a count or a list of paths. */
@@ -90,9 +90,7 @@ static enum rc post_commit(struct request *req, struct err *err)
         api_save_attempt(req, attempt, &request.attempt, err) || api_save_marks(req, &marks, &request.marks, err) ||
         commit_draft(&call, &request, &saved, err))
         return err->code;
-    if (saved.checkpoint.state == STATE_DRAFT)
-        return api_reply_checkpoint(req, &call, 202, &saved.checkpoint, err);
-    return api_reply_saved(req, &call, &saved, err);
+    return api_reply_saved(req, &call, 202, &saved, err);
 }
 
 const struct route api_save_routes[] = {
@@ -102,6 +100,7 @@ const struct route api_save_routes[] = {
       .query = SAVE_QUERY,
       .body = BODY_BUFFERED,
       .handle = put_manifest,
+      .failed = api_save_failed,
       .summary = "Save a checkpoint from stored bytes, or promote one",
       .takes = "Manifest",
       .returns = "201:Checkpoint 200:Checkpoint" },
@@ -111,6 +110,7 @@ const struct route api_save_routes[] = {
       .query = "attempt kind tag+ m.*",
       .body = BODY_BUFFERED,
       .handle = post_commit,
+      .failed = api_save_failed,
       .summary = "Complete a draft, or report one rank of it",
       .takes = "Commit",
       .returns = "201:Checkpoint 200:Checkpoint 202:Checkpoint" },

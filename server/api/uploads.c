@@ -44,9 +44,8 @@ static enum rc finish_file(struct request *req, struct err *err)
     struct file file;
     if (check_arrived(req, err) || upload_finish_file(body->upload, &saved, &file, err))
         return err->code;
-    return reply_json(
-        req, saved.repeat ? 200 : 201,
-        json_with_warning(checkpoint_to_json(&saved.checkpoint, &(struct files){ &file, 1 }), saved.warning));
+    return reply_json(req, saved.repeat ? 200 : 201,
+                      json_add_saved(checkpoint_to_json(&saved.checkpoint, &(struct files){ &file, 1 }), &saved));
 }
 
 static enum rc begin_file(struct request *req, struct err *err)
@@ -93,7 +92,7 @@ static enum rc finish_tar(struct request *req, struct err *err)
     struct saved saved;
     if (check_arrived(req, err) || tar_upload_finish(body->tar, &saved, err))
         return err->code;
-    return api_reply_saved(req, &call, &saved, err);
+    return api_reply_saved(req, &call, 0, &saved, err);
 }
 
 static json_t *blob_to_json(struct arena *arena, const char *state, const struct blob *blob)
@@ -184,6 +183,7 @@ const struct route api_upload_routes[] = {
       .begin = begin_file,
       .chunk = take_chunk,
       .handle = finish_file,
+      .failed = api_save_failed,
       .summary = "Save one file of a checkpoint",
       .takes = "bytes",
       .returns = "201:Checkpoint 200:Checkpoint" },
@@ -195,6 +195,7 @@ const struct route api_upload_routes[] = {
       .begin = begin_tar,
       .chunk = take_chunk,
       .handle = finish_tar,
+      .failed = api_save_failed,
       .summary = "Save a folder, sent as a tar",
       .takes = "bytes",
       .returns = "201:Checkpoint 200:Checkpoint" },
@@ -212,11 +213,12 @@ const struct route api_upload_routes[] = {
     { .method = "PUT",
       .path = "/v1/uploads/{project}/{sha256}",
       .scope = SCOPE_WRITE,
-      .query = "check sha256",
+      .query = "check sha256 run",
       .body = BODY_STREAM,
       .begin = begin_blob,
       .chunk = take_chunk,
       .handle = finish_blob,
+      .failed = api_save_failed,
       .summary = "Store bytes for a later manifest",
       .takes = "bytes",
       .returns = "201:Upload 200:Upload" },

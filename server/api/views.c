@@ -72,13 +72,14 @@ json_t *checkpoint_to_json(const struct checkpoint *checkpoint, const struct fil
     json_object_set_new(object, "state", json_string(states[checkpoint->state]));
     json_object_set_new(object, "health", json_string(checkpoint_health(checkpoint)));
     json_object_set_new(object, "doubts", checkpoint_doubts(checkpoint));
-    json_object_set_new(object, "kind", json_string(checkpoint->crash ? "crash" : "regular"));
+    json_object_set_new(object, "kind", json_string(checkpoint_kind(checkpoint)));
     json_object_set_new(object, "size", json_integer((json_int_t)checkpoint->size));
     json_object_set_new(object, "file_count", json_integer(checkpoint->file_count));
     json_object_set_new(object, "tags", strings_to_json(tags));
     json_object_set_new(object, "metrics", metrics_to_json(&checkpoint->metrics));
     json_object_set_new(object, "meta", meta_to_json(checkpoint));
     json_object_set_new(object, "abandoned", json_boolean(checkpoint->abandoned));
+    json_object_set_new(object, "visitor", json_boolean(checkpoint->visitor));
     json_object_set_new(object, "superseded", json_boolean(!checkpoint->placed));
     json_object_set_new(object, "saved_by", json_from_text(checkpoint->saved_by));
     json_object_set_new(object, "created_at", json_from_time(checkpoint->created_us));
@@ -115,11 +116,18 @@ enum rc checkpoint_to_full_json(struct call *call, const struct checkpoint *chec
     return RC_OK;
 }
 
-json_t *json_with_warning(json_t *object, const char *warning)
+json_t *json_add_displacement(json_t *object, struct displacement displacement)
 {
-    if (warning)
-        json_object_set_new(object, "warnings", json_pack("[o]", json_from_text(warning)));
+    json_object_set_new(object, "superseded_by", json_from_text(displacement.by));
+    json_object_set_new(object, "should_stop", json_boolean(displacement.for_good));
     return object;
+}
+
+json_t *json_add_saved(json_t *object, const struct saved *saved)
+{
+    if (saved->warnings.count)
+        json_object_set_new(object, "warnings", strings_to_json(&saved->warnings));
+    return json_add_displacement(object, saved->displacement);
 }
 
 void json_add_skipped(json_t *object, const struct checkpoints *skipped)
@@ -140,6 +148,7 @@ void json_add_settings(json_t *object, const struct run_settings *settings)
     json_object_set_new(object, "best", or_null(settings->best));
     json_object_set_new(object, "keep", or_null(settings->keep));
     json_object_set_new(object, "allow_nan", json_boolean(json_is_true(settings->allow_nan)));
+    json_object_set_new(object, "stall_after_s", or_null(settings->stall_after_s));
 }
 
 /* The settings that come from the project. */
@@ -151,9 +160,13 @@ static json_t *inherited_to_json(const struct run *run)
         const char *name;
         bool inherited;
     } settings[] = {
-        { "status", own->status != used->status }, { "notes", own->notes != used->notes },
-        { "config", own->config != used->config }, { "best", own->best != used->best },
-        { "keep", own->keep != used->keep },       { "allow_nan", own->allow_nan != used->allow_nan },
+        { "status", own->status != used->status },
+        { "notes", own->notes != used->notes },
+        { "config", own->config != used->config },
+        { "best", own->best != used->best },
+        { "keep", own->keep != used->keep },
+        { "allow_nan", own->allow_nan != used->allow_nan },
+        { "stall_after_s", own->stall_after_s != used->stall_after_s },
     };
     json_t *names = json_array();
     for (size_t i = 0; i < COUNT_OF(settings); i++)
@@ -167,6 +180,7 @@ json_t *run_to_json(const struct run_summary *summary)
     const struct run *run = &summary->run;
     json_t *object = json_pack("{s:s, s:s, s:s, s:s}", "project", run->project.name, "run", run->name, "name",
                                run->name, "state", run->trashed_us ? "trashed" : "active");
+    json_object_set_new(object, "activity", json_from_text(summary->activity));
     json_add_settings(object, &run->settings);
     json_object_set_new(object, "inherited", inherited_to_json(run));
     json_object_set_new(object, "checkpoints", json_integer(run->checkpoint_count));
@@ -187,6 +201,7 @@ json_t *attempt_to_json(const struct attempt *attempt)
     json_t *resume = attempt->resume_id
                          ? json_pack("{s:s, s:I}", "id", attempt->resume_id, "step", (json_int_t)attempt->resume_step)
                          : json_null();
-    return json_pack("{s:s, s:b, s:o, s:b, s:o}", "name", attempt->name, "declared", attempt->declared, "resume",
-                     resume, "saved", attempt->saved, "opened_at", json_from_time(attempt->opened_us));
+    return json_pack("{s:s, s:b, s:o, s:b, s:b, s:s?, s:o}", "name", attempt->name, "declared", attempt->declared,
+                     "resume", resume, "saved", attempt->saved, "side", attempt_is_side(attempt), "status",
+                     attempt->ended, "opened_at", json_from_time(attempt->opened_us));
 }

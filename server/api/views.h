@@ -1,7 +1,7 @@
 /* The registry's things as the API shows them. Each returns a new reference. */
 #pragma once
 
-#include "server/registry/refs.h"
+#include "server/registry/save.h"
 
 /* `files` may be NULL, as in lists. */
 json_t *checkpoint_to_json(const struct checkpoint *checkpoint, const struct files *files);
@@ -11,13 +11,14 @@ MUST_CHECK enum rc checkpoint_to_full_json(struct call *call, const struct check
 /* Adds `missing_ranks` to `object` if the checkpoint is a draft that waits for ranks. */
 MUST_CHECK enum rc json_add_missing_ranks(struct call *call, json_t *object, const struct checkpoint *checkpoint,
                                           struct err *err);
-/* Returns the object, with `warnings` unless `warning` is NULL. */
-json_t *json_with_warning(json_t *object, const char *warning);
+/* Each returns the object. The first adds `superseded_by` and `should_stop`; the second, also any `warnings`. */
+json_t *json_add_displacement(json_t *object, struct displacement displacement);
+json_t *json_add_saved(json_t *object, const struct saved *saved);
 /* Adds `skipped` to `object` if any checkpoint was passed over. */
 void json_add_skipped(json_t *object, const struct checkpoints *skipped);
 
 json_t *run_to_json(const struct run_summary *summary);
 json_t *attempt_to_json(const struct attempt *attempt);
-/* Adds config, notes, status, best, keep and allow_nan. */
+/* Adds config, notes, status, best, keep, allow_nan and stall_after_s. */
 void json_add_settings(json_t *object, const struct run_settings *settings);
 json_t *strings_to_json(const struct strings *strings);

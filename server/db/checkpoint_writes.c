@@ -1,14 +1,15 @@
 #include "server/db/checkpoint_writes.h"
 
 #include "server/db/query.h"
+#include "server/model/standing.h"
 
 enum rc db_draft_create(struct sql *sql, struct checkpoint *draft, struct err *err)
 {
     return sql_int(sql,
                    "INSERT INTO checkpoints (project_id, run_id, attempt_id, step, state, kind, expected_files,"
-                   " root_pk, saved_by) VALUES ($1, $2, $3, $4, 'draft', 'regular', $5, $6, $7) RETURNING pk",
+                   " root_pk, saved_by) VALUES ($1, $2, $3, $4, 'draft', $8, $5, $6, $7) RETURNING pk",
                    ARGS(draft->project_id, draft->run_id, draft->attempt_id, draft->step, arg_id(draft->expected_files),
-                        arg_id(draft->root_pk), draft->saved_by),
+                        arg_id(draft->root_pk), draft->saved_by, checkpoint_kind(draft)),
                    &draft->pk, err);
 }
 
@@ -17,12 +18,13 @@ enum rc db_draft_update(struct sql *sql, const struct checkpoint *draft, struct 
     return sql_run(
         sql,
         "UPDATE checkpoints SET id = $2, state = CASE WHEN $2::text IS NULL THEN 'draft' ELSE 'complete' END,"
-        " created_at = CASE WHEN $2::text IS NULL THEN created_at ELSE now() END, touched_at = now(),"
+        " created_at = CASE WHEN $2::text IS NULL THEN created_at ELSE clock_timestamp() END, touched_at = now(),"
         " kind = $3, placed = $4, abandoned = $5, restored = $6, nan = $7, size = $8, file_count = $9,"
-        " world_size = $10, replaces = $11, sent_tags = $12::text[], meta = $13, found = $14 WHERE pk = $1",
-        ARGS(draft->pk, draft->id, draft->crash ? "crash" : "regular", draft->placed, draft->abandoned, draft->restored,
-             draft->nan, draft->size, draft->file_count, arg_id(draft->world_size), draft->replaces,
-             arg_texts(draft->sent_tags.items, draft->sent_tags.count), draft->meta, draft->found),
+        " world_size = $10, replaces = $11, sent_tags = $12::text[], meta = $13, found = $14, visitor = $15"
+        " WHERE pk = $1",
+        ARGS(draft->pk, draft->id, checkpoint_kind(draft), draft->placed, draft->abandoned, draft->restored, draft->nan,
+             draft->size, draft->file_count, arg_id(draft->world_size), draft->replaces,
+             arg_texts(draft->sent_tags.items, draft->sent_tags.count), draft->meta, draft->found, draft->visitor),
         err);
 }
 
@@ -75,14 +77,19 @@ enum rc db_checkpoint_inherit(struct sql *sql, int64_t from_pk, int64_t to_pk, s
                    ARGS(from_pk, to_pk), err);
 }
 
-enum rc db_checkpoints_abandon(struct sql *sql, int64_t run_id, int64_t attempt_id, const struct checkpoint *resume,
-                               struct err *err)
+enum rc db_checkpoints_abandon(struct sql *sql, int64_t run_id, struct reaches reaches, struct err *err)
 {
-    return sql_run(sql,
-                   "UPDATE checkpoints SET abandoned = NOT abandoned WHERE run_id = $1 AND attempt_id < $2"
-                   " AND state <> 'draft' AND CASE WHEN abandoned THEN coalesce(root_pk, pk) = $5"
-                   " ELSE attempt_id > $3 OR step > $4 END",
-                   ARGS(run_id, attempt_id, resume->attempt_id, resume->step, resume->root_pk), err);
+    return sql_run(
+        sql,
+        "UPDATE checkpoints c SET abandoned = NOT abandoned FROM unnest($2::int8[], $3::int8[])"
+        " r (attempt_id, step) WHERE c.run_id = $1 AND c.attempt_id = r.attempt_id AND c.state <> 'draft'"
+        " AND c.kind <> 'extra' AND c.abandoned <> (c.step > r.step)",
+        ARGS(run_id, arg_ints(reaches.attempt_ids, reaches.count), arg_ints(reaches.last_steps, reaches.count)), err);
+}
+
+enum rc db_checkpoint_adopt(struct sql *sql, int64_t pk, struct err *err)
+{
+    return sql_run(sql, "UPDATE checkpoints SET visitor = false WHERE pk = $1", ARGS(pk), err);
 }
 
 enum rc db_checkpoint_note_read(struct sql *sql, int64_t pk, struct err *err)

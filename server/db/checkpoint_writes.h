@@ -19,10 +19,10 @@ MUST_CHECK enum rc db_draft_missing_ranks(struct sql *sql, const struct checkpoi
 MUST_CHECK enum rc db_checkpoint_update_marks(struct sql *sql, const struct checkpoint *checkpoint, struct err *err);
 /* For an append: copies files and the metrics that `to_pk` lacks, and moves tags and leases. */
 MUST_CHECK enum rc db_checkpoint_inherit(struct sql *sql, int64_t from_pk, int64_t to_pk, struct err *err);
-/* Abandons what attempts before `attempt_id` saved after `resume`, and takes `resume` itself back if it was abandoned.
- */
-MUST_CHECK enum rc db_checkpoints_abandon(struct sql *sql, int64_t run_id, int64_t attempt_id,
-                                          const struct checkpoint *resume, struct err *err);
+/* Abandons what lies past each attempt's reach, and takes back what does not. */
+MUST_CHECK enum rc db_checkpoints_abandon(struct sql *sql, int64_t run_id, struct reaches reaches, struct err *err);
+/* It is no longer a visitor's. */
+MUST_CHECK enum rc db_checkpoint_adopt(struct sql *sql, int64_t pk, struct err *err);
 MUST_CHECK enum rc db_checkpoint_note_read(struct sql *sql, int64_t pk, struct err *err);
 
 /* Names are distinct. A value of a higher origin stays. */

@@ -9,7 +9,8 @@
 #define SELECT_CHECKPOINTS                                                                                             \
     "SELECT c.pk, c.id, c.project_id, c.run_id, c.attempt_id, (SELECT name FROM projects WHERE id = c.project_id),"    \
     " (SELECT name FROM runs WHERE id = c.run_id), (SELECT name FROM attempts WHERE id = c.attempt_id), c.step,"       \
-    " c.state, c.kind = 'crash', c.placed, c.abandoned, c.restored, c.nan, " CHECKPOINT_IS_DAMAGED ", c.size,"         \
+    " c.state, c.kind = 'crash', c.kind = 'extra', c.visitor, " CHECKPOINT_IS_PASSED_OVER ","                          \
+    " c.placed, c.abandoned, c.restored, c.nan, " CHECKPOINT_IS_DAMAGED ", c.size,"                                    \
     " c.file_count, c.expected_files, c.world_size, c.replaces, coalesce(c.root_pk, c.pk),"                            \
     " ARRAY(SELECT name FROM tags WHERE checkpoint_pk = c.pk ORDER BY name), c.sent_tags,"                             \
     " ARRAY(SELECT name FROM checkpoint_metrics WHERE checkpoint_pk = c.pk ORDER BY name),"                            \
@@ -43,6 +44,9 @@ static void read_checkpoint(struct rows *rows, struct checkpoint *out)
     out->step = row_int(rows);
     out->state = state_from_name(row_text(rows));
     out->crash = row_bool(rows);
+    out->extra = row_bool(rows);
+    out->visitor = row_bool(rows);
+    out->passed_over = row_bool(rows);
     out->placed = row_bool(rows);
     out->abandoned = row_bool(rows);
     out->restored = row_bool(rows);
@@ -115,13 +119,31 @@ enum rc db_checkpoint_by_tag(struct sql *sql, int64_t run_id, const char *tag, s
                      ARGS(run_id, tag), out, err);
 }
 
-enum rc db_checkpoints_at_step(struct sql *sql, int64_t run_id, int64_t attempt_id, int64_t step,
+enum rc db_checkpoint_awaited(struct sql *sql, int64_t run_id, struct checkpoint *out, struct err *err)
+{
+    return query_one(sql, SELECT_CHECKPOINTS "checkpoints c WHERE c.id = " AWAITED_RESUME_ID("$1"), ARGS(run_id), out,
+                     err);
+}
+
+enum rc db_checkpoint_last_saved(struct sql *sql, int64_t run_id, struct checkpoint *out, struct err *err)
+{
+    return query_one(sql,
+                     SELECT_CHECKPOINTS
+                     "checkpoints c WHERE c.pk = (SELECT pk FROM checkpoints WHERE run_id = $1"
+                     " AND state = 'complete' AND kind <> 'extra' AND placed"
+                     " ORDER BY visitor, (SELECT coalesce(min(root.created_at), checkpoints.created_at)"
+                     " FROM checkpoints root WHERE root.pk = checkpoints.root_pk) DESC LIMIT 1)",
+                     ARGS(run_id), out, err);
+}
+
+enum rc db_checkpoints_at_step(struct sql *sql, int64_t run_id, int64_t attempt_id, int64_t step, bool extras,
                                struct checkpoints *out, struct err *err)
 {
     return query_many(sql,
                       SELECT_CHECKPOINTS "checkpoints c WHERE c.run_id = $1 AND c.step = $3"
-                                         " AND $2::int8 IN (0, c.attempt_id) ORDER BY c.attempt_id DESC, c.pk DESC",
-                      ARGS(run_id, attempt_id, step), out, err);
+                                         " AND $2::int8 IN (0, c.attempt_id) AND (c.kind = 'extra') = $4"
+                                         " ORDER BY c.visitor, c.attempt_id DESC, c.pk DESC",
+                      ARGS(run_id, attempt_id, step, extras), out, err);
 }
 
 /* Each state is read in order from the index, and the pieces are merged. */
@@ -166,6 +188,19 @@ enum rc db_checkpoints_choose(struct sql *sql, const struct checkpoint_choice *c
         return query_many(sql, CHOOSE(choice, "true", "1"), ARGS(choice->run_id, choice->metric), out, err);
     return query_many(sql, CHOOSE(choice, "(NOT $3 OR " SQL_HEALTHY ")", "$4"),
                       ARGS(choice->run_id, choice->metric, choice->healthy_only, choice->limit), out, err);
+}
+
+enum rc db_checkpoints_within(struct sql *sql, int64_t run_id, struct reaches reaches, int64_t limit,
+                              struct checkpoints *out, struct err *err)
+{
+    /* clang-format off */
+    return query_many(sql, CHOSEN(
+        "SELECT c.pk FROM unnest($2::int8[], $3::int8[]) r (attempt_id, step) JOIN checkpoints c ON c.run_id = $1"
+        " AND c.attempt_id = r.attempt_id AND c.step <= r.step AND c.state = 'complete' AND c.placed"
+        " AND c.kind <> 'extra' ORDER BY c.visitor, " CHECKPOINT_ORDER_DESC " LIMIT $4"),
+        ARGS(run_id, arg_ints(reaches.attempt_ids, reaches.count), arg_ints(reaches.last_steps, reaches.count), limit),
+        out, err);
+    /* clang-format on */
 }
 
 #define RANK(compare, direction)                                                                                       \

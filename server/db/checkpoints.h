@@ -10,9 +10,14 @@ MUST_CHECK enum rc db_checkpoint_by_id(struct sql *sql, int64_t project_id, cons
 /* Also finds one in the trash. */
 MUST_CHECK enum rc db_checkpoint_by_tag(struct sql *sql, int64_t run_id, const char *tag, struct checkpoint *out,
                                         struct err *err);
-/* Everything at a step, in any state, last first. `attempt_id` 0 is every attempt. */
+/* What the run's newest life resumes from, until it has saved. */
+MUST_CHECK enum rc db_checkpoint_awaited(struct sql *sql, int64_t run_id, struct checkpoint *out, struct err *err);
+/* By the clock, and not counting appends or extras. A visitor's only if there is no other. */
+MUST_CHECK enum rc db_checkpoint_last_saved(struct sql *sql, int64_t run_id, struct checkpoint *out, struct err *err);
+/* The extras at a step, or else everything but those; in any state, last first, and visitors' after the others.
+ * `attempt_id` 0 is every attempt. */
 MUST_CHECK enum rc db_checkpoints_at_step(struct sql *sql, int64_t run_id, int64_t attempt_id, int64_t step,
-                                          struct checkpoints *out, struct err *err);
+                                          bool extras, struct checkpoints *out, struct err *err);
 MUST_CHECK enum rc db_checkpoints_page(struct sql *sql, int64_t run_id, const struct checkpoint_listing *listing,
                                        struct checkpoints *out, struct err *err);
 
@@ -27,6 +32,10 @@ struct checkpoint_choice {
 
 /* The first choice first. */
 MUST_CHECK enum rc db_checkpoints_choose(struct sql *sql, const struct checkpoint_choice *choice,
+                                         struct checkpoints *out, struct err *err);
+/* Those that would be current if these were the reaches of the run's attempts: last first, and visitors' after the
+ * rest. */
+MUST_CHECK enum rc db_checkpoints_within(struct sql *sql, int64_t run_id, struct reaches reaches, int64_t limit,
                                          struct checkpoints *out, struct err *err);
 /* A project's healthy contenders for `best` that have a finite value, best first; ties go to the later save. */
 MUST_CHECK enum rc db_checkpoints_rank(struct sql *sql, int64_t project_id, const struct best_rule *rule,

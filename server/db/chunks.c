@@ -31,6 +31,7 @@ static enum rc query_heads(struct sql *sql, const char *text, struct args args, 
         chunk->min = read_point(&rows);
         chunk->max = read_point(&rows);
         chunk->odd = read_point(&rows);
+        chunk->stretch = (size_t)row_int(&rows);
     }
     return RC_OK;
 }
@@ -48,12 +49,12 @@ enum rc db_chunks_within(struct sql *sql, int64_t curve_id, struct stretches str
         tos[i] = stretches.items[i].to;
     }
     return query_heads(sql,
-                       "SELECT k.* FROM unnest($2::int8[], $3::int8[], $4::int8[]) WITH ORDINALITY"
+                       "SELECT k.*, s.place - 1 FROM unnest($2::int8[], $3::int8[], $4::int8[]) WITH ORDINALITY"
                        " s (attempt, low, high, place) CROSS JOIN LATERAL (SELECT " HEAD_COLUMNS " FROM curve_chunks"
                        " WHERE curve_id = $1 AND attempt_id = s.attempt AND last_step >= s.low"
                        " AND first_step BETWEEN coalesce((SELECT max(first_step) FROM curve_chunks"
                        " WHERE curve_id = $1 AND attempt_id = s.attempt AND first_step <= s.low), 0) AND s.high"
-                       " ORDER BY first_step LIMIT $5) k ORDER BY s.place, k.first_step LIMIT $5",
+                       " ORDER BY first_step LIMIT $5) k ORDER BY greatest(k.first_step, s.low) LIMIT $5",
                        ARGS(curve_id, arg_ints(attempts, count), arg_ints(froms, count), arg_ints(tos, count), limit),
                        out, err);
 }
@@ -73,7 +74,7 @@ enum rc db_chunks_around(struct sql *sql, int64_t attempt_id, const struct curve
     }
     /* clang-format off */
     return query_heads(sql,
-        "SELECT k.* FROM unnest((SELECT $2::int8[]), $3::int8[], $4::int8[])"
+        "SELECT k.*, r.place - 1 FROM unnest((SELECT $2::int8[]), $3::int8[], $4::int8[])"
         " WITH ORDINALITY r (curve, low, high, place) CROSS JOIN LATERAL ("
         "  (" HEADS_OF_RANGE " AND first_step <= r.low ORDER BY first_step DESC LIMIT 2) UNION ALL"
         "  (" HEADS_OF_RANGE " AND first_step > r.low AND first_step <= r.high OFFSET 0) UNION ALL"

@@ -4,7 +4,7 @@
 #include "server/db/db.h"
 #include "server/model/curves.h"
 
-/* For reading: up to `limit` chunks of a curve that reach into `stretches`, in the order of those and then by step. */
+/* For reading: up to `limit` chunks of a curve that reach into `stretches`, by the step at which they enter theirs. */
 MUST_CHECK enum rc db_chunks_within(struct sql *sql, int64_t curve_id, struct stretches stretches, int64_t limit,
                                     struct chunks *out, struct err *err);
 

@@ -6,7 +6,7 @@
 #include "server/model/registry.h"
 
 /* Of the row `checkpoints c`: the points at its step are its own. */
-#define HOLDS_ITS_STEP "c.state <> 'draft' AND c.placed"
+#define HOLDS_ITS_STEP "c.state <> 'draft' AND c.placed AND c.kind <> 'extra'"
 
 /* The steps of a stretch that have a checkpoint or a score, ascending. */
 MUST_CHECK enum rc db_steps_with_checkpoints(struct sql *sql, struct stretch stretch, const int64_t **out,

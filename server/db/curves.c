@@ -101,10 +101,21 @@ enum rc db_curves_page(struct sql *sql, int64_t run_id, int64_t attempt_id, cons
                         ARGS(run_id, attempt_id, after ? after : "", limit), out, err);
 }
 
-enum rc db_curves_reaching(struct sql *sql, int64_t run_id, int64_t step, struct curves *out, struct err *err)
+enum rc db_curves_reaching(struct sql *sql, int64_t run_id, struct stretches stretches, struct curves *out,
+                           struct err *err)
 {
-    return query_curves(sql, "SELECT " CURVE_COLUMNS " FROM curves v WHERE v.run_id = $1 AND v.last_step >= $2",
-                        ARGS(run_id, step), out, err);
+    int64_t *attempts = ARENA_NEW(sql->arena, int64_t, stretches.count);
+    int64_t *froms = ARENA_NEW(sql->arena, int64_t, stretches.count);
+    for (size_t i = 0; i < stretches.count; i++) {
+        attempts[i] = stretches.items[i].attempt_id;
+        froms[i] = stretches.items[i].from;
+    }
+    return query_curves(sql,
+                        "SELECT " CURVE_COLUMNS " FROM curves v WHERE v.run_id = $1 AND EXISTS (SELECT"
+                        " FROM unnest($2::int8[], $3::int8[]) s (attempt, low) WHERE s.low <= (SELECT last_step"
+                        " FROM curve_chunks WHERE curve_id = v.id AND attempt_id = s.attempt"
+                        " ORDER BY first_step DESC LIMIT 1) OFFSET 0)",
+                        ARGS(run_id, arg_ints(attempts, stretches.count), arg_ints(froms, stretches.count)), out, err);
 }
 
 #define CURVES_OF_RUNS(condition)                                                                                      \
@@ -120,80 +131,4 @@ enum rc db_curves_of_runs(struct sql *sql, const int64_t *run_ids, size_t run_co
     return query_curves(sql, CURVES_OF_RUNS(" AND name = ANY ($3::text[])"),
                         ARGS(arg_ints(run_ids, run_count), names->count, arg_texts(names->items, names->count)), out,
                         err);
-}
-
-enum rc db_spans(struct sql *sql, int64_t run_id, struct spans *out, struct err *err)
-{
-    struct rows rows;
-    if (sql_query(sql,
-                  "SELECT s.attempt_id, (SELECT name FROM attempts WHERE id = s.attempt_id), s.first_step, s.last_step,"
-                  " coalesce(s.hidden_from, -1) FROM curve_spans s WHERE s.run_id = $1 ORDER BY s.attempt_id",
-                  ARGS(run_id), &rows, err))
-        return err->code;
-    *out = (struct spans){ ARENA_NEW(sql->arena, struct span, rows.count), rows.count };
-    for (struct span *span = out->items; rows_next(&rows); span++) {
-        span->attempt_id = row_int(&rows);
-        span->attempt = row_text(&rows);
-        span->first_step = row_int(&rows);
-        span->last_step = row_int(&rows);
-        span->hidden_from = row_int(&rows);
-    }
-    return RC_OK;
-}
-
-enum rc db_spans_last_steps(struct sql *sql, const int64_t *run_ids, size_t run_count, const int64_t **out,
-                            struct err *err)
-{
-    struct rows rows;
-    if (sql_query(sql,
-                  "SELECT coalesce((SELECT last_step FROM curve_spans WHERE run_id = r.id ORDER BY attempt_id DESC"
-                  " LIMIT 1), -1) FROM unnest($1::int8[]) WITH ORDINALITY r (id, place) ORDER BY r.place",
-                  ARGS(arg_ints(run_ids, run_count)), &rows, err))
-        return err->code;
-    int64_t *steps = ARENA_NEW(sql->arena, int64_t, run_count);
-    for (size_t i = 0; rows_next(&rows); i++)
-        steps[i] = row_int(&rows);
-    *out = steps;
-    return RC_OK;
-}
-
-/* Brings hidden_from up to date after an attempt's first step moved. */
-static enum rc settle_spans(struct sql *sql, int64_t run_id, int64_t attempt_id, struct widened *widened,
-                            struct err *err)
-{
-    struct rows rows;
-    if (sql_query(sql,
-                  "UPDATE curve_spans s SET hidden_from = later.first_step FROM (SELECT attempt_id, min(first_step)"
-                  " OVER (ORDER BY attempt_id DESC ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS first_step"
-                  " FROM curve_spans WHERE run_id = $1) later WHERE s.run_id = $1 AND s.attempt_id = later.attempt_id"
-                  " AND s.hidden_from IS DISTINCT FROM later.first_step"
-                  " RETURNING s.attempt_id, s.hidden_from, s.last_step",
-                  ARGS(run_id), &rows, err))
-        return err->code;
-    while (rows_next(&rows)) {
-        bool is_own = row_int(&rows) == attempt_id;
-        int64_t hidden_from = row_int(&rows);
-        int64_t last_step = row_int(&rows);
-        if (is_own)
-            widened->hidden_from = hidden_from;
-        else if (hidden_from <= last_step)
-            widened->rewound_to = hidden_from; /* the same for every older attempt: this one's first step */
-    }
-    return RC_OK;
-}
-
-enum rc db_span_widen(struct sql *sql, int64_t run_id, struct stretch stretch, struct widened *out, struct err *err)
-{
-    /* The subquery in RETURNING sees the row as it was before the statement. */
-    struct rows rows;
-    if (sql_query(sql,
-                  "INSERT INTO curve_spans AS s (attempt_id, run_id, first_step, last_step) VALUES ($1, $2, $3, $4)"
-                  " ON CONFLICT (attempt_id) DO UPDATE SET first_step = least(s.first_step, $3),"
-                  " last_step = greatest(s.last_step, $4) RETURNING coalesce(s.hidden_from, -1),"
-                  " s.first_step IS DISTINCT FROM (SELECT first_step FROM curve_spans WHERE attempt_id = $1)",
-                  ARGS(stretch.attempt_id, run_id, stretch.from, stretch.to), &rows, err))
-        return err->code;
-    rows_next(&rows);
-    *out = (struct widened){ .hidden_from = row_int(&rows), .rewound_to = NO_STEP };
-    return row_bool(&rows) ? settle_spans(sql, run_id, stretch.attempt_id, out, err) : RC_OK;
 }

@@ -31,7 +31,8 @@ static enum rc query_first(struct sql *sql, const char *text, struct args args, 
 }
 
 #define CANDIDATES                                                                                                     \
-    SELECT_JUDGED " WHERE c.run_id = $1 AND (c.attempt_id, c.step) <= ($2, $3) AND " SQL_FOR_BEST " AND " SQL_HEALTHY
+    SELECT_JUDGED " WHERE c.run_id = $1 AND (c.attempt_id, c.step) <= ($2, $3) AND " SQL_FOR_BEST " AND " SQL_HEALTHY  \
+                  " AND NOT " CHECKPOINT_IS_PASSED_OVER
 
 /* A loss that is not finite raises the level, as in checkpoint_standing. The index holds the stored level, so the
  * usual case is asked first, and alone. */
@@ -63,7 +64,9 @@ enum rc db_judged_in_doubt(struct sql *sql, int64_t run_id, struct judged_list *
 
 enum rc db_judged_after(struct sql *sql, int64_t attempt_id, int64_t step, struct judged_list *out, struct err *err)
 {
-    return query_list(sql, SELECT_JUDGED " WHERE c.attempt_id = $1 AND c.step > $2 AND c.state = 'complete'",
+    return query_list(sql,
+                      SELECT_JUDGED " WHERE c.attempt_id = $1 AND c.step > $2 AND c.state = 'complete'"
+                                    " AND c.kind <> 'extra'",
                       ARGS(attempt_id, step), out, err);
 }
 

@@ -7,26 +7,40 @@
 #define UTC(time) "to_char(" time " AT TIME ZONE 'UTC', 'YYYY-MM-DD\"T\"HH24:MI:SS.US\"Z\"')"
 #define SETTINGS(t) t ".config, " t ".notes, " t ".status, " t ".best, " t ".keep, " t ".allow_nan"
 #define AS_ARRAY(rows) "(SELECT coalesce(array_to_json(array_agg(item)), '[]') FROM (" rows ") item)"
-#define AS_OBJECT(row) "SELECT row_to_json(manifest) FROM (" row ") manifest"
+
+/* A member that a later release added comes last, and only where it says something, so that the manifests of earlier
+ * releases stay as they are. */
+#define WITH_MORE(more, row) "SELECT left(row_to_json(manifest)::text, -1)" more " || '}' FROM (" row ") manifest"
+#define MORE(name, value) " || coalesce(',\"" name "\":' || (" value "), '')"
+
+#define PROJECT_ROW "FROM projects p WHERE p.name = $1"
+#define RUN_ROW                                                                                                        \
+    "FROM projects p JOIN runs r ON r.project_id = p.id"                                                               \
+    " WHERE p.name = split_part($1, '/', 1) AND r.name = split_part($1, '/', 2)"
 
 /* clang-format off */
-static const char PROJECT_TEXT[] = AS_OBJECT(
+static const char PROJECT_TEXT[] = WITH_MORE(
+    MORE("stall_after_s", "SELECT p.stall_after_s " PROJECT_ROW),
     "SELECT p.name AS project, " SETTINGS("p") ", p.quota_bytes, p.quota_ceiling_bytes, "
-    UTC("p.created_at") " AS created_at FROM projects p WHERE p.name = $1");
+    UTC("p.created_at") " AS created_at " PROJECT_ROW);
 
-static const char RUN_TEXT[] = AS_OBJECT(
+static const char RUN_TEXT[] = WITH_MORE(
+    MORE("stall_after_s", "SELECT r.stall_after_s " RUN_ROW)
+    MORE("attempt_marks", "SELECT array_to_json(array_agg(item)) FROM (SELECT a.name, a.aside, a.took_over, a.gave_back,"
+         " a.ended, (SELECT name FROM attempts WHERE id = a.beside_id) AS beside FROM attempts a"
+         " WHERE a.run_id = (SELECT r.id " RUN_ROW ") AND (a.aside OR a.took_over OR a.gave_back"
+         " OR a.ended IS NOT NULL OR a.beside_id IS NOT NULL) ORDER BY a.id) item"),
     "SELECT p.name AS project, r.name AS run, " SETTINGS("r") ", " UTC("r.created_at") " AS created_at, "
     UTC("r.trashed_at") " AS trashed_at, "
     AS_ARRAY("SELECT a.name, a.id AS number, a.declared, a.resume_ref, a.resume_id,"
              " (SELECT name FROM attempts WHERE id = a.resume_attempt_id) AS resume_attempt, a.resume_step, a.saved, "
-             UTC("a.opened_at") " AS opened_at FROM attempts a WHERE a.run_id = r.id ORDER BY a.id") " AS attempts"
-    " FROM projects p JOIN runs r ON r.project_id = p.id"
-    " WHERE p.name = split_part($1, '/', 1) AND r.name = split_part($1, '/', 2)");
+             UTC("a.opened_at") " AS opened_at FROM attempts a WHERE a.run_id = r.id ORDER BY a.id") " AS attempts "
+    RUN_ROW);
 
-/* `judged` comes last, and only where there is a shape, so that the manifests of earlier releases stay as they are. */
-static const char CHECKPOINT_TEXT[] =
-    "SELECT left(row_to_json(manifest)::text, -1) || coalesce((SELECT ',\"judged\":' || row_to_json(judged) FROM ("
-    "SELECT doubts, doubt_level, shape FROM checkpoints WHERE id = $1 AND shape IS NOT NULL) judged), '') || '}' FROM ("
+static const char CHECKPOINT_TEXT[] = WITH_MORE(
+    MORE("judged", "SELECT row_to_json(judged) FROM (SELECT doubts, doubt_level, shape FROM checkpoints"
+         " WHERE id = $1 AND shape IS NOT NULL) judged")
+    MORE("visitor", "SELECT 'true'::text FROM checkpoints WHERE id = $1 AND visitor"),
     "SELECT c.id, p.name AS project, r.name AS run, a.name AS attempt, a.id AS attempt_number, c.step,"
     " c.pk AS number, c.root_pk AS root_number, c.state, c.kind, c.placed, c.abandoned, c.restored, c.nan,"
     " c.expected_files, c.world_size, c.replaces, c.saved_by, " UTC("c.created_at") " AS created_at, "
@@ -36,7 +50,7 @@ static const char CHECKPOINT_TEXT[] =
     AS_ARRAY("SELECT f.path, b.size, encode(b.sha256, 'hex') AS sha256, f.checked FROM files f"
              " JOIN blobs b ON b.id = f.blob_id WHERE f.checkpoint_pk = c.pk ORDER BY f.path") " AS files"
     " FROM checkpoints c JOIN attempts a ON a.id = c.attempt_id JOIN runs r ON r.id = c.run_id"
-    " JOIN projects p ON p.id = r.project_id WHERE c.id = $1) manifest";
+    " JOIN projects p ON p.id = r.project_id WHERE c.id = $1");
 /* clang-format on */
 
 #define ADOPTED "(SELECT gc_off_reason IS NULL FROM registry)"

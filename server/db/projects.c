@@ -12,6 +12,7 @@ void db_read_settings(struct rows *rows, struct run_settings *out)
     bool unset = row_is_null(rows);
     bool allow_nan = row_bool(rows);
     out->allow_nan = unset ? NULL : json_boolean(allow_nan);
+    out->stall_after_s = row_json(rows);
 }
 
 void db_read_project(struct rows *rows, struct project *out)
@@ -64,9 +65,9 @@ enum rc db_project_update(struct sql *sql, const struct project *project, struct
     return sql_run(sql,
                    "UPDATE projects SET config = $2, notes = $3, status = $4, best = $5, keep = $6,"
                    " allow_nan = $7::text::bool, quota_bytes = nullif($8::int8, -1),"
-                   " quota_ceiling_bytes = nullif($9::int8, -1) WHERE id = $1",
+                   " quota_ceiling_bytes = nullif($9::int8, -1), stall_after_s = $10 WHERE id = $1",
                    ARGS(project->id, set->config, set->notes, set->status, set->best, set->keep, set->allow_nan,
-                        project->quota_bytes, project->quota_ceiling_bytes),
+                        project->quota_bytes, project->quota_ceiling_bytes, set->stall_after_s),
                    err);
 }
 

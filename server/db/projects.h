@@ -7,7 +7,8 @@
 
 struct rows;
 
-#define SETTINGS_COLUMNS(t) t ".config, " t ".notes, " t ".status, " t ".best, " t ".keep, " t ".allow_nan"
+#define SETTINGS_COLUMNS(t)                                                                                            \
+    t ".config, " t ".notes, " t ".status, " t ".best, " t ".keep, " t ".allow_nan, " t ".stall_after_s"
 /* What db_read_project reads, from `projects p`. */
 #define PROJECT_COLUMNS                                                                                                \
     "p.id, p.name, " SETTINGS_COLUMNS("p") ", coalesce(p.quota_bytes, -1),"                                            \

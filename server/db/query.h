@@ -84,8 +84,9 @@ struct arg arg_same(struct arg arg);
 #define ARGS_12(a, ...) ARG(a), ARGS_11(__VA_ARGS__)
 #define ARGS_13(a, ...) ARG(a), ARGS_12(__VA_ARGS__)
 #define ARGS_14(a, ...) ARG(a), ARGS_13(__VA_ARGS__)
-#define ARGS_PICK(a, b, c, d, e, f, g, h, i, j, k, l, m, n, count, ...) count
-#define ARGS_COUNT(...) ARGS_PICK(__VA_ARGS__, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0)
+#define ARGS_15(a, ...) ARG(a), ARGS_14(__VA_ARGS__)
+#define ARGS_PICK(a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, count, ...) count
+#define ARGS_COUNT(...) ARGS_PICK(__VA_ARGS__, 15, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0)
 #define ARGS_PASTE(count) ARGS_##count
 #define ARGS_EACH(count) ARGS_PASTE(count)
 #define ARGS(...)                                                                                                      \

@@ -3,8 +3,8 @@
 
 #include "server/db/query.h"
 
-#define SETTING_NAMES "config, notes, status, best, keep, allow_nan"
-#define SETTING_TYPES "config json, notes text, status text, best json, keep json, allow_nan bool"
+#define SETTING_NAMES "config, notes, status, best, keep, allow_nan, stall_after_s"
+#define SETTING_TYPES "config json, notes text, status text, best json, keep json, allow_nan bool, stall_after_s json"
 #define NAMES "json_to_record($1::json) m (project text, run text, created_at timestamptz)"
 #define NEXT(table, column) "nextval(pg_get_serial_sequence('" table "', '" column "'))"
 /* Keeps a sequence ahead of the numbers that were given by hand. */
@@ -42,7 +42,7 @@ enum rc db_rebuild_project(struct sql *sql, const char *text, struct err *err)
         " ON CONFLICT (name) DO UPDATE SET config = excluded.config, notes = excluded.notes,"
         " status = excluded.status, best = excluded.best, keep = excluded.keep, allow_nan = excluded.allow_nan,"
         " quota_bytes = excluded.quota_bytes, quota_ceiling_bytes = excluded.quota_ceiling_bytes,"
-        " created_at = excluded.created_at",
+        " stall_after_s = excluded.stall_after_s, created_at = excluded.created_at",
         ARGS(text), err);
 }
 
@@ -82,6 +82,14 @@ static const char UPDATE_ATTEMPT[] =
     " FROM json_to_record($1::json) m (name text, declared bool, resume_ref text, resume_id text, resume_attempt text,"
     " resume_step int8, saved bool, opened_at timestamptz) WHERE a.run_id = $2 AND a.name = m.name";
 
+static const char MARK_ATTEMPTS[] =
+    "UPDATE attempts a SET (aside, took_over, gave_back, ended, beside_id) = (SELECT coalesce(m.aside, false),"
+    " coalesce(m.took_over, false), coalesce(m.gave_back, false), m.ended,"
+    " (SELECT id FROM attempts WHERE run_id = $2 AND name = m.beside)) FROM attempts own"
+    " LEFT JOIN json_to_recordset(coalesce($1::json -> 'attempt_marks', '[]'))"
+    " m (name text, aside bool, took_over bool, gave_back bool, ended text, beside text) ON m.name = own.name"
+    " WHERE own.run_id = $2 AND a.id = own.id";
+
 enum rc db_rebuild_run(struct sql *sql, const char *text, struct err *err)
 {
     struct run run = { 0 };
@@ -100,7 +108,9 @@ enum rc db_rebuild_run(struct sql *sql, const char *text, struct err *err)
             sql_run(sql, UPDATE_ATTEMPT, ARGS(attempt, run.id), err))
             return err->code;
     }
-    return RC_OK;
+    if (sql_run(sql, MARK_ATTEMPTS, ARGS(text, run.id), err))
+        return err->code;
+    return sql_run(sql, "INSERT INTO unsettled_runs VALUES ($1) ON CONFLICT DO NOTHING", ARGS(run.id), err);
 }
 
 #define FILES "json_to_recordset($1::json -> 'files') f (path text, size int8, sha256 text, checked bool)"
@@ -176,8 +186,8 @@ static const char SET_STATE[] =
     "UPDATE checkpoints SET placed = false, (" STATE_NAMES ") = (SELECT * FROM json_to_record($1::json) m (state text,"
     " abandoned bool, restored bool, nan bool, sent_tags text[], meta json, found json, trashed_at timestamptz,"
     " trash_cause text)), (doubts, doubt_level, shape) = (SELECT doubts, coalesce(doubt_level, 0), shape"
-    " FROM json_to_record(coalesce($1::json -> 'judged', '{}')) j (doubts json, doubt_level int2, shape json))"
-    " WHERE pk = $2 RETURNING attempt_id, step";
+    " FROM json_to_record(coalesce($1::json -> 'judged', '{}')) j (doubts json, doubt_level int2, shape json)),"
+    " visitor = $1::json -> 'visitor' IS NOT NULL WHERE pk = $2 RETURNING attempt_id, step";
 
 static const char SET_METRICS[] =
     "INSERT INTO checkpoint_metrics (checkpoint_pk, name, value, origin, project_id, run_id)"
@@ -187,7 +197,7 @@ static const char SET_METRICS[] =
 
 #define IN_THE_WAY                                                                                                     \
     "other.attempt_id = c.attempt_id AND other.step = c.step AND other.state = 'complete' AND other.placed"            \
-    " AND c.state = 'complete'"
+    " AND c.state = 'complete' AND 'extra' NOT IN (c.kind, other.kind)"
 #define IS_OLDER "(other.created_at, other.pk) < (c.created_at, c.pk)"
 #define WANTS_PLACE "c.pk = $2 AND ($1::json ->> 'placed')::bool"
 #define WANTED_TAGS "json_array_elements_text($1::json -> 'tags')"

@@ -11,7 +11,7 @@
 /* Both follow a subquery `r` of runs. */
 #define LATEST_OF_RUN "SELECT c.id, c.step" LATEST_CONTENDERS("r.id", SQL_HEALTHY) " LIMIT 1"
 #define SUMMARY_JOINS " JOIN projects p ON p.id = r.project_id LEFT JOIN LATERAL (" LATEST_OF_RUN ") latest ON true"
-#define SUMMARY_COLUMNS RUN_COLUMNS ", latest.id, latest.step"
+#define SUMMARY_COLUMNS RUN_COLUMNS ", latest.id, latest.step, (SELECT activity FROM run_jobs WHERE run_id = r.id)"
 
 static void read_run(struct rows *rows, struct run *out)
 {
@@ -65,10 +65,12 @@ enum rc db_run_create(struct sql *sql, int64_t project_id, const char *name, str
 
 enum rc db_run_update(struct sql *sql, int64_t run_id, const struct run_settings *own, struct err *err)
 {
-    return sql_run(sql,
-                   "UPDATE runs SET config = $2, notes = $3, status = $4, best = $5, keep = $6,"
-                   " allow_nan = $7::text::bool, updated_at = now() WHERE id = $1",
-                   ARGS(run_id, own->config, own->notes, own->status, own->best, own->keep, own->allow_nan), err);
+    return sql_run(
+        sql,
+        "UPDATE runs SET config = $2, notes = $3, status = $4, best = $5, keep = $6,"
+        " allow_nan = $7::text::bool, stall_after_s = $8, updated_at = now() WHERE id = $1",
+        ARGS(run_id, own->config, own->notes, own->status, own->best, own->keep, own->allow_nan, own->stall_after_s),
+        err);
 }
 
 enum rc db_run_touch(struct sql *sql, int64_t run_id, struct err *err)
@@ -84,6 +86,7 @@ static void read_summaries(struct rows *rows, struct run_summary **out, size_t *
         read_run(rows, &summary->run);
         summary->latest_id = row_text(rows);
         summary->latest_step = row_int(rows);
+        summary->activity = row_text(rows);
     }
 }
 
@@ -152,4 +155,27 @@ enum rc db_runs_by_id(struct sql *sql, const int64_t *ids, size_t count, struct 
         return err->code;
     read_summaries(&rows, out, out_count);
     return RC_OK;
+}
+
+enum rc db_run_names(struct sql *sql, const char *text, struct args args, struct run_names *out, struct err *err)
+{
+    struct rows rows;
+    if (sql_query(sql, text, args, &rows, err))
+        return err->code;
+    *out = (struct run_names){ ARENA_NEW(sql->arena, struct run_name, rows.count), rows.count };
+    for (struct run_name *name = out->items; rows_next(&rows); name++) {
+        name->project = row_text(&rows);
+        name->run = row_text(&rows);
+    }
+    return RC_OK;
+}
+
+enum rc db_runs_unsettled(struct sql *sql, struct run_names *out, struct err *err)
+{
+    return db_run_names(sql, NAMES_OF_RUNS("SELECT run_id FROM unsettled_runs"), NO_ARGS, out, err);
+}
+
+enum rc db_run_mark_settled(struct sql *sql, int64_t run_id, struct err *err)
+{
+    return sql_run(sql, "DELETE FROM unsettled_runs WHERE run_id = $1", ARGS(run_id), err);
 }

@@ -13,6 +13,13 @@
 /* A condition on the nearest `project_id`, given `all_projects` as $1 and `project_ids` as $2. */
 const char *db_in_listed_projects(const struct run_listing *listing);
 
+/* For the query files: the statement for db_run_names, from one that selects ids. */
+#define NAMES_OF_RUNS(ids)                                                                                             \
+    "SELECT p.name, r.name FROM runs r JOIN projects p ON p.id = r.project_id WHERE r.id IN (" ids ")"
+struct args;
+MUST_CHECK enum rc db_run_names(struct sql *sql, const char *text, struct args args, struct run_names *out,
+                                struct err *err);
+
 /* `out->id` is 0 if there is none, and `out->project.id` too if the project is absent. */
 MUST_CHECK enum rc db_run_find(struct sql *sql, const struct permit *permit, const char *name, struct run *out,
                                struct err *err);
@@ -28,3 +35,7 @@ MUST_CHECK enum rc db_runs_page(struct sql *sql, const struct run_listing *listi
                                 size_t *out_count, struct err *err);
 MUST_CHECK enum rc db_runs_by_id(struct sql *sql, const int64_t *ids, size_t count, struct run_summary **out,
                                  size_t *out_count, struct err *err);
+
+/* Those in which what is live was last worked out by an earlier release, or before a rebuild. */
+MUST_CHECK enum rc db_runs_unsettled(struct sql *sql, struct run_names *out, struct err *err);
+MUST_CHECK enum rc db_run_mark_settled(struct sql *sql, int64_t run_id, struct err *err);

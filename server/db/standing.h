@@ -20,6 +20,11 @@
     " WHERE f.checkpoint_pk = c.pk AND f.blob_id = ANY (ARRAY(SELECT id FROM blobs WHERE damaged_at IS NOT NULL))"     \
     " LIMIT 1) IS NOT NULL ELSE false END)"
 
+/* It is a visitor's, and the run has a current checkpoint that is not. */
+#define CHECKPOINT_IS_PASSED_OVER                                                                                      \
+    "(CASE WHEN c.visitor THEN EXISTS (SELECT FROM checkpoints o WHERE o.run_id = c.run_id AND o.state = 'complete'"   \
+    " AND o.placed AND o.kind <> 'extra' AND NOT o.abandoned AND NOT o.visitor OFFSET 0) ELSE false END)"
+
 /* As checkpoint_bad_loss has it. */
 #define LOSS_IS_NOT_FINITE                                                                                             \
     "EXISTS (SELECT FROM checkpoint_metrics m WHERE m.checkpoint_pk = c.pk"                                            \
@@ -31,3 +36,13 @@
 #define LATEST_CONTENDERS(run_id, condition)                                                                           \
     " FROM checkpoints c WHERE c.run_id = " run_id " AND " SQL_FOR_LATEST " AND " condition                            \
     " ORDER BY " CHECKPOINT_ORDER_DESC
+
+/* Of the row `attempts a`, as struct attempt has them. */
+#define ATTEMPT_LEADS "(a.saved AND NOT a.aside)"
+#define ATTEMPT_IS_SIDE "(NOT a.declared AND NOT " ATTEMPT_LEADS " AND (a.saved OR a.beside_id IS NOT NULL))"
+/* It was opened with no `from`, and has saved nothing that counts: it may turn out to be a look. */
+#define ATTEMPT_IS_UNPROVEN "(a.declared AND a.resume_ref IS NULL AND NOT " ATTEMPT_LEADS ")"
+/* The id of the checkpoint that a run's newest life is about to load, if it has not saved yet; else NULL. */
+#define AWAITED_RESUME_ID(run_id)                                                                                      \
+    "(SELECT CASE WHEN NOT " ATTEMPT_LEADS " THEN resume_id END FROM attempts a WHERE a.run_id = " run_id              \
+    " AND (" ATTEMPT_LEADS " OR a.declared AND NOT a.gave_back) ORDER BY a.id DESC LIMIT 1)"

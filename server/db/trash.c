@@ -1,6 +1,7 @@
 #include "server/db/trash.h"
 
 #include "server/db/query.h"
+#include "server/db/standing.h"
 
 /* $1 is the trash TTL, $2 the draft TTL and $3 whether space is short. */
 #define AGO(ttl) "clock_timestamp() - " ttl "::int8 * interval '1 millisecond'"
@@ -14,8 +15,7 @@
     " AND (c.trash_cause = 'deleted' OR (NOT EXISTS (SELECT FROM leases l JOIN checkpoints held"                       \
     "   ON held.pk = l.checkpoint_pk WHERE held.attempt_id = c.attempt_id AND held.step = c.step"                      \
     "   AND l.expires_at > now())"                                                                                     \
-    "  AND c.id IS DISTINCT FROM (SELECT CASE WHEN NOT saved THEN resume_id END FROM attempts"                         \
-    "   WHERE run_id = c.run_id ORDER BY id DESC LIMIT 1)))"
+    "  AND c.id IS DISTINCT FROM " AWAITED_RESUME_ID("c.run_id") "))"
 #define RUN_IS_LIVE "(SELECT trashed_at IS NULL FROM runs WHERE id = c.run_id)"
 
 enum rc db_checkpoint_trash(struct sql *sql, int64_t pk, const char *cause, struct err *err)
@@ -74,5 +74,10 @@ enum rc db_run_expire(struct sql *sql, int64_t run_id, const struct expiry *expi
     out->runs = row_int(&rows);
     out->checkpoints = row_int(&rows);
     out->drafts = row_int(&rows);
-    return out->runs && !dry_run ? sql_run(sql, "DELETE FROM runs WHERE id = $1", ARGS(run_id), err) : RC_OK;
+    if (!out->runs || dry_run)
+        return RC_OK;
+    return sql_run(sql,
+                   "WITH gone AS (DELETE FROM runs WHERE id = $1 RETURNING project_id, name) DELETE FROM alerts"
+                   " WHERE (project, run) = (SELECT p.name, gone.name FROM gone JOIN projects p ON p.id = project_id)",
+                   ARGS(run_id), err);
 }

@@ -81,6 +81,8 @@ void exchange_fail(struct exchange *exchange)
     if (!shown.hint[0])
         add_general_hint(req, &shown);
 
+    if (req->route && req->route->failed)
+        req->route->failed(req, &shown);
     exchange->reply = (struct reply){ 0 };
     if (exchange->entry && exchange->entry->table->render_error)
         exchange->entry->table->render_error(req, &shown);

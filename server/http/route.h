@@ -33,6 +33,8 @@ struct route {
     enum rc (*chunk)(struct request *req, const void *bytes, size_t length, struct err *err);
     /* Runs once the whole body has arrived, and never for a cut one. Replies, or fails. */
     enum rc (*handle)(struct request *req, struct err *err);
+    /* Told of a failure before it is sent, also of one that came before the caller was known. May be NULL. */
+    void (*failed)(struct request *req, const struct err *err);
 
     /* For /openapi.json, which has every /v1 row with a `handle`, and others that have a summary. Schemas are named in
      * server/api/schemas/, and `|` joins choices. */

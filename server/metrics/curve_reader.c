@@ -1,12 +1,12 @@
 #include "server/metrics/curve_reader.h"
 
-#include "server/db/chunks.h"
 #include "server/db/curves.h"
+#include "server/db/spans.h"
 #include "server/metrics/chunking.h"
+#include "server/metrics/curve_pieces.h"
 #include "server/metrics/thinning.h"
 
 enum {
-    CHUNKS_IN_MEMORY = 256,
     MOST_THINNED_POINTS = 100000,
 };
 
@@ -15,7 +15,11 @@ struct curve_reader {
     const struct curve_view *view;
     int64_t curve_id;
     int64_t most_points;
-    int64_t chunks_at_once;
+    size_t chunks_at_once;
+
+    struct arena *home;         /* holds the reader and its stretches */
+    struct stretches stretches; /* found with the first batch */
+    bool has_stretches;
 
     struct arena *arena; /* holds the current batch */
     struct point *batch;
@@ -23,22 +27,6 @@ struct curve_reader {
     size_t at;
     int64_t next_step; /* where the next batch starts; NO_STEP if there is none */
 };
-
-static int64_t min_step(int64_t a, int64_t b)
-{
-    return a < b ? a : b;
-}
-
-void stretches_add(struct arena *arena, struct stretches *stretches, struct stretch stretch, int64_t from, int64_t to)
-{
-    stretch.to = min_step(stretch.to, to);
-    if (stretch.from < from)
-        stretch.from = from;
-    if (stretch.from > stretch.to)
-        return;
-    stretches->items = arena_grow(arena, stretches->items, stretches->count, sizeof stretch);
-    stretches->items[stretches->count++] = stretch;
-}
 
 enum rc curve_view_list(struct sql *sql, const struct curve_view *view, const char *after, int64_t limit,
                         struct curves *out, struct err *err)
@@ -57,81 +45,18 @@ enum rc curve_view_find(struct sql *sql, const struct curve_view *view, const st
     return db_curves_by_name(sql, view->run_id, &distinct, &out->items, err);
 }
 
-/* A chunk, and the part of it that is in view. */
-struct piece {
-    struct chunk *chunk;
-    int64_t from;
-    int64_t to;
-    bool is_whole;
-};
-
-struct pieces {
-    struct piece *items;
-    size_t count;
-};
-
-static enum rc find_pieces(struct sql *sql, int64_t curve_id, struct stretches stretches, int64_t limit,
-                           struct pieces *out, struct err *err)
+static enum rc find_stretches(struct sql *sql, struct arena *arena, const struct curve_view *view, int64_t curve_id,
+                              struct stretches *out, struct err *err)
 {
-    struct chunks chunks;
-    if (db_chunks_within(sql, curve_id, stretches, limit, &chunks, err))
+    struct layers layers = { 0 };
+    *out = (struct stretches){ 0 };
+    if (view->attempt_id)
+        stretches_add(arena, out, (struct stretch){ .attempt_id = view->attempt_id, .to = INT64_MAX }, view->from,
+                      view->to);
+    else if (db_layers(sql, &curve_id, 1, &layers, err))
         return err->code;
-    *out = (struct pieces){ ARENA_NEW(sql->arena, struct piece, chunks.count), chunks.count };
-    const struct stretch *stretch = stretches.items;
-    for (size_t i = 0; i < chunks.count; i++) {
-        struct chunk *chunk = &chunks.items[i];
-        while (stretch->attempt_id != chunk->attempt_id)
-            stretch++;
-        struct piece *piece = &out->items[i];
-        piece->chunk = chunk;
-        piece->from = chunk->first.step < stretch->from ? stretch->from : chunk->first.step;
-        piece->to = min_step(chunk->last.step, stretch->to);
-        piece->is_whole = piece->from == chunk->first.step && piece->to == chunk->last.step;
-    }
-    return RC_OK;
-}
-
-/* Takes a curve by ascending step: as points, or as whole chunks where `takes_whole` (which may be NULL) agrees. */
-struct visitor {
-    bool (*takes_whole)(void *context, const struct chunk *chunk);
-    void (*chunk)(void *context, const struct chunk *chunk);
-    void (*point)(void *context, struct point point);
-    void *context;
-};
-
-static void visit_piece(const struct piece *piece, const struct visitor *visitor)
-{
-    struct chunk *chunk = piece->chunk;
-    if (!chunk->points) {
-        visitor->chunk(visitor->context, chunk);
-        return;
-    }
-    for (size_t i = 0; i < chunk->count; i++)
-        if (chunk->points[i].step >= piece->from && chunk->points[i].step <= piece->to)
-            visitor->point(visitor->context, chunk->points[i]);
-    chunk->points = NULL;
-}
-
-static enum rc visit(const struct sql *sql, struct pieces pieces, const struct visitor *visitor, struct err *err)
-{
-    for (size_t done = 0; done < pieces.count;) {
-        AUTO_ARENA struct arena *scratch = arena_new();
-        struct sql loader = *sql;
-        loader.arena = scratch;
-
-        struct chunk *wanted[CHUNKS_IN_MEMORY];
-        size_t wanted_count = 0;
-        size_t end = done;
-        for (; end < pieces.count && wanted_count < COUNT_OF(wanted); end++) {
-            const struct piece *piece = &pieces.items[end];
-            if (!piece->is_whole || !visitor->takes_whole || !visitor->takes_whole(visitor->context, piece->chunk))
-                wanted[wanted_count++] = piece->chunk;
-        }
-        if (db_chunks_load(&loader, wanted, wanted_count, false, err))
-            return err->code;
-        while (done < end)
-            visit_piece(&pieces.items[done++], visitor);
-    }
+    for (size_t i = 0; i < layers.count; i++)
+        stretches_add(arena, out, layer_shown(&layers.items[i]), view->from, view->to);
     return RC_OK;
 }
 
@@ -156,7 +81,7 @@ static void total_point(void *total, struct point point)
 static enum rc total_of(const struct sql *sql, struct pieces pieces, struct chunk *out, struct err *err)
 {
     *out = chunk_empty();
-    return visit(sql, pieces, &(struct visitor){ always, total_chunk, total_point, out }, err);
+    return pieces_visit(sql, pieces, &(struct visitor){ always, total_chunk, total_point, out }, err);
 }
 
 struct summarising {
@@ -169,8 +94,9 @@ static enum rc summarise(struct sql *sql, void *context, struct err *err)
     const struct summarising *work = context;
     struct pieces pieces;
     struct chunk total;
-    if (find_pieces(sql, work->curve->id, work->view->stretches, INT64_MAX, &pieces, err) ||
-        total_of(sql, pieces, &total, err))
+    struct stretches stretches;
+    if (find_stretches(sql, sql->arena, work->view, work->curve->id, &stretches, err) ||
+        pieces_find(sql, work->curve->id, stretches, &pieces, err) || total_of(sql, pieces, &total, err))
         return err->code;
     work->curve->summary = (struct curve_summary){
         .count = (int64_t)total.count,
@@ -203,23 +129,22 @@ static enum rc read_all_of(struct sql *sql, struct curve_reader *reader, struct 
         room += pieces.items[i].chunk->count;
     reader->batch = ARENA_NEW(reader->arena, struct point, room);
     reader->batch_count = 0;
-    return visit(sql, pieces, &(struct visitor){ .point = keep_point, .context = reader }, err);
+    return pieces_visit(sql, pieces, &(struct visitor){ .point = keep_point, .context = reader }, err);
 }
 
 /* Each batch has a snapshot of its own and goes on by step, so writes in between cannot repeat or reorder points. */
-static enum rc read_next_chunks(struct sql *sql, void *context, struct err *err)
+static enum rc read_next_chunks(struct sql *sql, struct curve_reader *reader, struct err *err)
 {
-    struct curve_reader *reader = context;
     struct stretches rest = { 0 };
-    for (size_t i = 0; i < reader->view->stretches.count; i++)
-        stretches_add(sql->arena, &rest, reader->view->stretches.items[i], reader->next_step, INT64_MAX);
+    for (size_t i = 0; i < reader->stretches.count; i++)
+        stretches_add(sql->arena, &rest, reader->stretches.items[i], reader->next_step, INT64_MAX);
 
     struct pieces pieces;
-    if (find_pieces(sql, reader->curve_id, rest, reader->chunks_at_once, &pieces, err) ||
+    int64_t next_step = NO_STEP;
+    if (pieces_find_first(sql, reader->curve_id, rest, reader->chunks_at_once, &pieces, &next_step, err) ||
         read_all_of(sql, reader, pieces, err))
         return err->code;
-    bool may_go_on = (int64_t)pieces.count == reader->chunks_at_once && pieces.items[pieces.count - 1].to < INT64_MAX;
-    reader->next_step = may_go_on ? pieces.items[pieces.count - 1].to + 1 : NO_STEP;
+    reader->next_step = next_step;
     return RC_OK;
 }
 
@@ -238,13 +163,11 @@ static void thin_point(void *thinner, struct point point)
     thinner_add(thinner, point);
 }
 
-static enum rc read_thinned(struct sql *sql, void *context, struct err *err)
+static enum rc read_thinned(struct sql *sql, struct curve_reader *reader, struct err *err)
 {
-    struct curve_reader *reader = context;
     struct pieces pieces;
     struct chunk total;
-    if (find_pieces(sql, reader->curve_id, reader->view->stretches, INT64_MAX, &pieces, err) ||
-        total_of(sql, pieces, &total, err))
+    if (pieces_find(sql, reader->curve_id, reader->stretches, &pieces, err) || total_of(sql, pieces, &total, err))
         return err->code;
 
     size_t most_points = min_u64((uint64_t)reader->most_points, MOST_THINNED_POINTS);
@@ -258,11 +181,21 @@ static enum rc read_thinned(struct sql *sql, void *context, struct err *err)
 
     struct thinner thinner =
         thinner_new(sql->arena, most_points, total.first.step, total.last.step, total.odd.step != NO_STEP);
-    if (visit(sql, pieces, &(struct visitor){ is_narrow, thin_chunk, thin_point, &thinner }, err))
+    if (pieces_visit(sql, pieces, &(struct visitor){ is_narrow, thin_chunk, thin_point, &thinner }, err))
         return err->code;
     reader->batch = ARENA_NEW(reader->arena, struct point, most_points);
     reader->batch_count = thinner_finish(&thinner, reader->batch);
     return RC_OK;
+}
+
+static enum rc read_batch(struct sql *sql, void *context, struct err *err)
+{
+    struct curve_reader *reader = context;
+    if (!reader->has_stretches &&
+        find_stretches(sql, reader->home, reader->view, reader->curve_id, &reader->stretches, err))
+        return err->code;
+    reader->has_stretches = true;
+    return reader->most_points ? read_thinned(sql, reader, err) : read_next_chunks(sql, reader, err);
 }
 
 static void drop_batch(void *context)
@@ -280,9 +213,10 @@ struct curve_reader *curve_reader_new(struct sql *sql, const struct curve_view *
     *reader = (struct curve_reader){
         .db = sql->db,
         .view = view,
+        .home = sql->arena,
         .curve_id = curve_id,
         .most_points = most_points,
-        .chunks_at_once = (int64_t)max_u64(CHUNKS_IN_MEMORY / readers, 1),
+        .chunks_at_once = max_u64(CHUNKS_IN_MEMORY / readers, 1),
         .next_step = curve_id ? 0 : NO_STEP,
     };
     arena_defer(sql->arena, drop_batch, reader);
@@ -300,7 +234,7 @@ enum rc curve_reader_peek(struct curve_reader *reader, const struct point **out,
         reader->arena = arena_new();
         AUTO_ARENA struct arena *scratch = arena_new();
         struct sql sql = db_sql(reader->db, scratch);
-        if (db_snapshot(&sql, reader->most_points ? read_thinned : read_next_chunks, reader, err))
+        if (db_snapshot(&sql, read_batch, reader, err))
             return err->code;
     }
     *out = &reader->batch[reader->at];

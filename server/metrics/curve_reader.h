@@ -5,16 +5,14 @@
 #include "server/db/db.h"
 #include "server/model/curves.h"
 
-/* The points of a run's curves that are to be read. The registry chooses them. */
+/* The points of a run's curves that are to be read. */
 struct curve_view {
     int64_t run_id;
-    int64_t attempt_id; /* 0: all */
-    struct spans spans;
-    struct stretches stretches; /* by ascending step */
+    int64_t attempt_id; /* 0: the live points of all */
+    int64_t from;
+    int64_t to;
 };
 
-/* Adds the part of `stretch` that lies from step `from` to step `to`, if there is one. */
-void stretches_add(struct arena *arena, struct stretches *stretches, struct stretch stretch, int64_t from, int64_t to);
 /* Up to `limit` curves that have points in the view's attempt, by name, after `after` (NULL: from the start). */
 MUST_CHECK enum rc curve_view_list(struct sql *sql, const struct curve_view *view, const char *after, int64_t limit,
                                    struct curves *out, struct err *err);

@@ -4,6 +4,7 @@
 
 #include "common/clock.h"
 #include "server/db/curves.h"
+#include "server/db/spans.h"
 #include "server/metrics/chunking.h"
 
 enum rc curve_change_name(struct sql *sql, struct curve_change *change, const struct strings *names, int64_t *out_total,
@@ -61,29 +62,88 @@ static bool follow_edit(struct curve_summary *summary, const struct edit *edit)
     return true;
 }
 
-enum rc curve_change_write(struct sql *sql, const struct curve_change *change, int64_t hidden_from,
-                           struct curves *out_stale, struct err *err)
-{
-    if (chunks_edit(sql, change->stretch.attempt_id, change->edits, change->count, err))
-        return err->code;
-    bool *is_stale = ARENA_NEW(sql->arena, bool, change->curves.count);
-    for (const struct edit *edit = change->edits; edit < change->edits + change->count; edit++)
-        if ((hidden_from == NO_STEP || edit->point.step < hidden_from) && !follow_edit(&edit->curve->summary, edit))
-            is_stale[edit->curve - change->curves.items] = true;
+/* How a change bears on one of its curves. */
+struct bearing {
+    int64_t hidden_from;
+    bool is_stale;
+};
 
-    struct curves followed = { .items = ARENA_NEW(sql->arena, struct curve, change->curves.count) };
-    *out_stale = (struct curves){ .items = ARENA_NEW(sql->arena, struct curve, change->curves.count) };
-    for (size_t i = 0; i < change->curves.count; i++) {
-        struct curves *group = is_stale[i] ? out_stale : &followed;
-        group->items[group->count++] = change->curves.items[i];
+/* `layers` are one curve's, with the change stored. */
+static struct bearing bearing_among(struct layers layers, struct stretch changed, bool takes_names)
+{
+    const struct layer *own = NULL;
+    bool meets_another = false;
+    bool hides_another = takes_names;
+    for (const struct layer *layer = layers.items; layer < layers.items + layers.count; layer++) {
+        struct stretch shown = layer_shown(layer);
+        if (shown.attempt_id == changed.attempt_id) {
+            own = layer;
+            continue;
+        }
+        meets_another |= shown.from <= shown.to && shown.from <= changed.to && shown.to >= changed.from;
+        hides_another |= layer->spare;
     }
-    return db_curves_save_summaries(sql, followed, err);
+    if (!own)
+        return (struct bearing){ NO_STEP, true };
+    bool may_be_new = own->points.from >= changed.from && own->points.to <= changed.to;
+    bool shows = own->hidden_from == NO_STEP || changed.from < own->hidden_from;
+    return (struct bearing){ own->hidden_from,
+                             (shows && meets_another) || (may_be_new && hides_another && layers.count > 1) };
 }
 
-enum rc curves_resummarise(struct sql *sql, const struct curve_view *view, struct curves curves, struct err *err)
+static enum rc find_bearings(struct sql *sql, const struct curve_change *change, const struct widened *span,
+                             struct bearing *out, struct err *err)
 {
+    int64_t *ids = ARENA_NEW(sql->arena, int64_t, change->curves.count);
+    struct layers layers = { 0 };
+    for (size_t i = 0; i < change->curves.count; i++) {
+        ids[i] = change->curves.items[i].id;
+        out[i] = (struct bearing){ span->showing.hidden_from, false };
+    }
+    if (!span->crowded)
+        return RC_OK;
+    if (db_layers(sql, ids, change->curves.count, &layers, err))
+        return err->code;
+    for (size_t i = 0, start = 0, end = 0; i < change->curves.count; i++, start = end) {
+        while (end < layers.count && layers.items[end].curve_id == ids[i])
+            end++;
+        out[i] = bearing_among((struct layers){ layers.items + start, end - start }, change->stretch,
+                               span->showing.takes_names);
+    }
+    return RC_OK;
+}
+
+enum rc curve_change_write(struct sql *sql, const struct curve_change *change, const struct widened *span,
+                           struct err *err)
+{
+    struct bearing *bearings = ARENA_NEW(sql->arena, struct bearing, change->curves.count);
+    if (chunks_edit(sql, change->stretch.attempt_id, change->edits, change->count, err) ||
+        find_bearings(sql, change, span, bearings, err))
+        return err->code;
+    for (const struct edit *edit = change->edits; edit < change->edits + change->count; edit++) {
+        struct bearing *bearing = &bearings[edit->curve - change->curves.items];
+        if (bearing->hidden_from == NO_STEP || edit->point.step < bearing->hidden_from)
+            bearing->is_stale |= !follow_edit(&edit->curve->summary, edit);
+    }
+
+    struct curves followed = { .items = ARENA_NEW(sql->arena, struct curve, change->curves.count) };
+    struct curves stale = { .items = ARENA_NEW(sql->arena, struct curve, change->curves.count) };
+    for (size_t i = 0; i < change->curves.count; i++) {
+        struct curves *group = bearings[i].is_stale ? &stale : &followed;
+        group->items[group->count++] = change->curves.items[i];
+    }
+    if (db_curves_save_summaries(sql, followed, err))
+        return err->code;
+    return curves_resummarise(sql, change->run->id, stale, err);
+}
+
+enum rc curves_resummarise(struct sql *sql, int64_t run_id, struct curves curves, struct err *err)
+{
+    const struct curve_view live = { .run_id = run_id, .to = INT64_MAX };
+    if (curves.count == 0)
+        return RC_OK;
     for (size_t i = 0; i < curves.count; i++)
-        if (curve_summarise(sql, view, &curves.items[i], err))
+        if (curve_summarise(sql, &live, &curves.items[i], err))
             return err->code;
     return db_curves_save_summaries(sql, curves, err);
 }

@@ -3,6 +3,7 @@
  * Order: curve_change_name, then the edits, then curve_change_write. The caller says which points are live. */
 #pragma once
 
+#include "server/db/spans.h"
 #include "server/metrics/curve_reader.h"
 #include "server/metrics/metric_rows.h"
 #include "server/model/registry.h"
@@ -21,10 +22,8 @@ MUST_CHECK enum rc curve_change_name(struct sql *sql, struct curve_change *chang
                                      int64_t *out_total, struct err *err);
 /* Makes an edit of each point. The change must have been given the batch's names. */
 void curve_change_add_points(struct arena *arena, struct curve_change *change, const struct point_batch *batch);
-/* Points from `hidden_from` on, unless that is NO_STEP, are stored but not summarised. `out_stale` are the curves whose
- * summaries could not follow the edits, and need curves_resummarise. */
-MUST_CHECK enum rc curve_change_write(struct sql *sql, const struct curve_change *change, int64_t hidden_from,
-                                      struct curves *out_stale, struct err *err);
-/* Reads these curves through the view, and stores their summaries. */
-MUST_CHECK enum rc curves_resummarise(struct sql *sql, const struct curve_view *view, struct curves curves,
+/* Stores the edits, and brings their curves' summaries up to date. `span` is the attempt's, widened for the change. */
+MUST_CHECK enum rc curve_change_write(struct sql *sql, const struct curve_change *change, const struct widened *span,
                                       struct err *err);
+/* Reads the live points of these curves, and stores their summaries. */
+MUST_CHECK enum rc curves_resummarise(struct sql *sql, int64_t run_id, struct curves curves, struct err *err);

@@ -25,6 +25,7 @@ struct chunk {
     struct point max;
     struct point odd;
     struct point *points; /* NULL until loaded */
+    size_t stretch;       /* which of the stretches that it was looked for in holds it */
 };
 
 struct chunks {
@@ -37,6 +38,7 @@ struct stretch {
     int64_t attempt_id;
     int64_t from;
     int64_t to;
+    int64_t rank; /* where stretches that are read together share a step, the lowest wins */
 };
 
 struct stretches {
@@ -65,19 +67,56 @@ struct curves {
     size_t count;
 };
 
+/* Who wins a step that two attempts have a live point at. The numbers are stored. */
+enum span_tier {
+    TIER_BESIDE_JOB, /* the newest first */
+    TIER_DESCENT,    /* the oldest first, as in the next */
+    TIER_REST,
+};
+
+/* How an attempt's points show on the run's curves. */
+struct showing {
+    int64_t hidden_from; /* none shows from this step on; or NO_STEP */
+    enum span_tier tier;
+    bool takes_names; /* it replaces older attempts from its first step on, on its own curves alone */
+    bool spare;       /* it shows only on curves that no other kind of attempt has */
+};
+
 /* The steps at which an attempt has points. */
 struct span {
     int64_t attempt_id;
     const char *attempt;
     int64_t first_step;
     int64_t last_step;
-    int64_t hidden_from; /* later attempts replace it from this step on; or NO_STEP */
+    struct showing showing;
 };
 
 struct spans {
     struct span *items;
     size_t count;
 };
+
+/* What one attempt has of one curve. */
+struct layer {
+    int64_t curve_id;
+    struct stretch points; /* from its first to its last */
+    int64_t hidden_from;   /* or NO_STEP */
+    bool spare;
+};
+
+struct layers {
+    struct layer *items;
+    size_t count;
+};
+
+/* The part that is not hidden. It ends before it starts if there is none. */
+static inline struct stretch layer_shown(const struct layer *layer)
+{
+    struct stretch shown = layer->points;
+    if (layer->hidden_from != NO_STEP && layer->hidden_from <= shown.to)
+        shown.to = layer->hidden_from - 1;
+    return shown;
+}
 
 /* A point that a write sets or removes. */
 struct edit {

@@ -4,6 +4,7 @@
 #include "common/digest.h"
 #include "common/json.h"
 #include "common/text.h"
+#include "server/model/attempts.h"
 #include "server/model/events.h"
 
 /* What PATCH sets. NULL means "not set". */
@@ -14,6 +15,7 @@ struct run_settings {
     json_t *best;
     json_t *keep;
     json_t *allow_nan;
+    json_t *stall_after_s;
 };
 
 struct project {
@@ -35,6 +37,16 @@ struct project_totals {
     int64_t checkpoints;
     uint64_t size;
     int64_t updated_us;
+};
+
+struct run_name {
+    const char *project;
+    const char *run;
+};
+
+struct run_names {
+    struct run_name *items;
+    size_t count;
 };
 
 struct run {
@@ -61,19 +73,9 @@ static inline struct run_settings run_effective_settings(const struct run *run)
         .best = own->best ? own->best : defaults->best,
         .keep = own->keep ? own->keep : defaults->keep,
         .allow_nan = own->allow_nan ? own->allow_nan : defaults->allow_nan,
+        .stall_after_s = own->stall_after_s ? own->stall_after_s : defaults->stall_after_s,
     };
 }
-
-struct attempt {
-    int64_t id; /* 0: there is none. A later attempt of a run has a higher one */
-    const char *name;
-    bool declared; /* opened by PUT */
-    const char *resume_ref;
-    const char *resume_id;
-    int64_t resume_step;
-    bool saved; /* it has completed a checkpoint */
-    int64_t opened_us;
-};
 
 enum checkpoint_state {
     STATE_DRAFT,
@@ -115,7 +117,10 @@ struct checkpoint {
     int64_t step;
     enum checkpoint_state state;
     bool crash;
-    bool placed; /* false once replaced or appended to */
+    bool extra;       /* a side product, which has no place among the steps */
+    bool visitor;     /* saved beside a running job */
+    bool passed_over; /* a visitor's, in a run that has something else */
+    bool placed;      /* false once replaced or appended to */
     bool abandoned;
     bool restored;
     bool nan;
@@ -205,6 +210,7 @@ struct run_summary {
     struct run run;
     const char *latest_id; /* NULL if there is no latest */
     int64_t latest_step;
+    const char *activity; /* as in struct job; NULL without heartbeats */
 };
 
 /* What `best` means. */

@@ -18,16 +18,18 @@ static void compile_loss_names(void)
         abort();
 }
 
-const char *checkpoint_bad_loss(const struct checkpoint *checkpoint)
+bool metric_is_loss(const char *name)
 {
     static pthread_once_t compiled = PTHREAD_ONCE_INIT;
     pthread_once(&compiled, compile_loss_names);
-    for (size_t i = 0; i < checkpoint->metrics.count; i++) {
-        const char *name = checkpoint->metrics.names[i];
-        if (!isfinite(checkpoint->metrics.values[i]) && regexec(&loss_names, name, 0, NULL, 0) == 0 &&
-            regexec(&not_loss_names, name, 0, NULL, 0) != 0)
-            return name;
-    }
+    return regexec(&loss_names, name, 0, NULL, 0) == 0 && regexec(&not_loss_names, name, 0, NULL, 0) != 0;
+}
+
+const char *checkpoint_bad_loss(const struct checkpoint *checkpoint)
+{
+    for (size_t i = 0; i < checkpoint->metrics.count; i++)
+        if (!isfinite(checkpoint->metrics.values[i]) && metric_is_loss(checkpoint->metrics.names[i]))
+            return checkpoint->metrics.names[i];
     return NULL;
 }
 
@@ -51,6 +53,13 @@ struct standing checkpoint_standing(const struct checkpoint *c, const struct run
         .may_be_best = healthy && HOLDS(CONTENDS_FOR_BEST),
         .doubt = c->doubt_level < DOUBT_BAD_LOSS && checkpoint_bad_loss(c) ? DOUBT_BAD_LOSS : c->doubt_level,
     };
+}
+
+const char *checkpoint_kind(const struct checkpoint *checkpoint)
+{
+    if (checkpoint->extra)
+        return "extra";
+    return checkpoint->crash ? "crash" : "regular";
 }
 
 const char *checkpoint_health(const struct checkpoint *checkpoint)

@@ -13,6 +13,7 @@
 #define IS_CURRENT(ROW)                                                                                                \
     ROW(c->state == STATE_COMPLETE,                    "c.state = 'complete'")                                         \
     ROW(c->placed,                                     "c.placed")                                                     \
+    ROW(!c->extra,                                     "c.kind <> 'extra'")                                            \
     ROW(!c->abandoned,                                 "NOT c.abandoned")
 
 /* A job can go on from it. */
@@ -24,7 +25,8 @@
 
 /* `latest` is the last of these, by attempt and then by step. */
 #define CONTENDS_FOR_LATEST(ROW)                                                                                       \
-    IS_CURRENT(ROW)
+    IS_CURRENT(ROW)                                                                                                    \
+    ROW(!c->passed_over,                               "NOT " CHECKPOINT_IS_PASSED_OVER)
 
 /* `best` is the one of these with the best finite value. Only these fill a slot of keep.last, keep.best or keep.every. */
 #define CONTENDS_FOR_BEST(ROW)                                                                                         \
@@ -51,8 +53,11 @@ struct standing {
 };
 
 struct standing checkpoint_standing(const struct checkpoint *c, const struct run_settings *settings);
+/* "regular", "crash" or "extra". */
+const char *checkpoint_kind(const struct checkpoint *checkpoint);
 /* "ok", "nan" or "damaged", whatever its run allows. */
 const char *checkpoint_health(const struct checkpoint *checkpoint);
+bool metric_is_loss(const char *name);
 /* The name of a loss of its own that is not finite, or NULL. It may have been logged long after the save. */
 const char *checkpoint_bad_loss(const struct checkpoint *checkpoint);
 /* [{"code", "message"}], usually empty. The caller owns it. */

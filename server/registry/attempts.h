@@ -1,4 +1,4 @@
-/* Attempts: the lives of a training job, and where each resumed. */
+/* Attempts: the lives of a training job. */
 #pragma once
 
 #include "server/registry/refs.h"
@@ -11,7 +11,7 @@ struct attempt_ticket {
     bool exists;
 };
 
-/* `name` NULL is the newest. `run` need not exist yet. Creates nothing. */
+/* `name` NULL is the job's. `run` need not exist yet. Creates nothing. */
 MUST_CHECK enum rc attempt_ticket(struct call *call, const struct run *run, const char *name,
                                   struct attempt_ticket *out, struct err *err);
 /* Inside run_write: finds the ticket's attempt, or opens it without abandoning anything. */
@@ -21,14 +21,8 @@ MUST_CHECK enum rc attempt_redeem(struct call *call, const struct run *run, cons
 MUST_CHECK enum rc attempt_join(struct call *call, const struct run *run, const char *name, struct attempt *out,
                                 struct err *err);
 
-/* `name` NULL is the newest. `out->id` is 0 if there is none. */
+/* `name` NULL is the job's. `out->id` is 0 if there is none. */
 MUST_CHECK enum rc attempt_find(struct call *call, const struct run *run, const char *name, struct attempt *out,
                                 struct err *err);
 /* Oldest first. */
-MUST_CHECK enum rc attempts_list(struct call *call, const struct run *run, struct attempt **out, size_t *out_count,
-                                 struct err *err);
-
-/* A job starts: settles where it resumes (`from`, or latest if NULL) and abandons what lies past that.
- * `out->checkpoint.pk` is 0 for a fresh start. */
-MUST_CHECK enum rc attempt_open(struct call *call, struct run_name name, const char *attempt, const char *from,
-                                struct resolved *out, struct err *err);
+MUST_CHECK enum rc attempts_list(struct call *call, const struct run *run, struct attempts *out, struct err *err);

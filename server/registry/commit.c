@@ -130,14 +130,29 @@ struct committing {
     struct saved *out;
 };
 
-static enum rc commit_work(struct call *call, const struct run *run, void *context, struct err *err)
+/* The pieces or the commit may be alone in saying that it is an extra. That holds where it can mean nothing else. */
+static enum rc find_place(struct call *call, const struct run *run, const struct attempt *attempt,
+                          const struct commit_request *request, struct place *out, struct err *err)
 {
-    const struct commit_request *request = ((struct committing *)context)->request;
-    struct saved *out = ((struct committing *)context)->out;
+    bool extra = request->marks.extra;
+    struct place other = { 0 };
+    if (place_load(call, run->id, attempt->id, request->step, extra, out, err) ||
+        (!out->draft && !out->result && place_load(call, run->id, attempt->id, request->step, !extra, &other, err)))
+        return err->code;
+    if (extra && other.draft && !other.draft->world_size && !request->world_size)
+        out->draft = other.draft;
+    else if (!extra && !request->marks.crash && !request->world_size && other.all.count)
+        *out = other;
+    return RC_OK;
+}
+
+static enum rc commit_at_step(struct call *call, const struct run *run, const struct commit_request *request,
+                              struct saved *out, struct err *err)
+{
     struct attempt attempt;
     struct place place;
     if (attempt_join(call, run, request->attempt, &attempt, err) ||
-        place_load(call, run->id, attempt.id, request->step, &place, err))
+        find_place(call, run, &attempt, request, &place, err))
         return err->code;
 
     if (!place.draft && place.result) {
@@ -167,6 +182,13 @@ static enum rc commit_work(struct call *call, const struct run *run, void *conte
     if (missing_count)
         return draft_keep(call, run, &draft, out, err);
     return draft.file_count ? draft_complete(call, run, &draft, &place, out, err) : refuse_no_draft(request, err);
+}
+
+static enum rc commit_work(struct call *call, const struct run *run, void *context, struct err *err)
+{
+    const struct committing *work = context;
+    return commit_at_step(call, run, work->request, work->out, err) ? err->code
+                                                                    : saved_conclude(call, run, work->out, err);
 }
 
 enum rc commit_draft(struct call *call, const struct commit_request *request, struct saved *out, struct err *err)

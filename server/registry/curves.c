@@ -1,17 +1,27 @@
 #include "server/registry/curves.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "common/failpoint.h"
 #include "common/stats.h"
+#include "server/db/attempts.h"
+#include "server/db/checkpoints.h"
 #include "server/db/curve_scores.h"
 #include "server/db/curves.h"
 #include "server/db/early_points.h"
 #include "server/metrics/chunking.h"
+#include "server/metrics/curve_pieces.h"
 #include "server/metrics/curve_writer.h"
 #include "server/metrics/metric_batch.h"
+#include "server/registry/activity.h"
+#include "server/registry/alerts.h"
 #include "server/registry/attempts.h"
+#include "server/registry/checkpoints.h"
+#include "server/registry/descent.h"
+#include "server/registry/news.h"
 #include "server/registry/runs.h"
+#include "server/registry/succession.h"
 
 STAT_COUNTER(points_logged, "ckptd_metric_points_total", "Metric points received and stored.");
 
@@ -26,45 +36,86 @@ enum rc curve_view_open(struct call *call, const struct run *run, struct curve_w
         return err_hint(err, "GET /v1/runs/%s/%s/attempts lists them.", run->project.name, run->name);
     }
 
-    *out = (struct curve_view){ .run_id = run->id, .attempt_id = attempt.id };
-    if (db_spans(&call->sql, run->id, &out->spans, err))
+    *out = (struct curve_view){ run->id, attempt.id, window.from, window.to };
+    return RC_OK;
+}
+
+enum rc curves_spans(struct call *call, const struct run *run, struct spans *out, struct err *err)
+{
+    if (db_spans(&call->sql, run->id, out, err))
         return err->code;
-    for (size_t i = 0; i < out->spans.count; i++) {
-        const struct span *span = &out->spans.items[i];
-        struct stretch stretch = { span->attempt_id, span->first_step, span->last_step };
-        if (!attempt.id && span->hidden_from != NO_STEP && span->hidden_from <= stretch.to)
-            stretch.to = span->hidden_from - 1;
-        if (!attempt.id || attempt.id == span->attempt_id)
-            stretches_add(call->sql.arena, &out->stretches, stretch, window.from, window.to);
+    for (size_t i = 0; i < out->count; i++)
+        if (out->items[i].showing.takes_names)
+            return db_spans_add_taken_names(&call->sql, run->id, *out, err);
+    return RC_OK;
+}
+
+/* The step from which an attempt's points may show otherwise than they did; or NO_STEP. */
+static int64_t first_difference(struct showing a, struct showing b)
+{
+    if (a.tier != b.tier || a.takes_names != b.takes_names || a.spare != b.spare)
+        return 0;
+    if (a.hidden_from == b.hidden_from)
+        return NO_STEP;
+    return (int64_t)min_u64((uint64_t)a.hidden_from, (uint64_t)b.hidden_from); /* NO_STEP becomes the highest */
+}
+
+/* Stores how each attempt shows. `changed` gains the stretches whose curves need new summaries. */
+static enum rc show_spans(struct call *call, const struct run *run, struct attempts attempts, struct stretches *changed,
+                          struct err *err)
+{
+    const struct showing *showings = descent_of_curves(call->sql.arena, attempts);
+    struct spans spans;
+    if (db_spans(&call->sql, run->id, &spans, err))
+        return err->code;
+    const struct span *span = spans.items;
+    for (size_t i = 0; i < attempts.count && span < spans.items + spans.count; i++) {
+        if (span->attempt_id != attempts.items[i].id)
+            continue;
+        int64_t from = first_difference(span->showing, showings[i]);
+        if (from != NO_STEP) {
+            stretches_add(call->sql.arena, changed,
+                          (struct stretch){ .attempt_id = span->attempt_id, .to = span->last_step }, from, INT64_MAX);
+            if (db_span_show(&call->sql, span->attempt_id, showings[i], err))
+                return err->code;
+        }
+        span++;
     }
     return RC_OK;
 }
 
-static enum rc summarise_live(struct call *call, const struct run *run, struct curves curves, struct err *err)
+static enum rc summarise_changed(struct call *call, const struct run *run, struct stretches changed, struct err *err)
 {
-    if (curves.count == 0)
-        return RC_OK;
-    struct curve_view view;
-    if (curve_view_open(call, run, WHOLE_CURVE, &view, err))
+    struct curves curves = { 0 };
+    if (changed.count && db_curves_reaching(&call->sql, run->id, changed, &curves, err))
         return err->code;
-    return curves_resummarise(&call->sql, &view, curves, err);
+    return curves_resummarise(&call->sql, run->id, curves, err);
 }
 
+enum rc curves_follow_descent(struct call *call, const struct run *run, struct attempts attempts, struct err *err)
+{
+    struct stretches changed = { 0 };
+    return show_spans(call, run, attempts, &changed, err) ? err->code : summarise_changed(call, run, changed, err);
+}
+
+/* An attempt's first point, or an earlier one than it had, may change the descent. */
 static enum rc apply(struct call *call, const struct curve_change *change, struct err *err)
 {
-    struct widened widened;
-    struct curves stale;
-    if (db_span_widen(&call->sql, change->run->id, change->stretch, &widened, err) ||
-        curve_change_write(&call->sql, change, widened.hidden_from, &stale, err) ||
-        summarise_live(call, change->run, stale, err))
+    const struct run *run = change->run;
+    struct widened span;
+    struct attempts attempts;
+    struct stretches changed = { 0 };
+    if (db_span_widen(&call->sql, run->id, change->stretch, &span, err))
         return err->code;
-    if (widened.rewound_to == NO_STEP)
-        return RC_OK;
-
-    struct curves rewound;
-    if (db_curves_reaching(&call->sql, change->run->id, widened.rewound_to, &rewound, err))
-        return err->code;
-    return summarise_live(call, change->run, rewound, err);
+    if (span.moved) {
+        if (span.showing.takes_names)
+            stretches_add(call->sql.arena, &changed, change->stretch, 0, INT64_MAX);
+        if (db_attempts_after(&call->sql, run->id, 0, &attempts, err) ||
+            show_spans(call, run, attempts, &changed, err) ||
+            db_span_widen(&call->sql, run->id, change->stretch, &span, err))
+            return err->code;
+    }
+    return curve_change_write(&call->sql, change, &span, err) ? err->code : summarise_changed(call, run, changed, err);
 }
 
 static int compare_steps(const void *left, const void *right)
@@ -167,42 +218,77 @@ static enum rc settle_early_points(struct call *call, const struct curve_change 
     return db_early_points_settle(&call->sql, change->stretch.attempt_id, pairs, err);
 }
 
-struct logging {
-    const char *attempt_name;
-    const struct point_batch *batch;
-    struct attempt attempt;
-};
-
-static enum rc log_points(struct call *call, const struct run *run, void *context, struct err *err)
+/* Points that reach a checkpoint may make it the best, or show that it diverged. */
+static enum rc report_points(struct call *call, const struct curve_change *change, struct saved_steps saved,
+                             struct err *err)
 {
-    struct logging *work = context;
-    if (attempt_join(call, run, work->attempt_name, &work->attempt, err) || run_touch(call, run, err))
-        return err->code;
-    if (work->batch->count == 0)
+    if (saved.count == 0)
         return RC_OK;
+    struct stretch touched = { .attempt_id = change->stretch.attempt_id,
+                               .from = saved.items[0],
+                               .to = saved.items[saved.count - 1] };
+    int64_t odd_step = NO_STEP;
+    for (const struct edit *edit = change->edits; edit < change->edits + change->count; edit++) {
+        struct point point = edit->point;
+        bool is_news = edit->before.step == NO_STEP || !values_equal(edit->before.value, point.value);
+        if (!isfinite(point.value) && is_news && point.step > odd_step && is_saved(saved, point.step) &&
+            metric_is_loss(edit->curve->name))
+            odd_step = point.step;
+    }
+    struct checkpoints there = { 0 };
+    if (odd_step != NO_STEP &&
+        db_checkpoints_at_step(&call->sql, change->run->id, touched.attempt_id, odd_step, false, &there, err))
+        return err->code;
+    const struct checkpoint *diverged = checkpoints_find_placed(&there);
+    if (diverged && alert_doubts(call, change->run, diverged, err))
+        return err->code;
+    return news_best(call, change->run, touched, err);
+}
 
-    struct curve_change change = { .run = run, .stretch = { .attempt_id = work->attempt.id, .from = INT64_MAX } };
+static enum rc store_points(struct call *call, struct curve_change *change, const struct point_batch *batch,
+                            struct err *err)
+{
     int64_t curve_count = 0;
-    if (curve_change_name(&call->sql, &change, &work->batch->names, &curve_count, err))
+    if (curve_change_name(&call->sql, change, &batch->names, &curve_count, err))
         return err->code;
     if (curve_count > RUN_MOST_CURVES)
         return batch_refuse_names(err);
-    curve_change_add_points(call->sql.arena, &change, work->batch);
+    curve_change_add_points(call->sql.arena, change, batch);
     struct saved_steps saved;
-    if (find_saved_steps(call, change.stretch, &saved, err) || meet_checkpoints(call, &change, saved, err) ||
-        apply(call, &change, err) || settle_early_points(call, &change, saved, err))
+    if (find_saved_steps(call, change->stretch, &saved, err) || meet_checkpoints(call, change, saved, err) ||
+        apply(call, change, err) || settle_early_points(call, change, saved, err) ||
+        report_points(call, change, saved, err))
         return err->code;
     return failpoint("metrics.before_commit", err);
 }
 
-enum rc curves_log(struct call *call, struct run_name name, const char *attempt, const struct point_batch *batch,
-                   const char **out_attempt, struct err *err)
+struct logging {
+    const char *attempt_name;
+    const struct point_batch *batch;
+    struct logged *out;
+};
+
+static enum rc log_points(struct call *call, const struct run *run, void *context, struct err *err)
 {
-    struct logging work = { .attempt_name = attempt, .batch = batch };
-    if (run_write(call, name, SCOPE_WRITE, RUN_CREATE, log_points, &work, err))
+    const struct logging *work = context;
+    struct attempt attempt;
+    if (attempt_join(call, run, work->attempt_name, &attempt, err) || succession_log_begins(call, run, &attempt, err) ||
+        run_touch(call, run, err))
+        return err->code;
+    struct curve_change change = { .run = run,
+                                   .stretch = { .attempt_id = attempt.id, .from = INT64_MAX, .to = NO_STEP } };
+    if (work->batch->count && store_points(call, &change, work->batch, err))
+        return err->code;
+    work->out->attempt = attempt.name;
+    return activity_wrote(call, run, attempt.name, change.stretch.to, &work->out->displacement, err);
+}
+
+enum rc curves_log(struct call *call, struct run_name name, const char *attempt, const struct point_batch *batch,
+                   struct logged *out, struct err *err)
+{
+    if (run_write(call, name, SCOPE_WRITE, RUN_CREATE, log_points, &(struct logging){ attempt, batch, out }, err))
         return err->code;
     stat_add(&points_logged, (int64_t)batch->count);
-    *out_attempt = work.attempt.name;
     return RC_OK;
 }
 
@@ -228,8 +314,10 @@ static enum rc record_score(struct call *call, int64_t attempt_id, struct score_
 enum rc curves_scores_changed(struct call *call, const struct run *run, const struct checkpoint *checkpoint,
                               struct err *err)
 {
-    struct curve_change change = { .run = run,
-                                   .stretch = { checkpoint->attempt_id, checkpoint->step, checkpoint->step } };
+    struct curve_change change = {
+        .run = run,
+        .stretch = { .attempt_id = checkpoint->attempt_id, .from = checkpoint->step, .to = checkpoint->step }
+    };
     struct score_pair *pairs = NULL;
     if (db_score_pairs(&call->sql, checkpoint->attempt_id, checkpoint->step, &pairs, &change.count, err))
         return err->code;
@@ -258,6 +346,8 @@ enum rc curves_scores_changed(struct call *call, const struct run *run, const st
 enum rc curves_checkpoint_completed(struct call *call, const struct run *run, const struct checkpoint *checkpoint,
                                     struct err *err)
 {
+    if (checkpoint->extra)
+        return RC_OK;
     if (db_checkpoint_take_points(&call->sql, checkpoint->pk, err) ||
         db_early_points_settle_around(&call->sql, checkpoint, err))
         return err->code;

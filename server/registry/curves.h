@@ -28,15 +28,26 @@ struct curve_window {
 MUST_CHECK enum rc curve_view_open(struct call *call, const struct run *run, struct curve_window window,
                                    struct curve_view *out, struct err *err);
 
-/* Stores the points, creating the run and the attempt (NULL: the newest) if need be. */
+/* Each attempt that has points, with the first step from which any of its curves is replaced. */
+MUST_CHECK enum rc curves_spans(struct call *call, const struct run *run, struct spans *out, struct err *err);
+/* Inside run_write: makes the curves agree with the run's attempts (descent.h). */
+MUST_CHECK enum rc curves_follow_descent(struct call *call, const struct run *run, struct attempts attempts,
+                                         struct err *err);
+
+struct logged {
+    const char *attempt;
+    struct displacement displacement;
+};
+
+/* Stores the points, creating the run and the attempt (NULL: the job's) if need be. */
 MUST_CHECK enum rc curves_log(struct call *call, struct run_name name, const char *attempt,
-                              const struct point_batch *batch, const char **out_attempt, struct err *err);
+                              const struct point_batch *batch, struct logged *out, struct err *err);
 
 /* Both run inside run_write, once the checkpoint's row and its own metrics are written. They read only its pk,
  * run_id, attempt_id and step. The first includes the second, and may add to its metrics: load it again afterwards. */
 MUST_CHECK enum rc curves_checkpoint_completed(struct call *call, const struct run *run,
                                                const struct checkpoint *checkpoint, struct err *err);
-/* Also after it is restored. Trashing or abandoning a checkpoint leaves the curves as they are. */
+/* Also after it is restored. Trashing a checkpoint leaves the curves as they are. */
 MUST_CHECK enum rc curves_scores_changed(struct call *call, const struct run *run, const struct checkpoint *checkpoint,
                                          struct err *err);
 /* For the draft of an append, once it has its base's metrics: lets what its files say outrank an early point. */

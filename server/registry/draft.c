@@ -3,17 +3,19 @@
 #include "common/failpoint.h"
 #include "common/names.h"
 #include "common/random.h"
-#include "server/db/attempts.h"
 #include "server/db/checkpoint_writes.h"
 #include "server/db/files.h"
+#include "server/registry/alerts.h"
 #include "server/registry/checkpoints.h"
 #include "server/registry/curves.h"
 #include "server/registry/events.h"
 #include "server/registry/file_set.h"
 #include "server/registry/judging.h"
+#include "server/registry/news.h"
 #include "server/registry/prune.h"
 #include "server/registry/runs.h"
 #include "server/registry/scores.h"
+#include "server/registry/succession.h"
 #include "server/registry/tags.h"
 #include "server/registry/trash.h"
 
@@ -62,6 +64,7 @@ enum rc draft_add(struct call *call, const struct run *run, struct checkpoint *d
                   const struct save_marks *marks, struct err *err)
 {
     struct arena *arena = call->sql.arena;
+    draft->extra |= marks->extra;
     if ((!draft->pk && db_draft_create(&call->sql, draft, err)) ||
         (files->count && db_files_add(&call->sql, draft->pk, project_owner(arena, &run->project), files, err)) ||
         db_checkpoint_set_metrics(&call->sql, draft, &marks->metrics, ORIGIN_SCORE, err))
@@ -70,7 +73,7 @@ enum rc draft_add(struct call *call, const struct run *run, struct checkpoint *d
     draft->file_count += (int64_t)files->count;
     for (size_t i = 0; i < files->count; i++)
         draft->size += files->items[i].size;
-    draft->crash |= marks->crash;
+    draft->crash = !draft->extra && (draft->crash || marks->crash);
     note_new_tags(arena, draft, marks);
     if (json_object_size(marks->meta)) {
         draft->meta = arena_json(arena, draft->meta ? json_copy(draft->meta) : json_object());
@@ -118,19 +121,28 @@ static enum rc publish(struct call *call, const struct run *run, struct checkpoi
     draft->id = random_hex(arena_alloc(call->sql.arena, CHECKPOINT_ID_LENGTH + 1, 1), CHECKPOINT_ID_LENGTH);
     draft->state = STATE_COMPLETE;
     if ((old && db_checkpoint_update_marks(&call->sql, &former, err)) || db_draft_update(&call->sql, draft, err) ||
-        failpoint("save.after_complete", err) || db_attempt_mark_saved(&call->sql, draft->attempt_id, err) ||
-        event_record(call, run, action, draft, former.id, err) || move_tags(call, run, tags, draft, err) ||
-        (old && checkpoint_load(call, old->pk, &former, err)))
+        failpoint("save.after_complete", err) || event_record(call, run, action, draft, former.id, err) ||
+        move_tags(call, run, tags, draft, err) || (old && checkpoint_load(call, old->pk, &former, err)))
         return err->code;
     if (former.state == STATE_COMPLETE && !former.tags.count &&
         checkpoint_trash(call, run, &former, TRASH_SUPERSEDED, err))
         return err->code;
 
-    out->repeat = false;
-    if (curves_checkpoint_completed(call, run, draft, err) || run_touch(call, run, err) ||
-        prune_after_write(call, run, draft->crash, err) || prune_find_warning(call, run, draft, &out->warning, err))
+    /* A look that is over gives back at once what it would have abandoned. */
+    *out = (struct saved){ 0 };
+    const struct stretch place = { .attempt_id = draft->attempt_id, .from = draft->step, .to = draft->step };
+    if ((draft->abandoned && succession_give_back(call, run, false, err)) ||
+        curves_checkpoint_completed(call, run, draft, err) || run_touch(call, run, err) ||
+        checkpoint_load(call, draft->pk, &out->checkpoint, err) ||
+        (!draft->root_pk && alert_saved(call, run, &out->checkpoint, err)) ||
+        (out->checkpoint.metrics.count && news_best(call, run, place, err)))
         return err->code;
-    return checkpoint_load(call, draft->pk, &out->checkpoint, err);
+    /* A side product says nothing about what the job still needs. */
+    if (draft->extra)
+        return RC_OK;
+    if (prune_after_write(call, run, draft->crash, err) || prune_warn(call, run, draft, &out->warnings, err))
+        return err->code;
+    return json_object_size(run->settings.keep) ? checkpoint_load(call, draft->pk, &out->checkpoint, err) : RC_OK;
 }
 
 /* A replacement in pieces that turns out to be what is there already was a retry after all. */
@@ -161,10 +173,7 @@ enum rc draft_complete(struct call *call, const struct run *run, struct checkpoi
         return drop_twin(call, run, draft, placed, out, err);
 
     draft->root_pk = 0;
-    draft->abandoned = placed && placed->abandoned;
-    if ((!placed &&
-         db_place_is_abandoned(&call->sql, run->id, draft->attempt_id, draft->step, &draft->abandoned, err)) ||
-        judge(call, run, draft, &files, NULL, err))
+    if (succession_place_draft(call, run, draft, placed, err) || judge(call, run, draft, &files, NULL, err))
         return err->code;
     return publish(call, run, draft, placed, &draft->sent_tags, out, err);
 }
@@ -215,7 +224,7 @@ enum rc save_repeat(struct call *call, const struct run *run, const struct check
                                   : scores_store(call, run, &same, &metrics, err))
         return err->code;
     *out = (struct saved){ .repeat = true };
-    if (same.state == STATE_COMPLETE && prune_find_warning(call, run, &same, &out->warning, err))
+    if (same.state == STATE_COMPLETE && !same.extra && prune_warn(call, run, &same, &out->warnings, err))
         return err->code;
     return checkpoint_load(call, same.pk, &out->checkpoint, err);
 }

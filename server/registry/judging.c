@@ -181,7 +181,7 @@ static enum rc compare_with_run(struct call *call, struct checkpoint *draft, con
     draft->doubts = json_array_size(doubting.doubts) ? doubting.doubts : NULL;
     draft->doubt_level =
         max_u64(level_of(doubting), has_new_doubt(doubting.doubts, &before) ? DOUBT_WENT_WRONG : DOUBT_NONE);
-    bool sets_norm = !draft->crash && !draft->abandoned && draft->doubt_level < DOUBT_WENT_WRONG &&
+    bool sets_norm = !draft->crash && !draft->visitor && !draft->abandoned && draft->doubt_level < DOUBT_WENT_WRONG &&
                      checkpoint_standing(draft, settings).healthy;
     return is_earliest && before.pk && sets_norm ? judge_overtakers(call, draft, err) : RC_OK;
 }
@@ -224,7 +224,13 @@ enum rc judge_draft(struct call *call, struct checkpoint *draft, const struct fi
     draft->shape = set.shape;
     if (draft->world_size)
         layouts_note_world_size(draft->shape, draft->world_size);
-    if (compare_with_run(call, draft, settings, err) || (base && keep_first_size(call, base, draft->shape, err)))
+    /* An extra is meant to be unlike the job's saves, so only its own files can be doubted. */
+    if (draft->extra) {
+        draft->doubt_level = level_of((struct doubting){ set.doubts, false });
+        draft->doubts = json_array_size(set.doubts) ? set.doubts : NULL;
+    }
+    if ((!draft->extra && compare_with_run(call, draft, settings, err)) ||
+        (base && keep_first_size(call, base, draft->shape, err)))
         return err->code;
     return db_draft_set_judged(&call->sql, draft, err);
 }

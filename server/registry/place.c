@@ -6,11 +6,11 @@
 #include "server/registry/checkpoints.h"
 #include "server/registry/file_set.h"
 
-enum rc place_load(struct call *call, int64_t run_id, int64_t attempt_id, int64_t step, struct place *out,
+enum rc place_load(struct call *call, int64_t run_id, int64_t attempt_id, int64_t step, bool extra, struct place *out,
                    struct err *err)
 {
     *out = (struct place){ 0 };
-    if (db_checkpoints_at_step(&call->sql, run_id, attempt_id, step, &out->all, err))
+    if (db_checkpoints_at_step(&call->sql, run_id, attempt_id, step, extra, &out->all, err))
         return err->code;
     const struct checkpoint *last = NULL;
     for (size_t i = 0; i < out->all.count; i++) {
@@ -81,6 +81,26 @@ static bool is_retry(const struct place *place, const struct save_request *reque
      * would leave a file for some later replacement to count as its own, so in doubt it is a retry. A draft that
      * waits for commit counts nothing, and may always begin. */
     return request->mode == SAVE_COUNTED && result->replaces && !place->draft;
+}
+
+enum rc place_load_for(struct call *call, int64_t run_id, int64_t attempt_id, const struct save_request *request,
+                       const struct files *files, bool digests_known, struct place *out, struct err *err)
+{
+    if (place_load(call, run_id, attempt_id, request->ref.step, request->marks.extra, out, err))
+        return err->code;
+    if (!request->marks.extra || request->mode != SAVE_WHOLE || request->replace)
+        return RC_OK;
+    for (const struct checkpoint *extra = out->all.items; extra < out->all.items + out->all.count; extra++) {
+        struct file_difference difference = { 0 };
+        out->placed = out->result = extra;
+        if (extra->state == STATE_COMPLETE && extra->placed &&
+            file_set_compare(call, extra, files, digests_known, &difference, err))
+            return err->code;
+        if (difference.none && is_retry(out, request, files))
+            return RC_OK;
+    }
+    out->placed = out->result = NULL;
+    return RC_OK;
 }
 
 static enum rc plan_for_draft(struct call *call, const struct checkpoint *draft, const struct save_request *request,

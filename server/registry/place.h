@@ -1,4 +1,5 @@
-/* A place is one step of one attempt. This decides what a save there means: new files, a repeat, or a conflict. */
+/* A place is one step of one attempt; extras have a second one there. This decides what a save there means: new files,
+ * a repeat, or a conflict. */
 #pragma once
 
 #include "server/registry/save.h"
@@ -12,8 +13,12 @@ struct place {
     const struct checkpoint *result;
 };
 
-MUST_CHECK enum rc place_load(struct call *call, int64_t run_id, int64_t attempt_id, int64_t step, struct place *out,
-                              struct err *err);
+MUST_CHECK enum rc place_load(struct call *call, int64_t run_id, int64_t attempt_id, int64_t step, bool extra,
+                              struct place *out, struct err *err);
+/* The place of a save. Extras that come whole stand side by side, so one finds only the extra that it repeats. */
+MUST_CHECK enum rc place_load_for(struct call *call, int64_t run_id, int64_t attempt_id,
+                                  const struct save_request *request, const struct files *files, bool digests_known,
+                                  struct place *out, struct err *err);
 /* Whether the result, or what it was before late files were appended, had exactly `count` files. */
 bool place_once_had(const struct place *place, size_t count);
 

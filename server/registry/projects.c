@@ -6,7 +6,7 @@
 #include "server/db/checkpoints.h"
 #include "server/db/events.h"
 #include "server/db/projects.h"
-#include "server/registry/events.h"
+#include "server/registry/news.h"
 #include "server/registry/settings.h"
 #include "server/registry/written.h"
 
@@ -85,14 +85,13 @@ static enum rc patch_work(struct sql *sql, void *context, struct err *err)
     struct project *project = &patch->scope.project;
     if (project_ensure(patch->call, patch->permit, project, err) || db_project_lock(sql, project, err))
         return err->code;
-    const char *keep_before = json_text(sql->arena, project->settings.keep);
+    const struct project before = *project;
     if (settings_apply(sql->arena, patch->changes, &project->settings, &project->quota_bytes, err) ||
         (json_object_get(patch->changes, "quota_bytes") && settle_ceiling(patch->call->caller, project, err)) ||
         db_project_update(sql, project, err))
         return err->code;
-    const char *keep = json_text(sql->arena, project->settings.keep);
-    return text_equal(keep, keep_before) ? RC_OK
-                                         : event_record(patch->call, &patch->scope, "set_keep", NULL, keep, err);
+    return news_settings(patch->call, &patch->scope, &before.settings, &project->settings,
+                         project->quota_bytes != before.quota_bytes ? "quota_bytes" : NULL, err);
 }
 
 enum rc project_patch(struct call *call, const char *name, const json_t *changes, struct err *err)

@@ -3,8 +3,8 @@
 #include <math.h>
 
 #include "common/failpoint.h"
-#include "server/db/attempts.h"
 #include "server/db/checkpoints.h"
+#include "server/registry/alerts.h"
 #include "server/registry/checkpoints.h"
 #include "server/registry/refs.h"
 #include "server/registry/runs.h"
@@ -43,18 +43,6 @@ static bool has_id(const int64_t *ids, size_t count, int64_t id)
     return false;
 }
 
-/* What the newest attempt is about to load, if it has not saved yet; else pk 0. */
-static enum rc find_resume(struct call *call, const struct run *run, struct checkpoint *out, struct err *err)
-{
-    struct attempt newest;
-    *out = (struct checkpoint){ 0 };
-    if (db_attempt_find(&call->sql, run->id, NULL, &newest, err))
-        return err->code;
-    if (newest.saved || !newest.resume_id)
-        return RC_OK;
-    return db_checkpoint_by_id(&call->sql, run->project.id, newest.resume_id, out, err);
-}
-
 static const json_t *recorded_best(const struct checkpoint *checkpoint, const char *member)
 {
     return json_object_get(json_object_get(checkpoint->found, "best"), member);
@@ -66,7 +54,7 @@ static void mark_job_best(const struct verdicts *verdicts)
     const json_t *step = NULL;
     for (size_t i = verdicts->checkpoints.count; i-- > 0;) {
         struct retention_item *item = &verdicts->items[i];
-        if (!step && item->standing.may_be_best)
+        if (!step && item->standing.may_be_best && !item->visitor)
             step = recorded_best(&verdicts->checkpoints.items[i], "step");
         item->job_best = step && json_integer_value(step) == item->step;
     }
@@ -82,7 +70,8 @@ static enum rc judge(struct call *call, const struct run *run, struct verdicts *
     const int64_t *leased = NULL;
     size_t leased_count = 0;
     if (settings_keep(arena, &run->settings, &policy, err) ||
-        settings_best(arena, &run->settings, NULL, NULL, &rule, err) || find_resume(call, run, &resume, err) ||
+        settings_best(arena, &run->settings, NULL, NULL, &rule, err) ||
+        db_checkpoint_awaited(&call->sql, run->id, &resume, err) ||
         db_checkpoints_leased(&call->sql, run->id, &leased, &leased_count, err) ||
         db_checkpoints_page(&call->sql, run->id, &all, &out->checkpoints, err))
         return err->code;
@@ -93,6 +82,8 @@ static enum rc judge(struct call *call, const struct run *run, struct verdicts *
         out->items[i] = (struct retention_item){
             .step = checkpoint->step,
             .crash = checkpoint->crash,
+            .extra = checkpoint->extra && checkpoint->placed,
+            .visitor = checkpoint->passed_over,
             .standing = checkpoint_standing(checkpoint, &run->settings),
             .damaged = checkpoint->damaged,
             .tagged = checkpoint->tags.count > 0,
@@ -119,7 +110,7 @@ static enum rc carry_out(struct call *call, const struct run *run, const struct 
         if (checkpoint_trash(call, run, checkpoint, TRASH_RETENTION, err) || failpoint("prune.after_trash", err))
             return err->code;
     }
-    return RC_OK;
+    return alert_retention(call, run, verdicts, err);
 }
 
 enum rc prune_after_write(struct call *call, const struct run *run, bool crash_save, struct err *err)
@@ -155,13 +146,12 @@ enum rc prune_preview(struct call *call, struct run_name name, const json_t *cha
     return judge(call, &run, out, err);
 }
 
-enum rc prune_find_warning(struct call *call, const struct run *run, const struct checkpoint *checkpoint,
-                           const char **out, struct err *err)
+enum rc prune_warn(struct call *call, const struct run *run, const struct checkpoint *checkpoint,
+                   struct strings *warnings, struct err *err)
 {
     struct arena *arena = call->sql.arena;
     struct keep_policy policy;
     struct best_rule rule;
-    *out = NULL;
     if (settings_keep(arena, &run->settings, &policy, err) ||
         settings_best(arena, &run->settings, NULL, NULL, &rule, err))
         return err->code;
@@ -175,10 +165,12 @@ enum rc prune_find_warning(struct call *call, const struct run *run, const struc
     if (scored.count)
         return RC_OK;
     const char *own = json_string_value(recorded_best(checkpoint, "metric"));
-    *out = arena_printf(arena,
-                        "keep.best is set, but no checkpoint of the run has the metric %s, so the last %d are kept too "
-                        "(awaiting_score). Save with m.%s=VALUE, or set the run's \"best\" to %s%s.",
-                        rule.metric ? rule.metric : "val_loss or eval_loss", AWAITING_SCORE_COUNT, names.items[0],
-                        own ? "what the job ranks by, which is " : "a metric that it has", own ? own : "");
+    strings_add(
+        arena, warnings,
+        arena_printf(arena,
+                     "keep.best is set, but no checkpoint of the run has the metric %s, so the last %d are kept too "
+                     "(awaiting_score). Save with m.%s=VALUE, or set the run's \"best\" to %s%s.",
+                     rule.metric ? rule.metric : "val_loss or eval_loss", AWAITING_SCORE_COUNT, names.items[0],
+                     own ? "what the job ranks by, which is " : "a metric that it has", own ? own : ""));
     return RC_OK;
 }

@@ -16,7 +16,6 @@ MUST_CHECK enum rc prune_preview(struct call *call, struct run_name name, const 
 MUST_CHECK enum rc prune_now(struct call *call, struct run_name name, struct verdicts *out, struct err *err);
 /* Inside run_write, after a save or a score. After a crash save, only crash saves may go. */
 MUST_CHECK enum rc prune_after_write(struct call *call, const struct run *run, bool crash_save, struct err *err);
-/* What whoever saved `checkpoint` should hear: that the run keeps its best by a metric that no checkpoint has. NULL if
- * there is nothing to say. */
-MUST_CHECK enum rc prune_find_warning(struct call *call, const struct run *run, const struct checkpoint *checkpoint,
-                                      const char **out, struct err *err);
+/* Tells whoever saved `checkpoint` if the run keeps its best by a metric that no checkpoint has. */
+MUST_CHECK enum rc prune_warn(struct call *call, const struct run *run, const struct checkpoint *checkpoint,
+                              struct strings *warnings, struct err *err);

@@ -2,6 +2,7 @@
 
 #include "common/names.h"
 #include "server/db/curves.h"
+#include "server/db/spans.h"
 #include "server/registry/runs.h"
 
 enum {

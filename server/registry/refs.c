@@ -81,9 +81,11 @@ static enum rc explain_no_current(struct call *call, const struct run *run, stru
         return err->code;
     if (afresh)
         return nothing_saved(run, err);
-    err_set(err, RC_NO_HEALTHY_CHECKPOINT, "run %s/%s has only abandoned or replaced checkpoints", run->project.name,
-            run->name);
-    return err_hint(err, "list them with GET %s/checkpoints, then open an attempt with {\"from\": ID}",
+    err_set(err, RC_NO_HEALTHY_CHECKPOINT, "run %s/%s has only abandoned, replaced or extra checkpoints",
+            run->project.name, run->name);
+    return err_hint(err,
+                    "list them with GET %s/checkpoints, then open an attempt with {\"from\": ID}; an extra must be "
+                    "promoted to a step first, or deleted for a fresh start",
                     run_path(call->sql.arena, run));
 }
 
@@ -167,8 +169,8 @@ static enum rc resolve_best(struct call *call, const struct run *run, const stru
 }
 
 /* Everything at the ref's step, last first; in one attempt if the ref names one. */
-static enum rc load_step(struct call *call, const struct run *run, const struct ref *ref, struct checkpoints *out,
-                         struct err *err)
+static enum rc load_step(struct call *call, const struct run *run, const struct ref *ref, bool extras,
+                         struct checkpoints *out, struct err *err)
 {
     struct attempt attempt = { 0 };
     *out = (struct checkpoints){ 0 };
@@ -176,7 +178,7 @@ static enum rc load_step(struct call *call, const struct run *run, const struct 
         return err->code;
     if (ref->attempt && !attempt.id)
         return RC_OK;
-    return db_checkpoints_at_step(&call->sql, run->id, attempt.id, ref->step, out, err);
+    return db_checkpoints_at_step(&call->sql, run->id, attempt.id, ref->step, extras, out, err);
 }
 
 static enum rc find_by_name(struct call *call, const struct run *run, const struct ref *ref, struct checkpoint *out,
@@ -192,7 +194,7 @@ static enum rc resolve_step(struct call *call, const struct run *run, const stru
                             struct err *err)
 {
     struct checkpoints all;
-    if (load_step(call, run, ref, &all, err))
+    if (load_step(call, run, ref, false, &all, err))
         return err->code;
     const struct checkpoint *placed = checkpoints_find_placed(&all);
     if (!placed)
@@ -292,7 +294,7 @@ enum rc ref_resolve_fixed(struct call *call, const struct run *run, const struct
 
     struct checkpoints all;
     const struct checkpoint *last = NULL;
-    if (load_step(call, run, ref, &all, err) || find_in_one_attempt(call, ref, &all, false, &last, err))
+    if (load_step(call, run, ref, false, &all, err) || find_in_one_attempt(call, ref, &all, false, &last, err))
         return err->code;
     if (!last)
         return no_such_ref(call, run, ref, err);
@@ -307,9 +309,11 @@ enum rc ref_find_draft(struct call *call, const struct run *run, const struct re
     struct checkpoints all;
     const struct checkpoint *draft = NULL;
     int64_t step = 0;
-    if (step_parse(ref->text, &step, err) || load_step(call, run, ref, &all, err) ||
-        find_in_one_attempt(call, ref, &all, true, &draft, err))
+    if (step_parse(ref->text, &step, err))
         return err->code;
+    for (int extras = 0; extras < 2 && !draft; extras++)
+        if (load_step(call, run, ref, extras, &all, err) || find_in_one_attempt(call, ref, &all, true, &draft, err))
+            return err->code;
     *out = draft ? *draft : (struct checkpoint){ 0 };
     return RC_OK;
 }
@@ -322,7 +326,7 @@ enum rc ref_follow_appends(struct call *call, const struct checkpoint *checkpoin
     *out = start;
     if (start.state == STATE_COMPLETE || start.placed)
         return RC_OK;
-    if (db_checkpoints_at_step(&call->sql, start.run_id, start.attempt_id, start.step, &all, err))
+    if (db_checkpoints_at_step(&call->sql, start.run_id, start.attempt_id, start.step, start.extra, &all, err))
         return err->code;
     for (size_t i = 0; i < all.count; i++) {
         const struct checkpoint *other = &all.items[i];

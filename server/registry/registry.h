@@ -16,6 +16,7 @@ struct registry {
     struct blobs *blobs;
     int64_t trash_ttl_ms;
     int64_t draft_ttl_ms;
+    int64_t lost_after_ms;
     uint64_t max_files;
     uint64_t max_path_bytes;
     bool require_digest;
@@ -29,11 +30,6 @@ struct call {
     struct registry *registry;
     struct sql sql;
     const struct caller *caller;
-};
-
-struct run_name {
-    const char *project;
-    const char *run;
 };
 
 /* The name under which a project owns blobs. */

@@ -66,8 +66,8 @@ static void keep_least_doubted(struct selection first_choice_first, enum keep_re
                 least->standing.doubt == DOUBT_NONE ? if_sound : KEEP_LEAST_DOUBTED);
 }
 
-/* False if no candidate has a value. */
-static bool keep_best(const struct keep_policy *policy, bool highest, struct selection candidates)
+/* False if no candidate has a value. `names_best`: the first of these is what the ref names. */
+static bool keep_best(const struct keep_policy *policy, bool highest, bool names_best, struct selection candidates)
 {
     AUTO_FREE struct retention_item **scored = xcalloc(candidates.count + 1, sizeof(struct retention_item *));
     size_t count = 0;
@@ -76,7 +76,7 @@ static bool keep_best(const struct keep_policy *policy, bool highest, struct sel
             scored[count++] = candidates.items[i];
     qsort_r(scored, count, sizeof(struct retention_item *), best_first, &highest);
     for (size_t i = 0; i < count; i++) {
-        keep_if(scored[i], i == 0, KEEP_BEST);
+        keep_if(scored[i], i == 0 && names_best, KEEP_BEST);
         keep_if(scored[i], (int64_t)i < policy->best, KEEP_RULE_BEST);
     }
     keep_least_doubted((struct selection){ scored, count }, KEEP_BEST_SOUND);
@@ -142,15 +142,21 @@ static void keep_around_latest(const struct keep_policy *policy, struct retentio
 void retention_decide(const struct keep_policy *policy, bool highest, struct retention_item *items, size_t count)
 {
     AUTO_FREE struct retention_item **chosen = xcalloc(count + 1, sizeof(struct retention_item *));
+    AUTO_FREE struct retention_item **visiting = xcalloc(count + 1, sizeof(struct retention_item *));
     struct selection candidates = { chosen, 0 };
+    struct selection visitors = { visiting, 0 };
+    struct retention_item *last_visitor = NULL;
     for (struct retention_item *item = items; item < items + count; item++) {
         item->reasons = 0;
         keep_if(item, policy->everything, KEEP_EVERYTHING);
         keep_if(item, item->resume, KEEP_RESUME);
+        keep_if(item, item->extra, KEEP_EXTRA);
         keep_if(item, item->tagged, KEEP_TAGGED);
         keep_if(item, item->leased, KEEP_LEASED);
         keep_if(item, item->damaged, KEEP_DAMAGED);
         keep_if(item, item->restored, KEEP_RESTORED);
+        if (item->visitor && item->standing.current && item->standing.healthy)
+            last_visitor = item;
         if (item->standing.may_be_best) {
             keep_if(item, item->unscored, KEEP_RULE_UNSCORED);
             keep_if(item, item->job_best && policy->best > 0, KEEP_JOB_BEST);
@@ -158,7 +164,24 @@ void retention_decide(const struct keep_policy *policy, bool highest, struct ret
         }
     }
     keep_around_latest(policy, items, count);
-    bool any_scored = keep_best(policy, highest, candidates);
+    bool any_scored = keep_best(policy, highest, true, candidates);
+
+    /* Visitors may be the best, but have slots of their own, so that they push out none of the job's. */
+    size_t own_count = 0;
+    for (size_t i = 0; i < candidates.count; i++) {
+        if (chosen[i]->visitor)
+            visiting[visitors.count++] = chosen[i];
+        else
+            chosen[own_count++] = chosen[i];
+    }
+    candidates.count = own_count;
+    if (last_visitor)
+        keep_if(last_visitor, true, KEEP_VISITOR);
+    if (visitors.count) {
+        any_scored = keep_best(policy, highest, false, candidates);
+        drop_repeated_steps(&visitors);
+        keep_by_step(policy, false, visitors);
+    }
     qsort(candidates.items, candidates.count, sizeof(struct retention_item *), later_first);
     keep_least_doubted(candidates, KEEP_LAST_SOUND);
     drop_repeated_steps(&candidates);

@@ -38,6 +38,8 @@ struct keep_policy {
     X(KEEP_AWAITING_SCORE, "awaiting_score", "no checkpoint has the metric of keep.best yet")                          \
     X(KEEP_JOB_BEST, "job_best", "the job calls it its best, and the run has no rule of its own")                      \
     X(KEEP_RESUME, "resume", "the newest attempt resumes from it and has not saved yet")                               \
+    X(KEEP_EXTRA, "extra", "it is an extra, which stays until it is deleted")                                          \
+    X(KEEP_VISITOR, "visitor", "it is the last that a visitor saved")                                                  \
     X(KEEP_TAGGED, "tagged", "it is tagged")                                                                           \
     X(KEEP_LEASED, "leased", "an eval worker holds it")                                                                \
     X(KEEP_DAMAGED, "damaged", "it is damaged, and may yet be healed")                                                 \
@@ -60,6 +62,8 @@ struct retention_item {
     double value; /* of the metric that `best` goes by; NaN if it has none */
     struct standing standing;
     bool crash;
+    bool extra;
+    bool visitor; /* `latest` passes over it */
     bool damaged;
     bool tagged;
     bool leased;

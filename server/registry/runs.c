@@ -4,7 +4,7 @@
 #include "common/names.h"
 #include "server/db/projects.h"
 #include "server/db/runs.h"
-#include "server/registry/events.h"
+#include "server/registry/news.h"
 #include "server/registry/projects.h"
 #include "server/registry/settings.h"
 #include "server/registry/written.h"
@@ -96,6 +96,21 @@ enum rc run_write(struct call *call, struct run_name name, enum scope role, enum
     return RC_OK;
 }
 
+enum rc runs_write_each(struct registry *registry, struct run_names names, run_work_fn *work, void *context,
+                        struct err *err)
+{
+    static const struct caller server = { .name = "ckptd", .role = SCOPE_ADMIN, .all_projects = true };
+    for (size_t i = 0; i < names.count; i++) {
+        AUTO_ARENA struct arena *arena = arena_new();
+        struct call call = registry_call(registry, arena, &server);
+        enum rc rc = run_write(&call, names.items[i], SCOPE_ADMIN, RUN_EVEN_TRASHED, work, context, err);
+        if (rc != RC_OK && rc != RC_NO_RUN)
+            return rc;
+        err_clear(err);
+    }
+    return RC_OK;
+}
+
 enum rc run_touch(struct call *call, const struct run *run, struct err *err)
 {
     return db_run_touch(&call->sql, run->id, err);
@@ -106,10 +121,7 @@ static enum rc patch_work(struct call *call, const struct run *run, void *change
     struct run_settings own = run->own;
     if (settings_apply(call->sql.arena, changes, &own, NULL, err) || db_run_update(&call->sql, run->id, &own, err))
         return err->code;
-    /* The policy decides what is deleted, so it belongs in the record. */
-    if (text_equal(json_text(call->sql.arena, own.keep), json_text(call->sql.arena, run->own.keep)))
-        return RC_OK;
-    return event_record(call, run, "set_keep", NULL, json_text(call->sql.arena, own.keep), err);
+    return news_settings(call, run, &run->own, &own, NULL, err);
 }
 
 enum rc run_patch(struct call *call, struct run_name name, const json_t *changes, struct err *err)

@@ -28,6 +28,9 @@ typedef enum rc run_work_fn(struct call *call, const struct run *run, void *cont
  * is durable. */
 MUST_CHECK enum rc run_write(struct call *call, struct run_name name, enum scope role, enum run_access access,
                              run_work_fn *work, void *context, struct err *err);
+/* For the server's own chores: run_write on each of these that still exists, in the trash or not. */
+MUST_CHECK enum rc runs_write_each(struct registry *registry, struct run_names names, run_work_fn *work, void *context,
+                                   struct err *err);
 /* Inside run_write: notes that the run is active. */
 MUST_CHECK enum rc run_touch(struct call *call, const struct run *run, struct err *err);
 

@@ -4,10 +4,13 @@
 
 #include "common/names.h"
 #include "common/stats.h"
+#include "server/registry/activity.h"
+#include "server/registry/alerts.h"
 #include "server/registry/append.h"
 #include "server/registry/checkpoints.h"
 #include "server/registry/draft.h"
 #include "server/registry/file_set.h"
+#include "server/registry/news.h"
 #include "server/registry/place.h"
 #include "server/registry/projects.h"
 #include "server/registry/runs.h"
@@ -21,6 +24,27 @@ STAT_COUNTER(completed, "ckptd_checkpoints_completed_total", "Checkpoints comple
 void saved_count(const struct saved *saved)
 {
     stat_add(&completed, !saved->repeat && saved->checkpoint.state != STATE_DRAFT);
+}
+
+enum rc saved_conclude(struct call *call, const struct run *run, struct saved *saved, struct err *err)
+{
+    const struct checkpoint *checkpoint = &saved->checkpoint;
+    if (checkpoint->visitor)
+        strings_add(
+            call->sql.arena, &saved->warnings,
+            arena_printf(
+                call->sql.arena,
+                "Nobody opened attempt '%s', and a job was running in %s/%s, so this is a visitor's checkpoint: latest "
+                "and "
+                "restarts pass over it. Save a side product with kind=extra; to replace the job, open an attempt.",
+                checkpoint->attempt, run->project.name, run->name));
+    if (activity_wrote(call, run, checkpoint->attempt, checkpoint->id ? checkpoint->step : -1, &saved->displacement,
+                       err))
+        return err->code;
+    /* A job that sends no heartbeats shows only now that it was alive. */
+    if (!checkpoint->id || checkpoint->extra || saved->repeat || !saved->displacement.by)
+        return RC_OK;
+    return alert_taken_over(call, run, checkpoint->attempt, saved->displacement, err);
 }
 
 enum rc save_needs_attempt(struct err *err)
@@ -46,7 +70,7 @@ enum rc save_marks_check(const struct save_marks *marks, struct err *err)
 
 static enum rc check_request(const struct registry *registry, const struct save_request *request, struct err *err)
 {
-    if (request->mode == SAVE_APPEND && (request->replace || request->marks.crash)) {
+    if (request->mode == SAVE_APPEND && (request->replace || request->marks.crash || request->marks.extra)) {
         err_set(err, RC_BAD_REQUEST, "append=1 adds files to a checkpoint, and cannot replace it or change its kind");
         return err_hint(err, "leave out %s", request->replace ? "replace or append" : "kind");
     }
@@ -63,12 +87,13 @@ static enum rc check_request(const struct registry *registry, const struct save_
 }
 
 /* Without an attempt, a replacement means the checkpoint that the step names, even if an older attempt saved it.
- * Not an abandoned one, though: the job is saving that step again, and must not land where `latest` never looks. */
+ * Not an abandoned one or a visitor's, though: the job is saving that step again, and must not land where `latest`
+ * never looks. */
 static enum rc attempt_to_replace(struct call *call, const struct save *save, const char **out, struct err *err)
 {
     struct resolved resolved;
     enum rc rc = ref_resolve_in(call, &save->run, &save->request.ref, &resolved, err);
-    if (rc == RC_OK && !resolved.checkpoint.abandoned)
+    if (rc == RC_OK && !resolved.checkpoint.abandoned && !resolved.checkpoint.passed_over)
         *out = resolved.checkpoint.attempt;
     if (rc != RC_NO_REF)
         return rc;
@@ -86,7 +111,8 @@ enum rc save_begin(struct call *call, const struct save_request *request, struct
 
     const char *attempt = request->attempt;
     if ((!out->run.project.id && project_check_new(call, request->name.project, err)) ||
-        (!attempt && request->replace && out->run.id && attempt_to_replace(call, out, &attempt, err)))
+        (!attempt && request->replace && !request->marks.extra && out->run.id &&
+         attempt_to_replace(call, out, &attempt, err)))
         return err->code;
     return attempt_ticket(call, &out->run, attempt, &out->ticket, err);
 }
@@ -100,7 +126,7 @@ enum rc save_check(struct call *call, const struct save *save, const struct file
     struct plan plan;
     if (!save->ticket.exists)
         return RC_OK;
-    if (place_load(call, save->run.id, save->ticket.id, save->request.ref.step, &place, err))
+    if (place_load_for(call, save->run.id, save->ticket.id, &save->request, files, digests_known, &place, err))
         return err->code;
     return place_plan(call, &place, &save->request, files, digests_known, &plan, err);
 }
@@ -113,7 +139,7 @@ static enum rc save_at_step(struct call *call, const struct run *run, const stru
     struct place place;
     struct plan plan;
     if (attempt_redeem(call, run, &save->ticket, &attempt, err) ||
-        place_load(call, run->id, attempt.id, request->ref.step, &place, err) ||
+        place_load_for(call, run->id, attempt.id, request, files, true, &place, err) ||
         place_plan(call, &place, request, files, true, &plan, err))
         return err->code;
     if (plan.repeats)
@@ -147,7 +173,12 @@ static enum rc save_work(struct call *call, const struct run *run, void *context
         files.items[i] = staged.items[i].file;
     if (saving->save->request.mode == SAVE_APPEND)
         return append_files(call, run, saving->save, &files, saving->out, err);
-    return save_at_step(call, run, saving->save, &files, saving->out, err);
+    const struct saved *out = saving->out;
+    const struct checkpoint *source = saving->save->source;
+    if (save_at_step(call, run, saving->save, &files, saving->out, err) ||
+        (source && !out->repeat && out->checkpoint.id && news_promoted(call, run, &out->checkpoint, source, err)))
+        return err->code;
+    return saved_conclude(call, run, saving->out, err);
 }
 
 enum rc save_files(struct call *call, const struct save *save, struct staged_files staged, struct saved *out,

@@ -20,12 +20,13 @@ struct save_marks {
     json_t *meta;
     struct strings tags;
     bool crash;
+    bool extra;
 };
 
 struct save_request {
     struct run_name name;
     struct ref ref;      /* a step, unless appending */
-    const char *attempt; /* NULL: the newest */
+    const char *attempt; /* NULL: the job's */
     enum save_mode mode;
     int64_t file_count; /* for SAVE_COUNTED */
     bool lists_all;     /* a tar or a manifest: as SAVE_WHOLE it repeats only a checkpoint with no other files */
@@ -38,13 +39,15 @@ struct save {
     struct save_request request;
     struct run run; /* as it was at the beginning; it may not exist yet */
     struct attempt_ticket ticket;
-    struct checkpoint base; /* for SAVE_APPEND */
+    struct checkpoint base;          /* for SAVE_APPEND */
+    const struct checkpoint *source; /* for a promotion */
 };
 
 struct saved {
     struct checkpoint checkpoint; /* perhaps still a draft */
     bool repeat;                  /* these files were there already */
-    const char *warning;          /* about the run, for whoever saved; or NULL */
+    struct strings warnings;      /* for whoever saved */
+    struct displacement displacement;
 };
 
 MUST_CHECK enum rc save_begin(struct call *call, const struct save_request *request, struct save *out, struct err *err);
@@ -56,6 +59,8 @@ MUST_CHECK enum rc save_check(struct call *call, const struct save *save, const 
 MUST_CHECK enum rc save_files(struct call *call, const struct save *save, struct staged_files staged, struct saved *out,
                               struct err *err);
 
+/* Inside run_write, last in a save at a step: adds what whoever saved must hear about the job. */
+MUST_CHECK enum rc saved_conclude(struct call *call, const struct run *run, struct saved *saved, struct err *err);
 /* For the statistics, once the transaction has committed: one that is rolled back or retried must not count. */
 void saved_count(const struct saved *saved);
 MUST_CHECK enum rc save_marks_check(const struct save_marks *marks, struct err *err);

@@ -105,6 +105,7 @@ enum rc save_promoted(struct call *call, const struct save_request *request, con
         return err->code;
     for (size_t i = 0; i < files.count; i++)
         files.items[i].checked &= request->check;
+    save.source = &source;
     inherit_marks(call->sql.arena, &source, &save.request.marks);
     return save_by_digest(call, &save, &files, out, err);
 }

@@ -2,8 +2,10 @@
 
 #include "common/names.h"
 #include "server/db/checkpoint_writes.h"
+#include "server/registry/alerts.h"
 #include "server/registry/checkpoints.h"
 #include "server/registry/curves.h"
+#include "server/registry/news.h"
 #include "server/registry/prune.h"
 #include "server/registry/runs.h"
 
@@ -69,7 +71,15 @@ enum rc scores_store(struct call *call, const struct run *run, const struct chec
     if (db_checkpoint_set_metrics(&call->sql, checkpoint, scores, ORIGIN_SCORE, err) ||
         db_checkpoint_end_leases(&call->sql, checkpoint->pk, scores, err))
         return err->code;
-    return curves_scores_changed(call, run, checkpoint, err);
+    struct checkpoint scored;
+    const struct stretch place = { .attempt_id = checkpoint->attempt_id,
+                                   .from = checkpoint->step,
+                                   .to = checkpoint->step };
+    if (curves_scores_changed(call, run, checkpoint, err) || news_scored(call, run, checkpoint, scores, err) ||
+        checkpoint_load(call, checkpoint->pk, &scored, err) ||
+        (checkpoint_bad_loss(&scored) && !checkpoint_bad_loss(checkpoint) && alert_doubts(call, run, &scored, err)))
+        return err->code;
+    return news_best(call, run, place, err);
 }
 
 struct posting {

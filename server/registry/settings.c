@@ -9,6 +9,7 @@ enum {
     STATUS_MAX_BYTES = 64,
     NOTES_MAX_BYTES = 1 << 20,
     KEEP_MAX_RULES = 100,
+    LONGEST_STALL_S = 366 * 24 * 3600,
 };
 
 enum rc settings_best(struct arena *arena, const struct run_settings *settings, const char *metric, const char *mode,
@@ -119,6 +120,7 @@ enum rc settings_apply(struct arena *arena, const json_t *changes, struct run_se
 {
     struct run_settings sent = { 0 };
     bool allow_nan = false;
+    double stall_after_s = 1;
     int64_t quota = -1;
     const struct field fields[] = {
         { .name = "config", .type = FIELD_OBJECT, .target = &sent.config },
@@ -127,6 +129,7 @@ enum rc settings_apply(struct arena *arena, const json_t *changes, struct run_se
         { .name = "best", .type = FIELD_OBJECT, .target = &sent.best },
         { .name = "keep", .type = FIELD_OBJECT, .target = &sent.keep },
         { .name = "allow_nan", .type = FIELD_BOOL, .target = &allow_nan },
+        { .name = "stall_after_s", .type = FIELD_NUMBER, .target = &stall_after_s, .max = LONGEST_STALL_S },
         { .name = quota_bytes ? "quota_bytes" : NULL, .type = FIELD_INT, .target = &quota },
         { 0 },
     };
@@ -135,6 +138,10 @@ enum rc settings_apply(struct arena *arena, const json_t *changes, struct run_se
     if (fields_read(arena, changes, "the body", fields, err) || check_texts(&sent, err) ||
         settings_best(arena, &sent, NULL, NULL, &rule, err) || settings_keep(arena, &sent, &policy, err))
         return err->code;
+    if (stall_after_s == 0) {
+        err_set(err, RC_BAD_REQUEST, "stall_after_s must be more than 0");
+        return err_hint(err, "give the longest time that a job may take for a step, or null to set no limit");
+    }
 
     if (json_object_get(changes, "config"))
         settings->config = sent.config;
@@ -149,6 +156,9 @@ enum rc settings_apply(struct arena *arena, const json_t *changes, struct run_se
     const json_t *sent_allow_nan = json_object_get(changes, "allow_nan");
     if (sent_allow_nan)
         settings->allow_nan = json_is_null(sent_allow_nan) ? NULL : json_boolean(allow_nan);
+    json_t *sent_stall = json_object_get(changes, "stall_after_s");
+    if (sent_stall)
+        settings->stall_after_s = json_is_null(sent_stall) ? NULL : sent_stall;
     if (quota_bytes && json_object_get(changes, "quota_bytes"))
         *quota_bytes = quota;
     return RC_OK;

@@ -63,7 +63,8 @@ enum rc checkpoint_delete(struct call *call, struct run_name name, const struct 
 static enum rc check_place_is_free(struct call *call, const struct checkpoint *checkpoint, struct err *err)
 {
     struct checkpoints all;
-    if (db_checkpoints_at_step(&call->sql, checkpoint->run_id, checkpoint->attempt_id, checkpoint->step, &all, err))
+    if (db_checkpoints_at_step(&call->sql, checkpoint->run_id, checkpoint->attempt_id, checkpoint->step, false, &all,
+                               err))
         return err->code;
     for (const struct checkpoint *other = all.items; other < all.items + all.count; other++) {
         if (other->state == STATE_TRASHED || !other->placed)
@@ -84,7 +85,8 @@ static enum rc restore_work(struct call *call, const struct run *run, void *cont
         return err->code;
     if (checkpoint->state == STATE_COMPLETE)
         return RC_OK;
-    if (check_place_is_free(call, checkpoint, err) || db_checkpoint_restore(&call->sql, checkpoint->pk, err) ||
+    if ((!checkpoint->extra && check_place_is_free(call, checkpoint, err)) ||
+        db_checkpoint_restore(&call->sql, checkpoint->pk, err) ||
         event_record(call, run, "restored", checkpoint, NULL, err) ||
         curves_checkpoint_completed(call, run, checkpoint, err))
         return err->code;

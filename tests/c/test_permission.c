@@ -1,8 +1,10 @@
 /* The registry refuses by itself, with no router in front. It has no database here, so a lookup that came before the
  * check would crash. */
+#include "server/registry/activity.h"
 #include "server/registry/claims.h"
 #include "server/registry/commit.h"
 #include "server/registry/curves.h"
+#include "server/registry/opening.h"
 #include "server/registry/projects.h"
 #include "server/registry/prune.h"
 #include "server/registry/ranking.h"
@@ -30,6 +32,7 @@ static void try_reads(struct call *call, enum rc code, struct err *err)
     refuses(runs_list(call, &listing, OUT(struct run_summary *), OUT(size_t), err));
     refuses(runs_rank(call, &listing, "loss", 0, OUT(struct ranks), err));
     refuses(ref_resolve(call, name, &step, OUT(struct resolved), err));
+    refuses(activity_status(call, name, OUT(struct run_status), err));
     refuses(prune_preview(call, name, NULL, OUT(struct verdicts), err));
     refuses(claims_list(call, name, 0, NULL, 1, OUT(struct lease *), OUT(size_t), err));
     refuses(upload_status(call, name.project, OUT(struct digest), OUT(struct blob), OUT(uint64_t), err));
@@ -51,8 +54,9 @@ static void try_writes(struct call *call, enum rc code, struct err *err)
     const char *id = "0123456789012345678901234567890123456789";
     refuses(project_patch(call, name.project, NULL, err));
     refuses(run_patch(call, name, NULL, err));
-    refuses(attempt_open(call, name, "a", NULL, OUT(struct resolved), err));
-    refuses(curves_log(call, name, NULL, NULL, OUT(const char *), err));
+    refuses(attempt_open(call, &(struct opening){ .name = name, .attempt = "a" }, OUT(struct resolved), err));
+    refuses(activity_heartbeat(call, name, "a", NULL, OUT(struct heartbeat), err));
+    refuses(curves_log(call, name, NULL, NULL, OUT(struct logged), err));
     refuses(upload_begin_file(call, &save, "f", OUT(struct incoming), OUT(struct upload *), err));
     refuses(upload_begin_blob(call, name.project, true, OUT(struct incoming), OUT(struct upload *), err));
     refuses(upload_begin_inspection(call, name.project, OUT(struct incoming), OUT(struct upload *), err));

@@ -1,0 +1,143 @@
+/* The life of a job: opening an attempt, its heartbeats, and the run's status. */
+#include <string.h>
+
+#include "server/api/api.h"
+#include "server/api/metrics.h"
+#include "server/api/routes.h"
+#include "server/api/views.h"
+#include "server/registry/activity.h"
+#include "server/registry/opening.h"
+
+enum {
+    JOB_MAX_BYTES = 256,
+    MOST_RESTART_COUNTS = 4,
+};
+
+static enum rc read_launch(struct arena *arena, const json_t *object, struct launch *out, struct err *err)
+{
+    json_t *list = NULL;
+    const struct field fields[] = {
+        { .name = "job", .type = FIELD_NAME, .target = &out->job, .required = true },
+        { .name = "restarts", .type = FIELD_ARRAY, .target = &list, .required = true },
+        { 0 },
+    };
+    if (fields_read(arena, object, "launch", fields, err))
+        return err->code;
+    int64_t *restarts = ARENA_NEW(arena, int64_t, MOST_RESTART_COUNTS);
+    out->restarts = restarts;
+    out->restart_count = json_array_size(list);
+    bool is_right = *out->job && strlen(out->job) <= JOB_MAX_BYTES && out->restart_count <= MOST_RESTART_COUNTS;
+    for (size_t i = 0; is_right && i < out->restart_count; i++) {
+        is_right = json_is_integer(json_array_get(list, i));
+        restarts[i] = json_integer_value(json_array_get(list, i));
+    }
+    if (is_right)
+        return RC_OK;
+    err_set(err, RC_BAD_REQUEST, "launch takes a job of 1 to %d bytes, and up to %d whole numbers as restarts",
+            JOB_MAX_BYTES, MOST_RESTART_COUNTS);
+    return err_hint(err, "send {\"job\": \"$SLURM_JOB_ID\", \"restarts\": [${SLURM_RESTART_COUNT:-0}]}");
+}
+
+static enum rc open_attempt(struct request *req, struct err *err)
+{
+    struct call call = api_call(req);
+    struct opening opening = { .name = api_run_name(req), .attempt = request_param(req, "attempt") };
+    json_t *launch = NULL;
+    const struct field fields[] = {
+        { .name = "from", .type = FIELD_NAME, .target = &opening.from },
+        { .name = "exclusive", .type = FIELD_BOOL, .target = &opening.exclusive },
+        { .name = "takeover", .type = FIELD_BOOL, .target = &opening.takeover },
+        { .name = "launch", .type = FIELD_OBJECT, .target = &launch },
+        { 0 },
+    };
+    struct resolved resolved;
+    json_t *resume = NULL;
+    if (request_fields(req, fields, err) || (launch && read_launch(req->arena, launch, &opening.launch, err)) ||
+        attempt_open(&call, &opening, &resolved, err) ||
+        (resolved.checkpoint.pk && checkpoint_to_full_json(&call, &resolved.checkpoint, &resume, err)))
+        return err->code;
+    json_t *body = json_pack("{s:s, s:o?}", "attempt", opening.attempt, "resume", resume);
+    json_add_skipped(body, &resolved.skipped);
+    return reply_json(req, 200, body);
+}
+
+static enum rc post_heartbeat(struct request *req, struct err *err)
+{
+    struct call call = api_call(req);
+    const char *status = NULL;
+    const struct field fields[] = { { .name = "status", .type = FIELD_TEXT, .target = &status }, { 0 } };
+    struct heartbeat heartbeat;
+    if (request_fields(req, fields, err) ||
+        activity_heartbeat(&call, api_run_name(req), request_param(req, "attempt"), status, &heartbeat, err))
+        return err->code;
+    json_t *body = json_pack("{s:s, s:s?, s:f}", "attempt", heartbeat.attempt.name, "status", heartbeat.attempt.ended,
+                             "lost_after_s", (double)call.registry->lost_after_ms / 1000);
+    return reply_json(req, 200, json_add_displacement(body, heartbeat.displacement));
+}
+
+static json_t *checkpoint_or_null(const struct checkpoint *checkpoint)
+{
+    return checkpoint->pk ? checkpoint_to_json(checkpoint, NULL) : json_null();
+}
+
+static json_t *job_to_json(const struct job *job)
+{
+    if (!job->attempt_id)
+        return json_null();
+    return json_pack("{s:s, s:s?, s:o, s:o, s:o}", "attempt", job->attempt, "status", job->ended, "heartbeat_at",
+                     json_from_time(job->beat_us), "step", json_from_step(job->step), "stepped_at",
+                     json_from_time(job->stepped_us));
+}
+
+static json_t *restart_to_json(const struct restart *restart)
+{
+    const struct err *refusal = restart->refusal;
+    json_t *error = refusal ? json_pack("{s:s, s:o, s:o}", "code", rc_name(refusal->code), "message",
+                                        json_from_text(refusal->message), "hint", json_from_text(refusal->hint))
+                            : json_null();
+    json_t *object = json_pack("{s:o, s:o}", "resume", checkpoint_or_null(&restart->resume.checkpoint), "error", error);
+    json_add_skipped(object, &restart->resume.skipped);
+    return object;
+}
+
+static enum rc get_status(struct request *req, struct err *err)
+{
+    struct call call = api_call(req);
+    struct run_status status;
+    if (activity_status(&call, api_run_name(req), &status, err))
+        return err->code;
+    return reply_json(req, 200,
+                      json_pack("{s:s, s:s, s:s?, s:O?, s:o, s:o, s:o, s:o}", "project", status.run.project.name, "run",
+                                status.run.name, "activity", status.job.activity, "stall_after_s",
+                                status.run.settings.stall_after_s, "job", job_to_json(&status.job), "last_save",
+                                checkpoint_or_null(&status.last_save), "restart", restart_to_json(&status.restart),
+                                "last_sound", checkpoint_or_null(&status.last_sound)));
+}
+
+const struct route api_attempt_routes[] = {
+    { .method = "PUT",
+      .path = RUN_PATH "/attempts/{attempt}",
+      .scope = SCOPE_WRITE,
+      .body = BODY_BUFFERED,
+      .handle = open_attempt,
+      .summary = "Start a life of the job, and learn where to resume",
+      .takes = "AttemptRequest",
+      .returns = "200:OpenedAttempt" },
+    { .method = "POST",
+      .path = RUN_PATH "/attempts/{attempt}/heartbeat",
+      .scope = SCOPE_WRITE,
+      .when_busy = true,
+      .body = BODY_BUFFERED,
+      .max_body_bytes = 4096,
+      .handle = post_heartbeat,
+      .summary = "Say that the job lives, or that it has ended",
+      .takes = "Heartbeat",
+      .returns = "200:HeartbeatReply" },
+    { .method = "GET",
+      .path = RUN_PATH "/status",
+      .scope = SCOPE_READ,
+      .handle = get_status,
+      .summary = "Learn whether the job lives, and what a restart would load",
+      .returns = "200:RunStatus" },
+    { 0 },
+};

@@ -1,0 +1,128 @@
+#include "server/registry/news.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "server/db/alerts.h"
+#include "server/db/checkpoints.h"
+#include "server/registry/checkpoints.h"
+#include "server/registry/events.h"
+#include "server/registry/settings.h"
+
+enum {
+    MOST_SCORES_SHOWN = 100,
+    MOST_SCORES_SPELT = 5,
+};
+
+static const char *spell(struct arena *arena, const char *name, double value)
+{
+    return arena_printf(arena, "%s = %s", name, format_double(value, (char[NUMBER_TEXT_SIZE]){ 0 }));
+}
+
+enum rc news_best(struct call *call, const struct run *run, struct stretch touched, struct err *err)
+{
+    struct arena *arena = call->sql.arena;
+    struct best_rule rule;
+    struct checkpoints found = { 0 };
+    struct checkpoint_choice choice = { .run_id = run->id, .healthy_only = true, .limit = 1 };
+    if (settings_best(arena, &run->settings, NULL, NULL, &rule, err))
+        return err->code;
+    choice.highest = rule.highest;
+    struct strings names = best_rule_metrics(&rule);
+    for (size_t i = 0; i < names.count && !found.count; i++) {
+        choice.metric = names.items[i];
+        if (db_checkpoints_choose(&call->sql, &choice, &found, err))
+            return err->code;
+    }
+    const struct checkpoint *best = found.items;
+    double value = NAN;
+    bool is_new = false;
+    if (!found.count || best->attempt_id != touched.attempt_id || best->step < touched.from ||
+        best->step > touched.to || !checkpoint_metric(best, choice.metric, &value))
+        return RC_OK;
+    if (db_alert_raise(&call->sql, run, "new_best", arena_printf(arena, "%" PRId64, best->root_pk), &is_new, err))
+        return err->code;
+    if (!is_new)
+        return RC_OK;
+    return event_record_data(
+        call, run, "new_best", best,
+        arena_printf(arena, "Step %" PRId64 " is the new best, with %s.", best->step,
+                     spell(arena, choice.metric, value)),
+        json_pack("{s:s, s:s, s:f}", "metric", choice.metric, "mode", rule.highest ? "max" : "min", "value", value),
+        err);
+}
+
+enum rc news_scored(struct call *call, const struct run *run, const struct checkpoint *checkpoint,
+                    const struct metrics *scores, struct err *err)
+{
+    struct arena *arena = call->sql.arena;
+    AUTO_JSON json_t *shown = json_object();
+    struct strings spelt = { 0 };
+    size_t count = 0;
+    for (size_t i = 0; i < scores->count; i++) {
+        double value = scores->values[i];
+        double had = 0;
+        if (checkpoint_metric(checkpoint, scores->names[i], &had) && (had == value || (isnan(had) && isnan(value))))
+            continue;
+        if (count++ < MOST_SCORES_SHOWN)
+            json_object_set_new(shown, scores->names[i], json_from_double(value));
+        if (count <= MOST_SCORES_SPELT)
+            strings_add(arena, &spelt, spell(arena, scores->names[i], value));
+    }
+    if (count == 0)
+        return RC_OK;
+    const char *more = count > spelt.count ? arena_printf(arena, " and %zu more", count - spelt.count) : "";
+    return event_record_data(
+        call, run, "scored", checkpoint,
+        arena_printf(arena, "Step %" PRId64 " scored %s%s.", checkpoint->step, strings_join(arena, &spelt, ", "), more),
+        json_pack("{s:O, s:I}", "metrics", shown, "count", (json_int_t)count), err);
+}
+
+enum rc news_promoted(struct call *call, const struct run *run, const struct checkpoint *checkpoint,
+                      const struct checkpoint *source, struct err *err)
+{
+    return event_record_data(call, run, "promoted", checkpoint,
+                             arena_printf(call->sql.arena,
+                                          "Step %" PRId64 " of %s/%s was promoted to step %" PRId64 ".", source->step,
+                                          source->project, source->run, checkpoint->step),
+                             json_pack("{s:{s:s, s:s, s:s, s:I}}", "source", "project", source->project, "run",
+                                       source->run, "id", source->id, "step", (json_int_t)source->step),
+                             err);
+}
+
+enum rc news_settings(struct call *call, const struct run *run, const struct run_settings *before,
+                      const struct run_settings *after, const char *also, struct err *err)
+{
+    struct arena *arena = call->sql.arena;
+    const char *keep = json_text(arena, after->keep);
+    const struct {
+        const char *name;
+        const char *before;
+        const char *after;
+    } settings[] = {
+        { "config", json_text(arena, before->config), json_text(arena, after->config) },
+        { "notes", before->notes, after->notes },
+        { "status", before->status, after->status },
+        { "best", json_text(arena, before->best), json_text(arena, after->best) },
+        { "keep", json_text(arena, before->keep), keep },
+        { "allow_nan", json_text(arena, before->allow_nan), json_text(arena, after->allow_nan) },
+        { "stall_after_s", json_text(arena, before->stall_after_s), json_text(arena, after->stall_after_s) },
+        { also, NULL, also },
+    };
+    struct strings changed = { 0 };
+    AUTO_JSON json_t *names = json_array();
+    for (size_t i = 0; i < COUNT_OF(settings); i++) {
+        if (text_equal(settings[i].before, settings[i].after))
+            continue;
+        strings_add(arena, &changed, settings[i].name);
+        json_array_append_new(names, json_string(settings[i].name));
+    }
+    if (changed.count == 0)
+        return RC_OK;
+    if (event_record_data(call, run, "changed", NULL,
+                          arena_printf(arena, "These settings were changed: %s.", strings_join(arena, &changed, ", ")),
+                          json_pack("{s:O}", "settings", names), err))
+        return err->code;
+    /* The policy decides what is deleted, so it belongs in the record. */
+    return strings_contain(&changed, "keep") ? event_record(call, run, "set_keep", NULL, keep, err) : RC_OK;
+}

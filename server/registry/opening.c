@@ -1,0 +1,138 @@
+#include "server/registry/opening.h"
+
+#include "server/db/attempts.h"
+#include "server/db/checkpoint_writes.h"
+#include "server/db/checkpoints.h"
+#include "server/db/heartbeats.h"
+#include "server/registry/alerts.h"
+#include "server/registry/attempts.h"
+#include "server/registry/checkpoints.h"
+#include "server/registry/events.h"
+#include "server/registry/restart.h"
+#include "server/registry/runs.h"
+#include "server/registry/succession.h"
+
+#define NEW_NAME_HINT "name each life of the job differently, such as \"$SLURM_JOB_ID.${SLURM_RESTART_COUNT:-0}\""
+
+/* Another rank, or a retry: the answer is the first one, or an error, and never a different checkpoint. */
+static enum rc repeat_opening(struct call *call, const struct run *run, const struct attempt *attempt,
+                              const struct opening *opening, struct resolved *out, struct err *err)
+{
+    if (opening->from && !text_equal(opening->from, attempt->resume_ref)) {
+        if (restart_choose(call, run, opening->from, out, err))
+            return err->code;
+        if (!text_equal(out->checkpoint.id, attempt->resume_id)) {
+            err_set(err, RC_CONFLICT, "attempt '%s' is already open and resumes from %s, not from '%s'", attempt->name,
+                    attempt->resume_id ? attempt->resume_id : "nothing", opening->from);
+            return err_hint(err, "send the same \"from\" from every rank, or open an attempt with a new name");
+        }
+    }
+    *out = (struct resolved){ .run = *run };
+    if (!attempt->resume_id)
+        return RC_OK;
+    if (db_checkpoint_by_id(&call->sql, run->project.id, attempt->resume_id, &out->checkpoint, err))
+        return err->code;
+    if (out->checkpoint.pk && !out->checkpoint.damaged)
+        return RC_OK;
+    err_set(err, RC_CONFLICT, "attempt '%s' resumes from checkpoint %s, which has since been %s", attempt->name,
+            attempt->resume_id, out->checkpoint.pk ? "damaged" : "removed");
+    return err_hint(err, "open an attempt with a new name to resume from what is latest now");
+}
+
+static enum rc check_unused(struct call *call, const struct run *run, const struct attempt *attempt, struct err *err)
+{
+    struct attempts later;
+    bool has_draft = false;
+    if (db_attempt_has_draft(&call->sql, attempt->id, &has_draft, err) ||
+        db_attempts_after(&call->sql, run->id, attempt->id, &later, err))
+        return err->code;
+    /* A draft counts as a save: under the old name, a restarted job would finish it with files of its own. */
+    if (attempt->saved || has_draft) {
+        err_set(err, RC_ATTEMPT_REUSED, "attempt '%s' has already saved, so its name did not change at the restart",
+                attempt->name);
+        return err_hint(err, NEW_NAME_HINT);
+    }
+    /* Its old answer, which may be a fresh start, would pass over that work, and its saves could never be latest. */
+    for (size_t i = later.count; i-- > 0;) {
+        if (!later.items[i].leads)
+            continue;
+        err_set(err, RC_ATTEMPT_REUSED, "the name '%s' was used before attempt '%s', which has saved since",
+                attempt->name, later.items[i].name);
+        return err_hint(err, NEW_NAME_HINT);
+    }
+    return RC_OK;
+}
+
+static enum rc refuse_busy(struct call *call, const struct run *run, const struct live_job *holder, struct err *err)
+{
+    err_set(err, RC_RUN_BUSY, "attempt '%s' is running in %s/%s", holder->job.attempt, run->project.name, run->name);
+    err_detail(err, "holder", json_string(holder->job.attempt));
+    err_detail(err, "heartbeat_at", json_from_time(holder->job.beat_us));
+    err_detail(err, "lost_in_s", json_real(holder->lost_in_s));
+    err_detail(err, "lost_after_s", json_real((double)call->registry->lost_after_ms / 1000));
+    return err_hint(err,
+                    "to look, GET %s/checkpoints/latest; for another job, use another run name; if that one was "
+                    "killed, try again in %.0f s; to displace it, send \"takeover\": true",
+                    run_path(call->sql.arena, run), holder->lost_in_s + 0.5);
+}
+
+/* Sets the attempt's `took_over`. `out` is the live job that it displaces, or NULL. */
+static enum rc meet_others(struct call *call, const struct run *run, const struct opening *opening,
+                           struct attempt *attempt, const struct live_job **out, struct err *err)
+{
+    struct live_jobs alive;
+    if (db_jobs_alive(&call->sql, run->id, attempt->id, &opening->launch, &alive, err))
+        return err->code;
+    bool has_stranger = false;
+    bool has_earlier_life = false;
+    *out = NULL;
+    for (const struct live_job *live = alive.items; live < alive.items + alive.count; live++) {
+        bool holds = live->has_worked && !live->is_earlier_life && text_equal(live->job.activity, "running");
+        if (holds && opening->exclusive && !opening->takeover)
+            return refuse_busy(call, run, live, err);
+        has_stranger |= holds;
+        has_earlier_life |= live->is_earlier_life;
+        if (!*out || (live->has_worked && !(*out)->has_worked))
+            *out = live;
+    }
+    attempt->took_over = opening->takeover || (has_earlier_life && !has_stranger);
+    return RC_OK;
+}
+
+struct work {
+    const struct opening *opening;
+    struct resolved *out;
+};
+
+static enum rc open_work(struct call *call, const struct run *run, void *context, struct err *err)
+{
+    const struct opening *opening = ((struct work *)context)->opening;
+    struct resolved *out = ((struct work *)context)->out;
+    struct attempt attempt;
+    if (attempt_join(call, run, opening->attempt, &attempt, err) || check_unused(call, run, &attempt, err))
+        return err->code;
+    if (attempt.declared)
+        return repeat_opening(call, run, &attempt, opening, out, err);
+
+    const struct checkpoint *resume = &out->checkpoint;
+    const struct live_job *displaced = NULL;
+    attempt.resume_ref = opening->from;
+    if (meet_others(call, run, opening, &attempt, &displaced, err) || succession_give_back(call, run, true, err) ||
+        restart_choose(call, run, opening->from, out, err) ||
+        db_attempt_declare(&call->sql, &attempt, &opening->launch, resume, err) ||
+        (resume->passed_over && db_checkpoint_adopt(&call->sql, resume->pk, err)) ||
+        succession_settle(call, run, err) || run_touch(call, run, err) ||
+        event_record(call, run, "opened", resume->pk ? resume : NULL, attempt.name, err))
+        return err->code;
+
+    const struct displacement displacement = { attempt.name, attempt.took_over || opening->from };
+    if ((displacement.for_good && db_heartbeats_drop_before(&call->sql, run->id, attempt.id, err)) ||
+        (displaced && alert_taken_over(call, run, displaced->job.attempt, displacement, err)))
+        return err->code;
+    return resume->pk ? checkpoint_load(call, resume->pk, &out->checkpoint, err) : RC_OK;
+}
+
+enum rc attempt_open(struct call *call, const struct opening *opening, struct resolved *out, struct err *err)
+{
+    return run_write(call, opening->name, SCOPE_WRITE, RUN_CREATE, open_work, &(struct work){ opening, out }, err);
+}

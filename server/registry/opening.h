@@ -1,0 +1,17 @@
+/* Opening an attempt: a life of the job begins, and learns where to resume. */
+#pragma once
+
+#include "server/registry/refs.h"
+
+struct opening {
+    struct run_name name;
+    const char *attempt;
+    const char *from; /* NULL: where the run stands */
+    bool exclusive;   /* RC_RUN_BUSY while another job is at work */
+    bool takeover;
+    struct launch launch;
+};
+
+/* Settles where it resumes, and abandons what lies past that. `out->checkpoint.pk` is 0 for a fresh start. */
+MUST_CHECK enum rc attempt_open(struct call *call, const struct opening *opening, struct resolved *out,
+                                struct err *err);
