@@ -81,6 +81,8 @@ json_t *checkpoint_to_json(const struct checkpoint *checkpoint, const struct fil
     json_object_set_new(object, "abandoned", json_boolean(checkpoint->abandoned));
     json_object_set_new(object, "visitor", json_boolean(checkpoint->visitor));
     json_object_set_new(object, "superseded", json_boolean(!checkpoint->placed));
+    /* The reply to a save is the checkpoint, member for member. Only there is this one filled in. */
+    json_object_set_new(object, "superseded_by", json_null());
     json_object_set_new(object, "saved_by", json_from_text(checkpoint->saved_by));
     json_object_set_new(object, "created_at", json_from_time(checkpoint->created_us));
     add_state_details(object, checkpoint);
@@ -119,7 +121,8 @@ enum rc checkpoint_to_full_json(struct call *call, const struct checkpoint *chec
 json_t *json_add_displacement(json_t *object, struct displacement displacement)
 {
     json_object_set_new(object, "superseded_by", json_from_text(displacement.by));
-    json_object_set_new(object, "should_stop", json_boolean(displacement.for_good));
+    if (displacement.by)
+        json_object_set_new(object, "should_stop", json_boolean(displacement.for_good));
     return object;
 }
 

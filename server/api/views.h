@@ -11,7 +11,8 @@ MUST_CHECK enum rc checkpoint_to_full_json(struct call *call, const struct check
 /* Adds `missing_ranks` to `object` if the checkpoint is a draft that waits for ranks. */
 MUST_CHECK enum rc json_add_missing_ranks(struct call *call, json_t *object, const struct checkpoint *checkpoint,
                                           struct err *err);
-/* Each returns the object. The first adds `superseded_by` and `should_stop`; the second, also any `warnings`. */
+/* Each returns the object. The first sets `superseded_by`, and with it `should_stop`; the second, also any `warnings`.
+ */
 json_t *json_add_displacement(json_t *object, struct displacement displacement);
 json_t *json_add_saved(json_t *object, const struct saved *saved);
 /* Adds `skipped` to `object` if any checkpoint was passed over. */

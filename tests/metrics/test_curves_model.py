@@ -34,8 +34,10 @@ class Model:
     def curve(self, name):
         values = {}
         for attempt in self.attempts:
-            values = {step: value for step, value in values.items() if step < self.first_step[attempt]}
-            values |= self.of_attempt(attempt, name)
+            own = self.of_attempt(attempt, name)
+            if own or any(at == attempt for at, _ in self.scores):
+                values = {step: value for step, value in values.items() if step < self.first_step[attempt]}
+            values |= own
         return values
 
     def is_early(self, attempt, name, step):

@@ -25,7 +25,13 @@ def test_the_builder_s_checksum_is_the_published_one():
 
 def test_a_plain_file_has_no_notice_keeps_its_times_and_can_be_sent_again(server, run):
     for _ in range(2):
-        assert run.post("metrics", FILE, attempt="a").ok() == {"attempt": "a", "rows": 3, "points": 3, "ignored": []}
+        assert run.post("metrics", FILE, attempt="a").ok() == {
+            "attempt": "a",
+            "rows": 3,
+            "points": 3,
+            "ignored": [],
+            "superseded_by": None,
+        }
     stored = "SELECT step, value, extract(epoch FROM time)::float8 FROM metric_points WHERE project = %s ORDER BY 1"
     assert server.sql(stored, run.project) == [(*point, tb.TIME) for point in LOSS]
 

@@ -100,7 +100,7 @@ def test_nested_keys_join_and_text_is_reported(run):
     reply = run.post(
         "metrics", json={"step": 1, "eval": {"mmlu": {"acc": 0.4}, "split": "dev"}, "模型": 2}, attempt="a"
     )
-    assert reply.ok() == {"attempt": "a", "rows": 1, "points": 2, "ignored": ["eval/split"]}
+    assert reply.ok() == {"attempt": "a", "rows": 1, "points": 2, "ignored": ["eval/split"], "superseded_by": None}
     assert all_series(run) == {"eval/mmlu/acc": [[1, 0.4]], "模型": [[1, 2]]}
 
 

@@ -93,11 +93,12 @@ def test_only_abandoned_checkpoints_are_no_fresh_start(run):
     assert open_attempt(run, "c", from_=2)["step"] == 2
 
 
-def test_a_zombie_of_a_job_that_never_saved_does_not_block_a_fresh_start(run):
+def test_a_look_before_the_first_save_does_not_make_the_next_start_a_fresh_one(run):
     open_attempt(run, "a")
     open_attempt(run, "b")
     save_steps(run, "a", 1)
-    assert open_attempt(run, "c") is None
+    run.get("checkpoints/latest").fails(404, "no_checkpoint")
+    assert place(open_attempt(run, "c")) == ("a", 1)
 
 
 @pytest.mark.concurrent
