@@ -50,3 +50,36 @@ def open_attempt(run, name, **body):
 
 def keep(run, **policy):
     run.patch(json={"keep": policy}).ok()
+
+
+def beat(run, attempt, status=None):
+    return run.post(f"attempts/{attempt}/heartbeat", json={"status": status} if status else {}).ok(200)
+
+
+def start_job(run, name, **body):
+    """Opens an attempt and sends its first heartbeat. Returns the checkpoint to resume from, or None."""
+    resume = open_attempt(run, name, **body)
+    beat(run, name)
+    return resume
+
+
+def log(run, attempt, steps, **values):
+    """Logs the same values, by default a loss of 1, at each step."""
+    return run.post("metrics", json=[{"step": step, **(values or {"loss": 1})} for step in steps], attempt=attempt).ok()
+
+
+def curve(run, name="loss", **query):
+    return dict(run.get("metrics", name=name, **query).ok()["series"][name])
+
+
+def activity(run):
+    return run.get().ok()["activity"]
+
+
+def restart_loads(run):
+    return run.get("status").ok()["restart"]["resume"]
+
+
+def events(run, action):
+    """Oldest first."""
+    return run.items("events", action=action)[::-1]
