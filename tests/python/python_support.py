@@ -29,13 +29,17 @@ def spooled(tmp_path, pattern="*.save"):
 
 
 class Proxy:
-    """Stands before a server on loopback. `cut_*_at` break one connection that carries that many bytes."""
+    """Stands before a server on loopback. `cut_*_at` break one connection that carries that many bytes.
+
+    `turns_away` is bytes: a request that has them in its first line gets no answer.
+    """
 
     def __init__(self, port):
         self._port = port
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.url = f"http://127.0.0.1:{self._listener.getsockname()[1]}"
         self.down = False
+        self.turns_away = None
         self.cut_upload_at = self.cut_download_at = self.flip_upload_at = self.flip_download_at = None
         self.uploaded = self.downloaded = self.turned_away = 0
         threading.Thread(target=self._accept, daemon=True).start()
@@ -51,7 +55,8 @@ class Proxy:
 
     def _relay(self, client):
         with contextlib.suppress(OSError), client:
-            if self.down:
+            word = self.turns_away
+            if self.down or (word and word in client.recv(4096, socket.MSG_PEEK).partition(b"\r")[0]):
                 self.turned_away += 1
                 return
             with socket.create_connection(("127.0.0.1", self._port)) as server:

@@ -2,25 +2,30 @@
 
 from __future__ import annotations
 
+import threading
 from typing import Any
 
 from ckpt._doubts import warn_of_doubts
-from ckpt._errors import Error, explain
+from ckpt._errors import Error, explain, logger
 from ckpt._files import sha256
-from ckpt._http import Api
+from ckpt._http import Api, is_passing
+from ckpt._rows import batches, metrics_route, not_stored
 from ckpt._spool import Entry, Spool
 from ckpt._transfer import upload
 
 
-def deliver(api: Api, run_name: str, spool: Spool, entry: Entry) -> Error | None:
+def deliver(api: Api, run_name: str, spool: Spool, entry: Entry, rows_done: threading.Event | None = None) -> Error | None:
     """Sends the entry and takes it off the spool.
+
+    Completing a save sets off retention, which must know the scores that were logged before it. So the entry's rows go
+    first. `rows_done` says that another thread is sending them, and is set when that has stored them or given up.
 
     If the save itself is at fault, it is set aside and the reason is returned. Any other failure, such as a revoked
     token or a full quota, is raised, and the entry stays for another try.
     """
     what = f"step {entry.save.step} of {run_name} was not saved"
     try:
-        checkpoint = _send(api, run_name, entry)
+        checkpoint = _send(api, run_name, entry, rows_done)
     except (Error, OSError) as cause:
         if isinstance(cause, FileNotFoundError) and not entry.folder.exists():
             return None  # another process sent it
@@ -41,11 +46,38 @@ def _is_hopeless(cause: Exception) -> bool:
     return cause.code in ("conflict", "damaged_spool") or cause.status in (400, 413, 422)
 
 
-def _send(api: Api, run_name: str, entry: Entry) -> Any:
+def _send(api: Api, run_name: str, entry: Entry, rows_done: threading.Event | None) -> Any:
+    """Only rank 0 logs, and no checkpoint is whole without its part. So the other ranks have nothing to wait for."""
+    try:
+        files = [_describe(entry, path) for path in entry.sizes]
+        if entry.save.marks.get("kind") == "crash":  # it prunes no regular checkpoint, and its job has little time
+            return _save(api, run_name, entry, files)
+        for file in files:
+            if rows_done and not rows_done.is_set():
+                upload(api, run_name.partition("/")[0], entry.file(file["path"]), file["sha256"])
+    finally:  # also if the save is at fault, since its rows leave the spool with it
+        _send_rows(api, run_name, entry, rows_done)
+    return _save(api, run_name, entry, files)
+
+
+def _send_rows(api: Api, run_name: str, entry: Entry, rows_done: threading.Event | None) -> None:
+    """Rows that are refused cost no save."""
+    if rows_done:
+        rows_done.wait()
+    for batch in batches(entry.rows()):
+        try:
+            api.call("POST", metrics_route(run_name, entry.save.attempt), batch)
+        except Error as error:
+            if is_passing(error):
+                raise
+            if not rows_done:  # or else the other thread has said so
+                logger.error("ckpt: %s", not_stored(batch, error))
+
+
+def _save(api: Api, run_name: str, entry: Entry, files: list[dict[str, Any]]) -> Any:
     """Returns the checkpoint as JSON, which is still a draft unless this was the last rank."""
     save = entry.save
     route = f"/v1/runs/{run_name}/checkpoints/{save.step}"
-    files = [_describe(entry, path) for path in entry.sizes]
     manifest = {"attempt": save.attempt, "files": files}
     if save.world_size == 1:
         query = "?replace=1" if save.replace else ""

@@ -33,6 +33,10 @@ PASSING_STATUSES = {408, 429, 500, 502, 503, 504}
 PASSING_CODES = {"unreachable", "upload_busy", "bad_offset"}
 
 
+def is_passing(error: Error) -> bool:
+    return error.status in PASSING_STATUSES or error.code in PASSING_CODES
+
+
 class Api:
     """One registry. It remembers the current outage, so each thread works on its own copy."""
 
@@ -77,7 +81,7 @@ class Api:
             try:
                 result = work()
             except Error as error:
-                if error.status not in PASSING_STATUSES and error.code not in PASSING_CODES:
+                if not is_passing(error):
                     self.note_progress()
                     raise
                 if not self._outage:

@@ -1,13 +1,15 @@
 """Saves on the local disk, from the moment they are written until the registry has them.
 
-A run's folder holds a folder for each save, with `save.json` and `files/`. Its name tells its state:
+A run's folder holds a folder for each save, with `save.json` and `files/`, and with `rows.json` while the registry
+lacks rows that were logged before the save. Its name tells its state:
 
     NAME.tmp   being written, while its file `lock` is locked; otherwise it is a dead writer's
     NAME.save  whole and synced. Any process may upload it, even several at once, since uploads can be repeated
     NAME.sent  being removed
     refused    the last one that the registry would not take, kept for a person to look at
 
-Later releases must read what this one leaves, so `save.json` only ever gains members.
+Later releases must read what this one leaves, so `save.json` only ever gains members. Earlier ones may share the
+spool, and refuse a member of "save" that they do not know, so new ones go beside it.
 """
 
 from __future__ import annotations
@@ -27,6 +29,7 @@ from typing import IO, Any, Callable
 
 from ckpt._errors import logger
 from ckpt._files import StrPath, list_files, make_folder, sync
+from ckpt._rows import Row
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,6 +52,22 @@ class Entry:
 
     def file(self, path: str) -> Path:
         return self.folder / "files" / path
+
+    def rows(self) -> list[Row]:
+        """What was logged before the save, and may not have reached the registry."""
+        try:
+            rows: list[Row] = json.loads((self.folder / "rows.json").read_text())
+        except FileNotFoundError:
+            return []
+        except ValueError as error:
+            logger.error("ckpt: the rows logged before step %d are damaged in the spool: %s", self.save.step, error)
+            return []
+        return rows
+
+    def forget_rows(self) -> None:
+        """Sent again, they could overwrite a later value of the same point."""
+        with contextlib.suppress(OSError):
+            (self.folder / "rows.json").unlink()
 
 
 class Spool:
@@ -76,13 +95,15 @@ class Spool:
         finally:
             shutil.rmtree(folder, ignore_errors=True)
 
-    def add(self, save: Save, write: Callable[[Path], object]) -> Entry:
+    def add(self, save: Save, write: Callable[[Path], object], unsent_rows: Callable[[], list[Row]]) -> Entry:
         """Has `write` fill a folder. The entry appears whole and durable, or not at all."""
         with self.staging() as files:
             write(files)
             sizes = {path: (files / path).stat().st_size for path in list_files(files)}
             staged = files.parent
             (staged / "save.json").write_text(json.dumps({"save": dataclasses.asdict(save), "sizes": sizes}))
+            if rows := unsent_rows():
+                (staged / "rows.json").write_text(json.dumps(rows))
             for path in [*staged.rglob("*"), staged]:
                 sync(path)
             folder = staged.rename(staged.with_suffix(".save"))

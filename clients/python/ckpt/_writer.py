@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 from pathlib import Path
 from typing import Any, Callable
-from urllib.parse import quote
 
 from ckpt._background import RowSender, Uploader
 from ckpt._errors import Error, Failures
 from ckpt._http import Api
 from ckpt._ranks import Ranks
+from ckpt._rows import metrics_route
 from ckpt._spool import Save, Spool
 
 
@@ -26,9 +26,8 @@ class Writer:
             if entry.save.attempt != attempt and entry.save.rank % ranks.size == ranks.rank
         ]
         spool.sweep()
-        self._uploader = Uploader(api, self._failures, run_name, spool, leftovers)
-        route = f"/v1/runs/{run_name}/metrics?attempt={quote(attempt, safe='')}"
-        self._rows = RowSender(api, self._failures, route, self._uploader.caught_up)
+        self._rows = RowSender(api, self._failures, metrics_route(run_name, attempt))
+        self._uploader = Uploader(api, self._failures, run_name, spool, leftovers, self._rows)
 
     def log(self, row: dict[str, Any]) -> None:
         self._check_process()
@@ -40,7 +39,7 @@ class Writer:
         self._rows.hurry()
         if most_unsent is not None:
             self._uploader.wait(most_unsent - 1)
-        self._uploader.add(self._spool.add(save, write))
+        self._uploader.add(self._spool.add(save, write, self._rows.unsent))
 
     def raise_failure(self) -> None:
         self._failures.raise_any()
