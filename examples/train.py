@@ -25,6 +25,7 @@ if dist.is_initialized():
 optimizer = torch.optim.AdamW(model.parameters(), lr=0.01)
 schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, STEPS)
 
+# From `resume` on it sends heartbeats, and a second job under this name is refused.
 run = ckpt.Run(sys.argv[1])
 step = 0
 if state := run.resume():
@@ -34,7 +35,7 @@ if state := run.resume():
     ckpt.set_rng_state(state["rng"])
     step = state["step"]
     print(f"resumed from step {step}")
-run.configure(keep={"last": 3})
+run.configure(keep={"last": 3}, stall_after_s=600)
 
 
 def get_state():

@@ -42,9 +42,14 @@ def new_run(name):
 
 
 @pytest.fixture
-def proxy(server):
-    with contextlib.closing(Proxy(server.port)) as proxy:
-        yield proxy
+def proxy_to():
+    with contextlib.ExitStack() as stack:
+        yield lambda server: stack.enter_context(contextlib.closing(Proxy(server.port)))
+
+
+@pytest.fixture
+def proxy(proxy_to, server):
+    return proxy_to(server)
 
 
 @pytest.fixture(scope="session")

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 
 import pytest
@@ -129,6 +130,7 @@ def test_a_trainer_saves_and_resumes_on_another_machine(torch_jobs, environment,
     assert json.loads(run.load(12, "trainer_state.json"))["global_step"] == 12
     assert curve(run, "loss")[-4:] == curve(whole, "loss")[-4:]
     assert run.checkpoint("best")["step"] == 4
+    assert [attempt["status"] for attempt in run.get().ok()["attempts"]] == [None, "finished"]
     assert (output / "checkpoint-4/model.safetensors").read_bytes() == run.load(4, "model.safetensors")
 
 
@@ -139,3 +141,27 @@ def test_a_trainer_on_two_ranks_saves_the_files_of_both(torch_jobs, environment,
     assert run.steps() == [4, 8, 12]
     paths = {file["path"] for file in run.checkpoint(12)["files"]}
     assert {"model.safetensors", "optimizer.pt", "rng_state_0.pth", "rng_state_1.pth"} <= paths
+
+
+@pytest.mark.parametrize("where", ["save", "reached"])
+def test_displaced_ranks_stop_at_one_step(torch_jobs, environment, run, name, where):
+    jobs = torch_jobs.start(JOBS / "displaced.py", name, where, env=environment, ranks=2)
+    jobs[0].wait_for("started")
+    run.put("attempts/usurper", json={"takeover": True}).ok()
+    [step] = {re.search(r"superseded at (\d+)", job.finish())[1] for job in jobs}
+    assert run.checkpoint(step)["abandoned"]
+
+
+@pytest.mark.parametrize("restarts", [0, 1], ids=["a new torchrun", "the same torchrun"])
+def test_torchrun_does_not_wait_for_its_killed_workers(torch_jobs, environment, run, name, restarts):
+    def torchrun(status):
+        command = ["torch.distributed.run", "--nproc-per-node=2", "--start-method=fork", "--run-path"]
+        command += ["--master-addr=127.0.0.1", f"--master-port={free_port()}", f"--max-restarts={restarts}"]
+        return torch_jobs.run(*command, JOBS / "mortal.py", name, env=environment, status=status)
+
+    if not restarts:
+        torchrun(status=1)
+    output = torchrun(status=0)
+    assert (output.count("resumed from step 1"), "waiting up to" in output) == (2, False)
+    assert len(run.items("events", action="taken_over")) == 1
+    assert run.items("events", action="ended")[0]["data"]["restart"]["step"] == 2

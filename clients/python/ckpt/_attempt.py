@@ -1,17 +1,14 @@
-"""Names a life of the job, and opens it."""
+"""Names a life of the job, from what its launcher says."""
 
 from __future__ import annotations
 
 import os
 import secrets
+import socket
 from typing import Any
-from urllib.parse import quote
 
-from ckpt._delivery import deliver
-from ckpt._errors import Error, logger
-from ckpt._http import Api
+from ckpt._errors import Error
 from ckpt._ranks import Ranks
-from ckpt._spool import Spool
 
 AGREE_HINT = (
     "call torch.distributed.init_process_group first and then run.resume() on every rank, or set CKPT_ATTEMPT to a "
@@ -32,6 +29,21 @@ def launcher_name() -> str | None:
     return ".".join(parts) or None
 
 
+def launch() -> dict[str, Any] | None:
+    """What stays the same when the launcher starts this job again, and the counts that rise."""
+    get = os.environ.get
+    if job := get("SLURM_JOB_ID"):
+        job = f"slurm:{get('SLURM_CLUSTER_NAME', '')}:{job}"
+    elif run_id := get("TORCHELASTIC_RUN_ID"):
+        # Every plain torchrun has the id "none". Its agent, which is this process's parent, outlives the restarts.
+        job = f"torchrun:{socket.gethostname()}:{os.getppid()}" if run_id == "none" else f"torchrun:{run_id}"
+    else:
+        return None
+    counts = (get("SLURM_RESTART_COUNT", ""), get("TORCHELASTIC_RESTART_COUNT", ""))
+    restarts = [int(count) if count.isdecimal() else 0 for count in counts]
+    return {"job": job.encode(errors="replace")[:256].decode(errors="ignore"), "restarts": restarts}
+
+
 class Attempt:
     """The name is the caller's, or else rank 0's proposal, which the others learn in `agree`."""
 
@@ -45,6 +57,15 @@ class Attempt:
     def name(self) -> str:
         self._name = self._name or self._propose()
         return self._name
+
+    @property
+    def agreed(self) -> bool:
+        return self._agreed
+
+    @property
+    def may_be_old(self) -> bool:
+        """It has no random ending."""
+        return bool(self._given) or not self._ranks.can_talk
 
     def _propose(self) -> str:
         launcher = launcher_name()
@@ -69,35 +90,3 @@ class Attempt:
         elif not self._given and not launcher_name():
             raise Error("no_attempt", f"nothing gives these {self._ranks.size} ranks a shared attempt", AGREE_HINT)
         self._agreed = True
-
-    def open(self, api: Api, run_name: str, spool: Spool, ref: str | int | None) -> Any:
-        """Every rank must call it. Returns the checkpoint to resume from as JSON, or None for a fresh start."""
-        ranks = self._ranks
-        self.agree(again=True)
-
-        def send_leftovers(own: bool) -> None:
-            for entry in spool.entries():
-                due = not own or entry.save.rank % ranks.size == ranks.rank
-                if due and (refusal := deliver(api, run_name, spool, entry)):
-                    logger.error("ckpt: %s", refusal)
-            spool.sweep()
-
-        # Opening abandons what arrives later, so all ranks first send what the last life left: each its own, which
-        # spreads the work on a shared disk, and then whatever it still sees, since ranks may have changed nodes.
-        ranks.together(lambda: send_leftovers(own=True))
-        ranks.together(lambda: send_leftovers(own=False))
-        if ranks.can_talk:
-            return ranks.together(lambda: None if ranks.rank else self._put(api, run_name, ref))[0]
-        return self._put(api, run_name, ref)
-
-    def _put(self, api: Api, run_name: str, ref: str | int | None) -> Any:
-        route = f"/v1/runs/{run_name}"
-        body = None if ref is None else {"from": ref}
-        resume = api.call("PUT", f"{route}/attempts/{quote(self.name, safe='')}", body)["resume"]
-        # An old name that never saved gets its old answer again, which would pass over all the work since.
-        if self._given or not self._ranks.can_talk:
-            newest = api.call("GET", route)["attempts"][-1]["name"]
-            if newest != self.name:
-                message = f"attempt '{self.name}' was opened before '{newest}', so its name is not new"
-                raise Error("attempt_reused", message, "set CKPT_ATTEMPT to a name that changes at each restart")
-        return resume

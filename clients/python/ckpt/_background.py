@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import collections
+import functools
 import threading
 import time
 from pathlib import Path
-from typing import Callable, NamedTuple
+from typing import Any, Callable, NamedTuple, Optional
 
 from ckpt._delivery import deliver
 from ckpt._errors import Error, Failures, explain
 from ckpt._http import Api
 from ckpt._rows import Row, batches, not_stored
-from ckpt._spool import Entry, Spool
+from ckpt._spool import Entry, Save, Spool
 
 LOG_INTERVAL_S = 1.0
 BACKLOG_VALUES = 1_000_000
+
+OnReply = Callable[[Optional[Save], Any], None]  # None for rows
 
 
 class _Worker:
@@ -53,8 +56,16 @@ class Uploader(_Worker):
     """Delivers entries in order, starting with `leftovers`. It lets `rows` begin once those have had their turn."""
 
     def __init__(
-        self, api: Api, failures: Failures, run_name: str, spool: Spool, leftovers: list[Entry], rows: RowSender
+        self,
+        api: Api,
+        failures: Failures,
+        run_name: str,
+        spool: Spool,
+        leftovers: list[Entry],
+        rows: RowSender,
+        on_reply: OnReply,
     ) -> None:
+        self._on_reply = on_reply
         self._rows = rows
         self._rows_done: dict[Path, threading.Event] = {}  # by folder, for this process's own entries
         self._run_name = run_name
@@ -96,8 +107,10 @@ class Uploader(_Worker):
                     return
                 entry = self._queue[0]
             held = []
+            rows_done = self._rows_done.get(entry.folder)
+            on_reply = functools.partial(self._on_reply, entry.save) if rows_done else None
             try:
-                failure = deliver(self._api, self._run_name, self._spool, entry, self._rows_done.get(entry.folder))
+                failure = deliver(self._api, self._run_name, self._spool, entry, rows_done, on_reply)
             except Exception as cause:
                 failure = cause if isinstance(cause, Error) else explain(f"step {entry.save.step} was not saved", cause)
                 held = [entry]
@@ -115,7 +128,8 @@ class Uploader(_Worker):
 class RowSender(_Worker):
     """Posts rows in batches. It waits for `begin`, since its first request may open the attempt."""
 
-    def __init__(self, api: Api, failures: Failures, route: str) -> None:
+    def __init__(self, api: Api, failures: Failures, route: str, on_reply: OnReply) -> None:
+        self._on_reply = on_reply
         self._route = route
         self._begun = threading.Event()
         self._rows: collections.deque[Row] = collections.deque()  # they stay while they are being sent
@@ -171,7 +185,7 @@ class RowSender(_Worker):
                     for follower in self._followers:
                         follower.done.set()
                     return
-                batch = next(batches(self._rows), [])
+                batch: list[Row] = next(batches(self._rows), [])
                 self._hurry = len(self._rows) > len(batch)
             if batch:
                 self._post(batch)
@@ -179,7 +193,7 @@ class RowSender(_Worker):
     def _post(self, batch: list[Row]) -> None:
         stored = False
         try:
-            self._api.call("POST", self._route, batch)
+            self._on_reply(None, self._api.call("POST", self._route, batch))
             stored = True
         except Exception as cause:
             self._failures.add(not_stored(batch, cause))

@@ -1,4 +1,4 @@
-"""Saves when the job fails or is told to stop."""
+"""Saves when the job fails, is told to stop, or has been displaced."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import signal
 from collections.abc import Iterator
 from typing import Callable
 
+from ckpt._displacement import Displacement
 from ckpt._ranks import Ranks
 from ckpt._values import check_step
 
@@ -19,7 +20,9 @@ class Terminated(SystemExit):
 
 
 @contextlib.contextmanager
-def guard(ranks: Ranks, save: Callable[[int], None]) -> Iterator[Callable[[int], None]]:
+def guard(
+    ranks: Ranks, save: Callable[[int], None], displacement: Callable[[], Displacement]
+) -> Iterator[Callable[[int], None]]:
     """The handler only takes note: it may run in the middle of an update, and at another step on each rank."""
     last_step: int | None = None
     signalled = False
@@ -31,8 +34,11 @@ def guard(ranks: Ranks, save: Callable[[int], None]) -> Iterator[Callable[[int],
     def reached(step: int) -> None:
         nonlocal last_step
         last_step = check_step(step)
-        if ranks.on_any(signalled):
-            raise Terminated
+        if ranks.on_any(signalled or bool(displacement().stop_for)):
+            reasons = ranks.gather((signalled, displacement().stop_for))
+            if any(is_signalled for is_signalled, _ in reasons):
+                raise Terminated
+            raise displacement().error(next(newer for _, newer in reasons if newer))
 
     previous = signal.signal(signal.SIGTERM, note_signal)
     try:

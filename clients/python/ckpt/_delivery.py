@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from typing import Any
+from typing import Any, Callable
 
 from ckpt._doubts import warn_of_doubts
 from ckpt._errors import Error, explain, logger
@@ -14,7 +14,14 @@ from ckpt._spool import Entry, Spool
 from ckpt._transfer import upload
 
 
-def deliver(api: Api, run_name: str, spool: Spool, entry: Entry, rows_done: threading.Event | None = None) -> Error | None:
+def deliver(
+    api: Api,
+    run_name: str,
+    spool: Spool,
+    entry: Entry,
+    rows_done: threading.Event | None = None,
+    on_reply: Callable[[Any], None] | None = None,
+) -> Error | None:
     """Sends the entry and takes it off the spool.
 
     Completing a save sets off retention, which must know the scores that were logged before it. So the entry's rows go
@@ -34,6 +41,8 @@ def deliver(api: Api, run_name: str, spool: Spool, entry: Entry, rows_done: thre
         return explain(f"{what}, and was moved to {spool.set_aside(entry.folder)}", cause)
     spool.remove(entry.folder)
     warn_of_doubts(checkpoint, "was saved")
+    if on_reply:
+        on_reply(checkpoint)
     return None
 
 
@@ -50,7 +59,7 @@ def _send(api: Api, run_name: str, entry: Entry, rows_done: threading.Event | No
     """Only rank 0 logs, and no checkpoint is whole without its part. So the other ranks have nothing to wait for."""
     try:
         files = [_describe(entry, path) for path in entry.sizes]
-        if entry.save.marks.get("kind") == "crash":  # it prunes no regular checkpoint, and its job has little time
+        if entry.save.kind == "crash":  # it prunes no regular checkpoint, and its job has little time
             return _save(api, run_name, entry, files)
         for file in files:
             if rows_done and not rows_done.is_set():
@@ -78,12 +87,12 @@ def _save(api: Api, run_name: str, entry: Entry, files: list[dict[str, Any]]) ->
     """Returns the checkpoint as JSON, which is still a draft unless this was the last rank."""
     save = entry.save
     route = f"/v1/runs/{run_name}/checkpoints/{save.step}"
-    manifest = {"attempt": save.attempt, "files": files}
+    manifest: dict[str, Any] = {"attempt": save.attempt, "files": files} if save.attempt else {"files": files}
     if save.world_size == 1:
         query = "?replace=1" if save.replace else ""
         return _put_manifest(api, run_name, entry, route + query, {**manifest, **save.marks})
     if files:
-        _put_manifest(api, run_name, entry, f"{route}?draft=1", manifest)
+        _put_manifest(api, run_name, entry, f"{route}?draft=1{'&kind=extra' if save.kind == 'extra' else ''}", manifest)
     part = {"attempt": save.attempt, "rank": save.rank, "world_size": save.world_size, "files": list(entry.sizes)}
     return api.call("POST", f"{route}/commit", {**part, **save.marks})
 

@@ -25,6 +25,18 @@ def unregister(close: Callable[[], None]) -> None:
         _closers[os.getpid()].remove(close)
 
 
+def is_failure(error: BaseException | None) -> bool:
+    if isinstance(error, SystemExit):
+        return error.code not in (None, 0)
+    return error is not None and not isinstance(error, GeneratorExit)
+
+
+def cause() -> BaseException | None:
+    """The exception that the process is ending with, where Python lets that be known."""
+    # At a prompt, the last exception is only the last mistake.
+    return sys.exc_info()[1] or (None if hasattr(sys, "ps1") else getattr(sys, "last_value", None))
+
+
 def _finish() -> None:
     failed = False
     for close in list(_closers.get(os.getpid(), [])):

@@ -52,6 +52,7 @@ class Api:
         if not all("!" <= letter <= "~" for letter in self._token):
             raise ValueError("the token holds a space or a character that no token has; copy it again")
         self.retry_s = retry_s
+        self._timeout_s: float = SILENCE_TIMEOUT_S
         self._endless = False
         self._outage: tuple[float, Error] | None = None
 
@@ -59,6 +60,14 @@ class Api:
         """A copy that retries for ever. Whoever waits for its thread calls `check_outage`."""
         other = copy.copy(self)
         other._endless = True
+        other._outage = None
+        return other
+
+    def impatient(self, retry_s: float, timeout_s: float) -> Api:
+        """A copy for small requests that nothing should wait long for."""
+        other = copy.copy(self)
+        other.retry_s = min(self.retry_s, retry_s)
+        other._timeout_s = timeout_s
         other._outage = None
         return other
 
@@ -123,13 +132,15 @@ class Api:
         if self._token:
             headers = {**headers, "Authorization": f"Bearer {self._token}"}
         kind = http.client.HTTPSConnection if self._parts.scheme == "https" else http.client.HTTPConnection
-        with contextlib.closing(kind(self._parts.netloc, timeout=CONNECT_TIMEOUT_S)) as connection:
+        with contextlib.closing(
+            kind(self._parts.netloc, timeout=min(CONNECT_TIMEOUT_S, self._timeout_s))
+        ) as connection:
             with self._network():
                 connection.putrequest(method, self._parts.path + path)
                 for name, value in headers.items():
                     connection.putheader(name, value)
                 connection.endheaders()
-            connection.sock.settimeout(SILENCE_TIMEOUT_S)
+            connection.sock.settimeout(self._timeout_s)
             with http.client.HTTPResponse(connection.sock, method=method) as response:
                 _send_until_answered(connection.sock, response, body)
                 with self._network():
@@ -181,11 +192,12 @@ def _has_answer(sock: socket.socket, response: http.client.HTTPResponse) -> bool
     poller.register(sock, select.POLLIN)
     if not poller.poll(0):
         return False
+    timeout_s = sock.gettimeout()
     sock.settimeout(0)
     try:
         response.fp.peek(1)
     except ssl.SSLWantReadError:  # only a TLS session ticket
         return False
     finally:
-        sock.settimeout(SILENCE_TIMEOUT_S)
+        sock.settimeout(timeout_s)
     return True

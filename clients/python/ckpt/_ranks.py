@@ -64,6 +64,15 @@ class Ranks:
                 raise other
         return results
 
+    def first_word(self, key: str, word: str) -> str:
+        """The first word, other than "", that any rank has offered for `key`. No rank waits for another."""
+        if self.size == 1 or not (dist := self._group()):
+            return word
+        try:
+            return str(dist.distributed_c10d._get_default_store().compare_set(f"ckpt/{key}", "", word).decode())
+        except (AttributeError, RuntimeError):  # the process that held the store has ended
+            return word
+
     def on_any(self, flag: bool) -> bool:
         """Like any(gather(flag)), but cheap enough for every step."""
         if self.size == 1 or not self.can_talk:

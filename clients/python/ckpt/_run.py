@@ -3,24 +3,28 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import shutil
+import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Callable
 from urllib.parse import quote
 
-from ckpt import _claims, _crash, _exit, _state
+from ckpt import _claims, _crash, _exit, _life, _state
 from ckpt._attempt import Attempt
 from ckpt._checkpoint import Checkpoint
+from ckpt._displacement import Displacement
 from ckpt._doubts import warn_of_doubts
+from ckpt._errors import Error
 from ckpt._files import StrPath, list_files
 from ckpt._http import Api
+from ckpt._opening import Opening
 from ckpt._patterns import Patterns, matching
 from ckpt._ranks import Ranks
 from ckpt._spool import Save, Spool
 from ckpt._values import check_run_name, check_step, default_retry_s, marks, numbers
-from ckpt._writer import Writer
 
 
 class Run:
@@ -32,6 +36,7 @@ class Run:
     spool_saves: how many of this process's saves may wait there before the next one waits for room.
     retry_s:     how long a call waits for a registry that is away; CKPT_RETRY_FOR, or 300.
     alone:       this process is a job by itself, whatever ranks its launcher has.
+    join:        this is a side process, which logs and saves extras into whichever attempt is running.
     """
 
     def __init__(
@@ -45,7 +50,10 @@ class Run:
         spool_saves: int = 3,
         retry_s: float | None = None,
         alone: bool = False,
+        join: bool = False,
     ) -> None:
+        if join and attempt:
+            raise ValueError("join=True writes into the running attempt, so it takes no attempt")
         if spool_saves < 1:
             raise ValueError("spool_saves must be at least 1")
         self.name = check_run_name(name)
@@ -55,8 +63,12 @@ class Run:
         self._attempt = Attempt(attempt, self._ranks)
         self._spool = Spool(spool, self._api.url, name)
         self._spool_saves = spool_saves
-        self._writer: Writer | None = None
-        self._attempt_used = False
+        self._join = join
+        self._life: _life.Life | None = None
+        self._displacement = Displacement(self.name)
+        self._attempt_pid: int | None = None  # the process that first used the attempt
+        self._was_the_job = False  # so a write after `close` takes up the heartbeats again
+        self._guarded = False
         self._saved_steps: set[int] = set()
 
     def __repr__(self) -> str:
@@ -65,39 +77,58 @@ class Run:
     def __enter__(self) -> Run:
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self.close()
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        self._close(error)
 
     @property
     def attempt(self) -> str:
         """The name of this life of the job. Ranks other than 0 may know it only after `resume` or `start`."""
+        if self._join:
+            raise Error("no_attempt", "a Run with join=True has no attempt of its own", 'see run.status()["job"]')
         return self._attempt.name
 
     # Starting
 
-    def start(self, ref: str | int | None = None) -> Checkpoint | None:
+    def start(self, ref: str | int | None = None, *, takeover: bool = False) -> Checkpoint | None:
         """Begins a life of the job. Every rank must call it, and all get the same answer, also kept as `resumed`.
 
         Returns the checkpoint to go on from: `latest`, or `ref` to rewind. None means that nothing was ever saved.
+        If another job is running, it raises `run_busy`, or with `takeover` displaces that job.
         """
-        self.close()
-        if self._attempt_used:
+        if self._join:
+            raise ValueError("a Run with join=True begins no life of the job; to look, use run.checkpoint()")
+        self._end_life(sys.exc_info()[1])
+        _life.close_orphans(self._spool)
+        if self._attempt_pid:
             self._attempt.renew()
-        self._attempt_used = True
+        self._attempt_pid = os.getpid()
+        self._was_the_job = False
+        self._displacement = Displacement(self.name)
         self._saved_steps.clear()
-        found = self._attempt.open(self._api, self.name, self._spool, ref)
+        found = Opening(self._api, self.name, self._spool, self._attempt, self._ranks).open(ref, takeover)
+        self._living().be_the_job(wait=True)
         self.resumed = None if found is None else self._checkpoint(found)
         if found is not None and self._ranks.rank == 0:
             warn_of_doubts(found, "is being resumed")
         return self.resumed
 
-    def resume(self, ref: str | int | None = None, *, weights_only: bool = True, map_location: Any = "cpu") -> Any:
+    def resume(
+        self,
+        ref: str | int | None = None,
+        *,
+        weights_only: bool = True,
+        map_location: Any = "cpu",
+        takeover: bool = False,
+    ) -> Any:
         """`start`, and then the state that `save` was given. None means that nothing was ever saved."""
-        checkpoint = self.start(ref)
+        checkpoint = self.start(ref, takeover=takeover)
         return checkpoint.load(weights_only=weights_only, map_location=map_location) if checkpoint else None
 
     def configure(self, **settings: Any) -> None:
-        """Sets the run's `config`, `notes`, `status`, `best`, `keep` or `allow_nan`. Only rank 0's call counts."""
+        """Sets the run's `config`, `notes`, `status`, `best`, `keep`, `allow_nan` or `stall_after_s`.
+
+        Only rank 0's call counts.
+        """
         if self._ranks.rank == 0:
             self._api.call("PATCH", f"/v1/runs/{self.name}", settings)
 
@@ -109,7 +140,9 @@ class Run:
             return
         step = check_step(step)
         if values := numbers({**(metrics or {}), **named}):
-            self._writing().log({"time": time.time(), **values, "step": step})
+            self._living().writer().log({"time": time.time(), **values, "step": step})
+        if self._attempt.agreed:
+            self._displacement.share(self._ranks, self._attempt.name)
 
     def save(
         self,
@@ -120,12 +153,14 @@ class Run:
         meta: Mapping[str, Any] | None = None,
         tags: Iterable[str] = (),
         per_rank: bool = False,
+        kind: str = "regular",
     ) -> None:
         """Returns once `state` is safe in the spool; the upload goes on in the background.
 
         Only rank 0's call counts, unless `per_rank`: then every rank must call it, each with its own state.
+        `kind="extra"` is for a side product, such as an average of weights, which no job should resume from.
         """
-        self._save(step, self._state_writer(state, per_rank), marks(metrics, meta, tags), per_rank)
+        self._save(step, self._state_writer(state, per_rank), marks(metrics, meta, tags, kind), per_rank)
 
     def save_folder(
         self,
@@ -138,6 +173,7 @@ class Run:
         meta: Mapping[str, Any] | None = None,
         tags: Iterable[str] = (),
         per_rank: bool = False,
+        kind: str = "regular",
     ) -> None:
         """Like `save`, for a copy of the files in `folder`, or of those that the patterns choose."""
 
@@ -149,7 +185,7 @@ class Run:
                 (target / path).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(Path(folder, path), target / path)
 
-        self._save(step, copy, marks(metrics, meta, tags), per_rank)
+        self._save(step, copy, marks(metrics, meta, tags, kind), per_rank)
 
     def save_dcp(
         self,
@@ -159,6 +195,7 @@ class Run:
         metrics: Mapping[str, Any] | None = None,
         meta: Mapping[str, Any] | None = None,
         tags: Iterable[str] = (),
+        kind: str = "regular",
     ) -> None:
         """Like `save`, through torch.distributed.checkpoint. Every rank must call it; they need no shared disk."""
         import torch.distributed.checkpoint as dcp
@@ -167,7 +204,7 @@ class Run:
             dcp.save(state, storage_writer=dcp.FileSystemWriter(folder, sync_files=False), no_dist=alone)
 
         alone = self._ranks.size == 1
-        self._save(step, write, marks(metrics, meta, tags), per_rank=True)
+        self._save(step, write, marks(metrics, meta, tags, kind), per_rank=True)
 
     def save_on_crash(
         self, get_state: Callable[[], Any], *, per_rank: bool = False
@@ -176,39 +213,57 @@ class Run:
 
         Every rank calls `reached(step)` after each step. An exception saves `get_state()` under the last such step,
         as a crash save. After SIGTERM the next `reached` does so too, on all ranks, and exits with status 143.
+        In a job that has been displaced, it does the same and raises `superseded`.
         """
+        if self._join:
+            raise ValueError("a Run with join=True saves only extras, so it makes no crash save")
 
         def save(step: int) -> None:
             if step not in self._saved_steps:
                 write = self._state_writer(get_state(), per_rank)
                 self._save(step, write, marks(None, None, (), "crash"), per_rank, bounded=False)
-            self.flush()
+            self._flush()
+
+        @contextlib.contextmanager
+        def guard() -> Iterator[Callable[[int], None]]:
+            self._guarded = True
+            try:
+                with _crash.guard(self._ranks, save, lambda: self._displacement) as reached:
+                    yield reached
+            except BaseException as error:
+                if self._life and _exit.is_failure(error):
+                    self._life.crash = type(error)
+                raise
+            finally:
+                self._guarded = False
 
         if per_rank:
             self._attempt.agree()  # ranks that are failing can no longer talk
-        return _crash.guard(self._ranks, save)
+        return guard()
 
     def flush(self) -> None:
         """Waits until the registry has all that this process saved and logged."""
-        if self._writer:
-            self._writer.flush()
+        self._flush()
+        if not self._guarded and (self._ranks.size == 1 or not self._ranks.can_talk):  # or all stop at their next save
+            self._displacement.raise_if_saved_in_vain()
 
     def close(self) -> None:
-        """`flush`, and ends the background threads. It also happens at exit, where a failure makes the status 1."""
-        try:
-            self.flush()
-        finally:
-            _exit.unregister(self.close)
-            if self._writer:
-                self._writer.stop()
-            self._writer = None
+        """`flush`, and ends the attempt: as failed if an exception is being handled, and else as finished.
+
+        It also happens at exit, where a failure makes the status 1.
+        """
+        self._close(sys.exc_info()[1])
 
     # Reading
 
     def checkpoint(self, ref: str | int = "latest") -> Checkpoint:
         """Looks up a step, `latest`, `best`, a tag or an id, and changes nothing."""
-        self.flush()
+        self._flush()
         return self._checkpoint(self._api.call("GET", f"/v1/runs/{self.name}/checkpoints/{quote(str(ref), safe='')}"))
+
+    def status(self) -> dict[str, Any]:
+        """Whether the job is alive, its last save, and what a restart would load. It changes nothing."""
+        return dict(self._api.call("GET", f"/v1/runs/{self.name}/status"))
 
     def claims(self, metric: str, *, wait_s: float | None = None, lease_s: int = 120) -> Iterator[Checkpoint]:
         """Checkpoints that lack `metric`, newest first, each leased to this process while the loop's body runs.
@@ -224,26 +279,70 @@ class Run:
     def _state_writer(self, state: Any, per_rank: bool) -> Callable[[Path], None]:
         return lambda folder: _state.write(state, folder, self._ranks.rank if per_rank else None)
 
-    def _writing(self) -> Writer:
-        if not self._writer:
-            self._writer = Writer(self._api, self.name, self._spool, self.attempt, self._ranks)
-            self._attempt_used = True
-            _exit.register(self.close)
-        return self._writer
+    def _living(self) -> _life.Life:
+        life = self._life
+        # A forked child gets one of its own, which sends no heartbeats, unless the parent's has threads that it lacks.
+        if not life or life.closed or not (life.is_here or life.has_written):
+            self._attempt_pid = self._attempt_pid or os.getpid()
+            speaks = self._ranks.rank == 0 and self._attempt_pid == os.getpid()
+            attempt = None if self._join else self.attempt
+            life = _life.Life(self, self._api, self.name, self._spool, attempt, self._ranks, self._displacement, speaks)
+            self._life = life
+            if self._was_the_job and self._attempt_pid == os.getpid():
+                life.be_the_job(wait=False)
+        return life
+
+    def _flush(self) -> None:
+        if self._life:
+            self._life.flush()
+
+    def _end_life(self, cause: BaseException | None) -> None:
+        life, self._life = self._life, None
+        if life:
+            try:
+                life.close(cause)
+            finally:
+                self._was_the_job = life.is_the_job
+
+    def _close(self, cause: BaseException | None) -> None:
+        is_here = self._life and self._life.is_here
+        self._end_life(cause)
+        if is_here and not _exit.is_failure(cause):
+            self._displacement.raise_if_saved_in_vain()
+
+    def _end_training(self) -> bool:
+        """`close`, after which rows, such as a last evaluation's, revive nothing. True if this was the job."""
+        self._close(None)
+        was_the_job, self._was_the_job = self._was_the_job, False
+        return was_the_job
 
     def _save(
         self, step: int, write: Callable[[Path], None], marked: dict[str, Any], per_rank: bool, bounded: bool = True
     ) -> None:
         step = check_step(step)
-        if per_rank:
-            self._attempt.agree()
-        elif self._ranks.rank:
-            return
         size = self._ranks.size if per_rank else 1
-        # Ranks cannot replace their parts, since two saves of the step could then mix.
-        save = Save(self.attempt, step, marked, self._ranks.rank, size, size == 1 and step in self._saved_steps)
-        writer = self._writing()
-        writer.save(save, write, self._spool_saves if bounded else None)
-        self._saved_steps.add(step)
-        if bounded:
-            writer.raise_failure()  # only now, so that an earlier failure does not cost this save
+        is_extra = marked["kind"] == "extra"
+        if self._join and not (is_extra and size == 1):
+            raise ValueError('a Run with join=True saves only with kind="extra", and from one rank')
+        if per_rank and not self._join:
+            self._attempt.agree()
+        if per_rank or self._ranks.rank == 0:
+            # Ranks cannot replace their parts, since two saves of the step could then mix.
+            replace = size == 1 and not is_extra and step in self._saved_steps
+            save = Save(None if self._join else self.attempt, step, marked, self._ranks.rank, size, replace)
+            writer = self._living().writer()
+            writer.save(save, write, self._spool_saves if bounded else None)
+            if not is_extra:
+                self._saved_steps.add(step)
+            if bounded:
+                writer.raise_failure()  # only now, so that an earlier failure does not cost this save
+        if not is_extra and not self._guarded:
+            self._stop_if_displaced(step)
+
+    def _stop_if_displaced(self, step: int) -> None:
+        newer = self._displacement.stop_for
+        if self._attempt.agreed:
+            newer = self._displacement.decide(self._ranks, self.attempt, step)
+        if newer:
+            self._flush()
+            raise self._displacement.error(newer)

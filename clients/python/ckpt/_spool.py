@@ -4,7 +4,7 @@ A run's folder holds a folder for each save, with `save.json` and `files/`, and 
 lacks rows that were logged before the save. Its name tells its state:
 
     NAME.tmp   being written, while its file `lock` is locked; otherwise it is a dead writer's
-    NAME.save  whole and synced. Any process may upload it, even several at once, since uploads can be repeated
+    NAME.save  whole and synced. Any process may upload it, even several at once, but leaves it to a living owner
     NAME.sent  being removed
     refused    the last one that the registry would not take, kept for a person to look at
 
@@ -29,6 +29,7 @@ from typing import IO, Any, Callable
 
 from ckpt._errors import logger
 from ckpt._files import StrPath, list_files, make_folder, sync
+from ckpt._locks import Locks
 from ckpt._rows import Row
 
 
@@ -36,12 +37,16 @@ from ckpt._rows import Row
 class Save:
     """What the registry is told about the files. With a `world_size` above 1 they are one rank's part."""
 
-    attempt: str
+    attempt: str | None  # None joins the running one
     step: int
     marks: dict[str, Any]  # metrics, meta, tags and kind
     rank: int = 0
     world_size: int = 1
     replace: bool = False
+
+    @property
+    def kind(self) -> str:
+        return str(self.marks.get("kind", "regular"))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,6 +54,7 @@ class Entry:
     folder: Path
     save: Save
     sizes: dict[str, int]
+    owner: str | None  # the lock of the process that wrote it
 
     def file(self, path: str) -> Path:
         return self.folder / "files" / path
@@ -76,6 +82,7 @@ class Spool:
         top = Path(root or os.environ.get("CKPT_SPOOL") or f"{cache}/ckpt/spool").expanduser().absolute()
         # A save must never reach another registry than the one that it was meant for.
         self.folder = top / run_name / hashlib.sha256(url.encode()).hexdigest()[:12]
+        self.locks = Locks(top / f".locks-{os.getuid()}", f"{url} {run_name}")
 
     def scratch(self) -> Path:
         """A place for downloads, on the disk that was chosen to have room for checkpoints."""
@@ -95,20 +102,24 @@ class Spool:
         finally:
             shutil.rmtree(folder, ignore_errors=True)
 
-    def add(self, save: Save, write: Callable[[Path], object], unsent_rows: Callable[[], list[Row]]) -> Entry:
+    def add(
+        self, save: Save, owner: str | None, write: Callable[[Path], object], unsent_rows: Callable[[], list[Row]]
+    ) -> Entry:
         """Has `write` fill a folder. The entry appears whole and durable, or not at all."""
         with self.staging() as files:
             write(files)
             sizes = {path: (files / path).stat().st_size for path in list_files(files)}
             staged = files.parent
-            (staged / "save.json").write_text(json.dumps({"save": dataclasses.asdict(save), "sizes": sizes}))
+            (staged / "save.json").write_text(
+                json.dumps({"save": dataclasses.asdict(save), "sizes": sizes, "owner": owner})
+            )
             if rows := unsent_rows():
                 (staged / "rows.json").write_text(json.dumps(rows))
             for path in [*staged.rglob("*"), staged]:
                 sync(path)
             folder = staged.rename(staged.with_suffix(".save"))
         sync(self.folder)
-        return Entry(folder, save, sizes)
+        return Entry(folder, save, sizes, owner)
 
     def entries(self) -> list[Entry]:
         """Oldest first."""
@@ -116,7 +127,7 @@ class Spool:
         for folder in sorted(self.folder.glob("*.save")):
             try:
                 record = json.loads((folder / "save.json").read_text())
-                found.append(Entry(folder, Save(**record["save"]), record["sizes"]))
+                found.append(Entry(folder, Save(**record["save"]), record["sizes"], record.get("owner")))
             except (FileNotFoundError, ValueError) as error:
                 if folder.exists():  # or else another process has just sent it
                     logger.error("ckpt: a damaged save was moved to %s: %s", self.set_aside(folder), error)

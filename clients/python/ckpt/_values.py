@@ -10,6 +10,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 NAME = r"\w[\w.-]{0,95}"
+KINDS = ("regular", "extra", "crash")
 UNIT_S = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 
 
@@ -56,6 +57,8 @@ def marks(
     metrics: Mapping[str, Any] | None, meta: Mapping[str, Any] | None, tags: Iterable[str], kind: str = "regular"
 ) -> dict[str, Any]:
     """A copy, so that the caller may go on changing its own."""
+    if kind not in KINDS:
+        raise ValueError(f"kind is one of {', '.join(KINDS)}, not {kind!r}")
     return {
         "metrics": numbers(metrics or {}),
         "meta": json.loads(json.dumps(dict(meta or {}))),

@@ -27,13 +27,15 @@ class Callback(TrainerCallback):  # type: ignore[misc]
     def __init__(self, run: Run) -> None:
         self._run = run
         self._scores: tuple[int, dict[str, float]] = (-1, {})
+        self._was_the_job = False
 
-    def resume(self, args: Any, ref: str | int | None = None) -> str | None:
+    def resume(self, args: Any, ref: str | int | None = None, *, takeover: bool = False) -> str | None:
         """Starts the run, and fetches its checkpoint into `args.output_dir`. Every rank must call it.
 
         Returns the value for `resume_from_checkpoint`: None only if nothing was ever saved.
+        If another job is running, it raises `run_busy`, or with `takeover` displaces that job.
         """
-        checkpoint = self._run.start(ref)
+        checkpoint = self._run.start(ref, takeover=takeover)
         if metric := args.metric_for_best_model:
             metric = metric if metric.startswith("eval_") else f"eval_{metric}"
             self._run.configure(best={"metric": metric, "mode": "max" if args.greater_is_better else "min"})
@@ -67,6 +69,8 @@ class Callback(TrainerCallback):  # type: ignore[misc]
         if not self._run._ranks.can_talk:
             hint = "if this process trains by itself, use ckpt.Run(..., alone=True)"
             raise Error("no_attempt", "the launcher has several ranks, but torch.distributed is not set up", hint)
+        if self._was_the_job:  # train() again
+            self._run._living().be_the_job(wait=False)
 
     def on_log(self, args: Any, state: Any, control: Any, logs: Any = None, **_: Any) -> None:
         self._run.log(state.global_step, _only_numbers(logs))
@@ -87,7 +91,7 @@ class Callback(TrainerCallback):  # type: ignore[misc]
         self._run.save_folder(step, folder, include=map(glob.escape, own), metrics=metrics, per_rank=True)
 
     def on_train_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        self._run.flush()
+        self._was_the_job = self._run._end_training()
 
 
 def _folder(args: Any, step: int) -> Path:

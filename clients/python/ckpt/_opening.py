@@ -1,0 +1,125 @@
+"""Opens an attempt, unless another job is running."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import time
+from typing import Any
+
+from ckpt._attempt import Attempt, launch
+from ckpt._delivery import deliver
+from ckpt._errors import Error, logger
+from ckpt._heartbeat import TIMEOUT_S, attempt_route
+from ckpt._http import Api
+from ckpt._locks import State
+from ckpt._ranks import Ranks
+from ckpt._spool import Spool
+
+SHORTEST_PAUSE_S = 0.05
+LONGEST_PAUSE_S = 1
+BUSY_HINT = (
+    "to look at a run, use run.checkpoint(), which displaces nothing; to displace the running job, pass takeover=True; "
+    "a job of its own needs another run name"
+)
+
+
+@dataclasses.dataclass
+class Opening:
+    """Every rank takes each step, so that none waits for long in a collective."""
+
+    api: Api
+    run_name: str
+    spool: Spool
+    attempt: Attempt
+    ranks: Ranks
+
+    def open(self, ref: str | int | None, takeover: bool) -> Any:
+        """Returns the checkpoint to resume from as JSON, or None for a fresh start."""
+        self.attempt.agree(again=True)
+        launched = launch()
+        is_restart = bool(launched and any(launched["restarts"]))
+        body: dict[str, Any] = {"exclusive": True}
+        if ref is not None:
+            body["from"] = ref
+        if launched:
+            body["launch"] = launched
+        first: Error | None = None
+        holder_is_dead = False
+        while True:
+            self._send_leftovers(of_the_living=takeover or is_restart)
+            reply, busy = self._put({**body, "takeover": True} if takeover or holder_is_dead else body)
+            if not busy:
+                self._check_name()
+                return reply["resume"]
+            holder = busy.details["holder"]
+            if holder_is_dead := self._is_dead(holder):
+                continue
+            if first is None or first.details["holder"] != holder:
+                first = busy
+                self._say_why(busy)
+            elif busy.details["heartbeat_at"] != first.details["heartbeat_at"]:
+                message = f"attempt '{holder}' of {self.run_name} is running, and has just sent a heartbeat"
+                raise Error(busy.code, message, BUSY_HINT, busy.status, busy.details)
+            pause_s = min(busy.details["lost_in_s"], busy.details["lost_after_s"] / 8, LONGEST_PAUSE_S)
+            time.sleep(max(pause_s, SHORTEST_PAUSE_S))
+
+    def _send_leftovers(self, of_the_living: bool) -> None:
+        """Opening abandons what arrives later, so all ranks first send what the last life left.
+
+        Each sends its own, which spreads the work on a shared disk, and then whatever it still sees, since ranks may
+        have changed nodes. What a living process owns is left to it, unless it is about to be displaced.
+        """
+        ranks, spool = self.ranks, self.spool
+
+        def send(own: bool) -> None:
+            for entry in spool.entries():
+                due = not own or entry.save.rank % ranks.size == ranks.rank
+                due = due and (of_the_living or not spool.locks.is_held(entry.owner))
+                if due and (refusal := deliver(self.api, self.run_name, spool, entry)):
+                    logger.error("ckpt: %s", refusal)
+            spool.sweep()
+
+        ranks.together(lambda: send(own=True))
+        ranks.together(lambda: send(own=False))
+
+    def _put(self, body: dict[str, Any]) -> tuple[Any, Error | None]:
+        """The reply, or else the refusal that says who is running."""
+
+        def put() -> tuple[Any, Error | None]:
+            if self.ranks.can_talk and self.ranks.rank:
+                return None, None
+            try:
+                return self.api.call("PUT", attempt_route(self.run_name, self.attempt.name), body), None
+            except Error as error:
+                if error.code != "run_busy":
+                    raise
+                return None, error
+
+        return self.ranks.together(put)[0]
+
+    def _is_dead(self, holder: str) -> bool:
+        """Whether some rank sees a dead process of that attempt in its spool, and none sees a living one."""
+        states = set[State]().union(*self.ranks.together(lambda: self.spool.locks.states(holder)))
+        return State.FREE in states and State.HELD not in states
+
+    def _say_why(self, busy: Error) -> None:
+        if self.ranks.rank == 0:
+            message = "ckpt: attempt '%s' of %s may still be running; waiting up to %.0f s to see whether it is alive"
+            logger.warning(message, busy.details["holder"], self.run_name, max(busy.details["lost_in_s"], 1))
+
+    def _check_name(self) -> None:
+        """An old name that never saved gets its old answer again, which would pass over a rewind or takeover since."""
+
+        def check() -> None:
+            reply = {}
+            route = f"{attempt_route(self.run_name, self.attempt.name)}/heartbeat"
+            if self.attempt.may_be_old and not (self.ranks.can_talk and self.ranks.rank):
+                with contextlib.suppress(Error):  # then the job learns it from a later reply
+                    reply = self.api.impatient(0, TIMEOUT_S).call_once("POST", route)
+            if reply.get("should_stop"):
+                name, newer = self.attempt.name, reply["superseded_by"]
+                message = f"attempt '{name}' was opened before '{newer}', so its name is not new"
+                raise Error("attempt_reused", message, "set CKPT_ATTEMPT to a name that changes at each restart")
+
+        self.ranks.together(check)
