@@ -31,7 +31,7 @@ static enum rc list_runs(const struct cli *cli, const struct target *target, str
         return err->code;
     if (!view_wanted(cli, runs, "there are no such runs"))
         return RC_OK;
-    struct table *table = table_new(arena, "RUN,STATUS,>CHECKPOINTS,>SIZE,>LATEST,UPDATED");
+    struct table *table = table_new(arena, "RUN,STATUS,>CHECKPOINTS,>SIZE,>LATEST,ACTIVITY,UPDATED");
     const char *sort = cli_value(cli, "sort");
     bool highest = sort && *sort == '-';
     const char *metric = sort && text_starts(sort + highest, "m.") ? sort + highest + strlen("m.") : NULL;
@@ -44,7 +44,7 @@ static enum rc list_runs(const struct cli *cli, const struct target *target, str
         table_cell(table, show_member(arena, run, "checkpoints"));
         table_cell(table, show_size(arena, member_int(run, "size")));
         table_cell(table, show_member(arena, json_object_get(run, "latest"), "step"));
-
+        table_styled(table, view_activity_style(member_text(run, "activity")), show_member(arena, run, "activity"));
         table_cell(table, show_time(arena, json_member_text(run, "updated_at")));
         if (metric)
             table_cell(table, show_member(arena, json_object_get(json_object_get(run, "metrics"), metric),
@@ -146,11 +146,9 @@ static enum rc run_show(struct cli *cli, struct err *err)
     view_field(table, "run", target.name);
     for (size_t i = 0; i < COUNT_OF(plain); i++)
         view_field(table, plain[i], show_member(arena, checkpoint, plain[i]));
-    const json_t *doubts = json_object_get(checkpoint, "doubts");
-    for (size_t i = 0; i < json_array_size(doubts); i++)
-        view_field(table, "doubt",
-                   arena_printf(arena, "%s: %s", member_text(json_array_get(doubts, i), "code"),
-                                member_text(json_array_get(doubts, i), "message")));
+    if (json_is_true(json_object_get(checkpoint, "visitor")))
+        view_field(table, "visitor", "it was saved beside the running job, so `latest` passes over it");
+    view_doubt_fields(arena, table, checkpoint);
     view_field(table, "size", show_size(arena, member_int(checkpoint, "size")));
     view_field(table, "saved",
                arena_printf(arena, "%s by %s", show_time(arena, json_member_text(checkpoint, "created_at")),

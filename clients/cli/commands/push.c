@@ -58,6 +58,7 @@ static enum rc start_manifest(const struct cli *cli, json_t **out, struct err *e
     const char *attempt = cli_value(cli, "attempt");
     const char *meta_text = cli_value(cli, "meta");
     json_t *meta = json_parse_stored(cli->arena, meta_text);
+    const char *kind = cli_value(cli, "kind");
     json_t *metrics = NULL;
     struct strings pairs = cli_values(cli, "metric");
     struct strings tags = cli_values(cli, "tag");
@@ -66,11 +67,16 @@ static enum rc start_manifest(const struct cli *cli, json_t **out, struct err *e
             return err->code;
     if (cli_metrics(cli, &pairs, &metrics, err) || (attempt && name_check_attempt(attempt, err)))
         return err->code;
+    if (kind && !text_equal(kind, "regular") && !text_equal(kind, "crash") && !text_equal(kind, "extra"))
+        return cli_misuse(cli, err, "--kind is regular, crash or extra, not '%s'", kind);
+    if (kind && cli_flag(cli, "crash") && !text_equal(kind, "crash"))
+        return cli_misuse(cli, err, "--crash is --kind crash, so it cannot go with --kind %s", kind);
+    if (!kind)
+        kind = cli_flag(cli, "crash") ? "crash" : "regular";
     if (meta_text && !json_is_object(meta))
         return cli_misuse(cli, err, "--meta takes a JSON object, such as '{\"seed\": 1}'");
-    *out = arena_json(cli->arena, json_pack("{s:s*,s:s,s:O,s:O*,s:o}", "attempt", attempt, "kind",
-                                            cli_flag(cli, "crash") ? "crash" : "regular", "metrics", metrics, "meta",
-                                            meta, "tags", strings_to_json(&tags)));
+    *out = arena_json(cli->arena, json_pack("{s:s*,s:s,s:O,s:O*,s:o}", "attempt", attempt, "kind", kind, "metrics",
+                                            metrics, "meta", meta, "tags", strings_to_json(&tags)));
     return RC_OK;
 }
 
@@ -109,6 +115,9 @@ static enum rc run_push(struct cli *cli, struct err *err)
     if (text_equal(member_text(checkpoint, "health"), "nan"))
         term_notice("the weights or the optimizer hold NaN, so `latest` and `best` pass over this checkpoint");
     show_doubts(checkpoint);
+    const char *displaced = view_displacement(cli->arena, checkpoint);
+    if (displaced)
+        term_line(stderr, STYLE_NOTICE, "%s", displaced);
     cli_report(cli, checkpoint, "Saved %s: %s, %s, %s sent", checkpoint_label(cli->arena, checkpoint),
                show_count(cli->arena, files.count, "file"), show_size(cli->arena, (int64_t)local_total_bytes(&files)),
                show_size(cli->arena, (int64_t)uploader.sent_bytes));
@@ -126,14 +135,16 @@ const struct command push_command = {
         "or not at all. Bytes that the project already has are not sent, and a push that was cut goes on where it "
         "stopped when you repeat it.",
     .examples = "ckpt push model.pt tinylm/baseline --step 1000 -m val_loss=1.92\n"
-                "ckpt push out/checkpoint-500 tinylm/baseline --tag candidate",
+                "ckpt push out/checkpoint-500 tinylm/baseline --tag candidate\n"
+                "ckpt push average.pt tinylm/baseline --step 1000 --kind extra --tag average",
     .options =
         (const struct option_spec[]){
             { "step", 's', "N", "The step. Without it: the one in the name, or inside a single file" },
             { "metric", 'm', "NAME=VALUE", "A metric of this checkpoint; may be repeated" },
             { "tag", 't', "TAG", "A tag to move here; may be repeated" },
-            { "attempt", 0, "NAME", "The life of the job that this belongs to (default: the run's newest)" },
+            { "attempt", 0, "NAME", "The life of the job that this belongs to (default: the run's current one)" },
             { "meta", 0, "JSON", "An object to keep with the checkpoint" },
+            { "kind", 0, "KIND", "regular, crash, or extra: a side product, which no job resumes from" },
             { "crash", 0, NULL, "Mark it as a save made while failing" },
             { "replace", 0, NULL, "Take the place of the step's checkpoint" },
             { "no-check", 0, NULL, "Store the files without looking inside them" },

@@ -18,6 +18,7 @@ enum {
 
 struct watch {
     struct intake intake;
+    struct heartbeats *heartbeats;
     int64_t interval_ms;
     int64_t settle_ms;
     int64_t pid;
@@ -29,6 +30,7 @@ struct watch {
     int64_t listing_ms; /* how long the last survey took */
     int64_t logs_due_ms;
     bool stopping;
+    bool was_cut_short; /* by a signal, when it was to wait for --pid */
 };
 
 static volatile sig_atomic_t asked_to_stop;
@@ -132,6 +134,8 @@ static enum rc survey_if_there(struct watch *watch, struct arena *arena, struct 
 static enum rc look_at_run(struct watch *watch, struct pass *pass, int64_t now_ms, struct err *err)
 {
     pass->importer->job_is_running = !watch->stopping;
+    if (importer_send_heartbeats(pass->importer, watch->heartbeats, err))
+        return err->code;
     for (struct candidate *candidate = pass->survey.items; candidate < pass->survey.items + pass->survey.count;
          candidate++) {
         json_t *state = json_object_get(watch->seen, key_of(pass, candidate));
@@ -229,6 +233,7 @@ static enum rc watch_until_stopped(struct watch *watch, struct err *err)
 
     /* A job's last save is often its most wanted one. */
     watch->stopping = true;
+    watch->was_cut_short = watch->pid && asked_to_stop;
     if (look(watch, err))
         return err->code;
     if (!watch->unsettled)
@@ -268,10 +273,12 @@ static enum rc run_watch(struct cli *cli, struct err *err)
     const struct sigaction once = { .sa_handler = ask_to_stop, .sa_flags = (int)SA_RESETHAND | SA_RESTART };
     sigaction(SIGINT, &once, NULL);
     sigaction(SIGTERM, &once, NULL);
-    if (intake_start(&watch->intake, cli, err) || take_first_look(watch, err))
+    if (intake_start(&watch->intake, cli, err) || take_first_look(watch, err) ||
+        heartbeats_start(&cli->api, &watch->heartbeats, err))
         return err->code;
     term_notice("watching %s for %s", watch->intake.scout.folder, watch->intake.target.name);
     enum rc rc = watch_until_stopped(watch, err);
+    heartbeats_finish(watch->heartbeats, rc || watch->was_cut_short ? "failed" : "finished");
     json_decref(watch->seen);
     return rc;
 }
@@ -286,6 +293,8 @@ const struct command watch_command = {
         "Does what `ckpt import` does, again and again, so an unchanged training script gets a registry. A save is "
         "taken once it has not changed for --settle, no process has it open for writing, and it is whole. If the "
         "job goes back to an earlier step, a new attempt starts there. Its logs are sent as they grow.\n"
+        "From the first save on it sends heartbeats, which say that the watcher lives. Set the run's stall_after_s to "
+        "hear of a job that has stopped saving and logging.\n"
         "On SIGINT or SIGTERM, or when --pid ends, it takes what is left and exits. A second signal ends it at once.",
     .examples = "python train.py --out out/ & ckpt watch out/ tinylm/baseline --pid $!",
     .options =

@@ -18,7 +18,8 @@ enum rc importer_start(struct importer *importer, const struct cli *cli, const s
     *importer = (struct importer){
         .scout = scout,
         .uploader = { .api = &cli->api, .target = &importer->target, .jobs = JOBS_DEFAULT },
-        .ledger.arena = cli->arena,
+        .ledger = { .arena = cli->arena, .attempt = cli_value(cli, "attempt") },
+        .presence = { cli->arena, &cli->api, &importer->target },
         .attempt = cli_value(cli, "attempt"),
         .dry_run = cli_flag(cli, "dry-run"),
         .replace = cli_flag(cli, "replace"),
@@ -29,6 +30,16 @@ enum rc importer_start(struct importer *importer, const struct cli *cli, const s
         cli_number(cli, "jobs", 1, JOBS_MOST, &importer->uploader.jobs, err))
         return err->code;
     return ledger_load(&importer->ledger, &cli->api, &importer->target, err);
+}
+
+enum rc importer_send_heartbeats(struct importer *importer, struct heartbeats *heartbeats, struct err *err)
+{
+    const struct entry *tip = &importer->ledger.tip;
+    importer->presence.heartbeats = heartbeats;
+    if (importer->presence.attempt || !tip->source ||
+        (importer->attempt && !text_equal(importer->attempt, tip->attempt)))
+        return RC_OK;
+    return presence_enter(&importer->presence, tip->attempt, err);
 }
 
 bool importer_has_new_attempt(const struct importer *importer)
@@ -59,7 +70,8 @@ static json_t *manifest_of(struct arena *arena, const struct candidate *candidat
 static enum rc pretend_to_save(struct importer *importer, struct arena *arena, struct candidate *candidate, bool rewind,
                                struct err *err)
 {
-    if (candidate->files.count == 1 && local_hash(&candidate->files, 1, err))
+    if ((!importer->attempt && presence_announce(&importer->presence, err)) ||
+        (candidate->files.count == 1 && local_hash(&candidate->files, 1, err)))
         return err->code;
     json_t *checkpoint =
         manifest_of(arena, candidate, importer->attempt ? importer->attempt : importer->ledger.tip.attempt);
@@ -132,12 +144,29 @@ static void note_reply(struct pass *pass, json_t *checkpoint, struct decision *d
     decision->doubts = arena_json(pass->arena, json_incref(json_object_get(checkpoint, "doubts")));
     decision->warnings = arena_json(pass->arena, warnings);
     json_array_extend(warnings, json_object_get(checkpoint, "warnings"));
+    const char *displaced = view_displacement(pass->arena, checkpoint);
+    if (displaced)
+        json_array_append_new(warnings, json_from_text(displaced));
     for (size_t i = 0; i < json_array_size(warnings); i++)
         if (logs_is_news(&pass->importer->logs, json_string_value(json_array_get(warnings, i))))
             json_array_append(new_warnings, json_array_get(warnings, i));
     json_array_extend(warnings, json_object_get(ledger_found(checkpoint), "warnings"));
     json_object_set_new(checkpoint, "warnings", new_warnings);
     show_doubts(checkpoint);
+}
+
+/* A job that went back has a new attempt: the one that it has opened itself, if it did so, or else one of ours. */
+static enum rc name_new_life(struct importer *importer, const struct candidate *candidate, const char **out,
+                             struct err *err)
+{
+    struct running_job job;
+    if (presence_find_job(&importer->presence, &job, err))
+        return err->code;
+    bool has_opened = job.opened && !importer->attempt && !text_equal(job.attempt, importer->ledger.tip.attempt);
+    *out = has_opened
+               ? job.attempt
+               : arena_printf(importer->ledger.arena, "watch-%lld", (long long)candidate->first_written_ns / 1000000);
+    return RC_OK;
 }
 
 /* The logs go before the checkpoint, so that retention knows its score, and because a second import skips a step that
@@ -149,12 +178,14 @@ static enum rc save(struct pass *pass, struct arena *arena, struct candidate *ca
     struct ledger *ledger = &importer->ledger;
     bool rewind = decision->verdict == VERDICT_REWIND;
     const char *attempt = decision->attempt ? decision->attempt : importer->attempt;
-    if (rewind && !importer_has_new_attempt(importer))
-        attempt = arena_printf(ledger->arena, "watch-%lld", (long long)candidate->first_written_ns / 1000000);
-    if (upload_files(&importer->uploader, &candidate->files, err))
+    if ((rewind && !importer_has_new_attempt(importer) && name_new_life(importer, candidate, &attempt, err)) ||
+        (!attempt && presence_announce(&importer->presence, err)) ||
+        upload_files(&importer->uploader, &candidate->files, err))
         return err->code;
-    if (rewind)
+    if (rewind) {
+        presence_leave(&importer->presence);
         logs_start_over(&importer->logs);
+    }
     numbering_note(&importer->numbering, candidate);
     int64_t history_from =
         rewind ? 0 : (int64_t)min_u64((uint64_t)importer->history_sent_to, (uint64_t)candidate->step);
@@ -178,9 +209,13 @@ static enum rc save(struct pass *pass, struct arena *arena, struct candidate *ca
     const json_t *rule_before = importer->adopted_best;
     if (adopt_best(ledger, &importer->uploader, json_object_get(found, "best"), &importer->adopted_best, err))
         return err->code;
-    if (importer->adopted_best != rule_before) /* they were about the rule that the run no longer has */
+    bool is_visitor = json_is_true(json_object_get(checkpoint, "visitor"));
+    if (importer->adopted_best != rule_before && !is_visitor) /* they were about the rule that the run no longer has */
         json_object_del(checkpoint, "warnings");
     note_reply(pass, checkpoint, decision);
+    if (!is_visitor && !decision->attempt &&
+        presence_enter(&importer->presence, member_text(checkpoint, "attempt"), err))
+        return err->code;
     return adopt_config(ledger, &importer->uploader, json_object_get(found, "config"), err);
 }
 

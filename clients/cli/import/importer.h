@@ -4,6 +4,7 @@
 
 #include "clients/cli/import/decide.h"
 #include "clients/cli/import/logs.h"
+#include "clients/cli/import/presence.h"
 #include "clients/cli/import/writers.h"
 #include "clients/cli/transfer/batch.h"
 
@@ -15,6 +16,7 @@ struct importer {
     struct ledger ledger;
     struct numbering numbering;
     struct logs logs;
+    struct presence presence;
     const char *attempt;     /* NULL: the run's newest */
     int64_t history_sent_to; /* a step */
     json_t *adopted_best;    /* the rule that it gave the run, or NULL */
@@ -45,6 +47,9 @@ struct pass {
 /* Reads the options, then the run that `name` is. The importer must not be moved afterwards. */
 MUST_CHECK enum rc importer_start(struct importer *importer, const struct cli *cli, const struct scout *scout,
                                   const char *name, struct err *err);
+/* Makes it a watcher's. If the run's last save is of an earlier watcher, its attempt is running again. May be repeated.
+ */
+MUST_CHECK enum rc importer_send_heartbeats(struct importer *importer, struct heartbeats *heartbeats, struct err *err);
 /* Whether the run has checkpoints, and none of them is of the attempt that the user named. */
 bool importer_has_new_attempt(const struct importer *importer);
 struct pass importer_pass(struct importer *importer, struct arena *arena, const json_t *surveyed_run);

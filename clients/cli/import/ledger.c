@@ -104,10 +104,19 @@ static int64_t time_of(const json_t *object, const char *key)
     return clock_parse(member_text(object, key), &unix_us) ? unix_us : 0;
 }
 
+static bool is_of_the_job(const struct ledger *ledger, const json_t *checkpoint)
+{
+    if (text_equal(member_text(checkpoint, "kind"), "extra"))
+        return false;
+    return !json_is_true(json_object_get(checkpoint, "visitor")) ||
+           text_equal(member_text(checkpoint, "attempt"), ledger->attempt);
+}
+
 static enum rc load_lists(struct ledger *ledger, const struct api *api, struct arena *scratch,
                           const struct target *target, const json_t *run, struct err *err)
 {
     static const char *const states[] = { "trashed", "complete" };
+    json_t *left_out = arena_json(scratch, json_object());
     json_t *items = NULL;
     const json_t *item = NULL;
     size_t index = 0;
@@ -115,14 +124,18 @@ static enum rc load_lists(struct ledger *ledger, const struct api *api, struct a
         if (api_list(api, scratch, arena_printf(scratch, "%s/checkpoints?state=%s", target->path, states[i]), 0, &items,
                      err))
             return err->code;
-        json_array_foreach (items, index, item)
-            append(ledger, item);
+        json_array_foreach (items, index, item) {
+            if (is_of_the_job(ledger, item))
+                append(ledger, item);
+            else
+                json_object_set_new(left_out, member_text(item, "id"), json_true());
+        }
     }
     if (api_list(api, scratch, arena_printf(scratch, "%s/events?action=saved", target->path), 0, &items, err))
         return err->code;
     /* Earlier events belong to a deleted run of the same name. */
     json_array_foreach (items, index, item)
-        if (time_of(item, "at") >= time_of(run, "created_at"))
+        if (time_of(item, "at") >= time_of(run, "created_at") && !json_object_get(left_out, member_text(item, "id")))
             json_object_set_new(ledger->ever_saved, show_int(scratch, member_int(item, "step")), json_true());
     return RC_OK;
 }
@@ -131,6 +144,7 @@ enum rc ledger_load(struct ledger *ledger, const struct api *api, const struct t
 {
     AUTO_ARENA struct arena *scratch = arena_new();
     *ledger = (struct ledger){ .arena = ledger->arena,
+                               .attempt = ledger->attempt,
                                .ever_saved = arena_json(ledger->arena, json_object()),
                                .logs = arena_json(ledger->arena, json_object()),
                                .earlier = arena_json(ledger->arena, json_array()),

@@ -3,7 +3,8 @@
  * An imported checkpoint says where it came from under `meta.imported`: `source` (the name on disk), `signature` (see
  * survey.h), `content` (a digest of its files' digests), `written_ns`, `counts` (what its step counts), `number` (in
  * its name, if that is no step), `epoch_shift` and `logs` (see logs.h). Steps that have left the trash too are known
- * from the run's events. */
+ * from the run's events. Extras, and visitors of other attempts than the named one, are not the job's and are left out.
+ */
 #pragma once
 
 #include "clients/cli/import/survey.h"
@@ -27,6 +28,7 @@ struct entry {
 
 struct ledger {
     struct arena *arena;
+    const char *attempt;   /* the one that the user named, or NULL */
     struct entry *entries; /* at one step, a later entry counts before an earlier */
     size_t count;
     json_t *ever_saved; /* a set of steps */

@@ -35,6 +35,33 @@ const char *view_doubt_codes(struct arena *arena, const json_t *checkpoint)
     return arena_strdup(arena, buf_text(&codes));
 }
 
+enum style view_activity_style(const char *activity)
+{
+    if (text_equal(activity, "lost") || text_equal(activity, "stalled"))
+        return STYLE_BAD;
+    return text_equal(activity, "running") ? STYLE_GOOD : STYLE_PLAIN;
+}
+
+void view_doubt_fields(struct arena *arena, struct table *table, const json_t *checkpoint)
+{
+    const json_t *doubts = json_object_get(checkpoint, "doubts");
+    for (size_t i = 0; i < json_array_size(doubts); i++)
+        view_field(table, "doubt",
+                   arena_printf(arena, "%s: %s", member_text(json_array_get(doubts, i), "code"),
+                                member_text(json_array_get(doubts, i), "message")));
+}
+
+const char *view_displacement(struct arena *arena, const json_t *reply)
+{
+    const char *newer = json_member_text(reply, "superseded_by");
+    if (!newer)
+        return NULL;
+    bool is_final = json_is_true(json_object_get(reply, "should_stop"));
+    return arena_printf(arena, "attempt '%s' has displaced '%s', so a restart will not load what that saves now%s",
+                        newer, member_text(reply, "attempt"),
+                        is_final ? "" : ", unless the newer one ends without saving");
+}
+
 void warn_of_doubts(const json_t *checkpoint)
 {
     const json_t *doubts = json_object_get(checkpoint, "doubts");
@@ -60,13 +87,15 @@ void show_doubts(const json_t *checkpoint)
     }
 }
 
-static const char *condition_of(struct arena *arena, const json_t *checkpoint)
+const char *view_condition(struct arena *arena, const json_t *checkpoint)
 {
     static const char *const usual[][2] = { { "state", "complete" }, { "health", "ok" }, { "kind", "regular" } };
     json_t *words = arena_json(arena, json_array());
     for (size_t i = 0; i < COUNT_OF(usual); i++)
         if (!text_equal(member_text(checkpoint, usual[i][0]), usual[i][1]))
             json_array_append(words, json_object_get(checkpoint, usual[i][0]));
+    if (json_is_true(json_object_get(checkpoint, "visitor")))
+        json_array_append_new(words, json_string("visitor"));
     if (json_is_true(json_object_get(checkpoint, "abandoned")))
         json_array_append_new(words, json_string("abandoned"));
     const char *doubts = view_doubt_codes(arena, checkpoint);
@@ -85,7 +114,7 @@ void view_checkpoints(struct arena *arena, const json_t *checkpoints, const json
     table_add_column(table, "REFS", false);
     for (size_t i = 0; i < json_array_size(checkpoints); i++) {
         const json_t *checkpoint = json_array_get(checkpoints, i);
-        const char *condition = condition_of(arena, checkpoint);
+        const char *condition = view_condition(arena, checkpoint);
         table_cell(table, show_member(arena, checkpoint, "step"));
         table_styled(table, STYLE_DIM, arena_printf(arena, "%.8s", show_member(arena, checkpoint, "id")));
         table_cell(table, member_text(checkpoint, "attempt"));

@@ -8,6 +8,13 @@
 void view_checkpoints(struct arena *arena, const json_t *checkpoints, const json_t *marks);
 /* "shrunk, diverged"; empty if the checkpoint has no doubts. */
 const char *view_doubt_codes(struct arena *arena, const json_t *checkpoint);
+/* "ok", or what is unusual about the checkpoint: "extra, abandoned". */
+const char *view_condition(struct arena *arena, const json_t *checkpoint);
+enum style view_activity_style(const char *activity);
+/* A row for each doubt, in a table of two columns. */
+void view_doubt_fields(struct arena *arena, struct table *table, const json_t *checkpoint);
+/* For the reply to a save or a log: a sentence if a newer attempt has displaced the one written to, else NULL. */
+const char *view_displacement(struct arena *arena, const json_t *reply);
 /* A line on standard error for each doubt, even with --quiet. */
 void warn_of_doubts(const json_t *checkpoint);
 /* For the reply to a save: its doubts, and then its warnings. */
