@@ -35,8 +35,34 @@ show_doubts() {
   grep -oE '"code":"[a-z_]+","message":"([^"\\]|\\.)*"' "$work/reply" | sed "s/^/step $step is in doubt: /" >&2 || true
 }
 
+# A heartbeat that fails does not harm the job.
+beat() {
+  curl -sf --max-time 10 -H "@$work/headers" "$run/attempts/$attempt/heartbeat" "$@" || true
+}
+
+# It is refused while another job runs. "launch" tells the registry that this job's own earlier life is not one.
+open_attempt() {
+  api -X PUT "$run/attempts/$attempt" \
+    -d "{\"exclusive\": true, \"launch\": {\"job\": \"slurm:${SLURM_CLUSTER_NAME:-}:$SLURM_JOB_ID\", \"restarts\": [${SLURM_RESTART_COUNT:-0}]}}"
+}
+
 # Any error ends the job here. Only "resume": null is a fresh start.
-api -X PUT "$run/attempts/$attempt"
+if ! open_attempt; then
+  [[ -e $work/reply && $(<"$work/reply") =~ \"lost_in_s\":([0-9]+) ]] || exit 1
+  printf '\nwaiting to see whether that job is alive\n' >&2
+  sleep $((BASH_REMATCH[1] + 1))
+  open_attempt
+fi
+
+# The heartbeats stop with this script, even if it is killed.
+interval=30
+if [[ $(beat -X POST) =~ \"lost_after_s\":([0-9]+) ]] && ((BASH_REMATCH[1] < 4 * interval)); then
+  interval=$((BASH_REMATCH[1] / 4)).25
+fi
+while sleep "$interval" && kill -0 $$; do beat -X POST; done >/dev/null 2>&1 &
+ending=failed
+trap 'beat -o /dev/null --retry 3 -d "{\"status\": \"$ending\"}"; kill $! 2>/dev/null || true; rm -rf "$work"' EXIT
+
 step=0
 if ! grep -q '"resume":null}$' "$work/reply"; then
   [[ $(<"$work/reply") =~ \"resume\":\{\"id\":\"([0-9a-f]{40})\"[^{]*\"step\":([0-9]+) ]]
@@ -56,4 +82,9 @@ while ((step < steps)); do
   tar chf "$work/state.tar" -C "$work/state" .
   api -T "$work/state.tar" "$run/checkpoints/$step/tar?attempt=$attempt&sha256=$(sha256sum <"$work/state.tar" | cut -c-64)"
   show_doubts
+  if grep -q '"should_stop":true' "$work/reply"; then
+    echo "another job has taken over this run" >&2
+    exit 1
+  fi
 done
+ending=finished

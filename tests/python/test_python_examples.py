@@ -7,7 +7,8 @@ import sys
 import pytest
 from python_support import EXAMPLES, JOBS
 
-from harness import ROOT, SAMPLES, clean_env, conda_env
+from harness import ROOT, SAMPLES, clean_env, conda_env, wait_until
+from harness.support import spawn
 
 pytestmark = pytest.mark.once
 
@@ -55,7 +56,30 @@ def test_the_slurm_script_goes_on_after_a_requeue(make_server, tmp_path):
     finished = sbatch(2)
     assert (finished.returncode, finished.stdout) == (0, "resumed from step 100\n"), finished.stderr
     assert run.steps() == [100, 200, 250]
+    assert [attempt["status"] for attempt in run.get().ok()["attempts"]] == [None, "finished"]
     assert run.load().split() == [b"%d" % step for step in range(1, 251)]
+
+
+def test_the_slurm_script_waits_for_another_job_and_gives_way_to_a_living_one(make_server, project, tmp_path):
+    server = make_server("--lost-after", "2s")
+    run = server.run(project)
+    train = ["bash", "-c", 'echo "$3" >"$1/steps"; [ "$3" != 200 ] || read -r', "train"]
+
+    def sbatch(job):
+        env = clean_env(CKPT_URL=server.url, SLURM_JOB_ID=job, STEPS=200, TMPDIR=tmp_path)
+        command = [EXAMPLES / "slurm_job.sh", f"{project}/run", *train]
+        return spawn(command, env=env, stdin=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+
+    first = sbatch(1)
+    wait_until(lambda: run.get("checkpoints/100").status == 200)
+    second = sbatch(2)
+    assert (second.communicate()[1].count("run_busy"), second.returncode) == (2, 1)
+    first.kill()
+    first.communicate()
+    third = sbatch(3)
+    third.communicate()  # its training fails, with nothing to read
+    attempts = [(attempt["name"], attempt["status"]) for attempt in run.get().ok()["attempts"]]
+    assert attempts == [("1.0", None), ("3.0", "failed")]
 
 
 def code_under(page, heading):
