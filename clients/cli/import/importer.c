@@ -36,7 +36,7 @@ enum rc importer_send_heartbeats(struct importer *importer, struct heartbeats *h
 {
     const struct entry *tip = &importer->ledger.tip;
     importer->presence.heartbeats = heartbeats;
-    if (importer->presence.attempt || !tip->source ||
+    if (importer->presence.attempt || !importer->ledger.had_heartbeats || !tip->source ||
         (importer->attempt && !text_equal(importer->attempt, tip->attempt)))
         return RC_OK;
     return presence_enter(&importer->presence, tip->attempt, err);

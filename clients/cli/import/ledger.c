@@ -156,6 +156,7 @@ enum rc ledger_load(struct ledger *ledger, const struct api *api, const struct t
     if (rc != RC_OK || load_lists(ledger, api, scratch, target, run, err))
         return err->code;
     ledger->has_config = json_object_size(json_object_get(run, "config")) > 0;
+    ledger->had_heartbeats = json_member_text(run, "activity") != NULL;
     ledger->has_best = json_object_size(json_object_get(run, "best")) > 0;
     return load_tip(ledger, api, scratch, target, err);
 }

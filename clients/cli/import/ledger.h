@@ -38,6 +38,7 @@ struct ledger {
     json_t *logs;       /* the set of signatures of the logs that were sent */
     bool has_best;
     bool has_config;
+    bool had_heartbeats;
 };
 
 MUST_CHECK enum rc ledger_load(struct ledger *ledger, const struct api *api, const struct target *target,
