@@ -27,8 +27,8 @@ def name(project):
 
 
 @pytest.fixture
-def new_run(name):
-    """Makes a ckpt.Run for the same run as the `run` fixture, and sees that it does not outlive the test."""
+def new_run(name, proxy_to):
+    """Makes a ckpt.Run for the same run as the `run` fixture, and closes it while the proxies are still there."""
     runs = []
 
     def make(**options):

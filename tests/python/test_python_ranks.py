@@ -61,7 +61,8 @@ def test_ranks_with_nothing_to_agree_by_are_told_what_to_do(new_run, run, launch
 
 
 def test_an_old_name_is_refused_even_if_it_never_saved(new_run):
-    assert new_run(attempt="old").resume() is None
+    with new_run(attempt="old") as job:
+        assert job.resume() is None
     with new_run(attempt="new") as job:
         job.save(1, b"work")
     for attempt in ("old", "new"):

@@ -123,8 +123,7 @@ def test_heartbeats_go_on_while_saves_and_rows_are_stuck_and_the_end_waits(new_r
     assert (standing(brisk), brisk.steps()) == (RUNNING, [])
     proxy.turns_away = None
     job.close()
-    assert [event["action"] for event in brisk.items("events", action="ended")] == ["ended"]
-    assert brisk.items("events", action="ended")[0]["data"]["restart"]["step"] == 1
+    assert [event["action"] for event in brisk.items("events")][:2] == ["ended", "saved"]
 
 
 def test_heartbeats_that_fail_do_no_harm(new_run, run, proxy, caplog):

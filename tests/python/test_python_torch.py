@@ -164,4 +164,5 @@ def test_torchrun_does_not_wait_for_its_killed_workers(torch_jobs, environment, 
     output = torchrun(status=0)
     assert (output.count("resumed from step 1"), "waiting up to" in output) == (2, False)
     assert len(run.items("events", action="taken_over")) == 1
-    assert run.items("events", action="ended")[0]["data"]["restart"]["step"] == 2
+    assert [(event["action"], event["step"]) for event in run.items("events")][1] == ("saved", 2)
+    assert run.items("events")[0]["action"] == "ended"
