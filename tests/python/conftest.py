@@ -27,8 +27,8 @@ def name(project):
 
 
 @pytest.fixture
-def new_run(name):
-    """Makes a ckpt.Run for the same run as the `run` fixture, and sees that it does not outlive the test."""
+def new_run(name, proxy_to):
+    """Makes a ckpt.Run for the same run as the `run` fixture, and closes it while the proxies are still there."""
     runs = []
 
     def make(**options):
@@ -42,9 +42,14 @@ def new_run(name):
 
 
 @pytest.fixture
-def proxy(server):
-    with contextlib.closing(Proxy(server.port)) as proxy:
-        yield proxy
+def proxy_to():
+    with contextlib.ExitStack() as stack:
+        yield lambda server: stack.enter_context(contextlib.closing(Proxy(server.port)))
+
+
+@pytest.fixture
+def proxy(proxy_to, server):
+    return proxy_to(server)
 
 
 @pytest.fixture(scope="session")
