@@ -1,5 +1,16 @@
 #include "common/caller.h"
 
+#include <string.h>
+
+#include "common/names.h"
+
+#define GLOB_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-*?[]!"
+#define WILDCARDS "*?["
+
+enum {
+    MOST_GLOBS = 100
+};
+
 struct permit {
     const char *project;
 };
@@ -15,12 +26,7 @@ bool caller_may(const struct caller *caller, enum scope scope, const char *proje
         return true;
     if (scope == SCOPE_NOBODY || caller->role < scope)
         return false;
-    if (!project || caller_may_everywhere(caller, scope))
-        return true;
-    for (size_t i = 0; i < caller->projects.count; i++)
-        if (text_glob(caller->projects.items[i], project))
-            return true;
-    return false;
+    return !project || caller_may_everywhere(caller, scope) || project_globs_match(&caller->projects, project);
 }
 
 enum rc caller_require(const struct caller *caller, enum scope scope, const char *project, struct err *err)
@@ -73,4 +79,49 @@ enum scope scope_from_name(const char *name)
         if (text_equal(scope_name(scope), name))
             return scope;
     return SCOPE_NOBODY;
+}
+
+enum rc project_globs_check(const struct strings *globs, const char *holder, struct err *err)
+{
+    if (globs->count == 0 || globs->count > MOST_GLOBS) {
+        err_set(err, RC_BAD_REQUEST, "a %s takes 1 to %d project globs, not %zu", holder, MOST_GLOBS, globs->count);
+        return err_hint(err, "Write globs such as 'team-*', or '*' for every project.");
+    }
+    for (size_t i = 0; i < globs->count; i++) {
+        const char *glob = globs->items[i];
+        if (!*glob || strlen(glob) > NAME_MAX_BYTES || glob[strspn(glob, GLOB_CHARACTERS)]) {
+            err_set(err, RC_BAD_NAME, "no project can match '%.200s'", glob);
+            return err_hint(err, "A glob matches the project's name alone, without a run: 'tinylm' or 'team-*'.");
+        }
+    }
+    return RC_OK;
+}
+
+/* Whether `outer` matches every name that `inner` does. Says no where that is hard to tell. */
+static bool glob_includes(const char *outer, const char *inner)
+{
+    if (!strpbrk(inner, WILDCARDS))
+        return text_glob(outer, inner);
+    size_t stem = strcspn(outer, WILDCARDS);
+    return text_equal(outer, inner) || (text_equal(outer + stem, "*") && strncmp(outer, inner, stem) == 0);
+}
+
+bool project_globs_match(const struct strings *globs, const char *project)
+{
+    for (size_t i = 0; i < globs->count; i++)
+        if (text_glob(globs->items[i], project))
+            return true;
+    return false;
+}
+
+bool caller_covers(const struct caller *caller, const struct strings *globs)
+{
+    for (size_t i = 0; i < globs->count && !caller->all_projects; i++) {
+        bool included = false;
+        for (size_t j = 0; j < caller->projects.count; j++)
+            included |= glob_includes(caller->projects.items[j], globs->items[i]);
+        if (!included)
+            return false;
+    }
+    return true;
 }

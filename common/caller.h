@@ -18,6 +18,7 @@ enum scope {
 
 struct caller {
     const char *name; /* for the record of who did what: a token's name, "local" or "anonymous" */
+    const char *token_id; /* NULL without a token */
     enum scope role;
     bool all_projects;
     struct strings projects; /* globs, unless `all_projects` */
@@ -33,6 +34,12 @@ bool caller_may_everywhere(const struct caller *caller, enum scope scope);
 MUST_CHECK enum rc caller_require(const struct caller *caller, enum scope scope, const char *project, struct err *err);
 const char *scope_name(enum scope scope);
 enum scope scope_from_name(const char *name); /* SCOPE_NOBODY if there is none */
+
+/* `holder` names what the globs are for, in a refusal: "token". */
+MUST_CHECK enum rc project_globs_check(const struct strings *globs, const char *holder, struct err *err);
+bool project_globs_match(const struct strings *globs, const char *project);
+/* Whether the caller's projects include every one that `globs` can match. Says no where that is hard to tell. */
+bool caller_covers(const struct caller *caller, const struct strings *globs);
 
 /* Proof that a caller has a role in one project. The queries that find a project's rows by its name take a permit in
  * place of the name, and only caller_permit makes one. So no code reaches those rows without naming a role. */

@@ -56,6 +56,7 @@ static enum rc admit(struct sql *sql, const struct token *token, struct caller *
     note_use(sql, token);
     *out = (struct caller){
         .name = token->name,
+        .token_id = token->id,
         .role = token->role,
         .all_projects = strings_contain(&token->projects, "*"),
         .projects = token->projects,

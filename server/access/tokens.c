@@ -6,16 +6,11 @@
 #include "common/files.h"
 #include "common/json.h"
 #include "common/log.h"
-#include "common/names.h"
 #include "common/random.h"
-
-#define GLOB_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-*?[]!"
-#define WILDCARDS "*?["
 
 enum {
     TOKEN_ID_DIGITS = 16,
     TOKEN_NAME_MAX_BYTES = 128,
-    TOKEN_MAX_GLOBS = 100,
     LIST_BATCH = 500,
     SECRET_FILE_MODE = 0600,
 };
@@ -32,43 +27,9 @@ static enum rc check_name(const char *name, struct err *err)
     return err_hint(err, "Name it after who will use it, such as 'alice' or 'eval-cluster'.");
 }
 
-static enum rc check_globs(const struct strings *globs, struct err *err)
-{
-    if (globs->count == 0 || globs->count > TOKEN_MAX_GLOBS) {
-        err_set(err, RC_BAD_REQUEST, "a token takes 1 to %d project globs, not %zu", TOKEN_MAX_GLOBS, globs->count);
-        return err_hint(err, "Write globs such as 'team-*', or '*' for every project.");
-    }
-    for (size_t i = 0; i < globs->count; i++) {
-        const char *glob = globs->items[i];
-        if (!*glob || strlen(glob) > NAME_MAX_BYTES || glob[strspn(glob, GLOB_CHARACTERS)]) {
-            err_set(err, RC_BAD_NAME, "no project can match '%.200s'", glob);
-            return err_hint(err, "A glob matches the project's name alone, without a run: 'tinylm' or 'team-*'.");
-        }
-    }
-    return RC_OK;
-}
-
-/* Whether `outer` matches every name that `inner` does. Says no where that is hard to tell. */
-static bool glob_includes(const char *outer, const char *inner)
-{
-    if (!strpbrk(inner, WILDCARDS))
-        return text_glob(outer, inner);
-    size_t stem = strcspn(outer, WILDCARDS);
-    return text_equal(outer, inner) || (text_equal(outer + stem, "*") && strncmp(outer, inner, stem) == 0);
-}
-
 static bool admin_covers(const struct caller *admin, const struct token *token)
 {
-    if (admin->all_projects)
-        return true;
-    for (size_t i = 0; i < token->projects.count; i++) {
-        bool included = false;
-        for (size_t j = 0; j < admin->projects.count; j++)
-            included |= glob_includes(admin->projects.items[j], token->projects.items[i]);
-        if (!included)
-            return false;
-    }
-    return admin->gated || !token->gated;
+    return admin->all_projects || (caller_covers(admin, &token->projects) && (admin->gated || !token->gated));
 }
 
 static enum rc check_order(const struct token_order *order, struct err *err)
@@ -79,7 +40,7 @@ static enum rc check_order(const struct token_order *order, struct err *err)
     }
     if (check_name(order->name, err))
         return err->code;
-    return check_globs(&order->projects, err);
+    return project_globs_check(&order->projects, "token", err);
 }
 
 static struct issued_token draw_up(struct arena *arena, const struct caller *admin, const struct token_order *order,

@@ -9,7 +9,7 @@
 
 #include "common/clock.h"
 #include "common/stats.h"
-#include "server/mirror/url.h"
+#include "common/url.h"
 
 enum {
     MAX_REDIRECTS = 8,

@@ -1,7 +1,7 @@
 /* Which redirects the mirror follows. Nothing here opens a connection. */
 #include "tests/c/check.h"
 
-#include "server/mirror/url.h"
+#include "common/url.h"
 
 static bool follows(const char *upstream_text, const char *hosts_text, const char *location)
 {

@@ -1,4 +1,4 @@
-/* URLs that upstream hands us, taken apart by libcurl so that we judge the very host that it would contact. */
+/* URLs that others hand us, taken apart by libcurl so that we judge the very host that it would contact. */
 #pragma once
 
 #include "common/text.h"

@@ -1,4 +1,4 @@
-#include "server/mirror/url.h"
+#include "common/url.h"
 
 #include <curl/curl.h>
 #include <fnmatch.h>
