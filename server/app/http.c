@@ -15,6 +15,10 @@ enum {
     PEM_MAX_BYTES = 1 << 20,
     /* A request's socket, its spool or stored file, and a connection to S3 or upstream. */
     FILES_PER_REQUEST = 3,
+    /* Its socket, and what wakes it. */
+    FILES_PER_WAITER = 2,
+    /* Waiters get this part of the open files even if that leaves too few for --max-connections. */
+    WAITERS_LEAST_SHARE = 4,
     DRAIN_POLL_MS = 10,
     SECOND_MS = 1000,
     TRIM_EVERY_MS = 10 * SECOND_MS,
@@ -55,6 +59,13 @@ static const struct flag flags[] = {
       .min = 1,
       .max = 100000,
       .help = "Requests served at once; more get 503. Idle connections do not count." },
+    { .name = "max-waiters",
+      .type = FLAG_COUNT,
+      .target = &config.max_waiters,
+      .initial = "4096",
+      .min = 1,
+      .max = 100000,
+      .help = "Requests that wait for events or claims at once, besides --max-connections; more get 503." },
     { .name = "max-json-size",
       .type = FLAG_SIZE,
       .target = &config.max_json_bytes,
@@ -125,15 +136,24 @@ static enum rc http_configure(struct app *app, struct err *err)
     return RC_OK;
 }
 
-static void raise_file_limit(void)
+static void raise_file_limit(struct http_config *http)
 {
     struct rlimit limit;
     if (getrlimit(RLIMIT_NOFILE, &limit) != 0)
         return;
-    limit.rlim_cur = limit.rlim_max;
-    if (setrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur < config.max_connections * FILES_PER_REQUEST)
+    struct rlimit raised = { limit.rlim_max, limit.rlim_max };
+    uint64_t files = setrlimit(RLIMIT_NOFILE, &raised) == 0 ? raised.rlim_cur : limit.rlim_cur;
+    uint64_t for_requests = http->max_connections * FILES_PER_REQUEST;
+    if (files < for_requests)
         log_warn("the limit on open files is too low for --max-connections %llu; raise it with ulimit -n",
-                 (unsigned long long)config.max_connections);
+                 (unsigned long long)http->max_connections);
+
+    uint64_t waiters = max_u64(files - min_u64(files, for_requests), files / WAITERS_LEAST_SHARE) / FILES_PER_WAITER;
+    if (waiters < http->max_waiters) {
+        log_warn("the limit on open files lowers --max-waiters to %llu; raise it with ulimit -n",
+                 (unsigned long long)waiters);
+        http->max_waiters = waiters;
+    }
 }
 
 /* After a burst of clients, glibc keeps their freed buffers wherever something small lies above them. */
@@ -179,7 +199,7 @@ static enum rc serve(struct app *app, const struct strings *arguments, struct er
 {
     (void)arguments;
     struct http_server *server = NULL;
-    raise_file_limit();
+    raise_file_limit(&app->http);
     app_add_job(app, "trim memory", TRIM_EVERY_MS, TRIM_EVERY_MS, trim_memory);
     if (http_server_start(&app->http, &server, err))
         return err->code;

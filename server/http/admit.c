@@ -100,7 +100,7 @@ static enum rc find_room(struct exchange *exchange, struct err *err)
 {
     const struct http_server *server = exchange->server;
     /* Counting comes first: a shutdown that sees no running request has then been seen by every later one. */
-    if (!client_begin_request(exchange->client, exchange->req.route->when_busy))
+    if (!client_begin_request(exchange->client, exchange->req.route))
         err_set(err, RC_BUSY, "the server is at its limit of %llu requests at once (--max-connections)",
                 (unsigned long long)server->config->max_connections);
     else if (server->draining)
@@ -124,14 +124,31 @@ static enum rc check_scope(struct request *req, struct err *err)
     return err_hint(err, FORBIDDEN_HINT);
 }
 
-static enum rc authorize(struct exchange *exchange, struct err *err)
+static enum rc identify(struct request *req, struct err *err)
 {
-    struct request *req = &exchange->req;
-    const struct http_config *config = exchange->server->config;
+    const struct http_config *config = req->exchange->server->config;
     req->caller = (struct caller){ .name = "anonymous", .role = SCOPE_PUBLIC, .anonymous = true };
     if (config->identify && config->identify(config->identify_context, req, err))
         return err->code;
     return check_scope(req, err);
+}
+
+static enum rc authorize(struct exchange *exchange, struct err *err)
+{
+    if (turn_take(exchange, err))
+        return err->code;
+    enum rc rc = identify(&exchange->req, err);
+    turn_end(exchange);
+    return rc;
+}
+
+/* On a copy, since one wait may ask thousands of times. What a token may do never changes; it can only end. */
+enum rc request_check_caller(const struct request *req, struct err *err)
+{
+    AUTO_ARENA struct arena *arena = arena_new();
+    struct request again = *req;
+    again.arena = arena;
+    return identify(&again, err);
 }
 
 static enum rc check_body(const struct exchange *exchange, struct err *err)

@@ -20,8 +20,15 @@ enum {
 };
 
 STAT_GAUGE(open_gauge, "ckptd_http_connections", "Open connections.");
-STAT_GAUGE(active_gauge, "ckptd_http_requests_in_flight", "Requests being served.");
+STAT_GAUGE(active_gauge, "ckptd_http_requests_in_flight",
+           "Requests being served, apart from those on routes that wait.");
 STAT_COUNTER(evictions, "ckptd_http_evictions_total", "Connections closed for being idle or too slow.");
+
+enum place {
+    PLACE_NONE, /* between requests */
+    PLACE_ORDINARY,
+    PLACE_WAITER,
+};
 
 struct client {
     struct clients *owner;
@@ -34,7 +41,7 @@ struct client {
     _Atomic int64_t waiting_since_ms; /* the last progress, or the end of the last request */
 
     /* Under the owner's lock. */
-    bool active;
+    enum place place;
     bool evicted;
     TAILQ_ENTRY(client) link;
 };
@@ -46,7 +53,8 @@ struct clients {
     pthread_cond_t wake;
     bool closing;
     size_t open;
-    size_t active;
+    size_t active;  /* in ordinary places */
+    size_t waiters; /* in waiters' places */
     TAILQ_HEAD(, client) all;
 };
 
@@ -56,11 +64,13 @@ static bool overstayed(const struct clients *clients, const struct client *clien
     if (client->working)
         return false;
     int64_t waited_ms = now_ms - client->waiting_since_ms;
-    if (client->active)
-        return clients->active >= config->max_connections &&
-               waited_ms > config->stall_timeout_ms / CROWDED_STALL_DIVISOR;
+    if (client->place != PLACE_NONE) {
+        bool full = client->place == PLACE_WAITER ? clients->waiters >= config->max_waiters
+                                                  : clients->active >= config->max_connections;
+        return full && waited_ms > config->stall_timeout_ms / CROWDED_STALL_DIVISOR;
+    }
     return waited_ms > config->idle_timeout_ms ||
-           (clients->open > config->max_connections && waited_ms > CROWDED_IDLE_MS);
+           (clients->open - clients->waiters > config->max_connections && waited_ms > CROWDED_IDLE_MS);
 }
 
 static void patrol(struct clients *clients)
@@ -115,7 +125,7 @@ void clients_free(struct clients *clients)
 size_t clients_active(struct clients *clients)
 {
     pthread_mutex_lock(&clients->lock);
-    size_t active = clients->active;
+    size_t active = clients->active + clients->waiters;
     pthread_mutex_unlock(&clients->lock);
     return active;
 }
@@ -160,26 +170,35 @@ const char *client_target(const struct client *client)
     return client->target;
 }
 
-bool client_begin_request(struct client *client, bool even_if_full)
+bool client_begin_request(struct client *client, const struct route *route)
 {
     struct clients *clients = client->owner;
     pthread_mutex_lock(&clients->lock);
-    bool admitted = even_if_full || clients->active < clients->config->max_connections;
-    if (admitted) {
-        client->active = true;
+    if (route->waits && clients->waiters < clients->config->max_waiters) {
+        client->place = PLACE_WAITER;
+        clients->waiters++;
+    } else if (route->when_busy || clients->active < clients->config->max_connections) {
+        client->place = PLACE_ORDINARY;
         stat_set(&active_gauge, (int64_t)++clients->active);
     }
     pthread_mutex_unlock(&clients->lock);
-    return admitted;
+    return client->place != PLACE_NONE;
+}
+
+bool client_may_wait(const struct client *client)
+{
+    return client->place == PLACE_WAITER;
 }
 
 void client_end_request(struct client *client)
 {
     struct clients *clients = client->owner;
     pthread_mutex_lock(&clients->lock);
-    if (client->active)
+    if (client->place == PLACE_ORDINARY)
         stat_set(&active_gauge, (int64_t)--clients->active);
-    client->active = false;
+    else if (client->place == PLACE_WAITER)
+        clients->waiters--;
+    client->place = PLACE_NONE;
     client->waiting_since_ms = clock_monotonic_ms();
     pthread_mutex_unlock(&clients->lock);
 }

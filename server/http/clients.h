@@ -1,7 +1,8 @@
 /* The open connections, and the limits that keep idle and slow ones from starving the rest.
  *
- * Only running requests count against the limit. A watchdog closes connections that take too long to send their next
- * request's headers, and is much less patient while the server is full. */
+ * Only running requests count against the limit, and those that wait have one of their own. A watchdog closes
+ * connections that take too long to send their next request's headers, and is much less patient while the server is
+ * full. */
 #pragma once
 
 #include "server/http/server.h"
@@ -22,8 +23,10 @@ int client_fd(const struct client *client);
 void client_set_target(struct client *client, const char *target);
 const char *client_target(const struct client *client);
 
-/* Counts a request as running until client_end_request; false, counting nothing, if the server is full. */
-bool client_begin_request(struct client *client, bool even_if_full);
+/* Counts a request as running until client_end_request; false, counting nothing, if the server is full. One on a route
+ * that waits gets a waiter's place if there is any, and else an ordinary one. */
+bool client_begin_request(struct client *client, const struct route *route);
+bool client_may_wait(const struct client *client);
 void client_end_request(struct client *client);
 /* Brackets our own work, during which the client cannot be blamed for silence. */
 void client_work_begins(struct client *client);

@@ -134,7 +134,10 @@ static enum rc handle(struct exchange *exchange, struct err *err)
     struct request *req = &exchange->req;
     enum rc rc = body_finish(exchange, err);
     if (rc == RC_OK)
+        rc = turn_take(exchange, err);
+    if (rc == RC_OK)
         rc = req->route->handle(req, err);
+    turn_end(exchange);
     /* The work is done, and the client has not heard of it. */
     return rc == RC_OK ? failpoint("http.handled", err) : rc;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <microhttpd.h>
+#include <semaphore.h>
 #include <stdatomic.h>
 
 #include "server/http/clients.h"
@@ -19,6 +20,8 @@ struct http_server {
     struct clients *clients;
     struct route_traffic *traffic;
     atomic_bool draining;
+    int draining_fd;                 /* can be read once `draining` is set */
+    sem_t *turns;                    /* one for each of the router's rows */
     _Atomic uint64_t buffered_bytes; /* of all bodies held in memory */
 };
 
@@ -55,6 +58,7 @@ struct exchange {
     const struct router_entry *entry; /* NULL until routed */
     struct query query;
     int64_t began_us;
+    bool has_turn;
 
     uint64_t body_size;
     bool expects_continue;
@@ -88,6 +92,11 @@ MUST_CHECK enum rc body_check_size(const struct exchange *exchange, uint64_t siz
 MUST_CHECK enum rc body_take(struct exchange *exchange, const char *bytes, size_t length, struct err *err);
 MUST_CHECK enum rc body_finish(const struct exchange *exchange, struct err *err);
 void body_release(struct exchange *exchange);
+
+/* waiting.c: brackets around work that may use the database. They do nothing unless the route `waits`. */
+sem_t *turns_new(struct arena *arena, const struct router *router, unsigned turns_per_row);
+MUST_CHECK enum rc turn_take(struct exchange *exchange, struct err *err);
+void turn_end(struct exchange *exchange);
 
 /* reply.c */
 void headers_add(struct arena *arena, struct headers *headers, const char *name, const char *value);

@@ -1,13 +1,6 @@
-#include <poll.h>
 #include <string.h>
 
-#include "common/clock.h"
 #include "server/http/exchange.h"
-
-/* How soon a paused request notices a shutdown. */
-enum {
-    PAUSE_SLICE_MS = 100
-};
 
 const char *request_param(const struct request *req, const char *name)
 {
@@ -124,19 +117,4 @@ enum rc request_fields(struct request *req, const struct field *fields, struct e
     if (request_json(req, &body, err))
         return err->code;
     return fields_read(req->arena, body, "the body", fields, err);
-}
-
-bool request_pause(struct request *req, int64_t duration_ms)
-{
-    const struct exchange *exchange = req->exchange;
-    int64_t until_ms = clock_monotonic_ms() + duration_ms;
-    for (int64_t left_ms = duration_ms > 0 ? duration_ms : 0; !exchange->server->draining;) {
-        struct pollfd hangup = { .fd = client_fd(exchange->client), .events = POLLRDHUP };
-        if (poll(&hangup, 1, (int)min_u64((uint64_t)left_ms, PAUSE_SLICE_MS)) > 0)
-            return false;
-        left_ms = until_ms - clock_monotonic_ms();
-        if (left_ms <= 0)
-            return true;
-    }
-    return false;
 }

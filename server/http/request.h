@@ -55,3 +55,9 @@ MUST_CHECK enum rc request_fields(struct request *req, const struct field *field
 
 /* For handlers that wait: sleeps, and returns false early if the client has left or the server is stopping. */
 bool request_pause(struct request *req, int64_t duration_ms);
+/* For a route that `waits`: sleeps until `wake_fd` can be read or the time is up. `out_go_on` is false if the client
+ * has left or the server is stopping. RC_BUSY if there is no room for another waiter. */
+MUST_CHECK enum rc request_wait(struct request *req, int wake_fd, int64_t duration_ms, bool *out_go_on,
+                                struct err *err);
+/* After a wait: refuses if the caller's token or session has ended meanwhile. */
+MUST_CHECK enum rc request_check_caller(const struct request *req, struct err *err);

@@ -22,6 +22,9 @@ struct route {
     /* SCOPE_ADMIN with no `{project}` is for admins of all projects, unless the handler keeps to the caller's globs. */
     bool checks_projects;
     bool when_busy; /* answered even past the connection limit */
+    /* Its handler calls request_wait. Its requests count against the limit on waiters, not the one on connections, and
+     * they work a few at a time, so that thousands which wake together leave the database to others. */
+    bool waits;
     /* The query parameters, separated by spaces. `m.*` is a prefix, `tag+` may repeat, and `*` admits anything. */
     const char *query;
     enum body_kind body;

@@ -2,6 +2,7 @@
 
 #include <gnutls/gnutls.h>
 #include <string.h>
+#include <sys/eventfd.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -64,7 +65,8 @@ static struct MHD_Daemon *start_daemon(struct http_server *server)
     const struct http_config *config = server->config;
     const struct MHD_OptionItem options[] = {
         { MHD_OPTION_LISTEN_SOCKET, server->listen_fd, NULL },
-        { MHD_OPTION_CONNECTION_LIMIT, (intptr_t)(config->max_connections + SPARE_CONNECTIONS), NULL },
+        { MHD_OPTION_CONNECTION_LIMIT, (intptr_t)(config->max_connections + config->max_waiters + SPARE_CONNECTIONS),
+          NULL },
         { MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_MEMORY_BYTES, NULL },
         { MHD_OPTION_THREAD_STACK_SIZE, THREAD_STACK_BYTES, NULL },
         { MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)on_connection, server },
@@ -90,14 +92,19 @@ enum rc http_server_start(const struct http_config *config, struct http_server *
         address_listen(arena, config->listen, &server->listen_fd, &bound, err))
         return err->code;
 
+    server->draining_fd = eventfd(0, EFD_CLOEXEC);
+    if (server->draining_fd < 0)
+        return err_errno(err, "start the HTTP server");
     server->config = config;
     server->url = arena_printf(arena, "%s://%s", config->tls_cert ? "https" : "http", bound);
     server->router = router_build(arena, config->tables, config->table_count);
     server->traffic = traffic_new(arena, &server->router);
+    server->turns = turns_new(arena, &server->router, config->waiter_turns);
     server->clients = clients_new(config);
     server->daemon = start_daemon(server);
     if (!server->daemon) {
         clients_free(server->clients);
+        close(server->draining_fd);
         return err_set(err, RC_INTERNAL, "libmicrohttpd could not start on %s", bound);
     }
     server->arena = TAKE(arena);
@@ -114,6 +121,7 @@ void http_server_drain(struct http_server *server)
 {
     if (atomic_exchange(&server->draining, true))
         return;
+    eventfd_write(server->draining_fd, 1);
     MHD_quiesce_daemon(server->daemon);
     /* Otherwise new clients would still connect, and hang. */
     shutdown(server->listen_fd, SHUT_RDWR);
@@ -129,6 +137,7 @@ void http_server_stop(struct http_server *server)
     http_server_drain(server);
     MHD_stop_daemon(server->daemon);
     close(server->listen_fd);
+    close(server->draining_fd);
     clients_free(server->clients);
     arena_free(server->arena);
 }

@@ -11,6 +11,8 @@ struct http_config {
     const char *tls_key;
 
     uint64_t max_connections; /* requests served at once */
+    uint64_t max_waiters;     /* besides those, requests on routes that wait */
+    unsigned waiter_turns;    /* of one such route, how many work at once; 0 counts as 1 */
     uint64_t max_json_bytes;
     uint64_t max_json_depth;
     int64_t idle_timeout_ms;  /* until a request's headers are complete */
@@ -31,7 +33,7 @@ struct http_server;
 MUST_CHECK enum rc http_server_start(const struct http_config *config, struct http_server **out, struct err *err);
 /* "http://HOST:PORT", with the port that was bound. */
 const char *http_server_url(const struct http_server *server);
-/* Refuses new connections and requests, and ends request_pause. Running requests go on. */
+/* Refuses new connections and requests, and ends request_pause and request_wait. Running requests go on. */
 void http_server_drain(struct http_server *server);
 size_t http_server_active(struct http_server *server);
 /* Cuts what is left and waits for its handlers. */
