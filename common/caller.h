@@ -17,7 +17,7 @@ enum scope {
 };
 
 struct caller {
-    const char *name; /* for the record of who did what: a token's name, "local" or "anonymous" */
+    const char *name;     /* for the record of who did what: a token's name, "local" or "anonymous" */
     const char *token_id; /* NULL without a token */
     enum scope role;
     bool all_projects;

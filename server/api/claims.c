@@ -2,6 +2,7 @@
 
 #include "common/clock.h"
 #include "server/api/api.h"
+#include "server/api/events.h"
 #include "server/api/paging.h"
 #include "server/api/views.h"
 #include "server/registry/claims.h"
@@ -9,12 +10,6 @@
 enum {
     DEFAULT_LEASE_S = 600,
     LONGEST_LEASE_S = 7 * 24 * 3600,
-    LONGEST_WAIT_S = 3600,
-    /* Waiting is polling, which sees other nodes' saves and expiries alike and holds no connection in between. Where
-     * looking is slow, the pause grows with it. */
-    SHORTEST_PAUSE_MS = 200,
-    PAUSE_PER_LOOKING = 20,
-    LONGEST_PAUSE_MS = 5000,
 };
 
 static enum rc read_claim(struct request *req, struct claim *claim, double *out_wait_s, struct err *err)
@@ -38,52 +33,68 @@ static enum rc read_claim(struct request *req, struct claim *claim, double *out_
     return err_hint(err, "Give the seconds that one evaluation may take, or leave it out for %d.", DEFAULT_LEASE_S);
 }
 
-/* `out` stays NULL if nothing is waiting. Each try has its own arena, since a wait may take thousands. */
-static enum rc try_claim(struct request *req, const struct claim *claim, json_t **out, struct err *err)
+/* Replies if it gets a checkpoint. Each try has its own arena, since a wait may take thousands. */
+static enum rc try_claim(struct request *req, const struct claim *claim, bool *out_taken, int64_t *out_free_in_ms,
+                         struct err *err)
 {
     AUTO_ARENA struct arena *arena = arena_new();
-    struct call call = api_call(req);
+    struct call call = events_call(req);
     call.sql.arena = arena;
     struct claimed claimed;
     if (claim_take(&call, claim, &claimed, err))
         return err->code;
-    if (!claimed.checkpoint.pk)
+    *out_taken = claimed.checkpoint.pk != 0;
+    *out_free_in_ms = claimed.free_in_ms;
+    if (!*out_taken)
         return RC_OK;
-    if (checkpoint_to_full_json(&call, &claimed.checkpoint, out, err))
+
+    json_t *body = NULL;
+    if (checkpoint_to_full_json(&call, &claimed.checkpoint, &body, err))
         return err->code;
-    json_object_set_new(*out, "lease",
+    json_object_set_new(body, "lease",
                         json_pack("{s:s, s:s, s:o}", "metric", claim->metric, "worker", claim->worker, "expires_at",
                                   json_from_time(claimed.expires_us)));
-    return RC_OK;
+    return reply_json(req, 200, body);
 }
 
 static enum rc post_claim(struct request *req, struct err *err)
 {
+    const struct events_context *context = req->context;
     struct claim claim;
     double wait_s = 0;
     if (read_claim(req, &claim, &wait_s, err))
         return err->code;
+    struct interest interest = { .channel = CHANNEL_CLAIMS, .project = claim.where.project, .run = claim.where.run };
+    strings_add(req->arena, &interest.topics, claim.metric);
+    struct waiter *waiter = NULL;
+    if (wait_s > 0 && waiter_new(context->wakeups, req->arena, &interest, &waiter, err))
+        return err->code;
 
     int64_t deadline_ms = clock_monotonic_ms() + (int64_t)(wait_s * 1000);
     for (;;) {
-        int64_t started_ms = clock_monotonic_ms();
-        json_t *checkpoint = NULL;
-        if (try_claim(req, &claim, &checkpoint, err))
+        bool taken = false;
+        int64_t free_in_ms = 0;
+        if (try_claim(req, &claim, &taken, &free_in_ms, err))
             return err->code;
-        if (checkpoint)
-            return reply_json(req, 200, checkpoint);
+        if (taken)
+            return RC_OK;
 
-        int64_t now_ms = clock_monotonic_ms();
-        uint64_t pause_ms = max_u64(SHORTEST_PAUSE_MS, (uint64_t)(now_ms - started_ms) * PAUSE_PER_LOOKING);
-        pause_ms = min_u64(min_u64(pause_ms, LONGEST_PAUSE_MS), (uint64_t)(deadline_ms - now_ms));
-        if (now_ms >= deadline_ms || !request_pause(req, (int64_t)pause_ms))
+        int64_t left_ms = deadline_ms - clock_monotonic_ms();
+        int64_t pause_ms = free_in_ms && free_in_ms < left_ms ? free_in_ms : left_ms;
+        bool go_on = false;
+        if (left_ms > 0 && request_wait(req, waiter_fd(waiter), pause_ms, &go_on, err))
+            return err->code;
+        if (!go_on)
             return reply_empty(req, 204);
+        waiter_reset(waiter);
+        if (request_check_caller(req, err))
+            return err->code;
     }
 }
 
 static enum rc delete_claim(struct request *req, struct err *err)
 {
-    struct call call = api_call(req);
+    struct call call = events_call(req);
     struct ref ref;
     if (api_ref(req, &ref, err) ||
         claim_release(&call, api_run_name(req), &ref, request_param(req, "metric"), request_query(req, "worker"), err))
@@ -101,7 +112,7 @@ static json_t *lease_to_json(const struct lease *lease)
 
 static enum rc list_claims(struct request *req, struct err *err)
 {
-    struct call call = api_call(req);
+    struct call call = events_call(req);
     struct page page;
     struct lease *leases = NULL;
     size_t count = 0;
@@ -122,6 +133,7 @@ const struct route api_claims_routes[] = {
     { .method = "POST",
       .path = RUN_PATH "/claims",
       .scope = SCOPE_EVAL,
+      .waits = true,
       .body = BODY_BUFFERED,
       .handle = post_claim,
       .summary = "Lease the run's newest checkpoint that lacks a metric",
@@ -130,6 +142,7 @@ const struct route api_claims_routes[] = {
     { .method = "POST",
       .path = "/v1/projects/{project}/claims",
       .scope = SCOPE_EVAL,
+      .waits = true,
       .body = BODY_BUFFERED,
       .handle = post_claim,
       .summary = "Lease the project's newest checkpoint that lacks a metric",

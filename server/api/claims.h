@@ -1,4 +1,4 @@
-/* The routes through which eval workers share out checkpoints. */
+/* The routes through which eval workers share out checkpoints. Their context is a `struct events_context`. */
 #pragma once
 
 #include "server/http/route.h"

@@ -1,4 +1,4 @@
-/* Projects: list, settings, leaderboard and events. */
+/* Projects: list, settings and leaderboard. */
 #include "server/registry/projects.h"
 #include "server/api/api.h"
 #include "server/api/paging.h"
@@ -101,37 +101,6 @@ static enum rc list_best(struct request *req, struct err *err)
     return reply_json(req, 200, body);
 }
 
-static json_t *event_to_json(const struct event *event)
-{
-    return json_pack("{s:o, s:s, s:s?, s:o, s:s, s:s?, s:o, s:o}", "at", json_from_time(event->at_us), "project",
-                     event->project, "run", event->run, "actor", json_from_text(event->actor), "action", event->action,
-                     "id", event->checkpoint_id, "step", event->step < 0 ? json_null() : json_integer(event->step),
-                     "detail", json_from_text(event->detail));
-}
-
-static enum rc list_events(struct request *req, struct err *err)
-{
-    struct call call = api_call(req);
-    struct page page;
-    if (api_page(req, "i", &page, err))
-        return err->code;
-    const struct event_listing listing = {
-        .run = request_param(req, "run"),
-        .action = request_query(req, "action"),
-        .before_id = page_int(&page, 0),
-        .limit = page.limit + 1,
-    };
-    struct event *events = NULL;
-    size_t count = 0;
-    if (project_events(&call, request_param(req, "project"), &listing, &events, &count, err))
-        return err->code;
-    json_t *next = page_cut(&page, &count) ? json_pack("[I]", (json_int_t)events[count - 1].id) : NULL;
-    json_t *items = json_array();
-    for (size_t i = 0; i < count; i++)
-        json_array_append_new(items, event_to_json(&events[i]));
-    return reply_json(req, 200, page_to_json(items, next));
-}
-
 const struct route api_project_routes[] = {
     { .method = "GET",
       .path = "/v1/projects",
@@ -161,19 +130,5 @@ const struct route api_project_routes[] = {
       .handle = list_best,
       .summary = "List a project's checkpoints, best first",
       .returns = "200:Leaderboard" },
-    { .method = "GET",
-      .path = "/v1/projects/{project}/events",
-      .scope = SCOPE_READ,
-      .query = "action " PAGE_QUERY,
-      .handle = list_events,
-      .summary = "List who did what in a project, newest first",
-      .returns = "200:EventList" },
-    { .method = "GET",
-      .path = RUN_PATH "/events",
-      .scope = SCOPE_READ,
-      .query = "action " PAGE_QUERY,
-      .handle = list_events,
-      .summary = "List who did what in a run, newest first",
-      .returns = "200:EventList" },
     { 0 },
 };

@@ -124,6 +124,11 @@ bool connection_should_retry(const struct db_connection *connection, unsigned tr
     return true;
 }
 
+enum rc connection_consume(struct db_connection *connection, struct err *err)
+{
+    return PQconsumeInput(connection->pg) ? RC_OK : lost(connection, err);
+}
+
 /* Waits until the socket is ready, and reads what has arrived. */
 static enum rc await_socket(struct db_connection *connection, short events, struct err *err)
 {
@@ -133,7 +138,7 @@ static enum rc await_socket(struct db_connection *connection, short events, stru
     for (;;) {
         int ready = poll(&socket, 1, PATIENCE_MS);
         if (ready > 0)
-            return PQconsumeInput(connection->pg) ? RC_OK : lost(connection, err);
+            return connection_consume(connection, err);
         if (ready < 0 && errno == EINTR)
             continue;
         if (ready < 0 || (connection_ping(connection->url) == PQPING_NO_RESPONSE && poll(&socket, 1, 0) <= 0)) {

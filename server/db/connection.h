@@ -47,6 +47,9 @@ void connection_close(struct db_connection *connection);
 /* Whether the server has spoken or hung up while the connection lay idle. Does not block. */
 bool connection_is_stale(const struct db_connection *connection);
 
+/* Reads what has arrived. Does not block. */
+MUST_CHECK enum rc connection_consume(struct db_connection *connection, struct err *err);
+
 /* Runs one or more statements without parameters. `out`, which may be NULL, gets the last result, as text. */
 MUST_CHECK enum rc connection_script(struct db_connection *connection, const char *text, PGresult **out,
                                      struct err *err);
@@ -54,6 +57,7 @@ MUST_CHECK enum rc connection_script(struct db_connection *connection, const cha
 MUST_CHECK enum rc connection_execute(struct db_connection *connection, const char *text, bool keep_plan,
                                       const struct parameters *parameters, PGresult **out, struct err *err);
 
+const char *pool_url(const struct db *db);
 /* Waits a bounded time for a working connection. Give it back whatever became of it. */
 MUST_CHECK enum rc pool_borrow(struct db *db, struct db_connection **out, struct err *err);
 void pool_return(struct db *db, struct db_connection *connection);

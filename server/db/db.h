@@ -39,6 +39,7 @@ MUST_CHECK enum rc db_snapshot(struct sql *sql, db_work_fn *work, void *context,
 /* Connects once, so that a wrong address fails here. */
 MUST_CHECK enum rc db_open(const char *url, unsigned pool_size, struct db **out, struct err *err);
 void db_close(struct db *db);
+unsigned db_pool_size(const struct db *db);
 MUST_CHECK enum rc db_ping(struct db *db, struct err *err);
 /* Whether no ckptd has ever used this database. */
 MUST_CHECK enum rc db_is_empty(struct db *db, bool *out, struct err *err);

@@ -38,6 +38,20 @@ enum rc db_lease_find_target(struct sql *sql, const struct lease_search *search,
     return RC_OK;
 }
 
+/* One that has run out since the search counts too, or its checkpoint would be overlooked. */
+#define NEXT_EXPIRY(scope)                                                                                             \
+    "SELECT greatest(1, ceil(extract(epoch FROM l.expires_at - clock_timestamp()) * 1000))::int8 FROM leases l"        \
+    " JOIN checkpoints c ON c.pk = l.checkpoint_pk JOIN runs r ON r.id = c.run_id WHERE " scope " = $1"                \
+    " AND l.metric = $2 AND l.expiries + 1 < $3 AND r.trashed_at IS NULL AND " SQL_FOR_CLAIMS " AND " LACKS_METRIC     \
+    " AND " SQL_HEALTHY " ORDER BY l.expires_at LIMIT 1"
+
+enum rc db_lease_next_expiry(struct sql *sql, const struct lease_search *search, int64_t *out_in_ms, struct err *err)
+{
+    int64_t scope = search->run_id ? search->run_id : search->project_id;
+    return sql_int(sql, search->run_id ? NEXT_EXPIRY("c.run_id") : NEXT_EXPIRY("c.project_id"),
+                   ARGS(scope, search->metric, LEASE_MOST_EXPIRIES), out_in_ms, err);
+}
+
 enum rc db_lease_take(struct sql *sql, int64_t checkpoint_pk, const struct lease_search *search, double duration_s,
                       int64_t *out_expires_us, struct err *err)
 {

@@ -23,6 +23,9 @@ struct lease_target {
 /* What the worker holds now, or else the newest checkpoint that is waiting for the metric. */
 MUST_CHECK enum rc db_lease_find_target(struct sql *sql, const struct lease_search *search, struct lease_target *out,
                                         struct err *err);
+/* How soon a lease runs out and so frees a checkpoint for this search: at least 1, or 0 if none will. */
+MUST_CHECK enum rc db_lease_next_expiry(struct sql *sql, const struct lease_search *search, int64_t *out_in_ms,
+                                        struct err *err);
 /* Takes or renews the lease, counting the expiry of the one before it. */
 MUST_CHECK enum rc db_lease_take(struct sql *sql, int64_t checkpoint_pk, const struct lease_search *search,
                                  double duration_s, int64_t *out_expires_us, struct err *err);

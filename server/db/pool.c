@@ -250,6 +250,16 @@ void db_close(struct db *db)
     free(db);
 }
 
+const char *pool_url(const struct db *db)
+{
+    return db->url;
+}
+
+unsigned db_pool_size(const struct db *db)
+{
+    return db->size;
+}
+
 static enum rc select_one(struct db_connection *connection, struct err *err)
 {
     return connection_script(connection, "SELECT 1", NULL, err);

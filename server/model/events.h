@@ -2,9 +2,10 @@
 #pragma once
 
 #include "common/json.h"
+#include "common/text.h"
 
 struct event {
-    int64_t id;
+    int64_t id; /* its place in commit order: the API's `seq` */
     int64_t at_us;
     const char *project;
     const char *run;
@@ -22,4 +23,16 @@ struct event_listing {
     const char *action; /* NULL: all */
     int64_t before_id;  /* 0: from the newest */
     int64_t limit;
+};
+
+/* Which events a follower wants. */
+struct event_filter {
+    const char *project;    /* NULL: all */
+    const char *run;        /* NULL: all */
+    struct strings actions; /* empty: all */
+};
+
+struct events {
+    struct event *items;
+    size_t count;
 };

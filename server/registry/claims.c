@@ -65,7 +65,7 @@ enum rc claim_take(struct call *call, const struct claim *claim, struct claimed 
         if (db_lease_find_target(&call->sql, &work.search, &target, err))
             return err->code;
         if (!target.checkpoint_pk)
-            return RC_OK;
+            return db_lease_next_expiry(&call->sql, &work.search, &out->free_in_ms, err);
         if (failpoint("claim.before_lock", err))
             return err->code;
         enum rc rc = run_write(call, (struct run_name){ claim->where.project, target.run }, SCOPE_EVAL, RUN_EXISTING,

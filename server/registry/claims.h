@@ -16,6 +16,7 @@ struct claim {
 struct claimed {
     struct checkpoint checkpoint; /* its pk is 0 if nothing is waiting, also in a run or project not yet created */
     int64_t expires_us;
+    int64_t free_in_ms; /* with nothing waiting: how soon another worker's lease runs out; 0 if none will */
 };
 
 MUST_CHECK enum rc claim_check(const struct claim *claim, struct err *err);

@@ -85,7 +85,7 @@ def test_every_route_outside_the_globs(guarded):
             existing = attempt(client, operation, project="theirs")
             absent = attempt(client, operation, project="absent")
             assert (existing.status, existing.text) == (403, absent.text.replace("absent", "theirs")), existing
-        elif operation.spec["x-scope"] == "admin" and not operation.path.startswith("/v1/tokens"):
+        elif operation.spec["x-scope"] == "admin" and not operation.path.startswith(("/v1/tokens", "/v1/webhooks")):
             attempt(client, operation).fails(403, "forbidden")
 
 

@@ -13,6 +13,7 @@ from harness.postgres import program, query
 
 # Nothing in a stored registry may expire, however old it is by the time it is opened.
 FLAGS = ("--trash-ttl", "36500d", "--draft-ttl", "36500d", "--hub-ref-ttl", "36500d", "--auth", "on")
+FLAGS += ("--public-url", "http://registry.test")  # events hold links, and each server has another port
 RUN = "/v1/runs/tinylm/baseline"
 
 
