@@ -9,6 +9,7 @@ C_TESTS := $(patsubst tests/c/%.c,$(OUT)/tests/%,$(wildcard tests/c/test_*.c))
 test-programs: $(PROGRAMS) $(OUT)/ckptd-test $(C_TESTS)
 
 test: packages-test ## Install what is missing, build, and run the tests; ARGS="tests/x -k name" picks some
+	@command -v npm >/dev/null || scripts/install-packages node
 	@$(MAKE) $(PARALLEL) -s test-programs
 	CKPTD_BUILD=$(OUT) $(PYTHON) -m pytest -n $(TEST_JOBS) -m "$(MARKS)" $(ARGS)
 

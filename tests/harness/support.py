@@ -1,6 +1,7 @@
 """Paths, the environment, child processes and polling."""
 
 import atexit
+import fcntl
 import functools
 import hashlib
 import os
@@ -135,3 +136,15 @@ def conda_env(name):
     if result.returncode != 0:
         pytest.fail(f"scripts/conda-env {name} failed:\n{result.stderr}")
     return Path(result.stdout.strip())
+
+
+def npm_install(folder):
+    """Installs what the lock file in `folder` names, unless that has been done since it last changed."""
+    wanted, installed = folder / "package-lock.json", folder / "node_modules" / ".package-lock.json"
+    with wanted.open() as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if installed.exists() and installed.stat().st_mtime >= wanted.stat().st_mtime:
+            return
+        assert shutil.which("npm"), "npm is not installed; `make test` installs it"
+        result = subprocess.run(["npm", "ci"], cwd=folder, env=_INHERITED, capture_output=True, text=True, check=False)
+        assert result.returncode == 0, f"npm ci failed in {folder}:\n{result.stderr}"
