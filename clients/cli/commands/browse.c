@@ -162,23 +162,6 @@ static enum rc run_show(struct cli *cli, struct err *err)
     return RC_OK;
 }
 
-static enum rc run_log(struct cli *cli, struct err *err)
-{
-    struct target target = { 0 };
-    json_t *events = NULL;
-    if (target_parse(cli, cli_operand(cli, 0), TARGET_PROJECT | TARGET_RUN, &target, err) ||
-        view_fetch_list(cli, arena_printf(cli->arena, "%s/events", target.path), &events, err))
-        return err->code;
-    if (!view_wanted(cli, events, "nothing has happened yet"))
-        return RC_OK;
-    for (size_t i = 0; i < json_array_size(events); i++) {
-        json_t *event = json_array_get(events, i);
-        json_object_set_new(event, "id", json_sprintf("%.8s", show_member(cli->arena, event, "id")));
-    }
-    view_members(cli->arena, events, "WHEN,RUN,WHO,WHAT,>STEP,ID,DETAIL", "at,run,actor,action,step,id,detail");
-    return RC_OK;
-}
-
 static enum rc run_tensors(struct cli *cli, struct err *err)
 {
     struct target target = { 0 };
@@ -232,17 +215,6 @@ const struct command show_command = {
     .examples = "ckpt show tinylm/baseline\nckpt show tinylm/baseline@best --by mmlu --mode max --json",
     .options = (const struct option_spec[]){ OPTION_BY, OPTION_MODE, { 0 } },
     .run = run_show,
-};
-
-const struct command log_command = {
-    .name = "log",
-    .operands = "PROJECT[/RUN]",
-    .least_operands = 1,
-    .most_operands = 1,
-    .summary = "Show who saved, tagged, pruned and deleted what, newest first",
-    .examples = "ckpt log tinylm/baseline -n 20",
-    .options = (const struct option_spec[]){ OPTION_LIMIT, { 0 } },
-    .run = run_log,
 };
 
 const struct command tensors_command = {
