@@ -78,7 +78,9 @@ def measure(folder, kind, count):
             connection = stack.enter_context(socket.create_connection((HOST, server.port)))
             selector.register(connection, selectors.EVENT_READ)
             send(connection, *kind(number))
-        first, second, woken = zip(*(one_round(server, selector, kind, count, step) for step in range(SAVES)), strict=True)
+        first, second, woken = zip(
+            *(one_round(server, selector, kind, count, step) for step in range(SAVES)), strict=True
+        )
         cpu_s = server.cpu_seconds()
         time.sleep(IDLE_S)
         idle = (server.cpu_seconds() - cpu_s) / IDLE_S
@@ -101,7 +103,15 @@ def main():
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     print(f"{describe_machine()}\nMedians of {SAVES} rounds, in milliseconds, with the worst in brackets.\n")
-    heading = ["waiters", "the save that wakes them", "a save as they wake", "until answered", "idle CPU", "MiB", "pool waits"]
+    heading = [
+        "waiters",
+        "the save that wakes them",
+        "a save as they wake",
+        "until answered",
+        "idle CPU",
+        "MiB",
+        "pool waits",
+    ]
     with workspace(options.medium) as folder:
         cases = [(follower, 0), (follower, options.count), (worker, options.count)]
         print_table([heading, *(measure(folder, kind, count) for kind, count in cases)])

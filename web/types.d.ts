@@ -63,7 +63,8 @@ interface Checkpoint extends RunName {
   attempt: string;
   state: "draft" | "complete" | "trashed";
   health: "ok" | "nan" | "damaged";
-  kind: "regular" | "crash";
+  kind: "regular" | "crash" | "extra";
+  visitor: boolean;
   size: number;
   file_count: number;
   tags: string[];

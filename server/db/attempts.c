@@ -55,7 +55,13 @@ enum rc db_attempt_find(struct sql *sql, int64_t run_id, const char *name, struc
             ARGS(run_id), out, err))
         return err->code;
     /* clang-format on */
-    return out->id ? RC_OK : query_attempt(sql, SELECT_ATTEMPTS " ORDER BY id DESC LIMIT 1", ARGS(run_id), out, err);
+    if (out->id)
+        return RC_OK;
+    /* A job may log and save an extra before its first regular save, and looks like a side process until then. */
+    return query_attempt(sql,
+                         SELECT_ATTEMPTS " ORDER BY EXISTS (SELECT FROM curve_spans WHERE attempt_id = a.id) DESC,"
+                                         " id DESC LIMIT 1",
+                         ARGS(run_id), out, err);
 }
 
 enum rc db_attempts_after(struct sql *sql, int64_t run_id, int64_t attempt_id, struct attempts *out, struct err *err)

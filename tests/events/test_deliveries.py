@@ -158,7 +158,14 @@ def test_hosts_and_the_public_url_are_those_at_the_time_of_sending(make_server, 
     server = make_server(*FLAGS)
     create(server, allowed, "p")
     hook = create(server, barred, "p")
-    server.flags = ["--webhook-hosts", f"127.0.0.*:{allowed.port}", "--public-url", "https://ckpt.test", "--auth", "off"]
+    server.flags = [
+        "--webhook-hosts",
+        f"127.0.0.*:{allowed.port}",
+        "--public-url",
+        "https://ckpt.test",
+        "--auth",
+        "off",
+    ]
     server.restart().run("p").save(1)
     assert allowed.wait()[0].json["url"] == "https://ckpt.test/ui/runs/p/run"
     refused = after_try(server, hook, 1)

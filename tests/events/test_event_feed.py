@@ -34,7 +34,10 @@ def test_pages_filters_and_now(server, project):
     for action in ("tagged,lost", ["tagged", "lost"], "alerts,tagged"):
         assert feed(server, project=project, action=action) == mine[4:]
     # The place moves past what a filter leaves out, so that it is not searched again.
-    assert server.get("/v1/events", after=start, action="renamed", wait_s=0.01).ok() == {"items": [], "next": now(server)}
+    assert server.get("/v1/events", after=start, action="renamed", wait_s=0.01).ok() == {
+        "items": [],
+        "next": now(server),
+    }
 
 
 @pytest.mark.parametrize(
@@ -118,7 +121,11 @@ def test_a_token_sees_only_its_projects_and_nothing_once_it_has_ended(make_serve
     assert places(reply.result(PATIENCE_S).ok()["items"]) == [("team-c", "run", 8)]
 
     claim = {"metric": "m", "worker": "w", "wait_s": LONG_WAIT_S}
-    replies = [follower(reader), follower(expiring), waiting(admin, lambda: worker.run("team-d").post("claims", json=claim))]
+    replies = [
+        follower(reader),
+        follower(expiring),
+        waiting(admin, lambda: worker.run("team-d").post("claims", json=claim)),
+    ]
     for revoked in (token_id, worker_id):
         admin.delete(f"/v1/tokens/{revoked}").ok()
     server.sql("UPDATE tokens SET expires_at = now() WHERE id = %s", expiring_id)

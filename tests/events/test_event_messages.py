@@ -56,7 +56,10 @@ def test_each_deed_has_a_message_and_data(server, run):
     [
         ({"id": "9f2c41d0" + "0" * 32, "step": 1000}, "A restart would load step 1000 (9f2c41d0)."),
         ({"id": None, "step": None}, "A restart would start afresh."),
-        ({"id": None, "step": None, "error": "no_healthy_checkpoint"}, "A restart would be refused (no_healthy_checkpoint)."),
+        (
+            {"id": None, "step": None, "error": "no_healthy_checkpoint"},
+            "A restart would be refused (no_healthy_checkpoint).",
+        ),
     ],
 )
 def test_an_alert_says_what_a_restart_would_load(server, project, restart, sentence):

@@ -168,7 +168,9 @@ def sent(server, requests):
         sockets = []
         for line, body in requests:
             sockets.append(stack.enter_context(socket.create_connection(("127.0.0.1", server.port), PATIENCE_S)))
-            sockets[-1].sendall(f"{line} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode())
+            sockets[-1].sendall(
+                f"{line} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode()
+            )
         yield sockets
 
 

@@ -95,4 +95,6 @@ def verdicts(*checks):
     npm_install(VERIFIER)
     cases = json.dumps([{"secret": secret, "headers": post.headers, "body": post.body} for secret, post in checks])
     command = ["node", VERIFIER / "verify.js"]
-    return json.loads(subprocess.run(command, input=cases, capture_output=True, text=True, env=clean_env(), check=True).stdout)
+    return json.loads(
+        subprocess.run(command, input=cases, capture_output=True, text=True, env=clean_env(), check=True).stdout
+    )

@@ -171,6 +171,7 @@ def test_a_save_over_the_quota_stays_until_there_is_room(new_run, server, run, p
         job.save(1, random_bytes(32 * MIB))
         job.flush()
     assert len(spooled(tmp_path)) == 1
+    assert [event["data"]["code"] for event in run.items("events", action="refused")] == ["over_quota"]
     server.patch(f"/v1/projects/{project}", json={"quota_bytes": None}).ok()
     job.close()
     assert run.steps() == [1]

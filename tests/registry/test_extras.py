@@ -16,8 +16,12 @@ def test_an_extra_answers_only_to_its_id_and_tags(run):
 
 
 def test_extras_share_a_step_with_the_job_and_each_other_and_can_be_sent_again(run):
-    ids = [run.upload(1, data, kind=kind).ok(201)["id"] for data, kind in [(b"a", "extra"), (b"b", None), (b"c", "extra")]]
-    again = [run.upload(1, data, kind=kind).ok(200)["id"] for data, kind in [(b"a", "extra"), (b"b", None), (b"c", "extra")]]
+    ids = [
+        run.upload(1, data, kind=kind).ok(201)["id"] for data, kind in [(b"a", "extra"), (b"b", None), (b"c", "extra")]
+    ]
+    again = [
+        run.upload(1, data, kind=kind).ok(200)["id"] for data, kind in [(b"a", "extra"), (b"b", None), (b"c", "extra")]
+    ]
     assert ids == again and len(set(ids)) == 3
     assert run.load(1) == b"b"
     tar = make_tar({"model.bin": b"a", "config.txt": b"more"})
@@ -47,7 +51,11 @@ def test_an_extra_stays_until_it_is_deleted(run):
     for step in (2, 3):
         run.save(step)
     verdicts = {item["id"]: item for item in run.items("retention")}
-    assert (verdicts[extra["id"]]["reasons"], verdicts[extra["id"]]["abandoned"], len(verdicts)) == (["extra"], False, 2)
+    assert (verdicts[extra["id"]]["reasons"], verdicts[extra["id"]]["abandoned"], len(verdicts)) == (
+        ["extra"],
+        False,
+        2,
+    )
     run.delete(f"checkpoints/{extra['id']}").ok()
     assert paths(run.post(f"checkpoints/{extra['id']}/restore").ok()) == ["card.json", "model.bin"]
 

@@ -108,7 +108,9 @@ class Day:
         [summary] = [item for item in self.run.items("metrics") if item["name"] == "loss"]
         assert (summary["count"], summary["min"]) == (len(self.points), min(self.points.values()))
         if not self.looks:
-            listed = {item["id"]: item["abandoned"] for item in self.run.items("checkpoints") if item["id"] in self.saves}
+            listed = {
+                item["id"]: item["abandoned"] for item in self.run.items("checkpoints") if item["id"] in self.saves
+            }
             assert listed == {saved: saved not in self.line for saved in listed}
 
 

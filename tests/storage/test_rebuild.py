@@ -54,6 +54,30 @@ def test_every_checkpoint_comes_back_as_it_was(make_server):
     assert "No problems found" in server.command("fsck").stdout
 
 
+def test_a_rebuilt_run_still_tells_the_job_from_visitors_and_looks(make_server):
+    old = make_server()
+    run = old.run("p", "run")
+    run.patch(json={"stall_after_s": 600}).ok()
+    run.put("attempts/job").ok()
+    run.post("attempts/job/heartbeat").ok()
+    run.save(1)
+    run.save(1, b"an average", kind="extra", tag="average")
+    run.put("attempts/look").ok()
+    newest = run.save(2, attempt="job")
+    run.post("attempts/look/heartbeat", json={"status": "finished"}).ok()
+    run.save(9, attempt="visitor")
+    before = run.items("checkpoints"), run.get().ok()["attempts"]
+    old.stop()
+
+    server = successor(make_server, old)
+    server.command("rebuild")
+    run = run.via(server.start())
+    shown = run.get().ok()
+    assert (run.items("checkpoints"), shown["attempts"]) == before
+    assert (shown["stall_after_s"], shown["activity"], run.load("average")) == (600, None, b"an average")
+    assert run.put("attempts/restart").ok()["resume"]["id"] == newest["id"]
+
+
 @pytest.mark.parametrize("point", ["rebuild.after_blob=kill@5", "rebuild.after_manifest=kill@11"])
 def test_a_rebuild_that_is_cut_short_goes_on(make_server, lost, point):
     old, before = lost

@@ -36,11 +36,23 @@ def fill(admin, hub):
     saved += [run.save(25, b"crash", kind="crash"), run.save(25, b"late", "eval.json", append=True)]
     run.post("checkpoints/20/metrics", json={"mmlu": 0.25}).ok()
     run.save(26, b"draft", attempt="1.1", files=2)
+    busy = admin.run("tinylm", "busy")
+    busy.patch(json={"stall_after_s": 10**9}).ok()
+    busy.put("attempts/job", json={"launch": {"job": "7", "restarts": [0]}}).ok()
+    busy.post("attempts/job/heartbeat").ok()
+    busy.save(1, b"of the job")
+    busy.save(2, b"of a visitor", attempt="visitor")
+    busy.save(1, b"an average", kind="extra", tag="average")
+    busy.put("attempts/look").ok()
+    busy.save(3, b"given back", attempt="job")
+    for attempt in ("look", "job"):
+        busy.post(f"attempts/{attempt}/heartbeat", json={"status": "finished"}).ok()
     repo = hub.add("org/model", {"config.json": b"{}", "model.bin": b"mirrored"})
 
     addresses = [RUN, "/v1/projects/tinylm/best", repo.url("model.bin", repo.sha), repo.url("config.json", repo.sha)]
     addresses += [f"{RUN}/{tail}" for tail in ("checkpoints?state=all", "metrics", "metrics?name=loss", "events")]
     addresses += [f"{RUN}/checkpoints/{ref}" for ref in ("latest", "best", "paper/tensors", "10/weights.safetensors")]
+    addresses += [f"/v1/runs/tinylm/busy/checkpoints{tail}" for tail in ("", "/latest", "/average/file")]
     return addresses + [f"{RUN}/checkpoints/{checkpoint['id']}/tar" for checkpoint in saved]
 
 

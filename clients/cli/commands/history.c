@@ -101,7 +101,8 @@ static enum rc follow(struct cli *cli, const struct target *target, struct err *
     while (follow_once(cli, path, &after, err) == RC_OK)
         continue;
     if (!cli->json)
-        strings_add(arena, &cli->last_lines, arena_printf(arena, "to go on from here, add --after %s", buf_text(&after)));
+        strings_add(arena, &cli->last_lines,
+                    arena_printf(arena, "to go on from here, add --after %s", buf_text(&after)));
     return err->code;
 }
 

@@ -45,10 +45,12 @@ static enum rc send_from(struct task *task, const struct local_file *file, uint6
         return err->code;
     AUTO_SOURCE struct source *source = source_from_fd(fd, file->size);
     struct position position = { &task->part, offset };
+    const char *path = upload_path(uploader, task->arena, sending->keep ? DIGEST_HEX(&file->digest) : "inspect");
+    /* With the run's name, a refusal becomes an event of that run. */
+    path = api_query(task->arena, path, "run", sending->keep ? uploader->target->run : NULL);
     struct fetch_request request = {
         .method = sending->keep ? "PUT" : "POST",
-        .url = with_check(uploader, task->arena,
-                          upload_path(uploader, task->arena, sending->keep ? DIGEST_HEX(&file->digest) : "inspect")),
+        .url = with_check(uploader, task->arena, path),
         .body_source = source,
         .body_offset = offset,
         .body_length = file->size - offset,

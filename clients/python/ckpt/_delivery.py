@@ -63,7 +63,7 @@ def _send(api: Api, run_name: str, entry: Entry, rows_done: threading.Event | No
             return _save(api, run_name, entry, files)
         for file in files:
             if rows_done and not rows_done.is_set():
-                upload(api, run_name.partition("/")[0], entry.file(file["path"]), file["sha256"])
+                upload(api, run_name, entry.file(file["path"]), file["sha256"])
     finally:  # also if the save is at fault, since its rows leave the spool with it
         _send_rows(api, run_name, entry, rows_done)
     return _save(api, run_name, entry, files)
@@ -115,5 +115,5 @@ def _put_manifest(api: Api, run_name: str, entry: Entry, route: str, manifest: d
                 raise
             missing = error.details["missing"]
         for digest in missing:
-            upload(api, run_name.partition("/")[0], entry.file(paths[digest]), digest)
+            upload(api, run_name, entry.file(paths[digest]), digest)
     return api.call("PUT", route, manifest)

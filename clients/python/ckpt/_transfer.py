@@ -11,8 +11,9 @@ from ckpt._files import CHUNK_BYTES, chunks
 from ckpt._http import Api
 
 
-def upload(api: Api, project: str, source: Path, sha256: str) -> None:
-    """Stores the bytes in the project, for a manifest to name."""
+def upload(api: Api, run_name: str, source: Path, sha256: str) -> None:
+    """Stores the bytes in the run's project, for a manifest to name. A refusal becomes an event of the run."""
+    project, _, run = run_name.partition("/")
     route = f"/v1/uploads/{project}/{sha256}"
     size = source.stat().st_size
     furthest = 0
@@ -21,7 +22,7 @@ def upload(api: Api, project: str, source: Path, sha256: str) -> None:
         headers = {"Content-Length": str(size - offset)}
         if offset:
             headers["Content-Range"] = f"bytes {offset}-{size - 1}/{size}"
-        with api.exchange("PUT", route, headers, chunks(source, offset)) as response:
+        with api.exchange("PUT", f"{route}?run={run}", headers, chunks(source, offset)) as response:
             api.read(response)
 
     def send_rest() -> None:

@@ -31,6 +31,8 @@ export function checkpointBadges(checkpoint) {
     health === "nan" && badge("NaN", "bad", "A tensor holds NaN"),
     health === "damaged" && badge("damaged", "bad", "Stored bytes are lost or changed"),
     checkpoint.kind === "crash" && badge("crash save", "warn"),
+    checkpoint.kind === "extra" && badge("extra", "", "A side product, which no job resumes from"),
+    checkpoint.visitor && badge("visitor", "", "It was saved beside the running job, so restarts pass over it"),
     checkpoint.abandoned && badge("abandoned", "", "A later attempt resumed from before it"),
     checkpoint.superseded && badge("superseded", "", "It was replaced or appended to"),
     checkpoint.tags.map((tag) => badge(tag, "tag", "A tag")),
