@@ -11,6 +11,7 @@ from pathlib import Path
 
 from harness import BUILD, clean_env, conda_env, free_port, wait_until
 from harness.client import Client
+from harness.postgres import query
 from harness.s3 import BUCKET, Minio
 from harness.support import spawn
 
@@ -34,6 +35,11 @@ def _kibibytes(pids, file, field):
     return sum(
         int(value) for pid in pids for value in re.findall(rf"^{field}:\s+(\d+)", _read(f"/proc/{pid}/{file}"), re.M)
     )
+
+
+def _cpu_seconds(pids):
+    fields = [_read(f"/proc/{pid}/stat").rpartition(")")[2].split() for pid in pids]
+    return sum(int(ticks) for values in fields for ticks in values[11:13]) / os.sysconf("SC_CLK_TCK")
 
 
 def _system_program(name):
@@ -82,8 +88,7 @@ class Server(Client):
         return _kibibytes(self.pids(), "status", "VmHWM") * 1024
 
     def cpu_seconds(self):
-        fields = [_read(f"/proc/{pid}/stat").rpartition(")")[2].split() for pid in self.pids()]
-        return sum(int(ticks) for values in fields for ticks in values[11:13]) / os.sysconf("SC_CLK_TCK")
+        return _cpu_seconds(self.pids())
 
     def put_arguments(self, payload):
         """Whatever has to be asked first is asked here, outside the timing."""
@@ -119,6 +124,15 @@ class Ckptd(Server):
     def database_bytes(self):
         """Proportional, since PostgreSQL's processes share most of their memory."""
         return _kibibytes(_family(self.process.pid)[1:], "smaps_rollup", "Pss") * 1024
+
+    def cpu_seconds_with_database(self):
+        return _cpu_seconds(_family(self.process.pid))
+
+    def sql(self, statement, *parameters):
+        return query(f"host={self.folder}/data/postgres user=ckptd dbname=postgres", statement, *parameters)
+
+    def wal_bytes(self):
+        return int(self.sql("SELECT pg_current_wal_insert_lsn() - '0/0'")[0][0])
 
     def run_path(self, payload):
         return f"/v1/runs/{self.project}/{payload.path.stem}"

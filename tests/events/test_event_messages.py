@@ -20,7 +20,7 @@ def test_each_deed_has_a_message_and_data(server, run):
     run.post(f"checkpoints/{last}/restore").ok()
     run.put("attempts/b").ok()
     run.save(3, attempt="b", files=2)
-    run.delete("drafts/3", attempt="b").ok()
+    run.delete("checkpoints/3", attempt="b", state="draft").ok()
     run.patch(json={"keep": {"last": 1}}).ok()
     run.post("prune").ok()
     run.patch(json={"keep": None}).ok()

@@ -37,7 +37,7 @@ def fill(admin, hub):
     run.post("checkpoints/20/metrics", json={"mmlu": 0.25}).ok()
     run.save(26, b"draft", attempt="1.1", files=2)
     busy = admin.run("tinylm", "busy")
-    busy.patch(json={"stall_after_s": 10**9}).ok()
+    busy.patch(json={"stall_after_s": 3600}).ok()
     busy.put("attempts/job", json={"launch": {"job": "7", "restarts": [0]}}).ok()
     busy.post("attempts/job/heartbeat").ok()
     busy.save(1, b"of the job")

@@ -178,6 +178,7 @@ def test_rewinds_nan_and_drafts_show_and_the_page_follows_the_job(page, visit, r
     page.lists("figcaption .badge", ["has NaN"])
     hover(page, 20)
     page.sees("first, abandoned7", ".readout")
+    hover(page, 20 - page.find(".plot:has(canvas)").size["width"] // 4)
     page.sees("Rewound from step 40 of first", ".readout")
 
     run.save(60, attempt="second", metrics={"val_loss": 1.5})

@@ -13,9 +13,10 @@ function checkpointMark({ step, health, reasons, tags }) {
   return { step, kind, label: `Checkpoint ${integer(step)}${notes && ` (${notes})`}` };
 }
 
-/** @param {CurveAttempt} attempt @returns {Mark} */
+/** It stands at the step that the job went back to. @param {CurveAttempt} attempt @returns {Mark} */
 function rewindMark({ name, last_step, replaced_from }) {
-  return { step: replaced_from ?? 0, kind: "rewind", label: `Rewound from step ${integer(last_step)} of ${name}` };
+  const step = Math.max((replaced_from ?? 0) - 1, 0);
+  return { step, kind: "rewind", label: `Rewound from step ${integer(last_step)} of ${name}` };
 }
 
 function legend() {
