@@ -12,12 +12,9 @@ import random
 import statistics
 import time
 from pathlib import Path
-from urllib.parse import quote
 
 from rig.servers import Ckptd
 from rig.support import describe_machine, print_table, workspace
-
-from harness.postgres import query
 
 RUNS = 10_000
 POINTS_PER_RUN = 100  # of the long curve, for each run in the database
@@ -55,10 +52,9 @@ class Registry(Ckptd):
     def __init__(self, folder, runs):
         super().__init__(folder, "--scrub-interval", "0s", "--gc-interval", "0s")
         self.runs = runs
-        self.database = f"postgresql://ckptd@/postgres?host={quote(str(folder / 'data' / 'postgres'))}"
-        query(self.database, SEED.read_text().replace(":runs", str(runs)))
-        query(self.database, "VACUUM ANALYZE")
-        query(self.database, "CHECKPOINT")
+        self.sql(SEED.read_text().replace(":runs", str(runs)))
+        self.sql("VACUUM ANALYZE")
+        self.sql("CHECKPOINT")
         self.connection = self.connect()
 
     def timed(self, target, body=None):
@@ -82,7 +78,7 @@ class Registry(Ckptd):
 
     def census(self):
         counts = "SELECT (SELECT sum(count) FROM curve_chunks), (SELECT count(*) FROM runs), count(*) FROM checkpoints"
-        return "{:,} points, {:,} runs, {:,} checkpoints".format(*query(self.database, counts)[0])
+        return "{:,} points, {:,} runs, {:,} checkpoints".format(*self.sql(counts)[0])
 
 
 def points_per_second(registry, run, batches):

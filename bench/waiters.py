@@ -31,7 +31,9 @@ def worker(number):
     return "POST /v1/projects/bench/claims", json.dumps({"metric": "m", "worker": f"w{number}", "wait_s": WAIT_S})
 
 
-def send(connection, line, body):
+def send(server, selector, line, body):
+    connection = socket.create_connection((HOST, server.port))
+    selector.register(connection, selectors.EVENT_READ)
     connection.sendall(f"{line} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode())
 
 
@@ -53,17 +55,18 @@ def one_round(server, selector, kind, count, step):
     started = time.monotonic()
     first = timed_save(server.run("bench"), step)
     second = timed_save(server.run("other"), step)
-    answered: list[socket.socket] = []
-    while len(answered) < (count if kind is follower else min(count, 1)):
+    answered = 0
+    while answered < (count if kind is follower else min(count, 1)):
         for key, _ in selector.select():
             reply = http.client.HTTPResponse(key.fileobj)
             reply.begin()
             assert reply.status == 200, reply.read()
             reply.read()
-            answered.append(key.fileobj)
+            selector.unregister(key.fileobj).fileobj.close()
+            answered += 1
     woken = (time.monotonic() - started) * 1000
-    for connection in answered:
-        send(connection, *kind(f"{step}.{connection.fileno()}"))
+    for number in range(answered):
+        send(server, selector, *kind(f"{step}.{number}"))
     # Those who got nothing are still looking.
     wait_until(lambda: stat(server, "ckptd_http_waiters") == count, "all to wait")
     return first, second, woken
@@ -74,10 +77,9 @@ def measure(folder, kind, count):
         server = Ckptd(folder / f"{kind.__name__}-{count}")
         stack.callback(server.stop)
         selector = stack.enter_context(selectors.DefaultSelector())
+        stack.callback(lambda: [key.fileobj.close() for key in selector.get_map().values()])
         for number in range(count):
-            connection = stack.enter_context(socket.create_connection((HOST, server.port)))
-            selector.register(connection, selectors.EVENT_READ)
-            send(connection, *kind(number))
+            send(server, selector, *kind(number))
         first, second, woken = zip(
             *(one_round(server, selector, kind, count, step) for step in range(SAVES)), strict=True
         )

@@ -59,6 +59,7 @@ struct exchange {
     struct query query;
     int64_t began_us;
     bool has_turn;
+    bool has_waited;
 
     uint64_t body_size;
     bool expects_continue;

@@ -81,6 +81,10 @@ enum rc request_wait(struct request *req, int wake_fd, int64_t duration_ms, bool
     if (!client_may_wait(exchange->client))
         return err_set(err, RC_BUSY, "the server is at its limit of %llu waiting requests (--max-waiters)",
                        (unsigned long long)exchange->server->config->max_waiters);
+    /* libmicrohttpd clears all of a connection's memory for its next request, which would keep it resident. */
+    if (!exchange->has_waited)
+        headers_add(req->arena, &exchange->fixed_headers, "Connection", "close");
+    exchange->has_waited = true;
     turn_end(exchange);
     stat_add(&sleepers, 1);
     *out_go_on = sleep_on(exchange, wake_fd, duration_ms);
