@@ -7,9 +7,18 @@
 #include "server/registry/alerts.h"
 #include "server/registry/checkpoints.h"
 
+enum {
+    MOST_DRAFT_FILES_LISTED = 1000
+};
+
 struct call api_call(struct request *req)
 {
-    return registry_call(req->context, req->arena, &req->caller);
+    struct call call = registry_call(req->context, req->arena, &req->caller);
+    struct run_name name = api_run_name(req);
+    call.sql.project = name.project;
+    if (name.run)
+        call.sql.run = arena_printf(req->arena, "%s/%s", name.project, name.run);
+    return call;
 }
 
 struct run_name api_run_name(const struct request *req)
@@ -49,6 +58,19 @@ enum rc api_query_choice(struct request *req, const char *name, const char *choi
     return RC_OK;
 }
 
+/* If each rank were told of all the others' files, a save would cost the square of its ranks. */
+static enum rc reply_own_files(struct request *req, struct call *call, unsigned status, const struct saved *saved,
+                               struct err *err)
+{
+    struct files files;
+    if (checkpoint_files_at(call, &saved->checkpoint, &saved->paths, &files, err))
+        return err->code;
+    AUTO_JSON json_t *body = checkpoint_to_json(&saved->checkpoint, &files);
+    if (json_add_missing_ranks(call, body, &saved->checkpoint, err))
+        return err->code;
+    return reply_json(req, status, json_add_saved(TAKE(body), saved));
+}
+
 static enum rc reply_written(struct request *req, struct call *call, unsigned status,
                              const struct checkpoint *checkpoint, const struct saved *saved, struct err *err)
 {
@@ -73,6 +95,8 @@ enum rc api_reply_saved(struct request *req, struct call *call, unsigned draft_s
     unsigned status = saved->repeat ? 200 : 201;
     if (draft_status && saved->checkpoint.state == STATE_DRAFT)
         status = draft_status;
+    if (saved->checkpoint.state == STATE_DRAFT && saved->checkpoint.file_count > MOST_DRAFT_FILES_LISTED)
+        return reply_own_files(req, call, status, saved, err);
     return reply_written(req, call, status, &saved->checkpoint, saved, err);
 }
 

@@ -56,7 +56,7 @@ static enum rc list_names(struct request *req, struct call *call, const struct r
     bool more = page_cut(&page, &curves.count);
     AUTO_JSON json_t *items = json_array();
     for (struct curve *curve = curves.items; curve < curves.items + curves.count; curve++) {
-        if (view->attempt_id && curve_summarise(&call->sql, view, curve, err))
+        if (view->attempt_id && curve_summarise(&call->sql, view, 0, curve, err))
             return err->code;
         json_array_append_new(items, json_add_summary(json_pack("{s:s}", "name", curve->name), &curve->summary));
     }

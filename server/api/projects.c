@@ -54,7 +54,8 @@ static enum rc get_project(struct request *req, struct err *err)
     struct project_totals totals;
     uint64_t used = 0;
     if (project_get(&call, request_param(req, "project"), SCOPE_READ, &project, err) ||
-        projects_total(&call, &project, 1, &totals, err) || project_used_bytes(&call, &project, &used, err))
+        project_load_texts(&call, &project, err) || projects_total(&call, &project, 1, &totals, err) ||
+        project_used_bytes(&call, &project, &used, err))
         return err->code;
     json_t *body = project_to_json(&project, &totals);
     json_object_set_new(body, "used_bytes", json_integer((json_int_t)used));

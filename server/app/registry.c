@@ -1,5 +1,6 @@
 /* The registry: its limits, its routes, and its part in GC. */
 #include "server/registry/registry.h"
+#include "common/lines.h"
 #include "server/api/routes.h"
 #include "server/app/features.h"
 #include "server/blobs/sweep.h"
@@ -56,6 +57,7 @@ static enum rc start(struct app *app, struct err *err)
     (void)err;
     registry.db = app->db;
     registry.blobs = app->blobs;
+    registry.writers = lines_new(1, 0);
     registry.trash_ttl_ms = app->settings.trash_ttl_ms;
     registry.draft_ttl_ms = app->settings.draft_ttl_ms;
     app->registry = &registry;
@@ -74,4 +76,12 @@ static enum rc start(struct app *app, struct err *err)
     return RC_OK;
 }
 
-const struct feature registry_feature = { .name = "registry", .title = "Checkpoints", .flags = flags, .start = start };
+static void stop(struct app *app)
+{
+    (void)app;
+    lines_free(TAKE(registry.writers));
+}
+
+const struct feature registry_feature = {
+    .name = "registry", .title = "Checkpoints", .flags = flags, .start = start, .stop = stop
+};

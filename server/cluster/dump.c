@@ -123,16 +123,22 @@ enum rc cluster_dump(struct sql *sql, const char *programs_dir, const char *path
     return run(sql->arena, &tool, argv, err);
 }
 
+struct preparing {
+    const char *programs_dir;
+    struct tool *tool;
+};
+
+static enum rc prepare_in_transaction(struct sql *sql, void *context, struct err *err)
+{
+    const struct preparing *work = context;
+    return prepare(sql->arena, sql->connection, work->programs_dir, work->tool, err);
+}
+
 enum rc cluster_undump(struct sql *sql, const char *programs_dir, const char *path, struct err *err)
 {
     struct tool tool = { .name = "pg_restore" };
-    struct db_connection *connection = NULL;
-    if (pool_borrow(sql->db, &connection, err))
+    if (db_snapshot(sql, prepare_in_transaction, &(struct preparing){ programs_dir, &tool }, err))
         return err->code;
-    enum rc rc = prepare(sql->arena, connection, programs_dir, &tool, err);
-    pool_return(sql->db, connection);
-    if (rc != RC_OK)
-        return rc;
     const char *argv[] = {
         tool.path,    tool.address,      "--no-password",        "--clean", "--if-exists",
         "--no-owner", "--no-privileges", "--single-transaction", "--",      path,

@@ -95,9 +95,7 @@ enum rc db_blob_is_owned(struct sql *sql, const char *owner, const struct digest
 
 enum rc db_blobs_usage(struct sql *sql, const char *owner, int64_t *out_bytes, struct err *err)
 {
-    return sql_int(sql,
-                   "SELECT sum(b.size)::int8 FROM blob_owners o JOIN blobs b ON b.id = o.blob_id WHERE o.owner = $1",
-                   ARGS(owner), out_bytes, err);
+    return sql_int(sql, "SELECT sum(bytes)::int8 FROM project_bytes WHERE owner = $1", ARGS(owner), out_bytes, err);
 }
 
 enum rc db_blobs_count_damaged(struct sql *sql, int64_t *out, struct err *err)

@@ -42,18 +42,35 @@ enum rc db_draft_was_lost(struct sql *sql, int64_t attempt_id, int64_t step, boo
                     ARGS(attempt_id, step), out, err);
 }
 
-enum rc db_draft_add_rank(struct sql *sql, int64_t pk, int64_t rank, struct err *err)
+enum rc db_draft_add_rank(struct sql *sql, int64_t pk, int64_t rank, int64_t *out_count, struct err *err)
 {
-    return sql_run(sql, "INSERT INTO draft_ranks VALUES ($1, $2) ON CONFLICT DO NOTHING", ARGS(pk, rank), err);
+    return sql_int(sql,
+                   "WITH added AS (INSERT INTO draft_ranks VALUES ($1, $2) ON CONFLICT DO NOTHING RETURNING rank)"
+                   " SELECT count(*) + (SELECT count(*) FROM added) FROM draft_ranks WHERE checkpoint_pk = $1",
+                   ARGS(pk, rank), out_count, err);
 }
 
 enum rc db_draft_missing_ranks(struct sql *sql, const struct checkpoint *draft, const int64_t **out, size_t *out_count,
                                struct err *err)
 {
-    return sql_ints(sql,
-                    "SELECT generate_series(0, $2::int8 - 1) EXCEPT"
-                    " SELECT rank FROM draft_ranks WHERE checkpoint_pk = $1 ORDER BY 1",
-                    ARGS(draft->pk, draft->world_size), out, out_count, err);
+    struct rows rows;
+    if (sql_query(sql, "SELECT ARRAY(SELECT rank FROM draft_ranks WHERE checkpoint_pk = $1 ORDER BY rank)",
+                  ARGS(draft->pk), &rows, err))
+        return err->code;
+    rows_next(&rows);
+    size_t count = 0;
+    const int64_t *reported = row_ints(&rows, &count);
+    int64_t *missing = ARENA_NEW(sql->arena, int64_t, (size_t)draft->world_size);
+    *out = missing;
+    *out_count = 0;
+    size_t next = 0;
+    for (int64_t rank = 0; rank < draft->world_size; rank++) {
+        if (next < count && reported[next] == rank)
+            next++;
+        else
+            missing[(*out_count)++] = rank;
+    }
+    return RC_OK;
 }
 
 enum rc db_checkpoint_update_marks(struct sql *sql, const struct checkpoint *checkpoint, struct err *err)
@@ -81,9 +98,11 @@ enum rc db_checkpoints_abandon(struct sql *sql, int64_t run_id, struct reaches r
 {
     return sql_run(
         sql,
-        "UPDATE checkpoints c SET abandoned = NOT abandoned FROM unnest($2::int8[], $3::int8[])"
-        " r (attempt_id, step) WHERE c.run_id = $1 AND c.attempt_id = r.attempt_id AND c.state <> 'draft'"
-        " AND c.kind <> 'extra' AND c.abandoned <> (c.step > r.step)",
+        "UPDATE checkpoints SET abandoned = NOT abandoned WHERE pk = ANY (ARRAY(SELECT c.pk"
+        " FROM unnest((SELECT $2::int8[]), $3::int8[]) r (attempt_id, step), LATERAL ("
+        "  SELECT * FROM checkpoints WHERE attempt_id = r.attempt_id AND step > r.step AND NOT abandoned UNION ALL"
+        "  SELECT * FROM checkpoints WHERE attempt_id = r.attempt_id AND step <= r.step AND abandoned OFFSET 0) c"
+        " WHERE c.run_id = $1 AND c.state <> 'draft' AND c.kind <> 'extra'))",
         ARGS(run_id, arg_ints(reaches.attempt_ids, reaches.count), arg_ints(reaches.last_steps, reaches.count)), err);
 }
 

@@ -11,7 +11,8 @@ MUST_CHECK enum rc db_draft_update(struct sql *sql, const struct checkpoint *dra
 /* `lost`: its files were acknowledged and belong to no checkpoint. */
 MUST_CHECK enum rc db_draft_remove(struct sql *sql, const struct checkpoint *draft, bool lost, struct err *err);
 MUST_CHECK enum rc db_draft_was_lost(struct sql *sql, int64_t attempt_id, int64_t step, bool *out, struct err *err);
-MUST_CHECK enum rc db_draft_add_rank(struct sql *sql, int64_t pk, int64_t rank, struct err *err);
+/* `out_count` is how many have reported now. */
+MUST_CHECK enum rc db_draft_add_rank(struct sql *sql, int64_t pk, int64_t rank, int64_t *out_count, struct err *err);
 MUST_CHECK enum rc db_draft_missing_ranks(struct sql *sql, const struct checkpoint *draft, const int64_t **out,
                                           size_t *out_count, struct err *err);
 

@@ -18,12 +18,6 @@
     " c.doubts, c.doubt_level::int8,"                                                                                  \
     " c.saved_by, c.created_at, c.read_at > now() - interval '1 minute', c.trashed_at, c.trash_cause FROM "
 
-#define IS_FINITE "m.value > '-Infinity' AND m.value < 'Infinity'"
-/* OFFSET 0 keeps the planner walking the metric's index, whatever it believes about the sizes of the tables. */
-#define SCORED_CHECKPOINTS                                                                                             \
-    "checkpoint_metrics m, LATERAL (SELECT * FROM checkpoints WHERE pk = m.checkpoint_pk OFFSET 0) c"                  \
-    " WHERE " IS_FINITE " AND " SQL_FOR_BEST
-
 static enum checkpoint_state state_from_name(const char *name)
 {
     if (text_equal(name, "draft"))
@@ -102,6 +96,15 @@ static enum rc query_one(struct sql *sql, const char *text, struct args args, st
 enum rc db_checkpoint_by_pk(struct sql *sql, int64_t pk, struct checkpoint *out, struct err *err)
 {
     return query_one(sql, SELECT_CHECKPOINTS "checkpoints c WHERE c.pk = $1", ARGS(pk), out, err);
+}
+
+enum rc db_checkpoints_by_pks(struct sql *sql, const int64_t *pks, size_t count, struct checkpoints *out,
+                              struct err *err)
+{
+    return query_many(sql,
+                      SELECT_CHECKPOINTS "unnest((SELECT $1::int8[])) w (pk), LATERAL (SELECT * FROM checkpoints"
+                                         " WHERE pk = w.pk OFFSET 0) c ORDER BY c.attempt_id, c.step, c.pk",
+                      ARGS(arg_ints(pks, count)), out, err);
 }
 
 enum rc db_checkpoint_by_id(struct sql *sql, int64_t project_id, const char *id, struct checkpoint *out,
@@ -216,12 +219,4 @@ enum rc db_checkpoints_rank(struct sql *sql, int64_t project_id, const struct be
         after_value = rule->highest ? INFINITY : -INFINITY;
     return query_many(sql, rule->highest ? RANK("<", "DESC") : RANK(">", "ASC"),
                       ARGS(project_id, rule->metric, after_value, after_pk, limit), out, err);
-}
-
-enum rc db_checkpoints_leased(struct sql *sql, int64_t run_id, const int64_t **out, size_t *out_count, struct err *err)
-{
-    return sql_ints(sql,
-                    "SELECT c.pk FROM checkpoints c JOIN leases l ON l.checkpoint_pk = c.pk"
-                    " WHERE c.run_id = $1 AND c.state = 'complete' AND l.expires_at > now()",
-                    ARGS(run_id), out, out_count, err);
 }

@@ -41,6 +41,6 @@ MUST_CHECK enum rc db_checkpoints_within(struct sql *sql, int64_t run_id, struct
 MUST_CHECK enum rc db_checkpoints_rank(struct sql *sql, int64_t project_id, const struct best_rule *rule,
                                        double after_value, int64_t after_pk, int64_t limit, struct checkpoints *out,
                                        struct err *err);
-/* The pks of a run's checkpoints that an eval worker holds. */
-MUST_CHECK enum rc db_checkpoints_leased(struct sql *sql, int64_t run_id, const int64_t **out, size_t *out_count,
+/* By attempt and then step. */
+MUST_CHECK enum rc db_checkpoints_by_pks(struct sql *sql, const int64_t *pks, size_t count, struct checkpoints *out,
                                          struct err *err);

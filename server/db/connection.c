@@ -6,13 +6,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/clock.h"
 #include "common/log.h"
 #include "common/text.h"
 
 enum {
     PATIENCE_MS = 3000, /* silence after which the server is asked whether it is alive */
-    MOST_TRIES = 8,
     BINARY = 1,
     STATEMENT_NAME_SIZE = 16,
 };
@@ -25,9 +23,9 @@ static const char *const OPTION_NAMES[] = {
 };
 #define OPTION_VALUES(url) ((const char *const[]){ "5", "10", "3", "3", "20000", "ckptd", (url), "UTF8", NULL })
 
-/* Stronger values of synchronous_commit stay. The timeouts free the locks of a node that froze in a transaction. */
+/* Stronger values of synchronous_commit stay. A longer wait for a lock goes on outside the pool (pool.c). */
 static const char SESSION_SETUP[] =
-    "SET jit = off; SET lock_timeout = '60s'; SET statement_timeout = '15min';"
+    "SET jit = off; SET lock_timeout = '500ms'; SET statement_timeout = '15min';"
     "SET idle_in_transaction_session_timeout = '2min'; SET default_transaction_isolation = 'read committed';"
     "SET standard_conforming_strings = on; SET TimeZone = 'UTC';"
     "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";
@@ -116,14 +114,6 @@ bool connection_is_stale(const struct db_connection *connection)
     return socket.fd < 0 || poll(&socket, 1, 0) != 0;
 }
 
-bool connection_should_retry(const struct db_connection *connection, unsigned tries)
-{
-    if (!connection->conflicted || connection->broken || tries >= MOST_TRIES)
-        return false;
-    clock_sleep_ms(clock_backoff_ms(tries, 2, 200));
-    return true;
-}
-
 enum rc connection_consume(struct db_connection *connection, struct err *err)
 {
     return PQconsumeInput(connection->pg) ? RC_OK : lost(connection, err);
@@ -195,11 +185,12 @@ static enum rc translate(struct db_connection *connection, const PGresult *resul
     const struct translation *match = TRANSLATIONS;
     while (!text_starts(sqlstate, match->sqlstate))
         match++;
-    connection->conflicted = text_equal(sqlstate, "40001") || text_equal(sqlstate, "40P01");
+    if (match->code == RC_BUSY)
+        connection->setback = text_equal(sqlstate, "55P03") ? SETBACK_LOCKED : SETBACK_COLLISION;
     connection->broken |= match->code == RC_DATABASE;
     if (!match->message)
         return err_set(err, match->code, "database: %s (%s) in: %.160s", reason, sqlstate, text);
-    log_printf(connection->conflicted ? LOG_LEVEL_DEBUG : LOG_LEVEL_WARN, "database: %s (%s)", reason, sqlstate);
+    log_printf(match->code == RC_BUSY ? LOG_LEVEL_DEBUG : LOG_LEVEL_WARN, "database: %s (%s)", reason, sqlstate);
     err_set(err, match->code, "%s", match->message);
     return err_hint(err, "%s", match->hint);
 }

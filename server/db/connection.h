@@ -13,11 +13,18 @@ struct prepared {
     unsigned number;
 };
 
+/* Why the last failure may not happen again. */
+enum setback {
+    SETBACK_NONE,
+    SETBACK_COLLISION, /* a deadlock or a serialisation failure */
+    SETBACK_LOCKED,
+};
+
 struct db_connection {
     PGconn *pg;
     const char *url;
-    bool broken;     /* must not be lent again */
-    bool conflicted; /* the last failure was a deadlock or a serialisation failure: trying again may work */
+    bool broken; /* must not be lent again */
+    enum setback setback;
     int64_t idle_since_ms;
     struct db_connection *next_idle;
 
@@ -58,8 +65,7 @@ MUST_CHECK enum rc connection_execute(struct db_connection *connection, const ch
                                       const struct parameters *parameters, PGresult **out, struct err *err);
 
 const char *pool_url(const struct db *db);
-/* Waits a bounded time for a working connection. Give it back whatever became of it. */
-MUST_CHECK enum rc pool_borrow(struct db *db, struct db_connection **out, struct err *err);
-void pool_return(struct db *db, struct db_connection *connection);
-/* After a failure on try number `tries` (from 1): pauses and returns true if the work should run again. */
-bool connection_should_retry(const struct db_connection *connection, unsigned tries);
+typedef enum rc pool_use_fn(struct db_connection *connection, void *context, struct err *err);
+/* Lends `use` a working connection, after a bounded wait. After a setback it gives that back, pauses and tries again.
+ */
+MUST_CHECK enum rc pool_use(const struct sql *sql, pool_use_fn *use, void *context, struct err *err);

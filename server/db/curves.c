@@ -3,7 +3,16 @@
 #include "server/db/query.h"
 
 #define CURVE_COLUMNS                                                                                                  \
-    "v.id, v.run_id, v.name, v.count, coalesce(v.last_step, -1), v.last_value, v.min_value, v.max_value"
+    "v.id, v.run_id, v.name, v.count, coalesce(v.last_step, -1), v.last_value, v.min_value, v.max_value, v.base_step"
+
+static void read_summary(struct rows *rows, struct curve_summary *out)
+{
+    out->count = row_int(rows);
+    out->last_step = row_int(rows);
+    out->last = row_double(rows);
+    out->min = row_double(rows);
+    out->max = row_double(rows);
+}
 
 static enum rc query_curves(struct sql *sql, const char *text, struct args args, struct curves *out, struct err *err)
 {
@@ -15,11 +24,8 @@ static enum rc query_curves(struct sql *sql, const char *text, struct args args,
         curve->id = row_int(&rows);
         curve->run_id = row_int(&rows);
         curve->name = row_text(&rows);
-        curve->summary.count = row_int(&rows);
-        curve->summary.last_step = row_int(&rows);
-        curve->summary.last = row_double(&rows);
-        curve->summary.min = row_double(&rows);
-        curve->summary.max = row_double(&rows);
+        read_summary(&rows, &curve->summary);
+        curve->base_step = row_int(&rows);
     }
     return RC_OK;
 }
@@ -62,33 +68,68 @@ enum rc db_curves_create(struct sql *sql, const struct run *run, struct curves c
     return sql_int(sql, "SELECT count(*) FROM curves WHERE run_id = $1", ARGS(run->id), out_total, err);
 }
 
-enum rc db_curves_save_summaries(struct sql *sql, struct curves curves, struct err *err)
+/* `text` takes the ids, the base steps, and then each member of the summaries or of the bases. */
+static enum rc save(struct sql *sql, const char *text, struct curves curves, bool bases, struct err *err)
 {
     size_t count = curves.count;
+    if (count == 0)
+        return RC_OK;
     int64_t *ids = ARENA_NEW(sql->arena, int64_t, count);
+    int64_t *base_steps = ARENA_NEW(sql->arena, int64_t, count);
     int64_t *counts = ARENA_NEW(sql->arena, int64_t, count);
     int64_t *last_steps = ARENA_NEW(sql->arena, int64_t, count);
     double *lasts = ARENA_NEW(sql->arena, double, count);
     double *mins = ARENA_NEW(sql->arena, double, count);
     double *maxes = ARENA_NEW(sql->arena, double, count);
     for (size_t i = 0; i < count; i++) {
-        const struct curve_summary *summary = &curves.items[i].summary;
+        const struct curve_summary *summary = bases ? &curves.items[i].base : &curves.items[i].summary;
         ids[i] = curves.items[i].id;
+        base_steps[i] = curves.items[i].base_step;
         counts[i] = summary->count;
         last_steps[i] = summary->last_step;
         lasts[i] = summary->last;
         mins[i] = summary->min;
         maxes[i] = summary->max;
     }
-    return sql_run(sql,
-                   "UPDATE curves v SET count = u.count, last_step = nullif(u.last_step, -1),"
-                   " last_value = CASE WHEN u.count > 0 THEN u.last END,"
-                   " min_value = nullif(u.min, 'NaN'), max_value = nullif(u.max, 'NaN')"
-                   " FROM unnest($1::int8[], $2::int8[], $3::int8[], $4::float8[], $5::float8[], $6::float8[])"
-                   " u (id, count, last_step, last, min, max) WHERE v.id = u.id",
-                   ARGS(arg_ints(ids, count), arg_ints(counts, count), arg_ints(last_steps, count),
-                        arg_doubles(lasts, count), arg_doubles(mins, count), arg_doubles(maxes, count)),
+    return sql_run(sql, text,
+                   ARGS(arg_ints(ids, count), arg_ints(base_steps, count), arg_ints(counts, count),
+                        arg_ints(last_steps, count), arg_doubles(lasts, count), arg_doubles(mins, count),
+                        arg_doubles(maxes, count)),
                    err);
+}
+
+#define SAVE(columns)                                                                                                  \
+    "UPDATE curves v SET (base_step, " columns ") = (u.base_step, u.count, nullif(u.last_step, -1),"                   \
+    " CASE WHEN u.count > 0 THEN u.last END, nullif(u.min, 'NaN'), nullif(u.max, 'NaN'))"                              \
+    " FROM unnest($1::int8[], $2::int8[], $3::int8[], $4::int8[], $5::float8[], $6::float8[], $7::float8[])"           \
+    " u (id, base_step, count, last_step, last, min, max) WHERE v.id = u.id"
+
+enum rc db_curves_save_summaries(struct sql *sql, struct curves curves, struct err *err)
+{
+    return save(sql, SAVE("count, last_step, last_value, min_value, max_value"), curves, false, err);
+}
+
+enum rc db_curves_save_bases(struct sql *sql, struct curves curves, struct err *err)
+{
+    return save(sql, SAVE("base_count, base_last_step, base_last_value, base_min_value, base_max_value"), curves, true,
+                err);
+}
+
+enum rc db_curves_load_bases(struct sql *sql, struct curves curves, struct err *err)
+{
+    int64_t *ids = ARENA_NEW(sql->arena, int64_t, curves.count);
+    for (size_t i = 0; i < curves.count; i++)
+        ids[i] = curves.items[i].id;
+    struct rows rows;
+    if (sql_query(sql,
+                  "SELECT base_count, coalesce(base_last_step, -1), base_last_value, base_min_value, base_max_value"
+                  " FROM unnest((SELECT $1::int8[])) WITH ORDINALITY w (id, place),"
+                  " LATERAL (SELECT * FROM curves WHERE id = w.id LIMIT 1) v ORDER BY w.place",
+                  ARGS(arg_ints(ids, curves.count)), &rows, err))
+        return err->code;
+    for (struct curve *curve = curves.items; rows_next(&rows); curve++)
+        read_summary(&rows, &curve->base);
+    return RC_OK;
 }
 
 enum rc db_curves_page(struct sql *sql, int64_t run_id, int64_t attempt_id, const char *after, int64_t limit,

@@ -12,6 +12,9 @@ MUST_CHECK enum rc db_curves_by_name(struct sql *sql, int64_t run_id, const stru
 MUST_CHECK enum rc db_curves_create(struct sql *sql, const struct run *run, struct curves curves, int64_t *out_total,
                                     struct err *err);
 MUST_CHECK enum rc db_curves_save_summaries(struct sql *sql, struct curves curves, struct err *err);
+/* Other queries give a curve's `base_step` without its `base`. */
+MUST_CHECK enum rc db_curves_load_bases(struct sql *sql, struct curves curves, struct err *err);
+MUST_CHECK enum rc db_curves_save_bases(struct sql *sql, struct curves curves, struct err *err);
 
 /* By name, after `after` (NULL: from the start). With `attempt_id` 0, the curves that show any point; otherwise those
  * that have points in that attempt. */

@@ -19,6 +19,9 @@ struct sql {
     struct db *db;
     struct arena *arena;              /* owns the results */
     struct db_connection *connection; /* set only inside a transaction */
+    /* Whom it works for, or NULL. No project or run gets more than its share of the pool. */
+    const char *project;
+    const char *run; /* as PROJECT/RUN */
 };
 
 static inline struct sql db_sql(struct db *db, struct arena *arena)
@@ -30,8 +33,8 @@ static inline struct sql db_sql(struct db *db, struct arena *arena)
 typedef enum rc db_work_fn(struct sql *sql, void *context, struct err *err);
 
 /* Runs `work` in a READ COMMITTED transaction, on the same `sql`; commits durably if it returns RC_OK, else rolls
- * back. Retries on deadlock and serialisation failure. Inside a transaction it only calls `work`.
- * A connection lost during commit has an unknown outcome: make writes safe to repeat. */
+ * back. Retries on deadlock, and while a lock is taken, holding no connection in between. Inside a transaction it only
+ * calls `work`. A connection lost during commit has an unknown outcome: make writes safe to repeat. */
 MUST_CHECK enum rc db_transact(struct sql *sql, db_work_fn *work, void *context, struct err *err);
 /* The same for reads that must agree with each other: read-only, on one snapshot. */
 MUST_CHECK enum rc db_snapshot(struct sql *sql, db_work_fn *work, void *context, struct err *err);

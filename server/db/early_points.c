@@ -23,21 +23,22 @@
 /* By any attempt, since one that resumes may evaluate what it loaded. */
 #define HAS_CHECKPOINT(at) "EXISTS (SELECT FROM checkpoints WHERE run_id = p.run_id AND step = " at " OFFSET 0)"
 
-/* The events remember the checkpoints whose rows have been collected. The subquery runs once, and only if needed. */
-#define ONCE_SAVED                                                                                                     \
-    "(SELECT e.step FROM runs r JOIN projects j ON j.id = r.project_id JOIN events e ON e.project = j.name"            \
-    " AND e.run = r.name WHERE r.id = (SELECT run_id FROM attempts WHERE id = $1) AND e.at >= r.created_at"            \
-    " AND e.action = 'saved' AND e.step IS NOT NULL)"
+/* The events remember the checkpoints whose rows have been collected. */
+#define WAS_ONCE_SAVED(at)                                                                                             \
+    "EXISTS (SELECT FROM runs r JOIN projects j ON j.id = r.project_id, LATERAL (SELECT FROM events e"                 \
+    " WHERE e.project = j.name AND e.run = r.name AND e.action = 'saved' AND e.step = " at                             \
+    " AND e.at >= r.created_at LIMIT 1) e WHERE r.id = p.run_id OFFSET 0)"
 
 /* Before step 2 there can be no sign that a curve is sparse, so there the point after must show it. */
 #define BELONGS                                                                                                        \
     "CASE WHEN p.step < 2 THEN false"                                                                                  \
     " WHEN EXISTS (SELECT FROM curve_spans a WHERE a.run_id = p.run_id AND a.attempt_id <= p.attempt_id"              \
+    "  AND p.step - 2 BETWEEN a.first_step AND a.last_step"                                                            \
     "  AND " LOGGED("a.attempt_id", "p.step - 2") " IS NOT NULL) THEN false"                                           \
     " WHEN p.step = 2 AND " LOGGED("p.attempt_id", "3::int8") " IS NULL THEN false"                                    \
     " WHEN " HAS_CHECKPOINT("p.step - 1") " THEN false"                                                                \
     " WHEN " HAS_CHECKPOINT("p.step - 2") " AND " HAS_CHECKPOINT("p.step - 3") " THEN false"                           \
-    " ELSE p.step - 1 NOT IN " ONCE_SAVED " END"
+    " ELSE NOT " WAS_ONCE_SAVED("p.step - 1") " END"
 
 #define TAKE_BACK(rows)                                                                                                \
     "DELETE FROM checkpoint_metrics m USING " rows " p WHERE m.checkpoint_pk = p.pk AND m.name = p.name"               \

@@ -9,10 +9,11 @@
 #define LACKS_METRIC "NOT EXISTS (SELECT FROM checkpoint_metrics m WHERE m.checkpoint_pk = c.pk AND m.name = $2)"
 
 #define WAITING(scope, order)                                                                                          \
-    "SELECT c.pk, r.name FROM checkpoints c JOIN runs r ON r.id = c.run_id"                                            \
-    " WHERE " scope " = $1 AND r.trashed_at IS NULL AND " SQL_FOR_CLAIMS " AND " LACKS_METRIC                          \
-    " AND NOT EXISTS (SELECT FROM leases l WHERE l.checkpoint_pk = c.pk AND l.metric = $2"                             \
-    " AND (l.expires_at > clock_timestamp() OR l.expiries + 1 >= $3)) AND " SQL_HEALTHY " ORDER BY " order " LIMIT 1"
+    "SELECT c.pk, c.run FROM unscored u, LATERAL (SELECT c.pk, r.name AS run FROM checkpoints c"                       \
+    " JOIN runs r ON r.id = c.run_id WHERE c.pk = u.checkpoint_pk AND r.trashed_at IS NULL AND " SQL_FOR_CLAIMS        \
+    " AND " LACKS_METRIC " AND NOT EXISTS (SELECT FROM leases l WHERE l.checkpoint_pk = c.pk AND l.metric = $2"        \
+    " AND (l.expires_at > clock_timestamp() OR l.expiries + 1 >= $3)) AND " SQL_HEALTHY " OFFSET 0) c"                 \
+    " WHERE u.queue_id = $1 AND " scope " ORDER BY " order " LIMIT 1"
 
 static const char HELD[] =
     "SELECT c.pk, r.name FROM leases l JOIN checkpoints c ON c.pk = l.checkpoint_pk JOIN runs r ON r.id = c.run_id"
@@ -20,15 +21,22 @@ static const char HELD[] =
     " AND $4::int8 IN (0, c.run_id) AND r.trashed_at IS NULL AND c.state = 'complete' AND " LACKS_METRIC
     " ORDER BY c.pk DESC LIMIT 1";
 
+enum rc db_lease_open_queue(struct sql *sql, struct lease_search *search, struct err *err)
+{
+    return sql_int(sql, "SELECT claim_queue($1, $2, $3)", ARGS(search->project_id, search->run_id, search->metric),
+                   &search->queue_id, err);
+}
+
 enum rc db_lease_find_target(struct sql *sql, const struct lease_search *search, struct lease_target *out,
                              struct err *err)
 {
-    const char *waiting =
-        search->run_id ? WAITING("c.run_id", CHECKPOINT_ORDER_DESC) : WAITING("c.project_id", "c.pk DESC");
-    int64_t scope = search->run_id ? search->run_id : search->project_id;
+    const char *waiting = search->run_id ? WAITING("u.run_id = $4", "u.attempt_id DESC, u.step DESC")
+                                         : WAITING("$4::int8 = 0", "u.checkpoint_pk DESC");
     struct rows rows;
     if (sql_query(sql, HELD, ARGS(search->worker, search->metric, search->project_id, search->run_id), &rows, err) ||
-        (rows.count == 0 && sql_query(sql, waiting, ARGS(scope, search->metric, LEASE_MOST_EXPIRIES), &rows, err)))
+        (rows.count == 0 &&
+         sql_query(sql, waiting, ARGS(search->queue_id, search->metric, LEASE_MOST_EXPIRIES, search->run_id), &rows,
+                   err)))
         return err->code;
     *out = (struct lease_target){ 0 };
     if (rows_next(&rows)) {
@@ -39,17 +47,16 @@ enum rc db_lease_find_target(struct sql *sql, const struct lease_search *search,
 }
 
 /* One that has run out since the search counts too, or its checkpoint would be overlooked. */
-#define NEXT_EXPIRY(scope)                                                                                             \
-    "SELECT greatest(1, ceil(extract(epoch FROM l.expires_at - clock_timestamp()) * 1000))::int8 FROM leases l"        \
-    " JOIN checkpoints c ON c.pk = l.checkpoint_pk JOIN runs r ON r.id = c.run_id WHERE " scope " = $1"                \
-    " AND l.metric = $2 AND l.expiries + 1 < $3 AND r.trashed_at IS NULL AND " SQL_FOR_CLAIMS " AND " LACKS_METRIC     \
-    " AND " SQL_HEALTHY " ORDER BY l.expires_at LIMIT 1"
+static const char NEXT_EXPIRY[] =
+    "SELECT greatest(1, ceil(extract(epoch FROM l.expires_at - clock_timestamp()) * 1000))::int8 FROM unscored u,"
+    " LATERAL (SELECT l.expires_at FROM leases l JOIN checkpoints c ON c.pk = l.checkpoint_pk"
+    " JOIN runs r ON r.id = c.run_id WHERE l.checkpoint_pk = u.checkpoint_pk AND l.metric = $2 AND l.expiries + 1 < $3"
+    " AND r.trashed_at IS NULL AND " SQL_FOR_CLAIMS " AND " LACKS_METRIC " AND " SQL_HEALTHY " OFFSET 0) l"
+    " WHERE u.queue_id = $1 ORDER BY l.expires_at LIMIT 1";
 
 enum rc db_lease_next_expiry(struct sql *sql, const struct lease_search *search, int64_t *out_in_ms, struct err *err)
 {
-    int64_t scope = search->run_id ? search->run_id : search->project_id;
-    return sql_int(sql, search->run_id ? NEXT_EXPIRY("c.run_id") : NEXT_EXPIRY("c.project_id"),
-                   ARGS(scope, search->metric, LEASE_MOST_EXPIRIES), out_in_ms, err);
+    return sql_int(sql, NEXT_EXPIRY, ARGS(search->queue_id, search->metric, LEASE_MOST_EXPIRIES), out_in_ms, err);
 }
 
 enum rc db_lease_take(struct sql *sql, int64_t checkpoint_pk, const struct lease_search *search, double duration_s,

@@ -13,7 +13,11 @@ struct lease_search {
     int64_t run_id; /* 0: every run of the project that is not in the trash */
     const char *metric;
     const char *worker;
+    int64_t queue_id;
 };
+
+/* Sets `queue_id`. The first search for a metric lists the checkpoints that lack it, and triggers keep that list. */
+MUST_CHECK enum rc db_lease_open_queue(struct sql *sql, struct lease_search *search, struct err *err);
 
 struct lease_target {
     int64_t checkpoint_pk; /* 0: there is none */

@@ -5,6 +5,7 @@
 #include <time.h>
 
 #include "common/clock.h"
+#include "common/lines.h"
 #include "common/log.h"
 #include "common/stats.h"
 #include "common/text.h"
@@ -12,6 +13,8 @@
 
 enum {
     BORROW_TIMEOUT_S = 15,
+    LOCK_PATIENCE_MS = 60 * 1000,
+    MOST_COLLISIONS = 8,
     /* A peer that vanished without closing its socket looks healthy, so a connection idle for longer is tried first. */
     TRUSTED_IDLE_MS = 2000,
 };
@@ -24,6 +27,8 @@ STAT_COUNTER(connections_lost, "ckptd_db_connections_lost_total", "Database conn
 struct db {
     char *url;
     unsigned size;
+    struct lines *runs;
+    struct lines *projects;
     pthread_mutex_t lock;
     pthread_cond_t freed;
     unsigned lent;              /* places taken, with or without a connection yet */
@@ -93,7 +98,7 @@ static bool still_works(struct db_connection *connection, bool trusted)
     return !connection_is_stale(connection) && (trusted || connection_script(connection, "", NULL, &ignored) == RC_OK);
 }
 
-enum rc pool_borrow(struct db *db, struct db_connection **out, struct err *err)
+static enum rc borrow(struct db *db, struct db_connection **out, struct err *err)
 {
     struct db_connection *connection = NULL;
     bool trusted = false;
@@ -111,18 +116,84 @@ enum rc pool_borrow(struct db *db, struct db_connection **out, struct err *err)
         }
         stat_add(&connections_open, 1);
     }
-    connection->conflicted = false;
+    connection->setback = SETBACK_NONE;
     *out = connection;
     return RC_OK;
 }
 
-void pool_return(struct db *db, struct db_connection *connection)
+static void give_back(struct db *db, struct db_connection *connection)
 {
     if (connection->broken || PQtransactionStatus(connection->pg) != PQTRANS_IDLE) {
         stat_add(&connections_lost, 1);
         discard(TAKE(connection));
     }
     leave_place(db, connection);
+}
+
+/* A node that froze or was cut off keeps its locks until its session ends. A live one is never silent for this long in
+ * the middle of a write, and would only have to answer 503. */
+static const char END_SILENT_WRITERS[] =
+    "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database()"
+    " AND usename = current_user AND application_name = current_setting('application_name')"
+    " AND backend_xid IS NOT NULL AND wait_event_type = 'Client' AND state_change < now() - interval '10 s'";
+
+static void end_silent_writers(struct db_connection *connection)
+{
+    AUTO_ERR struct err ignored = { 0 };
+    AUTO_PGRESULT PGresult *result = NULL;
+    if (connection_script(connection, END_SILENT_WRITERS, &result, &ignored) == RC_OK && PQntuples(result))
+        log_warn("ended %d database sessions of a node that held locks and had stopped working", PQntuples(result));
+}
+
+static enum rc use_connection(struct db *db, pool_use_fn *use, void *context, enum setback *out, struct err *err)
+{
+    struct db_connection *connection = NULL;
+    if (borrow(db, &connection, err))
+        return err->code;
+    enum rc rc = use(connection, context, err);
+    *out = rc == RC_OK || connection->broken ? SETBACK_NONE : connection->setback;
+    if (*out == SETBACK_LOCKED)
+        end_silent_writers(connection);
+    give_back(db, connection);
+    return rc;
+}
+
+static enum rc wait_for_share(struct lines *lines, const char *whose, struct line **out, struct err *err)
+{
+    *out = whose ? lines_enter(lines, whose, (int64_t)BORROW_TIMEOUT_S * 1000) : NULL;
+    if (*out || !whose)
+        return RC_OK;
+    return err_set(err, RC_DATABASE, "database: the connections of %s stayed busy for %d s", whose, BORROW_TIMEOUT_S);
+}
+
+static enum rc use_share(const struct sql *sql, pool_use_fn *use, void *context, enum setback *out, struct err *err)
+{
+    struct line *of_run = NULL;
+    struct line *of_project = NULL;
+    enum rc rc = wait_for_share(sql->db->runs, sql->run, &of_run, err);
+    if (rc == RC_OK)
+        rc = wait_for_share(sql->db->projects, sql->project, &of_project, err);
+    if (rc == RC_OK)
+        rc = use_connection(sql->db, use, context, out, err);
+    line_leave(of_project);
+    line_leave(of_run);
+    return rc;
+}
+
+enum rc pool_use(const struct sql *sql, pool_use_fn *use, void *context, struct err *err)
+{
+    int64_t until_ms = clock_monotonic_ms() + LOCK_PATIENCE_MS;
+    for (unsigned collisions = 0, waits = 0;;) {
+        enum setback setback = SETBACK_NONE;
+        enum rc rc = use_share(sql, use, context, &setback, err);
+        if (setback == SETBACK_COLLISION && ++collisions < MOST_COLLISIONS)
+            clock_sleep_ms(clock_backoff_ms(collisions, 2, 200));
+        else if (setback == SETBACK_LOCKED && clock_monotonic_ms() < until_ms)
+            clock_sleep_ms(clock_backoff_ms(++waits, 100, 1000));
+        else
+            return rc;
+        err_clear(err);
+    }
 }
 
 static enum rc commit(struct db_connection *connection, struct err *err)
@@ -144,16 +215,25 @@ static void roll_back(struct db_connection *connection)
         connection->broken = true;
 }
 
-static enum rc try_transaction(struct sql *sql, const char *begin, db_work_fn *work, void *context, struct err *err)
+struct transaction {
+    struct sql *sql;
+    const char *begin;
+    db_work_fn *work;
+    void *context;
+};
+
+static enum rc try_transaction(struct db_connection *connection, void *context, struct err *err)
 {
-    sql->connection->conflicted = false;
-    enum rc rc = connection_script(sql->connection, begin, NULL, err);
+    const struct transaction *transaction = context;
+    transaction->sql->connection = connection;
+    enum rc rc = connection_script(connection, transaction->begin, NULL, err);
     if (rc == RC_OK)
-        rc = work(sql, context, err);
+        rc = transaction->work(transaction->sql, transaction->context, err);
     if (rc == RC_OK)
-        rc = commit(sql->connection, err);
+        rc = commit(connection, err);
     if (rc != RC_OK)
-        roll_back(sql->connection);
+        roll_back(connection);
+    transaction->sql->connection = NULL;
     return rc;
 }
 
@@ -161,16 +241,7 @@ static enum rc transact(struct sql *sql, const char *begin, db_work_fn *work, vo
 {
     if (sql->connection)
         return work(sql, context, err);
-    if (pool_borrow(sql->db, &sql->connection, err))
-        return err->code;
-
-    enum rc rc = try_transaction(sql, begin, work, context, err);
-    for (unsigned tries = 1; rc != RC_OK && connection_should_retry(sql->connection, tries); tries++) {
-        err_clear(err);
-        rc = try_transaction(sql, begin, work, context, err);
-    }
-    pool_return(sql->db, TAKE(sql->connection));
-    return rc;
+    return pool_use(sql, try_transaction, &(struct transaction){ sql, begin, work, context }, err);
 }
 
 enum rc db_transact(struct sql *sql, db_work_fn *work, void *context, struct err *err)
@@ -183,8 +254,9 @@ enum rc db_snapshot(struct sql *sql, db_work_fn *work, void *context, struct err
     return transact(sql, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", work, context, err);
 }
 
-static enum rc check_server(struct db_connection *connection, struct err *err)
+static enum rc check_server(struct db_connection *connection, void *context, struct err *err)
 {
+    (void)context;
     const char *encoding = PQparameterStatus(connection->pg, "server_encoding");
     if (PQserverVersion(connection->pg) < DB_OLDEST_MAJOR * 10000) {
         err_set(err, RC_DATABASE, "PostgreSQL %d is too old", PQserverVersion(connection->pg) / 10000);
@@ -202,16 +274,6 @@ static enum rc check_server(struct db_connection *connection, struct err *err)
     return RC_OK;
 }
 
-static enum rc with_connection(struct db *db, enum rc (*use)(struct db_connection *, struct err *), struct err *err)
-{
-    struct db_connection *connection = NULL;
-    if (pool_borrow(db, &connection, err))
-        return err->code;
-    enum rc rc = use(connection, err);
-    pool_return(db, connection);
-    return rc;
-}
-
 enum rc db_open(const char *url, unsigned pool_size, struct db **out, struct err *err)
 {
     if (connection_check_url(url, err))
@@ -220,6 +282,8 @@ enum rc db_open(const char *url, unsigned pool_size, struct db **out, struct err
     struct db *db = xcalloc(1, sizeof *db);
     db->url = xstrdup(url);
     db->size = pool_size ? pool_size : 1;
+    db->runs = lines_new(max_u64(db->size / 4, 2), 0);
+    db->projects = lines_new(db->size / 4, db->size * 3 / 4);
     pthread_mutex_init(&db->lock, NULL);
     pthread_condattr_t monotonic;
     pthread_condattr_init(&monotonic);
@@ -227,7 +291,7 @@ enum rc db_open(const char *url, unsigned pool_size, struct db **out, struct err
     pthread_cond_init(&db->freed, &monotonic);
     pthread_condattr_destroy(&monotonic);
 
-    if (with_connection(db, check_server, err)) {
+    if (pool_use(&(struct sql){ .db = db }, check_server, NULL, err)) {
         db_close(db);
         return err->code;
     }
@@ -246,6 +310,8 @@ void db_close(struct db *db)
     }
     pthread_cond_destroy(&db->freed);
     pthread_mutex_destroy(&db->lock);
+    lines_free(db->projects);
+    lines_free(db->runs);
     free(db->url);
     free(db);
 }
@@ -260,12 +326,13 @@ unsigned db_pool_size(const struct db *db)
     return db->size;
 }
 
-static enum rc select_one(struct db_connection *connection, struct err *err)
+static enum rc select_one(struct db_connection *connection, void *context, struct err *err)
 {
+    (void)context;
     return connection_script(connection, "SELECT 1", NULL, err);
 }
 
 enum rc db_ping(struct db *db, struct err *err)
 {
-    return with_connection(db, select_one, err);
+    return pool_use(&(struct sql){ .db = db }, select_one, NULL, err);
 }

@@ -4,6 +4,7 @@
 
 void db_read_settings(struct rows *rows, struct run_settings *out)
 {
+    out->has_texts = row_bool(rows);
     out->config = row_json(rows);
     out->notes = row_text(rows);
     out->status = row_text(rows);
@@ -44,13 +45,21 @@ enum rc db_project_exists(struct sql *sql, const char *name, bool *out, struct e
 enum rc db_project_find(struct sql *sql, const struct permit *permit, struct project *out, struct err *err)
 {
     *out = project_absent(permit_project(permit));
-    return query_project(sql, "SELECT " PROJECT_COLUMNS " FROM projects p WHERE name = $1", ARGS(out->name), out, err);
+    return query_project(sql, "SELECT " PROJECT_COLUMNS(WITHOUT_TEXTS) " FROM projects p WHERE name = $1",
+                         ARGS(out->name), out, err);
 }
 
 enum rc db_project_lock(struct sql *sql, struct project *project, struct err *err)
 {
-    return query_project(sql, "SELECT " PROJECT_COLUMNS " FROM projects p WHERE id = $1 FOR NO KEY UPDATE",
+    return query_project(sql,
+                         "SELECT " PROJECT_COLUMNS(WITHOUT_TEXTS) " FROM projects p WHERE id = $1 FOR NO KEY UPDATE",
                          ARGS(project->id), project, err);
+}
+
+enum rc db_project_load_texts(struct sql *sql, struct project *project, struct err *err)
+{
+    return query_project(sql, "SELECT " PROJECT_COLUMNS(WITH_TEXTS) " FROM projects p WHERE id = $1", ARGS(project->id),
+                         project, err);
 }
 
 enum rc db_project_create(struct sql *sql, const struct permit *permit, struct err *err)
@@ -63,11 +72,12 @@ enum rc db_project_update(struct sql *sql, const struct project *project, struct
 {
     const struct run_settings *set = &project->settings;
     return sql_run(sql,
-                   "UPDATE projects SET config = $2, notes = $3, status = $4, best = $5, keep = $6,"
+                   "UPDATE projects SET config = CASE WHEN $11 THEN $2 ELSE config END,"
+                   " notes = CASE WHEN $11 THEN $3 ELSE notes END, status = $4, best = $5, keep = $6,"
                    " allow_nan = $7::text::bool, quota_bytes = nullif($8::int8, -1),"
                    " quota_ceiling_bytes = nullif($9::int8, -1), stall_after_s = $10 WHERE id = $1",
                    ARGS(project->id, set->config, set->notes, set->status, set->best, set->keep, set->allow_nan,
-                        project->quota_bytes, project->quota_ceiling_bytes, set->stall_after_s),
+                        project->quota_bytes, project->quota_ceiling_bytes, set->stall_after_s, set->has_texts),
                    err);
 }
 
@@ -75,7 +85,7 @@ enum rc db_projects_page(struct sql *sql, const char *after, int64_t limit, stru
                          struct err *err)
 {
     struct rows rows;
-    if (sql_query(sql, "SELECT " PROJECT_COLUMNS " FROM projects p WHERE name > $1 ORDER BY name LIMIT $2",
+    if (sql_query(sql, "SELECT " PROJECT_COLUMNS(WITH_TEXTS) " FROM projects p WHERE name > $1 ORDER BY name LIMIT $2",
                   ARGS(after, limit), &rows, err))
         return err->code;
     *out = ARENA_NEW(sql->arena, struct project, rows.count);

@@ -7,12 +7,15 @@
 
 struct rows;
 
-#define SETTINGS_COLUMNS(t)                                                                                            \
-    t ".config, " t ".notes, " t ".status, " t ".best, " t ".keep, " t ".allow_nan, " t ".stall_after_s"
+/* `TEXTS` is one of these two. */
+#define WITH_TEXTS(t) "true, " t ".config, " t ".notes"
+#define WITHOUT_TEXTS(t) "false, NULL::json, NULL::text"
+#define SETTINGS_COLUMNS(t, TEXTS)                                                                                     \
+    TEXTS(t) ", " t ".status, " t ".best, " t ".keep, " t ".allow_nan, " t ".stall_after_s"
 /* What db_read_project reads, from `projects p`. */
-#define PROJECT_COLUMNS                                                                                                \
-    "p.id, p.name, " SETTINGS_COLUMNS("p") ", coalesce(p.quota_bytes, -1),"                                            \
-                                           " coalesce(p.quota_ceiling_bytes, -1), p.created_at"
+#define PROJECT_COLUMNS(TEXTS)                                                                                         \
+    "p.id, p.name, " SETTINGS_COLUMNS(                                                                                 \
+        "p", TEXTS) ", coalesce(p.quota_bytes, -1), coalesce(p.quota_ceiling_bytes, -1), p.created_at"
 
 void db_read_settings(struct rows *rows, struct run_settings *out);
 void db_read_project(struct rows *rows, struct project *out);
@@ -22,8 +25,11 @@ MUST_CHECK enum rc db_project_exists(struct sql *sql, const char *name, bool *ou
 MUST_CHECK enum rc db_project_find(struct sql *sql, const struct permit *permit, struct project *out, struct err *err);
 /* Loads the project again, and keeps other lockers waiting until the transaction ends. Runs can still be added. */
 MUST_CHECK enum rc db_project_lock(struct sql *sql, struct project *project, struct err *err);
+/* Loads it again, with its config and notes. */
+MUST_CHECK enum rc db_project_load_texts(struct sql *sql, struct project *project, struct err *err);
 /* Does nothing if it exists. */
 MUST_CHECK enum rc db_project_create(struct sql *sql, const struct permit *permit, struct err *err);
+/* Sets the config and the notes only if they were loaded. */
 MUST_CHECK enum rc db_project_update(struct sql *sql, const struct project *project, struct err *err);
 /* By name, after `after`. */
 MUST_CHECK enum rc db_projects_page(struct sql *sql, const char *after, int64_t limit, struct project **out,

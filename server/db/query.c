@@ -161,6 +161,20 @@ static void add_parameter(struct arena *arena, struct parameters *parameters, co
     }
 }
 
+struct statement {
+    const char *text;
+    bool keep_plan;
+    const struct parameters *parameters;
+    PGresult **out;
+};
+
+static enum rc execute_on(struct db_connection *connection, void *context, struct err *err)
+{
+    const struct statement *statement = context;
+    return connection_execute(connection, statement->text, statement->keep_plan, statement->parameters, statement->out,
+                              err);
+}
+
 static enum rc execute(struct sql *sql, const char *text, bool keep_plan, struct args args, PGresult **out,
                        struct err *err)
 {
@@ -172,19 +186,8 @@ static enum rc execute(struct sql *sql, const char *text, bool keep_plan, struct
     };
     for (size_t i = 0; i < args.count; i++)
         add_parameter(scratch, &parameters, &args.items[i]);
-    if (sql->connection)
-        return connection_execute(sql->connection, text, keep_plan, &parameters, out, err);
-
-    struct db_connection *connection = NULL;
-    if (pool_borrow(sql->db, &connection, err))
-        return err->code;
-    enum rc rc = connection_execute(connection, text, keep_plan, &parameters, out, err);
-    for (unsigned tries = 1; rc != RC_OK && connection_should_retry(connection, tries); tries++) {
-        err_clear(err);
-        rc = connection_execute(connection, text, keep_plan, &parameters, out, err);
-    }
-    pool_return(sql->db, connection);
-    return rc;
+    struct statement statement = { text, keep_plan, &parameters, out };
+    return sql->connection ? execute_on(sql->connection, &statement, err) : pool_use(sql, execute_on, &statement, err);
 }
 
 static void release_result(void *result)

@@ -4,14 +4,15 @@
 #include "server/db/query.h"
 #include "server/db/standing.h"
 
-#define OWN_SETTINGS_COLUMNS SETTINGS_COLUMNS("r")
-#define RUN_COLUMNS                                                                                                    \
-    PROJECT_COLUMNS ", r.id, r.name, " OWN_SETTINGS_COLUMNS                                                            \
-                    ", r.kept_count, r.kept_bytes, r.created_at, r.updated_at, r.trashed_at"
+#define RUN_COLUMNS(TEXTS)                                                                                             \
+    PROJECT_COLUMNS(TEXTS)                                                                                             \
+    ", r.id, r.name, " SETTINGS_COLUMNS(                                                                               \
+        "r", TEXTS) ", r.kept_count, r.kept_bytes, r.created_at, r.updated_at, r.trashed_at"
 /* Both follow a subquery `r` of runs. */
 #define LATEST_OF_RUN "SELECT c.id, c.step" LATEST_CONTENDERS("r.id", SQL_HEALTHY) " LIMIT 1"
 #define SUMMARY_JOINS " JOIN projects p ON p.id = r.project_id LEFT JOIN LATERAL (" LATEST_OF_RUN ") latest ON true"
-#define SUMMARY_COLUMNS RUN_COLUMNS ", latest.id, latest.step, (SELECT activity FROM run_jobs WHERE run_id = r.id)"
+#define SUMMARY_COLUMNS                                                                                                \
+    RUN_COLUMNS(WITH_TEXTS) ", latest.id, latest.step, (SELECT activity FROM run_jobs WHERE run_id = r.id)"
 
 static void read_run(struct rows *rows, struct run *out)
 {
@@ -43,18 +44,30 @@ static enum rc query_run(struct sql *sql, const char *text, const struct permit 
 
 enum rc db_run_find(struct sql *sql, const struct permit *permit, const char *name, struct run *out, struct err *err)
 {
-    return query_run(sql,
-                     "SELECT " RUN_COLUMNS " FROM projects p LEFT JOIN runs r ON r.project_id = p.id AND r.name = $2"
-                     " WHERE p.name = $1",
-                     permit, name, out, err);
+    return query_run(
+        sql,
+        "SELECT " RUN_COLUMNS(WITHOUT_TEXTS) " FROM projects p LEFT JOIN runs r ON r.project_id = p.id AND r.name = $2"
+                                             " WHERE p.name = $1",
+        permit, name, out, err);
 }
 
 enum rc db_run_lock(struct sql *sql, const struct permit *permit, const char *name, struct run *out, struct err *err)
 {
     return query_run(sql,
-                     "SELECT " RUN_COLUMNS " FROM projects p JOIN runs r ON r.project_id = p.id"
-                     " WHERE p.name = $1 AND r.name = $2 FOR NO KEY UPDATE OF r",
+                     "SELECT " RUN_COLUMNS(WITHOUT_TEXTS) " FROM projects p JOIN runs r ON r.project_id = p.id"
+                                                          " WHERE p.name = $1 AND r.name = $2 FOR NO KEY UPDATE OF r",
                      permit, name, out, err);
+}
+
+enum rc db_run_own_settings(struct sql *sql, int64_t run_id, struct run_settings *out, struct err *err)
+{
+    struct rows rows;
+    if (sql_query(sql, "SELECT " SETTINGS_COLUMNS("r", WITH_TEXTS) " FROM runs r WHERE id = $1", ARGS(run_id), &rows,
+                  err))
+        return err->code;
+    rows_next(&rows);
+    db_read_settings(&rows, out);
+    return RC_OK;
 }
 
 enum rc db_run_create(struct sql *sql, int64_t project_id, const char *name, struct err *err)
@@ -67,9 +80,11 @@ enum rc db_run_update(struct sql *sql, int64_t run_id, const struct run_settings
 {
     return sql_run(
         sql,
-        "UPDATE runs SET config = $2, notes = $3, status = $4, best = $5, keep = $6,"
+        "UPDATE runs SET config = CASE WHEN $9 THEN $2 ELSE config END, notes = CASE WHEN $9 THEN $3 ELSE notes END,"
+        " status = $4, best = $5, keep = $6,"
         " allow_nan = $7::text::bool, stall_after_s = $8, updated_at = now() WHERE id = $1",
-        ARGS(run_id, own->config, own->notes, own->status, own->best, own->keep, own->allow_nan, own->stall_after_s),
+        ARGS(run_id, own->config, own->notes, own->status, own->best, own->keep, own->allow_nan, own->stall_after_s,
+             own->has_texts),
         err);
 }
 

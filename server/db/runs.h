@@ -28,6 +28,9 @@ MUST_CHECK enum rc db_run_lock(struct sql *sql, const struct permit *permit, con
                                struct err *err);
 /* Does nothing if it exists. */
 MUST_CHECK enum rc db_run_create(struct sql *sql, int64_t project_id, const char *name, struct err *err);
+/* With its config and notes. The run must exist. */
+MUST_CHECK enum rc db_run_own_settings(struct sql *sql, int64_t run_id, struct run_settings *out, struct err *err);
+/* Sets the config and the notes only if they were loaded. */
 MUST_CHECK enum rc db_run_update(struct sql *sql, int64_t run_id, const struct run_settings *own, struct err *err);
 MUST_CHECK enum rc db_run_touch(struct sql *sql, int64_t run_id, struct err *err);
 

@@ -79,7 +79,7 @@ enum rc db_spans_last_steps(struct sql *sql, const int64_t *run_ids, size_t run_
 static const char WIDEN[] =
     "INSERT INTO curve_spans AS s (attempt_id, run_id, first_step, last_step) VALUES ($1, $2, $3, $4)"
     " ON CONFLICT (attempt_id) DO UPDATE SET first_step = least(s.first_step, $3),"
-    " last_step = greatest(s.last_step, $4) RETURNING " SHOWING_COLUMNS ","
+    " last_step = greatest(s.last_step, $4) RETURNING " SHOWING_COLUMNS ", s.first_step,"
     " s.first_step IS DISTINCT FROM (SELECT first_step FROM curve_spans WHERE attempt_id = $1),"
     " s.takes_names OR s.spare OR " OTHER_SPAN("o.spare") " OR " OTHER_SPAN("o.hidden_from IS NULL AND " BEARS_ON_IT)
     " OR " OTHER_SPAN("o.hidden_from > $3 AND " BEARS_ON_IT);
@@ -92,20 +92,37 @@ enum rc db_span_widen(struct sql *sql, int64_t run_id, struct stretch stretch, s
         return err->code;
     rows_next(&rows);
     read_showing(&rows, &out->showing);
+    out->first_step = row_int(&rows);
     out->moved = row_bool(&rows);
     out->crowded = row_bool(&rows);
     return RC_OK;
 }
 
-enum rc db_layers(struct sql *sql, const int64_t *curve_ids, size_t count, struct layers *out, struct err *err)
+/* As the view curve_layers has them, less the spans that bear on nothing from step $3 on. */
+static const char LAYERS[] =
+    "WITH s AS MATERIALIZED (SELECT * FROM curve_spans WHERE run_id = $1"
+    "  AND (last_step >= $3 AND coalesce(hidden_from > $3, true) OR takes_names OR spare))"
+    " SELECT v.id, s.attempt_id, lowest.first_step, highest.last_step,"
+    "  CASE s.tier WHEN 0 THEN -s.attempt_id WHEN 1 THEN s.attempt_id ELSE s.attempt_id + (1::int8 << 62) END,"
+    "  coalesce(least(s.hidden_from, min(s.first_step) FILTER (WHERE s.takes_names) OVER newer,"
+    "   CASE WHEN rivals.count > 0 THEN 0 END), -1), s.spare AND rivals.count < 2"
+    " FROM unnest((SELECT $2::int8[])) WITH ORDINALITY v (id, place), s,"
+    " LATERAL (SELECT first_step FROM curve_chunks WHERE curve_id = v.id AND attempt_id = s.attempt_id"
+    "  ORDER BY first_step LIMIT 1) lowest,"
+    " LATERAL (SELECT last_step FROM curve_chunks WHERE curve_id = v.id AND attempt_id = s.attempt_id"
+    "  ORDER BY first_step DESC LIMIT 1) highest,"
+    " LATERAL (SELECT count(*) FROM (SELECT FROM curve_spans o WHERE s.spare AND o.run_id = $1 AND NOT o.spare"
+    "  AND EXISTS (SELECT FROM curve_chunks WHERE curve_id = v.id AND attempt_id = o.attempt_id OFFSET 0) LIMIT 2) o) "
+    "rivals"
+    " WINDOW newer AS (PARTITION BY v.place ORDER BY s.attempt_id DESC ROWS BETWEEN UNBOUNDED PRECEDING AND 1 "
+    "PRECEDING)"
+    " ORDER BY v.place, lowest.first_step";
+
+enum rc db_layers(struct sql *sql, int64_t run_id, const int64_t *curve_ids, size_t count, int64_t from,
+                  struct layers *out, struct err *err)
 {
     struct rows rows;
-    if (sql_query(
-            sql,
-            "SELECT l.curve_id, l.attempt_id, l.first_step, l.last_step, l.rank, coalesce(l.hidden_from, -1), l.spare"
-            " FROM unnest((SELECT $1::int8[])) WITH ORDINALITY v (id, place) CROSS JOIN LATERAL"
-            " (SELECT * FROM curve_layers WHERE curve_id = v.id OFFSET 0) l ORDER BY v.place, l.first_step",
-            ARGS(arg_ints(curve_ids, count)), &rows, err))
+    if (sql_query(sql, LAYERS, ARGS(run_id, arg_ints(curve_ids, count), from), &rows, err))
         return err->code;
     *out = (struct layers){ ARENA_NEW(sql->arena, struct layer, rows.count), rows.count };
     for (struct layer *layer = out->items; rows_next(&rows); layer++) {
@@ -115,7 +132,7 @@ enum rc db_layers(struct sql *sql, const int64_t *curve_ids, size_t count, struc
         layer->points.to = row_int(&rows);
         layer->points.rank = row_int(&rows);
         layer->hidden_from = row_int(&rows);
-        layer->spare = row_bool(&rows);
+        layer->may_flip = row_bool(&rows);
     }
     return RC_OK;
 }

@@ -16,6 +16,7 @@ MUST_CHECK enum rc db_spans_last_steps(struct sql *sql, const int64_t *run_ids, 
 /* A span that has been widened. */
 struct widened {
     struct showing showing;
+    int64_t first_step;
     bool moved;   /* it is new, or starts earlier than it did */
     bool crowded; /* other attempts may bear on the stretch, or it on them: the curves' layers tell */
 };
@@ -23,6 +24,6 @@ struct widened {
 MUST_CHECK enum rc db_span_widen(struct sql *sql, int64_t run_id, struct stretch stretch, struct widened *out,
                                  struct err *err);
 
-/* For each of the curves in turn, by first step. */
-MUST_CHECK enum rc db_layers(struct sql *sql, const int64_t *curve_ids, size_t count, struct layers *out,
-                             struct err *err);
+/* For each of the curves in turn, by first step. Layers that show nothing from step `from` on may be left out. */
+MUST_CHECK enum rc db_layers(struct sql *sql, int64_t run_id, const int64_t *curve_ids, size_t count, int64_t from,
+                             struct layers *out, struct err *err);

@@ -31,6 +31,12 @@
     " AND m.value IN ('NaN', 'Infinity', '-Infinity') AND m.name ~* '" LOSS_NAMES "' AND m.name !~* '" NOT_LOSS_NAMES  \
     "' OFFSET 0)"
 
+#define IS_FINITE "m.value > '-Infinity' AND m.value < 'Infinity'"
+/* OFFSET 0 keeps the planner walking the metric's index, whatever it believes about the sizes of the tables. */
+#define SCORED_CHECKPOINTS                                                                                             \
+    "checkpoint_metrics m, LATERAL (SELECT * FROM checkpoints WHERE pk = m.checkpoint_pk OFFSET 0) c"                  \
+    " WHERE " IS_FINITE " AND " SQL_FOR_BEST
+
 #define CHECKPOINT_ORDER_DESC "c.attempt_id DESC, c.step DESC"
 /* A run's contenders for `latest` that meet `condition`, the first choice first. It starts at FROM. */
 #define LATEST_CONTENDERS(run_id, condition)                                                                           \

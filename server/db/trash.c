@@ -18,10 +18,12 @@
     "  AND c.id IS DISTINCT FROM " AWAITED_RESUME_ID("c.run_id") "))"
 #define RUN_IS_LIVE "(SELECT trashed_at IS NULL FROM runs WHERE id = c.run_id)"
 
-enum rc db_checkpoint_trash(struct sql *sql, int64_t pk, const char *cause, struct err *err)
+enum rc db_checkpoints_trash(struct sql *sql, const int64_t *pks, size_t count, const char *cause, struct err *err)
 {
-    return sql_run(sql, "UPDATE checkpoints SET state = 'trashed', trashed_at = now(), trash_cause = $2 WHERE pk = $1",
-                   ARGS(pk, cause), err);
+    return sql_run(sql,
+                   "UPDATE checkpoints SET state = 'trashed', trashed_at = now(), trash_cause = $2"
+                   " WHERE pk = ANY ((SELECT $1::int8[])::int8[])",
+                   ARGS(arg_ints(pks, count), cause), err);
 }
 
 enum rc db_checkpoint_restore(struct sql *sql, int64_t pk, struct err *err)

@@ -5,7 +5,8 @@
 #include "server/model/registry.h"
 
 /* `cause` is "deleted", "retention" or "superseded". */
-MUST_CHECK enum rc db_checkpoint_trash(struct sql *sql, int64_t pk, const char *cause, struct err *err);
+MUST_CHECK enum rc db_checkpoints_trash(struct sql *sql, const int64_t *pks, size_t count, const char *cause,
+                                        struct err *err);
 MUST_CHECK enum rc db_checkpoint_restore(struct sql *sql, int64_t pk, struct err *err);
 MUST_CHECK enum rc db_run_set_trashed(struct sql *sql, int64_t run_id, bool trashed, struct err *err);
 

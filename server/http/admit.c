@@ -96,15 +96,23 @@ static enum rc find_route(struct exchange *exchange, struct err *err)
     return RC_OK;
 }
 
+static const char *crowd_of(const struct request *req)
+{
+    const char *project = request_param(req, "project");
+    const char *run = request_param(req, "run");
+    return project && run ? arena_printf(req->arena, "%s/%s", project, run) : project;
+}
+
 static enum rc find_room(struct exchange *exchange, struct err *err)
 {
     const struct http_server *server = exchange->server;
     /* Counting comes first: a shutdown that sees no running request has then been seen by every later one. */
-    if (!client_begin_request(exchange->client, exchange->req.route))
+    bool has_place = client_begin_request(exchange->client, exchange->req.route, crowd_of(&exchange->req));
+    if (server->draining)
+        err_set(err, RC_BUSY, "the server is shutting down");
+    else if (!has_place)
         err_set(err, RC_BUSY, "the server is at its limit of %llu requests at once (--max-connections)",
                 (unsigned long long)server->config->max_connections);
-    else if (server->draining)
-        err_set(err, RC_BUSY, "the server is shutting down");
     else
         return RC_OK;
     headers_add(exchange->req.arena, &exchange->fixed_headers, "Connection", "close");

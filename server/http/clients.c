@@ -8,26 +8,32 @@
 #include <time.h>
 
 #include "common/clock.h"
+#include "common/lines.h"
 #include "common/stats.h"
 
 enum {
     PATROL_EVERY_MS = 250,
-    /* While the server is full, a connection may idle this long, ... */
-    CROWDED_IDLE_MS = 1000,
+    /* While the server is full, a connection may idle this long, or less if there is hardly room for another, ... */
+    CROWDED_IDLE_MS = 5000,
+    PACKED_IDLE_MS = 1000,
     /* ... and a request must move PROGRESS_BYTES within this part of the stall timeout. */
     CROWDED_STALL_DIVISOR = 10,
     PROGRESS_BYTES = 32 * 1024,
+    /* The places that a run gets while three quarters of them are taken. */
+    CROWD_SHARE = 32,
 };
 
 STAT_GAUGE(open_gauge, "ckptd_http_connections", "Open connections.");
 STAT_GAUGE(active_gauge, "ckptd_http_requests_in_flight",
            "Requests being served, apart from those on routes that wait.");
+STAT_GAUGE(queued_gauge, "ckptd_http_requests_queued", "Requests that wait behind others of their run or project.");
 STAT_COUNTER(evictions, "ckptd_http_evictions_total", "Connections closed for being idle or too slow.");
 
 enum place {
     PLACE_NONE, /* between requests */
     PLACE_ORDINARY,
     PLACE_WAITER,
+    PLACE_QUEUED, /* counted as a waiter until its turn comes */
 };
 
 struct client {
@@ -36,6 +42,7 @@ struct client {
     char *target;
     size_t uncredited_bytes;
     int64_t work_began_ms;
+    struct line *line;
 
     atomic_bool working;
     _Atomic int64_t waiting_since_ms; /* the last progress, or the end of the last request */
@@ -48,6 +55,7 @@ struct client {
 
 struct clients {
     const struct http_config *config;
+    struct lines *crowds;
     pthread_t watchdog;
     pthread_mutex_t lock;
     pthread_cond_t wake;
@@ -55,6 +63,7 @@ struct clients {
     size_t open;
     size_t active;  /* in ordinary places */
     size_t waiters; /* in waiters' places */
+    size_t queued;  /* among those */
     TAILQ_HEAD(, client) all;
 };
 
@@ -66,11 +75,12 @@ static bool overstayed(const struct clients *clients, const struct client *clien
     int64_t waited_ms = now_ms - client->waiting_since_ms;
     if (client->place != PLACE_NONE) {
         bool full = client->place == PLACE_WAITER ? clients->waiters >= config->max_waiters
-                                                  : clients->active >= config->max_connections;
+                                                  : clients->active + clients->queued >= config->max_connections;
         return full && waited_ms > config->stall_timeout_ms / CROWDED_STALL_DIVISOR;
     }
     return waited_ms > config->idle_timeout_ms ||
-           (clients->open - clients->waiters > config->max_connections && waited_ms > CROWDED_IDLE_MS);
+           (clients->open - clients->waiters > config->max_connections && waited_ms > CROWDED_IDLE_MS) ||
+           (clients->open > config->max_connections + config->max_waiters && waited_ms > PACKED_IDLE_MS);
 }
 
 static void patrol(struct clients *clients)
@@ -102,6 +112,7 @@ struct clients *clients_new(const struct http_config *config)
 {
     struct clients *clients = xcalloc(1, sizeof *clients);
     clients->config = config;
+    clients->crowds = lines_new(CROWD_SHARE, config->max_connections * 3 / 4);
     pthread_mutex_init(&clients->lock, NULL);
     pthread_cond_init(&clients->wake, NULL);
     TAILQ_INIT(&clients->all);
@@ -119,7 +130,21 @@ void clients_free(struct clients *clients)
     pthread_join(clients->watchdog, NULL);
     pthread_cond_destroy(&clients->wake);
     pthread_mutex_destroy(&clients->lock);
+    lines_free(clients->crowds);
     free(clients);
+}
+
+void clients_drain(struct clients *clients)
+{
+    lines_close(clients->crowds);
+}
+
+bool clients_are_crowded(struct clients *clients)
+{
+    pthread_mutex_lock(&clients->lock);
+    bool crowded = clients->open - (clients->waiters - clients->queued) > clients->config->max_connections;
+    pthread_mutex_unlock(&clients->lock);
+    return crowded;
 }
 
 size_t clients_active(struct clients *clients)
@@ -170,9 +195,37 @@ const char *client_target(const struct client *client)
     return client->target;
 }
 
-bool client_begin_request(struct client *client, const struct route *route)
+static bool set_queued(struct client *client, bool queued)
 {
     struct clients *clients = client->owner;
+    pthread_mutex_lock(&clients->lock);
+    bool has_room = !queued || clients->waiters < clients->config->max_waiters;
+    if (has_room) {
+        client->place = queued ? PLACE_QUEUED : PLACE_NONE;
+        clients->waiters = queued ? clients->waiters + 1 : clients->waiters - 1;
+        clients->queued = queued ? clients->queued + 1 : clients->queued - 1;
+        stat_set(&queued_gauge, (int64_t)clients->queued);
+    }
+    pthread_mutex_unlock(&clients->lock);
+    return has_room;
+}
+
+static bool wait_for_turn(struct client *client, const char *crowd)
+{
+    struct clients *clients = client->owner;
+    client->line = lines_enter(clients->crowds, crowd, 0);
+    if (!client->line && set_queued(client, true)) {
+        client->line = lines_enter(clients->crowds, crowd, clients->config->stall_timeout_ms);
+        set_queued(client, false);
+    }
+    return client->line != NULL;
+}
+
+bool client_begin_request(struct client *client, const struct route *route, const char *crowd)
+{
+    struct clients *clients = client->owner;
+    if (crowd && !route->waits && !route->when_busy && !wait_for_turn(client, crowd))
+        return false;
     pthread_mutex_lock(&clients->lock);
     if (route->waits && clients->waiters < clients->config->max_waiters) {
         client->place = PLACE_WAITER;
@@ -201,6 +254,7 @@ void client_end_request(struct client *client)
     client->place = PLACE_NONE;
     client->waiting_since_ms = clock_monotonic_ms();
     pthread_mutex_unlock(&clients->lock);
+    line_leave(TAKE(client->line));
 }
 
 void client_work_begins(struct client *client)

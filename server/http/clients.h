@@ -12,7 +12,11 @@ struct client;
 
 struct clients *clients_new(const struct http_config *config);
 void clients_free(struct clients *clients);
+/* Turns away the requests that are queued. */
+void clients_drain(struct clients *clients);
 size_t clients_active(struct clients *clients);
+/* Whether there are too many connections to keep one alive. */
+bool clients_are_crowded(struct clients *clients);
 
 /* `fd` must stay open until client_remove. */
 struct client *client_add(struct clients *clients, int fd);
@@ -24,8 +28,9 @@ void client_set_target(struct client *client, const char *target);
 const char *client_target(const struct client *client);
 
 /* Counts a request as running until client_end_request; false, counting nothing, if the server is full. One on a route
- * that waits gets a waiter's place if there is any, and else an ordinary one. */
-bool client_begin_request(struct client *client, const struct route *route);
+ * that waits gets a waiter's place if there is any, and else an ordinary one. `crowd` names the run or project that it
+ * is for, or is NULL: one that has many requests running makes its others wait, and so leaves places to the rest. */
+bool client_begin_request(struct client *client, const struct route *route, const char *crowd);
 bool client_may_wait(const struct client *client);
 void client_end_request(struct client *client);
 /* Brackets our own work, during which the client cannot be blamed for silence. */

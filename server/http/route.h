@@ -21,7 +21,7 @@ struct route {
     enum scope scope;
     /* SCOPE_ADMIN with no `{project}` is for admins of all projects, unless the handler keeps to the caller's globs. */
     bool checks_projects;
-    bool when_busy; /* answered even past the connection limit */
+    bool when_busy; /* answered even past the connection limit, and never queued */
     /* Its handler calls request_wait. Its requests count against the limit on waiters, not the one on connections, and
      * they work a few at a time, so that thousands which wake together leave the database to others. */
     bool waits;

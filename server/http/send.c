@@ -60,7 +60,8 @@ enum MHD_Result exchange_send(struct exchange *exchange)
     if (!reply->fill && !text_equal(exchange->req.method, "HEAD"))
         exchange->sent_bytes = reply->size;
 
-    const struct headers *headers = complete_headers(exchange, exchange->server->draining);
+    const struct headers *headers =
+        complete_headers(exchange, exchange->server->draining || clients_are_crowded(exchange->server->clients));
     for (size_t i = 0; i < headers->count; i++)
         MHD_add_response_header(response, headers->items[i].name, headers->items[i].value);
     enum MHD_Result result = MHD_queue_response(exchange->connection, reply->status, response);

@@ -122,6 +122,7 @@ void http_server_drain(struct http_server *server)
     if (atomic_exchange(&server->draining, true))
         return;
     eventfd_write(server->draining_fd, 1);
+    clients_drain(server->clients);
     MHD_quiesce_daemon(server->daemon);
     /* Otherwise new clients would still connect, and hang. */
     shutdown(server->listen_fd, SHUT_RDWR);

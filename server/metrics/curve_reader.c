@@ -1,5 +1,7 @@
 #include "server/metrics/curve_reader.h"
 
+#include <math.h>
+
 #include "server/db/curves.h"
 #include "server/db/spans.h"
 #include "server/metrics/chunking.h"
@@ -53,67 +55,91 @@ static enum rc find_stretches(struct sql *sql, struct arena *arena, const struct
     if (view->attempt_id)
         stretches_add(arena, out, (struct stretch){ .attempt_id = view->attempt_id, .to = INT64_MAX }, view->from,
                       view->to);
-    else if (db_layers(sql, &curve_id, 1, &layers, err))
+    else if (db_layers(sql, view->run_id, &curve_id, 1, view->from, &layers, err))
         return err->code;
     for (size_t i = 0; i < layers.count; i++)
         stretches_add(arena, out, layer_shown(&layers.items[i]), view->from, view->to);
     return RC_OK;
 }
 
-static bool always(void *context, const struct chunk *chunk)
+/* The count, ends and extremes of the points before a step, and of the others. */
+struct totals {
+    int64_t step;
+    struct chunk before;
+    struct chunk rest;
+};
+
+static bool is_on_one_side(void *context, const struct chunk *chunk)
 {
-    (void)context;
-    (void)chunk;
-    return true;
+    const struct totals *totals = context;
+    return chunk->last.step < totals->step || chunk->first.step >= totals->step;
 }
 
-static void total_chunk(void *total, const struct chunk *chunk)
+static void total_chunk(void *context, const struct chunk *chunk)
 {
-    chunk_note_all(total, chunk);
+    struct totals *totals = context;
+    chunk_note_all(chunk->first.step < totals->step ? &totals->before : &totals->rest, chunk);
 }
 
-static void total_point(void *total, struct point point)
+static void total_point(void *context, struct point point)
 {
-    chunk_note(total, point);
+    struct totals *totals = context;
+    chunk_note(point.step < totals->step ? &totals->before : &totals->rest, point);
 }
 
-/* The count, ends and extremes of all the pieces. */
-static enum rc total_of(const struct sql *sql, struct pieces pieces, struct chunk *out, struct err *err)
+static enum rc totals_of(const struct sql *sql, struct pieces pieces, int64_t step, struct totals *out, struct err *err)
 {
-    *out = chunk_empty();
-    return pieces_visit(sql, pieces, &(struct visitor){ always, total_chunk, total_point, out }, err);
+    *out = (struct totals){ step, chunk_empty(), chunk_empty() };
+    return pieces_visit(sql, pieces, &(struct visitor){ is_on_one_side, total_chunk, total_point, out }, err);
+}
+
+/* `later` is of points that follow those of `earlier`. */
+static struct curve_summary summary_plus(struct curve_summary earlier, const struct chunk *later)
+{
+    if (later->count == 0)
+        return earlier;
+    return (struct curve_summary){
+        .count = earlier.count + (int64_t)later->count,
+        .last_step = later->last.step,
+        .last = later->last.value,
+        .min = fmin(earlier.min, later->min.value),
+        .max = fmax(earlier.max, later->max.value),
+    };
 }
 
 struct summarising {
     const struct curve_view *view;
-    struct curve *curve;
+    int64_t curve_id;
+    int64_t base_step;
+    struct totals totals;
 };
 
 static enum rc summarise(struct sql *sql, void *context, struct err *err)
 {
-    const struct summarising *work = context;
+    struct summarising *work = context;
     struct pieces pieces;
-    struct chunk total;
     struct stretches stretches;
-    if (find_stretches(sql, sql->arena, work->view, work->curve->id, &stretches, err) ||
-        pieces_find(sql, work->curve->id, stretches, &pieces, err) || total_of(sql, pieces, &total, err))
+    if (find_stretches(sql, sql->arena, work->view, work->curve_id, &stretches, err) ||
+        pieces_find(sql, work->curve_id, stretches, &pieces, err))
         return err->code;
-    work->curve->summary = (struct curve_summary){
-        .count = (int64_t)total.count,
-        .last_step = total.last.step,
-        .last = total.last.value,
-        .min = total.min.value,
-        .max = total.max.value,
-    };
-    return RC_OK;
+    return totals_of(sql, pieces, work->base_step, &work->totals, err);
 }
 
-enum rc curve_summarise(struct sql *sql, const struct curve_view *view, struct curve *curve, struct err *err)
+enum rc curve_summarise(struct sql *sql, const struct curve_view *view, int64_t base_step, struct curve *curve,
+                        struct err *err)
 {
     AUTO_ARENA struct arena *scratch = arena_new();
     struct sql own = *sql;
     own.arena = scratch;
-    return db_snapshot(&own, summarise, &(struct summarising){ view, curve }, err);
+    struct summarising work = { .view = view, .curve_id = curve->id, .base_step = base_step };
+    if (db_snapshot(&own, summarise, &work, err))
+        return err->code;
+    const struct curve_summary nothing = { 0, NO_STEP, NAN, NAN, NAN };
+    bool follows_base = view->from > 0 && view->from == curve->base_step && !view->attempt_id;
+    curve->base = summary_plus(follows_base ? curve->base : nothing, &work.totals.before);
+    curve->base_step = base_step;
+    curve->summary = summary_plus(curve->base, &work.totals.rest);
+    return RC_OK;
 }
 
 static void keep_point(void *context, struct point point)
@@ -166,10 +192,11 @@ static void thin_point(void *thinner, struct point point)
 static enum rc read_thinned(struct sql *sql, struct curve_reader *reader, struct err *err)
 {
     struct pieces pieces;
-    struct chunk total;
-    if (pieces_find(sql, reader->curve_id, reader->stretches, &pieces, err) || total_of(sql, pieces, &total, err))
+    struct totals totals;
+    if (pieces_find(sql, reader->curve_id, reader->stretches, &pieces, err) || totals_of(sql, pieces, 0, &totals, err))
         return err->code;
 
+    const struct chunk total = totals.rest;
     size_t most_points = min_u64((uint64_t)reader->most_points, MOST_THINNED_POINTS);
     if (total.count > most_points && total.count <= (uint64_t)reader->most_points) {
         reader->most_points = 0; /* nothing to thin, but too much for one batch */

@@ -19,9 +19,10 @@ MUST_CHECK enum rc curve_view_list(struct sql *sql, const struct curve_view *vie
 /* The curves of these names, each once; a name that was never logged gives one with id 0. */
 MUST_CHECK enum rc curve_view_find(struct sql *sql, const struct curve_view *view, const struct strings *names,
                                    struct curves *out, struct err *err);
-/* Replaces the curve's summary with that of its points in the view. */
-MUST_CHECK enum rc curve_summarise(struct sql *sql, const struct curve_view *view, struct curve *curve,
-                                   struct err *err);
+/* Replaces the curve's summary with that of its points in the view, and its base with that of those before `base_step`.
+ * A view of the live points that starts where the curve's base ends is added to that base. */
+MUST_CHECK enum rc curve_summarise(struct sql *sql, const struct curve_view *view, int64_t base_step,
+                                   struct curve *curve, struct err *err);
 
 /* Gives one curve's points by ascending step, without their times. It holds a bounded number of them, and no
  * database connection between calls. */

@@ -7,6 +7,11 @@
 #include "server/db/spans.h"
 #include "server/metrics/chunking.h"
 
+enum {
+    /* A job that resumes may log its last steps again, which must not void the base. */
+    BASE_MARGIN_STEPS = 16
+};
+
 enum rc curve_change_name(struct sql *sql, struct curve_change *change, const struct strings *names, int64_t *out_total,
                           struct err *err)
 {
@@ -66,14 +71,16 @@ static bool follow_edit(struct curve_summary *summary, const struct edit *edit)
 struct bearing {
     int64_t hidden_from;
     bool is_stale;
+    int64_t reaches_back_to; /* where it changes what shows before its own steps; else INT64_MAX */
 };
 
 /* `layers` are one curve's, with the change stored. */
-static struct bearing bearing_among(struct layers layers, struct stretch changed, bool takes_names)
+static struct bearing bearing_among(struct layers layers, struct stretch changed, const struct widened *span,
+                                    const struct curve *curve)
 {
     const struct layer *own = NULL;
     bool meets_another = false;
-    bool hides_another = takes_names;
+    bool flips_another = false;
     for (const struct layer *layer = layers.items; layer < layers.items + layers.count; layer++) {
         struct stretch shown = layer_shown(layer);
         if (shown.attempt_id == changed.attempt_id) {
@@ -81,14 +88,18 @@ static struct bearing bearing_among(struct layers layers, struct stretch changed
             continue;
         }
         meets_another |= shown.from <= shown.to && shown.from <= changed.to && shown.to >= changed.from;
-        hides_another |= layer->spare;
+        flips_another |= layer->may_flip;
     }
+    int64_t reach = flips_another                                       ? 0
+                    : span->showing.takes_names && curve->summary.count ? span->first_step
+                                                                        : INT64_MAX;
     if (!own)
-        return (struct bearing){ NO_STEP, true };
+        return (struct bearing){ NO_STEP, true, flips_another || span->showing.takes_names ? 0 : INT64_MAX };
     bool may_be_new = own->points.from >= changed.from && own->points.to <= changed.to;
     bool shows = own->hidden_from == NO_STEP || changed.from < own->hidden_from;
-    return (struct bearing){ own->hidden_from,
-                             (shows && meets_another) || (may_be_new && hides_another && layers.count > 1) };
+    if (may_be_new && reach != INT64_MAX)
+        return (struct bearing){ own->hidden_from, true, reach };
+    return (struct bearing){ own->hidden_from, shows && meets_another, INT64_MAX };
 }
 
 static enum rc find_bearings(struct sql *sql, const struct curve_change *change, const struct widened *span,
@@ -98,17 +109,17 @@ static enum rc find_bearings(struct sql *sql, const struct curve_change *change,
     struct layers layers = { 0 };
     for (size_t i = 0; i < change->curves.count; i++) {
         ids[i] = change->curves.items[i].id;
-        out[i] = (struct bearing){ span->showing.hidden_from, false };
+        out[i] = (struct bearing){ span->showing.hidden_from, false, INT64_MAX };
     }
     if (!span->crowded)
         return RC_OK;
-    if (db_layers(sql, ids, change->curves.count, &layers, err))
+    if (db_layers(sql, change->run->id, ids, change->curves.count, change->stretch.from, &layers, err))
         return err->code;
     for (size_t i = 0, start = 0, end = 0; i < change->curves.count; i++, start = end) {
         while (end < layers.count && layers.items[end].curve_id == ids[i])
             end++;
-        out[i] = bearing_among((struct layers){ layers.items + start, end - start }, change->stretch,
-                               span->showing.takes_names);
+        out[i] = bearing_among((struct layers){ layers.items + start, end - start }, change->stretch, span,
+                               &change->curves.items[i]);
     }
     return RC_OK;
 }
@@ -122,6 +133,8 @@ enum rc curve_change_write(struct sql *sql, const struct curve_change *change, c
         return err->code;
     for (const struct edit *edit = change->edits; edit < change->edits + change->count; edit++) {
         struct bearing *bearing = &bearings[edit->curve - change->curves.items];
+        if (edit->point.step < edit->curve->base_step || bearing->reaches_back_to < edit->curve->base_step)
+            edit->curve->base_step = 0;
         if (bearing->hidden_from == NO_STEP || edit->point.step < bearing->hidden_from)
             bearing->is_stale |= !follow_edit(&edit->curve->summary, edit);
     }
@@ -134,16 +147,20 @@ enum rc curve_change_write(struct sql *sql, const struct curve_change *change, c
     }
     if (db_curves_save_summaries(sql, followed, err))
         return err->code;
-    return curves_resummarise(sql, change->run->id, stale, err);
+    return curves_resummarise(sql, change->run->id, stale, change->stretch.from, err);
 }
 
-enum rc curves_resummarise(struct sql *sql, int64_t run_id, struct curves curves, struct err *err)
+enum rc curves_resummarise(struct sql *sql, int64_t run_id, struct curves curves, int64_t changed_from, struct err *err)
 {
-    const struct curve_view live = { .run_id = run_id, .to = INT64_MAX };
     if (curves.count == 0)
         return RC_OK;
-    for (size_t i = 0; i < curves.count; i++)
-        if (curve_summarise(sql, &live, &curves.items[i], err))
+    if (db_curves_load_bases(sql, curves, err))
+        return err->code;
+    for (struct curve *curve = curves.items; curve < curves.items + curves.count; curve++) {
+        const struct curve_view live = { .run_id = run_id, .from = curve->base_step, .to = INT64_MAX };
+        int64_t base_step = changed_from - BASE_MARGIN_STEPS;
+        if (curve_summarise(sql, &live, base_step > live.from ? base_step : live.from, curve, err))
             return err->code;
-    return db_curves_save_summaries(sql, curves, err);
+    }
+    return db_curves_save_bases(sql, curves, err) ? err->code : db_curves_save_summaries(sql, curves, err);
 }

@@ -25,5 +25,8 @@ void curve_change_add_points(struct arena *arena, struct curve_change *change, c
 /* Stores the edits, and brings their curves' summaries up to date. `span` is the attempt's, widened for the change. */
 MUST_CHECK enum rc curve_change_write(struct sql *sql, const struct curve_change *change, const struct widened *span,
                                       struct err *err);
-/* Reads the live points of these curves, and stores their summaries. */
-MUST_CHECK enum rc curves_resummarise(struct sql *sql, int64_t run_id, struct curves curves, struct err *err);
+/* Reads the live points of these curves from their bases on, and stores their summaries. A base that no longer holds
+ * must have been set to step 0. Each base moves up to shortly before `changed_from`, since the next change is likely
+ * later. */
+MUST_CHECK enum rc curves_resummarise(struct sql *sql, int64_t run_id, struct curves curves, int64_t changed_from,
+                                      struct err *err);

@@ -60,6 +60,9 @@ struct curve {
     int64_t run_id;
     const char *name;
     struct curve_summary summary;
+    /* The summary of the live points before `base_step`, so that a change after it need not read them. 0: none. */
+    int64_t base_step;
+    struct curve_summary base;
 };
 
 struct curves {
@@ -101,7 +104,7 @@ struct layer {
     int64_t curve_id;
     struct stretch points; /* from its first to its last */
     int64_t hidden_from;   /* or NO_STEP */
-    bool spare;
+    bool may_flip;         /* it is spare, and would show or hide if one other layer went or came */
 };
 
 struct layers {

@@ -9,8 +9,11 @@
 
 /* What PATCH sets. NULL means "not set". */
 struct run_settings {
+    /* These two may hold megabytes, so they are loaded only to be shown or changed. */
+    bool has_texts;
     json_t *config;
     const char *notes;
+
     const char *status;
     json_t *best;
     json_t *keep;

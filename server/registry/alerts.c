@@ -159,11 +159,9 @@ enum rc alert_saved(struct call *call, const struct run *run, const struct check
 
 enum rc alert_retention(struct call *call, const struct run *run, const struct verdicts *verdicts, struct err *err)
 {
-    const unsigned for_want_of_evidence =
-        1U << KEEP_LAST_SOUND | 1U << KEEP_BEST_SOUND | 1U << KEEP_LEAST_DOUBTED | 1U << KEEP_AWAITING_SCORE;
     for (size_t i = verdicts->checkpoints.count; i-- > 0;) {
         unsigned reasons = verdicts->items[i].reasons;
-        if (!reasons || reasons & ~for_want_of_evidence)
+        if (!reasons || reasons & ~FOR_WANT_OF_EVIDENCE)
             continue;
         const struct checkpoint *checkpoint = &verdicts->checkpoints.items[i];
         enum keep_reason reason = (enum keep_reason)__builtin_ctz(reasons);

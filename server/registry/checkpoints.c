@@ -65,6 +65,12 @@ enum rc checkpoint_files(struct call *call, const struct checkpoint *checkpoint,
     return (int64_t)out->count >= checkpoint->file_count ? RC_OK : removed_meanwhile(err);
 }
 
+enum rc checkpoint_files_at(struct call *call, const struct checkpoint *checkpoint, const struct strings *paths,
+                            struct files *out, struct err *err)
+{
+    return db_files_at(&call->sql, checkpoint->pk, paths, out, err);
+}
+
 enum rc checkpoint_file(struct call *call, const struct checkpoint *checkpoint, const char *path, struct file *out,
                         struct err *err)
 {
@@ -104,4 +110,17 @@ enum rc draft_missing_ranks(struct call *call, const struct checkpoint *draft, c
                             struct err *err)
 {
     return db_draft_missing_ranks(&call->sql, draft, out, out_count, err);
+}
+
+const int64_t *checkpoints_pks(struct arena *arena, const struct checkpoints *checkpoints)
+{
+    int64_t *pks = ARENA_NEW(arena, int64_t, checkpoints->count);
+    for (size_t i = 0; i < checkpoints->count; i++)
+        pks[i] = checkpoints->items[i].pk;
+    return pks;
+}
+
+const json_t *checkpoint_job_best(const struct checkpoint *checkpoint, const char *member)
+{
+    return json_object_get(json_object_get(checkpoint->found, "best"), member);
 }

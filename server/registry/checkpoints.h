@@ -29,3 +29,10 @@ void checkpoint_note_read(struct call *call, const struct checkpoint *checkpoint
 /* The ranks of a draft that have not committed yet. */
 MUST_CHECK enum rc draft_missing_ranks(struct call *call, const struct checkpoint *draft, const int64_t **out,
                                        size_t *out_count, struct err *err);
+/* Those of these paths that it has. */
+MUST_CHECK enum rc checkpoint_files_at(struct call *call, const struct checkpoint *checkpoint,
+                                       const struct strings *paths, struct files *out, struct err *err);
+
+const int64_t *checkpoints_pks(struct arena *arena, const struct checkpoints *checkpoints);
+/* The "step" or "metric" of what its files call the job's best, or NULL. */
+const json_t *checkpoint_job_best(const struct checkpoint *checkpoint, const char *member);

@@ -59,7 +59,9 @@ enum rc claim_take(struct call *call, const struct claim *claim, struct claimed 
 
     /* Idle workers look without a lock, so that they cost a running job nothing. A round is lost only to another
      * worker or a removal, each of which leaves one checkpoint fewer to try. */
-    struct taking work = { claim, { run.project.id, run.id, claim->metric, claim->worker }, out };
+    struct taking work = { claim, { run.project.id, run.id, claim->metric, claim->worker, 0 }, out };
+    if (db_lease_open_queue(&call->sql, &work.search, err))
+        return err->code;
     while (!out->checkpoint.pk) {
         struct lease_target target;
         if (db_lease_find_target(&call->sql, &work.search, &target, err))

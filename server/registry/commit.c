@@ -173,13 +173,11 @@ static enum rc commit_at_step(struct call *call, const struct run *run, const st
         draft_add(call, run, &draft, &(struct files){ 0 }, &request->marks, err))
         return err->code;
 
-    const int64_t *missing_ranks = NULL;
-    size_t missing_count = 0;
+    int64_t reported = 0;
     draft.world_size = request->world_size;
-    if (draft.world_size && (db_draft_add_rank(&call->sql, draft.pk, request->rank, err) ||
-                             draft_missing_ranks(call, &draft, &missing_ranks, &missing_count, err)))
+    if (draft.world_size && db_draft_add_rank(&call->sql, draft.pk, request->rank, &reported, err))
         return err->code;
-    if (missing_count)
+    if (reported < draft.world_size)
         return draft_keep(call, run, &draft, out, err);
     return draft.file_count ? draft_complete(call, run, &draft, &place, out, err) : refuse_no_draft(request, err);
 }
@@ -196,6 +194,7 @@ enum rc commit_draft(struct call *call, const struct commit_request *request, st
     if (check_request(call->registry, request, err) ||
         run_write(call, request->name, SCOPE_WRITE, RUN_CREATE, commit_work, &(struct committing){ request, out }, err))
         return err->code;
+    out->paths = request->paths;
     saved_count(out);
     return RC_OK;
 }

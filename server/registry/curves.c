@@ -74,8 +74,11 @@ static enum rc show_spans(struct call *call, const struct run *run, struct attem
             continue;
         int64_t from = first_difference(span->showing, showings[i]);
         if (from != NO_STEP) {
-            stretches_add(call->sql.arena, changed,
-                          (struct stretch){ .attempt_id = span->attempt_id, .to = span->last_step }, from, INT64_MAX);
+            /* Whether spare points show, at any step, depends on all the others. */
+            const struct stretch own = { .attempt_id = span->attempt_id,
+                                         .from = span->showing.spare == showings[i].spare ? span->first_step : 0,
+                                         .to = span->last_step };
+            stretches_add(call->sql.arena, changed, own, from, INT64_MAX);
             if (db_span_show(&call->sql, span->attempt_id, showings[i], err))
                 return err->code;
         }
@@ -89,7 +92,13 @@ static enum rc summarise_changed(struct call *call, const struct run *run, struc
     struct curves curves = { 0 };
     if (changed.count && db_curves_reaching(&call->sql, run->id, changed, &curves, err))
         return err->code;
-    return curves_resummarise(&call->sql, run->id, curves, err);
+    int64_t from = INT64_MAX;
+    for (size_t i = 0; i < changed.count; i++)
+        from = changed.items[i].from < from ? changed.items[i].from : from;
+    for (size_t i = 0; i < curves.count; i++)
+        if (from < curves.items[i].base_step)
+            curves.items[i].base_step = 0;
+    return curves_resummarise(&call->sql, run->id, curves, from, err);
 }
 
 enum rc curves_follow_descent(struct call *call, const struct run *run, struct attempts attempts, struct err *err)

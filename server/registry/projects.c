@@ -40,6 +40,11 @@ enum rc project_get(struct call *call, const char *name, enum scope role, struct
     return err_hint(err, "names are case-sensitive; GET /v1/projects lists the projects");
 }
 
+enum rc project_load_texts(struct call *call, struct project *project, struct err *err)
+{
+    return db_project_load_texts(&call->sql, project, err);
+}
+
 enum rc project_check_new(struct call *call, const char *name, struct err *err)
 {
     if (!call->registry->check_new_project)
@@ -83,7 +88,8 @@ static enum rc patch_work(struct sql *sql, void *context, struct err *err)
 {
     struct patch *patch = context;
     struct project *project = &patch->scope.project;
-    if (project_ensure(patch->call, patch->permit, project, err) || db_project_lock(sql, project, err))
+    if (project_ensure(patch->call, patch->permit, project, err) || db_project_lock(sql, project, err) ||
+        (settings_change_texts(patch->changes) && db_project_load_texts(sql, project, err)))
         return err->code;
     const struct project before = *project;
     if (settings_apply(sql->arena, patch->changes, &project->settings, &project->quota_bytes, err) ||

@@ -4,8 +4,10 @@
 
 #include "common/failpoint.h"
 #include "server/db/checkpoints.h"
+#include "server/db/retention.h"
 #include "server/registry/alerts.h"
 #include "server/registry/checkpoints.h"
+#include "server/registry/lasting.h"
 #include "server/registry/refs.h"
 #include "server/registry/runs.h"
 #include "server/registry/settings.h"
@@ -35,19 +37,6 @@ static bool lacks_any(const struct checkpoint *checkpoint, const struct strings 
     return false;
 }
 
-static bool has_id(const int64_t *ids, size_t count, int64_t id)
-{
-    for (size_t i = 0; i < count; i++)
-        if (ids[i] == id)
-            return true;
-    return false;
-}
-
-static const json_t *recorded_best(const struct checkpoint *checkpoint, const char *member)
-{
-    return json_object_get(json_object_get(checkpoint->found, "best"), member);
-}
-
 /* Marks the step that the job's newest save names as its best. */
 static void mark_job_best(const struct verdicts *verdicts)
 {
@@ -55,25 +44,28 @@ static void mark_job_best(const struct verdicts *verdicts)
     for (size_t i = verdicts->checkpoints.count; i-- > 0;) {
         struct retention_item *item = &verdicts->items[i];
         if (!step && item->standing.may_be_best && !item->visitor)
-            step = recorded_best(&verdicts->checkpoints.items[i], "step");
+            step = checkpoint_job_best(&verdicts->checkpoints.items[i], "step");
         item->job_best = step && json_integer_value(step) == item->step;
     }
 }
 
-static enum rc judge(struct call *call, const struct run *run, struct verdicts *out, struct err *err)
+static enum rc read_rules(struct arena *arena, const struct run *run, struct pruning_rules *out, struct err *err)
+{
+    if (settings_keep(arena, &run->settings, &out->policy, err))
+        return err->code;
+    return settings_best(arena, &run->settings, NULL, NULL, &out->best, err);
+}
+
+/* Gives a verdict on each of `out->checkpoints`. */
+static enum rc judge(struct call *call, const struct run *run, const struct pruning_rules *rules, struct verdicts *out,
+                     struct err *err)
 {
     struct arena *arena = call->sql.arena;
-    const struct checkpoint_listing all = { .state = "complete", .limit = INT64_MAX };
-    struct keep_policy policy;
-    struct best_rule rule;
     struct checkpoint resume;
-    const int64_t *leased = NULL;
-    size_t leased_count = 0;
-    if (settings_keep(arena, &run->settings, &policy, err) ||
-        settings_best(arena, &run->settings, NULL, NULL, &rule, err) ||
-        db_checkpoint_awaited(&call->sql, run->id, &resume, err) ||
-        db_checkpoints_leased(&call->sql, run->id, &leased, &leased_count, err) ||
-        db_checkpoints_page(&call->sql, run->id, &all, &out->checkpoints, err))
+    const bool *leased = NULL;
+    if (db_checkpoint_awaited(&call->sql, run->id, &resume, err) ||
+        db_retention_leased(&call->sql, checkpoints_pks(arena, &out->checkpoints), out->checkpoints.count, &leased,
+                            err))
         return err->code;
 
     out->items = ARENA_NEW(arena, struct retention_item, out->checkpoints.count);
@@ -87,45 +79,66 @@ static enum rc judge(struct call *call, const struct run *run, struct verdicts *
             .standing = checkpoint_standing(checkpoint, &run->settings),
             .damaged = checkpoint->damaged,
             .tagged = checkpoint->tags.count > 0,
-            .leased = has_id(leased, leased_count, checkpoint->pk),
+            .leased = leased[i],
             .restored = checkpoint->restored,
             .resume = checkpoint->root_pk == resume.root_pk,
-            .unscored = lacks_any(checkpoint, &policy.unscored),
+            .unscored = lacks_any(checkpoint, &rules->policy.unscored),
         };
     }
-    take_values(&rule, out);
+    take_values(&rules->best, out);
     if (!run->settings.best)
         mark_job_best(out);
-    retention_decide(&policy, rule.highest, out->items, out->checkpoints.count);
+    retention_decide(&rules->policy, rules->best.highest, out->items, out->checkpoints.count);
     return RC_OK;
+}
+
+static enum rc judge_all(struct call *call, const struct run *run, const struct pruning_rules *rules,
+                         struct verdicts *out, struct err *err)
+{
+    const struct checkpoint_listing all = { .state = "complete", .limit = INT64_MAX };
+    if (db_checkpoints_page(&call->sql, run->id, &all, &out->checkpoints, err))
+        return err->code;
+    return judge(call, run, rules, out, err);
 }
 
 static enum rc carry_out(struct call *call, const struct run *run, const struct verdicts *verdicts, bool crash_only,
                          struct err *err)
 {
+    struct checkpoints going = { 0 };
     for (size_t i = 0; i < verdicts->checkpoints.count; i++) {
         const struct checkpoint *checkpoint = &verdicts->checkpoints.items[i];
         if (verdicts->items[i].reasons || (crash_only && !checkpoint->crash))
             continue;
-        if (checkpoint_trash(call, run, checkpoint, TRASH_RETENTION, err) || failpoint("prune.after_trash", err))
-            return err->code;
+        going.items = arena_grow(call->sql.arena, going.items, going.count, sizeof *checkpoint);
+        going.items[going.count++] = *checkpoint;
     }
+    if (going.count &&
+        (checkpoints_trash(call, run, &going, TRASH_RETENTION, err) || failpoint("prune.after_trash", err)))
+        return err->code;
     return alert_retention(call, run, verdicts, err);
 }
 
 enum rc prune_after_write(struct call *call, const struct run *run, bool crash_save, struct err *err)
 {
-    struct verdicts verdicts;
+    struct pruning_rules rules;
+    struct verdicts verdicts = { 0 };
     if (json_object_size(run->settings.keep) == 0)
         return RC_OK;
-    if (judge(call, run, &verdicts, err))
+    if (read_rules(call->sql.arena, run, &rules, err) ||
+        lasting_find_contenders(call, run, &rules, &verdicts.checkpoints, err) ||
+        (verdicts.checkpoints.items && judge(call, run, &rules, &verdicts, err)))
+        return err->code;
+    if ((!verdicts.checkpoints.items || lasting_needs_all(&verdicts)) && judge_all(call, run, &rules, &verdicts, err))
+        return err->code;
+    if (lasting_record(call, run, &rules.policy, &verdicts, err))
         return err->code;
     return carry_out(call, run, &verdicts, crash_save, err);
 }
 
 static enum rc prune_work(struct call *call, const struct run *run, void *verdicts, struct err *err)
 {
-    if (judge(call, run, verdicts, err))
+    struct pruning_rules rules;
+    if (read_rules(call->sql.arena, run, &rules, err) || judge_all(call, run, &rules, verdicts, err))
         return err->code;
     return carry_out(call, run, verdicts, false, err);
 }
@@ -143,20 +156,19 @@ enum rc prune_preview(struct call *call, struct run_name name, const json_t *cha
         (changes && settings_apply(call->sql.arena, changes, &run.own, NULL, err)))
         return err->code;
     run.settings = run_effective_settings(&run);
-    return judge(call, &run, out, err);
+    struct pruning_rules rules;
+    return read_rules(call->sql.arena, &run, &rules, err) ? err->code : judge_all(call, &run, &rules, out, err);
 }
 
 enum rc prune_warn(struct call *call, const struct run *run, const struct checkpoint *checkpoint,
                    struct strings *warnings, struct err *err)
 {
     struct arena *arena = call->sql.arena;
-    struct keep_policy policy;
-    struct best_rule rule;
-    if (settings_keep(arena, &run->settings, &policy, err) ||
-        settings_best(arena, &run->settings, NULL, NULL, &rule, err))
+    struct pruning_rules rules;
+    if (read_rules(arena, run, &rules, err))
         return err->code;
-    struct strings names = best_rule_metrics(&rule);
-    struct checkpoints scored = { .count = policy.best == 0 };
+    struct strings names = best_rule_metrics(&rules.best);
+    struct checkpoints scored = { .count = rules.policy.best == 0 };
     for (size_t i = 0; i < names.count && !scored.count; i++) {
         const struct checkpoint_choice choice = { .run_id = run->id, .metric = names.items[i], .limit = 1 };
         if (db_checkpoints_choose(&call->sql, &choice, &scored, err))
@@ -164,13 +176,13 @@ enum rc prune_warn(struct call *call, const struct run *run, const struct checkp
     }
     if (scored.count)
         return RC_OK;
-    const char *own = json_string_value(recorded_best(checkpoint, "metric"));
-    strings_add(
-        arena, warnings,
-        arena_printf(arena,
-                     "keep.best is set, but no checkpoint of the run has the metric %s, so the last %d are kept too "
-                     "(awaiting_score). Save with m.%s=VALUE, or set the run's \"best\" to %s%s.",
-                     rule.metric ? rule.metric : "val_loss or eval_loss", AWAITING_SCORE_COUNT, names.items[0],
-                     own ? "what the job ranks by, which is " : "a metric that it has", own ? own : ""));
+    const char *own = json_string_value(checkpoint_job_best(checkpoint, "metric"));
+    strings_add(arena, warnings,
+                arena_printf(
+                    arena,
+                    "keep.best is set, but no checkpoint of the run has the metric %s, so the last %d are kept too "
+                    "(awaiting_score). Save with m.%s=VALUE, or set the run's \"best\" to %s%s.",
+                    rules.best.metric ? rules.best.metric : "val_loss or eval_loss", AWAITING_SCORE_COUNT,
+                    names.items[0], own ? "what the job ranks by, which is " : "a metric that it has", own ? own : ""));
     return RC_OK;
 }

@@ -14,6 +14,7 @@
 struct registry {
     struct db *db;
     struct blobs *blobs;
+    struct lines *writers; /* one for each run, so that only its first writer holds a connection */
     int64_t trash_ttl_ms;
     int64_t draft_ttl_ms;
     int64_t lost_after_ms;

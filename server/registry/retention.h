@@ -57,6 +57,12 @@ enum keep_reason {
     KEEP_REASONS(KEEP_REASON_ENTRY) KEEP_REASON_COUNT
 };
 
+/* Sets of reasons. */
+enum {
+    FOR_A_DOUBT = 1U << KEEP_LAST_SOUND | 1U << KEEP_BEST_SOUND | 1U << KEEP_LEAST_DOUBTED,
+    FOR_WANT_OF_EVIDENCE = FOR_A_DOUBT | 1U << KEEP_AWAITING_SCORE,
+};
+
 struct retention_item {
     int64_t step;
     double value; /* of the metric that `best` goes by; NaN if it has none */

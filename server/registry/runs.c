@@ -1,6 +1,7 @@
 #include "server/registry/runs.h"
 
 #include "common/failpoint.h"
+#include "common/lines.h"
 #include "common/names.h"
 #include "server/db/projects.h"
 #include "server/db/runs.h"
@@ -8,6 +9,10 @@
 #include "server/registry/projects.h"
 #include "server/registry/settings.h"
 #include "server/registry/written.h"
+
+enum {
+    WRITER_PATIENCE_MS = 60 * 1000
+};
 
 enum rc run_check_name(struct run_name name, struct err *err)
 {
@@ -89,8 +94,16 @@ enum rc run_write(struct call *call, struct run_name name, enum scope role, enum
     struct write write = { .call = call, .name = name, .access = access, .work = work, .context = context };
     if (project_permit(call, name.project, role, &write.permit, err) || name_check_run(name.run, err))
         return err->code;
+    const char *key = arena_printf(call->sql.arena, "%s/%s", name.project, name.run);
+    struct line *turn = lines_enter(call->registry->writers, key, WRITER_PATIENCE_MS);
+    if (!turn) {
+        err_set(err, RC_BUSY, "another write to %s has taken over %d s", key, WRITER_PATIENCE_MS / 1000);
+        return err_hint(err, "Send the request again.");
+    }
+    enum rc rc = db_transact(&call->sql, lock_and_work, &write, err);
+    line_leave(turn);
     /* Dying after the commit leaves a write that was never acknowledged: its retry is a repeat. */
-    if (db_transact(&call->sql, lock_and_work, &write, err) || failpoint("write.after_commit", err))
+    if (rc != RC_OK || failpoint("write.after_commit", err))
         return err->code;
     registry_written(call, write.run.id);
     return RC_OK;
@@ -118,10 +131,13 @@ enum rc run_touch(struct call *call, const struct run *run, struct err *err)
 
 static enum rc patch_work(struct call *call, const struct run *run, void *changes, struct err *err)
 {
-    struct run_settings own = run->own;
+    struct run_settings before = run->own;
+    if (settings_change_texts(changes) && db_run_own_settings(&call->sql, run->id, &before, err))
+        return err->code;
+    struct run_settings own = before;
     if (settings_apply(call->sql.arena, changes, &own, NULL, err) || db_run_update(&call->sql, run->id, &own, err))
         return err->code;
-    return news_settings(call, run, &run->own, &own, NULL, err);
+    return news_settings(call, run, &before, &own, NULL, err);
 }
 
 enum rc run_patch(struct call *call, struct run_name name, const json_t *changes, struct err *err)

@@ -187,6 +187,8 @@ enum rc save_files(struct call *call, const struct save *save, struct staged_fil
     enum run_access access = save->request.mode == SAVE_APPEND ? RUN_EXISTING : RUN_CREATE;
     if (run_write(call, save->request.name, SCOPE_WRITE, access, save_work, &(struct saving){ save, staged, out }, err))
         return err->code;
+    for (size_t i = 0; i < staged.count; i++)
+        strings_add(call->sql.arena, &out->paths, staged.items[i].file.path);
     saved_count(out);
     return RC_OK;
 }

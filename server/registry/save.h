@@ -48,6 +48,7 @@ struct saved {
     bool repeat;                  /* these files were there already */
     struct strings warnings;      /* for whoever saved */
     struct displacement displacement;
+    struct strings paths; /* those that the request named */
 };
 
 MUST_CHECK enum rc save_begin(struct call *call, const struct save_request *request, struct save *out, struct err *err);

@@ -163,3 +163,8 @@ enum rc settings_apply(struct arena *arena, const json_t *changes, struct run_se
         *quota_bytes = quota;
     return RC_OK;
 }
+
+bool settings_change_texts(const json_t *changes)
+{
+    return json_object_get(changes, "config") || json_object_get(changes, "notes");
+}

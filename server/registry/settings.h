@@ -17,3 +17,5 @@ struct strings best_rule_metrics(const struct best_rule *rule);
 
 MUST_CHECK enum rc settings_keep(struct arena *arena, const struct run_settings *settings, struct keep_policy *out,
                                  struct err *err);
+/* Whether the changes concern the config or the notes, which must then be loaded first. */
+bool settings_change_texts(const json_t *changes);

@@ -12,8 +12,8 @@
 #include "server/registry/runs.h"
 #include "server/registry/tags.h"
 
-enum rc checkpoint_trash(struct call *call, const struct run *run, const struct checkpoint *checkpoint,
-                         enum trash_cause cause, struct err *err)
+enum rc checkpoints_trash(struct call *call, const struct run *run, const struct checkpoints *checkpoints,
+                          enum trash_cause cause, struct err *err)
 {
     static const struct {
         const char *stored;
@@ -23,9 +23,20 @@ enum rc checkpoint_trash(struct call *call, const struct run *run, const struct 
         [TRASH_RETENTION] = { "retention", "pruned" },
         [TRASH_SUPERSEDED] = { "superseded", "superseded" },
     };
-    if (db_checkpoint_trash(&call->sql, checkpoint->pk, causes[cause].stored, err))
+    if (db_checkpoints_trash(&call->sql, checkpoints_pks(call->sql.arena, checkpoints), checkpoints->count,
+                             causes[cause].stored, err))
         return err->code;
-    return event_record(call, run, causes[cause].action, checkpoint, NULL, err);
+    for (size_t i = 0; i < checkpoints->count; i++)
+        if (event_record(call, run, causes[cause].action, &checkpoints->items[i], NULL, err))
+            return err->code;
+    return RC_OK;
+}
+
+enum rc checkpoint_trash(struct call *call, const struct run *run, const struct checkpoint *checkpoint,
+                         enum trash_cause cause, struct err *err)
+{
+    struct checkpoint one = *checkpoint;
+    return checkpoints_trash(call, run, &(struct checkpoints){ &one, 1 }, cause, err);
 }
 
 struct move {

@@ -10,6 +10,8 @@ enum trash_cause {
 };
 
 /* Inside run_write. */
+MUST_CHECK enum rc checkpoints_trash(struct call *call, const struct run *run, const struct checkpoints *checkpoints,
+                                     enum trash_cause cause, struct err *err);
 MUST_CHECK enum rc checkpoint_trash(struct call *call, const struct run *run, const struct checkpoint *checkpoint,
                                     enum trash_cause cause, struct err *err);
 

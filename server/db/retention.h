@@ -1,0 +1,36 @@
+/* Which of a run's checkpoints retention has to look at. Writes need the run's lock. */
+#pragma once
+
+#include "common/text.h"
+#include "server/db/db.h"
+
+/* The stored values. Whatever changes a checkpoint, its tags or its metrics sets it back to LASTS_NOT. */
+enum lasting {
+    LASTS_NOT,
+    LASTS,
+    LASTS_AND_NAMES_BEST,
+};
+
+/* Notes the settings under which checkpoints are said to last. If they are new, what was said before is void. */
+MUST_CHECK enum rc db_retention_note_settings(struct sql *sql, int64_t run_id, const char *settings, bool *out_new,
+                                              struct err *err);
+MUST_CHECK enum rc db_retention_set_lasting(struct sql *sql, const int64_t *pks, const int64_t *lastings, size_t count,
+                                            struct err *err);
+
+/* The lasting checkpoints that may fill a slot which another would otherwise get. */
+struct rivals {
+    const int64_t *steps; /* the last `counts[i]` at multiples of `steps[i]` */
+    const int64_t *counts;
+    size_t count;
+    struct strings metrics; /* the `best_count` best by each of these */
+    bool highest;
+    int64_t best_count;
+};
+
+/* The complete checkpoints that do not last, those that share a step with them, their rivals, and the last that names
+ * the job's best. */
+MUST_CHECK enum rc db_retention_contenders(struct sql *sql, int64_t run_id, const struct rivals *rivals,
+                                           const int64_t **out, size_t *out_count, struct err *err);
+/* Those of these checkpoints that an eval worker holds. */
+MUST_CHECK enum rc db_retention_leased(struct sql *sql, const int64_t *pks, size_t count, const bool **out,
+                                       struct err *err);
