@@ -70,9 +70,13 @@ SELECT h.*, CASE
 FROM heartbeats h;
 
 -- A notebook sends heartbeats too. It is told from a restart by the job having lived on after it was opened.
+-- One that was left open from before the job has no step, and counts for nothing once the job has one.
 CREATE VIEW run_jobs AS
 SELECT DISTINCT ON (h.run_id) h.run_id, h.attempt_id, a.name, a.ended, h.activity, h.beat_at, h.step, h.stepped_at
-FROM (SELECT *, max(beat_at) OVER earlier AS earlier_beat_at, bool_or(alive) OVER earlier AS earlier_alive FROM activities
+FROM (SELECT *, max(beat_at) OVER earlier AS earlier_beat_at, bool_or(alive) OVER earlier AS earlier_alive
+      FROM activities own WHERE step >= 0 OR NOT EXISTS (
+          SELECT FROM heartbeats later WHERE later.run_id = own.run_id AND later.attempt_id > own.attempt_id
+          AND later.step >= 0 OFFSET 0)
       WINDOW earlier AS (PARTITION BY run_id ORDER BY attempt_id ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)) h
 JOIN attempts a ON a.id = h.attempt_id
 ORDER BY h.run_id,

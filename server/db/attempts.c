@@ -8,11 +8,13 @@
     ", a.took_over, a.gave_back, a.beside_id, a.ended,"                                                                \
     " coalesce((SELECT first_step FROM curve_spans WHERE attempt_id = a.id), -1), a.opened_at"
 #define SELECT_ATTEMPTS "SELECT " ATTEMPT_COLUMNS " FROM attempts a WHERE a.run_id = $1"
+#define HAS_POINTS "EXISTS (SELECT FROM curve_spans WHERE attempt_id = a.id)"
 
-/* An older attempt has sent a heartbeat since `a` was opened. */
+/* An older attempt has sent a heartbeat since `a` was opened. Not one that is idle while `a` logs: that is a notebook
+ * which was left open. */
 #define IS_OUTLIVED(condition)                                                                                         \
     "EXISTS (SELECT FROM activities h WHERE h.run_id = a.run_id AND h.attempt_id < a.id"                               \
-    " AND h.beat_at > a.opened_at AND " condition ")"
+    " AND h.beat_at > a.opened_at AND (h.step >= 0 OR NOT " HAS_POINTS ") AND " condition ")"
 
 static void read_attempt(struct rows *rows, struct attempt *out)
 {
@@ -58,10 +60,7 @@ enum rc db_attempt_find(struct sql *sql, int64_t run_id, const char *name, struc
     if (out->id)
         return RC_OK;
     /* A job may log and save an extra before its first regular save, and looks like a side process until then. */
-    return query_attempt(sql,
-                         SELECT_ATTEMPTS " ORDER BY EXISTS (SELECT FROM curve_spans WHERE attempt_id = a.id) DESC,"
-                                         " id DESC LIMIT 1",
-                         ARGS(run_id), out, err);
+    return query_attempt(sql, SELECT_ATTEMPTS " ORDER BY " HAS_POINTS " DESC, id DESC LIMIT 1", ARGS(run_id), out, err);
 }
 
 enum rc db_attempts_after(struct sql *sql, int64_t run_id, int64_t attempt_id, struct attempts *out, struct err *err)

@@ -76,7 +76,7 @@ static enum rc find_host(struct call *call, const struct run *run, const struct 
         const struct live_job *live = &alive.items[i];
         bool is_older = live->job.attempt_id < attempt->id;
         bool hosts = is_unopened ? is_older || live->has_worked || attempt_is_side(attempt)
-                                 : is_older && live->job.beat_us > attempt->opened_us;
+                                 : is_older && live->has_worked && live->job.beat_us > attempt->opened_us;
         if (live->declared && hosts && (!*out || live->has_worked))
             *out = live->job.attempt_id;
         if (*out && live->has_worked)

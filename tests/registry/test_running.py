@@ -1,7 +1,7 @@
 """Heartbeats, and what keeps a running job from being displaced: visitors, looks and second jobs."""
 
 import pytest
-from registry_tools import activity, beat, events, keep, log, open_attempt, place, restart_loads, start_job
+from registry_tools import activity, beat, curve, events, keep, log, open_attempt, place, restart_loads, start_job
 
 from harness import in_parallel, wait_until
 
@@ -183,6 +183,36 @@ def test_a_look_that_saves_after_it_gave_back_is_a_visitor(job):
     beat(job, "notebook", "finished")
     assert job.save(100, attempt="notebook")["visitor"]
     assert place(job.checkpoint()) == ("job", 100)
+
+
+@pytest.fixture
+def left_open(job):
+    """A notebook looked at the run after the job had failed, and is still open when attempt `next` starts."""
+    beat(job, "job", "failed")
+    start_job(job, "notebook", exclusive=True)
+    start_job(job, "next", exclusive=True)
+    beat(job, "notebook")
+    return job
+
+
+def test_a_notebook_that_was_left_open_does_not_stand_in_for_the_next_job(left_open):
+    run = left_open
+    log(run, "next", [101])
+    assert run.get("status").ok()["job"]["attempt"] == log(run, None, [100], mmlu=0.3)["attempt"] == "next"
+    beat(run, "next", "failed")
+    assert (activity(run), curve(run)) == ("ended", {101: 1})
+    assert [event["data"]["attempt"] for event in events(run, "ended")] == ["job", "next"]
+
+
+@pytest.mark.parametrize("has_logged", [True, False])
+def test_a_notebook_that_was_left_open_makes_no_visitor_of_a_job_that_comes_back(left_open, has_logged):
+    run = left_open
+    if has_logged:
+        log(run, "next", [101])
+    beat(run, "next", "failed")
+    beat(run, "next", "running")
+    assert not run.save(200, attempt="next")["visitor"]
+    assert place(restart_loads(run)) == ("next", 200)
 
 
 def test_an_attempt_that_saves_was_no_look(job):

@@ -1245,19 +1245,23 @@ CREATE VIEW public.run_jobs AS
     h.beat_at,
     h.step,
     h.stepped_at
-   FROM (( SELECT activities.attempt_id,
-            activities.run_id,
-            activities.beat_at,
-            activities.lost_at,
-            activities.step,
-            activities.stepped_at,
-            activities.noted,
-            activities.activity,
-            activities.alive,
-            max(activities.beat_at) OVER earlier AS earlier_beat_at,
-            bool_or(activities.alive) OVER earlier AS earlier_alive
-           FROM public.activities
-          WINDOW earlier AS (PARTITION BY activities.run_id ORDER BY activities.attempt_id ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)) h
+   FROM (( SELECT own.attempt_id,
+            own.run_id,
+            own.beat_at,
+            own.lost_at,
+            own.step,
+            own.stepped_at,
+            own.noted,
+            own.activity,
+            own.alive,
+            max(own.beat_at) OVER earlier AS earlier_beat_at,
+            bool_or(own.alive) OVER earlier AS earlier_alive
+           FROM public.activities own
+          WHERE ((own.step >= 0) OR (NOT (EXISTS ( SELECT
+                   FROM public.heartbeats later
+                  WHERE ((later.run_id = own.run_id) AND (later.attempt_id > own.attempt_id) AND (later.step >= 0))
+                 OFFSET 0))))
+          WINDOW earlier AS (PARTITION BY own.run_id ORDER BY own.attempt_id ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)) h
      JOIN public.attempts a ON ((a.id = h.attempt_id)))
   ORDER BY h.run_id, COALESCE(((a.aside OR (NOT a.saved)) AND (h.earlier_beat_at > a.opened_at) AND (h.earlier_alive OR (h.step < 0))), false), h.alive DESC, ((NOT (a.ended IS DISTINCT FROM 'finished'::text)) AND (h.step < 0)), h.attempt_id DESC;
 
@@ -1568,72 +1572,72 @@ COMMENT ON COLUMN public.writer_leases.pauses_removal IS 'Nothing leaves the sto
 
 
 
-INSERT INTO public.alerts VALUES ('tinylm', 'baseline', 'new_best', '2', '2026-12-30 06:19:17.95863+00');
-INSERT INTO public.alerts VALUES ('tinylm', 'baseline', 'doubted no_weights', '', '2026-12-30 06:19:18.000415+00');
-INSERT INTO public.alerts VALUES ('tinylm', 'baseline', 'doubted shrunk', '', '2026-12-30 06:19:18.000547+00');
-INSERT INTO public.alerts VALUES ('tinylm', 'busy', 'taken_over job', 'look', '2026-12-30 06:19:18.203072+00');
+INSERT INTO public.alerts VALUES ('tinylm', 'baseline', 'new_best', '2', '2026-12-30 06:25:26.185908+00');
+INSERT INTO public.alerts VALUES ('tinylm', 'baseline', 'doubted no_weights', '', '2026-12-30 06:25:26.234168+00');
+INSERT INTO public.alerts VALUES ('tinylm', 'baseline', 'doubted shrunk', '', '2026-12-30 06:25:26.234311+00');
+INSERT INTO public.alerts VALUES ('tinylm', 'busy', 'taken_over job', 'look', '2026-12-30 06:25:26.464283+00');
 
 
 
-INSERT INTO public.attempts VALUES (1, 1, '1.0', true, NULL, NULL, NULL, -1, true, '2026-12-30 06:19:17.866971+00', false, NULL, false, false, NULL, NULL, '{}');
-INSERT INTO public.attempts VALUES (2, 1, '1.1', true, '20', 'b80fd3c5a45d505f2571538e4e133a865e650b79', 1, 20, true, '2026-12-30 06:19:18.049599+00', false, NULL, false, false, NULL, NULL, '{}');
-INSERT INTO public.attempts VALUES (4, 2, 'visitor', false, NULL, NULL, NULL, NULL, true, '2026-12-30 06:19:18.176016+00', true, 3, false, false, NULL, NULL, NULL);
-INSERT INTO public.attempts VALUES (5, 2, 'look', true, NULL, '2981dfc4e21bdb63e8363f01f6d37eda2b68873c', 3, 1, false, '2026-12-30 06:19:18.202155+00', false, NULL, false, true, 'finished', NULL, '{}');
-INSERT INTO public.attempts VALUES (3, 2, 'job', true, NULL, NULL, NULL, -1, true, '2026-12-30 06:19:18.14887+00', false, NULL, false, false, 'finished', '7', '{0}');
+INSERT INTO public.attempts VALUES (1, 1, '1.0', true, NULL, NULL, NULL, -1, true, '2026-12-30 06:25:26.066491+00', false, NULL, false, false, NULL, NULL, '{}');
+INSERT INTO public.attempts VALUES (2, 1, '1.1', true, '20', '72a2008687db4bf9b4e908d29cad049827ca4eb1', 1, 20, true, '2026-12-30 06:25:26.288138+00', false, NULL, false, false, NULL, NULL, '{}');
+INSERT INTO public.attempts VALUES (4, 2, 'visitor', false, NULL, NULL, NULL, NULL, true, '2026-12-30 06:25:26.428743+00', true, 3, false, false, NULL, NULL, NULL);
+INSERT INTO public.attempts VALUES (5, 2, 'look', true, NULL, '28518e2d83428eb68c9ef12080bca63fce1b9b55', 3, 1, false, '2026-12-30 06:25:26.462919+00', false, NULL, false, true, 'finished', NULL, '{}');
+INSERT INTO public.attempts VALUES (3, 2, 'job', true, NULL, NULL, NULL, -1, true, '2026-12-30 06:25:26.395968+00', false, NULL, false, false, 'finished', '7', '{0}');
 
 
 
 
 
 
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 1, '2026-12-30 06:19:17.889208+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 2, '2026-12-30 06:19:17.935122+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 3, '2026-12-30 06:19:17.977276+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 4, '2026-12-30 06:19:17.988887+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 5, '2026-12-30 06:19:18.023331+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 6, '2026-12-30 06:19:18.068971+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 7, '2026-12-30 06:19:18.095835+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 8, '2026-12-30 06:19:18.133035+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 9, '2026-12-30 06:19:18.159767+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 10, '2026-12-30 06:19:18.176016+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 11, '2026-12-30 06:19:18.189802+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 12, '2026-12-30 06:19:18.209812+00', NULL);
-INSERT INTO public.blob_owners VALUES ('mirror:1', 13, '2026-12-30 06:19:18.253815+00', NULL);
-INSERT INTO public.blob_owners VALUES ('mirror:1', 14, '2026-12-30 06:19:18.262166+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 1, '2026-12-30 06:25:26.096337+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 2, '2026-12-30 06:25:26.159129+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 3, '2026-12-30 06:25:26.208156+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 4, '2026-12-30 06:25:26.221585+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 5, '2026-12-30 06:25:26.259853+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 6, '2026-12-30 06:25:26.308812+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 7, '2026-12-30 06:25:26.33741+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 8, '2026-12-30 06:25:26.379301+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 9, '2026-12-30 06:25:26.408474+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 10, '2026-12-30 06:25:26.428743+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 11, '2026-12-30 06:25:26.446386+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 12, '2026-12-30 06:25:26.474301+00', NULL);
+INSERT INTO public.blob_owners VALUES ('mirror:1', 13, '2026-12-30 06:25:26.564791+00', NULL);
+INSERT INTO public.blob_owners VALUES ('mirror:1', 14, '2026-12-30 06:25:26.573558+00', NULL);
 
 
 
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (1, '\x0fedead8d392392e76e93c4dba310b588e17ec9dadc44bd1fe90707480c8905c', 6, 'v1/5b/5bdcc5466c1e4e941d105b2e5346bd17', 1, '{"version":2,"checked":"none"}', NULL, NULL, '2026-12-30 06:19:17.889208+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (2, '\x3061514dc0dd03c931cfab692ec6d405d5522078813c3ea7c564d991ab107617', 22823, 'v1/75/75452fc098d8484a2a3fc54d6a410250', 1, '{"version":2,"checked":"checksums","format":"torch","imports":["torch._utils._rebuild_tensor_v2","torch.FloatStorage","collections.OrderedDict"],"keys":["model_state","config","step","metrics","best_val_loss","elapsed_sec","optimizer_state"],"step":10,"metrics":{"train_loss":2.969451665878296,"val_loss":2.9267196655273438},"config":{"model":{"vocab":32,"width":16,"context":16},"train":{"lr":0.01,"seed":0}},"tensors":21,"weights":true,"parameters":1360,"roles":{"hollow":false,"weight":6,"optimizer":15,"record":0,"unclear":0}}', NULL, NULL, '2026-12-30 06:19:17.935122+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (3, '\x6e890c360d37cb13e8ecea8b3f218d4df9ea21c0b33b2e5f6be242f985bec2c6', 270000, 'v1/08/08f91a6d25c2d6d71ca291f1a05c0d56', 1, '{"version":2,"checked":"none"}', NULL, NULL, '2026-12-30 06:19:17.977276+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (4, '\xe3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855', 0, 'v1/0c/0c72d459398fa846bdbc97d202bafea7', 1, '{"version":2,"checked":"none","blank":true}', NULL, NULL, '2026-12-30 06:19:17.988887+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (5, '\x20e7f550122ee415de2b6d761a474ea5a363cbb575604f18b1fffb269e4cf48a', 9, 'v1/9f/9f8aac643a87d1aea1b3bece33369b12', 1, '{"version":2,"checked":"none"}', NULL, NULL, '2026-12-30 06:19:18.023331+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (6, '\xcdb2e0d0f873ce5326e87cf7dec48de8da3043cfc950a7eba05a059150e873f5', 5, 'v1/ab/abbf6c77d2f07565efc582a9aecf40c0', 1, '{"version":2,"checked":"none"}', NULL, NULL, '2026-12-30 06:19:18.068971+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (7, '\x089001a35679a33ef3db0ca350db9b9a2f0136e0e327577b04b3b98127470961', 4, 'v1/d2/d242c0bb4b1fcd9e5bc409b18b63b77b', 1, '{"version":2,"checked":"none"}', NULL, NULL, '2026-12-30 06:19:18.095835+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (8, '\x7743ce348d9284d677a185f33295b92266cc435a5b5f775029b300066d26693a', 5, 'v1/f2/f2d297efb2760016191f414d518b5f9c', 1, '{"version":2,"checked":"none"}', NULL, NULL, '2026-12-30 06:19:18.133035+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (9, '\xbc6ba4cea663f963324df3c1dbe1e1154e0f008ba9bd1e88198123d387a244ea', 10, 'v1/cf/cf8e72d02217fa5e1b8c8f2e528273b3', 1, '{"version":2,"checked":"none"}', NULL, NULL, '2026-12-30 06:19:18.159767+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (10, '\xf4fdfc510fbddb0f3860ea1864f6c202843686fc9cc002447642a9222534a113', 12, 'v1/c2/c2c1519025fd0abe23c275272bdb38a8', 1, '{"version":2,"checked":"none"}', NULL, NULL, '2026-12-30 06:19:18.176016+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (11, '\x008bd8dbdff9e2d623545524308144258aa419b1896df3a53b7cba2440ac7170', 10, 'v1/5b/5bd7942e45bb83924592ea2f58e84f2b', 1, '{"version":2,"checked":"none"}', NULL, NULL, '2026-12-30 06:19:18.189802+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (12, '\x1beeed7930457eeb56c82625fc7adbb8132cc8b4e99a726bc8c2938b14c6499d', 10, 'v1/1c/1c258e937ba0e8a48b881af4e1645561', 1, '{"version":2,"checked":"none"}', NULL, NULL, '2026-12-30 06:19:18.209812+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (13, '\xd93bcabfad59e1dacb9bc2e32938cd106ddf2a1259b3f3b1e355a7efc4a35f84', 8, 'v1/5b/5be0b81c252f73e24e4e413374b29628', 1, NULL, NULL, NULL, '2026-12-30 06:19:18.253815+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (14, '\x44136fa355b3678a1146ad16f7e8649e94fb4fc21fe77e8310c060f61caaff8a', 2, 'v1/8e/8ef562702bcaef99ec910784044f0b64', 1, NULL, NULL, NULL, '2026-12-30 06:19:18.262166+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (1, '\x0fedead8d392392e76e93c4dba310b588e17ec9dadc44bd1fe90707480c8905c', 6, 'v1/aa/aac6b9102a58552b9d51e76657f2ad12', 1, '{"version":2,"checked":"none"}', NULL, NULL, '2026-12-30 06:25:26.096337+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (2, '\x3061514dc0dd03c931cfab692ec6d405d5522078813c3ea7c564d991ab107617', 22823, 'v1/cd/cd033d5e77036d23b55675e3062759de', 1, '{"version":2,"checked":"checksums","format":"torch","imports":["torch._utils._rebuild_tensor_v2","torch.FloatStorage","collections.OrderedDict"],"keys":["model_state","config","step","metrics","best_val_loss","elapsed_sec","optimizer_state"],"step":10,"metrics":{"train_loss":2.969451665878296,"val_loss":2.9267196655273438},"config":{"model":{"vocab":32,"width":16,"context":16},"train":{"lr":0.01,"seed":0}},"tensors":21,"weights":true,"parameters":1360,"roles":{"hollow":false,"weight":6,"optimizer":15,"record":0,"unclear":0}}', NULL, NULL, '2026-12-30 06:25:26.159129+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (3, '\x6e890c360d37cb13e8ecea8b3f218d4df9ea21c0b33b2e5f6be242f985bec2c6', 270000, 'v1/cf/cff3b9943b339e9dbd0e12a48ed3c311', 1, '{"version":2,"checked":"none"}', NULL, NULL, '2026-12-30 06:25:26.208156+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (4, '\xe3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855', 0, 'v1/64/645e98bf7506b0f3a0788563c75d4488', 1, '{"version":2,"checked":"none","blank":true}', NULL, NULL, '2026-12-30 06:25:26.221585+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (5, '\x20e7f550122ee415de2b6d761a474ea5a363cbb575604f18b1fffb269e4cf48a', 9, 'v1/38/38f06d14bf0482d7c4ffa8ccee90d008', 1, '{"version":2,"checked":"none"}', NULL, NULL, '2026-12-30 06:25:26.259853+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (6, '\xcdb2e0d0f873ce5326e87cf7dec48de8da3043cfc950a7eba05a059150e873f5', 5, 'v1/19/19dad1d9bc611c2d8168d3c42c39055f', 1, '{"version":2,"checked":"none"}', NULL, NULL, '2026-12-30 06:25:26.308812+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (7, '\x089001a35679a33ef3db0ca350db9b9a2f0136e0e327577b04b3b98127470961', 4, 'v1/c0/c0558f9a499ab53d12e025c9bcce7147', 1, '{"version":2,"checked":"none"}', NULL, NULL, '2026-12-30 06:25:26.33741+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (8, '\x7743ce348d9284d677a185f33295b92266cc435a5b5f775029b300066d26693a', 5, 'v1/30/30badb36b6170ecc5d1bf7e2c2c14786', 1, '{"version":2,"checked":"none"}', NULL, NULL, '2026-12-30 06:25:26.379301+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (9, '\xbc6ba4cea663f963324df3c1dbe1e1154e0f008ba9bd1e88198123d387a244ea', 10, 'v1/c3/c3eeab647b03960ed086e421fef0cf75', 1, '{"version":2,"checked":"none"}', NULL, NULL, '2026-12-30 06:25:26.408474+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (10, '\xf4fdfc510fbddb0f3860ea1864f6c202843686fc9cc002447642a9222534a113', 12, 'v1/55/558c18281021015fd9530b580f136a09', 1, '{"version":2,"checked":"none"}', NULL, NULL, '2026-12-30 06:25:26.428743+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (11, '\x008bd8dbdff9e2d623545524308144258aa419b1896df3a53b7cba2440ac7170', 10, 'v1/c2/c2118513134247092cc4ccd97e758c0f', 1, '{"version":2,"checked":"none"}', NULL, NULL, '2026-12-30 06:25:26.446386+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (12, '\x1beeed7930457eeb56c82625fc7adbb8132cc8b4e99a726bc8c2938b14c6499d', 10, 'v1/42/4281bb6dca48e6b4e4ed78339dbb42c6', 1, '{"version":2,"checked":"none"}', NULL, NULL, '2026-12-30 06:25:26.474301+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (13, '\xd93bcabfad59e1dacb9bc2e32938cd106ddf2a1259b3f3b1e355a7efc4a35f84', 8, 'v1/fe/fe40622e98fb2d76263de0f34c787ebf', 1, NULL, NULL, NULL, '2026-12-30 06:25:26.564791+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (14, '\x44136fa355b3678a1146ad16f7e8649e94fb4fc21fe77e8310c060f61caaff8a', 2, 'v1/2b/2b42a835e9076d2bc3bc23e3c7b47f2b', 1, NULL, NULL, NULL, '2026-12-30 06:25:26.573558+00');
 
 
 
-INSERT INTO public.block_sums VALUES ('v1/5b/5bdcc5466c1e4e941d105b2e5346bd17', 0, '\x3dd8dfceeb423550');
-INSERT INTO public.block_sums VALUES ('v1/75/75452fc098d8484a2a3fc54d6a410250', 0, '\x0fdb72b058e27466');
-INSERT INTO public.block_sums VALUES ('v1/08/08f91a6d25c2d6d71ca291f1a05c0d56', 0, '\xc680c2a7be49f11e54166f6870cb7e9e');
-INSERT INTO public.block_sums VALUES ('v1/0c/0c72d459398fa846bdbc97d202bafea7', 0, '\x');
-INSERT INTO public.block_sums VALUES ('v1/9f/9f8aac643a87d1aea1b3bece33369b12', 0, '\xe13350403ce400bc');
-INSERT INTO public.block_sums VALUES ('v1/ab/abbf6c77d2f07565efc582a9aecf40c0', 0, '\x9e18949be5fd343b');
-INSERT INTO public.block_sums VALUES ('v1/d2/d242c0bb4b1fcd9e5bc409b18b63b77b', 0, '\x9757ae4a929f0cd1');
-INSERT INTO public.block_sums VALUES ('v1/f2/f2d297efb2760016191f414d518b5f9c', 0, '\x1aefdd99bbf79cc5');
-INSERT INTO public.block_sums VALUES ('v1/cf/cf8e72d02217fa5e1b8c8f2e528273b3', 0, '\xb2f99566cc59128d');
-INSERT INTO public.block_sums VALUES ('v1/c2/c2c1519025fd0abe23c275272bdb38a8', 0, '\x3c88df8184d2df5b');
-INSERT INTO public.block_sums VALUES ('v1/5b/5bd7942e45bb83924592ea2f58e84f2b', 0, '\x5589a753aaaf0a88');
-INSERT INTO public.block_sums VALUES ('v1/1c/1c258e937ba0e8a48b881af4e1645561', 0, '\x022ebf52337791e1');
-INSERT INTO public.block_sums VALUES ('v1/5b/5be0b81c252f73e24e4e413374b29628', 0, '\xc285aacf99c21453');
-INSERT INTO public.block_sums VALUES ('v1/8e/8ef562702bcaef99ec910784044f0b64', 0, '\x1349cde127705c16');
+INSERT INTO public.block_sums VALUES ('v1/aa/aac6b9102a58552b9d51e76657f2ad12', 0, '\x3dd8dfceeb423550');
+INSERT INTO public.block_sums VALUES ('v1/cd/cd033d5e77036d23b55675e3062759de', 0, '\x0fdb72b058e27466');
+INSERT INTO public.block_sums VALUES ('v1/cf/cff3b9943b339e9dbd0e12a48ed3c311', 0, '\xc680c2a7be49f11e54166f6870cb7e9e');
+INSERT INTO public.block_sums VALUES ('v1/64/645e98bf7506b0f3a0788563c75d4488', 0, '\x');
+INSERT INTO public.block_sums VALUES ('v1/38/38f06d14bf0482d7c4ffa8ccee90d008', 0, '\xe13350403ce400bc');
+INSERT INTO public.block_sums VALUES ('v1/19/19dad1d9bc611c2d8168d3c42c39055f', 0, '\x9e18949be5fd343b');
+INSERT INTO public.block_sums VALUES ('v1/c0/c0558f9a499ab53d12e025c9bcce7147', 0, '\x9757ae4a929f0cd1');
+INSERT INTO public.block_sums VALUES ('v1/30/30badb36b6170ecc5d1bf7e2c2c14786', 0, '\x1aefdd99bbf79cc5');
+INSERT INTO public.block_sums VALUES ('v1/c3/c3eeab647b03960ed086e421fef0cf75', 0, '\xb2f99566cc59128d');
+INSERT INTO public.block_sums VALUES ('v1/55/558c18281021015fd9530b580f136a09', 0, '\x3c88df8184d2df5b');
+INSERT INTO public.block_sums VALUES ('v1/c2/c2118513134247092cc4ccd97e758c0f', 0, '\x5589a753aaaf0a88');
+INSERT INTO public.block_sums VALUES ('v1/42/4281bb6dca48e6b4e4ed78339dbb42c6', 0, '\x022ebf52337791e1');
+INSERT INTO public.block_sums VALUES ('v1/fe/fe40622e98fb2d76263de0f34c787ebf', 0, '\xc285aacf99c21453');
+INSERT INTO public.block_sums VALUES ('v1/2b/2b42a835e9076d2bc3bc23e3c7b47f2b', 0, '\x1349cde127705c16');
 
 
 
@@ -1649,30 +1653,30 @@ INSERT INTO public.checkpoint_metrics VALUES (3, 'mmlu', 0.25, 2, 1, 1, 1, 20);
 
 
 
-INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (7, NULL, 1, 1, 2, 26, 'draft', 'regular', true, false, false, false, 5, 1, 2, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-30 06:19:18.133035+00', '2026-12-30 06:19:18.133035+00', NULL, NULL, NULL, NULL, 0, NULL, false);
-INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (8, '2981dfc4e21bdb63e8363f01f6d37eda2b68873c', 1, 2, 3, 1, 'complete', 'regular', true, false, false, false, 10, 1, 1, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-30 06:19:18.164573+00', '2026-12-30 06:19:18.159767+00', NULL, NULL, NULL, NULL, 0, '{"size":10,"files":1,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', false);
-INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (11, '49cd8d91a77c0169eb195d2714fd57975e28712a', 1, 2, 3, 3, 'complete', 'regular', true, false, false, false, 10, 1, 1, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-30 06:19:18.212004+00', '2026-12-30 06:19:18.209812+00', NULL, NULL, NULL, NULL, 0, '{"size":10,"files":1,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', false);
-INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (9, '8b1afb7ce31d9722cb07a1120434beff1446a277', 1, 2, 4, 2, 'complete', 'regular', true, false, false, false, 12, 1, 1, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-30 06:19:18.17951+00', '2026-12-30 06:19:18.176016+00', NULL, NULL, NULL, NULL, 0, '{"size":12,"files":1,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', true);
-INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (2, '9e5c833b6ab47b2dc4aac10d766013ed5789027c', 1, 1, 1, 10, 'complete', 'regular', true, false, false, false, 22823, 1, 1, NULL, false, NULL, '{paper}', NULL, '{"step":10,"metrics":{"train_loss":2.969451665878296,"val_loss":2.9267196655273438},"config":{"model":{"vocab":32,"width":16,"context":16},"train":{"lr":0.01,"seed":0}},"parameters":1360,"imports":["torch._utils._rebuild_tensor_v2","torch.FloatStorage","collections.OrderedDict"],"checked":{"checksums":1}}', 'admin', '2026-12-30 06:19:17.942182+00', '2026-12-30 06:19:17.935122+00', '2026-12-30 06:19:18.291432+00', NULL, NULL, NULL, 0, '{"size":22823,"files":1,"tensors":true,"unread":false,"roles":{"weights":{"file":"model.pt","ranks":1},"optimizer":{"file":"model.pt","ranks":1},"progress":{"file":"model.pt","ranks":1}},"families":{"weights":{"model.pt":true},"optimizer":{"model.pt":true}},"flaws":{}}', false);
-INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (10, 'a983e94723ca8e6791a92f5264af91c947a65757', 1, 2, 3, 1, 'complete', 'extra', true, false, false, false, 10, 1, 1, NULL, false, NULL, '{average}', NULL, NULL, 'admin', '2026-12-30 06:19:18.192204+00', '2026-12-30 06:19:18.189802+00', '2026-12-30 06:19:18.300212+00', NULL, NULL, NULL, 0, '{"size":10,"files":1,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', false);
-INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (1, '4ba250bc520b1a6662a83adb47be15772b81eca5', 1, 1, 1, 5, 'trashed', 'regular', true, false, false, false, 6, 1, 1, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-30 06:19:17.90135+00', '2026-12-30 06:19:17.889208+00', '2026-12-30 06:19:18.303566+00', '2026-12-30 06:19:17.988887+00', 'retention', NULL, 0, '{"size":6,"files":1,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', false);
-INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (3, 'b80fd3c5a45d505f2571538e4e133a865e650b79', 1, 1, 1, 20, 'complete', 'regular', true, false, false, false, 270000, 2, 2, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-30 06:19:17.993756+00', '2026-12-30 06:19:17.988887+00', '2026-12-30 06:19:18.312099+00', NULL, NULL, '[{"code":"no_weights","message":"it has no tensors, though step 10 has weights"},{"code":"shrunk","message":"it lacks model.pt, or any other file with the weights that step 10 has"}]', 4, '{"size":270000,"files":2,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', false);
-INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (4, '9f824245f4e2b03ae29e9106b54f6447c89c867b', 1, 1, 1, 30, 'complete', 'regular', true, true, false, false, 9, 1, 1, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-30 06:19:18.027711+00', '2026-12-30 06:19:18.023331+00', '2026-12-30 06:19:18.317552+00', NULL, NULL, '[{"code":"no_weights","message":"it has no tensors, though step 10 has weights"},{"code":"shrunk","message":"it lacks model.pt, or any other file with the weights that step 10 has"}]', 4, '{"size":9,"files":1,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', false);
-INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (5, '309cfb21dddc13ffbffeb6cad5a8b0bda04edc2e', 1, 1, 2, 25, 'trashed', 'crash', false, false, false, false, 5, 1, 1, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-30 06:19:18.074806+00', '2026-12-30 06:19:18.068971+00', '2026-12-30 06:19:18.3207+00', '2026-12-30 06:19:18.095835+00', 'superseded', '[{"code":"no_weights","message":"it has no tensors, though step 10 has weights"},{"code":"shrunk","message":"it lacks model.pt, or any other file with the weights that step 10 has"}]', 4, '{"size":5,"files":1,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', false);
-INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (6, 'a8ca718cea6184304b7e83ce25bca834491f03c7', 1, 1, 2, 25, 'complete', 'crash', true, false, false, false, 9, 2, NULL, NULL, false, 5, '{}', NULL, NULL, 'admin', '2026-12-30 06:19:18.102183+00', '2026-12-30 06:19:18.095835+00', '2026-12-30 06:19:18.325141+00', NULL, NULL, '[{"code":"no_weights","message":"it has no tensors, though step 10 has weights"},{"code":"shrunk","message":"it lacks model.pt, or any other file with the weights that step 10 has"}]', 4, '{"size":9,"files":2,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', false);
+INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (7, NULL, 1, 1, 2, 26, 'draft', 'regular', true, false, false, false, 5, 1, 2, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-30 06:25:26.379301+00', '2026-12-30 06:25:26.379301+00', NULL, NULL, NULL, NULL, 0, NULL, false);
+INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (8, '28518e2d83428eb68c9ef12080bca63fce1b9b55', 1, 2, 3, 1, 'complete', 'regular', true, false, false, false, 10, 1, 1, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-30 06:25:26.414095+00', '2026-12-30 06:25:26.408474+00', NULL, NULL, NULL, NULL, 0, '{"size":10,"files":1,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', false);
+INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (9, '01c6bd932a6d946195a3a269bb0ad2948b2dd11f', 1, 2, 4, 2, 'complete', 'regular', true, false, false, false, 12, 1, 1, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-30 06:25:26.433679+00', '2026-12-30 06:25:26.428743+00', NULL, NULL, NULL, NULL, 0, '{"size":12,"files":1,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', true);
+INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (11, '32c6a3579e7e8631421a105b02d970731e2b733d', 1, 2, 3, 3, 'complete', 'regular', true, false, false, false, 10, 1, 1, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-30 06:25:26.477435+00', '2026-12-30 06:25:26.474301+00', NULL, NULL, NULL, NULL, 0, '{"size":10,"files":1,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', false);
+INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (2, 'a542a9bcb9e7feaf189b106c1f5640c94c1f9f57', 1, 1, 1, 10, 'complete', 'regular', true, false, false, false, 22823, 1, 1, NULL, false, NULL, '{paper}', NULL, '{"step":10,"metrics":{"train_loss":2.969451665878296,"val_loss":2.9267196655273438},"config":{"model":{"vocab":32,"width":16,"context":16},"train":{"lr":0.01,"seed":0}},"parameters":1360,"imports":["torch._utils._rebuild_tensor_v2","torch.FloatStorage","collections.OrderedDict"],"checked":{"checksums":1}}', 'admin', '2026-12-30 06:25:26.167388+00', '2026-12-30 06:25:26.159129+00', '2026-12-30 06:25:26.615131+00', NULL, NULL, NULL, 0, '{"size":22823,"files":1,"tensors":true,"unread":false,"roles":{"weights":{"file":"model.pt","ranks":1},"optimizer":{"file":"model.pt","ranks":1},"progress":{"file":"model.pt","ranks":1}},"families":{"weights":{"model.pt":true},"optimizer":{"model.pt":true}},"flaws":{}}', false);
+INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (10, '81c9c5819b8e423723554818045dd4cdc62d5b50', 1, 2, 3, 1, 'complete', 'extra', true, false, false, false, 10, 1, 1, NULL, false, NULL, '{average}', NULL, NULL, 'admin', '2026-12-30 06:25:26.449324+00', '2026-12-30 06:25:26.446386+00', '2026-12-30 06:25:26.629866+00', NULL, NULL, NULL, 0, '{"size":10,"files":1,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', false);
+INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (1, '1e40236d2f4b63d4a738950d08ffd3eaf21f76d0', 1, 1, 1, 5, 'trashed', 'regular', true, false, false, false, 6, 1, 1, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-30 06:25:26.113117+00', '2026-12-30 06:25:26.096337+00', '2026-12-30 06:25:26.633395+00', '2026-12-30 06:25:26.221585+00', 'retention', NULL, 0, '{"size":6,"files":1,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', false);
+INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (3, '72a2008687db4bf9b4e908d29cad049827ca4eb1', 1, 1, 1, 20, 'complete', 'regular', true, false, false, false, 270000, 2, 2, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-30 06:25:26.227043+00', '2026-12-30 06:25:26.221585+00', '2026-12-30 06:25:26.639533+00', NULL, NULL, '[{"code":"no_weights","message":"it has no tensors, though step 10 has weights"},{"code":"shrunk","message":"it lacks model.pt, or any other file with the weights that step 10 has"}]', 4, '{"size":270000,"files":2,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', false);
+INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (4, 'ae829cc0cb8f6524b2467fce8fbe3f46298a3269', 1, 1, 1, 30, 'complete', 'regular', true, true, false, false, 9, 1, 1, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-30 06:25:26.264574+00', '2026-12-30 06:25:26.259853+00', '2026-12-30 06:25:26.643512+00', NULL, NULL, '[{"code":"no_weights","message":"it has no tensors, though step 10 has weights"},{"code":"shrunk","message":"it lacks model.pt, or any other file with the weights that step 10 has"}]', 4, '{"size":9,"files":1,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', false);
+INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (5, 'a8a6d1685200cfaac8625d5d635e80a4b76fe068', 1, 1, 2, 25, 'trashed', 'crash', false, false, false, false, 5, 1, 1, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-30 06:25:26.314946+00', '2026-12-30 06:25:26.308812+00', '2026-12-30 06:25:26.646549+00', '2026-12-30 06:25:26.33741+00', 'superseded', '[{"code":"no_weights","message":"it has no tensors, though step 10 has weights"},{"code":"shrunk","message":"it lacks model.pt, or any other file with the weights that step 10 has"}]', 4, '{"size":5,"files":1,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', false);
+INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (6, '61f9cd9127353aee28e725f95facc47cc82404bc', 1, 1, 2, 25, 'complete', 'crash', true, false, false, false, 9, 2, NULL, NULL, false, 5, '{}', NULL, NULL, 'admin', '2026-12-30 06:25:26.346268+00', '2026-12-30 06:25:26.33741+00', '2026-12-30 06:25:26.648935+00', NULL, NULL, '[{"code":"no_weights","message":"it has no tensors, though step 10 has weights"},{"code":"shrunk","message":"it lacks model.pt, or any other file with the weights that step 10 has"}]', 4, '{"size":9,"files":2,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', false);
 
 
 
-INSERT INTO public.chores VALUES ('gc', 0, NULL, NULL, NULL, '2026-12-30 06:19:17.676172+00');
-INSERT INTO public.chores VALUES ('scrub', 0, NULL, NULL, NULL, '2026-12-30 06:19:17.676172+00');
+INSERT INTO public.chores VALUES ('gc', 0, NULL, NULL, NULL, '2026-12-30 06:25:25.787265+00');
+INSERT INTO public.chores VALUES ('scrub', 0, NULL, NULL, NULL, '2026-12-30 06:25:25.787265+00');
 
 
 
-INSERT INTO public.curve_chunks VALUES (1, 1, 1, 3, 40, 0.075, 40, 0.075, 1, 3, 7, 'NaN', 40, '{1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31,32,33,34,35,36,37,38,39,40}', '{3,1.5,1,0.75,0.6,0.5,NaN,0.375,0.3333333333333333,0.3,0.2727272727272727,0.25,0.23076923076923078,0.21428571428571427,0.2,0.1875,0.17647058823529413,0.16666666666666666,0.15789473684210525,0.15,0.14285714285714285,0.13636363636363635,0.13043478260869565,0.125,0.12,0.11538461538461539,0.1111111111111111,0.10714285714285714,0.10344827586206896,0.1,0.0967741935483871,0.09375,0.09090909090909091,0.08823529411764706,0.08571428571428572,0.08333333333333333,0.08108108108108109,0.07894736842105263,0.07692307692307693,0.075}', '{1798611557875139,1798611557875139,1798611557875139,1798611557875139,1798611557875139,1798611557875139,1798611557875139,1798611557875139,1798611557875139,1798611557875139,1798611557875139,1798611557875139,1798611557875139,1798611557875139,1798611557875139,1798611557875139,1798611557875139,1798611557875139,1798611557875139,1798611557875139,1798611557875139,1798611557875139,1798611557875139,1798611557875139,1798611557875139,1798611557875139,1798611557875139,1798611557875139,1798611557875139,1798611557875139,1798611557875139,1798611557875139,1798611557875139,1798611557875139,1798611557875139,1798611557875139,1798611557875139,1798611557875139,1798611557875139,1798611557875139}');
-INSERT INTO public.curve_chunks VALUES (2, 1, 10, 2.9267196655273438, 10, 2.9267196655273438, 10, 2.9267196655273438, 10, 2.9267196655273438, NULL, NULL, 1, '{10}', '{2.9267196655273438}', '{1798611557942182}');
-INSERT INTO public.curve_chunks VALUES (3, 1, 10, 2.969451665878296, 10, 2.969451665878296, 10, 2.969451665878296, 10, 2.969451665878296, NULL, NULL, 1, '{10}', '{2.969451665878296}', '{1798611557942182}');
-INSERT INTO public.curve_chunks VALUES (1, 2, 21, 0.09523809523809523, 25, 0.08, 25, 0.08, 21, 0.09523809523809523, NULL, NULL, 5, '{21,22,23,24,25}', '{0.09523809523809523,0.09090909090909091,0.08695652173913043,0.08333333333333333,0.08}', '{1798611558060684,1798611558060684,1798611558060684,1798611558060684,1798611558060684}');
-INSERT INTO public.curve_chunks VALUES (4, 1, 20, 0.25, 20, 0.25, 20, 0.25, 20, 0.25, NULL, NULL, 1, '{20}', '{0.25}', '{1798611557993756}');
+INSERT INTO public.curve_chunks VALUES (1, 1, 1, 3, 40, 0.075, 40, 0.075, 1, 3, 7, 'NaN', 40, '{1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31,32,33,34,35,36,37,38,39,40}', '{3,1.5,1,0.75,0.6,0.5,NaN,0.375,0.3333333333333333,0.3,0.2727272727272727,0.25,0.23076923076923078,0.21428571428571427,0.2,0.1875,0.17647058823529413,0.16666666666666666,0.15789473684210525,0.15,0.14285714285714285,0.13636363636363635,0.13043478260869565,0.125,0.12,0.11538461538461539,0.1111111111111111,0.10714285714285714,0.10344827586206896,0.1,0.0967741935483871,0.09375,0.09090909090909091,0.08823529411764706,0.08571428571428572,0.08333333333333333,0.08108108108108109,0.07894736842105263,0.07692307692307693,0.075}', '{1798611926077891,1798611926077891,1798611926077891,1798611926077891,1798611926077891,1798611926077891,1798611926077891,1798611926077891,1798611926077891,1798611926077891,1798611926077891,1798611926077891,1798611926077891,1798611926077891,1798611926077891,1798611926077891,1798611926077891,1798611926077891,1798611926077891,1798611926077891,1798611926077891,1798611926077891,1798611926077891,1798611926077891,1798611926077891,1798611926077891,1798611926077891,1798611926077891,1798611926077891,1798611926077891,1798611926077891,1798611926077891,1798611926077891,1798611926077891,1798611926077891,1798611926077891,1798611926077891,1798611926077891,1798611926077891,1798611926077891}');
+INSERT INTO public.curve_chunks VALUES (2, 1, 10, 2.9267196655273438, 10, 2.9267196655273438, 10, 2.9267196655273438, 10, 2.9267196655273438, NULL, NULL, 1, '{10}', '{2.9267196655273438}', '{1798611926167388}');
+INSERT INTO public.curve_chunks VALUES (3, 1, 10, 2.969451665878296, 10, 2.969451665878296, 10, 2.969451665878296, 10, 2.969451665878296, NULL, NULL, 1, '{10}', '{2.969451665878296}', '{1798611926167388}');
+INSERT INTO public.curve_chunks VALUES (1, 2, 21, 0.09523809523809523, 25, 0.08, 25, 0.08, 21, 0.09523809523809523, NULL, NULL, 5, '{21,22,23,24,25}', '{0.09523809523809523,0.09090909090909091,0.08695652173913043,0.08333333333333333,0.08}', '{1798611926299386,1798611926299386,1798611926299386,1798611926299386,1798611926299386}');
+INSERT INTO public.curve_chunks VALUES (4, 1, 20, 0.25, 20, 0.25, 20, 0.25, 20, 0.25, NULL, NULL, 1, '{20}', '{0.25}', '{1798611926227043}');
 
 
 
@@ -1697,33 +1701,33 @@ INSERT INTO public.curves OVERRIDING SYSTEM VALUE VALUES (4, 1, 1, 1, 20, 0.25, 
 
 
 
-INSERT INTO public.events VALUES (1798611557829513, '2026-12-30 06:19:17.823464+00', 'tinylm', NULL, 'admin', 'changed', NULL, NULL, 'These settings were changed: keep, quota_bytes.', '{"settings":["keep","quota_bytes"]}');
-INSERT INTO public.events VALUES (1798611557829856, '2026-12-30 06:19:17.823464+00', 'tinylm', NULL, 'admin', 'set_keep', NULL, NULL, '{"last":2}', NULL);
-INSERT INTO public.events VALUES (1798611557850087, '2026-12-30 06:19:17.845548+00', 'tinylm', 'baseline', 'admin', 'changed', NULL, NULL, 'These settings were changed: config, notes, status.', '{"settings":["config","notes","status"]}');
-INSERT INTO public.events VALUES (1798611557868786, '2026-12-30 06:19:17.859398+00', 'tinylm', 'baseline', 'admin', 'opened', NULL, NULL, '1.0', NULL);
-INSERT INTO public.events VALUES (1798611557919534, '2026-12-30 06:19:17.889208+00', 'tinylm', 'baseline', 'admin', 'saved', '4ba250bc520b1a6662a83adb47be15772b81eca5', 5, NULL, NULL);
-INSERT INTO public.events VALUES (1798611557962803, '2026-12-30 06:19:17.935122+00', 'tinylm', 'baseline', 'admin', 'saved', '9e5c833b6ab47b2dc4aac10d766013ed5789027c', 10, NULL, NULL);
-INSERT INTO public.events VALUES (1798611557962883, '2026-12-30 06:19:17.935122+00', 'tinylm', 'baseline', 'admin', 'tagged', '9e5c833b6ab47b2dc4aac10d766013ed5789027c', 10, 'paper', NULL);
-INSERT INTO public.events VALUES (1798611557962934, '2026-12-30 06:19:17.935122+00', 'tinylm', 'baseline', 'admin', 'new_best', '9e5c833b6ab47b2dc4aac10d766013ed5789027c', 10, 'Step 10 is the new best, with val_loss = 2.9267196655273438.', '{"metric":"val_loss","mode":"min","value":2.9267196655273438}');
-INSERT INTO public.events VALUES (1798611558008388, '2026-12-30 06:19:17.988887+00', 'tinylm', 'baseline', 'admin', 'saved', 'b80fd3c5a45d505f2571538e4e133a865e650b79', 20, NULL, NULL);
-INSERT INTO public.events VALUES (1798611558008461, '2026-12-30 06:19:17.988887+00', 'tinylm', 'baseline', 'admin', 'doubted', 'b80fd3c5a45d505f2571538e4e133a865e650b79', 20, 'The checkpoint at step 20 is doubted (no_weights): it has no tensors, though step 10 has weights.', '{"attempt":"1.0","doubts":[{"code":"no_weights","message":"it has no tensors, though step 10 has weights"},{"code":"shrunk","message":"it lacks model.pt, or any other file with the weights that step 10 has"}],"restart":{"id":"b80fd3c5a45d505f2571538e4e133a865e650b79","step":20}}');
-INSERT INTO public.events VALUES (1798611558008515, '2026-12-30 06:19:17.988887+00', 'tinylm', 'baseline', 'admin', 'pruned', '4ba250bc520b1a6662a83adb47be15772b81eca5', 5, NULL, NULL);
-INSERT INTO public.events VALUES (1798611558039303, '2026-12-30 06:19:18.023331+00', 'tinylm', 'baseline', 'admin', 'saved', '9f824245f4e2b03ae29e9106b54f6447c89c867b', 30, NULL, NULL);
-INSERT INTO public.events VALUES (1798611558055789, '2026-12-30 06:19:18.046417+00', 'tinylm', 'baseline', 'admin', 'opened', 'b80fd3c5a45d505f2571538e4e133a865e650b79', 20, '1.1', NULL);
-INSERT INTO public.events VALUES (1798611558086048, '2026-12-30 06:19:18.068971+00', 'tinylm', 'baseline', 'admin', 'saved', '309cfb21dddc13ffbffeb6cad5a8b0bda04edc2e', 25, NULL, NULL);
-INSERT INTO public.events VALUES (1798611558113349, '2026-12-30 06:19:18.095835+00', 'tinylm', 'baseline', 'admin', 'appended', 'a8ca718cea6184304b7e83ce25bca834491f03c7', 25, '309cfb21dddc13ffbffeb6cad5a8b0bda04edc2e', NULL);
-INSERT INTO public.events VALUES (1798611558113436, '2026-12-30 06:19:18.095835+00', 'tinylm', 'baseline', 'admin', 'superseded', '309cfb21dddc13ffbffeb6cad5a8b0bda04edc2e', 25, NULL, NULL);
-INSERT INTO public.events VALUES (1798611558127013, '2026-12-30 06:19:18.120372+00', 'tinylm', 'baseline', 'admin', 'scored', 'b80fd3c5a45d505f2571538e4e133a865e650b79', 20, 'Step 20 scored mmlu = 0.25.', '{"metrics":{"mmlu":0.25},"count":1}');
-INSERT INTO public.events VALUES (1798611558140449, '2026-12-30 06:19:18.138685+00', 'tinylm', 'busy', 'admin', 'changed', NULL, NULL, 'These settings were changed: stall_after_s.', '{"settings":["stall_after_s"]}');
-INSERT INTO public.events VALUES (1798611558149899, '2026-12-30 06:19:18.145277+00', 'tinylm', 'busy', 'admin', 'opened', NULL, NULL, 'job', NULL);
-INSERT INTO public.events VALUES (1798611558169248, '2026-12-30 06:19:18.159767+00', 'tinylm', 'busy', 'admin', 'saved', '2981dfc4e21bdb63e8363f01f6d37eda2b68873c', 1, NULL, NULL);
-INSERT INTO public.events VALUES (1798611558183089, '2026-12-30 06:19:18.176016+00', 'tinylm', 'busy', 'admin', 'saved', '8b1afb7ce31d9722cb07a1120434beff1446a277', 2, NULL, NULL);
-INSERT INTO public.events VALUES (1798611558194877, '2026-12-30 06:19:18.189802+00', 'tinylm', 'busy', 'admin', 'saved', 'a983e94723ca8e6791a92f5264af91c947a65757', 1, NULL, NULL);
-INSERT INTO public.events VALUES (1798611558194933, '2026-12-30 06:19:18.189802+00', 'tinylm', 'busy', 'admin', 'tagged', 'a983e94723ca8e6791a92f5264af91c947a65757', 1, 'average', NULL);
-INSERT INTO public.events VALUES (1798611558205170, '2026-12-30 06:19:18.199278+00', 'tinylm', 'busy', 'admin', 'opened', '2981dfc4e21bdb63e8363f01f6d37eda2b68873c', 1, 'look', NULL);
-INSERT INTO public.events VALUES (1798611558205225, '2026-12-30 06:19:18.199278+00', 'tinylm', 'busy', 'admin', 'taken_over', NULL, NULL, 'Attempt ''look'' has displaced attempt ''job'', which had not ended. If it ends without saving, it was a look, and nothing is lost.', '{"attempt":"job","by":"look","should_stop":false,"restart":{"id":"2981dfc4e21bdb63e8363f01f6d37eda2b68873c","step":1}}');
-INSERT INTO public.events VALUES (1798611558216279, '2026-12-30 06:19:18.209812+00', 'tinylm', 'busy', 'admin', 'saved', '49cd8d91a77c0169eb195d2714fd57975e28712a', 3, NULL, NULL);
-INSERT INTO public.events VALUES (1798611558229215, '2026-12-30 06:19:18.226161+00', 'tinylm', 'busy', 'admin', 'ended', NULL, NULL, 'Attempt ''job'' has finished. It had reached step 3.', '{"attempt":"job","status":"finished","last_step":3,"heartbeat_at":"2026-12-30T06:19:18.226Z","stepped_at":"2026-12-30T06:19:18.216Z","restart":{"id":"49cd8d91a77c0169eb195d2714fd57975e28712a","step":3}}');
+INSERT INTO public.events VALUES (1798611926012624, '2026-12-30 06:25:26.003115+00', 'tinylm', NULL, 'admin', 'changed', NULL, NULL, 'These settings were changed: keep, quota_bytes.', '{"settings":["keep","quota_bytes"]}');
+INSERT INTO public.events VALUES (1798611926013060, '2026-12-30 06:25:26.003115+00', 'tinylm', NULL, 'admin', 'set_keep', NULL, NULL, '{"last":2}', NULL);
+INSERT INTO public.events VALUES (1798611926041859, '2026-12-30 06:25:26.035927+00', 'tinylm', 'baseline', 'admin', 'changed', NULL, NULL, 'These settings were changed: config, notes, status.', '{"settings":["config","notes","status"]}');
+INSERT INTO public.events VALUES (1798611926069419, '2026-12-30 06:25:26.054952+00', 'tinylm', 'baseline', 'admin', 'opened', NULL, NULL, '1.0', NULL);
+INSERT INTO public.events VALUES (1798611926138806, '2026-12-30 06:25:26.096337+00', 'tinylm', 'baseline', 'admin', 'saved', '1e40236d2f4b63d4a738950d08ffd3eaf21f76d0', 5, NULL, NULL);
+INSERT INTO public.events VALUES (1798611926190604, '2026-12-30 06:25:26.159129+00', 'tinylm', 'baseline', 'admin', 'saved', 'a542a9bcb9e7feaf189b106c1f5640c94c1f9f57', 10, NULL, NULL);
+INSERT INTO public.events VALUES (1798611926190722, '2026-12-30 06:25:26.159129+00', 'tinylm', 'baseline', 'admin', 'tagged', 'a542a9bcb9e7feaf189b106c1f5640c94c1f9f57', 10, 'paper', NULL);
+INSERT INTO public.events VALUES (1798611926190770, '2026-12-30 06:25:26.159129+00', 'tinylm', 'baseline', 'admin', 'new_best', 'a542a9bcb9e7feaf189b106c1f5640c94c1f9f57', 10, 'Step 10 is the new best, with val_loss = 2.9267196655273438.', '{"metric":"val_loss","mode":"min","value":2.9267196655273438}');
+INSERT INTO public.events VALUES (1798611926242556, '2026-12-30 06:25:26.221585+00', 'tinylm', 'baseline', 'admin', 'saved', '72a2008687db4bf9b4e908d29cad049827ca4eb1', 20, NULL, NULL);
+INSERT INTO public.events VALUES (1798611926242634, '2026-12-30 06:25:26.221585+00', 'tinylm', 'baseline', 'admin', 'doubted', '72a2008687db4bf9b4e908d29cad049827ca4eb1', 20, 'The checkpoint at step 20 is doubted (no_weights): it has no tensors, though step 10 has weights.', '{"attempt":"1.0","doubts":[{"code":"no_weights","message":"it has no tensors, though step 10 has weights"},{"code":"shrunk","message":"it lacks model.pt, or any other file with the weights that step 10 has"}],"restart":{"id":"72a2008687db4bf9b4e908d29cad049827ca4eb1","step":20}}');
+INSERT INTO public.events VALUES (1798611926242718, '2026-12-30 06:25:26.221585+00', 'tinylm', 'baseline', 'admin', 'pruned', '1e40236d2f4b63d4a738950d08ffd3eaf21f76d0', 5, NULL, NULL);
+INSERT INTO public.events VALUES (1798611926276767, '2026-12-30 06:25:26.259853+00', 'tinylm', 'baseline', 'admin', 'saved', 'ae829cc0cb8f6524b2467fce8fbe3f46298a3269', 30, NULL, NULL);
+INSERT INTO public.events VALUES (1798611926294259, '2026-12-30 06:25:26.284986+00', 'tinylm', 'baseline', 'admin', 'opened', '72a2008687db4bf9b4e908d29cad049827ca4eb1', 20, '1.1', NULL);
+INSERT INTO public.events VALUES (1798611926326528, '2026-12-30 06:25:26.308812+00', 'tinylm', 'baseline', 'admin', 'saved', 'a8a6d1685200cfaac8625d5d635e80a4b76fe068', 25, NULL, NULL);
+INSERT INTO public.events VALUES (1798611926357528, '2026-12-30 06:25:26.33741+00', 'tinylm', 'baseline', 'admin', 'appended', '61f9cd9127353aee28e725f95facc47cc82404bc', 25, 'a8a6d1685200cfaac8625d5d635e80a4b76fe068', NULL);
+INSERT INTO public.events VALUES (1798611926357607, '2026-12-30 06:25:26.33741+00', 'tinylm', 'baseline', 'admin', 'superseded', 'a8a6d1685200cfaac8625d5d635e80a4b76fe068', 25, NULL, NULL);
+INSERT INTO public.events VALUES (1798611926372681, '2026-12-30 06:25:26.36526+00', 'tinylm', 'baseline', 'admin', 'scored', '72a2008687db4bf9b4e908d29cad049827ca4eb1', 20, 'Step 20 scored mmlu = 0.25.', '{"metrics":{"mmlu":0.25},"count":1}');
+INSERT INTO public.events VALUES (1798611926386959, '2026-12-30 06:25:26.385133+00', 'tinylm', 'busy', 'admin', 'changed', NULL, NULL, 'These settings were changed: stall_after_s.', '{"settings":["stall_after_s"]}');
+INSERT INTO public.events VALUES (1798611926397144, '2026-12-30 06:25:26.392026+00', 'tinylm', 'busy', 'admin', 'opened', NULL, NULL, 'job', NULL);
+INSERT INTO public.events VALUES (1798611926419400, '2026-12-30 06:25:26.408474+00', 'tinylm', 'busy', 'admin', 'saved', '28518e2d83428eb68c9ef12080bca63fce1b9b55', 1, NULL, NULL);
+INSERT INTO public.events VALUES (1798611926437488, '2026-12-30 06:25:26.428743+00', 'tinylm', 'busy', 'admin', 'saved', '01c6bd932a6d946195a3a269bb0ad2948b2dd11f', 2, NULL, NULL);
+INSERT INTO public.events VALUES (1798611926452451, '2026-12-30 06:25:26.446386+00', 'tinylm', 'busy', 'admin', 'saved', '81c9c5819b8e423723554818045dd4cdc62d5b50', 1, NULL, NULL);
+INSERT INTO public.events VALUES (1798611926452521, '2026-12-30 06:25:26.446386+00', 'tinylm', 'busy', 'admin', 'tagged', '81c9c5819b8e423723554818045dd4cdc62d5b50', 1, 'average', NULL);
+INSERT INTO public.events VALUES (1798611926467701, '2026-12-30 06:25:26.458541+00', 'tinylm', 'busy', 'admin', 'opened', '28518e2d83428eb68c9ef12080bca63fce1b9b55', 1, 'look', NULL);
+INSERT INTO public.events VALUES (1798611926467778, '2026-12-30 06:25:26.458541+00', 'tinylm', 'busy', 'admin', 'taken_over', NULL, NULL, 'Attempt ''look'' has displaced attempt ''job'', which had not ended. If it ends without saving, it was a look, and nothing is lost.', '{"attempt":"job","by":"look","should_stop":false,"restart":{"id":"28518e2d83428eb68c9ef12080bca63fce1b9b55","step":1}}');
+INSERT INTO public.events VALUES (1798611926483960, '2026-12-30 06:25:26.474301+00', 'tinylm', 'busy', 'admin', 'saved', '32c6a3579e7e8631421a105b02d970731e2b733d', 3, NULL, NULL);
+INSERT INTO public.events VALUES (1798611926531076, '2026-12-30 06:25:26.520055+00', 'tinylm', 'busy', 'admin', 'ended', NULL, NULL, 'Attempt ''job'' has finished. It had reached step 3.', '{"attempt":"job","status":"finished","last_step":3,"heartbeat_at":"2026-12-30T06:25:26.521Z","stepped_at":"2026-12-30T06:25:26.483Z","restart":{"id":"32c6a3579e7e8631421a105b02d970731e2b733d","step":3}}');
 
 
 
@@ -1743,8 +1747,8 @@ INSERT INTO public.files VALUES (11, 'model.bin', 'project:tinylm', 12, true);
 
 
 
-INSERT INTO public.heartbeats VALUES (5, 2, '2026-12-30 06:19:18.221822+00', '2026-12-30 06:21:18.221822+00', -1, '2026-12-30 06:19:18.221829+00', 'ended');
-INSERT INTO public.heartbeats VALUES (3, 2, '2026-12-30 06:19:18.226905+00', '2026-12-30 06:21:18.226905+00', 3, '2026-12-30 06:19:18.216073+00', 'ended');
+INSERT INTO public.heartbeats VALUES (5, 2, '2026-12-30 06:25:26.504568+00', '2026-12-30 06:27:26.504568+00', -1, '2026-12-30 06:25:26.504586+00', 'ended');
+INSERT INTO public.heartbeats VALUES (3, 2, '2026-12-30 06:25:26.521943+00', '2026-12-30 06:27:26.521943+00', 3, '2026-12-30 06:25:26.483618+00', 'ended');
 
 
 
@@ -1757,11 +1761,11 @@ INSERT INTO public.heartbeats VALUES (3, 2, '2026-12-30 06:19:18.226905+00', '20
 
 
 
-INSERT INTO public.mirror_commits OVERRIDING SYSTEM VALUE VALUES (1, 1, '763b61ff8f7fa14771669e5fea49036a2132b9a8', true);
+INSERT INTO public.mirror_commits OVERRIDING SYSTEM VALUE VALUES (1, 1, '6b380d355118f569048ec8153c8f890249fa266f', true);
 
 
 
-INSERT INTO public.mirror_documents VALUES (1, 'revision/763b61ff8f7fa14771669e5fea49036a2132b9a8', '{"id":"org/model","sha":"763b61ff8f7fa14771669e5fea49036a2132b9a8","private":false,"gated":false,"tags":[],"siblings":[{"rfilename":"config.json"},{"rfilename":"model.bin"}]}', '2026-12-30 06:19:18.247881+00');
+INSERT INTO public.mirror_documents VALUES (1, 'revision/6b380d355118f569048ec8153c8f890249fa266f', '{"id":"org/model","sha":"6b380d355118f569048ec8153c8f890249fa266f","private":false,"gated":false,"tags":[],"siblings":[{"rfilename":"config.json"},{"rfilename":"model.bin"}]}', '2026-12-30 06:25:26.55961+00');
 
 
 
@@ -1773,8 +1777,8 @@ INSERT INTO public.mirror_entries VALUES (1, 'model.bin', 'd93bcabfad59e1dacb9bc
 
 
 
-INSERT INTO public.mirror_files VALUES (1, 'd93bcabfad59e1dacb9bc2e32938cd106ddf2a1259b3f3b1e355a7efc4a35f84', 8, 'mirror:1', 13, '2026-12-30 06:19:18.255309+00');
-INSERT INTO public.mirror_files VALUES (1, '9e26dfeeb6e641a33dae4961196235bdb965b21b', 2, 'mirror:1', 14, '2026-12-30 06:19:18.263309+00');
+INSERT INTO public.mirror_files VALUES (1, 'd93bcabfad59e1dacb9bc2e32938cd106ddf2a1259b3f3b1e355a7efc4a35f84', 8, 'mirror:1', 13, '2026-12-30 06:25:26.566932+00');
+INSERT INTO public.mirror_files VALUES (1, '9e26dfeeb6e641a33dae4961196235bdb965b21b', 2, 'mirror:1', 14, '2026-12-30 06:25:26.574932+00');
 
 
 
@@ -1791,15 +1795,15 @@ INSERT INTO public.mirror_names VALUES ('org/model', 1);
 
 
 
-INSERT INTO public.mirror_repos OVERRIDING SYSTEM VALUE VALUES (1, 'org/model', true, '2026-12-30 06:19:18.242391+00', '763b61ff8f7fa14771669e5fea49036a2132b9a8', 'model.bin', 9, 0, 2, 10, 10, '2026-12-30 06:19:18.242391+00', '2026-12-30 06:19:18.330309+00');
+INSERT INTO public.mirror_repos OVERRIDING SYSTEM VALUE VALUES (1, 'org/model', true, '2026-12-30 06:25:26.551861+00', '6b380d355118f569048ec8153c8f890249fa266f', 'model.bin', 9, 0, 2, 10, 10, '2026-12-30 06:25:26.551861+00', '2026-12-30 06:25:26.650932+00');
 
 
 
-INSERT INTO public.projects OVERRIDING SYSTEM VALUE VALUES (1, 'tinylm', NULL, NULL, NULL, NULL, '{"last":2}', NULL, 1000000000, '2026-12-30 06:19:17.823464+00', 1000000000, NULL);
+INSERT INTO public.projects OVERRIDING SYSTEM VALUE VALUES (1, 'tinylm', NULL, NULL, NULL, NULL, '{"last":2}', NULL, 1000000000, '2026-12-30 06:25:26.003115+00', 1000000000, NULL);
 
 
 
-INSERT INTO public.registry VALUES (true, '61d37f2a779efb3aab21a5b99b37b716', true, '7724977815637246724/16384/16393/00000001', 2, NULL, '2026-12-30 06:19:17.788625+00');
+INSERT INTO public.registry VALUES (true, '61124588c44f1e477f9ad14a6f873f5f', true, '7724979395300694218/16384/16393/00000001', 2, NULL, '2026-12-30 06:25:25.96986+00');
 
 
 
@@ -1810,25 +1814,25 @@ INSERT INTO public.run_texts VALUES (2, 'tinylm/busy
 
 
 
-INSERT INTO public.runs OVERRIDING SYSTEM VALUE VALUES (1, 1, 'baseline', '{"seed":18446744073709551615,"lr":0.1}', '模型', 'running', NULL, NULL, NULL, 4, 292841, '2026-12-30 06:19:17.845548+00', '2026-12-30 06:19:18.133035+00', NULL, NULL);
-INSERT INTO public.runs OVERRIDING SYSTEM VALUE VALUES (2, 1, 'busy', NULL, NULL, NULL, NULL, NULL, NULL, 4, 42, '2026-12-30 06:19:18.138685+00', '2026-12-30 06:19:18.209812+00', NULL, '3600');
+INSERT INTO public.runs OVERRIDING SYSTEM VALUE VALUES (1, 1, 'baseline', '{"seed":18446744073709551615,"lr":0.1}', '模型', 'running', NULL, NULL, NULL, 4, 292841, '2026-12-30 06:25:26.035927+00', '2026-12-30 06:25:26.379301+00', NULL, NULL);
+INSERT INTO public.runs OVERRIDING SYSTEM VALUE VALUES (2, 1, 'busy', NULL, NULL, NULL, NULL, NULL, NULL, 4, 42, '2026-12-30 06:25:26.385133+00', '2026-12-30 06:25:26.474301+00', NULL, '3600');
 
 
 
-INSERT INTO public.schema_migrations VALUES (1, '0001_blobs.sql', '\x61ee10acf7bd6fc056cfdd53b715f156f2c01de8968d4acc1d6132744407ccc9', '2026-12-30 06:19:17.676172+00');
-INSERT INTO public.schema_migrations VALUES (2, '0002_registry.sql', '\x09551567a8b758090389f71209b3c86d9d67a2251c33f9cdb910f0fa08d5c692', '2026-12-30 06:19:17.676172+00');
-INSERT INTO public.schema_migrations VALUES (3, '0003_metrics.sql', '\x5eaac7840fc0e9ec1c8e5a820a88513ee7d496c27a535925e6022bc6663ed945', '2026-12-30 06:19:17.676172+00');
-INSERT INTO public.schema_migrations VALUES (4, '0004_access.sql', '\x907b8f80f74e9fefd91b9a7567b644d20247c146f8b2dd09b7987266e68d76eb', '2026-12-30 06:19:17.676172+00');
-INSERT INTO public.schema_migrations VALUES (5, '0005_mirror.sql', '\x7e174e2f76e29759098ff0bae7ca440fbf740531ecbe4c13ec148454e27a9d4a', '2026-12-30 06:19:17.676172+00');
-INSERT INTO public.schema_migrations VALUES (6, '0006_manifests.sql', '\x5ba1e79c959613a7bde1fec1a421bff8825753154d770a2c4414f01a77542b39', '2026-12-30 06:19:17.676172+00');
-INSERT INTO public.schema_migrations VALUES (7, '0007_run_search.sql', '\x81a15c50b43ba5071f76ef2856ea7e0b74a0021baa514a6a669f275492facd8b', '2026-12-30 06:19:17.676172+00');
-INSERT INTO public.schema_migrations VALUES (8, '0008_chunk_compression.sql', '\x2f5bf32223215e3a6dce10211433bfa096658ed46c1c103f69d8dfde9731ef32', '2026-12-30 06:19:17.676172+00');
-INSERT INTO public.schema_migrations VALUES (9, '0009_unfinished_rebuild.sql', '\x6783f8b38176ba9dc5a74c639aacc077a6424ce5c2fb5c4917e2eba08edb6758', '2026-12-30 06:19:17.676172+00');
-INSERT INTO public.schema_migrations VALUES (10, '0010_quota_ceiling.sql', '\xf7f340b24ec39db982892cfee7373ccf2a7ecc3e73dbf9ef78b3009b8f41ac7e', '2026-12-30 06:19:17.676172+00');
-INSERT INTO public.schema_migrations VALUES (11, '0011_watched_keys.sql', '\x5c5c08f4a2b531a15295e1ed40b84a19bea9be52057196da9b8495c657b5a152', '2026-12-30 06:19:17.676172+00');
-INSERT INTO public.schema_migrations VALUES (12, '0012_doubts.sql', '\x7a29ce4dbae1cc6ef9ed4eeb45d55acb13de51062f9e844c89a971bfeaf7a6e7', '2026-12-30 06:19:17.676172+00');
-INSERT INTO public.schema_migrations VALUES (13, '0013_events.sql', '\xdf3fdafd49f3588910f8d3ba66ce1b724bee132a7be3bd55bb00848fa5cf3007', '2026-12-30 06:19:17.676172+00');
-INSERT INTO public.schema_migrations VALUES (14, '0014_running.sql', '\x94f6b0a7452ce6888f204464d5441e025379c7f145bc09cf4d37df6755733b71', '2026-12-30 06:19:17.676172+00');
+INSERT INTO public.schema_migrations VALUES (1, '0001_blobs.sql', '\x61ee10acf7bd6fc056cfdd53b715f156f2c01de8968d4acc1d6132744407ccc9', '2026-12-30 06:25:25.787265+00');
+INSERT INTO public.schema_migrations VALUES (2, '0002_registry.sql', '\x09551567a8b758090389f71209b3c86d9d67a2251c33f9cdb910f0fa08d5c692', '2026-12-30 06:25:25.787265+00');
+INSERT INTO public.schema_migrations VALUES (3, '0003_metrics.sql', '\x5eaac7840fc0e9ec1c8e5a820a88513ee7d496c27a535925e6022bc6663ed945', '2026-12-30 06:25:25.787265+00');
+INSERT INTO public.schema_migrations VALUES (4, '0004_access.sql', '\x907b8f80f74e9fefd91b9a7567b644d20247c146f8b2dd09b7987266e68d76eb', '2026-12-30 06:25:25.787265+00');
+INSERT INTO public.schema_migrations VALUES (5, '0005_mirror.sql', '\x7e174e2f76e29759098ff0bae7ca440fbf740531ecbe4c13ec148454e27a9d4a', '2026-12-30 06:25:25.787265+00');
+INSERT INTO public.schema_migrations VALUES (6, '0006_manifests.sql', '\x5ba1e79c959613a7bde1fec1a421bff8825753154d770a2c4414f01a77542b39', '2026-12-30 06:25:25.787265+00');
+INSERT INTO public.schema_migrations VALUES (7, '0007_run_search.sql', '\x81a15c50b43ba5071f76ef2856ea7e0b74a0021baa514a6a669f275492facd8b', '2026-12-30 06:25:25.787265+00');
+INSERT INTO public.schema_migrations VALUES (8, '0008_chunk_compression.sql', '\x2f5bf32223215e3a6dce10211433bfa096658ed46c1c103f69d8dfde9731ef32', '2026-12-30 06:25:25.787265+00');
+INSERT INTO public.schema_migrations VALUES (9, '0009_unfinished_rebuild.sql', '\x6783f8b38176ba9dc5a74c639aacc077a6424ce5c2fb5c4917e2eba08edb6758', '2026-12-30 06:25:25.787265+00');
+INSERT INTO public.schema_migrations VALUES (10, '0010_quota_ceiling.sql', '\xf7f340b24ec39db982892cfee7373ccf2a7ecc3e73dbf9ef78b3009b8f41ac7e', '2026-12-30 06:25:25.787265+00');
+INSERT INTO public.schema_migrations VALUES (11, '0011_watched_keys.sql', '\x5c5c08f4a2b531a15295e1ed40b84a19bea9be52057196da9b8495c657b5a152', '2026-12-30 06:25:25.787265+00');
+INSERT INTO public.schema_migrations VALUES (12, '0012_doubts.sql', '\x7a29ce4dbae1cc6ef9ed4eeb45d55acb13de51062f9e844c89a971bfeaf7a6e7', '2026-12-30 06:25:25.787265+00');
+INSERT INTO public.schema_migrations VALUES (13, '0013_events.sql', '\xdf3fdafd49f3588910f8d3ba66ce1b724bee132a7be3bd55bb00848fa5cf3007', '2026-12-30 06:25:25.787265+00');
+INSERT INTO public.schema_migrations VALUES (14, '0014_running.sql', '\x405818b5afb66affe3d606d1e113cea3cabc37fbfa3f159b9daa9ab8cfac11be', '2026-12-30 06:25:25.787265+00');
 
 
 
@@ -1843,7 +1847,7 @@ INSERT INTO public.tags VALUES (2, 'average', 10);
 
 
 
-INSERT INTO public.tokens OVERRIDING SYSTEM VALUE VALUES ('38228cf39e6c59fd', 1, '\x586b2e8dc9e77086187a48c372f02614f94d4234a96ab29ce100175f11067e0c', 'admin', 'admin', '{*}', true, true, 'local', '2026-12-30 06:19:17.795485+00', NULL, '2026-12-30 06:19:17.822872+00', NULL);
+INSERT INTO public.tokens OVERRIDING SYSTEM VALUE VALUES ('987673a6c8feb2e9', 1, '\x56f7f5d6c445191528af734fb378325519a79373fd9fcca16c5fdf9221d5c6e6', 'admin', 'admin', '{*}', true, true, 'local', '2026-12-30 06:25:25.979038+00', NULL, '2026-12-30 06:25:26.002682+00', NULL);
 
 
 
