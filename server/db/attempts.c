@@ -16,6 +16,18 @@
     "EXISTS (SELECT FROM activities h WHERE h.run_id = a.run_id AND h.attempt_id < a.id"                               \
     " AND h.beat_at > a.opened_at AND (h.step >= 0 OR NOT " HAS_POINTS ") AND " condition ")"
 
+/* Nobody opened `a`, it has not saved, and it logs none of the names that the job before it has: an evaluation. */
+/* clang-format off */
+#define EARLIER_LIVES "SELECT o.id FROM attempts o WHERE o.run_id = a.run_id AND o.id < a.id AND (o.declared OR o.saved)"
+#define LOGS_OTHER_NAMES \
+    "CASE WHEN a.declared OR a.saved THEN false ELSE " HAS_POINTS \
+    " AND EXISTS (SELECT FROM curve_spans WHERE attempt_id IN (" EARLIER_LIVES "))" \
+    " AND NOT EXISTS (SELECT FROM curves v WHERE v.run_id = a.run_id" \
+    "  AND EXISTS (SELECT FROM curve_chunks WHERE curve_id = v.id AND attempt_id = a.id OFFSET 0)" \
+    "  AND EXISTS (SELECT FROM curve_chunks WHERE curve_id = v.id AND attempt_id = ANY (ARRAY(" EARLIER_LIVES "))" \
+    "   OFFSET 0)) END"
+/* clang-format on */
+
 static void read_attempt(struct rows *rows, struct attempt *out)
 {
     out->id = row_int(rows);
@@ -53,7 +65,8 @@ enum rc db_attempt_find(struct sql *sql, int64_t run_id, const char *name, struc
     /* clang-format off */
     if (query_attempt(sql,
             SELECT_ATTEMPTS " AND NOT " ATTEMPT_IS_SIDE " AND CASE WHEN " ATTEMPT_IS_UNPROVEN
-            " THEN NOT a.gave_back AND NOT " IS_OUTLIVED("h.alive") " ELSE true END ORDER BY run_id DESC, id DESC LIMIT 1",
+            " THEN NOT a.gave_back AND NOT " IS_OUTLIVED("h.alive") " ELSE NOT " LOGS_OTHER_NAMES " END"
+            " ORDER BY run_id DESC, id DESC LIMIT 1",
             ARGS(run_id), out, err))
         return err->code;
     /* clang-format on */

@@ -88,8 +88,15 @@ static enum rc find_host(struct call *call, const struct run *run, const struct 
 enum rc succession_log_begins(struct call *call, const struct run *run, struct attempt *attempt, struct err *err)
 {
     int64_t host = 0;
-    if (!attempt->declared && !attempt->leads && find_host(call, run, attempt, &host, err))
+    struct attempt job = { 0 };
+    if (attempt->declared || attempt->leads)
+        return RC_OK;
+    if (find_host(call, run, attempt, &host, err) ||
+        (!host && attempt->beside_id && db_attempt_find(&call->sql, run->id, NULL, &job, err)))
         return err->code;
+    /* A side process that logs after the job has stopped is about its last life, also if it never met that one. */
+    if (job.declared && job.id > attempt->beside_id)
+        host = job.id;
     if (!host || host == attempt->beside_id)
         return RC_OK;
     attempt->beside_id = host;

@@ -63,6 +63,28 @@ def test_a_side_process_that_outlives_a_restart_stays_on_the_curves(server, run)
     assert agreed(server, run, "mmlu") == {10: 0, 20: 1, 30: 2}
 
 
+def test_a_side_process_may_score_the_last_life_after_it_has_ended(server, run):
+    start_job(run, "first")
+    train(run, "first", 1, 10, 1)
+    log(run, "eval", [10], mmlu=1)
+    start_job(run, "last")
+    train(run, "last", 11, 20, 1)
+    beat(run, "last", "finished")
+    log(run, "eval", [20], mmlu=2)
+    assert agreed(server, run, "mmlu") == {10: 1, 20: 2}
+
+
+def test_a_job_that_names_no_attempt_does_not_join_an_evaluation(server, run):
+    train(run, None, 1, 100, 1)
+    log(run, "eval", [50], mmlu=0.3)
+    log(run, "eval-again", [60], mmlu=0.4)
+    assert train(run, None, 101, 200, 1)["attempt"] == "default"
+    assert agreed(server, run) == flat(range(1, 201), 1)
+    assert agreed(server, run, "mmlu") == {50: 0.3, 60: 0.4}
+    log(run, "restart", [201], loss=2, mmlu=0.5)
+    assert run.save(201)["attempt"] == "restart"
+
+
 def test_a_visitor_shows_only_names_that_the_job_does_not_log(server, run):
     start_job(run, "job")
     train(run, "job", 1, 10, 1)
