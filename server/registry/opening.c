@@ -63,10 +63,21 @@ static enum rc check_unused(struct call *call, const struct run *run, const stru
     return RC_OK;
 }
 
-static enum rc refuse_busy(struct call *call, const struct run *run, const struct live_job *holder, struct err *err)
+static bool holds_the_run(const struct live_job *live)
 {
+    return live->has_worked && !live->is_earlier_life && text_equal(live->job.activity, "running");
+}
+
+static enum rc refuse_busy(struct call *call, const struct run *run, const struct live_job *holder,
+                           struct live_jobs alive, struct err *err)
+{
+    json_t *holders = json_array();
+    for (size_t i = 0; i < alive.count; i++)
+        if (holds_the_run(&alive.items[i]))
+            json_array_append_new(holders, json_string(alive.items[i].job.attempt));
     err_set(err, RC_RUN_BUSY, "attempt '%s' is running in %s/%s", holder->job.attempt, run->project.name, run->name);
     err_detail(err, "holder", json_string(holder->job.attempt));
+    err_detail(err, "holders", holders);
     err_detail(err, "heartbeat_at", json_from_time(holder->job.beat_us));
     err_detail(err, "lost_in_s", json_real(holder->lost_in_s));
     err_detail(err, "lost_after_s", json_real((double)call->registry->lost_after_ms / 1000));
@@ -87,9 +98,9 @@ static enum rc meet_others(struct call *call, const struct run *run, const struc
     bool has_earlier_life = false;
     *out = NULL;
     for (const struct live_job *live = alive.items; live < alive.items + alive.count; live++) {
-        bool holds = live->has_worked && !live->is_earlier_life && text_equal(live->job.activity, "running");
+        bool holds = holds_the_run(live);
         if (holds && opening->exclusive && !opening->takeover)
-            return refuse_busy(call, run, live, err);
+            return refuse_busy(call, run, live, alive, err);
         has_stranger |= holds;
         has_earlier_life |= live->is_earlier_life;
         if (!*out || (live->has_worked && !(*out)->has_worked))

@@ -27,8 +27,9 @@ def start_job(environment, name):
     """Starts a job that resumes, saves step 1, runs `then`, prints a line and waits to be killed."""
     jobs = []
 
-    def start(then="print()", **variables):
-        code = f"import ckpt, os, sys\nrun = ckpt.Run({name!r})\nrun.resume()\nrun.save(1, [1])\nrun.flush()\n"
+    def start(then="print()", saves=True, **variables):
+        code = f"import ckpt, os, sys\nrun = ckpt.Run({name!r})\nrun.resume()\n"
+        code += "run.save(1, [1])\nrun.flush()\n" if saves else ""
         command = [sys.executable, "-u", "-c", f"{code}{then}\nsys.stdin.read()"]
         env = clean_env(PYTHONPATH=PACKAGE, **{**environment, **variables})
         jobs.append(spawn(command, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE))
@@ -192,6 +193,21 @@ def test_a_notebook_on_the_jobs_spool_is_refused_and_harms_nothing(new_run, bris
     proxy.turns_away = None
     job.close()
     assert (brisk.checkpoint()["step"], len(brisk.get().ok()["attempts"])) == (2, 1)
+
+
+def test_one_dead_job_does_not_let_a_notebook_displace_a_living_one(start_job, new_run, brisk_server, brisk):
+    job = new_run(url=brisk_server.url)
+    job.start()
+    second = start_job(saves=False, then="run.log(1, loss=1); run.flush(); print()", CKPT_URL=brisk_server.url)
+    job.log(1, loss=1)
+    job.flush()
+    kill(second)
+    with pytest.raises(ckpt.Error) as caught:
+        new_run(url=brisk_server.url).resume()
+    assert (caught.value.code, caught.value.details["holder"]) == ("run_busy", job.attempt)
+    job.save(2, [2])
+    job.close()
+    assert brisk.checkpoint()["step"] == 2
 
 
 @pytest.mark.parametrize(("mount", "believed"), [("nfs4 rw,local_lock=none", True), ("nfs rw,nolock", False)])

@@ -53,7 +53,7 @@ class Opening:
                 self._check_name()
                 return reply["resume"]
             holder = busy.details["holder"]
-            if holder_is_dead := self._is_dead(holder):
+            if holder_is_dead := all(map(self._is_dead, busy.details["holders"])):  # a takeover displaces them all
                 continue
             if first is None or first.details["holder"] != holder:
                 first = busy
