@@ -221,9 +221,10 @@ def test_another_machines_lock_counts_only_where_locks_are_shared(new_run, tmp_p
     assert [state.name for state in locks.states("there")] == ["FREE" if believed else "UNKNOWN"]
 
 
-def test_a_run_that_is_made_anew_in_one_process_ends_the_one_that_was_dropped(environment, name, run):
+@pytest.mark.parametrize("cycle", ["", "trainer = [run]\ntrainer.append(trainer)\ndel trainer\n"])
+def test_a_run_that_is_made_anew_in_one_process_ends_the_one_that_was_dropped(environment, name, run, cycle):
     cell = f"run = ckpt.Run({name!r})\nstep = (run.resume() or 0) + 1\nrun.save(step, step)\nrun.flush()\n"
-    result = python(cell * 2, environment)
+    result = python("import gc\ngc.disable()\n" + (cell + cycle) * 2, environment)
     assert (result.returncode, result.stderr, run.steps()) == (0, "", [1, 2])
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import os
 import time
 import weakref
@@ -25,8 +26,11 @@ _lives: weakref.WeakKeyDictionary[Life, weakref.ref[object]] = weakref.WeakKeyDi
 
 def close_orphans(spool: Spool) -> None:
     """Ends those of this run that nothing else can end, as when a notebook's cell has made its Run anew."""
-    for life, user in list(_lives.items()):
-        if user() is None and life.is_here and life.spool.folder == spool.folder:
+    lives = [(life, user) for life, user in list(_lives.items()) if life.is_here and life.spool.folder == spool.folder]
+    if any(user() is not None and not life.closed for life, user in lives):
+        gc.collect()  # a dropped Run may be held by a cycle, such as a trainer and its hooks
+    for life, user in lives:
+        if user() is None:
             life.close(None)
 
 
