@@ -27,8 +27,9 @@ def start_job(environment, name):
     """Starts a job that resumes, saves step 1, runs `then`, prints a line and waits to be killed."""
     jobs = []
 
-    def start(then="print()", **variables):
-        code = f"import ckpt, os, sys\nrun = ckpt.Run({name!r})\nrun.resume()\nrun.save(1, [1])\nrun.flush()\n"
+    def start(then="print()", saves=True, **variables):
+        code = f"import ckpt, os, sys\nrun = ckpt.Run({name!r})\nrun.resume()\n"
+        code += "run.save(1, [1])\nrun.flush()\n" if saves else ""
         command = [sys.executable, "-u", "-c", f"{code}{then}\nsys.stdin.read()"]
         env = clean_env(PYTHONPATH=PACKAGE, **{**environment, **variables})
         jobs.append(spawn(command, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE))
@@ -194,6 +195,21 @@ def test_a_notebook_on_the_jobs_spool_is_refused_and_harms_nothing(new_run, bris
     assert (brisk.checkpoint()["step"], len(brisk.get().ok()["attempts"])) == (2, 1)
 
 
+def test_one_dead_job_does_not_let_a_notebook_displace_a_living_one(start_job, new_run, brisk_server, brisk):
+    job = new_run(url=brisk_server.url)
+    job.start()
+    second = start_job(saves=False, then="run.log(1, loss=1); run.flush(); print()", CKPT_URL=brisk_server.url)
+    job.log(1, loss=1)
+    job.flush()
+    kill(second)
+    with pytest.raises(ckpt.Error) as caught:
+        new_run(url=brisk_server.url).resume()
+    assert (caught.value.code, caught.value.details["holder"]) == ("run_busy", job.attempt)
+    job.save(2, [2])
+    job.close()
+    assert brisk.checkpoint()["step"] == 2
+
+
 @pytest.mark.parametrize(("mount", "believed"), [("nfs4 rw,local_lock=none", True), ("nfs rw,nolock", False)])
 def test_another_machines_lock_counts_only_where_locks_are_shared(new_run, tmp_path, monkeypatch, mount, believed):
     locks = new_run()._spool.locks
@@ -205,9 +221,10 @@ def test_another_machines_lock_counts_only_where_locks_are_shared(new_run, tmp_p
     assert [state.name for state in locks.states("there")] == ["FREE" if believed else "UNKNOWN"]
 
 
-def test_a_run_that_is_made_anew_in_one_process_ends_the_one_that_was_dropped(environment, name, run):
+@pytest.mark.parametrize("cycle", ["", "trainer = [run]\ntrainer.append(trainer)\ndel trainer\n"])
+def test_a_run_that_is_made_anew_in_one_process_ends_the_one_that_was_dropped(environment, name, run, cycle):
     cell = f"run = ckpt.Run({name!r})\nstep = (run.resume() or 0) + 1\nrun.save(step, step)\nrun.flush()\n"
-    result = python(cell * 2, environment)
+    result = python("import gc\ngc.disable()\n" + (cell + cycle) * 2, environment)
     assert (result.returncode, result.stderr, run.steps()) == (0, "", [1, 2])
 
 
