@@ -23,9 +23,9 @@ static const char *const OPTION_NAMES[] = {
 };
 #define OPTION_VALUES(url) ((const char *const[]){ "5", "10", "3", "3", "20000", "ckptd", (url), "UTF8", NULL })
 
-/* Stronger values of synchronous_commit stay. A longer wait for a lock goes on outside the pool (pool.c). */
-static const char SESSION_SETUP[] =
-    "SET jit = off; SET lock_timeout = '500ms'; SET statement_timeout = '15min';"
+/* Stronger values of synchronous_commit stay. */
+static const char SESSION_SETUP[] = SET_LOCK_TIMEOUT
+    "SET jit = off; SET statement_timeout = '15min';"
     "SET idle_in_transaction_session_timeout = '2min'; SET default_transaction_isolation = 'read committed';"
     "SET standard_conforming_strings = on; SET TimeZone = 'UTC';"
     "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";

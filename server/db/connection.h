@@ -13,6 +13,9 @@ struct prepared {
     unsigned number;
 };
 
+/* A longer wait for a lock goes on outside the pool. */
+#define SET_LOCK_TIMEOUT "SET lock_timeout = '500ms';"
+
 /* Why the last failure may not happen again. */
 enum setback {
     SETBACK_NONE,

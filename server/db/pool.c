@@ -29,6 +29,7 @@ struct db {
     unsigned size;
     struct lines *runs;
     struct lines *projects;
+    struct lines *patient; /* those that may wait long for a lock */
     pthread_mutex_t lock;
     pthread_cond_t freed;
     unsigned lent;              /* places taken, with or without a connection yet */
@@ -145,14 +146,32 @@ static void end_silent_writers(struct db_connection *connection)
         log_warn("ended %d database sessions of a node that held locks and had stopped working", PQntuples(result));
 }
 
-static enum rc use_connection(struct db *db, pool_use_fn *use, void *context, enum setback *out, struct err *err)
+/* A wait that is given up loses its place in PostgreSQL's queue. So a few of the second tries wait longer. */
+static enum rc use_patiently(struct db *db, struct db_connection *connection, pool_use_fn *use, void *context,
+                             struct err *err)
 {
+    AUTO_ERR struct err ignored = { 0 };
+    struct line *place = lines_enter(db->patient, "", 0);
+    enum rc rc = place ? connection_script(connection, "SET lock_timeout = '4s'", NULL, err) : RC_OK;
+    if (rc == RC_OK)
+        rc = use(connection, context, err);
+    if (place && connection_script(connection, SET_LOCK_TIMEOUT, NULL, &ignored))
+        connection->broken = true;
+    line_leave(place);
+    return rc;
+}
+
+/* `setback` is that of the try before, and becomes this one's. */
+static enum rc use_connection(struct db *db, pool_use_fn *use, void *context, enum setback *setback, struct err *err)
+{
+    bool was_locked = *setback == SETBACK_LOCKED;
+    *setback = SETBACK_NONE;
     struct db_connection *connection = NULL;
     if (borrow(db, &connection, err))
         return err->code;
-    enum rc rc = use(connection, context, err);
-    *out = rc == RC_OK || connection->broken ? SETBACK_NONE : connection->setback;
-    if (*out == SETBACK_LOCKED)
+    enum rc rc = was_locked ? use_patiently(db, connection, use, context, err) : use(connection, context, err);
+    *setback = rc == RC_OK || connection->broken ? SETBACK_NONE : connection->setback;
+    if (*setback == SETBACK_LOCKED)
         end_silent_writers(connection);
     give_back(db, connection);
     return rc;
@@ -166,7 +185,7 @@ static enum rc wait_for_share(struct lines *lines, const char *whose, struct lin
     return err_set(err, RC_DATABASE, "database: the connections of %s stayed busy for %d s", whose, BORROW_TIMEOUT_S);
 }
 
-static enum rc use_share(const struct sql *sql, pool_use_fn *use, void *context, enum setback *out, struct err *err)
+static enum rc use_share(const struct sql *sql, pool_use_fn *use, void *context, enum setback *setback, struct err *err)
 {
     struct line *of_run = NULL;
     struct line *of_project = NULL;
@@ -174,7 +193,9 @@ static enum rc use_share(const struct sql *sql, pool_use_fn *use, void *context,
     if (rc == RC_OK)
         rc = wait_for_share(sql->db->projects, sql->project, &of_project, err);
     if (rc == RC_OK)
-        rc = use_connection(sql->db, use, context, out, err);
+        rc = use_connection(sql->db, use, context, setback, err);
+    else
+        *setback = SETBACK_NONE;
     line_leave(of_project);
     line_leave(of_run);
     return rc;
@@ -183,8 +204,8 @@ static enum rc use_share(const struct sql *sql, pool_use_fn *use, void *context,
 enum rc pool_use(const struct sql *sql, pool_use_fn *use, void *context, struct err *err)
 {
     int64_t until_ms = clock_monotonic_ms() + LOCK_PATIENCE_MS;
+    enum setback setback = SETBACK_NONE;
     for (unsigned collisions = 0, waits = 0;;) {
-        enum setback setback = SETBACK_NONE;
         enum rc rc = use_share(sql, use, context, &setback, err);
         if (setback == SETBACK_COLLISION && ++collisions < MOST_COLLISIONS)
             clock_sleep_ms(clock_backoff_ms(collisions, 2, 200));
@@ -283,6 +304,7 @@ enum rc db_open(const char *url, unsigned pool_size, struct db **out, struct err
     db->url = xstrdup(url);
     db->size = pool_size ? pool_size : 1;
     db->runs = lines_new(max_u64(db->size / 4, 2), 0);
+    db->patient = lines_new(db->size / 4, 0);
     db->projects = lines_new(db->size / 4, db->size * 3 / 4);
     pthread_mutex_init(&db->lock, NULL);
     pthread_condattr_t monotonic;
@@ -312,6 +334,7 @@ void db_close(struct db *db)
     pthread_mutex_destroy(&db->lock);
     lines_free(db->projects);
     lines_free(db->runs);
+    lines_free(db->patient);
     free(db->url);
     free(db);
 }
