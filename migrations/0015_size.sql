@@ -189,3 +189,54 @@ ALTER TABLE curves SET (fillfactor = 45);
 
 CREATE INDEX checkpoints_abandoned ON checkpoints (attempt_id, step) WHERE abandoned;
 CREATE INDEX events_of_saves ON events (project, run, step) WHERE action = 'saved';
+
+-- A row of thousands of names would rewrite a chunk for each. Its points wait here instead, to join the chunks with
+-- those of many other rows. Summaries and spans count them already. All are live: whatever could change that, or reads
+-- a run's chunks, first empties this.
+CREATE TABLE loose_points (
+    number     int8 GENERATED ALWAYS AS IDENTITY,
+    run_id     int8 NOT NULL,
+    attempt_id int8 NOT NULL REFERENCES attempts ON DELETE CASCADE,
+    count      int4 NOT NULL,
+    curve_ids  int8[] NOT NULL,
+    steps      int8[] NOT NULL,
+    vals       float8[] NOT NULL,
+    times_us   int8[] NOT NULL,
+    PRIMARY KEY (run_id, number)
+) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 500);
+CREATE INDEX loose_points_by_attempt ON loose_points (attempt_id);
+ALTER TABLE loose_points ALTER COLUMN vals SET STORAGE EXTERNAL;
+DO $$ BEGIN
+    EXECUTE 'ALTER TABLE loose_points ALTER curve_ids SET COMPRESSION lz4, ALTER steps SET COMPRESSION lz4,'
+        ' ALTER times_us SET COMPRESSION lz4';
+EXCEPTION WHEN syntax_error OR feature_not_supported THEN
+    NULL;
+END $$;
+
+CREATE OR REPLACE VIEW metric_points AS
+SELECT p.name AS project, r.name AS run, v.name AS metric, a.name AS attempt, point.step, point.value,
+       to_timestamp(point.time_us / 1e6::float8) AS time,
+       coalesce(point.step >= k.hidden_from, false) OR point.step = ANY (k.outranked) AS replaced
+FROM projects p
+JOIN runs r ON r.project_id = p.id AND r.trashed_at IS NULL
+JOIN curves v ON v.run_id = r.id
+CROSS JOIN LATERAL (
+    WITH layers AS MATERIALIZED (SELECT * FROM curve_layers WHERE curve_id = v.id)
+    SELECT l.attempt_id, l.hidden_from, k.steps, k.vals, k.times_us, ARRAY(
+        SELECT step FROM layers o CROSS JOIN LATERAL (
+            SELECT unnest(steps) AS step FROM curve_chunks WHERE curve_id = v.id AND attempt_id = o.attempt_id
+            AND first_step <= k.last_step AND last_step >= k.first_step) rival
+        WHERE o.rank < l.rank AND o.first_step <= k.last_step
+          AND least(o.last_step, o.hidden_from - 1) >= k.first_step AND step <= least(k.last_step, o.hidden_from - 1)
+          AND step >= k.first_step) AS outranked
+    FROM layers l JOIN curve_chunks k ON k.curve_id = v.id AND k.attempt_id = l.attempt_id OFFSET 0) k
+JOIN attempts a ON a.id = k.attempt_id
+CROSS JOIN LATERAL unnest(k.steps, k.vals, k.times_us) AS point (step, value, time_us)
+UNION ALL
+SELECT p.name, r.name, v.name, a.name, point.step, point.value, to_timestamp(point.time_us / 1e6::float8), false
+FROM projects p
+JOIN runs r ON r.project_id = p.id AND r.trashed_at IS NULL
+JOIN loose_points k ON k.run_id = r.id
+JOIN attempts a ON a.id = k.attempt_id
+CROSS JOIN LATERAL unnest(k.curve_ids, k.steps, k.vals, k.times_us) AS point (curve_id, step, value, time_us)
+JOIN curves v ON v.id = point.curve_id AND v.run_id = r.id;

@@ -43,10 +43,12 @@ void curve_change_add_points(struct arena *arena, struct curve_change *change, c
     }
 }
 
-/* Returns false if the summary cannot follow without reading the curve: an extreme or the last point may be gone. */
-static bool follow_edit(struct curve_summary *summary, const struct edit *edit)
+bool curve_follow_edit(const struct edit *edit)
 {
+    struct curve_summary *summary = &edit->curve->summary;
     double value = edit->point.value;
+    if (edit->point.step < edit->curve->base_step)
+        edit->curve->base_step = 0;
     if (edit->remove)
         return false;
     if (edit->before.step == NO_STEP)
@@ -133,10 +135,10 @@ enum rc curve_change_write(struct sql *sql, const struct curve_change *change, c
         return err->code;
     for (const struct edit *edit = change->edits; edit < change->edits + change->count; edit++) {
         struct bearing *bearing = &bearings[edit->curve - change->curves.items];
-        if (edit->point.step < edit->curve->base_step || bearing->reaches_back_to < edit->curve->base_step)
+        if (bearing->reaches_back_to < edit->curve->base_step)
             edit->curve->base_step = 0;
         if (bearing->hidden_from == NO_STEP || edit->point.step < bearing->hidden_from)
-            bearing->is_stale |= !follow_edit(&edit->curve->summary, edit);
+            bearing->is_stale |= !curve_follow_edit(edit);
     }
 
     struct curves followed = { .items = ARENA_NEW(sql->arena, struct curve, change->curves.count) };

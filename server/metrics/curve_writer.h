@@ -22,6 +22,9 @@ MUST_CHECK enum rc curve_change_name(struct sql *sql, struct curve_change *chang
                                      int64_t *out_total, struct err *err);
 /* Makes an edit of each point. The change must have been given the batch's names. */
 void curve_change_add_points(struct arena *arena, struct curve_change *change, const struct point_batch *batch);
+/* Brings the summary of an edit's curve up to date, for a live point. Returns false if that takes reading the curve,
+ * since an extreme or the last point may be gone. */
+bool curve_follow_edit(const struct edit *edit);
 /* Stores the edits, and brings their curves' summaries up to date. `span` is the attempt's, widened for the change. */
 MUST_CHECK enum rc curve_change_write(struct sql *sql, const struct curve_change *change, const struct widened *span,
                                       struct err *err);

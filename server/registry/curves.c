@@ -13,6 +13,7 @@
 #include "server/metrics/chunking.h"
 #include "server/metrics/curve_pieces.h"
 #include "server/metrics/curve_writer.h"
+#include "server/metrics/loose.h"
 #include "server/metrics/metric_batch.h"
 #include "server/registry/activity.h"
 #include "server/registry/alerts.h"
@@ -24,6 +25,27 @@
 #include "server/registry/succession.h"
 
 STAT_COUNTER(points_logged, "ckptd_metric_points_total", "Metric points received and stored.");
+
+static enum rc gather(struct call *call, int64_t run_id, struct err *err)
+{
+    struct loose_total loose;
+    return db_loose_total(&call->sql, run_id, &loose, err) ? err->code : loose_gather(&call->sql, run_id, &loose, err);
+}
+
+static enum rc gather_work(struct call *call, const struct run *run, void *context, struct err *err)
+{
+    (void)context;
+    return gather(call, run->id, err);
+}
+
+static enum rc gather_for_reading(struct call *call, const struct run *run, struct err *err)
+{
+    struct loose_total loose;
+    if (db_loose_total(&call->sql, run->id, &loose, err))
+        return err->code;
+    const struct run_name name = { run->project.name, run->name };
+    return loose.points ? run_write(call, name, SCOPE_READ, RUN_EXISTING, gather_work, NULL, err) : RC_OK;
+}
 
 enum rc curve_view_open(struct call *call, const struct run *run, struct curve_window window, struct curve_view *out,
                         struct err *err)
@@ -37,7 +59,7 @@ enum rc curve_view_open(struct call *call, const struct run *run, struct curve_w
     }
 
     *out = (struct curve_view){ run->id, attempt.id, window.from, window.to };
-    return RC_OK;
+    return gather_for_reading(call, run, err);
 }
 
 enum rc curves_spans(struct call *call, const struct run *run, struct spans *out, struct err *err)
@@ -90,7 +112,9 @@ static enum rc show_spans(struct call *call, const struct run *run, struct attem
 static enum rc summarise_changed(struct call *call, const struct run *run, struct stretches changed, struct err *err)
 {
     struct curves curves = { 0 };
-    if (changed.count && db_curves_reaching(&call->sql, run->id, changed, &curves, err))
+    if (changed.count == 0)
+        return RC_OK;
+    if (gather(call, run->id, err) || db_curves_reaching(&call->sql, run->id, changed, &curves, err))
         return err->code;
     int64_t from = INT64_MAX;
     for (size_t i = 0; i < changed.count; i++)
@@ -108,13 +132,19 @@ enum rc curves_follow_descent(struct call *call, const struct run *run, struct a
 }
 
 /* An attempt's first point, or an earlier one than it had, may change the descent. */
-static enum rc apply(struct call *call, const struct curve_change *change, struct err *err)
+static enum rc apply(struct call *call, const struct curve_change *change, bool may_stay_loose, struct err *err)
 {
     const struct run *run = change->run;
     struct widened span;
     struct attempts attempts;
     struct stretches changed = { 0 };
-    if (db_span_widen(&call->sql, run->id, change->stretch, &span, err))
+    struct loose_total loose;
+    if (db_span_widen(&call->sql, run->id, change->stretch, &span, err) ||
+        db_loose_total(&call->sql, run->id, &loose, err))
+        return err->code;
+    if (may_stay_loose && loose_suits(change, &span, &loose))
+        return loose_write(&call->sql, change, err);
+    if (loose_gather(&call->sql, run->id, &loose, err))
         return err->code;
     if (span.moved) {
         if (span.showing.takes_names)
@@ -265,7 +295,7 @@ static enum rc store_points(struct call *call, struct curve_change *change, cons
     curve_change_add_points(call->sql.arena, change, batch);
     struct saved_steps saved;
     if (find_saved_steps(call, change->stretch, &saved, err) || meet_checkpoints(call, change, saved, err) ||
-        apply(call, change, err) || settle_early_points(call, change, saved, err) ||
+        apply(call, change, saved.count == 0, err) || settle_early_points(call, change, saved, err) ||
         report_points(call, change, saved, err))
         return err->code;
     return failpoint("metrics.before_commit", err);
@@ -344,7 +374,7 @@ enum rc curves_scores_changed(struct call *call, const struct run *run, const st
     change.edits = ARENA_NEW(call->sql.arena, struct edit, change.count);
     for (size_t i = 0; i < change.count; i++)
         change.edits[i] = edit_for_score(&change.curves.items[i], &pairs[i]);
-    if (apply(call, &change, err))
+    if (apply(call, &change, false, err))
         return err->code;
     for (size_t i = 0; i < change.count; i++)
         if (record_score(call, checkpoint->attempt_id, pairs[i], &change.edits[i], err))
@@ -357,7 +387,7 @@ enum rc curves_checkpoint_completed(struct call *call, const struct run *run, co
 {
     if (checkpoint->extra)
         return RC_OK;
-    if (db_checkpoint_take_points(&call->sql, checkpoint->pk, err) ||
+    if (gather(call, run->id, err) || db_checkpoint_take_points(&call->sql, checkpoint->pk, err) ||
         db_early_points_settle_around(&call->sql, checkpoint, err))
         return err->code;
     return curves_scores_changed(call, run, checkpoint, err);
@@ -365,5 +395,5 @@ enum rc curves_checkpoint_completed(struct call *call, const struct run *run, co
 
 enum rc curves_draft_inherited(struct call *call, const struct checkpoint *draft, struct err *err)
 {
-    return db_early_points_take_back(&call->sql, draft->pk, err);
+    return gather(call, draft->run_id, err) ? err->code : db_early_points_take_back(&call->sql, draft->pk, err);
 }
