@@ -37,10 +37,6 @@ def send(server, selector, line, body):
     connection.sendall(f"{line} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode())
 
 
-def stat(server, name):
-    return float(re.findall(rf"^{name} (\S+)$", server.get("/metrics").text, re.M)[0])
-
-
 def timed_save(run, step):
     with contextlib.closing(run.connect()) as connection:
         started = time.monotonic()
@@ -51,7 +47,7 @@ def timed_save(run, step):
 
 def one_round(server, selector, kind, count, step):
     """Saves while all wait, and again while they wake. Milliseconds for each, and until all are answered."""
-    wait_until(lambda: stat(server, "ckptd_http_waiters") == count, "all to wait")
+    wait_until(lambda: server.stat("ckptd_http_waiters") == count, "all to wait")
     started = time.monotonic()
     first = timed_save(server.run("bench"), step)
     second = timed_save(server.run("other"), step)
@@ -68,7 +64,7 @@ def one_round(server, selector, kind, count, step):
     for number in range(answered):
         send(server, selector, *kind(f"{step}.{number}"))
     # Those who got nothing are still looking.
-    wait_until(lambda: stat(server, "ckptd_http_waiters") == count, "all to wait")
+    wait_until(lambda: server.stat("ckptd_http_waiters") == count, "all to wait")
     return first, second, woken
 
 
@@ -92,8 +88,8 @@ def measure(folder, kind, count):
             f"{statistics.median(second):.0f} ({max(second):.0f})",
             f"{statistics.median(woken):.0f}" if count else "",
             f"{idle:.1%}",
-            f"{stat(server, 'process_resident_memory_bytes') / 2**20:.0f}",
-            f"{stat(server, 'ckptd_db_pool_waits_total'):.0f}",
+            f"{server.stat('process_resident_memory_bytes') / 2**20:.0f}",
+            f"{server.stat('ckptd_db_pool_waits_total'):.0f}",
         ]
 
 

@@ -128,8 +128,19 @@ class Ckptd(Server):
     def cpu_seconds_with_database(self):
         return _cpu_seconds(_family(self.process.pid))
 
+    @property
+    def database(self):
+        return f"host={self.folder}/data/postgres user=ckptd dbname=postgres"
+
+    def another_node(self, folder):
+        """On the same database and store."""
+        data = folder.with_suffix(".data")
+        data.mkdir()
+        (data / "blobs").symlink_to(self.folder / "data/blobs")
+        return Ckptd(folder, "--data", data, "--database", self.database, project=self.project)
+
     def sql(self, statement, *parameters):
-        return query(f"host={self.folder}/data/postgres user=ckptd dbname=postgres", statement, *parameters)
+        return query(self.database, statement, *parameters)
 
     def wal_bytes(self):
         return int(self.sql("SELECT pg_current_wal_insert_lsn() - '0/0'")[0][0])

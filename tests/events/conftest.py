@@ -5,7 +5,6 @@ import pytest
 
 pytest.register_assert_rewrite("event_tools")
 
-from event_tools import stat  # noqa: E402
 
 from harness import wait_until  # noqa: E402
 from harness.receiver import Receiver  # noqa: E402
@@ -23,9 +22,9 @@ def waiting():
     pool = ThreadPoolExecutor(max_workers=16)
 
     def start(node, request):
-        before = stat(node, "ckptd_http_waiters")
+        before = node.stat("ckptd_http_waiters")
         future = pool.submit(request)
-        wait_until(lambda: future.done() or stat(node, "ckptd_http_waiters") > before, "the request to wait")
+        wait_until(lambda: future.done() or node.stat("ckptd_http_waiters") > before, "the request to wait")
         assert not future.done(), future.result()
         return future
 

@@ -10,10 +10,6 @@ LONG_WAIT_S = 10 * PATIENCE_S
 INSERT_EVENT = "INSERT INTO events (project, run, actor, action, detail, data) VALUES (%s, %s, 'ckptd', %s, %s, %s)"
 
 
-def stat(client, name):
-    return int(re.search(rf"^{name} (\d+)$", client.get("/metrics").text, re.M)[1])
-
-
 def now(client):
     return client.get("/v1/events", after="now").ok()["next"]
 

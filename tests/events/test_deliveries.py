@@ -5,7 +5,7 @@ from datetime import datetime
 from email.utils import formatdate
 
 import pytest
-from event_tools import feed, stat
+from event_tools import feed
 
 from harness import in_parallel, wait_until
 from harness.receiver import Answer, verdicts
@@ -98,11 +98,11 @@ def test_stuck_receivers_delay_neither_saves_nor_others_nor_a_shutdown(make_serv
         server.run("p").save(step)
     assert [post.json["step"] for post in prompt.wait(3)] == [0, 1, 2]
     assert [post.json["step"] for post in stuck.wait(8)] == [0] * 8
-    wait_until(lambda: stat(server, "ckptd_webhook_pending") == 24, "the prompt one's deliveries to be recorded")
-    assert stat(server, "ckptd_webhook_delivered_total") == 3
+    wait_until(lambda: server.stat("ckptd_webhook_pending") == 24, "the prompt one's deliveries to be recorded")
+    assert server.stat("ckptd_webhook_delivered_total") == 3
 
     server.restart()
-    wait_until(lambda: stat(server, "ckptd_webhook_pending") == 0, "the rest to be delivered")
+    wait_until(lambda: server.stat("ckptd_webhook_pending") == 0, "the rest to be delivered")
     # A try that timed out, or that the shutdown was blamed for, would have been counted.
     assert {item["tries"] for hook in hooks for item in deliveries(server, hook)} == {1}
     assert (len(stuck.posts), len(prompt.posts)) == (8 + 24, 3)
@@ -122,7 +122,7 @@ def test_two_nodes_deliver_each_event_once_and_in_order(make_server, make_receiv
     saves = [event["seq"] for event in feed(first, action="saved")]
     for receiver in receivers:
         receiver.wait(len(saves))
-    wait_until(lambda: stat(first, "ckptd_webhook_pending") == 0, "all to be recorded")
+    wait_until(lambda: first.stat("ckptd_webhook_pending") == 0, "all to be recorded")
     assert [[post.json["seq"] for post in receiver.posts] for receiver in receivers] == [saves, saves]
 
 
@@ -189,5 +189,5 @@ def test_old_deliveries_are_given_up_and_then_forgotten(make_server, make_receiv
     wait_until(lambda: server.sql("SELECT id FROM webhooks") == [(hook["id"],)], "the deleted webhook to go")
     states = {item["id"]: item["state"] for item in deliveries(server, hook)}
     assert states == {"13": "delivered", "4": "failed", "2": "pending"}
-    assert stat(server, "ckptd_webhook_given_up_total") == 1
-    assert stat(server, "ckptd_webhook_oldest_pending_seconds") >= 2 * 24 * 3600
+    assert server.stat("ckptd_webhook_given_up_total") == 1
+    assert server.stat("ckptd_webhook_oldest_pending_seconds") >= 2 * 24 * 3600

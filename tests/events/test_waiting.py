@@ -9,7 +9,7 @@ import socket
 import struct
 
 import pytest
-from event_tools import LONG_WAIT_S, now, stat
+from event_tools import LONG_WAIT_S, now
 
 from harness import Gate, wait_until
 from harness.support import PATIENCE_S
@@ -123,18 +123,18 @@ def test_a_projects_claim_wakes_when_a_run_is_restored(nodes, waiting):
 
 def test_only_those_whom_it_concerns_are_woken(make_server, waiting):
     server = make_server()
-    wait_until(lambda: stat(server, "ckptd_db_listening"), "the listener")
+    wait_until(lambda: server.stat("ckptd_db_listening"), "the listener")
     for query in ({"project": "other"}, {"project": "p", "run": "other"}, {"action": "alerts"}):
         waiting(server, lambda query=query: server.get("/v1/events", wait_s=LONG_WAIT_S, **query))
     waiting(server, lambda: claim(server.run("p", "other"), wait_s=LONG_WAIT_S))
     concerned = waiting(server, lambda: server.get("/v1/events", project="p", wait_s=LONG_WAIT_S))
 
-    before = stat(server, "ckptd_wakeups_total")
+    before = server.stat("ckptd_wakeups_total")
     server.run("p").save(1)
     assert concerned.result(PATIENCE_S).ok()["items"][0]["action"] == "saved"
     # The other one is the thread that makes deliveries.
-    assert wait_until(lambda: (woken := stat(server, "ckptd_wakeups_total") - before) >= 2 and woken) == 2
-    assert stat(server, "ckptd_http_waiters") == 4
+    assert wait_until(lambda: (woken := server.stat("ckptd_wakeups_total") - before) >= 2 and woken) == 2
+    assert server.stat("ckptd_http_waiters") == 4
 
 
 @pytest.mark.concurrent
@@ -142,14 +142,14 @@ def test_what_commits_while_nobody_listens_is_not_missed(make_server, waiting):
     gate = Gate(hit=2)
     server = make_server(failpoints={"wakeups.before_listen": gate})
     run = server.run()
-    wait_until(lambda: stat(server, "ckptd_db_listening"), "the listener")
+    wait_until(lambda: server.stat("ckptd_db_listening"), "the listener")
     follower = waiting(server, lambda: server.get("/v1/events", wait_s=LONG_WAIT_S))
     worker = waiting(server, lambda: claim(run, wait_s=LONG_WAIT_S))
 
     assert server.sql(f"SELECT pg_terminate_backend(pid) {LISTENERS}") == [(True,)]
     gate.wait()
     saved = run.save(1)
-    assert (stat(server, "ckptd_db_listening"), stat(server, "ckptd_http_waiters")) == (0, 2)
+    assert (server.stat("ckptd_db_listening"), server.stat("ckptd_http_waiters")) == (0, 2)
     gate.open()
     assert follower.result(PATIENCE_S).ok()["items"][0]["id"] == worker.result(PATIENCE_S).ok(200)["id"] == saved["id"]
 
@@ -188,7 +188,7 @@ def test_waiters_have_a_limit_of_their_own_and_end_with_their_client_or_the_serv
     cursor = now(server)
     follower = waiting(server, lambda: server.get("/v1/events", after=cursor, project="idle", wait_s=LONG_WAIT_S))
     with sent(server, [(f"GET /v1/events?project=idle&wait_s={LONG_WAIT_S}", "")]):
-        wait_until(lambda: stat(server, "ckptd_http_waiters") == 2, "the second waiter")
+        wait_until(lambda: server.stat("ckptd_http_waiters") == 2, "the second waiter")
         refused = server.get("/v1/events", after=cursor, wait_s=1)
         assert "--max-waiters" in refused.fails(503, "busy")["message"]
         # What need not wait is still served.
@@ -209,13 +209,13 @@ def test_two_thousand_waiters_do_not_keep_out_a_save(make_server):
     followers = [(f"GET /v1/events?action=saved&wait_s={LONG_WAIT_S}", "")] * 1000
     bodies = (json.dumps({"metric": "m", "worker": f"w{number}", "wait_s": LONG_WAIT_S}) for number in range(1000))
     with sent(server, followers + [("POST /v1/projects/p/claims", body) for body in bodies]) as sockets:
-        wait_until(lambda: stat(server, "ckptd_http_waiters") == 2000, "all to wait")
-        wait_until(lambda: stat(server, "ckptd_db_connections_busy") == 0, "the pool to be idle")
+        wait_until(lambda: server.stat("ckptd_http_waiters") == 2000, "all to wait")
+        wait_until(lambda: server.stat("ckptd_db_connections_busy") == 0, "the pool to be idle")
 
         saved = [server.run("p").save(step)["id"] for step in range(3)]
         assert {answer(follower)[1]["items"][0]["id"] for follower in sockets[:1000]} == {saved[0]}
         wait_until(lambda: len(server.run("p").items("claims")) == 3, "each checkpoint to be claimed")
-        assert stat(server, "ckptd_db_pool_waits_total") == 0
+        assert server.stat("ckptd_db_pool_waits_total") == 0
 
         server.stop()
         answers = [answer(worker) for worker in sockets[1000:]]

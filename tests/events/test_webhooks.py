@@ -4,7 +4,7 @@ import dataclasses
 import json
 
 import pytest
-from event_tools import admin_of, feed, issue, record, stat
+from event_tools import admin_of, feed, issue, record
 
 from harness import free_port, wait_until
 from harness.receiver import Answer, verdicts
@@ -152,7 +152,7 @@ def test_nothing_is_sent_once_a_webhook_or_its_token_has_ended(guarded, admin, p
     token_id, creator = issue(admin, "admin", project)
     path = f"/v1/webhooks/{create(creator, receiver.url)['id']}"
     create(admin, witness.url, projects=[project])
-    disabled = stat(admin, "ckptd_webhooks_disabled")
+    disabled = admin.stat("ckptd_webhooks_disabled")
     if end == "deleted":
         assert [creator.delete(path).status for _ in range(2)] == [204, 204]
     elif end == "token_revoked":
@@ -167,5 +167,5 @@ def test_nothing_is_sent_once_a_webhook_or_its_token_has_ended(guarded, admin, p
         admin.get(path).fails(404, "not_found")
         assert guarded.sql("SELECT url, secret FROM webhooks WHERE id = %s", path[-16:]) == [(None, None)]
     else:
-        assert (admin.get(path).ok()["disabled"], stat(admin, "ckptd_webhooks_disabled")) == (end, disabled + 1)
+        assert (admin.get(path).ok()["disabled"], admin.stat("ckptd_webhooks_disabled")) == (end, disabled + 1)
         admin.post(f"{path}/test").fails(409, "conflict")

@@ -3,6 +3,7 @@
 import contextlib
 import http.client
 import json as jsonlib
+import re
 import subprocess
 from dataclasses import dataclass
 from urllib.parse import quote, urlencode, urlsplit
@@ -60,6 +61,10 @@ class Client:
     def origin(self):
         parts = urlsplit(self.url)
         return f"{parts.scheme}://{parts.netloc}"
+
+    def stat(self, name):
+        """One of the server's own statistics."""
+        return float(re.findall(rf"^{name} (\S+)$", self.get("/metrics").text, re.M)[0])
 
     def connect(self):
         """A bare connection, for a request that is cut short or sent piece by piece."""

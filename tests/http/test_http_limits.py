@@ -29,8 +29,7 @@ def refuses_connections(server):
 
 def in_flight(server):
     """Not counting the request that asks."""
-    [line] = [line for line in server.get("/metrics").text.splitlines() if line.startswith("ckptd_http_requests_in_")]
-    return int(line.split()[1]) - 1
+    return server.stat("ckptd_http_requests_in_flight") - 1
 
 
 @pytest.mark.concurrent

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import Gate, in_parallel
+from harness import Gate, in_parallel, wait_until
 
 
 def claim(client, worker="w1", metric="mmlu", path="claims", **fields):
@@ -169,3 +169,49 @@ def test_a_checkpoint_pruned_while_it_is_being_claimed_is_not_handed_out(make_se
 )
 def test_a_bad_claim_is_refused_with_a_hint(run, body):
     assert run.post("claims", json=body).fails(400)["hint"]
+
+
+def test_what_comes_back_or_loses_its_score_is_handed_out_to_a_worker_that_found_nothing(run):
+    run.post("metrics", json={"step": 9, "mmlu": 0.1}).ok()
+    run.save(10)
+    deleted = run.save(20)["id"]
+    run.delete(f"checkpoints/{deleted}").ok()
+    assert claim(run) is None
+    run.post(f"checkpoints/{deleted}/restore").ok()
+    assert claim(run)["step"] == 20
+    run.post("metrics", json={"step": 8, "mmlu": 0.1}).ok()  # so the point at step 9 was about other weights
+    assert claim(run, "w2")["step"] == 10
+
+
+@pytest.mark.concurrent
+def test_the_first_claim_for_a_metric_misses_no_save_that_is_under_way(make_server):
+    gate = Gate(2)
+    server = make_server(failpoints={"write.before_commit": gate})
+    server.run("p", "other").save(1, metrics={"mmlu": 1})
+
+    def ask():
+        gate.wait()
+        waits = "SELECT FROM pg_locks WHERE locktype = 'advisory' AND NOT granted AND classid = 1"
+        asked, _ = in_parallel(
+            lambda job: job(),
+            [
+                lambda: claim(server, path="/v1/projects/p/claims"),
+                lambda: (wait_until(lambda: server.sql(waits), "the claim to wait"), gate.open()),
+            ],
+        )
+        return asked
+
+    saved, claimed = in_parallel(lambda job: job(), [lambda: server.run("p").save(5), ask])
+    assert claimed["id"] == saved["id"]
+
+
+def test_a_metric_that_nobody_has_asked_for_in_a_week_is_no_longer_followed(make_server):
+    server = make_server()
+    run = server.run()
+    run.save(1)
+    assert claim(run, metric="typo")
+    server.sql("UPDATE claim_queues SET asked_at = now() - interval '8 days'")
+    assert claim(run)
+    assert server.sql("SELECT metric FROM claim_queues JOIN unscored ON queue_id = id") == [("mmlu",)]
+    run.save(2)
+    assert claim(run, "w2", metric="typo")["step"] == 2
