@@ -12,10 +12,9 @@ import time
 from collections import defaultdict
 
 from rig import servers
+from rig.curls import children_cpu_seconds, run_curls, warm_memory
 from rig.files import EXTENSIONS, MIB, fresh_payload
 from rig.support import describe_machine, print_table, words, workspace
-
-from harness import clean_env
 
 PEERS = {
     "ckptd": servers.Ckptd,
@@ -27,23 +26,9 @@ PEERS = {
 }
 SECTIONS = ("tmpfs", "disk", "s3")
 STREAMS = 16
-CASES = ("1 upload", f"{STREAMS} uploads", "1 download", f"{STREAMS} downloads")
-
-
-def run_curls(argument_lists):
-    """Starts one curl for each list, all at once. Returns the seconds until the last ended, and what each received."""
-    started = time.monotonic()
-    command = ["curl", "-qfsS", "-o", os.devnull, "-w", "%{size_download}"]
-    curls = [subprocess.Popen(command + words, stdout=subprocess.PIPE, env=clean_env()) for words in argument_lists]
-    received = [int(curl.communicate()[0]) for curl in curls]
-    seconds = time.monotonic() - started
-    assert all(curl.returncode == 0 for curl in curls), argument_lists[0]
-    return seconds, received
-
-
-def children_cpu_seconds():
-    times = os.times()
-    return times.children_user + times.children_system
+SHAPES = ("1 large", f"{STREAMS} large", f"{STREAMS} small")
+UPLOADS, DOWNLOADS = (tuple(f"{shape} {way}" for shape in SHAPES) for way in ("up", "down"))
+CASES = UPLOADS + DOWNLOADS
 
 
 class Results:
@@ -66,14 +51,8 @@ class Results:
         return statistics.median(self.rates[name, case])
 
 
-def warm_memory(size):
-    """On a virtual machine the first touch of a page can cost more than storing it, so no server may be the first."""
-    with workspace("tmpfs") as folder, (folder / "pages").open("wb") as file:
-        file.writelines(bytes(MIB) for _ in range(size // MIB))
-
-
-def transfer(server, payloads, results):
-    upload, download = CASES[0::2] if len(payloads) == 1 else CASES[1::2]
+def transfer(server, shape, payloads, results):
+    upload, download = f"{shape} up", f"{shape} down"
     size = sum(payload.size for payload in payloads)
     uploads = [server.put_arguments(payload) for payload in payloads]
     warm_memory(size * (2 if isinstance(server, servers.CkptdOnS3) else 1))
@@ -98,23 +77,25 @@ def synced_write_rate(payload, folder):
     return max(rates)
 
 
-def sha256_rate():
+def sha256_seconds_a_gibibyte():
     data = os.urandom(MIB)
     digest = hashlib.sha256()
     started = time.process_time()
     for _ in range(256):
         digest.update(data)
-    return 256 / (time.process_time() - started)
+    return (time.process_time() - started) * 4
 
 
 def play_round(options, section, running, results, folder):
-    for count, size in ((1, options.size), (STREAMS, options.shard_size)):
+    shapes = zip(SHAPES, (1, STREAMS, STREAMS), (options.size, options.shard_size, options.small_size), strict=True)
+    for shape, count, size in shapes:
         with workspace("tmpfs") as sources:
             payloads = [fresh_payload(sources, options.format, size * MIB) for _ in range(count)]
             for server in running:
                 if section == "disk":
                     os.sync()
-                transfer(server, payloads, results)
+                transfer(server, shape, payloads, results)
+            results.costs["SHA-256", f"{shape} up"].append(sha256_seconds_a_gibibyte())
             if section == "disk" and count == 1:
                 results.rates["dd", ""].append(synced_write_rate(payloads[0], folder))
 
@@ -135,7 +116,8 @@ def print_rates(running, results):
         for server in running
     ]
     print_table([["MiB/s: median (range)", *CASES, "peak memory"], *rates])
-    costs = [[server.name, *(cell(results.costs[server.name, case], 2) for case in CASES)] for server in running]
+    names = [*(server.name for server in running), "SHA-256"]
+    costs = [[name, *(cell(results.costs[name, case], 2) for case in CASES)] for name in names]
     client = [
         cell([cost for server in running for cost in results.client_costs[server.name, case]], 2) for case in CASES
     ]
@@ -171,12 +153,9 @@ def report(section, running, results):
         return
     one, many = (results.rate(ours[0].name, case) for case in CASES[:2])
     if section == "tmpfs" and results.rates["nginx", CASES[0]]:
-        hashing = sha256_rate()
-        share = one / min(hashing, results.rate("nginx", CASES[0]))
-        print(f"One core hashes {hashing:.0f} MiB/s. One upload reaches {share:.0%} of the lesser of that and nginx.")
-        transport = sum(statistics.median(costs["nginx", CASES[0]]) for costs in (results.costs, results.client_costs))
-        ceiling = len(os.sched_getaffinity(0)) * 1024 / (transport + 1024 / hashing)
-        print(f"All cores, doing only the work of curl, nginx and SHA-256, could upload {ceiling:.0f} MiB/s.")
+        for case in UPLOADS:
+            own, *parts = (statistics.median(results.costs[name, case]) for name in (ours[0].name, "nginx", "SHA-256"))
+            print(f"{case}: ckptd takes {own / sum(parts):.2f} times the CPU of nginx and SHA-256 together.")
     if section == "disk":
         disk = results.rate("dd", "")
         shares = f"One upload reaches {one / disk:.0%} of that, {STREAMS} {many / disk:.0%}."
@@ -194,7 +173,7 @@ def run_section(options, section):
         for kind in kinds:
             running.append(kind(folder / kind.__name__))
             stack.callback(running[-1].stop)
-        warm_up = argparse.Namespace(format=options.format, size=8, shard_size=2)
+        warm_up = argparse.Namespace(format=options.format, size=8, shard_size=2, small_size=1)
         play_round(warm_up, section, running, Results(), folder)
         results = Results()
         finished = 0
@@ -215,13 +194,13 @@ def main():
     parser.add_argument("--peers", type=words(*PEERS), default=",".join(PEERS), help="who runs on tmpfs and disk")
     parser.add_argument("--rounds", type=int, default=3, help="each has fresh bytes")
     parser.add_argument("--size", type=int, default=512, help="MiB of the single file")
-    parser.add_argument("--shard-size", type=int, default=64, help=f"MiB of each of the {STREAMS} files")
+    parser.add_argument("--shard-size", type=int, default=64, help=f"MiB of each of the {STREAMS} large files")
+    parser.add_argument("--small-size", type=int, default=12, help=f"MiB of each of the {STREAMS} small files")
     parser.add_argument("--format", choices=EXTENSIONS, default="safetensors", help="what the files are")
     options = parser.parse_args()
     print(describe_machine())
-    print(
-        f"{options.rounds} rounds of {options.format}: 1 x {options.size} MiB, {STREAMS} x {options.shard_size} MiB\n"
-    )
+    sizes = f"1 x {options.size} MiB, {STREAMS} x {options.shard_size} MiB, {STREAMS} x {options.small_size} MiB"
+    print(f"{options.rounds} rounds of {options.format}: {sizes}\n")
     for section in options.sections:
         run_section(options, section)
 

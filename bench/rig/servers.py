@@ -7,6 +7,7 @@ import shutil
 import signal
 import socket
 import subprocess
+import time
 from pathlib import Path
 
 from harness import BUILD, clean_env, conda_env, free_port, wait_until
@@ -38,8 +39,12 @@ def _kibibytes(pids, file, field):
 
 
 def _cpu_seconds(pids):
-    fields = [_read(f"/proc/{pid}/stat").rpartition(")")[2].split() for pid in pids]
-    return sum(int(ticks) for values in fields for ticks in values[11:13]) / os.sysconf("SC_CLK_TCK")
+    """By each process's own clock, which is finer than the ticks in /proc."""
+    seconds = 0.0
+    for pid in pids:
+        with contextlib.suppress(OSError):  # it has just ended
+            seconds += time.clock_gettime(~pid << 3 | 2)  # as clock_getcpuclockid makes it
+    return seconds
 
 
 def _system_program(name):
@@ -269,12 +274,14 @@ class DockerRegistry(Server):
 
 
 class MinioPeer(Server):
+    """With --no-compat, which spares it an MD5 of every upload."""
+
     name = "MinIO"
     verifies = True
 
     def __init__(self, folder):
         super().__init__(folder)
-        self.s3 = Minio(folder)
+        self.s3 = Minio(folder, ["--no-compat"])
         assert self.s3.process
         self.process = self.s3.process
 

@@ -95,8 +95,9 @@ class S3Server:
 
 
 class Minio(S3Server):
-    def __init__(self, folder=None):
+    def __init__(self, folder=None, flags=()):
         super().__init__()
+        self._flags = flags
         self._program = conda_env("s3") / "bin" / "minio"
         self._folder = folder or scratch_dir("minio")
         self.start()
@@ -104,7 +105,15 @@ class Minio(S3Server):
     def start(self):
         self._launch(
             self._folder,
-            [self._program, "server", "--quiet", "--address", f"127.0.0.1:{self.port}", self._folder / "data"],
+            [
+                self._program,
+                "server",
+                "--quiet",
+                *self._flags,
+                "--address",
+                f"127.0.0.1:{self.port}",
+                self._folder / "data",
+            ],
             MINIO_ROOT_USER=self.access_key,
             MINIO_ROOT_PASSWORD=self.secret_key,
             MINIO_BROWSER="off",
