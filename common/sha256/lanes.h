@@ -1,13 +1,22 @@
-/* Lets threads that hash at the same time share a lane kernel.
+/* Hashes many streams side by side, with few switches between their threads.
  *
- * There is no hashing thread. A caller queues its blocks, and while few enough others are working it hashes what is
- * queued, its own or not, until its own are done. Only bytes that are already in memory are queued. A caller waits for
- * lanes to fill only while it would be queueing for a core anyway, and briefly, so a slow client holds up nobody. */
+ * A stream leaves its bytes in a backlog and goes on. Only when that is full does its thread hash, and then it takes
+ * other streams' backlogs along in the other lanes. */
 #pragma once
 
 #include "common/sha256/kernel.h"
 
-/* Hashes `blocks` blocks of `lane` and returns true, or does nothing if the caller is better off with OpenSSL. */
-bool sha256_lanes_hash(struct sha256_lane *lane, size_t blocks);
-/* How many bytes a lane kernel has hashed in this process. */
+struct backlog;
+
+/* Whether enough threads hash now for lanes to pay. Counts the caller among them. */
+bool lanes_pay(void);
+
+/* Goes on from `state`, which stands between two blocks. NULL if too many streams have one already. */
+struct backlog *backlog_new(const uint32_t state[SHA256_STATE_WORDS]);
+void backlog_add(struct backlog *backlog, const uint8_t *bytes, size_t size);
+/* Hashes every whole block, and frees the backlog. Returns how many bytes were added in all. What is left of them,
+ * which is less than a block, goes to `out_rest`. */
+uint64_t backlog_end(struct backlog *backlog, uint32_t out_state[SHA256_STATE_WORDS],
+                     uint8_t out_rest[SHA256_BLOCK_BYTES]);
+
 uint64_t sha256_lanes_bytes(void);

@@ -2,18 +2,18 @@
 #define OPENSSL_SUPPRESS_DEPRECATED
 #include <openssl/sha.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "common/digest.h"
 #include "common/sha256/lanes.h"
 
-/* Less than this is hashed before another thread could wake. */
+/* A stream that comes in smaller pieces is not worth a backlog. */
 enum {
     LEAST_SHARED_BYTES = 16384
 };
 
 struct sha256 {
     SHA256_CTX context;
+    struct backlog *backlog; /* while there is one, the context stands still */
 };
 
 struct sha256 *sha256_new(void)
@@ -23,38 +23,39 @@ struct sha256 *sha256_new(void)
     return hash;
 }
 
-/* The context must stand between two blocks. Returns how many bytes it hashed. */
-static size_t update_in_lanes(SHA256_CTX *context, const uint8_t *bytes, size_t size)
+static void leave_lanes(struct sha256 *hash)
 {
-    struct sha256_lane lane = { .data = bytes };
-    memcpy(lane.state, context->h, sizeof lane.state);
-    if (!sha256_lanes_hash(&lane, size / SHA256_BLOCK_BYTES))
-        return 0;
-    memcpy(context->h, lane.state, sizeof lane.state);
-
-    size_t hashed = size - size % SHA256_BLOCK_BYTES;
-    uint64_t total_bits = ((uint64_t)context->Nh << 32 | context->Nl) + 8 * (uint64_t)hashed;
+    SHA256_CTX *context = &hash->context;
+    uint8_t rest[SHA256_BLOCK_BYTES];
+    if (!hash->backlog)
+        return;
+    uint64_t added = backlog_end(TAKE(hash->backlog), context->h, rest);
+    uint64_t total_bits = ((uint64_t)context->Nh << 32 | context->Nl) + 8 * (added - added % SHA256_BLOCK_BYTES);
     context->Nl = (uint32_t)total_bits;
     context->Nh = (uint32_t)(total_bits >> 32);
-    return hashed;
+    SHA256_Update(context, rest, added % SHA256_BLOCK_BYTES);
 }
 
 void sha256_update(struct sha256 *hash, const void *bytes, size_t size)
 {
-    const uint8_t *rest = bytes;
-    if (size >= LEAST_SHARED_BYTES) {
-        size_t done = (SHA256_BLOCK_BYTES - hash->context.num) % SHA256_BLOCK_BYTES;
-        SHA256_Update(&hash->context, rest, done);
-        done += update_in_lanes(&hash->context, rest + done, size - done);
-        rest += done;
-        size -= done;
+    size_t done = 0;
+    if (size >= LEAST_SHARED_BYTES && !lanes_pay()) {
+        leave_lanes(hash);
+    } else if (size >= LEAST_SHARED_BYTES && !hash->backlog) {
+        done = (SHA256_BLOCK_BYTES - hash->context.num) % SHA256_BLOCK_BYTES;
+        SHA256_Update(&hash->context, bytes, done);
+        hash->backlog = backlog_new(hash->context.h);
     }
-    SHA256_Update(&hash->context, rest, size);
+    if (hash->backlog)
+        backlog_add(hash->backlog, (const uint8_t *)bytes + done, size - done);
+    else
+        SHA256_Update(&hash->context, (const uint8_t *)bytes + done, size - done);
 }
 
 struct digest sha256_finish(struct sha256 *hash)
 {
     struct digest digest;
+    leave_lanes(hash);
     SHA256_CTX copy = hash->context;
     SHA256_Final(digest.bytes, &copy);
     return digest;
@@ -62,5 +63,7 @@ struct digest sha256_finish(struct sha256 *hash)
 
 void sha256_free(struct sha256 *hash)
 {
+    if (hash)
+        leave_lanes(hash);
     free(hash);
 }
