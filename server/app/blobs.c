@@ -6,6 +6,7 @@
 #include "server/api/admin.h"
 #include "server/app/features.h"
 #include "server/blobs/gc.h"
+#include "server/blobs/review.h"
 #include "server/blobs/scrub.h"
 #include "server/blobs/service.h"
 #include "server/blobs/status.h"
@@ -14,6 +15,7 @@ enum {
     GC_POLL_MS = 250,
     SCRUB_POLL_MS = 1000,
     SCRUB_RETRY_MS = 15000,
+    REVIEW_POLL_MS = 1000,
     GAUGES_MS = 5000,
     NOTE_WRITES_MS = 5000,
     /* Listing a large bucket is slow and is billed, so a background GC does it this seldom. */
@@ -61,6 +63,11 @@ static const struct flag flags[] = {
       .target = &scrub_bytes_per_s,
       .initial = "32MiB",
       .help = "Bytes a second that the background scrub reads; 0: no limit." },
+    { .name = "review-wait",
+      .type = FLAG_DURATION,
+      .target = &config.review_wait_ms,
+      .initial = "20s",
+      .help = "How long a resume waits while a file that was marked damaged is read again, before it gets 503." },
     { .name = "writer-lease",
       .type = FLAG_DURATION,
       .target = &config.lease_ttl_ms,
@@ -133,6 +140,12 @@ static enum rc scrub_job(struct app *app, struct arena *arena, struct err *err)
     return rc;
 }
 
+static enum rc review_job(struct app *app, struct arena *arena, struct err *err)
+{
+    (void)arena;
+    return blobs_review_due(app->blobs, err);
+}
+
 static enum rc generation_job(struct app *app, struct arena *arena, struct err *err)
 {
     (void)arena;
@@ -159,6 +172,7 @@ static enum rc attach(struct app *app, struct err *err)
     app_add_routes(app, (struct route_table){ .routes = api_admin_routes, .context = app->blobs });
     app_add_job(app, "gc", GC_POLL_MS, GC_POLL_MS, gc_job);
     app_add_job(app, "scrub", SCRUB_POLL_MS, SCRUB_POLL_MS, scrub_job);
+    app_add_job(app, "review", REVIEW_POLL_MS, REVIEW_POLL_MS, review_job);
     app_add_job(app, "generation", NOTE_WRITES_MS, NOTE_WRITES_MS, generation_job);
     /* A job, so that /metrics answers at once while the database is away. */
     app_add_job(app, "gauges", 0, GAUGES_MS, gauge_job);

@@ -31,6 +31,7 @@ struct blobs {
     struct spool *spool; /* NULL until started */
     enum store_place store_place;
     struct lease *lease;
+    struct reviews *reviews;
     struct sweeper sweepers[MAX_SWEEPERS];
     size_t sweeper_count;
     pthread_mutex_t gc_lock; /* one pass at a time on this node */

@@ -5,16 +5,23 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/clock.h"
 #include "common/failpoint.h"
 #include "common/log.h"
 #include "common/stats.h"
 #include "server/blobs/block_sums.h"
 #include "server/db/blobs.h"
+#include "server/db/damage.h"
 
 #define NO_BLOCK UINT64_MAX
+/* A stored mark is read back for these words, by which a second look finds the place of the damage. */
+#define BEFORE_CHANGED_PLACE "bytes from "
+#define BEFORE_UNSUMMED_PLACE "for byte "
+#define DIGEST_CHANGED "its SHA-256 has changed"
 
 STAT_COUNTER(bytes_out, "ckptd_verified_bytes_total", "Stored bytes read and found to match their block checksums.");
 STAT_COUNTER(marks, "ckptd_damage_found_total", "Blobs that this server found lost or changed.");
+STAT_COUNTER(recoveries, "ckptd_damage_cleared_total", "Marked blobs that this server found whole again.");
 
 struct reader {
     struct source source;
@@ -77,6 +84,9 @@ static enum rc mark(struct reader *reader, const char *what, struct err *err)
     if (blobs_check_store(reader->blobs, err) || failpoint("damage.before_mark", err) ||
         db_blob_set_damage(&sql, reader->id, reader->row.key, damage, &changed, err))
         return err->code;
+    if (!changed && !text_equal(reader->row.damage, damage) &&
+        db_damage_restate(&sql, reader->id, reader->row.key, damage, err))
+        return err->code;
     if (changed) {
         stat_add(&marks, 1);
         log_error("blob sha256:%s under %s is damaged: %s", DIGEST_HEX(&reader->row.digest), reader->row.key, damage);
@@ -102,9 +112,9 @@ static enum rc try_block(struct reader *reader, uint64_t block, void *out, struc
         return err->code == RC_DAMAGED_BLOB ? err_set(err, RC_DAMAGED_BLOB, "its size has changed") : err->code;
     size_t place = block % PAGE_BLOCKS * SUM_BYTES;
     if (place + SUM_BYTES > reader->page.size)
-        return err_set(err, RC_DAMAGED_BLOB, "the database has no checksum for byte %" PRIu64, block * BLOCK_BYTES);
+        return err_set(err, RC_DAMAGED_BLOB, "the database has no checksum " BEFORE_UNSUMMED_PLACE "%" PRIu64, block * BLOCK_BYTES);
     if (!block_sums_match(out, length, (const uint8_t *)reader->page.bytes + place))
-        return err_set(err, RC_DAMAGED_BLOB, "the %zu bytes from %" PRIu64 " have changed", length,
+        return err_set(err, RC_DAMAGED_BLOB, "the %zu " BEFORE_CHANGED_PLACE "%" PRIu64 " have changed", length,
                        block * BLOCK_BYTES);
     stat_add(&bytes_out, (int64_t)length);
     return RC_OK;
@@ -213,40 +223,139 @@ enum rc blobs_open(struct blobs *blobs, int64_t blob_id, struct source **out, st
     return RC_OK;
 }
 
-static enum rc read_all(struct reader *reader, struct sha256 *hash, const struct verification *full, struct err *err)
+/* A reading of a whole blob, which can pause between blocks. */
+struct reading_through {
+    struct reader *reader;
+    uint64_t next_block;
+    struct sha256 *hash; /* NULL: the blocks' checksums will do */
+    char *marked_key;    /* of a mark from before this reading, which is the only kind that it may clear */
+};
+
+void reading_through_free(struct reading_through *reading)
 {
-    for (uint64_t block = 0; block * BLOCK_BYTES < reader->row.size; block++) {
-        size_t length = block_length(reader, block);
-        if (buffer_block(reader, block, err))
-            return err->code;
-        if (hash)
-            sha256_update(hash, reader->buffer, length);
-        if (full && full->on_read && full->on_read(full->context, length, err))
-            return err->code;
+    if (!reading)
+        return;
+    reader_free(&reading->reader->source);
+    if (reading->hash)
+        sha256_free(reading->hash);
+    free(reading->marked_key);
+    free(reading);
+}
+
+static void reading_through_cleanup(struct reading_through **reading)
+{
+    reading_through_free(*reading);
+}
+#define AUTO_READING __attribute__((cleanup(reading_through_cleanup)))
+
+static struct reading_through *reading_through_new(struct blobs *blobs, int64_t blob_id)
+{
+    struct reading_through *reading = xcalloc(1, sizeof *reading);
+    reading->reader = reader_new(blobs, blob_id, STORE_READ_DIRECT);
+    return reading;
+}
+
+static enum rc start_reading(struct reading_through *reading, bool full, struct err *err)
+{
+    const struct blob_row *row = &reading->reader->row;
+    if (reader_start(reading->reader, full, err))
+        return err->code;
+    reading->hash = full ? sha256_new() : NULL;
+    reading->marked_key = row->damaged ? xstrdup(row->key) : NULL;
+    return RC_OK;
+}
+
+static bool has_blocks_left(const struct reading_through *reading)
+{
+    return reading->next_block * BLOCK_BYTES < reading->reader->row.size;
+}
+
+static enum rc read_next_block(struct reading_through *reading, struct err *err)
+{
+    struct reader *reader = reading->reader;
+    if (reader->blobs->interrupted)
+        return err_set(err, RC_BUSY, "the server is stopping");
+    if (buffer_block(reader, reading->next_block, err))
+        return err->code;
+    if (reading->hash)
+        sha256_update(reading->hash, reader->buffer, block_length(reader, reading->next_block));
+    reading->next_block++;
+    return RC_OK;
+}
+
+static enum rc conclude(struct reading_through *reading, bool *out_recovered, struct err *err)
+{
+    struct reader *reader = reading->reader;
+    struct digest actual = sha256_finish(reading->hash);
+    if (!digest_equal(&actual, &reader->row.digest))
+        return mark(reader, DIGEST_CHANGED, err);
+    struct sql sql = blobs_sql(reader->blobs, reader->arena);
+    *out_recovered = false;
+    if (reading->marked_key && db_blob_set_damage(&sql, reader->id, reading->marked_key, NULL, out_recovered, err))
+        return err->code;
+    if (*out_recovered) {
+        stat_add(&recoveries, 1);
+        log_info("blob sha256:%s under %s is whole again", DIGEST_HEX(&reader->row.digest), reader->row.key);
     }
     return RC_OK;
 }
 
 enum rc reader_verify(struct blobs *blobs, int64_t blob_id, struct verification *full, struct err *err)
 {
-    struct reader *reader = reader_new(blobs, blob_id, STORE_READ_DIRECT);
-    AUTO_SOURCE struct source *source = &reader->source;
-    if (reader_start(reader, full != NULL, err))
+    AUTO_READING struct reading_through *reading = reading_through_new(blobs, blob_id);
+    if (start_reading(reading, full != NULL, err))
         return err->code;
-    if (!full)
-        return read_all(reader, NULL, NULL, err);
+    while (has_blocks_left(reading)) {
+        size_t length = block_length(reading->reader, reading->next_block);
+        if (read_next_block(reading, err) || (full && full->on_read && full->on_read(full->context, length, err)))
+            return err->code;
+    }
+    return full ? conclude(reading, &full->recovered, err) : RC_OK;
+}
 
-    /* Only a mark from before this reading may be cleared by it. */
-    AUTO_FREE char *marked_key = reader->row.damaged ? xstrdup(reader->row.key) : NULL;
-    struct sha256 *hash = sha256_new();
-    enum rc rc = read_all(reader, hash, full, err);
-    struct digest actual = sha256_finish(hash);
-    sha256_free(hash);
-    if (rc != RC_OK)
-        return rc;
-    if (!digest_equal(&actual, &reader->row.digest))
-        return mark(reader, "its SHA-256 has changed", err);
-    struct sql sql = blobs_sql(blobs, reader->arena);
-    full->recovered = false;
-    return marked_key ? db_blob_set_damage(&sql, blob_id, marked_key, NULL, &full->recovered, err) : RC_OK;
+/* The block in which the mark says that the damage lies, or NO_BLOCK if it concerns the object as a whole. */
+static uint64_t marked_block(const struct blob_row *row)
+{
+    static const char *const leads[] = { BEFORE_CHANGED_PLACE, BEFORE_UNSUMMED_PLACE };
+    for (size_t i = 0; row->damage && i < COUNT_OF(leads); i++) {
+        const char *lead = strstr(row->damage, leads[i]);
+        uint64_t offset = lead ? strtoull(lead + strlen(leads[i]), NULL, 10) : UINT64_MAX;
+        if (offset < row->size)
+            return offset / BLOCK_BYTES;
+    }
+    return NO_BLOCK;
+}
+
+enum rc reader_revisit(struct blobs *blobs, int64_t blob_id, struct reading_through **out, struct err *err)
+{
+    AUTO_READING struct reading_through *reading = reading_through_new(blobs, blob_id);
+    struct reader *reader = reading->reader;
+    if (start_reading(reading, true, err))
+        return err->code;
+    /* Every block matched its checksum, so there is no place to look at. A scrub or an upload clears such a mark. */
+    if (text_equal(reader->row.damage, DIGEST_CHANGED))
+        return refuse_damaged(reader, DIGEST_CHANGED, err);
+    uint64_t block = marked_block(&reader->row);
+    if (block != NO_BLOCK && buffer_block(reader, block, err))
+        return err->code;
+    *out = reading->marked_key ? TAKE(reading) : NULL;
+    return RC_OK;
+}
+
+enum rc reading_through_advance(struct reading_through *reading, int64_t until_ms, bool *out_whole, struct err *err)
+{
+    while (has_blocks_left(reading)) {
+        if (failpoint("review.before_block", err) || read_next_block(reading, err))
+            return err->code;
+        if (has_blocks_left(reading) && clock_monotonic_ms() >= until_ms) {
+            close_object(reading->reader);
+            *out_whole = false;
+            return RC_OK;
+        }
+    }
+    bool recovered = false;
+    if (conclude(reading, &recovered, err))
+        return err->code;
+    *out_whole = true;
+    return RC_OK;
 }

@@ -5,6 +5,7 @@
 #include "common/log.h"
 #include "server/blobs/identity.h"
 #include "server/blobs/lease.h"
+#include "server/blobs/review.h"
 #include "server/blobs/space.h"
 #include "server/blobs/spool.h"
 #include "server/db/keys.h"
@@ -14,6 +15,7 @@ struct blobs *blobs_new(const struct blobs_config *config)
     struct blobs *blobs = xcalloc(1, sizeof *blobs);
     blobs->config = *config;
     blobs->lease = lease_new(blobs);
+    blobs->reviews = reviews_new();
     pthread_mutex_init(&blobs->gc_lock, NULL);
     return blobs;
 }
@@ -58,6 +60,7 @@ void blobs_free(struct blobs *blobs)
     AUTO_ERR struct err err = { 0 };
     if (blobs_note_writes(blobs, &err))
         log_warn("cannot raise the registry's generation: %s", err.message);
+    reviews_free(blobs->reviews);
     lease_free(blobs->lease);
     spool_free(blobs->spool);
     pthread_mutex_destroy(&blobs->gc_lock);

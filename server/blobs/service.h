@@ -24,6 +24,7 @@ struct blobs_config {
     uint64_t min_free_bytes; /* uploads leave this much of the spool's disk, or a quarter of it if that is less */
     int64_t draft_ttl_ms;
     int64_t lease_ttl_ms;
+    int64_t review_wait_ms; /* how long a request waits while a marked blob is read through */
 };
 
 enum attach_mode {
@@ -39,7 +40,7 @@ MUST_CHECK enum rc blobs_attach(struct blobs *blobs, enum attach_mode mode, stru
 MUST_CHECK enum rc blobs_start(struct blobs *blobs, struct err *err);
 /* Call every few seconds: lets a database that is restored to before this node's last uploads be told as such. */
 MUST_CHECK enum rc blobs_note_writes(struct blobs *blobs, struct err *err);
-/* Makes GC and scrub return soon. Uploads and reads go on. */
+/* Makes whatever reads through a whole blob or the whole store return soon. */
 void blobs_interrupt(struct blobs *blobs);
 void blobs_free(struct blobs *blobs);
 

@@ -20,7 +20,7 @@ enum rc db_blob_get(struct sql *sql, int64_t id, struct blob_row *out, struct su
 {
     struct rows rows;
     if (sql_query(sql,
-                  "SELECT " BLOB_COLUMNS ", s.sums FROM blobs b"
+                  "SELECT " BLOB_COLUMNS ", b.damage, s.sums FROM blobs b"
                   " LEFT JOIN block_sums s ON s.key = b.key AND s.page = $2 WHERE b.id = $1",
                   ARGS(id, page->number), &rows, err))
         return err->code;
@@ -28,6 +28,7 @@ enum rc db_blob_get(struct sql *sql, int64_t id, struct blob_row *out, struct su
     *page = (struct sums_page){ .number = page->number };
     if (rows_next(&rows)) {
         *out = read_blob(&rows);
+        out->damage = row_text(&rows);
         page->bytes = row_bytes(&rows, &page->size);
     }
     return RC_OK;

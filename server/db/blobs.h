@@ -15,6 +15,7 @@ struct blob_row {
     int64_t format;
     const char *report;
     bool damaged;
+    const char *damage; /* what the mark says; only db_blob_get sets it */
 };
 
 struct sums_page {

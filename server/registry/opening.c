@@ -3,6 +3,7 @@
 #include "server/db/attempts.h"
 #include "server/db/checkpoint_writes.h"
 #include "server/db/checkpoints.h"
+#include "server/db/damage.h"
 #include "server/db/heartbeats.h"
 #include "server/registry/alerts.h"
 #include "server/registry/attempts.h"
@@ -10,6 +11,7 @@
 #include "server/registry/events.h"
 #include "server/registry/restart.h"
 #include "server/registry/runs.h"
+#include "server/registry/second_look.h"
 #include "server/registry/succession.h"
 
 #define NEW_NAME_HINT "name each life of the job differently, such as \"$SLURM_JOB_ID.${SLURM_RESTART_COUNT:-0}\""
@@ -132,7 +134,32 @@ static enum rc open_work(struct call *call, const struct run *run, void *context
     return resume->pk ? checkpoint_load(call, resume->pk, &out->checkpoint, err) : RC_OK;
 }
 
+/* Makes the choice that the opening will make, for the second looks that this takes outside the run's lock. */
+static enum rc rehearse(struct call *call, const struct opening *opening, struct err *err)
+{
+    struct run run;
+    struct attempt attempt;
+    struct restart restart = { 0 };
+    if (run_find(call, opening->name, SCOPE_WRITE, &run, err) ||
+        attempt_find(call, &run, opening->attempt, &attempt, err))
+        return err->code;
+    if (!attempt.declared)
+        return opening->from ? restart_choose(call, &run, opening->from, &restart.resume, err)
+                             : restart_foresee(call, &run, &restart, err);
+    struct checkpoint *resume = &restart.resume.checkpoint;
+    if (attempt.resume_id && db_checkpoint_by_id(&call->sql, run.project.id, attempt.resume_id, resume, err))
+        return err->code;
+    return checkpoint_look_again(call, resume, err);
+}
+
 enum rc attempt_open(struct call *call, const struct opening *opening, struct resolved *out, struct err *err)
 {
+    bool has_damage = false;
+    if (db_damage_exists(&call->sql, &has_damage, err))
+        return err->code;
+    /* A refusal is left to the opening itself, which decides under the lock. */
+    if (has_damage && rehearse(call, opening, err) && rc_status(err->code) >= rc_status(RC_INTERNAL))
+        return err->code;
+    err_clear(err);
     return run_write(call, opening->name, SCOPE_WRITE, RUN_CREATE, open_work, &(struct work){ opening, out }, err);
 }

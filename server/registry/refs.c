@@ -10,6 +10,7 @@
 #include "server/registry/attempts.h"
 #include "server/registry/checkpoints.h"
 #include "server/registry/runs.h"
+#include "server/registry/second_look.h"
 #include "server/registry/settings.h"
 
 enum {
@@ -107,9 +108,12 @@ static enum rc choose(struct call *call, const struct run *run, const char *metr
         if (db_checkpoints_choose(&call->sql, &choice, &out->skipped, err))
             return err->code;
         size_t unhealthy = 0;
-        while (unhealthy < out->skipped.count &&
-               !checkpoint_standing(&out->skipped.items[unhealthy], &run->settings).healthy)
-            unhealthy++;
+        for (; unhealthy < out->skipped.count; unhealthy++) {
+            if (checkpoint_look_again(call, &out->skipped.items[unhealthy], err))
+                return err->code;
+            if (checkpoint_standing(&out->skipped.items[unhealthy], &run->settings).healthy)
+                break;
+        }
         out->skipped.count = unhealthy;
 
         choice.healthy_only = true;

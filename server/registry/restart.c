@@ -7,6 +7,7 @@
 #include "server/model/standing.h"
 #include "server/registry/checkpoints.h"
 #include "server/registry/descent.h"
+#include "server/registry/second_look.h"
 
 enum {
     MOST_UNHEALTHY = 100
@@ -41,7 +42,7 @@ static enum rc find_inherited(struct call *call, const struct run *run, struct a
     if (!last || last->leads || !last->resume_id)
         return RC_OK;
     if (db_checkpoint_by_id(&call->sql, run->project.id, last->resume_id, out, err) ||
-        (out->pk && ref_follow_appends(call, out, out, err)))
+        (out->pk && ref_follow_appends(call, out, out, err)) || checkpoint_look_again(call, out, err))
         return err->code;
     if (out->state != STATE_COMPLETE || !checkpoint_standing(out, &run->settings).healthy)
         *out = (struct checkpoint){ 0 };
@@ -60,7 +61,9 @@ static enum rc choose_named(struct call *call, const struct run *run, const char
         *out = (struct resolved){ .run = *run };
         return RC_OK;
     }
-    return rc ? rc : check_loadable(call, &out->checkpoint, err);
+    if (rc || checkpoint_look_again(call, &out->checkpoint, err))
+        return err->code;
+    return check_loadable(call, &out->checkpoint, err);
 }
 
 enum rc restart_choose(struct call *call, const struct run *run, const char *from, struct resolved *out,
@@ -93,6 +96,8 @@ static enum rc choose_past_looks(struct call *call, const struct run *run, const
                               &current, err))
         return err->code;
     for (size_t i = 0; i < current.count && current.items[i].visitor == current.items[0].visitor; i++) {
+        if (checkpoint_look_again(call, &current.items[i], err))
+            return err->code;
         if (checkpoint_standing(&current.items[i], &run->settings).healthy) {
             out->checkpoint = current.items[i];
             out->skipped = (struct checkpoints){ current.items, i };
