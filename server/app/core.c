@@ -1,4 +1,6 @@
 /* What every command has: the data folder with its lock, and the log. */
+#include "server/app/core.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -11,6 +13,7 @@
 #include "common/files.h"
 #include "common/log.h"
 #include "server/app/features.h"
+#include "server/app/signals.h"
 
 enum {
     /* A server that was just killed, or a short command, lets go within this time. */
@@ -81,20 +84,41 @@ static enum rc core_configure(struct app *app, struct err *err)
     return RC_OK;
 }
 
+/* The sign is a record lock on the folder, which is independent of flock and also ends with the process. */
+void core_announce_leaving(void)
+{
+    if (fcntl(lock_fd, F_OFD_SETLK, &(struct flock){ .l_type = F_RDLCK }) != 0)
+        log_debug("cannot tell the next server to wait: %s", strerror(errno));
+}
+
+static bool holder_is_leaving(int fd)
+{
+    struct flock sign = { .l_type = F_WRLCK };
+    return fcntl(fd, F_OFD_GETLK, &sign) == 0 && sign.l_type == F_RDLCK;
+}
+
 static enum rc lock_folder(struct app *app, int fd, struct err *err)
 {
     bool shared = app->command->data == DATA_SHARED;
     int64_t until_ms = clock_monotonic_ms() + LOCK_WAIT_MS;
+    bool has_waited = false;
     while (flock(fd, LOCK_EX | LOCK_NB) != 0) {
         if (errno != EWOULDBLOCK)
             return err_errno(err, "cannot lock %s", app->settings.data_dir);
         if (shared)
             return RC_OK;
+        if (holder_is_leaving(fd)) {
+            if (!has_waited)
+                log_info("waiting for the ckptd that uses %s to stop", app->settings.data_dir);
+            has_waited = true;
+            until_ms = clock_monotonic_ms() + LOCK_WAIT_MS;
+        }
         if (clock_monotonic_ms() > until_ms) {
             err_set(err, RC_CONFLICT, "another ckptd is already using the data folder %s", app->settings.data_dir);
             return err_hint(err, "Stop it first, or choose another folder with --data DIR.");
         }
-        clock_sleep_ms(LOCK_RETRY_MS);
+        if (signals_wait_for_stop(LOCK_RETRY_MS))
+            return err_set(err, RC_CONFLICT, "stopped while waiting for the data folder %s", app->settings.data_dir);
     }
     app->owns_data = true;
     return RC_OK;

@@ -6,6 +6,7 @@
 #include "common/clock.h"
 #include "common/files.h"
 #include "common/log.h"
+#include "server/app/core.h"
 #include "server/app/features.h"
 #include "server/app/jobs.h"
 #include "server/app/signals.h"
@@ -21,6 +22,8 @@ enum {
     WAITERS_LEAST_SHARE = 4,
     DRAIN_POLL_MS = 10,
     SECOND_MS = 1000,
+    /* A request that takes longer counts as a transfer. The port is closed this long at most before the rest is cut. */
+    SHORT_REQUEST_MS = SECOND_MS,
     TRIM_EVERY_MS = 10 * SECOND_MS,
     DAY_MS = 24 * 60 * 60 * SECOND_MS,
 };
@@ -29,6 +32,7 @@ static struct http_config config;
 static const char *cert_path;
 static const char *key_path;
 static int64_t shutdown_timeout_ms;
+static atomic_bool leaving;
 
 static const struct flag flags[] = {
     { .name = "listen",
@@ -96,8 +100,8 @@ static const struct flag flags[] = {
     { .name = "shutdown-timeout",
       .type = FLAG_DURATION,
       .target = &shutdown_timeout_ms,
-      .initial = "5m",
-      .help = "How long running transfers may take to finish after SIGTERM." },
+      .initial = "5s",
+      .help = "How long running transfers may take to finish after SIGTERM. Requests are served meanwhile." },
     { 0 },
 };
 
@@ -180,19 +184,38 @@ static void greet(struct app *app, const char *url)
                         json_from_text(app->settings.data_dir)));
 }
 
-static void finish_transfers(struct http_server *server)
+/* The port stays open meanwhile, so one slow transfer keeps nobody else waiting. False after a second signal. */
+static bool serve_while_transfers_run(struct http_server *server)
 {
-    http_server_drain(server);
-    size_t active = http_server_active(server);
-    if (active)
-        log_info("stopping: waiting for %zu running requests; signal again to cut them", active);
     int64_t began_ms = clock_monotonic_ms();
-    while (http_server_active(server)) {
-        if (clock_monotonic_ms() - began_ms >= shutdown_timeout_ms || signals_wait_for_stop(DRAIN_POLL_MS)) {
-            log_warn("cutting %zu running requests", http_server_active(server));
-            return;
-        }
+    if (http_server_has_transfer(server, began_ms))
+        log_info("stopping: serving on until the running transfers end; signal again to cut them");
+    for (int64_t now_ms = began_ms; now_ms - began_ms < shutdown_timeout_ms; now_ms = clock_monotonic_ms()) {
+        if (!http_server_has_transfer(server, now_ms - SHORT_REQUEST_MS > began_ms ? now_ms - SHORT_REQUEST_MS : began_ms))
+            break;
+        if (signals_wait_for_stop(DRAIN_POLL_MS))
+            return false;
     }
+    return true;
+}
+
+static void finish_requests(struct http_server *server)
+{
+    leaving = true;
+    core_announce_leaving();
+    bool patient = serve_while_transfers_run(server);
+    http_server_drain(server);
+    int64_t until_ms = clock_monotonic_ms() + (int64_t)min_u64(SHORT_REQUEST_MS, (uint64_t)shutdown_timeout_ms);
+    while (patient && http_server_active(server) && clock_monotonic_ms() < until_ms)
+        patient = !signals_wait_for_stop(DRAIN_POLL_MS);
+    if (http_server_active(server))
+        log_warn("cutting %zu running requests", http_server_active(server));
+}
+
+static enum rc ready(struct app *app, struct err *err)
+{
+    (void)app;
+    return leaving ? err_set(err, RC_BUSY, "the server is shutting down") : RC_OK;
 }
 
 static enum rc serve(struct app *app, const struct strings *arguments, struct err *err)
@@ -209,7 +232,7 @@ static enum rc serve(struct app *app, const struct strings *arguments, struct er
         greet(app, http_server_url(server));
         while (!signals_wait_for_stop(DAY_MS))
             continue;
-        finish_transfers(server);
+        finish_requests(server);
     }
 
     app->stopping = true;
@@ -234,4 +257,5 @@ const struct feature http_feature = {
     .flags = flags,
     .commands = commands,
     .configure = http_configure,
+    .ready = ready,
 };

@@ -83,6 +83,8 @@ enum rc copy_read(struct copy *copy, struct source *bytes, struct err *err)
     AUTO_FREE void *buffer = xmalloc(BLOCK_BYTES);
     while (copy->size < bytes->size) {
         size_t length = min_u64(BLOCK_BYTES, bytes->size - copy->size);
+        if (copy->blobs->interrupted)
+            return err_set(err, RC_BUSY, "the server is stopping");
         if (source_read(bytes, copy->size, buffer, length, err))
             return err->code;
         copy_update(copy, buffer, length);

@@ -305,7 +305,7 @@ void ingest_free(struct ingest *ingest)
     struct blobs *blobs = ingest->blobs;
     unbook(ingest, ingest->booked_bytes);
     store_writer_free(ingest->writer);
-    spool_close(blobs->spool, &ingest->file, ingest->stage == STAGE_RECEIVING);
+    spool_close(blobs->spool, &ingest->file, ingest->stage == STAGE_RECEIVING || blobs->interrupted);
     if (ingest->copy && copy_offered(ingest->copy))
         ingest->key_use = KEY_OFFERED;
     if (ingest->key.text[0])

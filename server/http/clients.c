@@ -42,6 +42,8 @@ struct client {
 
     /* Under the owner's lock. */
     enum place place;
+    int64_t request_began_ms;
+    bool pauses;
     bool evicted;
     TAILQ_ENTRY(client) link;
 };
@@ -130,6 +132,16 @@ size_t clients_active(struct clients *clients)
     return active;
 }
 
+bool clients_have_request_from(struct clients *clients, int64_t began_by_ms)
+{
+    pthread_mutex_lock(&clients->lock);
+    const struct client *client = TAILQ_FIRST(&clients->all);
+    while (client && (client->place != PLACE_ORDINARY || client->pauses || client->request_began_ms > began_by_ms))
+        client = TAILQ_NEXT(client, link);
+    pthread_mutex_unlock(&clients->lock);
+    return client != NULL;
+}
+
 struct client *client_add(struct clients *clients, int fd)
 {
     struct client *client = xcalloc(1, sizeof *client);
@@ -174,6 +186,8 @@ bool client_begin_request(struct client *client, const struct route *route)
 {
     struct clients *clients = client->owner;
     pthread_mutex_lock(&clients->lock);
+    client->request_began_ms = clock_monotonic_ms();
+    client->pauses = false;
     if (route->waits && clients->waiters < clients->config->max_waiters) {
         client->place = PLACE_WAITER;
         clients->waiters++;
@@ -188,6 +202,13 @@ bool client_begin_request(struct client *client, const struct route *route)
 bool client_may_wait(const struct client *client)
 {
     return client->place == PLACE_WAITER;
+}
+
+void client_note_pause(struct client *client)
+{
+    pthread_mutex_lock(&client->owner->lock);
+    client->pauses = true;
+    pthread_mutex_unlock(&client->owner->lock);
 }
 
 void client_end_request(struct client *client)

@@ -13,6 +13,8 @@ struct client;
 struct clients *clients_new(const struct http_config *config);
 void clients_free(struct clients *clients);
 size_t clients_active(struct clients *clients);
+/* Whether a request that had begun by then still runs, apart from those that wait or pause. */
+bool clients_have_request_from(struct clients *clients, int64_t began_by_ms);
 
 /* `fd` must stay open until client_remove. */
 struct client *client_add(struct clients *clients, int fd);
@@ -27,6 +29,7 @@ const char *client_target(const struct client *client);
  * that waits gets a waiter's place if there is any, and else an ordinary one. */
 bool client_begin_request(struct client *client, const struct route *route);
 bool client_may_wait(const struct client *client);
+void client_note_pause(struct client *client);
 void client_end_request(struct client *client);
 /* Brackets our own work, during which the client cannot be blamed for silence. */
 void client_work_begins(struct client *client);

@@ -132,6 +132,11 @@ size_t http_server_active(struct http_server *server)
     return clients_active(server->clients);
 }
 
+bool http_server_has_transfer(struct http_server *server, int64_t began_by_ms)
+{
+    return clients_have_request_from(server->clients, began_by_ms);
+}
+
 void http_server_stop(struct http_server *server)
 {
     http_server_drain(server);

@@ -33,6 +33,8 @@ struct http_server;
 MUST_CHECK enum rc http_server_start(const struct http_config *config, struct http_server **out, struct err *err);
 /* "http://HOST:PORT", with the port that was bound. */
 const char *http_server_url(const struct http_server *server);
+/* Whether a request that had begun by that time of the monotonic clock is still at work, and not just waiting. */
+bool http_server_has_transfer(struct http_server *server, int64_t began_by_ms);
 /* Refuses new connections and requests, and ends request_pause and request_wait. Running requests go on. */
 void http_server_drain(struct http_server *server);
 size_t http_server_active(struct http_server *server);
