@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/memory.h"
+
 /* Under AddressSanitizer every allocation gets a block of its own, so that overruns are caught. */
 #ifndef __has_feature
 #define __has_feature(feature) 0
@@ -58,7 +60,7 @@ void arena_free(struct arena *arena)
     while (arena->blocks) {
         struct block *block = arena->blocks;
         arena->blocks = block->next;
-        free(block);
+        memory_free(block);
     }
     free(arena);
 }
@@ -71,7 +73,7 @@ void arena_cleanup(struct arena **arena)
 static char *add_block(struct arena *arena, struct block *block)
 {
     block->next = arena->blocks;
-    arena->blocks = block;
+    arena->blocks = memory_note(block);
     return block->bytes;
 }
 

@@ -80,3 +80,17 @@ const char *json_big_integer_digits(const json_t *value)
     const char *magnitude = digits + (*digits == '-');
     return text_is_digits(magnitude) && *magnitude != '0' ? digits : NULL;
 }
+
+json_t *json_from_written_array(const struct buf *text)
+{
+    AUTO_BUF struct buf marked = { 0 };
+    buf_putc(&marked, '\0');
+    buf_add(&marked, text->data, text->length);
+    return json_stringn_nocheck(marked.data, marked.length);
+}
+
+const char *json_written_array(const json_t *value)
+{
+    const char *text = json_string_value(value);
+    return json_string_length(value) > 2 && text[0] == '\0' && text[1] == '[' ? text + 1 : NULL;
+}

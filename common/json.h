@@ -17,6 +17,11 @@ enum {
 
 /* Any JSON value. RC_BAD_JSON names the line and column; nesting past `max_depth` is RC_BAD_JSON too. */
 MUST_CHECK enum rc json_parse(const char *text, size_t length, unsigned max_depth, json_t **out, struct err *err);
+/* The same for a part of `document`, from whose start an error counts its line and column. */
+MUST_CHECK enum rc json_parse_part(const char *document, const char *text, size_t length, unsigned max_depth,
+                                   json_t **out, struct err *err);
+/* Sets RC_BAD_JSON for a mistake at this place of `document`. */
+enum rc json_refuse(const char *document, const char *place, const char *reason, struct err *err);
 /* For text that we wrote ourselves. The arena owns the result; NULL or malformed text gives NULL. */
 json_t *json_parse_stored(struct arena *arena, const char *text);
 
@@ -42,3 +47,8 @@ const char *json_member_text(const json_t *object, const char *key);
  */
 json_t *json_from_big_integer(const char *digits);
 const char *json_big_integer_digits(const json_t *value);
+
+/* An array that is written out already, so that a long one need not be held as a tree. It is kept like a big integer,
+ * and is only good for json_write, which copies it. The second gives its text back, or NULL for another value. */
+json_t *json_from_written_array(const struct buf *text);
+const char *json_written_array(const json_t *value);

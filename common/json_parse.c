@@ -13,6 +13,7 @@ enum {
 };
 
 struct rewrite {
+    const char *document;
     const char *text;
     size_t length;
     size_t at;
@@ -35,15 +36,15 @@ static struct buf *replace(struct rewrite *pass, size_t length)
     return &pass->out;
 }
 
-static enum rc refuse(const char *text, size_t offset, const char *reason, struct err *err)
+enum rc json_refuse(const char *document, const char *place, const char *reason, struct err *err)
 {
     size_t line = 1;
     size_t column = 1;
-    for (size_t i = 0; i < offset; i++) {
-        if (text[i] == '\n') {
+    for (const char *at = document; at < place; at++) {
+        if (*at == '\n') {
             line++;
             column = 1;
-        } else if (((unsigned char)text[i] & 0xC0) != 0x80) {
+        } else if (((unsigned char)*at & 0xC0) != 0x80) {
             column++;
         }
     }
@@ -72,7 +73,7 @@ static enum rc pass_string(struct rewrite *pass, struct err *err)
         }
         int unit = escaped_unit(pass, pass->at);
         if (unit == 0) {
-            refuse(pass->text, pass->at, "a string holds \\u0000", err);
+            json_refuse(pass->document, pass->text + pass->at, "a string holds \\u0000", err);
             return err_hint(err, "Remove the NUL character, or send binary data as Base64.");
         }
         if (unit < 0xD800 || unit > 0xDFFF)
@@ -162,10 +163,10 @@ static enum rc pass_text(struct rewrite *pass, unsigned max_depth, struct err *e
         } else if (in_word(byte)) {
             pass_word(pass);
         } else if (byte == '\0') {
-            refuse(pass->text, pass->at, "a NUL byte", err);
+            json_refuse(pass->document, pass->text + pass->at, "a NUL byte", err);
             return err_hint(err, "Send JSON as UTF-8 text.");
         } else if ((byte == '[' || byte == '{') && ++depth > max_depth) {
-            refuse(pass->text, pass->at, "nested too deep", err);
+            json_refuse(pass->document, pass->text + pass->at, "nested too deep", err);
             return err_hint(err, "Nest objects and arrays at most %u deep.", max_depth);
         } else {
             depth -= depth > 0 && (byte == ']' || byte == '}');
@@ -176,15 +177,16 @@ static enum rc pass_text(struct rewrite *pass, unsigned max_depth, struct err *e
 }
 
 /* jansson's position counts in the rewritten text, so run the pass again up to there. */
-static enum rc explain(const char *text, size_t length, const json_error_t *error, struct err *err)
+static enum rc explain(const char *document, const char *text, size_t length, const json_error_t *error,
+                       struct err *err)
 {
-    struct rewrite pass = { .text = text, .length = length, .stop_at = (size_t)error->position };
+    struct rewrite pass = { .document = document, .text = text, .length = length, .stop_at = (size_t)error->position };
     enum rc rc = pass_text(&pass, JANSSON_MAX_DEPTH, err);
     size_t overshoot = rewritten_offset(&pass) - min_u64(pass.stop_at, rewritten_offset(&pass));
     buf_free(&pass.out);
     if (rc != RC_OK)
         return rc;
-    refuse(text, pass.at - min_u64(pass.at, overshoot + 1), error->text, err);
+    json_refuse(document, text + pass.at - min_u64(pass.at, overshoot + 1), error->text, err);
     return err_hint(err, "JSON puts keys and strings in double quotes; in a shell, wrap it all in single quotes: "
                          "'{\"key\": \"value\"}'.");
 }
@@ -197,7 +199,13 @@ enum rc json_parse(const char *text, size_t length, unsigned max_depth, json_t *
         text += 3;
         length -= 3;
     }
-    struct rewrite pass = { .text = text, .length = length, .stop_at = SIZE_MAX };
+    return json_parse_part(text, text, length, max_depth, out, err);
+}
+
+enum rc json_parse_part(const char *document, const char *text, size_t length, unsigned max_depth, json_t **out,
+                        struct err *err)
+{
+    struct rewrite pass = { .document = document, .text = text, .length = length, .stop_at = SIZE_MAX };
     enum rc rc = pass_text(&pass, max_depth, err);
     if (rc == RC_OK && pass.copied)
         replace(&pass, 0);
@@ -209,7 +217,7 @@ enum rc json_parse(const char *text, size_t length, unsigned max_depth, json_t *
     json_t *value = json_loadb(pass.copied ? rewritten.data : text, pass.copied ? rewritten.length : length,
                                JSON_DECODE_ANY | JSON_ALLOW_NUL, &error);
     if (!value)
-        return explain(text, length, &error, err);
+        return explain(document, text, length, &error, err);
     *out = value;
     return RC_OK;
 }

@@ -75,6 +75,13 @@ static enum rc post_heartbeat(struct request *req, struct err *err)
     return reply_json(req, 200, json_add_displacement(body, heartbeat.displacement));
 }
 
+static void heartbeat_failed(struct request *req, const struct err *err)
+{
+    struct registry *registry = req->context;
+    if (err->code == RC_NO_SPACE)
+        registry->heartbeat_found_no_space = true;
+}
+
 static json_t *checkpoint_or_null(const struct checkpoint *checkpoint)
 {
     return checkpoint->pk ? checkpoint_to_json(checkpoint, NULL) : json_null();
@@ -129,7 +136,9 @@ const struct route api_attempt_routes[] = {
       .when_busy = true,
       .body = BODY_BUFFERED,
       .max_body_bytes = 4096,
+      .when_full = true,
       .handle = post_heartbeat,
+      .failed = heartbeat_failed,
       .summary = "Say that the job lives, or that it has ended",
       .takes = "Heartbeat",
       .returns = "200:HeartbeatReply" },

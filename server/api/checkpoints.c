@@ -178,6 +178,7 @@ const struct route api_checkpoint_routes[] = {
       .scope = SCOPE_WRITE,
       .query = "attempt",
       .body = BODY_BUFFERED,
+      .when_full = true,
       .handle = restore_checkpoint,
       .summary = "Bring a checkpoint back from the trash",
       .returns = "200:Checkpoint" },

@@ -11,6 +11,12 @@
 #include "server/registry/curves.h"
 #include "server/registry/runs.h"
 
+/* What a point, and the rewriting of a curve's last chunk, take of the database's disk, with their WAL. */
+enum {
+    POINT_DISK_BYTES = 48,
+    NAME_DISK_BYTES = 2048,
+};
+
 struct log_upload {
     struct log_options options;
     uint8_t start[TFRECORD_HEADER_BYTES]; /* held back until it has told the format */
@@ -38,6 +44,7 @@ enum rc api_log_begin(struct request *req, struct err *err)
         read_name(req, "name", &options->name, err) || read_name(req, "prefix", &options->prefix, err) ||
         request_query_int(req, "step_offset", -INT64_MAX, INT64_MAX, &options->step_offset, err))
         return err->code;
+    options->memory = request_memory_grant(req);
     options->from = window.from;
     options->to = window.to;
     if (mark)
@@ -52,7 +59,7 @@ static enum rc pass_on(struct request *req, const void *bytes, size_t length, st
         return request_keep_body(req, bytes, length, err);
     if (tfevents_write(upload->events, bytes, length, err))
         return err->code;
-    return request_claim_memory(req, tfevents_held_bytes(upload->events), err);
+    return tfevents_claim(upload->events, err);
 }
 
 static enum rc choose_format(struct request *req, struct err *err)
@@ -92,6 +99,7 @@ enum rc api_log_finish(struct request *req, struct err *err)
     struct point_batch batch = { 0 };
     struct logged logged;
     if (read_batch(req, &batch, err) ||
+        request_claim_disk(req, batch.count * POINT_DISK_BYTES + batch.names.count * NAME_DISK_BYTES, err) ||
         curves_log(&call, api_run_name(req), request_query(req, "attempt"), &batch, &logged, err))
         return err->code;
     json_t *body = json_pack("{s:s, s:I, s:I, s:o, s:o*}", "attempt", logged.attempt, "rows", (json_int_t)batch.rows,

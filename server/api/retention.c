@@ -89,6 +89,7 @@ const struct route api_retention_routes[] = {
       .scope = SCOPE_WRITE,
       .query = "dry_run",
       .body = BODY_BUFFERED,
+      .when_full = true,
       .handle = post_prune,
       .summary = "Apply retention now, or try a policy out",
       .takes = "RunSettings",

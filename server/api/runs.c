@@ -97,6 +97,7 @@ const struct route api_run_routes[] = {
       .path = RUN_PATH "/restore",
       .scope = SCOPE_WRITE,
       .body = BODY_BUFFERED,
+      .when_full = true,
       .handle = restore_run,
       .summary = "Bring a run back from the trash",
       .returns = "200:Run" },

@@ -1,10 +1,16 @@
 /* The saving routes whose body is JSON: a manifest, a promotion, a commit. */
+#include "common/memory.h"
 #include "server/api/routes.h"
 #include "server/api/save_query.h"
 #include "server/registry/commit.h"
 #include "server/registry/save_stored.h"
 
-static enum rc read_listed_files(struct arena *arena, const json_t *list, struct files *out, struct err *err)
+enum {
+    TRIM_FROM_FILES = 5000
+};
+
+/* Empties `list`, so that the save can have its memory. */
+static enum rc read_listed_files(struct arena *arena, json_t *list, struct files *out, struct err *err)
 {
     *out = (struct files){ ARENA_NEW(arena, struct file, json_array_size(list)), json_array_size(list) };
     for (size_t i = 0; i < out->count; i++) {
@@ -21,7 +27,11 @@ static enum rc read_listed_files(struct arena *arena, const json_t *list, struct
             digest_parse(digest, &file->digest, err))
             return err_prefix(err, "files[%zu]", i);
         file->size = size < 0 ? SIZE_UNKNOWN : (uint64_t)size;
+        file->path = arena_strdup(arena, file->path);
     }
+    json_array_clear(list);
+    if (out->count >= TRIM_FROM_FILES)
+        memory_trim();
     return RC_OK;
 }
 
@@ -99,6 +109,7 @@ const struct route api_save_routes[] = {
       .scope = SCOPE_WRITE,
       .query = SAVE_QUERY,
       .body = BODY_BUFFERED,
+      .json_trees = 2,
       .handle = put_manifest,
       .failed = api_save_failed,
       .summary = "Save a checkpoint from stored bytes, or promote one",

@@ -11,7 +11,7 @@
 
 static enum rc post_survey(struct request *req, struct err *err)
 {
-    struct survey_question question = { 0 };
+    struct survey_question question = { .memory = request_memory_grant(req) };
     const struct field fields[] = {
         { "folders", FIELD_OBJECT, &question.folders, .required = true },
         { "texts", FIELD_OBJECT, &question.texts, .required = false },
@@ -67,6 +67,8 @@ const struct route api_survey_routes[] = {
       .path = "/v1/layouts/survey",
       .scope = SCOPE_WRITE,
       .body = BODY_BUFFERED,
+      .json_trees = 1,
+      .when_full = true,
       .handle = post_survey,
       .summary = "Find the runs, saves and logs in the listing of a folder",
       .takes = "SurveyQuestion",
@@ -75,6 +77,7 @@ const struct route api_survey_routes[] = {
       .path = "/v1/layouts/step",
       .scope = SCOPE_WRITE,
       .body = BODY_BUFFERED,
+      .when_full = true,
       .handle = post_step,
       .summary = "Read the step in the name of one save",
       .takes = "StepQuestion",
@@ -84,6 +87,7 @@ const struct route api_survey_routes[] = {
       .scope = SCOPE_WRITE,
       .query = "path size head",
       .body = BODY_BUFFERED,
+      .when_full = true,
       .handle = post_ends,
       .summary = "Judge a file by its first and last bytes",
       .takes = "bytes",

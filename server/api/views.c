@@ -24,17 +24,22 @@ static json_t *metrics_to_json(const struct metrics *metrics)
     return object;
 }
 
+/* As a tree, the list would take seven times the memory of its text. */
 static json_t *files_to_json(const struct files *files)
 {
-    json_t *array = json_array();
+    AUTO_BUF struct buf text = { 0 };
+    buf_putc(&text, '[');
     for (const struct file *file = files->items; file < files->items + files->count; file++) {
-        json_t *item = json_pack("{s:s, s:I, s:s}", "path", file->path, "size", (json_int_t)file->size, "sha256",
-                                 DIGEST_HEX(&file->digest));
+        AUTO_JSON json_t *item = json_pack("{s:s, s:I, s:s}", "path", file->path, "size", (json_int_t)file->size,
+                                           "sha256", DIGEST_HEX(&file->digest));
         if (file->damaged)
             json_object_set_new(item, "damaged", json_true());
-        json_array_append_new(array, item);
+        if (file > files->items)
+            buf_putc(&text, ',');
+        json_write(&text, item, 0);
     }
-    return array;
+    buf_putc(&text, ']');
+    return json_from_written_array(&text);
 }
 
 static json_t *meta_to_json(const struct checkpoint *checkpoint)

@@ -33,14 +33,17 @@ static const struct flag flags[] = {
     { 0 },
 };
 
-/* While this node could not reach the database, or was frozen, it could take no heartbeat either. */
+/* While this node could not reach the database, was frozen or found the disk full, it could take no heartbeat. */
 static enum rc watch(struct app *app, struct arena *arena, struct err *err)
 {
     if (db_ping(app->db, err))
         return err->code;
     bool was_away = clock_monotonic_ms() - last_watch_ms > pause_ms + (int64_t)max_u64(lost_after_ms / 4, 1000);
-    if (was_away && activity_excuse(app->registry, arena, err))
+    bool was_full = atomic_exchange(&app->registry->heartbeat_found_no_space, false);
+    if ((was_away || was_full) && activity_excuse(app->registry, arena, err)) {
+        app->registry->heartbeat_found_no_space |= was_full;
         return err->code;
+    }
     if (activity_watch(app->registry, arena, err) || alerts_watch_damage(app->registry, arena, &damage_mark, err))
         return err->code;
     last_watch_ms = clock_monotonic_ms();

@@ -17,6 +17,7 @@ struct settings {
     const char *data_dir; /* absolute */
     int64_t draft_ttl_ms;
     int64_t trash_ttl_ms;
+    uint64_t min_free_bytes; /* also in a command that does not take --min-free */
 };
 
 struct app {
@@ -33,6 +34,7 @@ struct app {
     /* Each is set by its feature's `start`, and is NULL before that, or if the command does not need it. */
     struct db *db;
     const char *postgres_dir; /* of its programs, if the user named one */
+    const char *cluster_dir;  /* NULL unless the database is the embedded one */
     struct store *store;
     struct blobs *blobs;
     struct access *access;

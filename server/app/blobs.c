@@ -47,7 +47,8 @@ static const struct flag flags[] = {
       .type = FLAG_SIZE,
       .target = &config.min_free_bytes,
       .initial = "512MiB",
-      .help = "Uploads leave this much of the data folder's disk free, or a quarter of the disk if that is less." },
+      .help = "Uploads leave this much of the data folder's disk free, or a quarter of the disk if that is less. The "
+              "embedded database's WAL takes up to half of it." },
     { .name = "gc-interval",
       .type = FLAG_DURATION,
       .target = &gc_interval_ms,
@@ -81,6 +82,7 @@ static enum rc configure(struct app *app, struct err *err)
 {
     (void)err;
     app->no_init |= no_init;
+    app->settings.min_free_bytes = config.min_free_bytes;
     return RC_OK;
 }
 

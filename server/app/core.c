@@ -23,7 +23,7 @@ enum {
     DATA_MODE = 0711,
 };
 
-static struct settings settings;
+static struct settings settings = { .min_free_bytes = 512 * MIB };
 static const char *log_format;
 static const char *log_level;
 static int lock_fd = -1;

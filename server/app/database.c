@@ -64,9 +64,11 @@ static enum rc open_existing(struct app *app, struct err *err)
 static enum rc open_embedded(struct app *app, struct err *err)
 {
     embedded.data_dir = app->settings.data_dir;
+    embedded.min_free_bytes = app->settings.min_free_bytes;
     embedded.may_create = !app->no_init;
     if (cluster_open(&embedded, &cluster, err))
         return err->code;
+    app->cluster_dir = cluster_folder(cluster);
     return db_open(cluster_url(cluster), (unsigned)pool_size, &app->db, err);
 }
 

@@ -1,11 +1,11 @@
 /* `ckptd serve`: the settings of the HTTP server, and its life from the first request to the last. */
-#include <malloc.h>
 #include <string.h>
 #include <sys/resource.h>
 
 #include "common/clock.h"
 #include "common/files.h"
 #include "common/log.h"
+#include "common/memory.h"
 #include "server/app/core.h"
 #include "server/app/features.h"
 #include "server/app/jobs.h"
@@ -20,6 +20,8 @@ enum {
     FILES_PER_WAITER = 2,
     /* Waiters get this part of the open files even if that leaves too few for --max-connections. */
     WAITERS_LEAST_SHARE = 4,
+    LEAST_BODY_MEMORY_BYTES = 256 << 20,
+    BODY_MEMORY_IN_BODIES = 8,
     DRAIN_POLL_MS = 10,
     SECOND_MS = 1000,
     /* A request that takes longer counts as a transfer. The port is closed this long at most before the rest is cut. */
@@ -77,6 +79,12 @@ static const struct flag flags[] = {
       .min = KIB,
       .max = GIB,
       .help = "The largest JSON or CSV body." },
+    { .name = "max-body-memory",
+      .type = FLAG_SIZE,
+      .target = &config.body_memory_bytes,
+      .initial = "0",
+      .help = "The memory for reading all JSON bodies and logs at once; 0: 256MiB, or 8 times --max-json-size if that "
+              "is more." },
     { .name = "max-json-depth",
       .type = FLAG_COUNT,
       .target = &config.max_json_depth,
@@ -136,6 +144,8 @@ static enum rc http_configure(struct app *app, struct err *err)
         return err->code;
     if (cert_path && (load_pem(app, cert_path, &config.tls_cert, err) || load_pem(app, key_path, &config.tls_key, err)))
         return err->code;
+    if (config.body_memory_bytes == 0)
+        config.body_memory_bytes = max_u64(LEAST_BODY_MEMORY_BYTES, BODY_MEMORY_IN_BODIES * config.max_json_bytes);
     app->http = config;
     return RC_OK;
 }
@@ -160,15 +170,13 @@ static void raise_file_limit(struct http_config *http)
     }
 }
 
-/* After a burst of clients, glibc keeps their freed buffers wherever something small lies above them. */
+/* For the buffers that a burst of clients leaves behind. */
 static enum rc trim_memory(struct app *app, struct arena *arena, struct err *err)
 {
     (void)app;
     (void)arena;
     (void)err;
-#ifdef __GLIBC__
-    malloc_trim(0);
-#endif
+    memory_trim();
     return RC_OK;
 }
 
@@ -191,7 +199,8 @@ static bool serve_while_transfers_run(struct http_server *server)
     if (http_server_has_transfer(server, began_ms))
         log_info("stopping: serving on until the running transfers end; signal again to cut them");
     for (int64_t now_ms = began_ms; now_ms - began_ms < shutdown_timeout_ms; now_ms = clock_monotonic_ms()) {
-        if (!http_server_has_transfer(server, now_ms - SHORT_REQUEST_MS > began_ms ? now_ms - SHORT_REQUEST_MS : began_ms))
+        if (!http_server_has_transfer(server,
+                                      now_ms - SHORT_REQUEST_MS > began_ms ? now_ms - SHORT_REQUEST_MS : began_ms))
             break;
         if (signals_wait_for_stop(DRAIN_POLL_MS))
             return false;

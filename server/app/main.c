@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "common/fetch.h"
+#include "common/memory.h"
 #include "server/app/commands.h"
 #include "server/app/features.h"
 #include "server/app/jobs.h"
@@ -97,6 +98,7 @@ static int run(struct app *app, struct strings words, struct err *err)
 int main(int argc, char **argv)
 {
     keep_memory_small();
+    memory_count_json();
     AUTO_ARENA struct arena *arena = arena_new();
     AUTO_ERR struct err err = { 0 };
     struct app app = { .arena = arena, .jobs = jobs_new(arena) };

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/failpoint.h"
 #include "common/log.h"
 #include "server/blobs/block_sums.h"
 #include "server/blobs/hasher.h"
@@ -83,6 +84,8 @@ enum rc copy_read(struct copy *copy, struct source *bytes, struct err *err)
     AUTO_FREE void *buffer = xmalloc(BLOCK_BYTES);
     while (copy->size < bytes->size) {
         size_t length = min_u64(BLOCK_BYTES, bytes->size - copy->size);
+        if (failpoint("copy.before_read", err))
+            return err->code;
         if (copy->blobs->interrupted)
             return err_set(err, RC_BUSY, "the server is stopping");
         if (source_read(bytes, copy->size, buffer, length, err))

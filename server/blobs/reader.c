@@ -112,7 +112,8 @@ static enum rc try_block(struct reader *reader, uint64_t block, void *out, struc
         return err->code == RC_DAMAGED_BLOB ? err_set(err, RC_DAMAGED_BLOB, "its size has changed") : err->code;
     size_t place = block % PAGE_BLOCKS * SUM_BYTES;
     if (place + SUM_BYTES > reader->page.size)
-        return err_set(err, RC_DAMAGED_BLOB, "the database has no checksum " BEFORE_UNSUMMED_PLACE "%" PRIu64, block * BLOCK_BYTES);
+        return err_set(err, RC_DAMAGED_BLOB, "the database has no checksum " BEFORE_UNSUMMED_PLACE "%" PRIu64,
+                       block * BLOCK_BYTES);
     if (!block_sums_match(out, length, (const uint8_t *)reader->page.bytes + place))
         return err_set(err, RC_DAMAGED_BLOB, "the %zu " BEFORE_CHANGED_PLACE "%" PRIu64 " have changed", length,
                        block * BLOCK_BYTES);

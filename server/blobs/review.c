@@ -24,7 +24,7 @@ enum {
 struct review {
     int64_t id;
     unsigned users;
-    bool busy; /* one user is reading, outside the lock, and has the members from `reading` on to itself */
+    bool busy;          /* one user is reading, outside the lock, and has the members from `reading` on to itself */
     int64_t verdict_us; /* what `whole` says was true at this time or later */
     bool whole;
     TAILQ_ENTRY(review) link;

@@ -1,7 +1,6 @@
 #include "server/blobs/space.h"
 
 #include <sys/stat.h>
-#include <sys/statvfs.h>
 
 #include "common/log.h"
 #include "common/stats.h"
@@ -33,20 +32,9 @@ void space_survey(struct blobs *blobs)
         blobs->store_place = store.st_dev == spool.st_dev ? STORE_ON_SPOOL_DISK : STORE_ON_OWN_DISK;
 }
 
-static enum rc measure(const struct blobs *blobs, const char *folder, struct disk_space *out, struct err *err)
-{
-    struct statvfs disk;
-    if (statvfs(folder, &disk) != 0)
-        return err_errno(err, "measure %s", folder);
-    out->total_bytes = (uint64_t)disk.f_blocks * disk.f_frsize;
-    out->free_bytes = (uint64_t)disk.f_bavail * disk.f_frsize;
-    out->reserve_bytes = min_u64(blobs->config.min_free_bytes, out->total_bytes / 4);
-    return RC_OK;
-}
-
 enum rc space_measure(const struct blobs *blobs, struct disk_space *out, struct err *err)
 {
-    return measure(blobs, blobs->config.spool_dir, out, err);
+    return disk_space_measure(blobs->config.spool_dir, blobs->config.min_free_bytes, out, err);
 }
 
 /* How many bytes are missing. A file system that tells no size is left to say ENOSPC itself. */
@@ -55,7 +43,7 @@ static uint64_t shortfall(struct need *need)
     const struct blobs *blobs = need->blobs;
     const char *folder = need->in_spool ? blobs->config.spool_dir : store_address(blobs->config.store);
     AUTO_ERR struct err ignored = { 0 };
-    if (measure(blobs, folder, &need->disk, &ignored) || need->disk.total_bytes == 0)
+    if (disk_space_measure(folder, blobs->config.min_free_bytes, &need->disk, &ignored) || need->disk.total_bytes == 0)
         return 0;
     uint64_t needed = need->bytes + need->disk.reserve_bytes + (need->in_spool ? blobs->booked_bytes : 0);
     return needed > need->disk.free_bytes ? needed - need->disk.free_bytes : 0;
@@ -110,6 +98,12 @@ enum rc space_make_room(struct blobs *blobs, uint64_t bytes, struct err *err)
     bool shared = blobs->store_place == STORE_ON_SPOOL_DISK;
     return make_room_or_refuse((struct need){ .blobs = blobs, .bytes = bytes, .in_spool = true, .in_store = shared },
                                err);
+}
+
+void blobs_restore_reserve(struct blobs *blobs)
+{
+    make_room(
+        &(struct need){ .blobs = blobs, .in_spool = true, .in_store = blobs->store_place == STORE_ON_SPOOL_DISK });
 }
 
 enum rc space_make_room_in_store(struct blobs *blobs, uint64_t bytes, struct err *err)

@@ -2,13 +2,8 @@
  * A writer books a few MiB at a time, so one that announces much and sends little keeps nobody out. */
 #pragma once
 
+#include "common/disk_space.h"
 #include "server/blobs/internal.h"
-
-struct disk_space {
-    uint64_t total_bytes;
-    uint64_t free_bytes;
-    uint64_t reserve_bytes;
-};
 
 /* Learns whether the store is a folder, and on which disk. */
 void space_survey(struct blobs *blobs);

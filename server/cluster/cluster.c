@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
+#include <inttypes.h>
 #include <pthread.h>
 #include <pwd.h>
 #include <signal.h>
@@ -23,13 +24,15 @@
 #include "common/random.h"
 #include "common/text.h"
 #include "server/cluster/child.h"
+#include "server/cluster/headroom.h"
 #include "server/db/connection.h"
 
 enum {
     TICK_MS = 20,
     HANDOVER_TIMEOUT_MS = 60000, /* for the child of a killed ckptd to finish shutting down */
     GUEST_TIMEOUT_MS = 120000,   /* for another ckptd to bring the cluster up */
-    LONGEST_SOCKET_FOLDER = 90,  /* a socket's path has 107 bytes, its own name included */
+    DEFAULT_MIN_WAL_MIB = 80,
+    LONGEST_SOCKET_FOLDER = 90, /* a socket's path has 107 bytes, its own name included */
 };
 
 #define UNFINISHED_PREFIX "postgres.new-"
@@ -227,6 +230,20 @@ static enum rc repair_ownership(const struct cluster *cluster, struct account ac
     return RC_OK;
 }
 
+/* The limits go on the command line, so they follow the disk and --min-free, whichever release made the cluster. */
+static void limit_wal(const struct cluster *cluster, struct arena *arena, struct strings *argv)
+{
+    AUTO_ERR struct err ignored = { 0 };
+    struct disk_space disk;
+    if (disk_space_measure(cluster->folder, cluster->options.min_free_bytes, &disk, &ignored))
+        return;
+    uint64_t limit_mib = headroom_wal_limit_mib(cluster->folder, &disk);
+    if (limit_mib)
+        strings_add(arena, argv, arena_printf(arena, "--max_wal_size=%" PRIu64 "MB", limit_mib));
+    if (limit_mib && limit_mib < DEFAULT_MIN_WAL_MIB)
+        strings_add(arena, argv, arena_printf(arena, "--min_wal_size=%" PRIu64 "MB", limit_mib));
+}
+
 static enum rc start_postgres(const struct cluster *cluster, struct child *out, struct err *err)
 {
     AUTO_ARENA struct arena *arena = arena_new();
@@ -246,8 +263,14 @@ static enum rc start_postgres(const struct cluster *cluster, struct child *out, 
         return err->code;
 
     /* The socket goes in the working directory, which is the cluster's folder, however long that path is. */
-    const char *argv[] = { arena_printf(arena, "%s/postgres", programs), "-k", ".", "-c", "fsync=on", NULL };
-    plan.argv = argv;
+    const char *words[] = { arena_printf(arena, "%s/postgres", programs), "-k", ".", "-c", "fsync=on" };
+    struct strings argv = { 0 };
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        strings_add(arena, &argv, words[i]);
+    limit_wal(cluster, arena, &argv);
+    strings_add(arena, &argv, NULL);
+    plan.argv = argv.items;
+    headroom_before_start(cluster->folder);
     pid_t previous = read_postmaster(cluster).pid;
     if (previous > 0 && is_surely_not_postgres(previous))
         plan.stale_pid = previous;
@@ -261,8 +284,10 @@ static enum rc run_postgres(struct cluster *cluster, struct err *err)
     if (start_postgres(cluster, &child, err))
         return err->code;
     cluster->child_pid = child.pid;
-    while (!cluster->stopping && child_attend(&child, 5 * TICK_MS))
-        continue;
+    while (!cluster->stopping && child_attend(&child, 5 * TICK_MS)) {
+        if (cluster->opened)
+            headroom_tend(cluster->folder, cluster->options.min_free_bytes);
+    }
     cluster->child_pid = 0;
     if (cluster->stopping) {
         child_stop(&child);
@@ -270,6 +295,11 @@ static enum rc run_postgres(struct cluster *cluster, struct err *err)
     }
     if (WIFSIGNALED(child.status))
         return err_set(err, RC_DATABASE, "the embedded database was killed by signal %d", WTERMSIG(child.status));
+    if (strstr(child.complaint, "No space left")) {
+        err_set(err, RC_NO_SPACE, "the embedded database stopped: %s", child.complaint);
+        return err_hint(err, "Free 40 MiB on the disk of %s, and start again. Remove nothing from that folder.",
+                        cluster->folder);
+    }
     bool predecessor_lives = strstr(child.complaint, "already exists") || strstr(child.complaint, "still in use");
     return err_set(err, predecessor_lives ? RC_BUSY : RC_DATABASE, "the embedded database stopped%s%s",
                    child.complaint[0] ? ": " : "", child.complaint);
@@ -410,6 +440,11 @@ enum rc cluster_open(const struct cluster_options *options, struct cluster **out
 const char *cluster_url(const struct cluster *cluster)
 {
     return cluster->url;
+}
+
+const char *cluster_folder(const struct cluster *cluster)
+{
+    return cluster->folder;
 }
 
 void cluster_close(struct cluster *cluster)

@@ -14,6 +14,7 @@ struct cluster_options {
     const char *data_dir;
     const char *programs_dir; /* holds postgres and initdb; NULL: search */
     const char *account;      /* whom a new cluster belongs to when we are root; NULL: postgres, or else nobody */
+    uint64_t min_free_bytes;  /* sizes the WAL; see headroom.h */
     bool may_create;
 };
 
@@ -21,5 +22,6 @@ struct cluster_options {
 MUST_CHECK enum rc cluster_open(const struct cluster_options *options, struct cluster **out, struct err *err);
 /* A libpq address, good for this process and its children while the cluster is open. */
 const char *cluster_url(const struct cluster *cluster);
+const char *cluster_folder(const struct cluster *cluster);
 /* Stops the child, if it is ours. NULL is fine. */
 void cluster_close(struct cluster *cluster);

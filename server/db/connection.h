@@ -18,6 +18,7 @@ struct db_connection {
     const char *url;
     bool broken;     /* must not be lent again */
     bool conflicted; /* the last failure was a deadlock or a serialisation failure: trying again may work */
+    bool swollen;    /* it has carried a large value, and libpq never shrinks its buffers */
     int64_t idle_since_ms;
     struct db_connection *next_idle;
 

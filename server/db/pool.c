@@ -121,6 +121,8 @@ void pool_return(struct db *db, struct db_connection *connection)
     if (connection->broken || PQtransactionStatus(connection->pg) != PQTRANS_IDLE) {
         stat_add(&connections_lost, 1);
         discard(TAKE(connection));
+    } else if (connection->swollen) {
+        discard(TAKE(connection));
     }
     leave_place(db, connection);
 }

@@ -1,4 +1,4 @@
-/* What is decided before a body is read: framing, address, route, room, permission, query and size, in that order. */
+/* What is decided before a body is read: framing, address, route, load, permission, query, size and disk, in order. */
 #include <string.h>
 #include <strings.h>
 
@@ -167,7 +167,8 @@ enum rc exchange_admit(struct exchange *exchange, const char *version, struct er
     const char *query = split_target(exchange);
     if (read_framing(exchange, version, err) || read_host(exchange, err) || find_route(exchange, err) ||
         find_room(exchange, err) || authorize(exchange, err) || uri_parse_query(arena, query, &exchange->query, err) ||
-        uri_check_query(arena, &exchange->query, &exchange->entry->query, err) || check_body(exchange, err))
+        uri_check_query(arena, &exchange->query, &exchange->entry->query, err) || check_body(exchange, err) ||
+        room_check(exchange, err))
         return err->code;
     return RC_OK;
 }

@@ -1,15 +1,16 @@
 /* Bodies that are held in memory, within a limit for each and a budget for all together. */
 #include <string.h>
 
+#include "common/json_scan.h"
 #include "server/http/exchange.h"
 
 enum {
     /* Room for the `{}` that some clients send with every POST. */
     STRAY_BODY_MAX_BYTES = 16,
-    BUDGET_IN_BODIES = 8,
-    BUDGET_MIN_BYTES = 64 << 20,
-    /* Smaller bodies are bounded by the connection limit, and go on when large ones have used up the budget. */
-    ALWAYS_ALLOWED_BYTES = 64 << 10,
+    /* A value that is stored is parsed as it arrives, as it is read back for the reply, and for its manifest. */
+    DEFAULT_TREES = 3,
+    /* Its text is written out for the database and for the reply. */
+    TEXT_COPIES = 2,
 };
 
 /* On our own routes an unread body could be a lost instruction, such as a dry run. Other protocols send what they like.
@@ -49,21 +50,10 @@ enum rc body_check_size(const struct exchange *exchange, uint64_t size, struct e
     return check_limit(exchange, size, err);
 }
 
-/* Raises the exchange's share of the budget to `bytes`. */
-static enum rc claim(struct exchange *exchange, uint64_t bytes, struct err *err)
+static enum rc claim(struct exchange *exchange, uint64_t body_bytes, struct err *err)
 {
-    struct http_server *server = exchange->server;
-    if (bytes <= exchange->claimed_bytes)
-        return RC_OK;
-    uint64_t more = bytes - exchange->claimed_bytes;
-    uint64_t budget = max_u64(BUDGET_IN_BODIES * server->config->max_json_bytes, BUDGET_MIN_BYTES);
-    if (server->buffered_bytes + more > budget && bytes > ALWAYS_ALLOWED_BYTES) {
-        body_release(exchange);
-        return err_set(err, RC_BUSY, "the server is holding too many large request bodies");
-    }
-    server->buffered_bytes += more;
-    exchange->claimed_bytes = bytes;
-    return RC_OK;
+    return budget_raise(exchange->server->budget, &exchange->share,
+                        body_bytes + exchange->parsed_bytes + exchange->built_bytes, err);
 }
 
 static enum rc keep(struct exchange *exchange, const void *bytes, size_t length, struct err *err)
@@ -90,7 +80,27 @@ enum rc request_keep_body(struct request *req, const void *bytes, size_t length,
 
 enum rc request_claim_memory(struct request *req, uint64_t bytes, struct err *err)
 {
-    return claim(req->exchange, bytes, err);
+    struct exchange *exchange = req->exchange;
+    exchange->built_bytes = max_u64(exchange->built_bytes, bytes);
+    return claim(exchange, exchange->body.length, err);
+}
+
+static enum rc claim_for(void *req, uint64_t bytes, struct err *err)
+{
+    return request_claim_memory(req, bytes, err);
+}
+
+struct memory_grant request_memory_grant(struct request *req)
+{
+    return (struct memory_grant){ claim_for, req };
+}
+
+enum rc body_claim_parsing(struct exchange *exchange, struct err *err)
+{
+    const struct buf *body = &exchange->body;
+    unsigned trees = exchange->req.route->json_trees ? exchange->req.route->json_trees : DEFAULT_TREES;
+    exchange->parsed_bytes += trees * json_parse_cost(body->data, body->length) + TEXT_COPIES * body->length;
+    return claim(exchange, body->length, err);
 }
 
 enum rc body_finish(const struct exchange *exchange, struct err *err)
@@ -101,10 +111,15 @@ enum rc body_finish(const struct exchange *exchange, struct err *err)
     return RC_OK;
 }
 
+void body_drop(struct exchange *exchange)
+{
+    uint64_t kept_bytes = exchange->share.bytes - exchange->body.length;
+    buf_free(&exchange->body);
+    budget_lower(exchange->server->budget, &exchange->share, kept_bytes);
+}
+
 void body_release(struct exchange *exchange)
 {
-    exchange->server->buffered_bytes -= exchange->claimed_bytes;
-    exchange->claimed_bytes = 0;
     buf_free(&exchange->body);
-    exchange->body = (struct buf){ 0 };
+    budget_lower(exchange->server->budget, &exchange->share, 0);
 }

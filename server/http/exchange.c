@@ -67,6 +67,7 @@ static void settle(struct exchange *exchange, enum rc rc)
     if (exchange->err.code == RC_OK)
         err_set(&exchange->err, rc, "%s", rc_name(rc));
     exchange_fail(exchange);
+    body_drop(exchange);
 }
 
 /* Lets a client that is sending a long body hear of its refusal now. */
@@ -134,10 +135,13 @@ static enum rc handle(struct exchange *exchange, struct err *err)
     struct request *req = &exchange->req;
     enum rc rc = body_finish(exchange, err);
     if (rc == RC_OK)
+        rc = room_claim_for_body(exchange, err);
+    if (rc == RC_OK)
         rc = turn_take(exchange, err);
     if (rc == RC_OK)
         rc = req->route->handle(req, err);
     turn_end(exchange);
+    room_release(exchange);
     /* The work is done, and the client has not heard of it. */
     return rc == RC_OK ? failpoint("http.handled", err) : rc;
 }

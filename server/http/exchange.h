@@ -5,6 +5,7 @@
 #include <semaphore.h>
 #include <stdatomic.h>
 
+#include "server/http/budget.h"
 #include "server/http/clients.h"
 #include "server/http/reply.h"
 #include "server/http/router.h"
@@ -20,9 +21,10 @@ struct http_server {
     struct clients *clients;
     struct route_traffic *traffic;
     atomic_bool draining;
-    int draining_fd;                 /* can be read once `draining` is set */
-    sem_t *turns;                    /* one for each of the router's rows */
-    _Atomic uint64_t buffered_bytes; /* of all bodies held in memory */
+    int draining_fd; /* can be read once `draining` is set */
+    sem_t *turns;    /* one for each of the router's rows */
+    struct budget *budget;
+    _Atomic uint64_t disk_bytes; /* what the writes that are being handled may take of the database's disk */
 };
 
 struct header {
@@ -65,7 +67,10 @@ struct exchange {
     bool expects_continue;
     bool bad_framing; /* the end of the body cannot be found, so the connection must close */
     struct buf body;
-    uint64_t claimed_bytes; /* its share of the server's budget for bodies */
+    struct share share; /* of the server's budget: for the body, and for the next two */
+    uint64_t parsed_bytes;
+    uint64_t built_bytes;
+    uint64_t disk_bytes;
     uint64_t received_bytes;
     uint64_t sent_bytes;
 
@@ -92,7 +97,15 @@ MUST_CHECK enum rc exchange_admit(struct exchange *exchange, const char *version
 MUST_CHECK enum rc body_check_size(const struct exchange *exchange, uint64_t size, struct err *err);
 MUST_CHECK enum rc body_take(struct exchange *exchange, const char *bytes, size_t length, struct err *err);
 MUST_CHECK enum rc body_finish(const struct exchange *exchange, struct err *err);
+MUST_CHECK enum rc body_claim_parsing(struct exchange *exchange, struct err *err);
+/* The first frees the bytes of a refused body. The second ends the share, once the request's arena is freed. */
+void body_drop(struct exchange *exchange);
 void body_release(struct exchange *exchange);
+
+/* room.c: room on the database's disk, for the routes that need it. */
+MUST_CHECK enum rc room_check(struct exchange *exchange, struct err *err);
+MUST_CHECK enum rc room_claim_for_body(struct exchange *exchange, struct err *err);
+void room_release(struct exchange *exchange);
 
 /* waiting.c: brackets around work that may use the database. They do nothing unless the route `waits`. */
 sem_t *turns_new(struct arena *arena, const struct router *router, unsigned turns_per_row);

@@ -105,7 +105,8 @@ enum rc request_json(struct request *req, json_t **out, struct err *err)
     json_t *value = NULL;
     if (body->length == 0)
         value = json_object();
-    else if (json_parse(body->data, body->length, (unsigned)req->exchange->server->config->max_json_depth, &value, err))
+    else if (body_claim_parsing(req->exchange, err) ||
+             json_parse(body->data, body->length, (unsigned)req->exchange->server->config->max_json_depth, &value, err))
         return err->code;
     *out = arena_json(req->arena, value);
     return RC_OK;

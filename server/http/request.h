@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/fields.h"
+#include "common/memory_grant.h"
 #include "server/http/route.h"
 
 struct request {
@@ -47,9 +48,15 @@ const char *request_body(const struct request *req, size_t *out_length);
 /* For a BODY_STREAM route whose body turns out to be one to hold: adds a piece to request_body, under the same limits.
  */
 MUST_CHECK enum rc request_keep_body(struct request *req, const void *bytes, size_t length, struct err *err);
-/* For one that holds what it makes of its body: counts `bytes`, the total so far, against the budget for all bodies. */
+/* Counts what a handler is about to build from its body against the budget for all bodies; `bytes` is the total so
+ * far. The body itself, and the trees that the route's row allows for, are counted already. */
 MUST_CHECK enum rc request_claim_memory(struct request *req, uint64_t bytes, struct err *err);
-/* The body as JSON, whatever its Content-Type. An empty body reads as {}. */
+/* The same, for the layers below. */
+struct memory_grant request_memory_grant(struct request *req);
+/* For a BODY_STREAM route that is about to write much to the database: RC_NO_SPACE unless `bytes` fit on its disk. */
+MUST_CHECK enum rc request_claim_disk(struct request *req, uint64_t bytes, struct err *err);
+/* The body as JSON, whatever its Content-Type. An empty body reads as {}. RC_TOO_LARGE or RC_BUSY if the budget for
+ * all bodies has no room for it. */
 MUST_CHECK enum rc request_json(struct request *req, json_t **out, struct err *err);
 MUST_CHECK enum rc request_fields(struct request *req, const struct field *fields, struct err *err);
 

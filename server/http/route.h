@@ -22,6 +22,9 @@ struct route {
     /* SCOPE_ADMIN with no `{project}` is for admins of all projects, unless the handler keeps to the caller's globs. */
     bool checks_projects;
     bool when_busy; /* answered even past the connection limit */
+    /* Answered even if the database's disk is short, as every GET and DELETE is, and every route for readers. For
+     * writes that store nothing, free space, or keep something from being lost. */
+    bool when_full;
     /* Its handler calls request_wait. Its requests count against the limit on waiters, not the one on connections, and
      * they work a few at a time, so that thousands which wake together leave the database to others. */
     bool waits;
@@ -29,6 +32,7 @@ struct route {
     const char *query;
     enum body_kind body;
     uint64_t max_body_bytes; /* for BODY_BUFFERED; 0: the server's JSON limit */
+    unsigned json_trees;     /* how many times the memory of its parsed body a request takes; 0: three */
 
     /* Runs before the body is read. If it fails or replies, the body is not needed: a client that waits for
      * 100 Continue sends none. Register what it opens with the request's arena. */

@@ -100,6 +100,7 @@ enum rc http_server_start(const struct http_config *config, struct http_server *
     server->router = router_build(arena, config->tables, config->table_count);
     server->traffic = traffic_new(arena, &server->router);
     server->turns = turns_new(arena, &server->router, config->waiter_turns);
+    server->budget = budget_new(arena, config->body_memory_bytes);
     server->clients = clients_new(config);
     server->daemon = start_daemon(server);
     if (!server->daemon) {

@@ -15,8 +15,9 @@ struct http_config {
     unsigned waiter_turns;    /* of one such route, how many work at once; 0 counts as 1 */
     uint64_t max_json_bytes;
     uint64_t max_json_depth;
-    int64_t idle_timeout_ms;  /* until a request's headers are complete */
-    int64_t stall_timeout_ms; /* within a request, while the client moves no byte */
+    uint64_t body_memory_bytes; /* for all bodies together, and what is made of them */
+    int64_t idle_timeout_ms;    /* until a request's headers are complete */
+    int64_t stall_timeout_ms;   /* within a request, while the client moves no byte */
 
     struct route_table *tables;
     size_t table_count;
@@ -25,6 +26,10 @@ struct http_config {
      * scope. NULL admits only to public routes. */
     enum rc (*identify)(void *context, struct request *req, struct err *err);
     void *identify_context;
+
+    /* Refuses a write unless `bytes` more fit on the database's disk. NULL admits all. */
+    enum rc (*check_room)(void *context, struct request *req, uint64_t bytes, struct err *err);
+    void *room_context;
 };
 
 struct http_server;

@@ -68,6 +68,18 @@ enum rc hub_tree(struct hub_repo *repo, const char *folder, struct err *err)
     return reply_json(req, 200, items);
 }
 
+/* Each path is copied a few times, and answered with an object that may hold another. */
+static enum rc claim_for_paths(struct request *req, size_t count, struct err *err)
+{
+    enum {
+        PATH_COPIES = 6,
+        ANSWER_BYTES = 1792,
+    };
+    size_t length = 0;
+    request_body(req, &length);
+    return request_claim_memory(req, PATH_COPIES * length + count * ANSWER_BYTES, err);
+}
+
 /* Python's client posts a form, JavaScript's JSON. */
 static enum rc read_paths(struct request *req, struct strings *out, struct err *err)
 {
@@ -78,8 +90,13 @@ static enum rc read_paths(struct request *req, struct strings *out, struct err *
         const struct field fields[] = { { "paths", FIELD_STRINGS, .target = out },
                                         { "expand", FIELD_BOOL, .target = &expand },
                                         { 0 } };
-        return request_fields(req, fields, err);
+        return request_fields(req, fields, err) ? err->code : claim_for_paths(req, out->count, err);
     }
+    size_t pair_count = 1;
+    for (size_t i = 0; i < length; i++)
+        pair_count += body[i] == '&';
+    if (claim_for_paths(req, pair_count, err))
+        return err->code;
     struct strings pairs = strings_split(req->arena, length > 0 ? body : "", '&');
     for (size_t i = 0; i < pairs.count; i++) {
         if (!text_starts(pairs.items[i], "paths="))

@@ -3,11 +3,13 @@
 #include <limits.h>
 #include <string.h>
 
+#include "common/memory.h"
 #include "common/names.h"
 #include "server/layouts/pattern.h"
 
 enum {
     MOST_PASSES = 3,
+    CLAIM_STEP_BYTES = 32 << 10,
     MOST_PATH_BYTES = 256 << 20,
     /* A name of NAME_MAX bytes that are not UTF-8 arrives with three bytes for each, and may end with a slash. */
     MOST_NAME_BYTES = 3 * NAME_MAX + 1,
@@ -30,12 +32,14 @@ static bool are_names(const json_t *names)
 }
 
 enum rc listing_start(struct listing *listing, struct arena *arena, json_t *folders, const json_t *texts,
-                      struct err *err)
+                      struct memory_grant memory, struct err *err)
 {
     *listing = (struct listing){
         .arena = arena,
         .folders = folders,
         .texts = texts,
+        .memory = memory,
+        .taken_before_bytes = memory_taken(),
         .wanted = arena_json(arena, json_pack("{s:[], s:[], s:[]}", "list", "search", "read")),
         .asked = arena_json(arena, json_object()),
         .unsearched = arena_json(arena, json_object()),
@@ -56,8 +60,25 @@ enum rc listing_start(struct listing *listing, struct arena *arena, json_t *fold
     return RC_OK;
 }
 
+/* A quarter more is claimed, for the text of the answer and for what is taken before the next claim. */
+void listing_claim(struct listing *listing, uint64_t more_bytes)
+{
+    int64_t taken_bytes = memory_taken() - listing->taken_before_bytes;
+    uint64_t bytes = (taken_bytes > 0 ? (uint64_t)taken_bytes / 4 * 5 : 0) + more_bytes;
+    if (bytes <= listing->claimed_bytes || listing->excess)
+        return;
+    AUTO_ERR struct err err = { 0 };
+    listing->claimed_bytes = bytes + CLAIM_STEP_BYTES;
+    if (memory_grant_claim(&listing->memory, listing->claimed_bytes, &err) == RC_OK)
+        return;
+    listing->excess = "more than fits in the server's --max-body-memory";
+    listing->refusal = ARENA_NEW(listing->arena, struct err, 1);
+    err_set(listing->refusal, err.code, "%s", err.message);
+}
+
 void listing_limit(struct listing *listing, size_t count, size_t most, const char *what)
 {
+    listing_claim(listing, 0);
     if (count > most && !listing->excess)
         listing->excess = arena_printf(listing->arena, "more than %zu %s", most, what);
 }

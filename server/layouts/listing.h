@@ -4,6 +4,7 @@
 #pragma once
 
 #include "common/json.h"
+#include "common/memory_grant.h"
 #include "common/text.h"
 
 enum {
@@ -29,15 +30,23 @@ struct listing {
     size_t names_read;   /* a folder counts each time that it is gone through */
     uint64_t path_bytes; /* of the paths that have been made from its names */
     const char *excess;  /* the first limit that was passed, in words */
+
+    /* A few folders that share their names can amount to any number of saves, so memory is counted as it is taken. */
+    struct memory_grant memory;
+    int64_t taken_before_bytes;
+    uint64_t claimed_bytes;
+    struct err *refusal; /* of a claim, which also sets `excess`; or NULL */
 };
 
 MUST_CHECK enum rc listing_start(struct listing *listing, struct arena *arena, json_t *folders, const json_t *texts,
-                                 struct err *err);
+                                 struct memory_grant memory, struct err *err);
 /* NULL if the caller could not list the folder, or has yet to, or if a limit has been passed. */
 const json_t *listing_names(struct listing *listing, const char *folder, enum listing_way way);
 /* The first lines of a file, or all of them for 0. NULL until the caller has read them. */
 const char *listing_text(struct listing *listing, const char *path, int lines);
 bool listing_wants_more(const struct listing *listing);
+/* Claims what the survey has taken so far, and `more_bytes`. Every listing_limit does so too. */
+void listing_claim(struct listing *listing, uint64_t more_bytes);
 void listing_limit(struct listing *listing, size_t count, size_t most, const char *what);
 
 const char *listing_name_at(const json_t *names, size_t index);

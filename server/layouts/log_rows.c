@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "common/json_scan.h"
 #include "common/text.h"
 
 enum {
@@ -68,4 +69,14 @@ void log_rows_each(const char *text, void (*take)(void *context, json_t *row), v
             take(context, csv_row(scratch, &header, &cells));
         }
     }
+}
+
+uint64_t log_rows_memory(const char *text)
+{
+    uint64_t most = 0;
+    for (const char *at = text; *(at += strspn(at, "\r\n")); at += strcspn(at, "\n")) {
+        size_t length = strcspn(at, "\n");
+        most = max_u64(most, length + json_parse_cost(at, length));
+    }
+    return most;
 }

@@ -73,8 +73,10 @@ static const char *label_of(struct arena *arena, const char *home)
 static json_t *run_to_json(struct finds *finds, const struct found_run *run, json_t *used)
 {
     json_t *saves = json_array();
-    for (size_t i = 0; i < run->save_count; i++)
+    for (size_t i = 0; i < run->save_count && !finds->listing.excess; i++) {
         json_array_append_new(saves, save_to_json(run, run->saves[i], used));
+        listing_claim(&finds->listing, 0);
+    }
     for (size_t i = 0; i < run->log_files.count; i++)
         mark_used(used, run->log_files.items[i]);
     return json_pack("{s:s, s:s, s:o, s:O, s:n, s:n}", "folder", run->home, "label", label_of(finds->arena, run->home),
@@ -203,11 +205,13 @@ enum rc layouts_survey(struct arena *arena, const struct survey_question *questi
                            .question = question,
                            .plain_lists = arena_json(scratch, json_object()),
                            .contents = arena_json(scratch, json_object()) };
-    if (listing_start(&finds.listing, scratch, question->folders, question->texts, err))
+    if (listing_start(&finds.listing, scratch, question->folders, question->texts, question->memory, err))
         return err->code;
     finds_walk(&finds);
     if (!listing_wants_more(&finds.listing) && !finds.listing.excess)
         describe(&finds, finds.listing.wanted);
+    if (finds.listing.refusal && finds.listing.refusal->code != RC_TOO_LARGE)
+        return err_copy(err, finds.listing.refusal);
     if (finds.listing.excess) {
         err_set(err, RC_TOO_LARGE, "the folder has %s, which is too much to survey", finds.listing.excess);
         return err_hint(err, "name a folder further down that holds one run's saves, or move old saves out of it");

@@ -6,12 +6,14 @@
 #pragma once
 
 #include "common/json.h"
+#include "common/memory_grant.h"
 
 struct survey_question {
     json_t *folders;
     json_t *texts;   /* may be NULL, like `earlier` */
     json_t *earlier; /* the last saves that were imported, which the job may have deleted since */
     int64_t ranks;   /* 0: as many as a save's neighbours have */
+    struct memory_grant memory;
 };
 
 /* The arena owns the answer. RC_TOO_LARGE past the limits in listing.h, and RC_BAD_REQUEST for a malformed listing. */

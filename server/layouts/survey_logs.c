@@ -213,6 +213,8 @@ static void add_text_log(struct aligning *aligning, const char *path)
                                    .first_epoch = NAN };
     const char *text = listing_text(&aligning->finds->listing, path, read.row ? 0 : 2);
     if (text)
+        listing_claim(&aligning->finds->listing, log_rows_memory(text));
+    if (text && !aligning->finds->listing.excess)
         log_rows_each(text, take_row, &read);
     bool by_epoch = !read.has_step && !read.has_iteration && !isnan(read.first_epoch);
     bool counts_nothing = !read.has_step && !read.has_iteration && !by_epoch;

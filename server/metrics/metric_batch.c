@@ -8,6 +8,13 @@
 #define EARLIEST_UNIX_S 1e8 /* 1973; a smaller `time` is a duration, and so a metric like any other */
 #define LATEST_UNIX_S 1e11  /* the year 5138; a larger one is in a finer unit */
 
+/* The memory that a point and a name take until they are stored; bench/bodies.py measures it. */
+enum {
+    POINT_BYTES = 160,
+    NAME_BYTES = 2048,
+    POINTS_PER_CLAIM = 64,
+};
+
 bool unix_time_read(double number, int64_t *out_us)
 {
     double seconds = number;
@@ -32,6 +39,13 @@ enum rc batch_refuse_names(struct err *err)
 {
     err_set(err, RC_TOO_LARGE, "a run has at most %d metric names", RUN_MOST_CURVES);
     return err_hint(err, "Keep what changes, such as the step, out of the names.");
+}
+
+enum rc batch_claim(const struct batch_builder *builder, uint64_t passing_bytes, struct err *err)
+{
+    uint64_t bytes = builder->reader_bytes + passing_bytes + (builder->batch.count + POINTS_PER_CLAIM) * POINT_BYTES +
+                     builder->batch.names.count * NAME_BYTES;
+    return memory_grant_claim(&builder->options.memory, bytes, err);
 }
 
 static enum rc index_of_name(struct batch_builder *builder, const char *name, uint32_t *out, struct err *err)
@@ -72,7 +86,8 @@ enum rc batch_add_point(struct batch_builder *builder, const char *name, struct 
         return err_hint(err, "Send the rows in several requests, or send the file several times, with from=STEP and "
                              "to=STEP for one part of it each time.");
     }
-    if (index_of_name(builder, name, &point.name, err))
+    if (index_of_name(builder, name, &point.name, err) ||
+        (batch->count % POINTS_PER_CLAIM == 0 && batch_claim(builder, 0, err)))
         return err->code;
     point.order = (uint32_t)batch->count;
     batch->points = arena_grow(builder->arena, batch->points, batch->count, sizeof point);

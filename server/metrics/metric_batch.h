@@ -10,6 +10,7 @@ struct batch_builder {
     struct log_options options;
     struct point_batch batch;
     json_t *name_indexes;
+    uint64_t reader_bytes; /* the memory that the reader of the format holds */
     size_t negative_count; /* points that were left out for a step below 0 */
     size_t outside_count;  /* and for one outside the steps that were asked for */
 };
@@ -18,6 +19,8 @@ struct batch_builder batch_begin(struct arena *arena, const struct log_options *
 /* `point` has the step that the log gave it, which may be negative. */
 MUST_CHECK enum rc batch_add_point(struct batch_builder *builder, const char *name, struct logged_point point,
                                    struct err *err);
+/* Claims memory for the reader, for the points so far and the next few, and for `passing_bytes` besides. */
+MUST_CHECK enum rc batch_claim(const struct batch_builder *builder, uint64_t passing_bytes, struct err *err);
 void batch_ignore(struct batch_builder *builder, const char *name);
 void batch_notice(struct batch_builder *builder, const char *format, ...) PRINTF_LIKE(2, 3);
 /* Whether it was given no point, not even one that it left out. */

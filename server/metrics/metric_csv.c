@@ -11,6 +11,8 @@
 enum {
     MOST_LINES_ABOVE_HEADER = 50,
     MOST_COLUMNS = RUN_MOST_CURVES + 100,
+    /* A record is copied as it is scanned, and a header again for its names and to find two of the same. */
+    RECORD_COPIES = 3,
 };
 
 /* Reads one record at a time. `fields` point into `text`, which the next record reuses. */
@@ -26,6 +28,7 @@ struct scanner {
 
 struct table {
     struct scanner *scanner;
+    struct arena *header_arena; /* of `columns`, which a log may name anew any number of times */
     struct strings columns;
     enum decimal_mark mark;
     struct cell *cells;
@@ -210,11 +213,13 @@ static enum rc find_header(struct scanner *scanner, const char *text, struct err
     return err_hint(err, "Start CSV with a header such as step,loss and send it with --data-binary @FILE.");
 }
 
-static enum rc read_header(struct arena *arena, struct table *table, struct err *err)
+static enum rc read_header(struct table *table, struct err *err)
 {
     const struct scanner *scanner = table->scanner;
     AUTO_JSON json_t *seen = json_object();
     bool is_from_ray = false;
+    arena_free(table->header_arena);
+    struct arena *arena = table->header_arena = arena_new();
     table->columns = (struct strings){ 0 };
     for (size_t i = 0; i < scanner->count; i++) {
         const char *name = column_name(scanner->fields[i], i);
@@ -310,7 +315,7 @@ static enum rc read_table(struct row_reader *reader, struct table *table, const 
     struct scanner *scanner = table->scanner;
     if (find_header(scanner, text, err))
         return err->code;
-    if (scan_record(scanner, err) || read_header(reader->builder.arena, table, err))
+    if (scan_record(scanner, err) || read_header(table, err))
         return err->code;
     reader->step_kind = header_kind(scanner);
     const char *rows = scanner->at;
@@ -323,7 +328,7 @@ static enum rc read_table(struct row_reader *reader, struct table *table, const 
         if (scan_record(scanner, err))
             return err->code;
         if (is_header_again(reader, scanner)) {
-            if (read_header(reader->builder.arena, table, err))
+            if (read_header(table, err))
                 return err->code;
         } else if (scanner->count && scanner->fields[0][0] != '#' && read_row(reader, table, err)) {
             return err->code;
@@ -335,8 +340,23 @@ static enum rc read_table(struct row_reader *reader, struct table *table, const 
     return err_hint(err, "Send the file with --data-binary @FILE: curl -d removes its line ends.");
 }
 
+/* With quotation marks a record can span lines, and one that is never closed runs to the end of the text. */
+static size_t longest_record(const char *text)
+{
+    const char *quote = strchr(text, '"');
+    size_t longest = quote ? strlen(quote) : 0;
+    for (const char *at = text; *at; at += strspn(at, "\r\n")) {
+        size_t length = strcspn(at, "\r\n");
+        longest = max_u64(longest, length);
+        at += length;
+    }
+    return longest;
+}
+
 enum rc metric_csv_read(struct row_reader *reader, const char *text, struct err *err)
 {
+    if (batch_claim(&reader->builder, RECORD_COPIES * longest_record(text), err))
+        return err->code;
     AUTO_FREE const char **fields = xmalloc(MOST_COLUMNS * sizeof *fields);
     AUTO_FREE struct cell *cells = xmalloc(MOST_COLUMNS * sizeof *cells);
     AUTO_FREE bool *is_label = xcalloc(MOST_COLUMNS, sizeof *is_label);
@@ -345,6 +365,7 @@ enum rc metric_csv_read(struct row_reader *reader, const char *text, struct err 
         .scanner = &scanner, .mark = reader->builder.options.mark, .cells = cells, .is_label = is_label
     };
     enum rc rc = read_table(reader, &table, text, err);
+    arena_free(table.header_arena);
     buf_free(&scanner.text);
     return rc;
 }

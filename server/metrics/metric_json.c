@@ -2,11 +2,22 @@
  * TensorBoard's export of one curve. */
 #include <string.h>
 
-#include "common/json.h"
+#include "common/json_scan.h"
 #include "common/names.h"
 #include "server/metrics/metric_cells.h"
 
 #define JSON_SPACE " \t\r\n"
+
+#define HISTORY_KEY "log_history"
+
+enum {
+    /* A longer list is parsed an item at a time. */
+    WHOLE_LIST_MAX_BYTES = 4096,
+    /* A shorter row takes too little memory to be worth measuring. */
+    UNCLAIMED_ROW_MAX_BYTES = 256,
+    /* A row's cells, with their nested names written out, take up to three times its tree. */
+    ROW_TREES = 4,
+};
 
 struct row {
     struct arena *arena;
@@ -77,7 +88,7 @@ static enum rc read_item(struct row_reader *reader, json_t *item, struct err *er
 
 static enum rc read_value(struct row_reader *reader, json_t *value, struct err *err)
 {
-    json_t *history = json_object_get(value, "log_history");
+    json_t *history = json_object_get(value, HISTORY_KEY);
     json_t *rows = json_is_array(history) ? history : value;
     if (!json_is_array(rows))
         return read_row(reader, value, err);
@@ -87,23 +98,66 @@ static enum rc read_value(struct row_reader *reader, json_t *value, struct err *
     return RC_OK;
 }
 
-/* The length of the object or array that starts the text; of the whole text if that never ends. */
-static size_t value_length(const char *text)
+static enum rc parse_part(struct row_reader *reader, const char *document, const char *text, size_t length,
+                          unsigned depth, json_t **out, struct err *err)
 {
-    size_t depth = 0;
-    bool in_string = false;
-    const char *at = text;
-    for (; *at; at++) {
-        if (in_string && *at == '\\' && at[1])
-            at++;
-        else if (*at == '"')
-            in_string = !in_string;
-        else if (!in_string && (*at == '{' || *at == '['))
-            depth++;
-        else if (!in_string && (*at == '}' || *at == ']') && depth-- <= 1)
-            return (size_t)(at + 1 - text);
+    if (length > UNCLAIMED_ROW_MAX_BYTES &&
+        batch_claim(&reader->builder, ROW_TREES * json_parse_cost(text, length), err))
+        return err->code;
+    return json_parse_part(document, text, length, JSON_DEFAULT_MAX_DEPTH - depth, out, err);
+}
+
+/* `items` is a list that lies `depth` levels down. */
+static enum rc read_items(struct row_reader *reader, struct json_items *items, unsigned depth, struct err *err)
+{
+    for (;;) {
+        const char *text = NULL;
+        size_t length = 0;
+        AUTO_JSON json_t *item = NULL;
+        if (json_items_next(items, &text, &length, err) ||
+            (text && parse_part(reader, items->document, text, length, depth, &item, err)))
+            return err->code;
+        if (!text)
+            return RC_OK;
+        if (read_item(reader, item, err))
+            return err_prefix(err, "row %zu", items->count);
     }
-    return (size_t)(at - text);
+}
+
+/* The rest of a Trainer's state must be JSON too. The history leaves its line ends, so that errors name their line. */
+static enum rc read_long_history(struct row_reader *reader, const char *state, size_t length, const char *history,
+                                 struct err *err)
+{
+    struct json_items items = { .document = state, .at = history };
+    if (read_items(reader, &items, 2, err))
+        return err->code;
+    AUTO_BUF struct buf rest = { 0 };
+    AUTO_JSON json_t *unused = NULL;
+    if (batch_claim(&reader->builder, length, err))
+        return err->code;
+    buf_add(&rest, state, (size_t)(history + 1 - state));
+    for (const char *at = history; at < items.at; at++)
+        if (*at == '\n')
+            buf_putc(&rest, '\n');
+    buf_putc(&rest, ']');
+    if (items.at < state + length)
+        buf_add(&rest, items.at, (size_t)(state + length - items.at));
+    return parse_part(reader, rest.data, rest.data, rest.length, 0, &unused, err);
+}
+
+static enum rc read_text(struct row_reader *reader, const char *text, size_t length, bool *out_is_one_row,
+                         struct err *err)
+{
+    if (length > WHOLE_LIST_MAX_BYTES && *text == '[')
+        return read_items(reader, &(struct json_items){ .document = text, .at = text }, 1, err);
+    const char *history = length > WHOLE_LIST_MAX_BYTES ? json_find_array(text, HISTORY_KEY) : NULL;
+    if (history && history < text + length)
+        return read_long_history(reader, text, length, history, err);
+    AUTO_JSON json_t *value = NULL;
+    if (parse_part(reader, text, text, length, 0, &value, err))
+        return err->code;
+    *out_is_one_row = json_is_object(value) && !json_object_get(value, HISTORY_KEY);
+    return read_value(reader, value, err);
 }
 
 static size_t line_number_at(const char *text, const char *place)
@@ -118,17 +172,16 @@ enum rc metric_json_read(struct row_reader *reader, const char *text, struct err
 {
     const char *first = text + strspn(text, JSON_SPACE);
     for (const char *at = first; *at;) {
-        size_t length = value_length(at);
+        size_t length = json_container_length(at);
         const char *next = at + length + strspn(at + length, JSON_SPACE ",");
-        AUTO_JSON json_t *value = NULL;
-        if (json_parse(at, length, JSON_DEFAULT_MAX_DEPTH, &value, err) == RC_OK &&
-            read_value(reader, value, err) == RC_OK) {
+        bool is_one_row = false;
+        if (read_text(reader, at, length, &is_one_row, err) == RC_OK) {
             at = next;
             continue;
         }
         if (at != first || *next)
             return err_prefix(err, "the row that starts on line %zu", line_number_at(text, at));
-        return json_is_object(value) && !json_object_get(value, "log_history") ? err_prefix(err, "the row") : err->code;
+        return is_one_row ? err_prefix(err, "the row") : err->code;
     }
     return RC_OK;
 }

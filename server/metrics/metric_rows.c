@@ -2,26 +2,32 @@
 #include "server/metrics/metric_rows.h"
 
 #include <iconv.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "server/metrics/metric_cells.h"
 
 #define UTF8_BOM "\xef\xbb\xbf"
 
-/* NULL if the bytes are not in that encoding. */
-static char *convert(struct arena *arena, const char *encoding, const char *bytes, size_t length, size_t *out_length)
+enum {
+    MOST_UTF8_PER_BYTE = 3
+};
+
+/* NULL if the bytes are not in that encoding. The caller frees the text. */
+static char *convert(const char *encoding, const char *bytes, size_t length, size_t *out_length)
 {
     iconv_t converter = iconv_open("UTF-8", encoding);
     if ((intptr_t)converter == -1)
         return NULL;
-    size_t room = 3 * length;
-    char *text = arena_alloc(arena, room + 1, 1);
+    size_t room = MOST_UTF8_PER_BYTE * length;
+    AUTO_FREE char *text = xmalloc(room + 1);
     char *next_in = (char *)bytes;
     char *next_out = text;
     bool converted = iconv(converter, &next_in, &length, &next_out, &room) != (size_t)-1;
     iconv_close(converter);
     *out_length = (size_t)(next_out - text);
-    return converted ? text : NULL;
+    *next_out = '\0';
+    return converted ? TAKE(text) : NULL;
 }
 
 /* PowerShell's `>` and Excel's "Unicode text" write UTF-16; Excel's plain "CSV" writes Windows-1252. */
@@ -34,28 +40,40 @@ static const char *guess_encoding(const char *bytes, size_t length)
     return text_is_utf8(bytes, length) ? NULL : "WINDOWS-1252";
 }
 
-static char *decode(struct arena *arena, const char *bytes, size_t length)
+/* The text's length in UTF-8, or more. */
+static uint64_t decoded_size(const char *encoding, const char *bytes, size_t length)
 {
-    const char *encoding = guess_encoding(bytes, length);
-    if (!encoding && memchr(bytes, '\0', length))
-        return NULL;
-    char *text = encoding ? convert(arena, encoding, bytes, length, &length) : arena_strndup(arena, bytes, length);
-    if (!text || strlen(text) != length)
-        return NULL;
-    return text_starts(text, UTF8_BOM) ? text + strlen(UTF8_BOM) : text;
+    uint64_t size = length;
+    for (size_t i = 0; encoding && i < length; i++)
+        size += (unsigned char)bytes[i] >= 0x80 ? MOST_UTF8_PER_BYTE - 1 : 0;
+    return encoding && text_starts(encoding, "UTF-16") ? length / 2 * MOST_UTF8_PER_BYTE : size;
+}
+
+/* NULL if it is not text. The caller frees it. */
+static char *decode(const char *encoding, const char *bytes, size_t length)
+{
+    AUTO_FREE char *text = encoding ? convert(encoding, bytes, length, &length) : xcalloc(1, length + 1);
+    if (!encoding && length)
+        memcpy(text, bytes, length);
+    return text && strlen(text) == length ? TAKE(text) : NULL;
 }
 
 enum rc metric_rows_parse(struct arena *arena, const char *text, size_t length, const struct log_options *options,
                           struct point_batch *out, struct err *err)
 {
-    char *decoded = decode(arena, text, length);
-    if (!decoded) {
+    struct row_reader reader = { .builder = batch_begin(arena, options) };
+    const char *encoding = guess_encoding(text, length);
+    reader.builder.reader_bytes = decoded_size(encoding, text, length);
+    if (batch_claim(&reader.builder, 0, err))
+        return err->code;
+    AUTO_FREE char *whole = decode(encoding, text, length);
+    if (!whole) {
         err_set(err, RC_BAD_REQUEST, "the body is not text");
         return err_hint(
             err,
             "Send JSON, JSON Lines, CSV or a TensorBoard event file, uncompressed. Save a spreadsheet as CSV first.");
     }
-    struct row_reader reader = { .builder = batch_begin(arena, options) };
+    const char *decoded = text_starts(whole, UTF8_BOM) ? whole + strlen(UTF8_BOM) : whole;
     char first = decoded[strspn(decoded, " \t\r\n")];
     bool is_json = first == '{' || first == '[' || first == '\0';
     if (is_json ? metric_json_read(&reader, decoded, err) : metric_csv_read(&reader, decoded, err))

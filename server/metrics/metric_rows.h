@@ -1,7 +1,7 @@
 /* Rows of metrics as people save them: JSON, JSON Lines or CSV. Pure functions of the text. */
 #pragma once
 
-#include "common/err.h"
+#include "common/memory_grant.h"
 #include "common/text.h"
 
 enum {
@@ -41,6 +41,7 @@ struct log_options {
     int64_t step_offset;
     int64_t from; /* the first and the last step to take, after the offset */
     int64_t to;
+    struct memory_grant memory; /* for the reading, and for storing its points */
 };
 
 #define DEFAULT_LOG_OPTIONS ((struct log_options){ .to = INT64_MAX })

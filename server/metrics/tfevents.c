@@ -166,12 +166,15 @@ enum rc tfevents_write(struct tfevents *reader, const void *bytes, size_t length
     }
 }
 
-uint64_t tfevents_held_bytes(const struct tfevents *reader)
+enum rc tfevents_claim(struct tfevents *reader, struct err *err)
 {
-    const struct point_batch *batch = &reader->builder.batch;
-    return batch->count * sizeof *batch->points + reader->marks.count * sizeof *reader->marks.items +
-           reader->event.capacity * sizeof *reader->event.values +
-           (batch->names.count + json_object_size(reader->scalar_tags)) * METRIC_NAME_MAX_BYTES;
+    enum {
+        GROWN_COPIES = 3 /* of an array that doubles in an arena */
+    };
+    reader->builder.reader_bytes = GROWN_COPIES * reader->marks.count * sizeof *reader->marks.items +
+                                   reader->event.capacity * sizeof *reader->event.values +
+                                   json_object_size(reader->scalar_tags) * 2 * METRIC_NAME_MAX_BYTES;
+    return batch_claim(&reader->builder, 0, err);
 }
 
 static void report_skipped(struct tfevents *reader)

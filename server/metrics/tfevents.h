@@ -10,7 +10,7 @@ struct tfevents;
 
 struct tfevents *tfevents_begin(struct arena *arena, const struct log_options *options);
 MUST_CHECK enum rc tfevents_write(struct tfevents *reader, const void *bytes, size_t length, struct err *err);
-/* About how much memory the reader holds. */
-uint64_t tfevents_held_bytes(const struct tfevents *reader);
+/* Claims the memory that the reader holds; call it after each write. */
+MUST_CHECK enum rc tfevents_claim(struct tfevents *reader, struct err *err);
 /* What was skipped is among the batch's notices. Damage is refused only if it leaves no scalar. */
 MUST_CHECK enum rc tfevents_finish(struct tfevents *reader, struct point_batch *out, struct err *err);

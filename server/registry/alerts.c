@@ -184,6 +184,7 @@ struct refusing {
     struct call *call;
     struct run run;
     int64_t step;
+    const char *what;
     const struct err *refusal;
 };
 
@@ -191,12 +192,11 @@ static enum rc refused_work(struct sql *sql, void *context, struct err *err)
 {
     const struct refusing *work = context;
     const struct err *refusal = work->refusal;
-    const char *what = work->step < 0 ? "An upload" : arena_printf(sql->arena, "The save of step %" PRId64, work->step);
     const struct fault fault = {
         .action = "refused",
         .topic = arena_printf(sql->arena, "refused %s", rc_name(refusal->code)),
         .checkpoint = &(struct checkpoint){ .step = work->step },
-        .sentence = arena_printf(sql->arena, "%s was refused: %s.", what, refusal->message),
+        .sentence = arena_printf(sql->arena, "%s was refused: %s.", work->what, refusal->message),
         .data = json_pack("{s:s, s:o, s:o}", "code", rc_name(refusal->code), "message",
                           json_from_text(refusal->message), "hint", json_from_text(refusal->hint)),
     };
@@ -210,9 +210,19 @@ void alert_refused(struct call *call, struct run_name name, int64_t step, const 
         return;
     AUTO_ERR struct err err = { 0 };
     struct refusing work = { .call = call, .step = step, .refusal = refusal };
+    work.what = step < 0 ? "An upload" : arena_printf(call->sql.arena, "The save of step %" PRId64, step);
     if ((name.run ? run_find(call, name, SCOPE_WRITE, &work.run, &err)
                   : project_find(call, name.project, SCOPE_WRITE, &work.run.project, &err)) ||
         db_transact(&call->sql, refused_work, &work, &err))
+        log_warn("a refusal could not be recorded: %s", err.message);
+}
+
+void alert_write_refused(struct call *call, struct run_name name, const struct err *refusal)
+{
+    AUTO_ERR struct err err = { 0 };
+    struct refusing work = { .call = call, .step = -1, .what = "A write", .refusal = refusal };
+    if (run_find(call, name, SCOPE_READ, &work.run, &err) ||
+        (work.run.id && db_transact(&call->sql, refused_work, &work, &err)))
         log_warn("a refusal could not be recorded: %s", err.message);
 }
 

@@ -21,5 +21,7 @@ MUST_CHECK enum rc alert_retention(struct call *call, const struct run *run, con
 /* For a save that failed, if that was for its content, a quota or space. `name.run` may be NULL, and `step` -1.
  * It cannot fail the request any further, so its own failure is only logged. */
 void alert_refused(struct call *call, struct run_name name, int64_t step, const struct err *refusal);
+/* The same for any other write that found no space, if its run exists. */
+void alert_write_refused(struct call *call, struct run_name name, const struct err *refusal);
 /* Reports the runs whose checkpoints have newly been found damaged. `mark` starts as 0, and is kept between calls. */
 MUST_CHECK enum rc alerts_watch_damage(struct registry *registry, struct arena *arena, int64_t *mark, struct err *err);

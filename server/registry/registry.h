@@ -20,6 +20,7 @@ struct registry {
     uint64_t max_files;
     uint64_t max_path_bytes;
     bool require_digest;
+    _Atomic bool heartbeat_found_no_space; /* since the watch last excused the jobs */
 
     /* Asked, inside the transaction, before a project is created; an error refuses it. May be NULL. */
     enum rc (*check_new_project)(struct sql *sql, const struct caller *caller, const char *name, struct err *err);

@@ -151,6 +151,8 @@ def test_scrub_clears_the_mark_of_a_blob_that_is_whole_again(server, run):
     key = server.blob_key(data)
     server.remove_blob(data)
     run.download(1).fails(409, "damaged_blob")
+    # A mark from the future is never due for a second look, which could come before the scrub.
+    server.sql("UPDATE blobs SET damaged_at = now() + interval '1 hour' WHERE key = %s", key)
     server.store.write(key, data)
     assert scrub(server)["recovered"] == 1
     assert run.load("latest") == data

@@ -29,3 +29,12 @@ def move_to_disk(server, disk, *folders):
         place = disk / f"{server.folder.name}-{name}"
         place.mkdir()
         (server.data / name).symlink_to(place)
+
+
+def run_on_disk(server, disk):
+    """Before a server's first start: runs it in the namespace of `disk`, with its whole data folder there."""
+    _, _, holder, _, *point = disk.parts
+    server.data = Path("/", *point, "data")
+    enter = ["nsenter", "--target", holder, "--user", "--mount", "--preserve-credentials"]
+    # PostgreSQL refuses root, which is the only account of that namespace. A new one clears the signal at death.
+    server.wrapper = [*enter, "unshare", "--map-user=65534", "--map-group=65534", "setpriv", "--pdeathsig", "KILL"]

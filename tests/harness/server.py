@@ -47,6 +47,7 @@ class Server(Client):
         self.env = dict(env or {})
         self.database = database  # a URL; None for the embedded cluster
         self.store = store or DiskStore(self.data / "blobs")
+        self.wrapper = []  # a command that ckptd is run by, in the same process
         self.nodes = [self]
         self.port = 0
         self.process = None
@@ -71,7 +72,7 @@ class Server(Client):
         listen = [] if "--listen" in self.flags else ["--listen", f"127.0.0.1:{self.port}"]
         with self._log_path.open("ab") as log:
             self.process = spawn(
-                [BINARY, "serve", *listen, *self.flags],
+                [*self.wrapper, BINARY, "serve", *listen, *self.flags],
                 env=self.environment(failpoints),
                 cwd=self.folder,
                 stdout=log,

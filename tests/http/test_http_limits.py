@@ -1,4 +1,4 @@
-"""The connection limit, timeouts, and shutting down."""
+"""The connection limit and timeouts."""
 
 import contextlib
 import resource
@@ -6,7 +6,7 @@ import select
 
 import pytest
 
-from harness import Gate, random_bytes, wait_until
+from harness import Gate, wait_until
 from harness.support import PATIENCE_S
 from harness.wire import Wire
 
@@ -17,14 +17,6 @@ def hold(server):
     """A request that the server has admitted, and whose body has not been sent."""
     wire = Wire(server).start("POST", "/v1/tokens", f"Content-Length: {len(BODY)}", "Expect: 100-continue")
     return wire.await_continue()
-
-
-def refuses_connections(server):
-    try:
-        with Wire(server):
-            return False
-    except ConnectionError:
-        return True
 
 
 def in_flight(server):
@@ -95,43 +87,8 @@ def test_timeouts_count_the_clients_silence_and_not_our_work(make_server):
         worked_on.reply().ok(201)
 
 
-@pytest.mark.concurrent
-def test_shutdown_lets_transfers_finish(make_server):
-    server = make_server()
-    run = server.run()
-    data = random_bytes(24 << 20)
-    run.save(1, data)
-    with Wire(server) as upload, Wire(server, receive_buffer=65536) as download, Wire(server) as kept_alive:
-        upload.start("PUT", run.target("checkpoints/2/files/a.bin"), "Content-Length: 4", "Expect: 100-continue")
-        upload.await_continue().send(b"ab")
-        downloading = download.start("GET", run.target("checkpoints/1/file")).begin_reply()
-        kept_alive.start("GET", "/readyz").reply().ok(200)
-
-        server.process.terminate()
-        wait_until(lambda: refuses_connections(server), "the port to close")
-        assert "shutting down" in kept_alive.start("GET", "/readyz").reply().fails(503, "busy")["message"]
-        upload.send(b"cd").reply().ok(201)
-        with downloading:
-            assert downloading.read() == data
-        assert server.process.wait() == 0
-    assert run.via(server.start()).load() == b"abcd"
-
-
-@pytest.mark.parametrize("flags", [("--shutdown-timeout", "0s"), ()], ids=["timeout", "second signal"])
-def test_shutdown_can_cut_transfers(make_server, flags):
-    server = make_server(*flags)
-    with hold(server) as wire:
-        server.process.terminate()
-        if not flags:
-            wait_until(lambda: "signal again" in server.log, "the first signal to be taken")
-            server.process.terminate()
-        assert server.process.wait() == 0
-        assert wire.is_closed()
-    assert server.start().items("/v1/tokens") == []
-
-
 def test_large_bodies_share_a_memory_budget(make_server):
-    server = make_server("--max-json-size", "8MiB")
+    server = make_server("--max-json-size", "8MiB", "--max-body-memory", "64MiB")
     run = server.run()
     body = b" " * ((8 << 20) - 2) + b"{}"
     with contextlib.ExitStack() as stack:

@@ -33,8 +33,8 @@ def system_calls(name):
 def test_stopping_leaves_the_database_to_ckptd_and_waits_for_transfers():
     assert values("KillMode") == ["mixed"]
     flags = (ROOT / "docs/configuration.md").read_text()
-    drain_minutes = int(re.search(r"`--shutdown-timeout DURATION` \| `(\d+)m`", flags)[1])
-    assert int(values("TimeoutStopSec")[0].removesuffix("min")) > drain_minutes
+    drain_s = int(re.search(r"`--shutdown-timeout DURATION` \| `(\d+)s`", flags)[1])
+    assert int(values("TimeoutStopSec")[0].removesuffix("min")) * 60 > drain_s + 80  # PostgreSQL may take that long
 
 
 @pytest.mark.parametrize("path", ["packaging/systemd/ckptd.env", "docker/Dockerfile", "docker/compose.yaml"])

@@ -1,0 +1,17 @@
+/* Keeps the embedded cluster able to write. PostgreSQL stops if its WAL finds no room, and then cannot start either.
+ *
+ * So the WAL is held to half of the disk's reserve, and two spare files in the cluster's folder hold a segment's room
+ * each. One is given up when the disk runs out under the running cluster, and the other only to start it. */
+#pragma once
+
+#include "common/arena.h"
+#include "common/disk_space.h"
+
+/* The `max_wal_size` for this disk, in MiB. 0 if the cluster's own settings hold, because its operator has chosen one
+ * or because the reserve has room for PostgreSQL's default. */
+uint64_t headroom_wal_limit_mib(const char *folder, const struct disk_space *disk);
+
+/* Gives up as many spare files as a start needs. */
+void headroom_before_start(const char *folder);
+/* Call often while the cluster runs: gives up a spare file, or makes the missing ones once there is room. */
+void headroom_tend(const char *folder, uint64_t min_free_bytes);

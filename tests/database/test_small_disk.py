@@ -1,0 +1,172 @@
+"""The embedded database on a disk of 256 MiB that fills."""
+
+import itertools
+import os
+import random
+import signal
+
+import pytest
+
+from harness import bodies, random_bytes, wait_until
+from harness.disk import run_on_disk, small_disk
+from harness.postgres import query
+
+MIB = 1 << 20
+pytestmark = pytest.mark.once
+
+
+@pytest.fixture
+def disk():
+    with small_disk(256) as path:
+        yield path
+
+
+@pytest.fixture
+def server(disk, make_server):
+    server = make_server("--trash-ttl", "0s", "--lost-after", "3s", embedded=True, store="disk", start=False)
+    run_on_disk(server, disk)
+    return server.start()
+
+
+def free_bytes(disk):
+    space = os.statvfs(disk)
+    return space.f_bavail * space.f_frsize
+
+
+def fill(disk, leaving=0):
+    with (disk / "filler").open("ab") as filler:
+        os.posix_fallocate(filler.fileno(), filler.tell(), free_bytes(disk) - leaving)
+
+
+def sql(disk, statement):
+    return query(f"host={disk}/data/postgres user=ckptd dbname=postgres", statement)
+
+
+def log_until_refused(*runs):
+    """Sends values that do not compress, to the runs in turn. Returns the refusal."""
+    chooser = random.Random(1)
+    rows = "step,a,b,c,d\n" + "".join(
+        f"{step},{','.join(repr(chooser.random()) for _ in range(4))}\n" for step in range(25_000)
+    )
+    for number, run in zip(range(1000), itertools.cycle(runs)):
+        reply = run.post("metrics", rows, step_offset=number * 25_000)
+        if reply.status != 200:
+            return reply
+    pytest.fail("the disk never filled")
+
+
+def test_logged_rows_are_refused_in_time_and_deleting_them_makes_room(server, disk):
+    run, bulky = server.run("p", "kept"), server.run("p", "bulky")
+    run.save(1, b"weights")
+    fill(disk, leaving=100 * MIB)
+    log_until_refused(*[bulky] * 7, run).fails(507, "no_space")
+    assert free_bytes(disk) > 24 * MIB
+    assert sql(disk, "SELECT sum(size) FROM pg_ls_waldir()")[0][0] <= 64 * MIB
+    assert "PANIC" not in server.log
+
+    assert run.load() == b"weights"
+    server.restart()
+    assert run.get("metrics", name="a", points=10).ok()
+    run.upload(2, random_bytes(MIB)).fails(507, "no_space")
+    bulky.delete().ok()
+    assert server.post("/v1/admin/gc", wait=1).ok()["runs"] == 1
+    wait_until(lambda: run.upload(2, random_bytes(MIB)).status == 201, "the deleted rows' room")
+    run.post("metrics", json={"step": 0, "after": 1}).ok()
+
+
+def test_every_write_is_refused_and_all_else_goes_on(server, disk):
+    run = bodies.prepare(server.run("p"))
+    run.put("attempts/job").ok()
+    deleted = run.save(1, attempt="job")
+    run.post("attempts/job/heartbeat").ok()
+    fill(disk, leaving=40 * MIB)
+
+    for reply in [
+        run.post("metrics", json={"step": 2, "loss": 1}),
+        run.patch(json={"notes": "n"}),
+        run.put("attempts/next"),
+        run.put("tags/t", json={"ref": "1"}),
+        run.upload(2, b"more"),
+        run.post("checkpoints/1/metrics", json={"score": 1}),
+        run.post("claims", json={"metric": "score"}),
+        bodies.manifest(1).send(run),
+        server.run("p", "new").post("metrics", json={"step": 2, "loss": 1}),
+        server.patch("/v1/projects/p", json={"notes": "n"}),
+        server.post("/v1/tokens", json={"name": "t", "role": "read"}),
+    ]:
+        reply.fails(507, "no_space")
+    [event] = server.items("/v1/events", action="refused")
+    assert (event["run"], event["data"]["code"]) == ("run", "no_space")
+
+    beaten = run.get("status").ok()["job"]["heartbeat_at"]
+    run.post("attempts/job/heartbeat").ok()
+    assert run.get("status").ok()["job"]["heartbeat_at"] > beaten
+    run.delete("checkpoints/1").ok()
+    run.post(f"checkpoints/{deleted['id']}/restore").ok()
+    run.post("prune").ok()
+    server.post("/v1/admin/gc", wait=1).ok()
+    server.get("/readyz").ok()
+    assert run.load(0) == bodies.SHARD
+
+    (disk / "filler").unlink()
+    run.post("metrics", json={"step": 2, "loss": 1}).ok()
+
+
+def test_a_large_write_is_refused_where_a_small_one_fits(server, disk):
+    run = bodies.prepare(server.run())
+    fill(disk, leaving=52 * MIB)
+    bodies.manifest(10_000).send(run).fails(507, "no_space")
+    bodies.points_as_csv(200_000).send(run).fails(507, "no_space")
+    bodies.points_as_csv(100).send(run).ok()
+
+
+def test_it_starts_after_a_crash_on_a_disk_that_something_else_has_filled(server, disk):
+    run = server.run()
+    run.save(1, b"weights")
+    spares = lambda: len(list((disk / "data/postgres").glob("ckptd-spare-*")))  # noqa: E731
+    wait_until(lambda: spares() == 2, "the spare files")
+    fill(disk)
+    wait_until(lambda: spares() == 1, "a spare file to be given up")
+    # The next record then needs a new segment, for which there is no room.
+    sql(disk, "SELECT pg_switch_wal()")
+    postmaster = int((disk / "data/postgres/postmaster.pid").read_text().split()[0])
+    os.kill(postmaster, signal.SIGSTOP)
+    server.kill()
+    fill(disk)
+    os.kill(postmaster, signal.SIGQUIT)
+    os.kill(postmaster, signal.SIGCONT)
+
+    assert run.via(server.start()).load() == b"weights"
+    run.upload(2, b"more").fails(507, "no_space")
+    run.delete("checkpoints/1").ok()
+    (disk / "filler").unlink()
+    run.save(2)
+    wait_until(lambda: spares() == 2, "the spare files to be made again")
+
+
+def test_the_wal_follows_the_disk_in_any_cluster_unless_its_operator_chose(server, disk):
+    settings = disk / "data/postgres/postgresql.conf"
+    assert "\nmax_wal_size = 1GB" in settings.read_text()  # as every release has left it
+    assert sql(disk, "SHOW max_wal_size") == [("32MB",)]
+    settings.write_text(settings.read_text() + "max_wal_size = 96MB\n")
+    server.restart()
+    assert sql(disk, "SHOW max_wal_size") == [("96MB",)]
+
+
+def test_a_job_whose_heartbeats_find_no_space_is_not_lost(make_server):
+    server = make_server("--lost-after", "2s")
+    run = server.run()
+    run.put("attempts/job").ok()
+    run.post("attempts/job/heartbeat").ok()
+    server.sql(
+        "CREATE FUNCTION full_disk() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE disk_full; END';"
+        "CREATE TRIGGER full_disk BEFORE UPDATE OF beat_at ON heartbeats FOR EACH ROW EXECUTE FUNCTION full_disk()"
+    )
+
+    def refused_for_twice_the_limit():
+        run.post("attempts/job/heartbeat").fails(507, "no_space")
+        return server.sql("SELECT now() - max(beat_at) > interval '4 s' FROM heartbeats") == [(True,)]
+
+    wait_until(refused_for_twice_the_limit, "time to pass")
+    assert run.get("status").ok()["activity"] == "running"
+    assert server.items("/v1/events", action="lost") == []
