@@ -53,7 +53,7 @@ static uint64_t word_cost(const char *word, size_t length)
     /* NaN, the infinities and integers past 64 bits become strings. */
     bool may_be_string = first == 'N' || first == 'I' || (length >= INT64_DIGITS && !memchr(word, '.', length)) ||
                          (length > 4 && (word[length - 4] | 0x20) == 'e' && word[length - 3] != '-');
-    return may_be_string ? STRING_BYTES + allocation(length + 2) : NUMBER_BYTES;
+    return may_be_string ? STRING_BYTES + allocation(length + sizeof "\"\\u0000\"") : NUMBER_BYTES;
 }
 
 uint64_t json_parse_cost(const char *text, size_t length)

@@ -14,7 +14,7 @@ services:
   ckptd:
     <<: *ckptd-image
     restart: unless-stopped
-    # Longer than --shutdown-timeout, so that running transfers finish.
+    # A stop takes seconds. This leaves room for a --shutdown-timeout of 5m.
     stop_grace_period: 6m
     ports: ["${PUBLISH:-127.0.0.1:8470}:8470"]
     volumes: [ckptd:/var/lib/ckptd]

@@ -1,4 +1,5 @@
 /* The saving routes whose body is JSON: a manifest, a promotion, a commit. */
+#include "common/json_scan.h"
 #include "common/memory.h"
 #include "server/api/routes.h"
 #include "server/api/save_query.h"
@@ -6,7 +7,9 @@
 #include "server/registry/save_stored.h"
 
 enum {
-    TRIM_FROM_FILES = 5000
+    TRIM_FROM_FILES = 5000,
+    /* What saving a file takes beyond the memory of its parsed entry; bench/bodies.py measures it. */
+    FILE_BYTES = 900,
 };
 
 /* Empties `list`, so that the save can have its memory. */
@@ -33,6 +36,15 @@ static enum rc read_listed_files(struct arena *arena, json_t *list, struct files
     if (out->count >= TRIM_FROM_FILES)
         memory_trim();
     return RC_OK;
+}
+
+/* The meta is read back from the database for the rules of the run, and again for the reply. */
+static enum rc claim_for_save(struct request *req, const json_t *list, const json_t *meta, struct err *err)
+{
+    AUTO_BUF struct buf text = { 0 };
+    json_write(&text, meta, 0);
+    return request_claim_memory(req, json_array_size(list) * FILE_BYTES + 2 * json_parse_cost(text.data, text.length),
+                                err);
 }
 
 static enum rc put_manifest(struct request *req, struct err *err)
@@ -62,6 +74,8 @@ static enum rc put_manifest(struct request *req, struct err *err)
 
     struct files files;
     struct saved saved;
+    if (claim_for_save(req, list, marks.meta, err))
+        return err->code;
     if (from ? save_promoted(&call, &request, from, &saved, err)
              : read_listed_files(req->arena, list, &files, err) || save_listed(&call, &request, &files, &saved, err))
         return err->code;
@@ -109,7 +123,7 @@ const struct route api_save_routes[] = {
       .scope = SCOPE_WRITE,
       .query = SAVE_QUERY,
       .body = BODY_BUFFERED,
-      .json_trees = 2,
+      .json_trees = 1,
       .handle = put_manifest,
       .failed = api_save_failed,
       .summary = "Save a checkpoint from stored bytes, or promote one",

@@ -23,6 +23,7 @@ STAT_COUNTER(refusals, "ckptd_database_no_space_total",
              "Writes refused because the embedded database's disk was full.");
 
 static atomic_bool refused_lately;
+static _Atomic int64_t gc_rests_until_ms;
 /* Only the job's thread touches these. */
 static int64_t deletions_seen = -1;
 static int64_t vacuum_rests_until_ms;
@@ -41,19 +42,38 @@ static void tell_of_refusal(struct app *app, struct request *req, const struct e
         alert_write_refused(&call, name, refusal);
 }
 
+/* A disk that cannot be measured, or tells no size, is left to say ENOSPC itself. */
+static bool fits(const struct app *app, uint64_t bytes, struct disk_space *disk)
+{
+    AUTO_ERR struct err ignored = { 0 };
+    return disk_space_measure(app->cluster_dir, app->settings.min_free_bytes, disk, &ignored) ||
+           disk->total_bytes == 0 || disk->free_bytes >= floor_bytes(disk) + bytes;
+}
+
+/* What gives way to an upload gives way to rows too. That takes a pass of GC, so one that was in vain is not repeated
+ * for each of a thousand refusals. */
+static bool make_room(const struct app *app, uint64_t bytes, struct disk_space *disk)
+{
+    if (clock_monotonic_ms() < gc_rests_until_ms)
+        return false;
+    blobs_make_room(app->blobs, bytes);
+    if (fits(app, bytes, disk))
+        return true;
+    gc_rests_until_ms = clock_monotonic_ms() + RELIEF_EVERY_MS;
+    return false;
+}
+
 static enum rc check_room(void *context, struct request *req, uint64_t bytes, struct err *err)
 {
     struct app *app = context;
     struct disk_space disk;
-    if (disk_space_measure(app->cluster_dir, app->settings.min_free_bytes, &disk, err))
-        return err->code;
-    if (disk.total_bytes == 0 || disk.free_bytes >= floor_bytes(&disk) + bytes)
+    if (fits(app, bytes, &disk) || make_room(app, bytes, &disk))
         return RC_OK;
     refused_lately = true;
     stat_add(&refusals, 1);
     char left[NUMBER_TEXT_SIZE];
     char needed[NUMBER_TEXT_SIZE];
-    err_set(err, RC_NO_SPACE, "the database's disk is full: %s is free, and this write needs %s to be",
+    err_set(err, RC_NO_SPACE, "the database's disk is full: %s is free, and this write needs %s, with the reserve",
             format_size(disk.free_bytes, left), format_size(floor_bytes(&disk) + bytes, needed));
     err_hint(err, "Free some space or give the server a larger disk, then send the same request again. Reads, deletes "
                   "and GC go on, and GET /v1/admin/status shows what uses the space.");
@@ -84,8 +104,6 @@ static enum rc relieve(struct app *app, struct arena *arena, struct err *err)
         return err->code;
     if (!refused_lately && disk.free_bytes >= disk.reserve_bytes)
         return RC_OK;
-    if (refused_lately)
-        blobs_restore_reserve(app->blobs);
     enum rc rc = shrink_tables(&sql, &disk, err) ? err->code : db_shrink_wal(&sql, err);
     refused_lately = false;
     return rc;

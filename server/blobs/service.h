@@ -40,8 +40,8 @@ MUST_CHECK enum rc blobs_attach(struct blobs *blobs, enum attach_mode mode, stru
 MUST_CHECK enum rc blobs_start(struct blobs *blobs, struct err *err);
 /* Call every few seconds: lets a database that is restored to before this node's last uploads be told as such. */
 MUST_CHECK enum rc blobs_note_writes(struct blobs *blobs, struct err *err);
-/* If the spool's disk has less than its reserve free, removes what would give way to an upload. */
-void blobs_restore_reserve(struct blobs *blobs);
+/* Removes what would give way to an upload of `bytes` on the spool's disk. Not for use in a transaction. */
+void blobs_make_room(struct blobs *blobs, uint64_t bytes);
 /* Makes whatever reads through a whole blob or the whole store return soon. */
 void blobs_interrupt(struct blobs *blobs);
 void blobs_free(struct blobs *blobs);

@@ -100,10 +100,10 @@ enum rc space_make_room(struct blobs *blobs, uint64_t bytes, struct err *err)
                                err);
 }
 
-void blobs_restore_reserve(struct blobs *blobs)
+void blobs_make_room(struct blobs *blobs, uint64_t bytes)
 {
-    make_room(
-        &(struct need){ .blobs = blobs, .in_spool = true, .in_store = blobs->store_place == STORE_ON_SPOOL_DISK });
+    bool shared = blobs->store_place == STORE_ON_SPOOL_DISK;
+    make_room(&(struct need){ .blobs = blobs, .bytes = bytes, .in_spool = true, .in_store = shared });
 }
 
 enum rc space_make_room_in_store(struct blobs *blobs, uint64_t bytes, struct err *err)

@@ -268,9 +268,11 @@ static enum rc start_postgres(const struct cluster *cluster, struct child *out, 
     for (size_t i = 0; i < COUNT_OF(words); i++)
         strings_add(arena, &argv, words[i]);
     limit_wal(cluster, arena, &argv);
+    /* A new segment then takes only the room of what is written to it. */
+    if (!headroom_before_start(cluster->folder))
+        strings_add(arena, &argv, "--wal_init_zero=off");
     strings_add(arena, &argv, NULL);
     plan.argv = argv.items;
-    headroom_before_start(cluster->folder);
     pid_t previous = read_postmaster(cluster).pid;
     if (previous > 0 && is_surely_not_postgres(previous))
         plan.stale_pid = previous;
@@ -296,7 +298,10 @@ static enum rc run_postgres(struct cluster *cluster, struct err *err)
     if (WIFSIGNALED(child.status))
         return err_set(err, RC_DATABASE, "the embedded database was killed by signal %d", WTERMSIG(child.status));
     if (strstr(child.complaint, "No space left")) {
-        err_set(err, RC_NO_SPACE, "the embedded database stopped: %s", child.complaint);
+        /* Until it has its lock file, PostgreSQL has not made sure that the cluster is not running already. */
+        bool is_alone = !strstr(child.complaint, "lock file") || read_postmaster(cluster).pid == 0;
+        bool may_fit_now = is_alone && headroom_release_unwritten_wal(cluster->folder);
+        err_set(err, may_fit_now ? RC_BUSY : RC_NO_SPACE, "the embedded database stopped: %s", child.complaint);
         return err_hint(err, "Free 40 MiB on the disk of %s, and start again. Remove nothing from that folder.",
                         cluster->folder);
     }

@@ -1,5 +1,6 @@
 #include "server/cluster/headroom.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,6 +13,7 @@
 
 enum {
     SEGMENT_MIB = 16,
+    SEGMENT_NAME_DIGITS = 24,
     LEAST_WAL_MIB = 2 * SEGMENT_MIB,
     DEFAULT_WAL_MIB = 1024,
     /* A segment, and the small files and new pages that a start writes. */
@@ -47,20 +49,57 @@ uint64_t headroom_wal_limit_mib(const char *folder, const struct disk_space *dis
     return limit_mib;
 }
 
-static void give_up_if_short(const char *folder, const char *name)
+static bool is_short(const char *folder)
 {
     AUTO_ERR struct err ignored = { 0 };
-    AUTO_FREE char *path = xasprintf("%s/%s", folder, name);
     struct disk_space disk;
-    if (disk_space_measure(folder, 0, &disk, &ignored) == RC_OK && disk.total_bytes && disk.free_bytes < SPARE_BYTES &&
-        unlink(path) == 0)
+    return disk_space_measure(folder, 0, &disk, &ignored) == RC_OK && disk.total_bytes && disk.free_bytes < SPARE_BYTES;
+}
+
+static void give_up_if_short(const char *folder, const char *name)
+{
+    AUTO_FREE char *path = xasprintf("%s/%s", folder, name);
+    if (is_short(folder) && unlink(path) == 0)
         log_warn("the database's disk is full, so the room that %s held is given to it", path);
 }
 
-void headroom_before_start(const char *folder)
+bool headroom_before_start(const char *folder)
 {
     for (size_t i = 0; i < COUNT_OF(SPARES); i++)
         give_up_if_short(folder, SPARES[i]);
+    return !is_short(folder);
+}
+
+/* PostgreSQL fills a new segment with zeros, to be sure of its room. A start needs only a page of that. */
+static bool release_zero_tail(int folder_fd, const char *name)
+{
+    static const char zeros[8192];
+    char page[sizeof zeros];
+    struct stat before;
+    struct stat after;
+    AUTO_FD int fd = openat(folder_fd, name, O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    if (fd < 0 || fstat(fd, &before) != 0 || !S_ISREG(before.st_mode))
+        return false;
+    const off_t step = sizeof page;
+    off_t end = before.st_size;
+    while (end >= step && pread(fd, page, sizeof page, end - step) == step && memcmp(page, zeros, sizeof page) == 0)
+        end -= step;
+    return end < before.st_size &&
+           fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, end, before.st_size - end) == 0 &&
+           fstat(fd, &after) == 0 && after.st_blocks < before.st_blocks;
+}
+
+bool headroom_release_unwritten_wal(const char *folder)
+{
+    AUTO_FREE char *path = xasprintf("%s/pg_wal", folder);
+    DIR *listing = opendir(path);
+    if (!listing)
+        return false;
+    bool released = false;
+    for (const struct dirent *entry = readdir(listing); entry; entry = readdir(listing))
+        released |= text_is_hex(entry->d_name, SEGMENT_NAME_DIGITS) && release_zero_tail(dirfd(listing), entry->d_name);
+    closedir(listing);
+    return released;
 }
 
 static void make_if_room(const char *folder, const char *name, uint64_t min_free_bytes)

@@ -11,7 +11,10 @@
  * or because the reserve has room for PostgreSQL's default. */
 uint64_t headroom_wal_limit_mib(const char *folder, const struct disk_space *disk);
 
-/* Gives up as many spare files as a start needs. */
-void headroom_before_start(const char *folder);
+/* Gives up as many spare files as a start needs. False if a segment still does not fit. */
+bool headroom_before_start(const char *folder);
+/* The last resort, for a cluster that has just failed to start for lack of space, so that no process of it is left:
+ * turns the zeros at the ends of its WAL files into holes, which read the same. False if that freed nothing. */
+bool headroom_release_unwritten_wal(const char *folder);
 /* Call often while the cluster runs: gives up a spare file, or makes the missing ones once there is room. */
 void headroom_tend(const char *folder, uint64_t min_free_bytes);

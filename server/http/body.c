@@ -7,7 +7,7 @@
 enum {
     /* Room for the `{}` that some clients send with every POST. */
     STRAY_BODY_MAX_BYTES = 16,
-    /* A value that is stored is parsed as it arrives, as it is read back for the reply, and for its manifest. */
+    /* A value that is stored is parsed as it arrives, and then as the write and its reply read it back. */
     DEFAULT_TREES = 3,
     /* Its text is written out for the database and for the reply. */
     TEXT_COPIES = 2,

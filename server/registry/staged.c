@@ -42,7 +42,9 @@ static bool is_incoming(const struct staged_file *staged)
 
 static enum rc lock_owned(struct call *call, const char *owner, struct staged_files staged, struct err *err)
 {
-    struct arena *arena = call->sql.arena;
+    AUTO_ARENA struct arena *arena = arena_new();
+    struct sql sql = call->sql;
+    sql.arena = arena;
     struct files owned = { 0 };
     for (size_t i = 0; i < staged.count; i++)
         if (!is_incoming(&staged.items[i]))
@@ -51,7 +53,7 @@ static enum rc lock_owned(struct call *call, const char *owner, struct staged_fi
         return RC_OK;
 
     struct blob *locked = ARENA_NEW(arena, struct blob, owned.count);
-    if (blobs_lock(&call->sql, owner, file_set_digests(arena, &owned), owned.count, locked, err))
+    if (blobs_lock(&sql, owner, file_set_digests(arena, &owned), owned.count, locked, err))
         return err->code;
     /* Bytes that went away and came again may not have been looked into, as the ones that we judged were. */
     for (size_t i = 0; i < owned.count; i++)

@@ -90,7 +90,7 @@ def test_true_damage_is_read_up_to_once_and_then_costs_a_block(make_server):
     assert verified_bytes(server) == 0
 
     server.store.write(server.blob_key(data), data)
-    assert run.checkpoint("latest")["step"] == 2
+    assert run.put("attempts/b", json={"from": "2"}).ok()["resume"]["step"] == 2
 
 
 def test_a_checkpoint_returns_only_when_all_its_files_have(server, run):

@@ -2,6 +2,8 @@
 #include "tests/c/check.h"
 
 #include "common/fields.h"
+#include "common/json_scan.h"
+#include "common/memory.h"
 
 static void assert_rewritten(const char *text, const char *expected)
 {
@@ -194,10 +196,41 @@ TEST(wrong_fields_are_explained)
     }
 }
 
+TEST(the_cost_of_parsing_is_known_beforehand)
+{
+    static const char *const items[] = {
+        "{}", "[]", "0", "\"\"", "NaN", "1e999", "[1, 2.5]", "18446744073709551616", "{\"a\" : null, \"b\": \"\\\"\"}",
+    };
+    for (size_t i = 0; i < COUNT_OF(items); i++) {
+        AUTO_BUF struct buf text = { 0 };
+        AUTO_ERR struct err err = { 0 };
+        AUTO_JSON json_t *value = NULL;
+        for (int count = 0; count < 3000; count++)
+            buf_printf(&text, "%c%s", count ? ',' : '[', items[i]);
+        buf_putc(&text, ']');
+        int64_t before = memory_taken();
+        assert_ok(json_parse(text.data, text.length, JSON_DEFAULT_MAX_DEPTH, &value, &err), err);
+        uint64_t taken = (uint64_t)(memory_taken() - before);
+        assert_in_range(json_parse_cost(text.data, text.length), taken * 9 / 10, taken * 2);
+    }
+}
+
+TEST(only_an_objects_own_array_is_found)
+{
+    const char *text = "{\"a\": {\"k\": [1]}, \"s\": \"\\\"k\\\": [2]\", \"k\" : [3], \"kk\": [4]}";
+    assert_true(text_starts(json_find_array(text, "k"), "[3]"));
+    assert_null(json_find_array("{\"k\": [1], \"k\": 2}", "k"));
+    assert_null(json_find_array("[\"k\", [1]]", "k"));
+    assert_null(json_find_array("{\"k", "k"));
+}
+
 int main(void)
 {
+    memory_count_json();
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(what_python_writes_is_accepted),
+        cmocka_unit_test(the_cost_of_parsing_is_known_beforehand),
+        cmocka_unit_test(only_an_objects_own_array_is_found),
         cmocka_unit_test(strings_are_left_alone),
         cmocka_unit_test(refusals_name_the_place_in_the_text_that_was_sent),
         cmocka_unit_test(a_big_integer_is_a_number_and_cannot_be_forged),

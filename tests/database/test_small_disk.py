@@ -23,7 +23,7 @@ def disk():
 
 @pytest.fixture
 def server(disk, make_server):
-    server = make_server("--trash-ttl", "0s", "--lost-after", "3s", embedded=True, store="disk", start=False)
+    server = make_server("--trash-ttl", "0s", embedded=True, store="disk", start=False)
     run_on_disk(server, disk)
     return server.start()
 
@@ -40,6 +40,14 @@ def fill(disk, leaving=0):
 
 def sql(disk, statement):
     return query(f"host={disk}/data/postgres user=ckptd dbname=postgres", statement)
+
+
+def spares(disk):
+    return len(list((disk / "data/postgres").glob("ckptd-spare-*")))
+
+
+def events(server, action):
+    return server.get("/v1/events", action=action, after=0).ok()["items"]
 
 
 def log_until_refused(*runs):
@@ -95,7 +103,7 @@ def test_every_write_is_refused_and_all_else_goes_on(server, disk):
         server.post("/v1/tokens", json={"name": "t", "role": "read"}),
     ]:
         reply.fails(507, "no_space")
-    [event] = server.items("/v1/events", action="refused")
+    [event] = events(server, "refused")
     assert (event["run"], event["data"]["code"]) == ("run", "no_space")
 
     beaten = run.get("status").ok()["job"]["heartbeat_at"]
@@ -112,6 +120,18 @@ def test_every_write_is_refused_and_all_else_goes_on(server, disk):
     run.post("metrics", json={"step": 2, "loss": 1}).ok()
 
 
+def test_retentions_trash_gives_way_to_rows_too(disk, make_server):
+    server = make_server(embedded=True, store="disk", start=False)
+    run_on_disk(server, disk)
+    run = server.start().run()
+    run.patch(json={"keep": {"last": 1}}).ok()
+    pruned = run.save(1, random_bytes(30 * MIB))
+    run.save(2, random_bytes(30 * MIB))
+    fill(disk, leaving=40 * MIB)
+    run.post("metrics", json={"step": 2, "loss": 1}).ok()
+    run.get(f"checkpoints/{pruned['id']}").fails(404)
+
+
 def test_a_large_write_is_refused_where_a_small_one_fits(server, disk):
     run = bodies.prepare(server.run())
     fill(disk, leaving=52 * MIB)
@@ -123,10 +143,9 @@ def test_a_large_write_is_refused_where_a_small_one_fits(server, disk):
 def test_it_starts_after_a_crash_on_a_disk_that_something_else_has_filled(server, disk):
     run = server.run()
     run.save(1, b"weights")
-    spares = lambda: len(list((disk / "data/postgres").glob("ckptd-spare-*")))  # noqa: E731
-    wait_until(lambda: spares() == 2, "the spare files")
+    wait_until(lambda: spares(disk) == 2, "the spare files")
     fill(disk)
-    wait_until(lambda: spares() == 1, "a spare file to be given up")
+    wait_until(lambda: spares(disk) == 1, "a spare file to be given up")
     # The next record then needs a new segment, for which there is no room.
     sql(disk, "SELECT pg_switch_wal()")
     postmaster = int((disk / "data/postgres/postmaster.pid").read_text().split()[0])
@@ -141,7 +160,17 @@ def test_it_starts_after_a_crash_on_a_disk_that_something_else_has_filled(server
     run.delete("checkpoints/1").ok()
     (disk / "filler").unlink()
     run.save(2)
-    wait_until(lambda: spares() == 2, "the spare files to be made again")
+    wait_until(lambda: spares(disk) == 2, "the spare files to be made again")
+
+
+def test_it_starts_on_a_full_disk_even_without_spare_files(server, disk):
+    run = server.run()
+    run.save(1, b"weights")
+    server.stop()
+    for spare in (disk / "data/postgres").glob("ckptd-spare-*"):
+        spare.unlink()
+    fill(disk)
+    assert run.via(server.start()).load() == b"weights"
 
 
 def test_the_wal_follows_the_disk_in_any_cluster_unless_its_operator_chose(server, disk):
@@ -169,4 +198,4 @@ def test_a_job_whose_heartbeats_find_no_space_is_not_lost(make_server):
 
     wait_until(refused_for_twice_the_limit, "time to pass")
     assert run.get("status").ok()["activity"] == "running"
-    assert server.items("/v1/events", action="lost") == []
+    assert events(server, "lost") == []

@@ -19,6 +19,13 @@ def post(run, body, **query):
     return run.get("metrics", points=10000).ok()["series"], " ".join(reply.get("notices", []))
 
 
+def test_an_event_file_counts_against_the_memory_for_bodies(make_server):
+    run = make_server("--max-body-memory", "1MiB").run()
+    points = b"".join(tb.record(event) for event in tb.curve("loss", [(step, 1.0) for step in range(1000)]))
+    assert run.post("metrics", FILE + points).ok(200)["points"] == 1000
+    assert "--max-body-memory" in run.post("metrics", FILE + points * 10).fails(413, "too_large")["hint"]
+
+
 def test_the_builder_s_checksum_is_the_published_one():
     assert tb.checksum(b"123456789") == (0xC78AB0E5).to_bytes(4, "little")
 
