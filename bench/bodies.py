@@ -68,13 +68,15 @@ def together(folder, mix, clients, duration_s):
     done = threading.Event()
 
     def crowd(number):
-        chooser, answers = random.Random(number), []
+        chooser = random.Random(number)
+        answers: list[tuple[int, float]] = []
         while not done.is_set():
             answers.append(send(bodies.prepare(server.run(f"crowd-{number}-{len(answers)}")), chooser.choice(mix)))
         return answers
 
     def bystander():
-        run, answers, until = server.run("bystander"), [], time.monotonic() + duration_s
+        run, until = server.run("bystander"), time.monotonic() + duration_s
+        answers: list[tuple[int, float]] = []
         while time.monotonic() < until:
             answers.append(send(run, bodies.Body("POST", "metrics", b'{"step":%d,"loss":1.5}' % len(answers))))
             time.sleep(0.05)

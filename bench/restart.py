@@ -20,7 +20,7 @@ FLAGS = ("--hub-upstream", "off", "--draft-ttl", "1h")
 
 def longest_silence(run, is_over):
     """The most seconds between two answers to `latest`."""
-    longest, answered = 0, time.monotonic()
+    longest, answered = 0.0, time.monotonic()
     while True:
         was_over = is_over()
         with contextlib.suppress(OSError):

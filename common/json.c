@@ -64,12 +64,17 @@ const char *json_member_text(const json_t *object, const char *key)
     return json_big_integer_digits(member) ? NULL : json_string_value(member);
 }
 
-json_t *json_from_big_integer(const char *digits)
+static json_t *marked_string(const char *text)
 {
     AUTO_BUF struct buf marked = { 0 };
     buf_putc(&marked, '\0');
-    buf_puts(&marked, digits);
+    buf_puts(&marked, text);
     return json_stringn_nocheck(marked.data, marked.length);
+}
+
+json_t *json_from_big_integer(const char *digits)
+{
+    return marked_string(digits);
 }
 
 const char *json_big_integer_digits(const json_t *value)
@@ -81,16 +86,13 @@ const char *json_big_integer_digits(const json_t *value)
     return text_is_digits(magnitude) && *magnitude != '0' ? digits : NULL;
 }
 
-json_t *json_from_written_array(const struct buf *text)
+json_t *json_from_written(const char *text)
 {
-    AUTO_BUF struct buf marked = { 0 };
-    buf_putc(&marked, '\0');
-    buf_add(&marked, text->data, text->length);
-    return json_stringn_nocheck(marked.data, marked.length);
+    return marked_string(text);
 }
 
-const char *json_written_array(const json_t *value)
+const char *json_written_text(const json_t *value)
 {
     const char *text = json_string_value(value);
-    return json_string_length(value) > 2 && text[0] == '\0' && text[1] == '[' ? text + 1 : NULL;
+    return json_string_length(value) > 2 && text[0] == '\0' && (text[1] == '[' || text[1] == '{') ? text + 1 : NULL;
 }

@@ -48,7 +48,8 @@ const char *json_member_text(const json_t *object, const char *key);
 json_t *json_from_big_integer(const char *digits);
 const char *json_big_integer_digits(const json_t *value);
 
-/* An array that is written out already, so that a long one need not be held as a tree. It is kept like a big integer,
- * and is only good for json_write, which copies it. The second gives its text back, or NULL for another value. */
-json_t *json_from_written_array(const struct buf *text);
-const char *json_written_array(const json_t *value);
+/* An array or object that is written out already, so that a large one need not be held as a tree. It is kept like a big
+ * integer, and is only good for json_write, which copies it. The second gives its text back, or NULL for another value.
+ */
+json_t *json_from_written(const char *text);
+const char *json_written_text(const json_t *value);

@@ -82,8 +82,8 @@ static void write_value(struct buf *out, const json_t *value, unsigned indent, u
     case JSON_STRING:
         if (json_big_integer_digits(value))
             buf_puts(out, json_big_integer_digits(value));
-        else if (json_written_array(value))
-            buf_puts(out, json_written_array(value));
+        else if (json_written_text(value))
+            buf_puts(out, json_written_text(value));
         else
             write_string(out, json_string_value(value), json_string_length(value));
         break;

@@ -39,7 +39,7 @@ static json_t *files_to_json(const struct files *files)
         json_write(&text, item, 0);
     }
     buf_putc(&text, ']');
-    return json_from_written_array(&text);
+    return json_from_written(text.data);
 }
 
 static json_t *meta_to_json(const struct checkpoint *checkpoint)

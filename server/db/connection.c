@@ -285,6 +285,19 @@ static enum rc prepare(struct db_connection *connection, const char *text, char 
     return RC_OK;
 }
 
+static void note_size(struct db_connection *connection, const struct parameters *parameters, const PGresult *result)
+{
+    enum {
+        SWOLLEN_BYTES = 4 << 20
+    };
+    size_t sent_bytes = 0;
+    for (int i = 0; i < parameters->count; i++)
+        sent_bytes += parameters->formats[i] || !parameters->values[i] ? (size_t)parameters->lengths[i]
+                                                                       : strlen(parameters->values[i]);
+    size_t row_bytes = result ? PQresultMemorySize(result) / max_u64(1, (uint64_t)PQntuples(result)) : 0;
+    connection->swollen |= max_u64(sent_bytes, row_bytes) > SWOLLEN_BYTES;
+}
+
 enum rc connection_execute(struct db_connection *connection, const char *text, bool keep_plan,
                            const struct parameters *parameters, PGresult **out, struct err *err)
 {
@@ -298,5 +311,7 @@ enum rc connection_execute(struct db_connection *connection, const char *text, b
                                                parameters->lengths, parameters->formats, BINARY)
                          : PQsendQueryParams(connection->pg, text, parameters->count, NULL, parameters->values,
                                              parameters->lengths, parameters->formats, BINARY);
-    return collect(connection, sent, text, out, err);
+    enum rc rc = collect(connection, sent, text, out, err);
+    note_size(connection, parameters, rc == RC_OK && out ? *out : NULL);
+    return rc;
 }

@@ -18,13 +18,14 @@ struct db_connection {
     const char *url;
     bool broken;     /* must not be lent again */
     bool conflicted; /* the last failure was a deadlock or a serialisation failure: trying again may work */
-    bool swollen;    /* it has carried a large value, and libpq never shrinks its buffers */
     int64_t idle_since_ms;
     struct db_connection *next_idle;
 
     struct prepared *prepared; /* a hash table by the address of the text */
     size_t prepared_slots;
     unsigned prepared_count;
+
+    bool swollen; /* it has carried a large value, and libpq never shrinks its buffers */
 };
 
 struct parameters {

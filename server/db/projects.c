@@ -4,7 +4,7 @@
 
 void db_read_settings(struct rows *rows, struct run_settings *out)
 {
-    out->config = row_json(rows);
+    out->config = row_written_json(rows);
     out->notes = row_text(rows);
     out->status = row_text(rows);
     out->best = row_json(rows);

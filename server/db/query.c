@@ -161,23 +161,6 @@ static void add_parameter(struct arena *arena, struct parameters *parameters, co
     }
 }
 
-/* Notes a connection whose buffers have grown past what the pool should keep. */
-static enum rc execute_on(struct db_connection *connection, const char *text, bool keep_plan,
-                          const struct parameters *parameters, PGresult **out, struct err *err)
-{
-    enum {
-        SWOLLEN_BYTES = 4 << 20
-    };
-    size_t sent_bytes = 0;
-    for (int i = 0; i < parameters->count; i++)
-        sent_bytes += parameters->formats[i] || !parameters->values[i] ? (size_t)parameters->lengths[i]
-                                                                       : strlen(parameters->values[i]);
-    enum rc rc = connection_execute(connection, text, keep_plan, parameters, out, err);
-    size_t row_bytes = rc == RC_OK && out ? PQresultMemorySize(*out) / max_u64(1, (uint64_t)PQntuples(*out)) : 0;
-    connection->swollen |= max_u64(sent_bytes, row_bytes) > SWOLLEN_BYTES;
-    return rc;
-}
-
 static enum rc execute(struct sql *sql, const char *text, bool keep_plan, struct args args, PGresult **out,
                        struct err *err)
 {
@@ -190,15 +173,15 @@ static enum rc execute(struct sql *sql, const char *text, bool keep_plan, struct
     for (size_t i = 0; i < args.count; i++)
         add_parameter(scratch, &parameters, &args.items[i]);
     if (sql->connection)
-        return execute_on(sql->connection, text, keep_plan, &parameters, out, err);
+        return connection_execute(sql->connection, text, keep_plan, &parameters, out, err);
 
     struct db_connection *connection = NULL;
     if (pool_borrow(sql->db, &connection, err))
         return err->code;
-    enum rc rc = execute_on(connection, text, keep_plan, &parameters, out, err);
+    enum rc rc = connection_execute(connection, text, keep_plan, &parameters, out, err);
     for (unsigned tries = 1; rc != RC_OK && connection_should_retry(connection, tries); tries++) {
         err_clear(err);
-        rc = execute_on(connection, text, keep_plan, &parameters, out, err);
+        rc = connection_execute(connection, text, keep_plan, &parameters, out, err);
     }
     pool_return(sql->db, connection);
     return rc;

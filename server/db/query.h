@@ -126,9 +126,10 @@ bool row_is_null(const struct rows *rows);
 int64_t row_int(struct rows *rows);   /* int2, int4, int8; cast a sum() to int8 */
 double row_double(struct rows *rows); /* float8 */
 bool row_bool(struct rows *rows);
-const char *row_text(struct rows *rows); /* text, json */
-json_t *row_json(struct rows *rows);     /* json; the arena owns it */
-int64_t row_time_us(struct rows *rows);  /* timestamptz, as Unix time */
+const char *row_text(struct rows *rows);     /* text, json */
+json_t *row_json(struct rows *rows);         /* json; the arena owns it */
+json_t *row_written_json(struct rows *rows); /* the same, unparsed: see json_from_written */
+int64_t row_time_us(struct rows *rows);      /* timestamptz, as Unix time */
 struct digest row_digest(struct rows *rows);
 const void *row_bytes(struct rows *rows, size_t *out_size);
 struct strings row_strings(struct rows *rows);                   /* text[] */

@@ -132,6 +132,14 @@ json_t *row_json(struct rows *rows)
     return json_parse_stored(rows->arena, row_text(rows));
 }
 
+json_t *row_written_json(struct rows *rows)
+{
+    const char *text = row_text(rows);
+    if (text && (text[0] == '{' || text[0] == '['))
+        return arena_json(rows->arena, json_from_written(text));
+    return json_parse_stored(rows->arena, text);
+}
+
 int64_t row_time_us(struct rows *rows)
 {
     struct cell cell = next_cell_of(rows, OID_TIMESTAMPTZ, "timestamptz");

@@ -1,6 +1,5 @@
 #include "server/db/shrink.h"
 
-#include "server/db/connection.h"
 #include "server/db/query.h"
 
 /* A rewrite keeps readers out of its table, so only one that takes a few seconds is done. */
@@ -15,12 +14,8 @@ enum rc db_shrink_deletions(struct sql *sql, int64_t *out, struct err *err)
 
 static enum rc maintain(struct sql *sql, const char *command, const char *table, struct err *err)
 {
-    struct db_connection *connection = NULL;
-    if (pool_borrow(sql->db, &connection, err))
-        return err->code;
-    enum rc rc = connection_script(connection, arena_printf(sql->arena, "%s %s", command, table), NULL, err);
-    pool_return(sql->db, connection);
-    return rc;
+    struct rows rows;
+    return sql_query_once(sql, arena_printf(sql->arena, "%s %s", command, table), NO_ARGS, &rows, err);
 }
 
 /* By the statistics of the last ANALYZE, with 2 KiB for each piece of a long value, and as much again for indexes. */

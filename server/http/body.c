@@ -7,7 +7,7 @@
 enum {
     /* Room for the `{}` that some clients send with every POST. */
     STRAY_BODY_MAX_BYTES = 16,
-    /* A value that is stored is parsed as it arrives, and then as the write and its reply read it back. */
+    /* A value that is stored, such as a checkpoint's meta, may be parsed again for the write and for its reply. */
     DEFAULT_TREES = 3,
     /* Its text is written out for the database and for the reply. */
     TEXT_COPIES = 2,
@@ -81,8 +81,12 @@ enum rc request_keep_body(struct request *req, const void *bytes, size_t length,
 enum rc request_claim_memory(struct request *req, uint64_t bytes, struct err *err)
 {
     struct exchange *exchange = req->exchange;
-    exchange->built_bytes = max_u64(exchange->built_bytes, bytes);
-    return claim(exchange, exchange->body.length, err);
+    uint64_t before = exchange->built_bytes;
+    exchange->built_bytes = max_u64(before, bytes);
+    if (claim(exchange, exchange->body.length, err) == RC_OK)
+        return RC_OK;
+    exchange->built_bytes = before;
+    return err->code;
 }
 
 static enum rc claim_for(void *req, uint64_t bytes, struct err *err)

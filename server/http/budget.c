@@ -90,7 +90,8 @@ enum rc budget_raise(struct budget *budget, struct share *share, uint64_t bytes,
 /* glibc keeps a freed tree in the arena of the thread that built it, where the next request may not find it. */
 static void return_to_system(struct budget *budget, uint64_t freed_bytes)
 {
-    if (freed_bytes <= SMALL_SHARE_BYTES || (budget->untrimmed_bytes += freed_bytes) < TRIM_AFTER_BYTES)
+    if (freed_bytes <= SMALL_SHARE_BYTES ||
+        atomic_fetch_add(&budget->untrimmed_bytes, freed_bytes) + freed_bytes < TRIM_AFTER_BYTES)
         return;
     budget->untrimmed_bytes = 0;
     memory_trim();

@@ -27,7 +27,8 @@ enum rc request_claim_disk(struct request *req, uint64_t bytes, struct err *err)
         return RC_OK;
     /* Counting comes first, so that two writes cannot both be given the last of the room. */
     exchange->disk_bytes += bytes;
-    if (config->check_room(config->room_context, req, exchange->server->disk_bytes += bytes, err) == RC_OK)
+    uint64_t all_bytes = atomic_fetch_add(&exchange->server->disk_bytes, bytes) + bytes;
+    if (config->check_room(config->room_context, req, all_bytes, err) == RC_OK)
         return RC_OK;
     room_release(exchange);
     return err->code;

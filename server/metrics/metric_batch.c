@@ -13,6 +13,7 @@ enum {
     POINT_BYTES = 160,
     NAME_BYTES = 2048,
     POINTS_PER_CLAIM = 64,
+    LONG_LOG_POINTS = 20000,
 };
 
 bool unix_time_read(double number, int64_t *out_us)
@@ -46,6 +47,18 @@ enum rc batch_claim(const struct batch_builder *builder, uint64_t passing_bytes,
     uint64_t bytes = builder->reader_bytes + passing_bytes + (builder->batch.count + POINTS_PER_CLAIM) * POINT_BYTES +
                      builder->batch.names.count * NAME_BYTES;
     return memory_grant_claim(&builder->options.memory, bytes, err);
+}
+
+enum rc batch_claim_ahead(const struct batch_builder *builder, size_t points, struct err *err)
+{
+    if (points < LONG_LOG_POINTS ||
+        batch_claim(builder, min_u64(points, BATCH_MOST_POINTS) * POINT_BYTES, err) == RC_OK)
+        return RC_OK;
+    if (err->code != RC_TOO_LARGE)
+        return err->code;
+    /* It was only a guess, and the points that are really there may fit. */
+    err_clear(err);
+    return RC_OK;
 }
 
 static enum rc index_of_name(struct batch_builder *builder, const char *name, uint32_t *out, struct err *err)

@@ -21,6 +21,8 @@ MUST_CHECK enum rc batch_add_point(struct batch_builder *builder, const char *na
                                    struct err *err);
 /* Claims memory for the reader, for the points so far and the next few, and for `passing_bytes` besides. */
 MUST_CHECK enum rc batch_claim(const struct batch_builder *builder, uint64_t passing_bytes, struct err *err);
+/* Claims for about this many points at once, so that a long log that finds no room is refused before it is read. */
+MUST_CHECK enum rc batch_claim_ahead(const struct batch_builder *builder, size_t points, struct err *err);
 void batch_ignore(struct batch_builder *builder, const char *name);
 void batch_notice(struct batch_builder *builder, const char *format, ...) PRINTF_LIKE(2, 3);
 /* Whether it was given no point, not even one that it left out. */

@@ -58,6 +58,18 @@ static char *decode(const char *encoding, const char *bytes, size_t length)
     return text && strlen(text) == length ? TAKE(text) : NULL;
 }
 
+/* Every cell but the first of its row, which is taken for the step. */
+static size_t guess_points(const char *text, bool is_json)
+{
+    size_t cells = 0;
+    size_t objects = 0;
+    for (const char *at = text; *at; at++) {
+        cells += is_json ? *at == ':' : *at == ',' || *at == ';' || *at == '\t';
+        objects += is_json && *at == '{';
+    }
+    return cells - min_u64(cells, objects);
+}
+
 enum rc metric_rows_parse(struct arena *arena, const char *text, size_t length, const struct log_options *options,
                           struct point_batch *out, struct err *err)
 {
@@ -76,6 +88,8 @@ enum rc metric_rows_parse(struct arena *arena, const char *text, size_t length, 
     const char *decoded = text_starts(whole, UTF8_BOM) ? whole + strlen(UTF8_BOM) : whole;
     char first = decoded[strspn(decoded, " \t\r\n")];
     bool is_json = first == '{' || first == '[' || first == '\0';
+    if (batch_claim_ahead(&reader.builder, guess_points(decoded, is_json), err))
+        return err->code;
     if (is_json ? metric_json_read(&reader, decoded, err) : metric_csv_read(&reader, decoded, err))
         return err->code;
     return rows_finish(&reader, out, err);

@@ -58,6 +58,18 @@ def test_a_crowd_of_bodies_stays_within_the_budget(make_server):
     assert server.resident_bytes() - before <= 2.5 * BUDGET_MIB * MIB
 
 
+@measures_memory
+@pytest.mark.once
+def test_a_small_body_does_not_parse_the_config_that_its_run_has(make_server):
+    server = make_server()
+    run = server.run()
+    body = bodies.COSTLY["empty objects as a config"](MIB // 2)
+    body.send(run).ok()
+    before = server.restart().resident_bytes()
+    assert run.patch(json={"notes": "n"}).ok()["config"] == json.loads(body.data)["config"]
+    assert server.resident_bytes() - before <= 30 * len(body.data)
+
+
 @pytest.mark.concurrent
 def test_small_requests_go_on_while_a_large_one_holds_the_budget(make_server):
     gate = Gate(hit=1)
