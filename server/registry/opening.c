@@ -9,6 +9,7 @@
 #include "server/registry/attempts.h"
 #include "server/registry/checkpoints.h"
 #include "server/registry/events.h"
+#include "server/registry/projects.h"
 #include "server/registry/restart.h"
 #include "server/registry/runs.h"
 #include "server/registry/second_look.h"
@@ -154,8 +155,10 @@ static enum rc rehearse(struct call *call, const struct opening *opening, struct
 
 enum rc attempt_open(struct call *call, const struct opening *opening, struct resolved *out, struct err *err)
 {
+    const struct permit *permit = NULL;
     bool has_damage = false;
-    if (db_damage_exists(&call->sql, &has_damage, err))
+    if (project_permit(call, opening->name.project, SCOPE_WRITE, &permit, err) ||
+        db_damage_exists(&call->sql, &has_damage, err))
         return err->code;
     /* A refusal is left to the opening itself, which decides under the lock. */
     if (has_damage && rehearse(call, opening, err) && rc_status(err->code) >= rc_status(RC_INTERNAL))
