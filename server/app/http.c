@@ -1,11 +1,12 @@
 /* `ckptd serve`: the settings of the HTTP server, and its life from the first request to the last. */
-#include <malloc.h>
 #include <string.h>
 #include <sys/resource.h>
 
 #include "common/clock.h"
 #include "common/files.h"
 #include "common/log.h"
+#include "common/memory.h"
+#include "server/app/core.h"
 #include "server/app/features.h"
 #include "server/app/jobs.h"
 #include "server/app/signals.h"
@@ -19,8 +20,12 @@ enum {
     FILES_PER_WAITER = 2,
     /* Waiters get this part of the open files even if that leaves too few for --max-connections. */
     WAITERS_LEAST_SHARE = 4,
+    LEAST_BODY_MEMORY_BYTES = 256 << 20,
+    BODY_MEMORY_IN_BODIES = 8,
     DRAIN_POLL_MS = 10,
     SECOND_MS = 1000,
+    /* A request that takes longer counts as a transfer. The port is closed this long at most before the rest is cut. */
+    SHORT_REQUEST_MS = SECOND_MS,
     TRIM_EVERY_MS = 10 * SECOND_MS,
     DAY_MS = 24 * 60 * 60 * SECOND_MS,
 };
@@ -29,6 +34,7 @@ static struct http_config config;
 static const char *cert_path;
 static const char *key_path;
 static int64_t shutdown_timeout_ms;
+static atomic_bool leaving;
 
 static const struct flag flags[] = {
     { .name = "listen",
@@ -73,6 +79,12 @@ static const struct flag flags[] = {
       .min = KIB,
       .max = GIB,
       .help = "The largest JSON or CSV body." },
+    { .name = "max-body-memory",
+      .type = FLAG_SIZE,
+      .target = &config.body_memory_bytes,
+      .initial = "0",
+      .help = "The memory for reading all JSON bodies and logs at once; 0: 256MiB, or 8 times --max-json-size if that "
+              "is more." },
     { .name = "max-json-depth",
       .type = FLAG_COUNT,
       .target = &config.max_json_depth,
@@ -96,8 +108,8 @@ static const struct flag flags[] = {
     { .name = "shutdown-timeout",
       .type = FLAG_DURATION,
       .target = &shutdown_timeout_ms,
-      .initial = "5m",
-      .help = "How long running transfers may take to finish after SIGTERM." },
+      .initial = "5s",
+      .help = "How long running transfers may take to finish after SIGTERM. Requests are served meanwhile." },
     { 0 },
 };
 
@@ -132,6 +144,8 @@ static enum rc http_configure(struct app *app, struct err *err)
         return err->code;
     if (cert_path && (load_pem(app, cert_path, &config.tls_cert, err) || load_pem(app, key_path, &config.tls_key, err)))
         return err->code;
+    if (config.body_memory_bytes == 0)
+        config.body_memory_bytes = max_u64(LEAST_BODY_MEMORY_BYTES, BODY_MEMORY_IN_BODIES * config.max_json_bytes);
     app->http = config;
     return RC_OK;
 }
@@ -156,15 +170,13 @@ static void raise_file_limit(struct http_config *http)
     }
 }
 
-/* After a burst of clients, glibc keeps their freed buffers wherever something small lies above them. */
+/* For the buffers that a burst of clients leaves behind. */
 static enum rc trim_memory(struct app *app, struct arena *arena, struct err *err)
 {
     (void)app;
     (void)arena;
     (void)err;
-#ifdef __GLIBC__
-    malloc_trim(0);
-#endif
+    memory_trim();
     return RC_OK;
 }
 
@@ -180,19 +192,39 @@ static void greet(struct app *app, const char *url)
                         json_from_text(app->settings.data_dir)));
 }
 
-static void finish_transfers(struct http_server *server)
+/* The port stays open meanwhile, so one slow transfer keeps nobody else waiting. False after a second signal. */
+static bool serve_while_transfers_run(struct http_server *server)
 {
-    http_server_drain(server);
-    size_t active = http_server_active(server);
-    if (active)
-        log_info("stopping: waiting for %zu running requests; signal again to cut them", active);
     int64_t began_ms = clock_monotonic_ms();
-    while (http_server_active(server)) {
-        if (clock_monotonic_ms() - began_ms >= shutdown_timeout_ms || signals_wait_for_stop(DRAIN_POLL_MS)) {
-            log_warn("cutting %zu running requests", http_server_active(server));
-            return;
-        }
+    if (http_server_has_transfer(server, began_ms))
+        log_info("stopping: serving on until the running transfers end; signal again to cut them");
+    for (int64_t now_ms = began_ms; now_ms - began_ms < shutdown_timeout_ms; now_ms = clock_monotonic_ms()) {
+        if (!http_server_has_transfer(server,
+                                      now_ms - SHORT_REQUEST_MS > began_ms ? now_ms - SHORT_REQUEST_MS : began_ms))
+            break;
+        if (signals_wait_for_stop(DRAIN_POLL_MS))
+            return false;
     }
+    return true;
+}
+
+static void finish_requests(struct http_server *server)
+{
+    leaving = true;
+    core_announce_leaving();
+    bool patient = serve_while_transfers_run(server);
+    http_server_drain(server);
+    int64_t until_ms = clock_monotonic_ms() + (int64_t)min_u64(SHORT_REQUEST_MS, (uint64_t)shutdown_timeout_ms);
+    while (patient && http_server_active(server) && clock_monotonic_ms() < until_ms)
+        patient = !signals_wait_for_stop(DRAIN_POLL_MS);
+    if (http_server_active(server))
+        log_warn("cutting %zu running requests", http_server_active(server));
+}
+
+static enum rc ready(struct app *app, struct err *err)
+{
+    (void)app;
+    return leaving ? err_set(err, RC_BUSY, "the server is shutting down") : RC_OK;
 }
 
 static enum rc serve(struct app *app, const struct strings *arguments, struct err *err)
@@ -209,7 +241,7 @@ static enum rc serve(struct app *app, const struct strings *arguments, struct er
         greet(app, http_server_url(server));
         while (!signals_wait_for_stop(DAY_MS))
             continue;
-        finish_transfers(server);
+        finish_requests(server);
     }
 
     app->stopping = true;
@@ -234,4 +266,5 @@ const struct feature http_feature = {
     .flags = flags,
     .commands = commands,
     .configure = http_configure,
+    .ready = ready,
 };

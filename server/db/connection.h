@@ -34,6 +34,8 @@ struct db_connection {
     struct prepared *prepared; /* a hash table by the address of the text */
     size_t prepared_slots;
     unsigned prepared_count;
+
+    bool swollen; /* it has carried a large value, and libpq never shrinks its buffers */
 };
 
 struct parameters {

@@ -17,6 +17,8 @@ void clients_drain(struct clients *clients);
 size_t clients_active(struct clients *clients);
 /* Whether there are too many connections to keep one alive. */
 bool clients_are_crowded(struct clients *clients);
+/* Whether a request that had begun by then still runs, apart from those that wait or pause. */
+bool clients_have_request_from(struct clients *clients, int64_t began_by_ms);
 
 /* `fd` must stay open until client_remove. */
 struct client *client_add(struct clients *clients, int fd);
@@ -32,6 +34,7 @@ const char *client_target(const struct client *client);
  * is for, or is NULL: one that has many requests running makes its others wait, and so leaves places to the rest. */
 bool client_begin_request(struct client *client, const struct route *route, const char *crowd);
 bool client_may_wait(const struct client *client);
+void client_note_pause(struct client *client);
 void client_end_request(struct client *client);
 /* Brackets our own work, during which the client cannot be blamed for silence. */
 void client_work_begins(struct client *client);

@@ -100,6 +100,7 @@ enum rc http_server_start(const struct http_config *config, struct http_server *
     server->router = router_build(arena, config->tables, config->table_count);
     server->traffic = traffic_new(arena, &server->router);
     server->turns = turns_new(arena, &server->router, config->waiter_turns);
+    server->budget = budget_new(arena, config->body_memory_bytes);
     server->clients = clients_new(config);
     server->daemon = start_daemon(server);
     if (!server->daemon) {
@@ -131,6 +132,11 @@ void http_server_drain(struct http_server *server)
 size_t http_server_active(struct http_server *server)
 {
     return clients_active(server->clients);
+}
+
+bool http_server_has_transfer(struct http_server *server, int64_t began_by_ms)
+{
+    return clients_have_request_from(server->clients, began_by_ms);
 }
 
 void http_server_stop(struct http_server *server)

@@ -15,8 +15,9 @@ struct http_config {
     unsigned waiter_turns;    /* of one such route, how many work at once; 0 counts as 1 */
     uint64_t max_json_bytes;
     uint64_t max_json_depth;
-    int64_t idle_timeout_ms;  /* until a request's headers are complete */
-    int64_t stall_timeout_ms; /* within a request, while the client moves no byte */
+    uint64_t body_memory_bytes; /* for all bodies together, and what is made of them */
+    int64_t idle_timeout_ms;    /* until a request's headers are complete */
+    int64_t stall_timeout_ms;   /* within a request, while the client moves no byte */
 
     struct route_table *tables;
     size_t table_count;
@@ -25,6 +26,10 @@ struct http_config {
      * scope. NULL admits only to public routes. */
     enum rc (*identify)(void *context, struct request *req, struct err *err);
     void *identify_context;
+
+    /* Refuses a write unless `bytes` more fit on the database's disk. NULL admits all. */
+    enum rc (*check_room)(void *context, struct request *req, uint64_t bytes, struct err *err);
+    void *room_context;
 };
 
 struct http_server;
@@ -33,6 +38,8 @@ struct http_server;
 MUST_CHECK enum rc http_server_start(const struct http_config *config, struct http_server **out, struct err *err);
 /* "http://HOST:PORT", with the port that was bound. */
 const char *http_server_url(const struct http_server *server);
+/* Whether a request that had begun by that time of the monotonic clock is still at work, and not just waiting. */
+bool http_server_has_transfer(struct http_server *server, int64_t began_by_ms);
 /* Refuses new connections and requests, and ends request_pause and request_wait. Running requests go on. */
 void http_server_drain(struct http_server *server);
 size_t http_server_active(struct http_server *server);
