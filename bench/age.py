@@ -134,16 +134,21 @@ def live_a_day(link, day):
 
 
 def report_year(server, days):
-    link = Link(server.run())
-    link.ask("PATCH", "", {"keep": MILESTONES})
-    year = [live_a_day(link, day) for day in range(days)]
-    table = [["ms on the five days up to", *year[0]]]
-    for day in (days // 10, days):
-        medians = (statistics.median(ms for times in year[day - 5 : day] for ms in times[name]) for name in year[0])
-        table.append([f"day {day}", *(f"{ms:.1f}" for ms in medians)])
+    """The last five days take turns with those of a run that is a tenth as old."""
+    links = {age: Link(server.run()) for age in (days // 10, days)}
+    for age, link in links.items():
+        link.ask("PATCH", "", {"keep": MILESTONES})
+        for day in range(age - 5):
+            live_a_day(link, day)
+    last_days = [{age: live_a_day(link, age - left) for age, link in links.items()} for left in range(5, 0, -1)]
+    names = list(last_days[0][days])
+    table = [["ms on the five days up to", *names]]
+    for age in links:
+        medians = (statistics.median(ms for day in last_days for ms in day[age][name]) for name in names)
+        table.append([f"day {age}", *(f"{ms:.1f}" for ms in medians)])
     print_table(table)
     [(megabytes,)] = server.sql("SELECT pg_database_size(current_database()) >> 20")
-    kept = link.run.get().ok()["checkpoints"]
+    kept = links[days].run.get().ok()["checkpoints"]
     print(
         f"{days * SAVES_A_DAY:,} saves, {kept:,} kept; {megabytes} MiB of database; peak {server.peak_bytes() >> 20} MiB\n"
     )

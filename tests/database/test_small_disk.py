@@ -1,5 +1,6 @@
 """The embedded database on a disk of 256 MiB that fills."""
 
+import contextlib
 import itertools
 import os
 import random
@@ -34,8 +35,15 @@ def free_bytes(disk):
 
 
 def fill(disk, leaving=0):
-    with (disk / "filler").open("ab") as filler:
-        os.posix_fallocate(filler.fileno(), filler.tell(), free_bytes(disk) - leaving)
+    def take_the_rest():
+        """It fails if PostgreSQL has just taken some."""
+        with (disk / "filler").open("ab") as filler, contextlib.suppress(OSError):
+            if (rest := free_bytes(disk) - leaving) > 0:
+                os.posix_fallocate(filler.fileno(), filler.tell(), rest)
+            return True
+        return False
+
+    wait_until(take_the_rest, "the disk to fill")
 
 
 def sql(disk, statement):
