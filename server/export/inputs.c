@@ -8,14 +8,16 @@
 #include "server/layouts/layouts.h"
 
 enum {
-    MAX_HINTED_OPTIONS = 8
+    MAX_HINTED_OPTIONS = 8,
+    LARGE_FROM_ENTRIES = 4096, /* tensors and chunks */
+    METADATA_BYTES_PER_CHUNK = 160,
 };
 
 bool input_has_tensors(const struct file *file, const json_t *report)
 {
     static const char *const endings[] = { ".pt", ".pth", ".bin", ".ckpt", ".safetensors", ".gguf", ".metadata" };
     if (report)
-        return json_object_get(report, "tensors") && !text_ends(file->path, ".distcp");
+        return (json_object_get(report, "tensors") || formats_report_outgrew_old_budget(report)) && !text_ends(file->path, ".distcp");
     for (size_t i = 0; i < COUNT_OF(endings); i++)
         if (text_ends(file->path, endings[i]))
             return true;
@@ -48,6 +50,51 @@ enum rc input_read(struct blobs *blobs, const struct file *file, input_visit_fn 
     if (json_object_get(reading->report, "damage"))
         reading_forget_tensors(reading);
     return visit(context, file, reading, err);
+}
+
+bool inputs_are_large(const struct inputs *inputs)
+{
+    uint64_t entries = 0;
+    for (size_t i = 0; i < inputs->count && entries < LARGE_FROM_ENTRIES; i++) {
+        AUTO_ARENA struct arena *arena = arena_new();
+        const json_t *report = json_parse_stored(arena, inputs->items[i]->report);
+        if (!report || json_object_get(report, "limit"))
+            return true;
+        entries += (uint64_t)json_integer_value(json_object_get(report, "tensors"));
+        if (text_equal(json_member_text(report, "format"), "dcp_metadata"))
+            entries += inputs->items[i]->size / METADATA_BYTES_PER_CHUNK;
+    }
+    return entries >= LARGE_FROM_ENTRIES;
+}
+
+static void hash_text(struct sha256 *hash, const char *text)
+{
+    sha256_update(hash, text, strlen(text) + 1);
+}
+
+struct digest inputs_digest(const struct files *files)
+{
+    struct sha256 *hash = sha256_new();
+    for (const struct file *file = files->items; file < files->items + files->count; file++) {
+        hash_text(hash, file->path);
+        hash_text(hash, file->report ? file->report : "");
+        sha256_update(hash, file->digest.bytes, DIGEST_BYTES);
+        sha256_update(hash, &file->blob_id, sizeof(file->blob_id));
+    }
+    struct digest digest = sha256_finish(hash);
+    sha256_free(hash);
+    return digest;
+}
+
+struct digest inputs_key(const struct digest *files, const char *const *words, size_t count)
+{
+    struct sha256 *hash = sha256_new();
+    sha256_update(hash, files->bytes, DIGEST_BYTES);
+    for (size_t i = 0; i < count; i++)
+        hash_text(hash, words[i]);
+    struct digest digest = sha256_finish(hash);
+    sha256_free(hash);
+    return digest;
 }
 
 enum rc inputs_offer(struct err *err, const char *parameter, const struct strings *options)

@@ -20,6 +20,14 @@ struct inputs {
     size_t count;
 };
 
+/* Whether what is worked out from these files belongs on the shelf (shelf.h): they have many tensors or chunks, or
+ * their reports do not tell. */
+bool inputs_are_large(const struct inputs *inputs);
+/* Stands for the files, their blobs and their reports. */
+struct digest inputs_digest(const struct files *files);
+/* The shelf's key for a question, in any number of words, about the files with that digest. */
+struct digest inputs_key(const struct digest *files, const char *const *words, size_t count);
+
 /* The files that match `globs`, or with none the model's by their reports and names. */
 MUST_CHECK enum rc inputs_choose(struct arena *arena, const struct files *files, const struct strings *globs,
                                  struct inputs *out, struct err *err);

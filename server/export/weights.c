@@ -3,13 +3,14 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "server/export/gather.h"
 #include "server/export/inputs.h"
+#include "server/export/shelf.h"
+#include "server/export/weights_file.h"
 #include "server/formats/weight_keys.h"
 
 enum {
-    MAX_OPEN_FILES = 4,
-    MAX_WEIGHTS = 200000,
+    MAX_DESCRIPTION_BYTES = 64 << 20,
+    HEADER_ENTRY_BYTES = 80, /* about, without the name */
     MAX_FILE_OPTIONS = 64,
 };
 #define MAX_EXPORT_BYTES (64 * TIB)
@@ -27,25 +28,22 @@ struct weight {
 };
 
 struct plan {
+    struct blobs *blobs;
     const struct files *files;
     const struct weights_choice *choice;
     struct inputs inputs;
     struct arena *arena; /* for the planning only */
-    struct concat *concat;
-    struct gatherer *gatherer;
-    bool *sound_shards; /* by file */
+    struct shelf_item *result;
+    bool *sound_shards;           /* by file */
+    struct gather_input *sources; /* by file */
 
-    struct weight *weights;
+    struct weight *weights; /* on the heap */
     size_t count;
+    size_t capacity;
     uint64_t bytes;
     size_t dropped;
     struct strings keys; /* that some file has tensors under */
 };
-
-static enum rc open_blob(void *blobs, int64_t blob_id, struct source **out, struct err *err)
-{
-    return blobs_open(blobs, blob_id, out, err);
-}
 
 static const uint64_t *copy_counts(struct arena *arena, const uint64_t *counts, size_t rank)
 {
@@ -88,51 +86,58 @@ static bool shard_is_sound(struct plan *plan, const struct file *shard)
     return *sound;
 }
 
-static enum rc plan_chunks(struct plan *plan, const struct tensor *tensor, const struct weight *weight, struct err *err)
+static const struct gather_input *source_of(struct plan *plan, const struct file *file)
 {
-    struct arena *arena = concat_arena(plan->concat);
-    for (size_t i = 0; i < tensor->chunk_count; i++) {
-        const struct chunk *chunk = &tensor->chunks[i];
-        const struct file *shard = input_beside(plan->files, weight->file, chunk->path);
-        if (!shard || !shard_is_sound(plan, shard))
-            return refuse_weight(weight, "is in a shard that is missing, compressed or of another format", err);
-        weight->gather->parts[i] = (struct gather_part){
-            .input = shard->blob_id,
-            .input_size = shard->size,
-            .corner = copy_counts(arena, chunk->corner, tensor->rank),
-            .shape = copy_counts(arena, chunk->shape, tensor->rank),
-            .offset = chunk->offset,
-            .length = chunk->length,
-        };
-    }
-    return RC_OK;
+    struct gather_input *source = &plan->sources[file - plan->files->items];
+    *source = (struct gather_input){ file->blob_id, file->size };
+    return source;
 }
 
 static enum rc plan_gather(struct plan *plan, const struct tensor *tensor, struct weight *weight, struct err *err)
 {
-    struct arena *arena = concat_arena(plan->concat);
+    struct arena *arena = plan->result->arena;
+    size_t rank = tensor->rank;
     size_t count = tensor->chunks ? tensor->chunk_count : 1;
+    struct gather_part *parts = ARENA_NEW(arena, struct gather_part, count);
+    uint64_t *boxes = ARENA_NEW(arena, uint64_t, 2 * rank * count);
     weight->gather = ARENA_NEW(arena, struct gather, 1);
     *weight->gather = (struct gather){
-        .gatherer = plan->gatherer,
         .name = arena_strdup(arena, weight->name),
         .dtype = tensor->dtype,
-        .shape = copy_counts(arena, tensor->shape, tensor->rank),
-        .rank = tensor->rank,
-        .parts = ARENA_NEW(arena, struct gather_part, count),
+        .shape = copy_counts(arena, tensor->shape, rank),
+        .rank = rank,
+        .parts = parts,
+        .boxes = boxes,
         .count = count,
     };
-    if (tensor->chunks)
-        return plan_chunks(plan, tensor, weight, err);
-    weight->gather->parts[0] = (struct gather_part){
-        .input = weight->file->blob_id,
-        .input_size = weight->file->size,
-        .shape = weight->gather->shape,
-        .offset = tensor->offset,
-        .zip_header = tensor->zip_header,
-        .strides = copy_counts(arena, tensor->strides, tensor->rank),
-    };
+    if (!tensor->chunks) {
+        parts[0] = (struct gather_part){ .input = source_of(plan, weight->file), .offset = tensor->offset };
+        memcpy(boxes + rank, tensor->shape, rank * sizeof(*boxes));
+        weight->gather->strides = copy_counts(arena, tensor->strides, rank);
+        weight->gather->zip_header = tensor->zip_header;
+        return RC_OK;
+    }
+    for (size_t i = 0; i < count; i++) {
+        const struct chunk *chunk = &tensor->chunks[i];
+        const struct file *shard = input_beside(plan->files, weight->file, chunk->path);
+        if (!shard || !shard_is_sound(plan, shard))
+            return refuse_weight(weight, "is in a shard that is missing, compressed or of another format", err);
+        parts[i] = (struct gather_part){ source_of(plan, shard), chunk->offset, chunk->length };
+        memcpy(boxes + 2 * i * rank, chunk->corner, rank * sizeof(*boxes));
+        memcpy(boxes + (2 * i + 1) * rank, chunk->shape, rank * sizeof(*boxes));
+    }
     return RC_OK;
+}
+
+/* What the tensor adds to the struct weights_file. */
+static uint64_t description_bytes(const struct tensor *tensor, const char *name)
+{
+    uint64_t box_bytes = 2 * sizeof(uint64_t) * tensor->rank;
+    uint64_t bytes = sizeof(struct piece) + HEADER_ENTRY_BYTES + strlen(name);
+    if (tensor->chunks || tensor->strides)
+        bytes += sizeof(struct gather) + strlen(name) + box_bytes +
+                 max_u64(tensor->chunk_count, 1) * (sizeof(struct gather_part) + box_bytes);
+    return bytes;
 }
 
 static bool is_dropped(const struct plan *plan, const char *name)
@@ -167,14 +172,19 @@ static enum rc plan_tensor(struct plan *plan, const struct file *file, const str
         return refuse_weight(&weight, "has a name that safetensors keeps for itself", err);
     if (!tensor->placed && !tensor->chunks)
         return refuse_weight(&weight, "lies in a file that was not read to its end", err);
-    if (!dtype_bytes(tensor->dtype, tensor->elements, &weight.bytes) || weight.bytes > MAX_EXPORT_BYTES - plan->bytes ||
-        plan->count == MAX_WEIGHTS)
-        return refuse_weight(&weight, "would take the file past 64 TiB or 200,000 tensors", err);
+    if (!dtype_bytes(tensor->dtype, tensor->elements, &weight.bytes) || weight.bytes > MAX_EXPORT_BYTES - plan->bytes)
+        return refuse_weight(&weight, "would take the file past 64 TiB", err);
+    plan->result->bytes += description_bytes(tensor, weight.name);
+    if (plan->result->bytes > MAX_DESCRIPTION_BYTES)
+        return refuse_weight(&weight, "would take the list of the file's tensors and chunks past 64 MiB", err);
     if ((tensor->chunks || tensor->strides) && plan_gather(plan, tensor, &weight, err))
         return err->code;
 
     plan->bytes += weight.bytes;
-    plan->weights = arena_grow(plan->arena, plan->weights, plan->count, sizeof(weight));
+    if (plan->count == plan->capacity) {
+        plan->capacity = max_u64(2 * plan->capacity, 64);
+        plan->weights = xrealloc(plan->weights, plan->capacity * sizeof(weight));
+    }
     plan->weights[plan->count++] = weight;
     return RC_OK;
 }
@@ -300,60 +310,86 @@ static struct digest fingerprint(const struct plan *plan, const struct buf *head
     return digest;
 }
 
-static void add_weight(struct concat *concat, const struct weight *weight)
+static const struct weights_file *lay_out(struct plan *plan)
 {
-    if (weight->gather) {
-        concat_add_generated(concat, gather_generate, weight->gather, weight->bytes);
-    } else if (weight->zip_header) {
-        struct gather_part *part = ARENA_NEW(concat_arena(concat), struct gather_part, 1);
-        *part = (struct gather_part){ .input = weight->file->blob_id,
-                                      .offset = weight->offset,
-                                      .zip_header = weight->zip_header };
-        concat_add_generated(concat, gather_plain, part, weight->bytes);
-    } else {
-        concat_add_range(concat, weight->file->blob_id, weight->offset, weight->bytes);
+    struct arena *arena = plan->result->arena;
+    qsort(plan->weights, plan->count, sizeof(*plan->weights), by_place);
+    struct piece *pieces = ARENA_NEW(arena, struct piece, plan->count);
+    uint64_t end = 0;
+    for (size_t i = 0; i < plan->count; i++) {
+        const struct weight *weight = &plan->weights[i];
+        end += weight->bytes;
+        pieces[i] = (struct piece){ end, weight->gather, weight->file->blob_id, weight->offset, weight->zip_header };
     }
+    struct buf header = { 0 };
+    write_header(plan, &header);
+    arena_defer(arena, free, header.data);
+    struct weights_file *file = ARENA_NEW(arena, struct weights_file, 1);
+    *file = (struct weights_file){ header.data, header.length, pieces, plan->count, fingerprint(plan, &header) };
+    return file;
 }
 
-static struct digest lay_out(struct plan *plan)
+static void free_weights(void *plan)
 {
-    qsort(plan->weights, plan->count, sizeof(*plan->weights), by_place);
-    AUTO_BUF struct buf header = { 0 };
-    write_header(plan, &header);
-    concat_add_bytes(plan->concat, header.data, header.length);
-    for (size_t i = 0; i < plan->count; i++)
-        add_weight(plan->concat, &plan->weights[i]);
-    return fingerprint(plan, &header);
+    free(((struct plan *)plan)->weights);
+}
+
+static enum rc describe_file(void *context, struct shelf_item *result, struct err *err)
+{
+    struct plan *plan = context;
+    AUTO_ARENA struct arena *arena = arena_new();
+    arena_defer(arena, free_weights, plan);
+    plan->arena = arena;
+    plan->result = result;
+    plan->sound_shards = ARENA_NEW(arena, bool, plan->files->count);
+    plan->sources = ARENA_NEW(result->arena, struct gather_input, plan->files->count);
+    result->bytes = plan->files->count * sizeof(*plan->sources);
+    for (size_t i = 0; i < plan->inputs.count; i++)
+        if (input_read(plan->blobs, plan->inputs.items[i], plan_file, plan, err))
+            return err->code;
+    if (plan->count == 0)
+        return refuse_empty(plan, err);
+
+    qsort(plan->weights, plan->count, sizeof(*plan->weights), by_name);
+    for (size_t i = 1; i < plan->count; i++)
+        if (text_equal(plan->weights[i - 1].name, plan->weights[i].name))
+            return refuse_clash(plan, &plan->weights[i - 1], &plan->weights[i], err);
+    result->value = lay_out(plan);
+    return RC_OK;
+}
+
+/* Covers all that the description depends on. */
+static struct digest shelf_key(struct arena *arena, const struct plan *plan)
+{
+    const struct weights_choice *choice = plan->choice;
+    struct strings question = { 0 };
+    strings_add(arena, &question,
+                arena_printf(arena, "weights %d %zu %s", choice->key != NULL, plan->inputs.count,
+                             choice->key ? choice->key : ""));
+    for (size_t i = 0; i < plan->inputs.count; i++)
+        strings_add(arena, &question, plan->inputs.items[i]->path);
+    for (size_t i = 0; i < choice->drop.count; i++)
+        strings_add(arena, &question, choice->drop.items[i]);
+    struct digest files = inputs_digest(plan->files);
+    return inputs_key(&files, question.items, question.count);
 }
 
 enum rc export_weights(struct blobs *blobs, const struct files *files, const struct weights_choice *choice,
                        struct weights *out, struct err *err)
 {
-    AUTO_ARENA struct arena *arena = arena_new();
-    struct concat *concat = concat_new(open_blob, blobs, MAX_OPEN_FILES);
-    AUTO_SOURCE struct source *source = concat_source(concat);
-    struct plan plan = {
-        .files = files,
-        .choice = choice,
-        .arena = arena,
-        .concat = concat,
-        .gatherer = gatherer_new(concat),
-        .sound_shards = ARENA_NEW(arena, bool, files->count),
-    };
-    if (inputs_choose(arena, files, &choice->files, &plan.inputs, err))
+    AUTO_ARENA struct arena *scratch = arena_new();
+    struct plan plan = { .blobs = blobs, .files = files, .choice = choice };
+    if (inputs_choose(scratch, files, &choice->files, &plan.inputs, err))
         return err->code;
-    for (size_t i = 0; i < plan.inputs.count; i++)
-        if (input_read(blobs, plan.inputs.items[i], plan_file, &plan, err))
-            return err->code;
-    if (plan.count == 0)
-        return refuse_empty(&plan, err);
+    bool is_large = inputs_are_large(&plan.inputs);
+    struct digest key = is_large ? shelf_key(scratch, &plan) : (struct digest){ 0 };
 
-    qsort(plan.weights, plan.count, sizeof(*plan.weights), by_name);
-    for (size_t i = 1; i < plan.count; i++)
-        if (text_equal(plan.weights[i - 1].name, plan.weights[i].name))
-            return refuse_clash(&plan, &plan.weights[i - 1], &plan.weights[i], err);
-    out->fingerprint = lay_out(&plan);
-    out->source = TAKE(source);
+    AUTO_ARENA struct arena *holder = arena_new();
+    const void *value;
+    if (shelf_take(holder, is_large ? &key : NULL, describe_file, &plan, &value, err))
+        return err->code;
+    const struct weights_file *file = value;
+    *out = (struct weights){ weights_file_open(blobs, file, TAKE(holder)), file->fingerprint };
     return RC_OK;
 }
 

@@ -19,7 +19,7 @@ struct weights {
 
 /* `files` need their reports; what is needed of them is copied. The header says `"format": "pt"`.
  * RC_NO_WEIGHTS if there are none or one cannot be copied; RC_AMBIGUOUS, with the detail `options`, if the caller has
- * to choose. Reads the structure of each weights file, and no tensor. */
+ * to choose; RC_BUSY as in shelf.h. Reads the structure of each weights file, and no tensor. */
 MUST_CHECK enum rc export_weights(struct blobs *blobs, const struct files *files, const struct weights_choice *choice,
                                   struct weights *out, struct err *err);
 

@@ -1,30 +1,18 @@
 #include "server/formats/dcp.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 #include "common/text.h"
+#include "server/formats/dcp_tables.h"
 #include "server/formats/facts.h"
-#include "server/formats/pickle.h"
 #include "server/formats/tensor_roles.h"
 
 enum {
     MAX_SHARDS = 16384,
     MAX_SHARD_NAME_BYTES = 255,
-    MAX_SPARED_CHUNKS = 8192,
-};
-
-/* One entry of `storage_data`. */
-struct item {
-    const char *name;
-    const uint64_t *corner;
-    size_t rank;
-    const struct value *info;
-};
-
-struct items_table {
-    struct item *items;
-    size_t count;
+    MAX_SPARED_CHUNKS = 32768,
+    /* Torch spends about 160 bytes on a chunk, and a region holds the chunks of about this much. */
+    MAX_METADATA_BYTES = 384 << 20,
 };
 
 json_t *shards_entry(struct reading *reading, const char *name, size_t length, json_t *(*initial)(void))
@@ -80,140 +68,67 @@ bool dcp_starts_metadata(struct reading *reading)
                      memcmp(found + strlen(module), "\nMetadata\n", 10) == 0);
 }
 
-static const uint64_t *copy_counts(struct reading *reading, const struct value *value, size_t *out_rank)
-{
-    uint64_t counts[TENSOR_MAX_RANK];
-    if (!value_counts(value, TENSOR_MAX_RANK, counts, out_rank))
-        return NULL;
-    uint64_t *copy = REGION_NEW(reading->region, uint64_t, *out_rank);
-    if (!copy)
-        reading_over_budget(reading);
-    return copy ? memcpy(copy, counts, *out_rank * sizeof(*copy)) : NULL;
-}
-
-static int by_name_and_corner(const void *a, const void *b)
-{
-    const struct item *left = a;
-    const struct item *right = b;
-    int order = strcmp(left->name, right->name);
-    if (order != 0 || left->rank != right->rank)
-        return order != 0 ? order : (int)left->rank - (int)right->rank;
-    return memcmp(left->corner, right->corner, left->rank * sizeof(uint64_t));
-}
-
-static bool read_place(const struct value *info, struct chunk *out)
-{
-    const char *path = value_text(value_field(info, "relative_path"));
-    if (!path || !value_count(value_field(info, "offset"), &out->offset) ||
-        !value_count(value_field(info, "length"), &out->length) || out->length > INT64_MAX - out->offset)
-        return false;
-    out->path = path;
-    return true;
-}
-
-static void note_shard_sizes(struct reading *reading, const struct value *storage_data)
+static void note_shard_sizes(struct reading *reading, const struct dcp_tables *tables)
 {
     json_object_del(reading->report, "shards");
-    for (struct items items = { .of = storage_data }; items_next(&items);) {
-        struct chunk place;
-        if (read_place(items.value, &place))
-            shards_note_size(reading, place.path, strlen(place.path), place.offset + place.length);
+    for (const struct interned *shard = tables->shards.first; shard; shard = shard->later)
+        shards_note_size(reading, interned_text(shard), shard->length, shard->number);
+}
+
+/* `planner_data` has the keys that were joined to make each name. */
+static void note_own_names(struct dcp_tables *tables, const struct value *plan)
+{
+    for (struct items items = { .of = plan }; items_next(&items);) {
+        const char *name = value_text(items.key);
+        struct dcp_tensor *tensor = dcp_tables_find(tables, items.key);
+        if (!tensor)
+            continue;
+        const char *last = value_text(value_last(items.value));
+        const char *dot = strrchr(name, '.');
+        if (last && text_ends(name, last))
+            tensor->own_name_at = strlen(name) - strlen(last);
+        else
+            tensor->own_name_at = dot ? (size_t)(dot + 1 - name) : 0;
     }
 }
 
-static bool index_items(struct reading *reading, const struct value *storage_data, struct items_table *out)
+/* Leaves out the chunks that no shard holds. */
+static void settle_chunks(struct dcp_tensor *described, struct tensor *tensor)
 {
-    out->items = REGION_NEW(reading->region, struct item, storage_data->container->count / 2);
-    if (!out->items)
-        return reading_over_budget(reading);
-    for (struct items items = { .of = storage_data }; items_next(&items);) {
-        struct item item = { .name = value_text(value_field(items.key, "fqn")), .info = items.value };
-        item.corner = copy_counts(reading, value_field(items.key, "offset"), &item.rank);
-        if (item.name && item.corner)
-            out->items[out->count++] = item;
-    }
-    qsort(out->items, out->count, sizeof(struct item), by_name_and_corner);
-    return true;
-}
-
-static bool read_chunk(struct reading *reading, const struct items_table *table, const struct tensor *tensor,
-                       const struct value *value, struct chunk *out)
-{
-    struct item wanted = { .name = tensor->name };
-    size_t rank;
-    out->corner = wanted.corner = copy_counts(reading, value_field(value, "offsets"), &wanted.rank);
-    out->shape = copy_counts(reading, value_field(value, "sizes"), &rank);
-    if (!out->corner || !out->shape || rank != tensor->rank || wanted.rank != rank)
-        return false;
-    for (size_t i = 0; i < rank; i++)
-        if (out->shape[i] > 0 && out->corner[i] + out->shape[i] > tensor->shape[i])
-            return false;
-    const struct item *item = bsearch(&wanted, table->items, table->count, sizeof(wanted), by_name_and_corner);
-    return item && read_place(item->info, out);
-}
-
-static bool read_chunks(struct reading *reading, const struct items_table *table, const struct value *list,
-                        struct tensor *tensor)
-{
-    tensor->chunks = REGION_NEW(reading->region, struct chunk, value_is(list, VALUE_LIST) ? list->container->count : 0);
-    if (!tensor->chunks)
-        return reading_over_budget(reading);
     uint64_t covered = 0;
-    for (struct items items = { .of = list }; value_is(list, VALUE_LIST) && items_next(&items);) {
-        if (!reading_spend(reading, 64))
-            return false;
-        struct chunk *chunk = &tensor->chunks[tensor->chunk_count];
+    tensor->chunks = described->chunks;
+    for (size_t i = 0; i < described->chunk_count; i++) {
         uint64_t elements;
-        if (read_chunk(reading, table, tensor, items.value, chunk) &&
-            shape_elements(chunk->shape, tensor->rank, &elements) && elements > 0) {
-            covered = min_u64(covered + elements, (uint64_t)INT64_MAX + 1);
-            tensor->chunk_count++;
-        }
+        if (!described->chunks[i].path || !shape_elements(described->chunks[i].shape, tensor->rank, &elements))
+            continue;
+        covered = min_u64(covered + elements, (uint64_t)INT64_MAX + 1);
+        tensor->chunks[tensor->chunk_count++] = described->chunks[i];
     }
+    described->chunk_count = tensor->chunk_count;
     if (covered != tensor->elements)
         tensor->obstacle = "is not covered exactly by its chunks";
-    return true;
 }
 
-/* `planner_data` has the keys that were joined to make each name, in the same order as the tensors or nearly so. */
-static size_t own_name_at(struct reading *reading, struct items *plan, const char *name)
+static void list_tensors(struct reading *reading, struct dcp_tables *tables, const struct value *state_dict)
 {
-    for (unsigned laps = 0; laps < 2 && reading_spend(reading, 1);) {
-        if (!items_next(plan)) {
-            *plan = (struct items){ .of = plan->of };
-            laps++;
-        } else if (text_equal(value_text(plan->key), name)) {
-            const char *last = value_text(value_last(plan->value));
-            const char *dot = strrchr(name, '.');
-            if (last && text_ends(name, last))
-                return strlen(name) - strlen(last);
-            return dot ? (size_t)(dot + 1 - name) : 0;
-        }
-    }
-    return 0;
-}
-
-static void list_tensors(struct reading *reading, const struct value *root, const struct items_table *table)
-{
-    struct items plan = { .of = value_field(root, "planner_data") };
-    for (struct items items = { .of = value_field(root, "state_dict_metadata") }; items_next(&items);) {
-        uint64_t shape[TENSOR_MAX_RANK];
-        size_t rank;
-        struct tensor tensor = { .name = value_text(items.key), .shape = shape };
-        if (!tensor.name || strlen(tensor.name) >= TENSOR_MAX_NAME_BYTES ||
-            !value_counts(value_field(items.value, "size"), TENSOR_MAX_RANK, shape, &rank) ||
-            !shape_elements(shape, rank, &tensor.elements))
+    for (struct items items = { .of = state_dict }; items_next(&items);) {
+        struct dcp_tensor *described = dcp_tables_find(tables, items.key);
+        if (!described || items.key->length >= TENSOR_MAX_NAME_BYTES)
             continue;
-        const struct value *properties = value_field(items.value, "properties");
-        const struct value *dtype = value_field(properties, "dtype");
-        if (!dtype && value_call(properties))
-            dtype = value_at(&value_call(properties)->state, 0);
-        tensor.rank = (uint8_t)rank;
-        tensor.dtype_name = value_global(dtype);
-        tensor.dtype = dtype_from_torch(tensor.dtype_name);
-        tensor.own_name_at = (uint16_t)own_name_at(reading, &plan, tensor.name);
-        if (!read_chunks(reading, table, value_field(items.value, "chunks"), &tensor) ||
-            !reading_add_tensor(reading, &tensor))
+        struct tensor tensor = {
+            .name = items.key->text,
+            .dtype = dtype_from_torch(described->dtype_name),
+            .dtype_name = described->dtype_name,
+            .shape = described->shape,
+            .rank = described->rank,
+            .own_name_at = (uint16_t)described->own_name_at,
+        };
+        if (!shape_elements(tensor.shape, tensor.rank, &tensor.elements))
+            continue;
+        if (!reading_spend(reading, 64 * (uint64_t)described->chunk_count))
+            return;
+        settle_chunks(described, &tensor);
+        if (!reading_add_tensor(reading, &tensor))
             return;
     }
 }
@@ -259,7 +174,16 @@ static void note_spared(struct reading *reading)
 void read_dcp_metadata(struct reading *reading)
 {
     reading_set(reading, "format", "dcp_metadata");
-    struct pickle pickle = { .on_text = note_shard_name };
+    struct dcp_tables tables = { .reading = reading };
+    struct pickle pickle = {
+        .hooks = { .on_text = note_shard_name, .fold = dcp_tables_fold, .take_items = dcp_tables_take },
+        .context = &tables,
+        .skim_only = reading->source->size > MAX_METADATA_BYTES,
+    };
+    if (pickle.skim_only)
+        reading_limit(reading, "it is larger than the %d MiB of metadata that a reader follows", MAX_METADATA_BYTES >> 20);
+    else
+        region_foresee(reading->region, reading->source->size / 2);
     cursor_open(reading, 0, reading->source->size);
     pickle_read(reading, &pickle);
     if (pickle.end <= PICKLE_SKIMMED)
@@ -272,17 +196,21 @@ void read_dcp_metadata(struct reading *reading)
         return;
     }
     const struct value *storage_data = value_field(&pickle.root, "storage_data");
-    struct items_table table = { 0 };
+    const struct value *state_dict = value_field(&pickle.root, "state_dict_metadata");
     if (!value_is(storage_data, VALUE_DICT)) {
         reading_limit(reading, "it does not say where its tensors are stored");
         return;
     }
-    note_shard_sizes(reading, storage_data);
-    if (index_items(reading, storage_data, &table))
-        list_tensors(reading, &pickle.root, &table);
+    if (!dcp_tables_finish(&tables, state_dict, storage_data)) {
+        reading_over_budget(reading);
+        return;
+    }
+    note_shard_sizes(reading, &tables);
+    note_own_names(&tables, value_field(&pickle.root, "planner_data"));
+    list_tensors(reading, &tables, state_dict);
     if (!reading->scan)
         return;
-    for (struct items items = { .of = value_field(&pickle.root, "state_dict_metadata") }; items_next(&items);)
+    for (struct items items = { .of = state_dict }; items_next(&items);)
         if (value_text(items.key))
             facts_note_key(reading, items.key->text, strcspn(items.key->text, "."));
     note_spared(reading);

@@ -297,6 +297,15 @@ static json_t *copy_items(struct copy *copy, const struct value *value, unsigned
     return json;
 }
 
+static json_t *copy_folded(struct copy *copy, const struct value *value, unsigned depth)
+{
+    struct value number;
+    if (!copy->torch)
+        return left_out();
+    return torch_scalar(copy->torch, value, &number) ? copy_value(copy, &number, depth)
+                                                     : copy_text(copy, torch_folded_callee(value));
+}
+
 /* An object is its number, its items or its attributes. Failing those, a path or a device is its text. */
 static json_t *copy_object(struct copy *copy, const struct value *value, unsigned depth)
 {
@@ -338,6 +347,8 @@ static json_t *copy_value(struct copy *copy, const struct value *value, unsigned
     case VALUE_LIST:
     case VALUE_DICT:
         return copy_items(copy, value, depth);
+    case VALUE_RECORD:
+        return copy_folded(copy, value, depth);
     case VALUE_OBJECT:
         return copy_object(copy, value, depth);
     default:

@@ -21,7 +21,7 @@
 /* Raise it when a reader learns something that a verdict depends on. Older reports are made again as they are needed.
  */
 enum {
-    FORMATS_REPORT_VERSION = 2
+    FORMATS_REPORT_VERSION = 3
 };
 
 /* Sees a file's bytes once, in order, as they arrive, so that formats_inspect need not read them all again. */
@@ -39,3 +39,5 @@ MUST_CHECK enum rc formats_inspect_sparse(struct source *source, json_t **out_re
 /* Whether today's readers could come to another verdict than the older ones that made this report, so that the file
  * is worth reading again. */
 bool formats_report_is_stale(const char *report, uint64_t size);
+/* Whether an earlier release gave up on the file at its budget, which was smaller. */
+bool formats_report_outgrew_old_budget(const json_t *report);

@@ -178,11 +178,20 @@ enum rc formats_inspect_sparse(struct source *source, json_t **out_report, struc
     return rc;
 }
 
+bool formats_report_outgrew_old_budget(const json_t *report)
+{
+    const char *limit = json_member_text(report, "limit");
+    return json_integer_value(json_object_get(report, "version")) < 3 && limit &&
+           text_starts(limit, "its structure needs more than");
+}
+
 /* Promoting a large checkpoint must not mean reading it all, where the old readers knew its format and found no NaN. */
 bool formats_report_is_stale(const char *report, uint64_t size)
 {
     AUTO_ARENA struct arena *arena = arena_new();
     const json_t *old = json_parse_stored(arena, report);
-    return json_integer_value(json_object_get(old, "version")) < FORMATS_REPORT_VERSION &&
+    if (formats_report_outgrew_old_budget(old))
+        return true;
+    return json_integer_value(json_object_get(old, "version")) < 2 &&
            (size <= 256 * MIB || json_object_get(old, "nan") || text_equal(json_member_text(old, "checked"), "none"));
 }

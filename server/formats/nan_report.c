@@ -126,16 +126,36 @@ enum nan_answer nan_report_tensor(const json_t *report, size_t index)
     return digit && (digit - digits) >> index % 4 & 1 ? NAN_PRESENT : none_found(report);
 }
 
-enum nan_answer nan_report_item(const json_t *report, uint64_t offset)
+struct nan_items {
+    enum nan_answer elsewhere;
+    size_t count;
+    uint64_t edges[]; /* start, end, start, end, … in rising order */
+};
+
+const struct nan_items *nan_report_items(struct arena *arena, const json_t *report)
 {
     const json_t *ranges = json_object_get(report, "nan_ranges");
-    if (json_is_null(ranges))
-        return NAN_UNKNOWN;
+    size_t count = json_array_size(ranges);
+    struct nan_items *items = arena_alloc(arena, 1, sizeof(*items) + count * sizeof(uint64_t));
+    items->count = count;
+    for (size_t i = 0; i < count; i++)
+        items->edges[i] = (uint64_t)json_integer_value(json_array_get(ranges, i));
     if (!ranges && json_object_get(report, "nan")) /* a shard with one item reads as a plain torch file */
-        return NAN_PRESENT;
-    for (size_t i = 0; i + 1 < json_array_size(ranges); i += 2)
-        if ((json_int_t)offset >= json_integer_value(json_array_get(ranges, i)) &&
-            (json_int_t)offset < json_integer_value(json_array_get(ranges, i + 1)))
-            return NAN_PRESENT;
-    return none_found(report);
+        items->elsewhere = NAN_PRESENT;
+    else
+        items->elsewhere = json_is_null(ranges) ? NAN_UNKNOWN : none_found(report);
+    return items;
+}
+
+enum nan_answer nan_items_at(const struct nan_items *items, uint64_t offset)
+{
+    size_t passed = 0;
+    for (size_t high = items->count; passed < high;) {
+        size_t middle = passed + (high - passed) / 2;
+        if (items->edges[middle] <= offset)
+            passed = middle + 1;
+        else
+            high = middle;
+    }
+    return passed % 2 == 1 ? NAN_PRESENT : items->elsewhere;
 }

@@ -22,4 +22,8 @@ enum nan_answer {
 
 /* `report` may be NULL. */
 enum nan_answer nan_report_tensor(const json_t *report, size_t index);
-enum nan_answer nan_report_item(const json_t *report, uint64_t offset);
+
+/* What a shard's report says of its items, in a form that is small and quick to ask. `report` may be NULL. */
+struct nan_items;
+const struct nan_items *nan_report_items(struct arena *arena, const json_t *report);
+enum nan_answer nan_items_at(const struct nan_items *items, uint64_t offset);

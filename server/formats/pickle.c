@@ -5,133 +5,33 @@
 
 #include "common/text.h"
 #include "server/formats/imports.h"
+#include "server/formats/pickle_code.h"
+#include "server/formats/pickle_memo.h"
 
 enum {
     MAX_OPCODES = 200 * 1000 * 1000,
-    MAX_LINE_BYTES = 255,
     MAX_MARKS = 1024,
-    MEMO_PAGE_VALUES = 256,
+    FIRST_STACK_VALUES = 32,
 };
 
-enum action {
-    DO_UNKNOWN,
-    DO_NOTHING,
-    DO_STOP,
-    DO_MARK,
-    DO_POP,
-    DO_POP_MARK,
-    DO_DUP,
-    DO_NONE,
-    DO_FALSE,
-    DO_TRUE,
-    DO_INT,
-    DO_LONG,
-    DO_FLOAT,
-    DO_TEXT,
-    DO_BYTES,
-    DO_TUPLE,
-    DO_LIST,
-    DO_DICT,
-    DO_APPEND,
-    DO_SET_ITEMS,
-    DO_PUT,
-    DO_MEMOIZE,
-    DO_GET,
-    DO_GLOBAL,
-    DO_STACK_GLOBAL,
-    DO_CALL,
-    DO_OBJ,
-    DO_BUILD,
-    DO_PERSISTENT,
-};
-
-enum {
-    TO_MARK = 255
-};
-
-/* An opcode is followed by a number of `width` bytes, which for some is the length of the bytes after it. It works on
- * the top `operands` values of the stack. */
-static const struct opcode {
-    uint8_t action;
-    uint8_t width;
-    uint8_t operands;
-} opcodes[256] = {
-    [0x80] = { DO_NOTHING, 1, 0 },        /* PROTO */
-    [0x95] = { DO_NOTHING, 8, 0 },        /* FRAME */
-    ['.'] = { DO_STOP, 0, 1 },            /* STOP */
-    ['('] = { DO_MARK, 0, 0 },            /* MARK */
-    ['0'] = { DO_POP, 0, 0 },             /* POP */
-    ['1'] = { DO_POP_MARK, 0, TO_MARK },  /* POP_MARK */
-    ['2'] = { DO_DUP, 0, 0 },             /* DUP */
-    ['N'] = { DO_NONE, 0, 0 },            /* NONE */
-    [0x88] = { DO_TRUE, 0, 0 },           /* NEWTRUE */
-    [0x89] = { DO_FALSE, 0, 0 },          /* NEWFALSE */
-    ['J'] = { DO_INT, 4, 0 },             /* BININT */
-    ['K'] = { DO_INT, 1, 0 },             /* BININT1 */
-    ['M'] = { DO_INT, 2, 0 },             /* BININT2 */
-    [0x8a] = { DO_LONG, 1, 0 },           /* LONG1 */
-    [0x8b] = { DO_LONG, 4, 0 },           /* LONG4 */
-    ['G'] = { DO_FLOAT, 8, 0 },           /* BINFLOAT */
-    [0x8c] = { DO_TEXT, 1, 0 },           /* SHORT_BINUNICODE */
-    ['X'] = { DO_TEXT, 4, 0 },            /* BINUNICODE */
-    [0x8d] = { DO_TEXT, 8, 0 },           /* BINUNICODE8 */
-    ['U'] = { DO_TEXT, 1, 0 },            /* SHORT_BINSTRING */
-    ['T'] = { DO_TEXT, 4, 0 },            /* BINSTRING */
-    ['C'] = { DO_BYTES, 1, 0 },           /* SHORT_BINBYTES */
-    ['B'] = { DO_BYTES, 4, 0 },           /* BINBYTES */
-    [0x8e] = { DO_BYTES, 8, 0 },          /* BINBYTES8 */
-    [0x96] = { DO_BYTES, 8, 0 },          /* BYTEARRAY8 */
-    [')'] = { DO_TUPLE, 0, 0 },           /* EMPTY_TUPLE */
-    [0x85] = { DO_TUPLE, 0, 1 },          /* TUPLE1 */
-    [0x86] = { DO_TUPLE, 0, 2 },          /* TUPLE2 */
-    [0x87] = { DO_TUPLE, 0, 3 },          /* TUPLE3 */
-    ['t'] = { DO_TUPLE, 0, TO_MARK },     /* TUPLE */
-    [0x91] = { DO_TUPLE, 0, TO_MARK },    /* FROZENSET */
-    [']'] = { DO_LIST, 0, 0 },            /* EMPTY_LIST */
-    [0x8f] = { DO_LIST, 0, 0 },           /* EMPTY_SET */
-    ['l'] = { DO_LIST, 0, TO_MARK },      /* LIST */
-    ['}'] = { DO_DICT, 0, 0 },            /* EMPTY_DICT */
-    ['d'] = { DO_DICT, 0, TO_MARK },      /* DICT */
-    ['a'] = { DO_APPEND, 0, 1 },          /* APPEND */
-    ['e'] = { DO_APPEND, 0, TO_MARK },    /* APPENDS */
-    [0x90] = { DO_APPEND, 0, TO_MARK },   /* ADDITEMS */
-    ['s'] = { DO_SET_ITEMS, 0, 2 },       /* SETITEM */
-    ['u'] = { DO_SET_ITEMS, 0, TO_MARK }, /* SETITEMS */
-    ['q'] = { DO_PUT, 1, 0 },             /* BINPUT */
-    ['r'] = { DO_PUT, 4, 0 },             /* LONG_BINPUT */
-    [0x94] = { DO_MEMOIZE, 0, 0 },        /* MEMOIZE */
-    ['h'] = { DO_GET, 1, 0 },             /* BINGET */
-    ['j'] = { DO_GET, 4, 0 },             /* LONG_BINGET */
-    ['c'] = { DO_GLOBAL, 0, 0 },          /* GLOBAL */
-    [0x93] = { DO_STACK_GLOBAL, 0, 2 },   /* STACK_GLOBAL */
-    ['R'] = { DO_CALL, 0, 2 },            /* REDUCE */
-    [0x81] = { DO_CALL, 0, 2 },           /* NEWOBJ */
-    [0x92] = { DO_CALL, 0, 3 },           /* NEWOBJ_EX */
-    ['o'] = { DO_OBJ, 0, TO_MARK },       /* OBJ */
-    ['b'] = { DO_BUILD, 0, 1 },           /* BUILD */
-    ['Q'] = { DO_PERSISTENT, 0, 1 },      /* BINPERSID */
-};
-
-struct instruction {
-    struct opcode opcode;
-    uint64_t number;
-    const uint8_t *bytes; /* `number` of them; NULL if too many to keep */
-};
-
-/* Each step returns PICKLE_READ to go on, or PICKLE_SKIMMED when it ran out of memory. */
+/* Each step returns PICKLE_READ to go on, or PICKLE_SKIMMED when it ran out of memory.
+ *
+ * The nodes of a value on the stack lie in the region from its `start` up to that of the next value, unless they are
+ * shared. All that is shared lies below `floor`. So the top value can be freed by rewinding to the higher of the two. */
 struct machine {
     struct reading *reading;
     struct region *region;
     struct pickle *pickle;
     struct value *stack;
+    uint32_t *starts;
     size_t depth;
     size_t stack_capacity;
+    size_t start; /* of the current instruction's first operand, and so of its result */
+    size_t floor;
     uint32_t marks[MAX_MARKS];
     size_t mark_count;
-    struct value **memo; /* pages */
-    size_t memo_pages;
+    struct memo memo;
     uint64_t memo_count;
-    char global[2 * (MAX_LINE_BYTES + 1)];
 };
 
 static enum pickle_end fits(bool allocated)
@@ -139,64 +39,49 @@ static enum pickle_end fits(bool allocated)
     return allocated ? PICKLE_READ : PICKLE_SKIMMED;
 }
 
-/* The module and the name, a line each, become "module.name". */
-static enum pickle_end decode_global(struct machine *machine, struct instruction *out)
+static bool grow_stack(struct machine *machine)
 {
-    size_t length = 0;
-    for (unsigned lines = 0; lines < 2; length++) {
-        const uint8_t *byte = cursor_take(machine->reading, 1);
-        if (!byte)
-            return PICKLE_CUT;
-        if (length == sizeof(machine->global))
-            return PICKLE_UNKNOWN;
-        lines += *byte == '\n';
-        machine->global[length] = (char)(*byte == '\n' ? '.' : *byte);
+    size_t capacity = max_u64(2 * machine->stack_capacity, FIRST_STACK_VALUES);
+    struct value *stack = REGION_KEEP(machine->region, struct value, capacity);
+    uint32_t *starts = REGION_KEEP(machine->region, uint32_t, capacity);
+    if (!stack || !starts)
+        return false;
+    for (size_t i = 0; i < machine->depth; i++) {
+        stack[i] = machine->stack[i];
+        starts[i] = machine->starts[i];
     }
-    machine->global[length - 1] = '\0';
-    out->bytes = (const uint8_t *)machine->global;
-    out->number = length - 1;
-    imports_note(machine->reading, machine->global);
-    return PICKLE_READ;
+    machine->stack = stack;
+    machine->starts = starts;
+    machine->stack_capacity = capacity;
+    return true;
 }
 
-static enum pickle_end decode(struct machine *machine, struct instruction *out)
+static inline enum pickle_end push(struct machine *machine, struct value value)
 {
-    struct reading *reading = machine->reading;
-    machine->pickle->end_offset = reading->at;
-    const uint8_t *code = cursor_take(reading, 1);
-    if (!code)
-        return PICKLE_CUT;
-    machine->pickle->end_opcode = *code;
-    *out = (struct instruction){ .opcode = opcodes[*code] };
-
-    enum action action = out->opcode.action;
-    if (action == DO_UNKNOWN)
-        return *code == 0 ? PICKLE_MALFORMED : PICKLE_UNKNOWN; /* zeros are what a crash leaves, and no opcode */
-    if (action == DO_GLOBAL)
-        return decode_global(machine, out);
-    if (out->opcode.width && !cursor_number(reading, out->opcode.width, &out->number))
-        return PICKLE_CUT;
-    if (action != DO_LONG && action != DO_TEXT && action != DO_BYTES)
-        return PICKLE_READ;
-    if (out->number > VALUE_MAX_TEXT_BYTES)
-        return cursor_skip(reading, out->number) ? PICKLE_READ : PICKLE_CUT;
-    out->bytes = cursor_take(reading, out->number);
-    if (out->bytes && action == DO_TEXT && machine->pickle->on_text)
-        machine->pickle->on_text(reading, (const char *)out->bytes, out->number);
-    return out->bytes ? PICKLE_READ : PICKLE_CUT;
-}
-
-static enum pickle_end push(struct machine *machine, struct value value)
-{
-    if (machine->depth == machine->stack_capacity) {
-        struct value *larger = REGION_NEW(machine->region, struct value, 2 * machine->stack_capacity);
-        if (!larger)
-            return PICKLE_SKIMMED;
-        machine->stack = memcpy(larger, machine->stack, machine->depth * sizeof(value));
-        machine->stack_capacity *= 2;
-    }
+    if (machine->depth == machine->stack_capacity && !grow_stack(machine))
+        return PICKLE_SKIMMED;
+    machine->starts[machine->depth] = (uint32_t)machine->start;
     machine->stack[machine->depth++] = value;
     return PICKLE_READ;
+}
+
+static void free_from(struct machine *machine, size_t start)
+{
+    region_rewind(machine->region, max_u64(start, machine->floor));
+}
+
+static void share(struct machine *machine, const struct value *value)
+{
+    if (value->kind >= VALUE_LIST)
+        value->container->shared = true;
+    machine->floor = region_mark(machine->region);
+}
+
+/* What was just added to a shared container is shared too. */
+static void note_change(struct machine *machine, const struct value *target)
+{
+    if (target->kind >= VALUE_LIST && target->container->shared)
+        share(machine, target);
 }
 
 static size_t above_mark(const struct machine *machine)
@@ -285,6 +170,47 @@ static enum pickle_end take_pairs(struct machine *machine, const struct value *d
     return PICKLE_READ;
 }
 
+bool folded_start(struct folded *folded, const void *bytes, size_t length)
+{
+    folded->length = 0;
+    return folded_add(folded, bytes, length);
+}
+
+bool folded_add(struct folded *folded, const void *bytes, size_t length)
+{
+    if (length > sizeof(folded->bytes) - folded->length)
+        return false;
+    memcpy(folded->bytes + folded->length, bytes, length);
+    folded->length += length;
+    return true;
+}
+
+/* Offers the object on top of the stack to the reader. */
+static enum pickle_end fold(struct machine *machine)
+{
+    const struct pickle *pickle = machine->pickle;
+    struct value *object = &machine->stack[machine->depth - 1];
+    struct folded folded;
+    enum fold outcome = pickle->hooks.fold ? pickle->hooks.fold(pickle->context, object, &folded) : FOLD_NOTHING;
+    struct call *call = object->container->call;
+    if (outcome == FOLD_STATE_AWAY && call->state.kind != VALUE_NONE) {
+        call->state = (struct value){ .kind = VALUE_NONE };
+        free_from(machine, machine->start);
+    }
+    if (outcome != FOLD_DONE)
+        return fits(outcome != FOLD_OVER_BUDGET);
+
+    bool shared = object->container->shared;
+    free_from(machine, machine->starts[machine->depth - 1]);
+    void *record = region_alloc(machine->region, folded.length, 1);
+    if (!record)
+        return PICKLE_SKIMMED;
+    /* The memo already has a shared object, so that one stays, with the record as its state. */
+    *(shared ? &call->state : object) =
+        (struct value){ VALUE_RECORD, (uint32_t)folded.length, .record = memcpy(record, folded.bytes, folded.length) };
+    return PICKLE_READ;
+}
+
 static enum pickle_end push_call(struct machine *machine, const struct value *callee, struct value arguments)
 {
     struct value value;
@@ -293,16 +219,19 @@ static enum pickle_end push_call(struct machine *machine, const struct value *ca
     value.container->call->callee = callee->kind == VALUE_GLOBAL ? callee->text : "";
     value.container->call->arguments = arguments;
     enum pickle_end end = take_pairs(machine, &value);
-    return end != PICKLE_READ ? end : push(machine, value);
+    if (end == PICKLE_READ)
+        end = push(machine, value);
+    return end != PICKLE_READ ? end : fold(machine);
 }
 
 static enum pickle_end push_stack_global(struct machine *machine, const char *module, const char *name)
 {
     if (!module || !name)
         return PICKLE_UNKNOWN;
-    (void)snprintf(machine->global, sizeof(machine->global), "%s.%s", module, name);
-    imports_note(machine->reading, machine->global);
-    return push_text(machine, VALUE_GLOBAL, machine->global, strlen(machine->global));
+    char global[GLOBAL_MAX_BYTES];
+    (void)snprintf(global, sizeof(global), "%s.%s", module, name);
+    imports_note(machine->reading, global);
+    return push_text(machine, VALUE_GLOBAL, global, strlen(global));
 }
 
 static enum pickle_end push_persistent(struct machine *machine, struct value id)
@@ -310,40 +239,47 @@ static enum pickle_end push_persistent(struct machine *machine, struct value id)
     if (id.kind != VALUE_TUPLE)
         return push(machine, (struct value){ .kind = VALUE_OPAQUE });
     id.kind = VALUE_PERSISTENT;
-    if (!container_add(machine->region, machine->pickle->persistent.container, &id, 1))
+    const struct pickle *pickle = machine->pickle;
+    if (pickle->hooks.on_persistent && !pickle->hooks.on_persistent(pickle->context, &id))
         return PICKLE_SKIMMED;
     return push(machine, id);
 }
 
+/* Flat values are copied out of the tree, so that a name which is used again does not hold the nodes around it. */
 static enum pickle_end memo_put(struct machine *machine, uint64_t index)
 {
-    if (!top(machine))
+    const struct value *value = top(machine);
+    if (!value)
         return PICKLE_MALFORMED;
-    size_t page = index / MEMO_PAGE_VALUES;
-    if (page >= machine->memo_pages) {
-        size_t pages = 2 * page + 1;
-        struct value **larger = REGION_NEW(machine->region, struct value *, pages);
-        if (!larger)
-            return PICKLE_SKIMMED;
-        for (size_t i = 0; i < machine->memo_pages; i++)
-            larger[i] = machine->memo[i];
-        machine->memo = larger;
-        machine->memo_pages = pages;
-    }
-    if (!machine->memo[page])
-        machine->memo[page] = REGION_NEW(machine->region, struct value, MEMO_PAGE_VALUES);
-    if (!machine->memo[page])
-        return PICKLE_SKIMMED;
-    machine->memo[page][index % MEMO_PAGE_VALUES] = *top(machine);
     machine->memo_count = max_u64(machine->memo_count, index + 1);
+    struct value *slot = memo_slot(&machine->memo, index);
+    if (!slot)
+        return PICKLE_READ;
+    *slot = *value;
+    if (value->kind >= VALUE_TUPLE) {
+        share(machine, value);
+    } else if (value->kind >= VALUE_TEXT) {
+        void *copy = region_keep(machine->region, value->length + (value->kind != VALUE_RECORD), 1);
+        if (!copy)
+            return PICKLE_SKIMMED;
+        slot->record = memcpy(copy, value->record, value->length);
+    }
     return PICKLE_READ;
 }
 
 static enum pickle_end memo_get(struct machine *machine, uint64_t index)
 {
-    if (index >= machine->memo_count || !machine->memo[index / MEMO_PAGE_VALUES])
+    const struct value *slot = index < machine->memo_count ? memo_slot(&machine->memo, index) : NULL;
+    return slot ? push(machine, *slot) : PICKLE_MALFORMED;
+}
+
+static enum pickle_end duplicate(struct machine *machine)
+{
+    const struct value *value = top(machine);
+    if (!value)
         return PICKLE_MALFORMED;
-    return push(machine, machine->memo[index / MEMO_PAGE_VALUES][index % MEMO_PAGE_VALUES]);
+    share(machine, value);
+    return push(machine, *value);
 }
 
 static enum pickle_end pop(struct machine *machine)
@@ -357,11 +293,33 @@ static enum pickle_end pop(struct machine *machine)
     return PICKLE_READ;
 }
 
+static enum pickle_end extend(struct machine *machine, bool keyed, const struct value *values, size_t count)
+{
+    const struct pickle *pickle = machine->pickle;
+    const struct value *target = top(machine);
+    if (!target)
+        return PICKLE_MALFORMED;
+    bool is_offered = keyed && count % 2 == 0 && pickle->hooks.take_items;
+    enum fold outcome = is_offered ? pickle->hooks.take_items(pickle->context, values, count) : FOLD_NOTHING;
+    if (outcome == FOLD_DONE)
+        free_from(machine, machine->start);
+    if (outcome != FOLD_NOTHING)
+        return fits(outcome == FOLD_DONE);
+    enum pickle_end end = add_items(machine, target, keyed, values, count);
+    note_change(machine, target);
+    return end;
+}
+
 static enum pickle_end build(struct machine *machine, struct value state)
 {
-    if (value_is(top(machine), VALUE_OBJECT))
-        top(machine)->container->call->state = state;
-    return top(machine) ? PICKLE_READ : PICKLE_MALFORMED;
+    const struct value *target = top(machine);
+    if (!value_is(target, VALUE_OBJECT))
+        return target ? PICKLE_READ : PICKLE_MALFORMED;
+    /* Only a fold makes a record an object's state, so that value_record can tell what the object is. */
+    target->container->call->state = state.kind == VALUE_RECORD ? (struct value){ .kind = VALUE_OPAQUE } : state;
+    enum pickle_end end = fold(machine);
+    note_change(machine, target);
+    return end;
 }
 
 /* `operands` were just popped: they are good until the next push. */
@@ -383,7 +341,7 @@ static enum pickle_end apply(struct machine *machine, const struct instruction *
     case DO_POP:
         return pop(machine);
     case DO_DUP:
-        return top(machine) ? push(machine, *top(machine)) : PICKLE_MALFORMED;
+        return duplicate(machine);
     case DO_NONE:
         return push(machine, (struct value){ .kind = VALUE_NONE });
     case DO_FALSE:
@@ -410,7 +368,7 @@ static enum pickle_end apply(struct machine *machine, const struct instruction *
         return push_container(machine, action == DO_LIST ? VALUE_LIST : VALUE_DICT, operands, count);
     case DO_APPEND:
     case DO_SET_ITEMS:
-        return add_items(machine, top(machine), action == DO_SET_ITEMS, operands, count);
+        return extend(machine, action == DO_SET_ITEMS, operands, count);
     case DO_PUT:
     case DO_MEMOIZE:
         return memo_put(machine, action == DO_PUT ? number : machine->memo_count);
@@ -444,42 +402,72 @@ static enum pickle_end execute(struct machine *machine, const struct instruction
         return PICKLE_MALFORMED;
     }
     machine->depth -= count;
+    machine->start = count > 0 ? machine->starts[machine->depth] : region_mark(machine->region);
     return apply(machine, instruction, machine->stack + machine->depth, count);
+}
+
+static enum pickle_end finish(struct machine *machine, const struct instruction *last, enum pickle_end end)
+{
+    machine->pickle->end_offset = end == PICKLE_READ ? machine->reading->at : last->offset;
+    machine->pickle->end_opcode = last->code;
+    return end;
+}
+
+/* The first pass finds the pickle's end, and which entries of the memo it reads. */
+static enum pickle_end skim(struct machine *machine, bool *out_fits)
+{
+    struct reading *reading = machine->reading;
+    const struct pickle_hooks *hooks = &machine->pickle->hooks;
+    struct instruction instruction = { 0 };
+    for (unsigned count = 0; count < MAX_OPCODES; count++) {
+        enum pickle_end end = pickle_decode(reading, &instruction);
+        enum action action = instruction.opcode.action;
+        if (end != PICKLE_READ || action == DO_STOP)
+            return finish(machine, &instruction, end);
+        if (action == DO_GET)
+            *out_fits = *out_fits && memo_want(&machine->memo, machine->region, instruction.number);
+        else if (action == DO_GLOBAL)
+            imports_note(reading, instruction.global);
+        else if (action == DO_TEXT && instruction.bytes && hooks->on_text)
+            hooks->on_text(reading, (const char *)instruction.bytes, instruction.number);
+    }
+    *out_fits = false;
+    return finish(machine, &instruction, PICKLE_TOO_LONG);
 }
 
 static enum pickle_end run(struct machine *machine)
 {
-    machine->stack_capacity = 32;
-    machine->stack = REGION_NEW(machine->region, struct value, machine->stack_capacity);
-    bool building = machine->stack && value_new_container(machine->region, VALUE_LIST, &machine->pickle->persistent);
-
-    for (unsigned count = 0; count < MAX_OPCODES; count++) {
-        struct instruction instruction;
-        enum pickle_end end = decode(machine, &instruction);
-        if (end == PICKLE_READ && building)
+    struct instruction instruction = { 0 };
+    for (;;) {
+        enum pickle_end end = pickle_decode(machine->reading, &instruction);
+        if (end == PICKLE_READ)
             end = execute(machine, &instruction);
         if (end == PICKLE_SKIMMED)
-            building = false;
-        else if (end != PICKLE_READ)
             return end;
-        if (instruction.opcode.action == DO_STOP) {
-            machine->pickle->end_offset = machine->reading->at;
-            return fits(building);
-        }
+        if (end != PICKLE_READ || instruction.opcode.action == DO_STOP)
+            return finish(machine, &instruction, end);
     }
-    return PICKLE_UNKNOWN;
 }
 
 void pickle_read(struct reading *reading, struct pickle *pickle)
 {
     struct machine machine = { .reading = reading, .region = reading->region, .pickle = pickle };
     size_t mark = region_mark(reading->region);
-    pickle->end = run(&machine);
+    uint64_t first = reading->at;
+    bool may_fit = !pickle->skim_only;
+    enum pickle_end skimmed = skim(&machine, &may_fit);
+    uint64_t last = reading->at;
+
+    reading->at = first;
+    may_fit = may_fit && memo_seal(&machine.memo, reading->region) && grow_stack(&machine);
+    pickle->end = may_fit ? run(&machine) : PICKLE_SKIMMED;
+    reading->at = last;
+    if (pickle->end == PICKLE_SKIMMED && skimmed != PICKLE_READ)
+        pickle->end = skimmed;
     if (pickle->end == PICKLE_READ)
         return;
     region_rewind(reading->region, mark);
     pickle->root = (struct value){ .kind = VALUE_NONE };
-    pickle->persistent = pickle->root;
 }
 
 bool pickle_usable(struct reading *reading, const struct pickle *pickle, const char *what)
@@ -490,6 +478,9 @@ bool pickle_usable(struct reading *reading, const struct pickle *pickle, const c
     case PICKLE_UNKNOWN:
         return reading_limit(reading, "%s was not followed past opcode 0x%02x at byte %" PRIu64, what,
                              pickle->end_opcode, pickle->end_offset);
+    case PICKLE_TOO_LONG:
+        return reading_limit(reading, "%s has more than the %d million instructions that a reader follows", what,
+                             MAX_OPCODES / (1000 * 1000));
     case PICKLE_CUT:
         return reading_damage(reading, "%s is cut short at byte %" PRIu64, what, reading->end);
     case PICKLE_MALFORMED:

@@ -26,10 +26,15 @@ enum {
 #endif
 
 /* A mapping of its own, because malloc would keep the pages in each thread's heap. */
-struct region {
-    uint8_t *base;
+struct end {
     size_t used;
     size_t peak;
+};
+
+struct region {
+    uint8_t *base;
+    struct end low;
+    struct end high;
     size_t borrowed;
     bool has_turn;
 };
@@ -37,20 +42,32 @@ struct region {
 static pthread_mutex_t large_turn = PTHREAD_MUTEX_INITIALIZER;
 static atomic_size_t pool_lent;
 
-static void make_room(struct region *region)
+static void take_turn(struct region *region)
 {
-    if (region->has_turn || region->used <= REGION_OWN_BYTES + region->borrowed)
-        return;
-    size_t more = region->used - region->borrowed;
-    region->borrowed += more;
-    if (atomic_fetch_add(&pool_lent, more) + more <= REGION_POOL_BYTES)
-        return;
-    region->borrowed -= more;
-    atomic_fetch_sub(&pool_lent, more);
     pthread_mutex_lock(&large_turn);
     region->has_turn = true;
     atomic_fetch_sub(&pool_lent, region->borrowed);
     region->borrowed = 0;
+}
+
+static void make_room(struct region *region)
+{
+    size_t touched = region->low.peak + region->high.peak;
+    if (region->has_turn || touched <= REGION_OWN_BYTES + region->borrowed)
+        return;
+    size_t more = touched - region->borrowed;
+    if (atomic_fetch_add(&pool_lent, more) + more <= REGION_POOL_BYTES) {
+        region->borrowed += more;
+        return;
+    }
+    atomic_fetch_sub(&pool_lent, more);
+    take_turn(region);
+}
+
+void region_foresee(struct region *region, uint64_t bytes)
+{
+    if (!region->has_turn && bytes > REGION_POOL_BYTES / 2)
+        take_turn(region);
 }
 
 struct region *region_new(void)
@@ -68,7 +85,8 @@ struct region *region_new(void)
 
 void region_free(struct region *region)
 {
-    ASAN_UNPOISON_MEMORY_REGION(region->base, region->peak);
+    ASAN_UNPOISON_MEMORY_REGION(region->base, region->low.peak);
+    ASAN_UNPOISON_MEMORY_REGION(region->base + REGION_MAX_BYTES - region->high.peak, region->high.peak);
     munmap(region->base, REGION_MAX_BYTES);
     atomic_fetch_sub(&pool_lent, region->borrowed);
     if (region->has_turn)
@@ -76,22 +94,34 @@ void region_free(struct region *region)
     free(region);
 }
 
-void *region_alloc(struct region *region, uint64_t count, size_t size)
+static void *take(struct region *region, struct end *end, uint64_t count, size_t size)
 {
     uint64_t bytes;
     if (__builtin_mul_overflow(count, size, &bytes) || bytes > REGION_MAX_BYTES)
         return NULL;
     size_t padded = ((bytes + 7) & ~(size_t)7) + GUARD_BYTES;
-    if (padded > REGION_MAX_BYTES - region->used)
+    if (padded > REGION_MAX_BYTES - region->low.used - region->high.used)
         return NULL;
 
-    uint8_t *start = region->base + region->used;
-    region->used += padded;
-    make_room(region);
-    region->peak = max_u64(region->peak, region->used);
+    uint8_t *start = region->base + (end == &region->low ? end->used : REGION_MAX_BYTES - end->used - padded);
+    end->used += padded;
+    if (end->used > end->peak) {
+        end->peak = end->used;
+        make_room(region);
+    }
     ASAN_POISON_MEMORY_REGION(start, padded);
     ASAN_UNPOISON_MEMORY_REGION(start, bytes);
     return memset(start, 0, bytes);
+}
+
+void *region_alloc(struct region *region, uint64_t count, size_t size)
+{
+    return take(region, &region->low, count, size);
+}
+
+void *region_keep(struct region *region, uint64_t count, size_t size)
+{
+    return take(region, &region->high, count, size);
 }
 
 char *region_text(struct region *region, const void *bytes, size_t length)
@@ -102,11 +132,18 @@ char *region_text(struct region *region, const void *bytes, size_t length)
 
 size_t region_mark(const struct region *region)
 {
-    return region->used;
+    return region->low.used;
 }
 
 void region_rewind(struct region *region, size_t mark)
 {
-    ASAN_POISON_MEMORY_REGION(region->base + mark, region->used - mark);
-    region->used = mark;
+    ASAN_POISON_MEMORY_REGION(region->base + mark, region->low.used - mark);
+    region->low.used = mark;
+}
+
+void region_clear(struct region *region)
+{
+    region_rewind(region, 0);
+    ASAN_POISON_MEMORY_REGION(region->base + REGION_MAX_BYTES - region->high.used, region->high.used);
+    region->high.used = 0;
 }

@@ -10,7 +10,7 @@
 enum {
     REGION_OWN_BYTES = 128 << 10,
     REGION_POOL_BYTES = 6 << 20,
-    REGION_MAX_BYTES = 24 << 20,
+    REGION_MAX_BYTES = 128 << 20,
 };
 
 struct region;
@@ -24,6 +24,16 @@ void *region_alloc(struct region *region, uint64_t count, size_t size);
 /* A NUL-terminated copy; NULL past the budget. */
 char *region_text(struct region *region, const void *bytes, size_t length);
 
-/* Rewinding frees all that was allocated since the mark. */
+/* The same as region_alloc, from the other end of the region, which no rewinding frees. */
+void *region_keep(struct region *region, uint64_t count, size_t size);
+#define REGION_KEEP(region, type, count) ((type *)region_keep(region, count, sizeof(type)))
+
+/* Rewinding frees all that region_alloc gave since the mark. */
 size_t region_mark(const struct region *region);
 void region_rewind(struct region *region, size_t mark);
+/* Frees everything, at both ends. */
+void region_clear(struct region *region);
+
+/* A reader that knows it will need about that much says so first. If the pool is too small for it, it waits for its
+ * turn now, and so does not hold the pool that small readers need while it waits. */
+void region_foresee(struct region *region, uint64_t bytes);

@@ -5,153 +5,12 @@
 #include <stdio.h>
 
 #include "common/text.h"
+#include "server/formats/torch_tensor.h"
 
 enum {
     MAX_DEPTH = 100,
-    MAX_WRAPPERS = 4,
     VISIT_WORK = 8,
 };
-
-bool torch_storage(const struct value *id, struct storage *out)
-{
-    if (!value_is(id, VALUE_PERSISTENT) || !text_equal(value_text(value_at(id, 0)), "storage"))
-        return false;
-    *out = (struct storage){
-        .key = value_text(value_at(id, 2)),
-        .dtype = dtype_from_storage(value_global(value_at(id, 1))),
-    };
-    if (!out->key || !value_count(value_at(id, 4), &out->count))
-        return false;
-    if (out->dtype && !dtype_bytes(out->dtype, out->count, &out->bytes))
-        out->bytes = UINT64_MAX;
-    return true;
-}
-
-struct found_tensor {
-    struct tensor tensor;
-    uint64_t shape[TENSOR_MAX_RANK];
-    uint64_t strides[TENSOR_MAX_RANK];
-    bool outside_storage;
-};
-
-static bool rebuilds(const struct call *call, const char *what)
-{
-    static const char prefix[] = "torch._utils._rebuild_";
-    return text_starts(call->callee, prefix) && text_equal(call->callee + strlen(prefix), what);
-}
-
-/* Looks through a Parameter, and through a tensor that carries attributes or is of a plain subclass. */
-static bool unwrap(const struct value *value, struct call *out)
-{
-    const struct call *call = value_call(value);
-    for (unsigned depth = 0; call && depth < MAX_WRAPPERS; depth++) {
-        const struct value *first = value_at(&call->arguments, 0);
-        const struct value *third = value_at(&call->arguments, 2);
-        if (text_starts(call->callee, "torch._tensor._rebuild_from_type") && value_global(first) && third) {
-            *out = (struct call){ .callee = first->text, .arguments = *third };
-            return true;
-        }
-        if (!rebuilds(call, "parameter") && !rebuilds(call, "parameter_with_state") &&
-            !text_equal(call->callee, "torch.nn.parameter.Parameter")) {
-            *out = *call;
-            return true;
-        }
-        call = value_call(first);
-    }
-    return false;
-}
-
-static bool read_shape(const struct value *shape, struct found_tensor *out)
-{
-    size_t rank;
-    if (!value_counts(shape, TENSOR_MAX_RANK, out->shape, &rank))
-        return false;
-    out->tensor.rank = (uint8_t)rank;
-    return shape_elements(out->shape, rank, &out->tensor.elements);
-}
-
-static void place(struct torch_file *file, const struct storage *storage, uint64_t first, struct found_tensor *out)
-{
-    struct tensor *tensor = &out->tensor;
-    uint64_t span;
-    uint64_t room = storage->bytes / tensor->dtype->block_bytes;
-    out->outside_storage = tensor->elements > 0 && (!tensor_span(tensor, &span) || first > room || span > room - first);
-    uint64_t start = out->outside_storage ? 0 : file->locate(file, storage);
-    tensor->placed = start != 0 && !file->big_endian;
-    tensor->zip_header = file->locates_headers ? start : 0;
-    if (tensor->placed)
-        tensor->offset = start + (tensor->elements > 0 ? first * tensor->dtype->block_bytes : 0);
-    else
-        tensor->obstacle = file->big_endian ? "is big-endian" : "is not stored as plain bytes";
-}
-
-/* The arguments are (storage, offset, shape, strides, requires_grad, hooks, [dtype,] [flags]). */
-static bool read_dense(struct torch_file *file, const struct value *arguments, bool names_dtype,
-                       struct found_tensor *out)
-{
-    struct storage storage;
-    uint64_t first;
-    size_t rank;
-    if (!torch_storage(value_at(arguments, 0), &storage) || !value_count(value_at(arguments, 1), &first) ||
-        !read_shape(value_at(arguments, 2), out) ||
-        !value_counts(value_at(arguments, 3), TENSOR_MAX_RANK, out->strides, &rank) || rank != out->tensor.rank)
-        return false;
-
-    struct tensor *tensor = &out->tensor;
-    tensor->strides = out->strides;
-    tensor->dtype_name = value_global(names_dtype ? value_at(arguments, 6) : value_at(value_at(arguments, 0), 1));
-    tensor->dtype = names_dtype ? dtype_from_torch(tensor->dtype_name) : storage.dtype;
-    struct items flags = { .of = value_at(arguments, names_dtype ? 7 : 6) };
-    if (items_next(&flags))
-        tensor->obstacle = "has a pending conjugation or negation";
-    if (tensor->dtype && storage.dtype)
-        place(file, &storage, first, out);
-    else
-        tensor->obstacle = "has a dtype that is not known here";
-    return true;
-}
-
-/* Tensors that are listed but have no plain bytes, with where their dtype and shape are among the arguments. */
-static bool read_special(const struct call *call, struct found_tensor *out)
-{
-    const struct value *arguments = &call->arguments;
-    const struct value *dtype = value_at(arguments, 0);
-    const struct value *shape = value_at(arguments, 1);
-    if (rebuilds(call, "qtensor")) {
-        out->tensor.obstacle = "is quantized";
-        dtype = value_at(value_at(arguments, 0), 1);
-        shape = value_at(arguments, 2);
-    } else if (rebuilds(call, "sparse_tensor")) {
-        out->tensor.obstacle = "is sparse";
-        const struct value *parts = value_at(arguments, 1);
-        shape =
-            value_at(parts, value_is(value_at(parts, 2), VALUE_OBJECT) && !read_shape(value_at(parts, 2), out) ? 3 : 2);
-    } else if (rebuilds(call, "wrapper_subclass")) {
-        out->tensor.obstacle = "is a tensor subclass";
-        dtype = value_at(arguments, 1);
-        shape = value_at(arguments, 2);
-    } else if (rebuilds(call, "meta_tensor_no_storage")) {
-        out->tensor.obstacle = "was saved from the meta device, without values";
-        out->tensor.without_values = true;
-    } else {
-        return false;
-    }
-    out->tensor.dtype_name = value_global(dtype);
-    out->tensor.dtype = dtype_from_torch(out->tensor.dtype_name);
-    return read_shape(shape, out);
-}
-
-static bool read_tensor(struct torch_file *file, const struct value *value, struct found_tensor *out)
-{
-    struct call call;
-    if (!unwrap(value, &call))
-        return false;
-    *out = (struct found_tensor){ .tensor.shape = out->shape };
-    out->tensor.is_parameter = strcasestr(value_call(value)->callee, "parameter") != NULL;
-    if (rebuilds(&call, "tensor_v2") || rebuilds(&call, "tensor") || rebuilds(&call, "tensor_v3"))
-        return read_dense(file, &call.arguments, rebuilds(&call, "tensor_v3"), out);
-    return read_special(&call, out);
-}
 
 struct walk {
     struct torch_file *file;
@@ -202,6 +61,12 @@ static bool add_tensor(struct walk *walk, struct found_tensor *found, struct spo
     return reading_add_tensor(walk->file->reading, &found->tensor) != NULL;
 }
 
+static bool visit_folded(struct walk *walk, const struct value *value, struct spot spot)
+{
+    struct found_tensor found;
+    return !torch_read_tensor(walk->file, value, &found) || add_tensor(walk, &found, spot);
+}
+
 // NOLINTBEGIN(misc-no-recursion): bounded by MAX_DEPTH
 static bool visit(struct walk *walk, const struct value *value, struct spot spot);
 
@@ -209,7 +74,7 @@ static bool visit_item(struct walk *walk, const struct items *items, struct spot
 {
     if (!reading_spend(walk->file->reading, VISIT_WORK))
         return false;
-    if (items->value->kind < VALUE_TUPLE)
+    if (items->value->kind < VALUE_RECORD)
         return true;
     if (step_into(walk, items, &spot))
         return visit(walk, items->value, spot);
@@ -261,7 +126,7 @@ static bool visit_module(struct walk *walk, const struct value *state, struct sp
 static bool visit_object(struct walk *walk, const struct value *value, struct spot spot)
 {
     struct found_tensor found;
-    if (read_tensor(walk->file, value, &found)) {
+    if (torch_read_tensor(walk->file, value, &found)) {
         if (!add_tensor(walk, &found, spot))
             return false;
         /* A sparse tensor or a subclass is made of plain tensors, which may hold NaN. */
@@ -282,7 +147,7 @@ static bool visit_object(struct walk *walk, const struct value *value, struct sp
 
 static bool visit(struct walk *walk, const struct value *value, struct spot spot)
 {
-    if (value->kind < VALUE_TUPLE || value->kind == VALUE_PERSISTENT)
+    if (value->kind < VALUE_RECORD || value->kind == VALUE_PERSISTENT)
         return true;
     if (!reading_spend(walk->file->reading, VISIT_WORK))
         return false;
@@ -290,6 +155,8 @@ static bool visit(struct walk *walk, const struct value *value, struct spot spot
         reading_limit(walk->file->reading, "it nests deeper than %d levels", MAX_DEPTH);
         return true;
     }
+    if (value->kind == VALUE_RECORD)
+        return visit_folded(walk, value, spot);
     if (value->kind == VALUE_TUPLE)
         return visit_items(walk, value, spot);
     if (value->container->visiting)
@@ -389,7 +256,7 @@ bool torch_scalar(struct torch_file *file, const struct value *value, struct val
     struct found_tensor found;
     const struct tensor *tensor = &found.tensor;
     uint64_t bits = 0;
-    return read_tensor(file, value, &found) && tensor->placed && !tensor->obstacle && tensor->elements == 1 &&
+    return torch_read_tensor(file, value, &found) && tensor->placed && !tensor->obstacle && tensor->elements == 1 &&
            tensor->dtype->block_bytes <= sizeof(bits) &&
            reading_fetch(file->reading, tensor->offset, &bits, tensor->dtype->block_bytes) &&
            decode_number(tensor->dtype->name, bits, out);

@@ -13,6 +13,11 @@ struct storage {
 
 bool torch_storage(const struct value *id, struct storage *out);
 
+/* The `fold` hook for a torch pickle (pickle.h). It folds dense tensors, and needs no context. */
+enum fold torch_fold(void *context, const struct value *object, struct folded *out);
+/* The name that stands for a folded tensor where it is not wanted as one, as in a config. */
+const char *torch_folded_callee(const struct value *value);
+
 struct torch_file {
     struct reading *reading;
     /* Where a storage's bytes start, or 0 if they cannot be read in place. All of them must lie inside the file. */

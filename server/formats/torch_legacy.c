@@ -10,10 +10,19 @@ struct stored {
     uint64_t offset;
 };
 
+/* A storage as the pickle names it. */
+struct named {
+    struct named *next;
+    struct storage storage;
+    char key[];
+};
+
 struct legacy {
     struct torch_file file;  /* first, so that `locate` can get back here */
     struct stored *storages; /* sorted by key */
     size_t count;
+    struct named *named; /* `count` of them */
+    bool has_views;
 };
 
 static int by_key(const void *a, const void *b)
@@ -33,19 +42,36 @@ static uint64_t locate_storage(struct torch_file *file, const struct storage *st
     return stored && stored->storage.bytes >= storage->bytes ? stored->offset : 0;
 }
 
-static bool collect_storages(struct legacy *legacy, const struct value *ids)
+static bool note_storage(void *context, const struct value *id)
+{
+    struct legacy *legacy = context;
+    struct storage storage;
+    if (!torch_storage(id, &storage))
+        return true;
+    legacy->has_views |= value_is(value_at(id, 5), VALUE_TUPLE);
+    size_t key_bytes = strlen(storage.key) + 1;
+    struct named *named = region_keep(legacy->file.reading->region, 1, sizeof(*named) + key_bytes);
+    if (!named)
+        return false;
+    named->next = legacy->named;
+    named->storage = storage;
+    named->storage.key = memcpy(named->key, storage.key, key_bytes);
+    legacy->named = named;
+    legacy->count++;
+    return true;
+}
+
+static bool sort_storages(struct legacy *legacy)
 {
     struct reading *reading = legacy->file.reading;
-    legacy->storages = REGION_NEW(reading->region, struct stored, ids->container->count);
+    if (legacy->has_views)
+        return reading_limit(reading, "it has storage views, as torch wrote before 0.4");
+    legacy->storages = REGION_NEW(reading->region, struct stored, legacy->count);
     if (!legacy->storages)
         return reading_over_budget(reading);
-    for (struct items items = { .of = ids }; items_next(&items);) {
-        if (!torch_storage(items.value, &legacy->storages[legacy->count].storage))
-            continue;
-        if (value_is(value_at(items.value, 5), VALUE_TUPLE))
-            return reading_limit(reading, "it has storage views, as torch wrote before 0.4");
-        legacy->count++;
-    }
+    struct stored *stored = legacy->storages + legacy->count;
+    for (const struct named *named = legacy->named; named; named = named->next)
+        (--stored)->storage = named->storage;
     qsort(legacy->storages, legacy->count, sizeof(struct stored), by_key);
     return true;
 }
@@ -83,7 +109,11 @@ void read_torch_legacy(struct reading *reading)
         PARTS
     };
     static const char *const names[PARTS] = { "the version", "the header", "the pickle", "the list of storages" };
-    struct pickle parts[PARTS] = { 0 };
+    /* Storages are little-endian whatever the header says: torch swaps them as it writes. */
+    struct legacy legacy = { .file = { .reading = reading, .locate = locate_storage } };
+    struct pickle parts[PARTS] = {
+        [OBJECT] = { .hooks = { .on_persistent = note_storage, .fold = torch_fold }, .context = &legacy },
+    };
     reading_set(reading, "format", "torch_legacy");
     for (size_t i = 0; i < PARTS; i++) {
         pickle_read(reading, &parts[i]);
@@ -91,9 +121,7 @@ void read_torch_legacy(struct reading *reading)
             return;
     }
 
-    /* Storages are little-endian whatever the header says: torch swaps them as it writes. */
-    struct legacy legacy = { .file = { .reading = reading, .locate = locate_storage } };
-    if (!collect_storages(&legacy, &parts[OBJECT].persistent) || !place_storages(&legacy, &parts[KEYS].root))
+    if (!sort_storages(&legacy) || !place_storages(&legacy, &parts[KEYS].root))
         return;
     reading_set(reading, "checked", "structure");
     if (torch_list_tensors(&legacy.file, &parts[OBJECT].root))

@@ -76,19 +76,19 @@ static uint64_t locate_storage(struct torch_file *file, const struct storage *st
     return zip_locate(file->reading, &archive->zip, entry) ? entry->data_offset : 0;
 }
 
-static bool check_storages(struct reading *reading, const struct archive *archive)
+static bool check_storage(void *context, const struct value *id)
 {
-    for (struct items ids = { .of = &archive->pickle.persistent }; items_next(&ids);) {
-        struct storage storage;
-        if (!torch_storage(ids.value, &storage))
-            continue;
-        const struct zip_entry *entry = zip_lookup(&archive->zip, archive->data_folder, storage.key);
-        if (!entry)
-            return reading_damage(reading, "data.pkl needs the entry data/%.100s, which is not there", storage.key);
-        if (is_plain(entry) && entry->size < storage.bytes)
-            return reading_damage(reading, "data/%.100s has %" PRIu64 " bytes, but data.pkl needs %" PRIu64,
-                                  storage.key, entry->size, storage.bytes);
-    }
+    struct archive *archive = context;
+    struct reading *reading = archive->file.reading;
+    struct storage storage;
+    if (!torch_storage(id, &storage))
+        return true;
+    const struct zip_entry *entry = zip_lookup(&archive->zip, archive->data_folder, storage.key);
+    if (!entry)
+        reading_damage(reading, "data.pkl needs the entry data/%.100s, which is not there", storage.key);
+    else if (is_plain(entry) && entry->size < storage.bytes)
+        reading_damage(reading, "data/%.100s has %" PRIu64 " bytes, but data.pkl needs %" PRIu64, storage.key,
+                       entry->size, storage.bytes);
     return true;
 }
 
@@ -131,8 +131,10 @@ static bool read_archive(struct reading *reading, struct archive *archive)
         reading_limit(reading, "it is big-endian");
 
     cursor_open(reading, entry->data_offset, entry->data_offset + entry->size);
+    archive->pickle =
+        (struct pickle){ .hooks = { .on_persistent = check_storage, .fold = torch_fold }, .context = archive };
     pickle_read(reading, &archive->pickle);
-    return pickle_usable(reading, &archive->pickle, "data.pkl") && check_storages(reading, archive) &&
+    return pickle_usable(reading, &archive->pickle, "data.pkl") && !json_object_get(reading->report, "damage") &&
            torch_list_tensors(&archive->file, &archive->pickle.root);
 }
 
@@ -158,7 +160,6 @@ bool read_torch_item(struct reading *reading, uint64_t offset, uint64_t length)
 static void read_items(struct reading *reading)
 {
     reading_set(reading, "format", "distcp");
-    size_t mark = region_mark(reading->region);
     bool verified = true;
     uint64_t count = 0;
     for (uint64_t end = reading->source->size; end > 0 && reading->scan; count++) {
@@ -166,7 +167,7 @@ static void read_items(struct reading *reading)
         read_item(reading, end, &archive);
         nan_report_note_item(reading, archive.zip.start, end);
         reading_forget_tensors(reading);
-        region_rewind(reading->region, mark);
+        region_clear(reading->region);
         if (reading->failed || json_object_get(reading->report, "damage"))
             return;
         verified &= archive.verified;

@@ -145,6 +145,13 @@ const struct call *value_call(const struct value *value)
     return value_is(value, VALUE_OBJECT) ? value->container->call : NULL;
 }
 
+const void *value_record(const struct value *value)
+{
+    if (value_call(value))
+        value = &value_call(value)->state;
+    return value_is(value, VALUE_RECORD) ? value->record : NULL;
+}
+
 bool value_count(const struct value *value, uint64_t *out)
 {
     if (!value_is(value, VALUE_INT) || value->integer < 0)

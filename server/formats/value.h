@@ -18,6 +18,7 @@ enum value_kind {
     VALUE_TEXT,
     VALUE_BYTES,
     VALUE_GLOBAL, /* "module.name" */
+    VALUE_RECORD, /* an object that its reader folded into a few flat bytes: see pickle.h */
     VALUE_TUPLE,
     VALUE_PERSISTENT, /* a tuple that stands for something stored outside the pickle */
     VALUE_LIST,
@@ -27,11 +28,12 @@ enum value_kind {
 
 struct value {
     enum value_kind kind;
-    uint32_t length; /* of text, bytes or a tuple */
+    uint32_t length; /* of text, bytes, a record or a tuple */
     union {
         int64_t integer;
         double real;
         const char *text; /* NUL-terminated */
+        const void *record;
         const struct value *items;
         struct container *container;
     };
@@ -49,6 +51,7 @@ struct container {
     struct call *call; /* objects only */
     uint32_t count;    /* values, keys included, whether kept or not */
     bool keyed;
+    bool shared;   /* the pickle refers to it from more than one place */
     bool visiting; /* for a walk to mark its path with */
 };
 
@@ -77,6 +80,8 @@ bool value_is(const struct value *value, enum value_kind kind);
 const char *value_text(const struct value *value);
 const char *value_global(const struct value *value);
 const struct call *value_call(const struct value *value);
+/* What an object was folded into. */
+const void *value_record(const struct value *value);
 /* A whole number from 0 to INT64_MAX. */
 bool value_count(const struct value *value, uint64_t *out);
 /* A tuple, list or torch.Size of at most `most` such numbers. */

@@ -11,6 +11,7 @@ enum {
     CENTRAL_BYTES = 46,
     END_BYTES = 22,
     END64_BYTES = 56,
+    ENTRY_COST_BYTES = 400, /* of a region, with the tensor that it holds */
     LOCATOR_BYTES = 20,
     MAX_DESCRIPTOR_BYTES = 24,
     MAX_NAME_BYTES = 2048,
@@ -129,6 +130,7 @@ static int by_name(const void *a, const void *b)
 
 bool zip_read_directory(struct reading *reading, struct zip *zip)
 {
+    region_foresee(reading->region, zip->count * ENTRY_COST_BYTES);
     zip->entries = REGION_NEW(reading->region, struct zip_entry, zip->count);
     if (!zip->entries)
         return false;

@@ -280,7 +280,9 @@ def test_shards_must_fit_their_list(run, files, words):
 def test_metadata_too_large_to_hold_still_names_its_shards(run):
     files = folder(DCP)
     class_at = files[".metadata"].index(b"\x93") + 1
-    files[".metadata"] = files[".metadata"][:class_at] + b"]0" * 2_000_000 + files[".metadata"][class_at:]
-    assert "more than the 24 MiB" in by_tar(run, files).ok()["meta"]["found"]["warnings"][0]
+    files[".metadata"] = files[".metadata"][:class_at] + b"]0" * 4_300_000 + files[".metadata"][class_at:]
+    saved = by_tar(run, files).ok()
+    assert "more than the 128 MiB" in saved["meta"]["found"]["warnings"][0]
+    assert [doubt["code"] for doubt in saved["doubts"]] == ["unchecked"]
     del files["__1_0.distcp"]
     assert by_tar(run, files, 2).fails(422, "incomplete_checkpoint")["missing"] == ["__1_0.distcp"]

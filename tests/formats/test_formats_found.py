@@ -134,10 +134,10 @@ def test_nan_alone_is_not_a_fresh_start(run):
 def test_memory_stays_flat_with_many_large_structures_at_once(make_server):
     server = make_server()
     many = {f"layers.{n}.weight": build.floats(n) for n in range(30_000)}
-    shapes = [build.safetensors(many), build.torch_zip(b"]" + b"]a" * 600_000)]
+    shapes = [build.safetensors(many), build.torch_zip(b"]" + b"]a" * 2_200_000)]
 
     saved = in_parallel(lambda step: server.run().save(step, shapes[step % 2], "model.bin", sha256=None), range(16))
     assert saved[0]["meta"]["found"]["parameters"] == 30_000
-    assert "more than the 24 MiB" in saved[3]["meta"]["found"]["warnings"][0]
+    assert "more than the 128 MiB" in saved[3]["meta"]["found"]["warnings"][0]
     assert max(size for (size,) in server.sql("SELECT length(report::text) FROM blobs")) < 1000
-    assert BUILD.name != "build" or server.resident_bytes() < 64 << 20
+    assert BUILD.name != "build" or server.resident_bytes() < 168 << 20

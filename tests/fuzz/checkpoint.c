@@ -48,6 +48,11 @@ static struct files split(struct arena *arena, const uint8_t *data, const uint8_
             .blob_id = (int64_t)files.count,
             .size = blobs->sizes[files.count],
         };
+        /* Large results are kept from one input to the next, under the digests of their files. */
+        struct sha256 *hash = sha256_new();
+        sha256_update(hash, bytes, blobs->sizes[files.count]);
+        files.items[files.count].digest = sha256_finish(hash);
+        sha256_free(hash);
         files.count++;
     }
     qsort(files.items, files.count, sizeof(struct file), by_path);
