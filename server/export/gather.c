@@ -84,7 +84,9 @@ static enum rc open_chunk(const struct gatherer *gatherer, size_t index, struct 
 {
     const struct gather *gather = gatherer->gather;
     const struct gather_part *part = &gather->parts[index];
-    struct borrowed input = { { .size = part->input->size, .read = borrowed_read }, gatherer->concat, part->input->key };
+    struct borrowed input = { { .size = part->input->size, .read = borrowed_read },
+                              gatherer->concat,
+                              part->input->key };
     AUTO_READING struct reading *reading = reading_new(&input.source, NULL, err);
     bool listed = read_torch_item(reading, part->offset, part->length);
     if (reading->failed)

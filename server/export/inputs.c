@@ -17,7 +17,8 @@ bool input_has_tensors(const struct file *file, const json_t *report)
 {
     static const char *const endings[] = { ".pt", ".pth", ".bin", ".ckpt", ".safetensors", ".gguf", ".metadata" };
     if (report)
-        return (json_object_get(report, "tensors") || formats_report_outgrew_old_budget(report)) && !text_ends(file->path, ".distcp");
+        return (json_object_get(report, "tensors") || formats_report_outgrew_old_budget(report)) &&
+               !text_ends(file->path, ".distcp");
     for (size_t i = 0; i < COUNT_OF(endings); i++)
         if (text_ends(file->path, endings[i]))
             return true;

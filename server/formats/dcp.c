@@ -181,7 +181,8 @@ void read_dcp_metadata(struct reading *reading)
         .skim_only = reading->source->size > MAX_METADATA_BYTES,
     };
     if (pickle.skim_only)
-        reading_limit(reading, "it is larger than the %d MiB of metadata that a reader follows", MAX_METADATA_BYTES >> 20);
+        reading_limit(reading, "it is larger than the %d MiB of metadata that a reader follows",
+                      MAX_METADATA_BYTES >> 20);
     else
         region_foresee(reading->region, reading->source->size / 2);
     cursor_open(reading, 0, reading->source->size);

@@ -17,7 +17,8 @@ enum {
 /* Each step returns PICKLE_READ to go on, or PICKLE_SKIMMED when it ran out of memory.
  *
  * The nodes of a value on the stack lie in the region from its `start` up to that of the next value, unless they are
- * shared. All that is shared lies below `floor`. So the top value can be freed by rewinding to the higher of the two. */
+ * shared. All that is shared lies below `floor`. So the top value can be freed by rewinding to the higher of the two.
+ */
 struct machine {
     struct reading *reading;
     struct region *region;

@@ -63,7 +63,8 @@ struct instruction {
 enum pickle_end pickle_decode_bytes(struct reading *reading, struct instruction *instruction);
 
 /* PICKLE_READ if there was a whole instruction. It is inline because wide metadata has tens of millions. */
-static inline enum pickle_end pickle_decode(struct reading *reading, struct instruction *out)
+__attribute__((always_inline)) static inline enum pickle_end pickle_decode(struct reading *reading,
+                                                                           struct instruction *out)
 {
     out->offset = reading->at;
     const uint8_t *code = cursor_take(reading, 1);

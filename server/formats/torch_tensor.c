@@ -102,8 +102,8 @@ static bool read_dense(const struct call *call, struct dense *dense, struct foun
     bool names_dtype = rebuilds(call, "tensor_v3");
     size_t rank;
     if ((!names_dtype && !rebuilds(call, "tensor_v2") && !rebuilds(call, "tensor")) ||
-        !torch_storage(value_at(arguments, 0), &dense->storage) || !value_count(value_at(arguments, 1), &dense->first) ||
-        !read_shape(value_at(arguments, 2), out) ||
+        !torch_storage(value_at(arguments, 0), &dense->storage) ||
+        !value_count(value_at(arguments, 1), &dense->first) || !read_shape(value_at(arguments, 2), out) ||
         !value_counts(value_at(arguments, 3), TENSOR_MAX_RANK, out->strides, &rank) || rank != out->tensor.rank)
         return false;
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from formats import format_builders as build
+from formats import wide_files as wide
 
 from harness import BUILD, SAMPLES, clean_env, conda_env, curl
 
@@ -241,3 +242,25 @@ def test_a_file_past_4_gib(make_server, tmp_path):
     assert reply.read() == b""
     connection.close()
     assert BUILD.name != "build" or server.resident_bytes() < 64 << 20
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(1200)
+def test_what_torch_writes_at_1024_ranks_and_for_200000_tensors(make_server, tmp_path):
+    under_torch("wide", tmp_path)
+    server = make_server()
+    run, shard = server.run(), (tmp_path / "shard").read_bytes()
+    files = dict.fromkeys((f"__{rank}_0.distcp" for rank in range(1024)), wide.upload(run, shard))
+    files[".metadata"] = wide.upload(run, (tmp_path / ".metadata").read_bytes())
+    cut = wide.upload(run, shard[: -len(shard) // 873])
+    wide.complete(run, 1, files | {"__1000_0.distcp": cut}).fails(422, "incomplete_checkpoint")
+    assert wide.complete(run, 1, files).ok()["doubts"] == []
+    assert list(listed(run, limit=1000).values()) == [{"dtype": "BF16", "shape": [1024, 4], "nan": False}] * 873
+    assert run.get(WEIGHTS, key="model", headers={"Range": "bytes=-20000"}).ok(206) == b"\x80\x3f" * 10_000
+
+    run = server.run()
+    saved = save(run, tmp_path / "experts.pt")
+    assert (saved["health"], saved["doubts"], saved["meta"]["found"]["parameters"]) == ("nan", [], 400_000)
+    assert [tensor["nan"] for tensor in listed(run, limit=1000).values()] == [False] * 199_999 + [True]
+    assert len(exported(run)) == 200_000
+    assert BUILD.name != "build" or server.resident_bytes() < 256 << 20

@@ -3,13 +3,17 @@
 usage: torch_side.py write OUT SAMPLES    write the cases, and expected.json with what torch loads from each file
        torch_side.py load FOLDER          print what safetensors and transformers load from the exported files
        torch_side.py huge FILE            write a file past 4 GiB, and print what it holds
+       torch_side.py wide FOLDER          write a DCP of 1,024 ranks, and a file of 200,000 tensors
 """
 
 import argparse
+import gc
 import hashlib
+import io
 import json
 import os
 import pathlib
+import pickle
 import sys
 import warnings
 from pathlib import Path
@@ -258,8 +262,45 @@ def huge(path):
     print(json.dumps({"big": described, "after": describe(after)}))
 
 
+def write_wide_dcp(out, ranks, names):
+    """Rank 0's part of dcp.save, with the plans and results that the ranks would send it. One shard stands for all."""
+    from torch.distributed.checkpoint import default_planner, filesystem, metadata, planner, storage
+
+    def sent(value):
+        return pickle.loads(pickle.dumps(value))
+
+    def item_of(name, rank):
+        chunk = metadata.ChunkStorageMetadata(torch.Size([rank, 0]), torch.Size([1, 4]))
+        data = planner.TensorWriteData(chunk, metadata.TensorProperties(torch.bfloat16), torch.Size([ranks, 4]))
+        index = metadata.MetadataIndex(name, chunk.offsets)
+        return planner.WriteItem(index=index, type=planner.WriteItemType.SHARD, tensor_data=data)
+
+    def results_of(plan, path):
+        places = [filesystem._StorageInfo(path, n * length, length) for n in range(len(names))]
+        return [storage.WriteResult(item.index, length, place) for item, place in zip(plan.items, places, strict=True)]
+
+    torch.save(torch.ones(1, 4, dtype=torch.bfloat16), buffer := io.BytesIO())
+    length = buffer.tell()
+    (out / "shard").write_bytes(buffer.getvalue() * len(names))
+    plans = [sent(planner.SavePlan([item_of(name, rank) for name in names])) for rank in range(ranks)]
+    plans, described = default_planner.create_default_global_save_plan(plans)
+    results = [sent(results_of(plan, f"__{rank}_0.distcp")) for rank, plan in enumerate(plans)]
+    writer = dcp.FileSystemWriter(out)
+    writer.set_up_storage_writer(True)
+    writer.finish(described, results)
+
+
+def wide(out):
+    gc.disable()  # it would take most of the time
+    write_wide_dcp(out, 1024, [f"{part}.{n}.weight" for part in ("model", "exp_avg", "exp_avg_sq") for n in range(291)])
+    experts = nn.ModuleList(nn.Linear(2, 1, bias=False) for _ in range(200_000))
+    experts[-1].weight.data[0, 1] = NAN
+    model = nn.ModuleDict({"language_model_layers_mlp_routed_experts": experts})
+    torch.save({"model": model.state_dict(), "step": 3}, out / "experts.pt")
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     torch.set_num_threads(1)
     torch.manual_seed(0)
-    {"write": write, "load": load_exports, "huge": huge}[sys.argv[1]](*map(Path, sys.argv[2:]))
+    {"write": write, "load": load_exports, "huge": huge, "wide": wide}[sys.argv[1]](*map(Path, sys.argv[2:]))

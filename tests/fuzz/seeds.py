@@ -9,6 +9,7 @@ import zipfile
 from pathlib import Path
 
 from formats import format_builders as build
+from formats import wide_files as wide
 from layouts import layout_tools as make
 from layouts import test_file_verdicts as verdicts
 from layouts import test_job_best as scores
@@ -35,7 +36,7 @@ def checkpoint(files):
 def seeds():
     archives = read("formats/[!l]*.pt", "layouts/epoch-best-last/checkpoint3.pt", "layouts/tagged-latest/step_5.pt")
     # Without CRCs, a change to the pickle gets as far as the pickle machine.
-    unguarded = [build.without_crcs(data) for data in archives]
+    unguarded = [build.without_crcs(data) for data in [*archives, wide.experts(3)]]
     shards = read("formats/dcp_nan/*.distcp")
     dcp = {path.name: build.without_crcs(path.read_bytes()) for path in sorted(SAMPLES.glob("formats/dcp_nan/*"))}
     part = build.safetensors({"a": build.floats(1, float("nan")), "b": b""})
@@ -58,7 +59,10 @@ def seeds():
         "legacy": read("formats/legacy.pt"),
         "pickle": [next(v for k, v in build.unzipped(data).items() if k.endswith("/data.pkl")) for data in archives],
         "safetensors": [part, *read("formats/*.safetensors")],
-        "metadata": read("formats/dcp_nan/.metadata", "layouts/dcp-sharded/0000000010/.metadata"),
+        "metadata": [
+            *read("formats/dcp_nan/.metadata", "layouts/dcp-sharded/0000000010/.metadata"),
+            *wide.spellings(wide.WideSave(2, weights=1)).values(),
+        ],
         "distcp": [*shards, *map(build.without_crcs, shards)],
         "gguf": [build.small_gguf(), build.small_gguf(float("nan"))],
         "index": documents,
