@@ -420,12 +420,15 @@ static enum pickle_end skim(struct machine *machine, bool *out_fits)
     struct reading *reading = machine->reading;
     const struct pickle_hooks *hooks = &machine->pickle->hooks;
     struct instruction instruction = { 0 };
+    uint64_t memo_count = 0;
     for (unsigned count = 0; count < MAX_OPCODES; count++) {
         enum pickle_end end = pickle_decode(reading, &instruction);
         enum action action = instruction.opcode.action;
         if (end != PICKLE_READ || action == DO_STOP)
             return finish(machine, &instruction, end);
-        if (action == DO_GET)
+        if (action == DO_MEMOIZE || action == DO_PUT)
+            memo_count = max_u64(memo_count, (action == DO_PUT ? instruction.number : memo_count) + 1);
+        else if (action == DO_GET && instruction.number < memo_count) /* any other is malformed */
             *out_fits = *out_fits && memo_want(&machine->memo, machine->region, instruction.number);
         else if (action == DO_GLOBAL)
             imports_note(reading, instruction.global);

@@ -168,6 +168,7 @@ void read_safetensors(struct reading *reading)
     if (!reading_fetch(reading, 0, &header.data_offset, sizeof(header.data_offset)))
         return;
     header.data_offset += sizeof(header.data_offset);
+    region_foresee(reading->region, 2 * min_u64(header.data_offset, reading->source->size));
     cursor_open(reading, sizeof(header.data_offset), header.data_offset);
     if (!read_members(&header) || !check_tiling(&header))
         return;

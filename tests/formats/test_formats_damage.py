@@ -144,6 +144,7 @@ def one_tensor(count, storage, **layout):
 
 
 BROKEN = {
+    "memo entry that was never put": (build.torch_zip(b"j\xff\xff\xff\x7f"), "malformed"),
     "retry after a partial write": (TORCH[:9000] + TORCH, "no zip end record"),
     "doubled": (TORCH + TORCH, "2 torch files, one after another"),
     "zeroed start": (bytes(512) + TORCH[512:], "does not match the zip directory"),
