@@ -136,7 +136,9 @@ def test_memory_stays_flat_with_many_large_structures_at_once(make_server):
     many = {f"layers.{n}.weight": build.floats(n) for n in range(30_000)}
     shapes = [build.safetensors(many), build.torch_zip(b"]" + b"]a" * 2_200_000)]
 
-    saved = in_parallel(lambda step: server.run().save(step, shapes[step % 4 == 3], "model.bin", sha256=None), range(16))
+    saved = in_parallel(
+        lambda step: server.run().save(step, shapes[step % 4 == 3], "model.bin", sha256=None), range(16)
+    )
     assert saved[0]["meta"]["found"]["parameters"] == 30_000
     assert "more than the 128 MiB" in saved[3]["meta"]["found"]["warnings"][0]
     assert max(size for (size,) in server.sql("SELECT length(report::text) FROM blobs")) < 1000
