@@ -4,6 +4,7 @@
 import argparse
 import contextlib
 import time
+from dataclasses import dataclass
 
 from formats import format_builders as build
 from formats import wide_files as wide
@@ -19,6 +20,16 @@ TARGET_PEAK_MIB = 256
 TARGET_GROWTH = 15
 
 
+@dataclass
+class Cost:
+    seconds: float
+    cpu_seconds: float
+    peak_bytes: int
+
+    def cells(self):
+        return [f"{self.seconds:.3f} s", f"{self.cpu_seconds:.2f} s", f"{self.peak_bytes / MIB:.0f} MiB"]
+
+
 class Trial:
     """One size of one case, on a server of its own."""
 
@@ -29,9 +40,9 @@ class Trial:
 
     @contextlib.contextmanager
     def timing(self, step):
-        started = time.monotonic()
+        started, cpu = time.monotonic(), self.server.cpu_seconds()
         yield
-        self.figures[step] = time.monotonic() - started, self.server.peak_bytes() / MIB
+        self.figures[step] = Cost(time.monotonic() - started, self.server.cpu_seconds() - cpu, self.server.peak_bytes())
 
     def list_and_export(self):
         with self.timing("List every tensor, 1,000 a page"):
@@ -98,7 +109,7 @@ def past_the_limit(trial, title, files):
 
 def measure(case, size):
     with workspace("disk") as folder, contextlib.ExitStack() as stack:
-        server = servers.Ckptd(folder / "ckptd")
+        server = servers.Ckptd(folder / "ckptd", "--hub-upstream", "off")
         stack.callback(server.stop)
         trial = Trial(server)
         return case(trial, size), trial.figures
@@ -106,12 +117,11 @@ def measure(case, size):
 
 def compare(name, case, size):
     (small_title, small), (large_title, large) = measure(case, round(size / 10)), measure(case, size)
-    rows = [[name, small_title, "Peak", large_title, "Peak", "Growth"]]
-    for step, (seconds, peak) in large.items():
-        small_seconds, small_peak = small[step]
-        cells = [f"{small_seconds:.3f} s", f"{small_peak:.0f} MiB", f"{seconds:.3f} s", f"{peak:.0f} MiB"]
-        rows.append([step, *cells, f"{seconds / small_seconds:.1f}x"])
-    print_table(rows)
+    rows = [
+        [step, *small[step].cells(), *cost.cells(), f"{cost.seconds / small[step].seconds:.1f}x"]
+        for step, cost in large.items()
+    ]
+    print_table([[name, small_title, "CPU", "Peak", large_title, "CPU", "Peak", "Growth"], *rows])
 
 
 def main():
@@ -128,8 +138,8 @@ def main():
         compare("Torch", torch, options.tensors)
     if "limits" in options.sections:
         figures = measure(too_much_metadata, 400)[1] | measure(too_many_tensors, 400_000)[1]
-        rows = [[title, f"{seconds:.3f} s", f"{peak:.0f} MiB"] for title, (seconds, peak) in figures.items()]
-        print_table([["Past the limit", "Stored as `unchecked` in", "Peak"], *rows])
+        rows = [[title, *cost.cells()] for title, cost in figures.items()]
+        print_table([["Past the limit", "Stored as `unchecked` in", "CPU", "Peak"], *rows])
 
 
 if __name__ == "__main__":
