@@ -116,8 +116,7 @@ def test_a_damaged_leftover_is_reported_and_passed_over(environment, name, new_r
 
 def test_a_half_written_save_is_swept_but_not_one_being_written(environment, name, new_run, run, tmp_path, monkeypatch):
     code = f"""
-import pathlib
-pathlib.Path.write_bytes = lambda *_: os.kill(os.getpid(), 9)
+os.write = lambda *_: os.kill(os.getpid(), 9)
 ckpt.Run({name!r}).save(1, b"torn")
 """
     assert python(code, environment).returncode == -signal.SIGKILL
@@ -125,8 +124,8 @@ ckpt.Run({name!r}).save(1, b"torn")
     assert new_run().resume() is None
     assert not spooled(tmp_path, "*")
 
-    copy = shutil.copyfile
-    monkeypatch.setattr(shutil, "copyfile", lambda *paths: (new_run().start(), copy(*paths)))
+    copy = shutil.copyfileobj
+    monkeypatch.setattr(shutil, "copyfileobj", lambda *arguments: (new_run().start(), copy(*arguments)))
     with new_run() as job:
         job.save_folder(2, SAMPLES / "tagged-latest", include="latest")
     assert run.checkpoint(2)["file_count"] == 1

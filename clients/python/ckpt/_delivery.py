@@ -21,8 +21,9 @@ def deliver(
     entry: Entry,
     rows_done: threading.Event | None = None,
     on_reply: Callable[[Any], None] | None = None,
+    keep: bool = False,
 ) -> Error | None:
-    """Sends the entry and takes it off the spool.
+    """Sends the entry and takes it off the spool. With `keep`, its files stay for a resume to read.
 
     Completing a save sets off retention, which must know the scores that were logged before it. So the entry's rows go
     first. `rows_done` says that another thread is sending them, and is set when that has stored them or given up.
@@ -39,6 +40,8 @@ def deliver(
         if not _is_hopeless(cause):
             raise explain(f"{what}, and waits in {entry.folder}", cause) from cause
         return explain(f"{what}, and was moved to {spool.set_aside(entry.folder)}", cause)
+    if keep:
+        spool.keep_delivered(entry)
     spool.remove(entry.folder)
     warn_of_doubts(checkpoint, "was saved")
     if on_reply:
@@ -49,7 +52,7 @@ def deliver(
 def _is_hopeless(cause: Exception) -> bool:
     if not isinstance(cause, Error):
         return isinstance(cause, FileNotFoundError)
-    # The first is a proxy's opinion. The second is a fault on the way, since each try hashes the files afresh.
+    # The first is a proxy's opinion. The second is a fault on the way, since `_upload` has looked at the file again.
     if cause.code in ("bad_reply", "digest_mismatch"):
         return False
     return cause.code in ("conflict", "damaged_spool") or cause.status in (400, 413, 422)
@@ -63,7 +66,7 @@ def _send(api: Api, run_name: str, entry: Entry, rows_done: threading.Event | No
             return _save(api, run_name, entry, files)
         for file in files:
             if rows_done and not rows_done.is_set():
-                upload(api, run_name, entry.file(file["path"]), file["sha256"])
+                _upload(api, run_name, entry, file["path"])
     finally:  # also if the save is at fault, since its rows leave the spool with it
         _send_rows(api, run_name, entry, rows_done)
     return _save(api, run_name, entry, files)
@@ -101,7 +104,18 @@ def _describe(entry: Entry, path: str) -> dict[str, Any]:
     size = entry.file(path).stat().st_size
     if size != entry.sizes[path]:
         raise Error("damaged_spool", f"{path} was written with {entry.sizes[path]} bytes, and now has {size}")
-    return {"path": path, "size": size, "sha256": sha256(entry.file(path))}
+    if path not in entry.digests:
+        entry.digests[path] = sha256(entry.file(path))
+    return {"path": path, "size": size, "sha256": entry.digests[path]}
+
+
+def _upload(api: Api, run_name: str, entry: Entry, path: str) -> None:
+    try:
+        upload(api, run_name, entry.file(path), entry.digests[path])
+    except Error as error:
+        if error.code == "digest_mismatch" and sha256(entry.file(path)) != entry.digests[path]:
+            raise Error("damaged_spool", f"{path} has changed since it was written") from error
+        raise
 
 
 def _put_manifest(api: Api, run_name: str, entry: Entry, route: str, manifest: dict[str, Any]) -> Any:
@@ -115,5 +129,5 @@ def _put_manifest(api: Api, run_name: str, entry: Entry, route: str, manifest: d
                 raise
             missing = error.details["missing"]
         for digest in missing:
-            upload(api, run_name, entry.file(paths[digest]), digest)
+            _upload(api, run_name, entry, paths[digest])
     return api.call("PUT", route, manifest)

@@ -153,6 +153,10 @@ class Api:
         with self._network():
             return response.read(size)
 
+    def read_into(self, response: http.client.HTTPResponse, buffer: memoryview) -> int:
+        with self._network():
+            return response.readinto(buffer)
+
     @contextlib.contextmanager
     def _network(self) -> Iterator[None]:
         try:

@@ -86,6 +86,10 @@ class Life:
             self._writer = Writer(self._api, self._run_name, self.spool, self._attempt, self._ranks, owner, self._note)
         return self._writer
 
+    def wait_for_spooling(self) -> None:
+        if self._writer:
+            self._writer.wait_for_spooling()
+
     def flush(self) -> None:
         if self._writer:
             self._writer.flush()
@@ -138,6 +142,8 @@ class Life:
     def _end(self, failed: bool, retry: bool) -> None:
         if self._writer:
             self._writer.stop()
+        if self.is_the_job:
+            self.spool.forget_delivered()
         # A free lock shows the next life that this one is dead. The registry may not know: rank 0 may be gone.
         settled = False
         try:

@@ -51,6 +51,7 @@ class Opening:
             reply, busy = self._put({**body, "takeover": True} if takeover or holder_is_dead else body)
             if not busy:
                 self._check_name()
+                self.spool.forget_delivered(but={file["sha256"] for file in (reply["resume"] or {}).get("files", ())})
                 return reply["resume"]
             holder = busy.details["holder"]
             if holder_is_dead := self._is_dead(holder):
@@ -76,7 +77,7 @@ class Opening:
             for entry in spool.entries():
                 due = not own or entry.save.rank % ranks.size == ranks.rank
                 due = due and (of_the_living or not spool.locks.is_held(entry.owner))
-                if due and (refusal := deliver(self.api, self.run_name, spool, entry)):
+                if due and (refusal := deliver(self.api, self.run_name, spool, entry, keep=True)):
                     logger.error("ckpt: %s", refusal)
             spool.sweep()
 

@@ -40,6 +40,12 @@ class Ranks:
         return self._place()[1]
 
     @property
+    def world(self) -> object:
+        """The job's process group, or None."""
+        dist = self._group()
+        return dist.group.WORLD if dist else None
+
+    @property
     def can_talk(self) -> bool:
         return self.size == 1 or bool(self._group())
 

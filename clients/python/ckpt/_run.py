@@ -4,26 +4,27 @@ from __future__ import annotations
 
 import contextlib
 import os
-import shutil
 import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from pathlib import Path
 from typing import Any, Callable
 from urllib.parse import quote
 
-from ckpt import _claims, _crash, _exit, _life, _state
+from ckpt import _claims, _crash, _exit, _life
 from ckpt._attempt import Attempt
 from ckpt._checkpoint import Checkpoint
 from ckpt._displacement import Displacement
 from ckpt._doubts import warn_of_doubts
 from ckpt._errors import Error
-from ckpt._files import StrPath, list_files
+from ckpt._files import StrPath
 from ckpt._http import Api
 from ckpt._opening import Opening
-from ckpt._patterns import Patterns, matching
+from ckpt._output import Contents, FolderContents
+from ckpt._patterns import Patterns
+from ckpt._peers import Peers
 from ckpt._ranks import Ranks
 from ckpt._spool import Save, Spool
+from ckpt._state import StateContents
 from ckpt._values import check_run_name, check_step, default_retry_s, marks, numbers
 
 
@@ -69,7 +70,8 @@ class Run:
         self._attempt_pid: int | None = None  # the process that first used the attempt
         self._was_the_job = False  # so a write after `close` takes up the heartbeats again
         self._guarded = False
-        self._saved_steps: set[int] = set()
+        self._saved_steps: set[int] = set()  # those that have reached the spool
+        self._peers: Peers | None = None
 
     def __repr__(self) -> str:
         return f"<ckpt.Run {self.name} at {self._api.url}>"
@@ -122,7 +124,10 @@ class Run:
     ) -> Any:
         """`start`, and then the state that `save` was given. None means that nothing was ever saved."""
         checkpoint = self.start(ref, takeover=takeover)
-        return checkpoint.load(weights_only=weights_only, map_location=map_location) if checkpoint else None
+        state = checkpoint.load(weights_only=weights_only, map_location=map_location) if checkpoint else None
+        if self._ranks.size == 1:  # or else another rank may have yet to read them
+            self._spool.forget_delivered()
+        return state
 
     def configure(self, **settings: Any) -> None:
         """Sets the run's `config`, `notes`, `status`, `best`, `keep`, `allow_nan` or `stall_after_s`.
@@ -154,13 +159,15 @@ class Run:
         tags: Iterable[str] = (),
         per_rank: bool = False,
         kind: str = "regular",
+        wait: bool = True,
     ) -> None:
         """Returns once `state` is safe in the spool; the upload goes on in the background.
 
+        With `wait=False` it returns once `state` is copied in memory, and a kill loses the save until it is written.
         Only rank 0's call counts, unless `per_rank`: then every rank must call it, each with its own state.
         `kind="extra"` is for a side product, such as an average of weights, which no job should resume from.
         """
-        self._save(step, self._state_writer(state, per_rank), marks(metrics, meta, tags, kind), per_rank)
+        self._save(step, self._contents(state, per_rank), marks(metrics, meta, tags, kind), per_rank, wait=wait)
 
     def save_folder(
         self,
@@ -176,16 +183,8 @@ class Run:
         kind: str = "regular",
     ) -> None:
         """Like `save`, for a copy of the files in `folder`, or of those that the patterns choose."""
-
-        def copy(target: Path) -> None:
-            paths = matching(list_files(Path(folder)), include, exclude)
-            if not paths and not per_rank:
-                raise ValueError(f"{folder} has no files to save")
-            for path in paths:
-                (target / path).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(Path(folder, path), target / path)
-
-        self._save(step, copy, marks(metrics, meta, tags, kind), per_rank)
+        contents = FolderContents(folder, include, exclude, may_be_empty=per_rank)
+        self._save(step, contents, marks(metrics, meta, tags, kind), per_rank)
 
     def save_dcp(
         self,
@@ -196,15 +195,19 @@ class Run:
         meta: Mapping[str, Any] | None = None,
         tags: Iterable[str] = (),
         kind: str = "regular",
+        wait: bool = True,
     ) -> None:
         """Like `save`, through torch.distributed.checkpoint. Every rank must call it; they need no shared disk."""
-        import torch.distributed.checkpoint as dcp
+        from ckpt._dcp_save import BackgroundDcpContents, DcpContents
 
-        def write(folder: Path) -> None:
-            dcp.save(state, storage_writer=dcp.FileSystemWriter(folder, sync_files=False), no_dist=alone)
-
-        alone = self._ranks.size == 1
-        self._save(step, write, marks(metrics, meta, tags, kind), per_rank=True)
+        marked = marks(metrics, meta, tags, kind)
+        self._check_side_process(marked, self._ranks.size)
+        contents: Contents = DcpContents(state, alone=self._ranks.size == 1)
+        if not wait:
+            if not self._peers or not self._peers.serves(self._ranks):
+                self._peers = Peers(self._ranks)
+            contents = BackgroundDcpContents(state, check_step(step), self._peers)
+        self._save(step, contents, marked, per_rank=True, wait=wait)
 
     def save_on_crash(
         self, get_state: Callable[[], Any], *, per_rank: bool = False
@@ -219,9 +222,9 @@ class Run:
             raise ValueError("a Run with join=True saves only extras, so it makes no crash save")
 
         def save(step: int) -> None:
-            if step not in self._saved_steps:
-                write = self._state_writer(get_state(), per_rank)
-                self._save(step, write, marks(None, None, (), "crash"), per_rank, bounded=False)
+            if not self._has_saved(step):
+                contents = self._contents(get_state(), per_rank)
+                self._save(step, contents, marks(None, None, (), "crash"), per_rank, bounded=False)
             self._flush()
 
         @contextlib.contextmanager
@@ -276,8 +279,13 @@ class Run:
     def _checkpoint(self, found: Mapping[str, Any]) -> Checkpoint:
         return Checkpoint(found, self._api, self._spool, self._ranks)
 
-    def _state_writer(self, state: Any, per_rank: bool) -> Callable[[Path], None]:
-        return lambda folder: _state.write(state, folder, self._ranks.rank if per_rank else None)
+    def _contents(self, state: Any, per_rank: bool) -> Contents:
+        return StateContents(state, self._ranks.rank if per_rank else None)
+
+    def _has_saved(self, step: int) -> bool:
+        if self._life:
+            self._life.wait_for_spooling()
+        return step in self._saved_steps
 
     def _living(self) -> _life.Life:
         life = self._life
@@ -316,24 +324,36 @@ class Run:
         was_the_job, self._was_the_job = self._was_the_job, False
         return was_the_job
 
+    def _check_side_process(self, marked: dict[str, Any], size: int) -> None:
+        if self._join and not (marked["kind"] == "extra" and size == 1):
+            raise ValueError('a Run with join=True saves only with kind="extra", and from one rank')
+
     def _save(
-        self, step: int, write: Callable[[Path], None], marked: dict[str, Any], per_rank: bool, bounded: bool = True
+        self,
+        step: int,
+        contents: Contents,
+        marked: dict[str, Any],
+        per_rank: bool,
+        bounded: bool = True,
+        wait: bool = True,
     ) -> None:
+        def note_spooled() -> None:
+            if not is_extra:
+                self._saved_steps.add(step)
+
         step = check_step(step)
         size = self._ranks.size if per_rank else 1
         is_extra = marked["kind"] == "extra"
-        if self._join and not (is_extra and size == 1):
-            raise ValueError('a Run with join=True saves only with kind="extra", and from one rank')
+        self._check_side_process(marked, size)
         if per_rank and not self._join:
             self._attempt.agree()
         if per_rank or self._ranks.rank == 0:
             # Ranks cannot replace their parts, since two saves of the step could then mix.
-            replace = size == 1 and not is_extra and step in self._saved_steps
+            replace = size == 1 and not is_extra and self._has_saved(step)
             save = Save(None if self._join else self.attempt, step, marked, self._ranks.rank, size, replace)
             writer = self._living().writer()
-            writer.save(save, write, self._spool_saves if bounded else None)
-            if not is_extra:
-                self._saved_steps.add(step)
+            hand_over = writer.save if wait else writer.save_later
+            hand_over(save, contents, self._spool_saves if bounded else None, note_spooled)
             if bounded:
                 writer.raise_failure()  # only now, so that an earlier failure does not cost this save
         if not is_extra and not self._guarded:

@@ -8,6 +8,9 @@ lacks rows that were logged before the save. Its name tells its state:
     NAME.sent  being removed
     refused    the last one that the registry would not take, kept for a person to look at
 
+Beside them, `delivered/` has the files that a restart has just sent and may resume from, each named by its SHA-256.
+They are checked when they are read, so any process may remove them at any time.
+
 Later releases must read what this one leaves, so `save.json` only ever gains members. Earlier ones may share the
 spool, and refuse a member of "save" that they do not know, so new ones go beside it.
 """
@@ -23,13 +26,14 @@ import os
 import secrets
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import IO, Any, Callable
 
 from ckpt._errors import logger
 from ckpt._files import StrPath, list_files, make_folder, sync
 from ckpt._locks import Locks
+from ckpt._output import Output
 from ckpt._rows import Row
 
 
@@ -55,6 +59,7 @@ class Entry:
     save: Save
     sizes: dict[str, int]
     owner: str | None  # the lock of the process that wrote it
+    digests: dict[str, str]  # as the files were written; earlier releases left none, so delivery fills them in
 
     def file(self, path: str) -> Path:
         return self.folder / "files" / path
@@ -103,15 +108,17 @@ class Spool:
             shutil.rmtree(folder, ignore_errors=True)
 
     def add(
-        self, save: Save, owner: str | None, write: Callable[[Path], object], unsent_rows: Callable[[], list[Row]]
+        self, save: Save, owner: str | None, write: Callable[[Output], object], unsent_rows: Callable[[], list[Row]]
     ) -> Entry:
         """Has `write` fill a folder. The entry appears whole and durable, or not at all."""
+        self.forget_delivered()
         with self.staging() as files:
-            write(files)
+            output = Output(files)
+            write(output)
             sizes = {path: (files / path).stat().st_size for path in list_files(files)}
             staged = files.parent
             (staged / "save.json").write_text(
-                json.dumps({"save": dataclasses.asdict(save), "sizes": sizes, "owner": owner})
+                json.dumps({"save": dataclasses.asdict(save), "sizes": sizes, "owner": owner, "sha256": output.digests})
             )
             if rows := unsent_rows():
                 (staged / "rows.json").write_text(json.dumps(rows))
@@ -119,7 +126,7 @@ class Spool:
                 sync(path)
             folder = staged.rename(staged.with_suffix(".save"))
         sync(self.folder)
-        return Entry(folder, save, sizes, owner)
+        return Entry(folder, save, sizes, owner, output.digests)
 
     def entries(self) -> list[Entry]:
         """Oldest first."""
@@ -127,7 +134,8 @@ class Spool:
         for folder in sorted(self.folder.glob("*.save")):
             try:
                 record = json.loads((folder / "save.json").read_text())
-                found.append(Entry(folder, Save(**record["save"]), record["sizes"], record.get("owner")))
+                save = Save(**record["save"])
+                found.append(Entry(folder, save, record["sizes"], record.get("owner"), record.get("sha256", {})))
             except (FileNotFoundError, ValueError) as error:
                 if folder.exists():  # or else another process has just sent it
                     logger.error("ckpt: a damaged save was moved to %s: %s", self.set_aside(folder), error)
@@ -136,6 +144,24 @@ class Spool:
     def remove(self, folder: Path) -> None:
         with contextlib.suppress(FileNotFoundError):
             shutil.rmtree(folder.rename(folder.with_suffix(".sent")), ignore_errors=True)
+
+    def delivered(self, sha256: str) -> Path:
+        """Where a file with this digest is, if it was kept."""
+        return self.folder / "delivered" / Path(sha256).name
+
+    def keep_delivered(self, entry: Entry) -> None:
+        """Where the file system has no hard links, nothing is kept."""
+        for path, sha256 in entry.digests.items():
+            with contextlib.suppress(OSError):
+                self.delivered(sha256).parent.mkdir(exist_ok=True)
+                os.link(entry.file(path), self.delivered(sha256))
+
+    def forget_delivered(self, but: Collection[str] = ()) -> None:
+        with contextlib.suppress(OSError):
+            for path in (self.folder / "delivered").iterdir():
+                if path.name not in but:
+                    path.unlink(missing_ok=True)
+            (self.folder / "delivered").rmdir()
 
     def set_aside(self, folder: Path) -> Path:
         refused = self.folder / "refused"

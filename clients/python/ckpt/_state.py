@@ -11,29 +11,55 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import IO, Any
 
+from ckpt._archive import Archive
+from ckpt._buffer import Buffer
 from ckpt._errors import Error
+from ckpt._output import Contents, Output
 from ckpt._tensors import to_cpu
 
 EXTENSION = r"\.(?:pt|json|bytes)"
 TORCH_MAGICS = (b"PK\x03\x04", b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")  # a zip, or a bare pickle
 
 
-def write(state: Any, folder: Path, rank: int | None) -> None:
-    if state is None:
-        raise TypeError("the state is None, which resume() could not tell from a fresh start")
-    stem = "state" if rank is None else f"rank{rank}"
-    if isinstance(state, (bytes, bytearray, memoryview)):
-        (folder / f"{stem}.bytes").write_bytes(state)
-    elif "torch" in sys.modules:
-        _write_torch(state, folder / f"{stem}.pt")
-    else:
-        _write_json(state, folder / f"{stem}.json")
+class StateContents(Contents):
+    def __init__(self, state: Any, rank: int | None) -> None:
+        self._state = state
+        self._stem = "state" if rank is None else f"rank{rank}"
+        is_bytes = isinstance(state, (bytes, bytearray, memoryview))
+        self._extension = "bytes" if is_bytes else "pt" if "torch" in sys.modules else "json"
+        self._is_detached = False
+
+    def detach(self, buffer: Buffer) -> None:
+        self._check()
+        if self._extension == "pt":
+            self._state = Archive(self._state, buffer)
+        elif self._extension == "json":
+            self._state = _json(self._state)
+        elif not isinstance(self._state, bytes):
+            self._state = buffer.copy_bytes(self._state)
+        self._is_detached = True
+
+    def write(self, output: Output) -> None:
+        self._check()
+        name = f"{self._stem}.{self._extension}"
+        with output.create(name) as stream:
+            if self._extension != "pt":
+                stream.write(self._state if self._is_detached or self._extension == "bytes" else _json(self._state))
+            elif self._is_detached:
+                self._state.write(stream)
+            else:
+                sys.modules["torch"].save(to_cpu(self._state), stream)
+        if self._extension == "pt":
+            _warn_if_unsafe(output.folder / name)
+
+    def _check(self) -> None:
+        if self._state is None:
+            raise TypeError("the state is None, which resume() could not tell from a fresh start")
 
 
-def _write_torch(state: Any, path: Path) -> None:
+def _warn_if_unsafe(path: Path) -> None:
     import torch
 
-    torch.save(to_cpu(state), path)
     # Better learnt at the first save than at the first restart.
     try:
         unsafe = ", ".join(sorted(torch.serialization.get_unsafe_globals_in_checkpoint(path)))
@@ -46,7 +72,7 @@ def _write_torch(state: Any, path: Path) -> None:
         warnings.warn(message, stacklevel=1)
 
 
-def _write_json(state: Any, path: Path) -> None:
+def _json(state: Any) -> bytes:
     hint = "without torch imported, a state is bytes, or what JSON gives back unchanged; or use run.save_folder"
     try:
         text = json.dumps(state)
@@ -54,7 +80,7 @@ def _write_json(state: Any, path: Path) -> None:
         raise TypeError(f"{error}: {hint}") from None
     if repr(json.loads(text)) != repr(state):
         raise TypeError(f"the state holds a tuple, a key that is not text, or the like: {hint}")
-    path.write_text(text)
+    return text.encode()
 
 
 def read(path: str, file: IO[bytes], weights_only: bool, map_location: Any) -> Any:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import hashlib
 from pathlib import Path
 from typing import IO
 
 from ckpt._errors import Error
 from ckpt._files import CHUNK_BYTES, chunks
+from ckpt._hashing import TrailingHash
 from ckpt._http import Api
 
 
@@ -44,9 +44,9 @@ def upload(api: Api, run_name: str, source: Path, sha256: str) -> None:
     api.retry(send_rest)
 
 
-def download(api: Api, route: str, size: int, sha256: str, target: IO[bytes]) -> None:
-    """Writes the file at `route`, which must not move, to the empty `target`. Raises unless it has that digest."""
-    digest = hashlib.sha256()
+def download(api: Api, route: str, size: int, target: IO[bytes], digest: TrailingHash) -> None:
+    """Writes the file at `route`, which must not move, to the empty `target`. The caller must check `digest`."""
+    buffer = memoryview(bytearray(min(size, CHUNK_BYTES)))
 
     def fetch_rest() -> None:
         offset = target.tell()
@@ -54,15 +54,12 @@ def download(api: Api, route: str, size: int, sha256: str, target: IO[bytes]) ->
             if offset and response.status != 206:
                 raise Error("bad_reply", f"{api.url} ignored a Range", "let the proxy before it pass Range on")
             while target.tell() < size:
-                chunk = api.read(response, CHUNK_BYTES)
-                if not chunk:
+                count = api.read_into(response, buffer[: size - target.tell()])
+                if not count:
                     raise Error("unreachable", f"the download of {route} was cut at byte {target.tell()}")
-                digest.update(chunk)
-                target.write(chunk)
+                target.write(buffer[:count])
+                target.flush()
+                digest.reach(target.tell())
                 api.note_progress()
 
     api.retry(fetch_rest)
-    target.flush()
-    if digest.hexdigest() != sha256:
-        message = f"{route} arrived with SHA-256 {digest.hexdigest()}, not {sha256}"
-        raise Error("digest_mismatch", message, "something between here and the registry changed it; try again")

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import functools
 import os
-from pathlib import Path
+import threading
 from typing import Any, Callable
 
 from ckpt._background import OnReply, RowSender, Uploader
-from ckpt._errors import Error, Failures
+from ckpt._buffer import Buffer
+from ckpt._errors import Error, Failures, explain
 from ckpt._http import Api
+from ckpt._output import Contents
 from ckpt._ranks import Ranks
 from ckpt._rows import metrics_route
 from ckpt._spool import Entry, Save, Spool
@@ -25,7 +28,10 @@ class Writer:
         owner: str | None,
         on_reply: OnReply,
     ) -> None:
+        self._run_name = run_name
         self._owner = owner
+        self._buffer = Buffer()
+        self._spooled: threading.Event | None = None  # of the last save that did not wait
         self._spool = spool
         self._failures = Failures()
         self._pid = os.getpid()
@@ -48,18 +54,43 @@ class Writer:
         self._rows.add(row)
         self._failures.raise_any()
 
-    def save(self, save: Save, write: Callable[[Path], object], most_unsent: int | None) -> None:
+    def save(self, save: Save, contents: Contents, most_unsent: int | None, on_spooled: Callable[[], None]) -> None:
+        self._make_room(most_unsent)
+        self._spool_now(save, contents, on_spooled)
+
+    def save_later(
+        self, save: Save, contents: Contents, most_unsent: int | None, on_spooled: Callable[[], None]
+    ) -> None:
+        """Returns once `contents` are copied. A thread writes them, and calls `on_spooled` if that succeeds."""
+
+        def spool() -> None:
+            try:
+                self._spool_now(save, contents, on_spooled)
+                self._rows.hurry()  # the save now waits for those that were logged meanwhile too
+            except BaseException as cause:
+                self._failures.add(explain(f"step {save.step} of {self._run_name} was not saved", cause))
+                contents.give_up(cause)
+
+        self.wait_for_spooling()
+        try:
+            self._make_room(most_unsent)
+            contents.detach(self._buffer)
+        except BaseException as cause:
+            self._in_background(functools.partial(contents.give_up, cause))
+            raise
+        self._in_background(spool)
+
+    def wait_for_spooling(self) -> None:
+        """Until no save is only in memory. That keeps saves in order, and frees the buffer for the next."""
         self._check_process()
-        self._rows.hurry()
-        if most_unsent is not None:
-            self._uploader.wait(most_unsent - 1)
-        self._uploader.add(self._spool.add(save, self._owner, write, self._rows.unsent))
+        if self._spooled:
+            self._spooled.wait()
 
     def raise_failure(self) -> None:
         self._failures.raise_any()
 
     def flush(self) -> None:
-        self._check_process()
+        self.wait_for_spooling()
         self._rows.hurry()
         self._uploader.wait()
         self._rows.wait()
@@ -68,6 +99,33 @@ class Writer:
     def stop(self) -> None:
         self._uploader.stop()
         self._rows.stop()
+        self._buffer.release()
+
+    def _make_room(self, most_unsent: int | None) -> None:
+        self.wait_for_spooling()
+        self._rows.hurry()
+        if most_unsent is not None:
+            self._uploader.wait(most_unsent - 1)
+
+    def _spool_now(self, save: Save, contents: Contents, on_spooled: Callable[[], None]) -> None:
+        self._uploader.add(self._spool.add(save, self._owner, contents.write, self._rows.unsent))
+        on_spooled()
+
+    def _in_background(self, work: Callable[[], None]) -> None:
+        done = threading.Event()
+        jobs = [work]
+
+        def serve() -> None:
+            try:
+                jobs.pop()()  # so that nothing refers to the copy once `done` is set
+            finally:
+                done.set()
+
+        self._spooled = done
+        try:
+            threading.Thread(target=serve, name="ckpt-spooler", daemon=True).start()
+        except RuntimeError:  # Python starts no thread while it exits
+            serve()
 
     def _check_process(self) -> None:
         if os.getpid() != self._pid:
