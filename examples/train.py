@@ -35,6 +35,7 @@ if state := run.resume():
     ckpt.set_rng_state(state["rng"])
     step = state["step"]
     print(f"resumed from step {step}")
+    del state  # the model has its own copy now
 run.configure(keep={"last": 3}, stall_after_s=600)
 
 

@@ -1,5 +1,6 @@
 """Outages, crashes and refusals: a save is delivered, or its failure is told."""
 
+import json
 import shutil
 import signal
 import subprocess
@@ -90,6 +91,46 @@ def test_what_a_dead_life_left_is_sent_before_the_next_opens(environment, name, 
     saved = [(item["step"], item["attempt"], item["abandoned"]) for item in run.items("checkpoints")]
     assert saved == [(1, "dead", False), (2, "dead", False)]
     assert not spooled(tmp_path, "*")
+
+
+@pytest.fixture
+def left_over(environment, name, proxy, tmp_path):
+    """The state of step 2, which a dead job has left in its spool after step 1."""
+    proxy.down = True
+    code = f"run = ckpt.Run({name!r})\nfor step in 1, 2: run.save(step, bytes([step]) * (5 << 20))\nos._exit(0)"
+    assert python(code, environment, CKPT_URL=proxy.url).returncode == 0
+    proxy.down = False
+    return b"\2" * 5 * MIB
+
+
+@pytest.mark.parametrize("unknown", [(), ("sha256",), ("sha256", "owner")], ids=["today", "no digests", "no owner"])
+def test_a_leftover_of_any_release_is_resumed_without_a_download(new_run, run, proxy, tmp_path, left_over, unknown):
+    for path in spooled(tmp_path, "*.save/save.json"):
+        path.write_text(json.dumps({k: v for k, v in json.loads(path.read_text()).items() if k not in unknown}))
+    assert new_run(url=proxy.url).resume() == run.load() == left_over
+    assert proxy.downloaded < MIB
+    assert not spooled(tmp_path, "*")
+
+
+@pytest.mark.parametrize("is_damaged", [False, True])
+@pytest.mark.parametrize("end", ["save", "close"])
+def test_the_spool_keeps_the_resume_point_until_the_job_goes_on(new_run, proxy, tmp_path, left_over, is_damaged, end):
+    job = new_run(url=proxy.url)
+    checkpoint = job.start()
+    [kept] = spooled(tmp_path, "*/*")
+    if is_damaged:
+        kept.write_bytes(bytes(6 * MIB))
+    assert checkpoint.load() == (checkpoint.download(tmp_path / "out") / "state.bytes").read_bytes() == left_over
+    assert proxy.downloaded // MIB == (10 if is_damaged else 0)
+    job.save(3, b"three") if end == "save" else job.close()
+    assert not kept.parent.exists()
+
+
+def test_a_leftover_that_changed_but_kept_its_size_is_passed_over(new_run, proxy, tmp_path, left_over, caplog):
+    (spooled(tmp_path)[1] / "files/state.bytes").write_bytes(bytes(len(left_over)))
+    job = new_run(url=proxy.url)
+    assert (job.resume()[:1], job.resumed.step) == (b"\1", 1)
+    assert "damaged_spool" in caplog.text
 
 
 def test_leftovers_go_only_to_their_own_registry(environment, name, new_run, proxy, tmp_path):

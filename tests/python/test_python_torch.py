@@ -103,6 +103,12 @@ def test_states_and_unpickling(torch_jobs, environment, name, tmp_path):
     torch_jobs.run(JOBS / "states.py", name, tmp_path, env=environment)
 
 
+def test_a_load_checks_first_and_holds_one_state(torch_jobs, environment, name, proxy, tmp_path):
+    torch_jobs.run(JOBS / "loads.py", name, tmp_path, "layouts", env=environment)
+    proxy.flip_download_at = 4 << 20
+    torch_jobs.run(JOBS / "loads.py", name, tmp_path, "changed", env={**environment, "CKPT_URL": proxy.url})
+
+
 def test_a_distributed_checkpoint_loads_on_any_number_of_ranks(torch_jobs, environment, run, name):
     torch_jobs.run(JOBS / "sharded.py", name, "save", env=environment, ranks=2)
     saved = run.checkpoint("best")

@@ -57,11 +57,17 @@ class Buffer:
     def _reserve(self, size: int) -> mmap.mmap:
         if self._memory is None or len(self._memory) < size:
             self.release()
-            self._memory = mmap.mmap(-1, size + -size % SPARE_BYTES + SPARE_BYTES, mmap.MAP_PRIVATE)
-            for advice in (MADV_HUGEPAGE, MADV_WIPEONFORK) if sys.platform == "linux" else ():
-                with contextlib.suppress(OSError):
-                    self._memory.madvise(advice)
+            self._memory = map_memory(size + -size % SPARE_BYTES + SPARE_BYTES)
         return self._memory
+
+
+def map_memory(size: int) -> mmap.mmap:
+    """In huge pages where the system has them. A forked child does not share it."""
+    memory = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
+    for advice in (MADV_HUGEPAGE, MADV_WIPEONFORK) if sys.platform == "linux" else ():
+        with contextlib.suppress(OSError):
+            memory.madvise(advice)
+    return memory
 
 
 def _pin(memory: mmap.mmap, device: Any) -> Callable[[], object]:

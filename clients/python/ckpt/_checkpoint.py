@@ -2,31 +2,27 @@
 
 from __future__ import annotations
 
-import contextlib
 import errno
 import os
 import secrets
-import shutil
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
-from typing import IO, Any, Callable
+from typing import IO, Any, cast
 from urllib.parse import quote
 
 from ckpt import _state
 from ckpt._errors import Error, logger
-from ckpt._files import CHUNK_BYTES, StrPath, make_folder, sha256, sync
-from ckpt._hashing import TrailingHash
+from ckpt._files import StrPath, make_folder, sha256, sync
 from ckpt._http import Api
+from ckpt._landing import FileLanding, Landing, MemoryLanding, ReadOnce
 from ckpt._patterns import Patterns, matching
 from ckpt._ranks import Ranks
 from ckpt._spool import Spool
-from ckpt._transfer import download
+from ckpt._transfer import copy, download
 from ckpt._values import numbers
 
-
-class _BadCopyError(Exception):
-    pass
+TORCH_ENDINGS = (".pt", ".pth", ".bin", ".ckpt")
 
 
 class Checkpoint:
@@ -54,22 +50,24 @@ class Checkpoint:
     def load(self, path: str | None = None, *, weights_only: bool = True, map_location: Any = "cpu") -> Any:
         """The state in one file: by default the only one, or what `Run.save` wrote for this rank."""
         path = path or _state.choose(self.files, self._ranks.rank, self._ranks.size)
-
-        def read(file: IO[bytes], verify: Callable[[], None]) -> Any:
-            # A restricted load trusts no byte anyway, so the hash may finish beside it. Any other may run the bytes.
-            if not weights_only:
-                verify()
-            file.seek(0)
+        size = self._file(path)["size"]
+        # Tensors that stay on the CPU need this much memory anyway. A state that goes elsewhere may not fit there.
+        if path.endswith(TORCH_ENDINGS) and str(map_location) == "cpu":
+            self._fetch(path, landing := MemoryLanding(size))
+            reader = ReadOnce(landing)
             try:
-                return _state.read(path, file, weights_only, map_location)
-            finally:
-                verify()
-
-        with self._from_spool(path) as kept:
-            if kept:
-                return read(*kept)
-        with tempfile.TemporaryFile(dir=self._spool.scratch()) as file, self._download(path, file) as verify:
-            return read(file, verify)
+                state = _state.read(path, cast(IO[bytes], reader), weights_only, map_location)
+                if not reader.was_reread:
+                    return state
+            except Exception:
+                if not reader.was_reread:
+                    raise
+            state = None
+            del landing, reader
+        with tempfile.TemporaryFile(dir=self._spool.scratch()) as file:
+            self._fetch(path, FileLanding(size, file))
+            file.seek(0)
+            return _state.read(path, file, weights_only, map_location)
 
     def load_dcp(self, state: dict[str, Any], *, weights_only: bool = True) -> None:
         """Fills `state` in place, as torch.distributed.checkpoint.load does. Every rank must call it."""
@@ -105,58 +103,14 @@ class Checkpoint:
             raise Error("no_file", f"step {self.step} has no file {path!r}", "see checkpoint.files")
         return self._files[path]
 
-    @contextlib.contextmanager
-    def _download(self, path: str, target: IO[bytes]) -> Iterator[Callable[[], None]]:
-        """Fills `target`, and yields what waits for its hash and raises unless that is right."""
-        file, route = self._file(path), f"{self._route}/files/{quote(path)}"
-
-        def verify() -> None:
-            if digest.finish() != file["sha256"]:
-                message = f"{route} arrived with SHA-256 {digest.finish()}, not {file['sha256']}"
-                hint = "something between here and the registry changed it; try again"
-                raise Error("digest_mismatch", message, hint) from None
-
-        with TrailingHash(target.fileno()) as digest:
-            download(self._api, route, file["size"], target, digest)
-            yield verify
-
-    @contextlib.contextmanager
-    def _from_spool(self, path: str) -> Iterator[tuple[IO[bytes], Callable[[], None]] | None]:
-        """The spool's copy and its check, or None. If the check fails, the block is left without an error."""
-        expected = self._file(path)["sha256"]
-
-        def verify() -> None:
-            with contextlib.suppress(OSError):
-                if digest.finish() == expected:
-                    return
-            raise _BadCopyError
-
-        try:
-            file = self._spool.delivered(expected).open("rb")
-        except OSError:
-            yield None
-            return
-        with file, TrailingHash(file.fileno()) as digest:
-            digest.reach(os.fstat(file.fileno()).st_size)
-            try:
-                yield file, verify
-            except _BadCopyError:
-                logger.warning("ckpt: the spool's copy of %s is damaged, so it is downloaded", path)
-
-    def _fetch(self, path: str, target: IO[bytes]) -> None:
-        with self._from_spool(path) as kept:
-            if kept:
-                source, verify = kept
-                try:
-                    shutil.copyfileobj(source, target, CHUNK_BYTES)
-                finally:
-                    verify()
-                target.flush()
+    def _fetch(self, path: str, target: Landing) -> None:
+        digest = self._file(path)["sha256"]
+        kept = self._spool.delivered(digest)
+        if os.path.exists(kept):
+            if copy(kept, digest, target):
                 return
-        target.seek(0)
-        target.truncate()
-        with self._download(path, target) as verify:
-            verify()
+            logger.warning("ckpt: the spool's copy of %s could not be used, so it is downloaded", path)
+        download(self._api, f"{self._route}/files/{quote(path)}", digest, target)
 
     def _place(self, path: str, folder: Path) -> Path:
         file = self._file(path)
@@ -169,7 +123,7 @@ class Checkpoint:
         partial = target.with_name(f".ckpt-{secrets.token_hex(8)}.part")
         try:
             with partial.open("x+b") as output:
-                self._fetch(path, output)
+                self._fetch(path, FileLanding(file["size"], output))
                 os.fsync(output.fileno())
             partial.replace(target)
         finally:

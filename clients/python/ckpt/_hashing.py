@@ -1,20 +1,20 @@
-"""Hashes a file while it is being written or read, on another core."""
+"""Hashes a file while it is being written, on another core."""
 
 from __future__ import annotations
 
 import contextlib
 import hashlib
-import os
 import threading
+from typing import Callable
 
 STRIDE_BYTES = 4 << 20  # large, since the thread must win the interpreter's lock back after each
 
 
 class TrailingHash:
-    """The SHA-256 of an open file, read back from the page cache as far as `reach` has said. Use it in a `with`."""
+    """The SHA-256 of what `read(count, offset)` gives back, as far as `reach` has said. Use it in a `with`."""
 
-    def __init__(self, descriptor: int) -> None:
-        self._descriptor = os.dup(descriptor)
+    def __init__(self, read: Callable[[int, int], bytes | memoryview]) -> None:
+        self._read = read
         self._digest = hashlib.sha256()
         self._hashed = self._size = 0
         self._changed = threading.Condition()
@@ -26,7 +26,6 @@ class TrailingHash:
 
     def __exit__(self, *_: object) -> None:
         self._stop()
-        os.close(self._descriptor)
 
     def reach(self, size: int) -> None:
         """The first `size` bytes are in the file, and will not change."""
@@ -44,8 +43,7 @@ class TrailingHash:
     def finish(self) -> str:
         """Hashes what is left. So a read that failed in the thread is tried again here, where it can be raised."""
         self._stop()
-        buffer = memoryview(bytearray(min(STRIDE_BYTES, self._size - self._hashed)))
-        while self._hashed < self._size and self._hash_next(buffer):
+        while self._hashed < self._size and self._hash_next():
             pass
         return self._digest.hexdigest()
 
@@ -57,16 +55,15 @@ class TrailingHash:
             self._thread.join()
 
     def _follow(self) -> None:
-        buffer = memoryview(bytearray(STRIDE_BYTES))
         with contextlib.suppress(OSError):
             while True:
                 with self._changed:
                     self._changed.wait_for(lambda: self._stopped or self._size - self._hashed >= STRIDE_BYTES)
-                if self._stopped or not self._hash_next(buffer):
+                if self._stopped or not self._hash_next():
                     return
 
-    def _hash_next(self, buffer: memoryview) -> int:
-        count = os.preadv(self._descriptor, [buffer[: self._size - self._hashed]], self._hashed)
-        self._digest.update(buffer[:count])
-        self._hashed += count
-        return count
+    def _hash_next(self) -> int:
+        data = self._read(min(STRIDE_BYTES, self._size - self._hashed), self._hashed)
+        self._digest.update(data)
+        self._hashed += len(data)
+        return len(data)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import io
 import os
 import shutil
@@ -28,7 +29,10 @@ class Output:
         """A stream that cannot seek. If a write fails, the block's end raises that."""
         target = self.folder / path
         target.parent.mkdir(parents=True, exist_ok=True)
-        with target.open("x+b", buffering=0) as file, TrailingHash(file.fileno()) as digest:
+        with (
+            target.open("x+b", buffering=0) as file,
+            TrailingHash(functools.partial(os.pread, file.fileno())) as digest,
+        ):
             appender = _Appender(file.fileno(), digest)
             with io.BufferedWriter(appender, CHUNK_BYTES) as stream:
                 yield stream

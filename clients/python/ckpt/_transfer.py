@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 from pathlib import Path
-from typing import IO
 
 from ckpt._errors import Error
-from ckpt._files import CHUNK_BYTES, chunks
-from ckpt._hashing import TrailingHash
+from ckpt._files import chunks
 from ckpt._http import Api
+from ckpt._landing import Landing
 
 
 def upload(api: Api, run_name: str, source: Path, sha256: str) -> None:
@@ -44,22 +44,34 @@ def upload(api: Api, run_name: str, source: Path, sha256: str) -> None:
     api.retry(send_rest)
 
 
-def download(api: Api, route: str, size: int, target: IO[bytes], digest: TrailingHash) -> None:
-    """Writes the file at `route`, which must not move, to the empty `target`. The caller must check `digest`."""
-    buffer = memoryview(bytearray(min(size, CHUNK_BYTES)))
+def download(api: Api, route: str, sha256: str, target: Landing) -> None:
+    """Fills `target` with the file at `route`, which must not move. Raises unless it has that digest."""
 
     def fetch_rest() -> None:
-        offset = target.tell()
+        offset = target.count
         with api.exchange("GET", route, {"Range": f"bytes={offset}-"} if offset else {}) as response:
             if offset and response.status != 206:
                 raise Error("bad_reply", f"{api.url} ignored a Range", "let the proxy before it pass Range on")
-            while target.tell() < size:
-                count = api.read_into(response, buffer[: size - target.tell()])
-                if not count:
-                    raise Error("unreachable", f"the download of {route} was cut at byte {target.tell()}")
-                target.write(buffer[:count])
-                target.flush()
-                digest.reach(target.tell())
+            while target.count < target.size:
+                if not target.take(functools.partial(api.read_into, response)):
+                    raise Error("unreachable", f"the download of {route} was cut at byte {target.count}")
                 api.note_progress()
 
-    api.retry(fetch_rest)
+    digest = target.fill(lambda: api.retry(fetch_rest))
+    if digest != sha256:
+        message = f"{route} arrived with SHA-256 {digest}, not {sha256}"
+        raise Error("digest_mismatch", message, "something between here and the registry changed it; try again")
+
+
+def copy(source: Path, sha256: str, target: Landing) -> bool:
+    """Fills `target` from a local file. False if that cannot be read, or does not have that digest."""
+
+    def read_all() -> None:
+        with source.open("rb") as file:
+            while target.take(file.readinto):
+                pass
+
+    try:
+        return target.fill(read_all) == sha256
+    except OSError:
+        return False
