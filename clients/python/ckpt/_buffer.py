@@ -1,8 +1,9 @@
-"""The memory that holds a state from `save(wait=False)` until it is in the spool. Each save uses it again."""
+"""Memory for whole states, such as the buffer that holds one from `save(wait=False)` until it is in the spool."""
 
 from __future__ import annotations
 
 import contextlib
+import functools
 import itertools
 import mmap
 import os
@@ -14,6 +15,8 @@ ALIGNMENT = 64
 SPARE_BYTES = 2 << 20  # a state whose small parts grow still fits; pages that are never written cost nothing
 MADV_HUGEPAGE = 14
 MADV_WIPEONFORK = 18  # or else each fork of a DataLoader's worker would make the next save copy every page twice
+MADV_POPULATE_WRITE = 23
+SHORTEST_PREFAULT_BYTES = 64 << 10
 CUDA_HOST_REGISTER_PORTABLE = 1
 
 
@@ -68,6 +71,27 @@ def map_memory(size: int) -> mmap.mmap:
         with contextlib.suppress(OSError):
             memory.madvise(advice)
     return memory
+
+
+def prefault(target: memoryview) -> None:
+    """Asks for the pages of memory that is about to be filled, all at once. That is cheaper than a fault for each."""
+    if len(target) >= SHORTEST_PREFAULT_BYTES and sys.platform == "linux":
+        with contextlib.suppress(ImportError, OSError):  # and a kernel that does not know the advice only refuses it
+            _populator()(target)
+
+
+@functools.cache
+def _populator() -> Callable[[memoryview], None]:
+    import ctypes
+
+    madvise = ctypes.CDLL(None).madvise
+
+    def populate(target: memoryview) -> None:
+        address = ctypes.addressof(ctypes.c_char.from_buffer(target))
+        lead = address % mmap.PAGESIZE
+        madvise(ctypes.c_void_p(address - lead), ctypes.c_size_t(lead + len(target)), MADV_POPULATE_WRITE)
+
+    return populate
 
 
 def _pin(memory: mmap.mmap, device: Any) -> Callable[[], object]:

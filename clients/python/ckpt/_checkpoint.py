@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import errno
 import os
 import secrets
@@ -15,7 +16,7 @@ from ckpt import _state
 from ckpt._errors import Error, logger
 from ckpt._files import StrPath, make_folder, sha256, sync
 from ckpt._http import Api
-from ckpt._landing import FileLanding, Landing, MemoryLanding, ReadOnce
+from ckpt._landing import FileLanding, Landing, MemoryLanding, ReadOnce, RereadError
 from ckpt._patterns import Patterns, matching
 from ckpt._ranks import Ranks
 from ckpt._spool import Spool
@@ -50,22 +51,12 @@ class Checkpoint:
     def load(self, path: str | None = None, *, weights_only: bool = True, map_location: Any = "cpu") -> Any:
         """The state in one file: by default the only one, or what `Run.save` wrote for this rank."""
         path = path or _state.choose(self.files, self._ranks.rank, self._ranks.size)
-        size = self._file(path)["size"]
         # Tensors that stay on the CPU need this much memory anyway. A state that goes elsewhere may not fit there.
         if path.endswith(TORCH_ENDINGS) and str(map_location) == "cpu":
-            self._fetch(path, landing := MemoryLanding(size))
-            reader = ReadOnce(landing)
-            try:
-                state = _state.read(path, cast(IO[bytes], reader), weights_only, map_location)
-                if not reader.was_reread:
-                    return state
-            except Exception:
-                if not reader.was_reread:
-                    raise
-            state = None
-            del landing, reader
+            with contextlib.suppress(RereadError):
+                return self._load_through_memory(path, weights_only)
         with tempfile.TemporaryFile(dir=self._spool.scratch()) as file:
-            self._fetch(path, FileLanding(size, file))
+            self._fetch(path, FileLanding(self._file(path)["size"], file))
             file.seek(0)
             return _state.read(path, file, weights_only, map_location)
 
@@ -102,6 +93,12 @@ class Checkpoint:
         if path not in self._files:
             raise Error("no_file", f"step {self.step} has no file {path!r}", "see checkpoint.files")
         return self._files[path]
+
+    def _load_through_memory(self, path: str, weights_only: bool) -> Any:
+        landing = MemoryLanding(self._file(path)["size"])
+        self._fetch(path, landing)
+        with ReadOnce(landing) as reader:
+            return _state.read(path, cast(IO[bytes], reader), weights_only, "cpu")
 
     def _fetch(self, path: str, target: Landing) -> None:
         digest = self._file(path)["sha256"]

@@ -7,7 +7,7 @@ import mmap
 import os
 from typing import IO, Any, Callable
 
-from ckpt._buffer import map_memory
+from ckpt._buffer import map_memory, prefault
 from ckpt._files import CHUNK_BYTES
 from ckpt._hashing import TrailingHash
 
@@ -78,11 +78,15 @@ class MemoryLanding(Landing):
         return self._view[offset : offset + count]
 
 
+class RereadError(OSError):
+    pass
+
+
 class ReadOnce(io.RawIOBase):
     """Reads a landing, and frees what has been read, so that the file and its tensors together are one state.
 
-    It frees runs of reads, across the gaps that a zip has around a record's data. A read of what was freed fails, and
-    sets `was_reread`.
+    It frees runs of reads, across the gaps that a zip has around a record's data. A read of what was freed is a
+    RereadError. torch hides what a read raises, Ctrl-C too, so the end of a `with` block raises that again.
     """
 
     def __init__(self, landing: MemoryLanding) -> None:
@@ -92,7 +96,12 @@ class ReadOnce(io.RawIOBase):
         self._position = 0
         self._run_start = self._run_end = 0  # what has been read and not yet freed
         self._longest_gap = 0  # before a read that goes on with the run
-        self.was_reread = False
+        self._failure: BaseException | None = None
+
+    def __exit__(self, *_: object) -> None:
+        failure, self._failure = self._failure, None
+        if failure:
+            raise failure from None
 
     def readable(self) -> bool:
         return True
@@ -105,7 +114,14 @@ class ReadOnce(io.RawIOBase):
         return self._position
 
     def readinto(self, buffer: Any) -> int:
-        target, start = memoryview(buffer).cast("B"), self._position
+        try:
+            return self._read_into(memoryview(buffer).cast("B"))
+        except BaseException as failure:
+            self._failure = self._failure or failure
+            raise
+
+    def _read_into(self, target: memoryview) -> int:
+        start = self._position
         end = min(start + len(target), len(self._view))
         if not 0 <= start < end:
             return 0
@@ -114,11 +130,12 @@ class ReadOnce(io.RawIOBase):
                 self._free(self._run_end)
             self._run_start = start
         if self._freed.find(1, start // mmap.PAGESIZE, (end - 1) // mmap.PAGESIZE + 1) >= 0:
-            self.was_reread = True
-            raise OSError("this part of the file has been read already")
+            raise RereadError("this part of the file has been read already")
         while self._position < end:
             stop = min(end, (self._position // FREE_BYTES + 1) * FREE_BYTES)
-            target[self._position - start : stop - start] = self._view[self._position : stop]
+            piece = target[self._position - start : stop - start]
+            prefault(piece)
+            piece[:] = self._view[self._position : stop]
             self._position = self._run_end = stop
             if stop - self._run_start >= SHORTEST_FREED_RUN + stop % FREE_BYTES:
                 self._free(stop - stop % FREE_BYTES)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import pickle
 import re
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import IO, Any
 
@@ -48,13 +49,29 @@ class StateContents(Contents):
             elif self._is_detached:
                 self._state.write(stream)
             else:
-                sys.modules["torch"].save(to_cpu(self._state), stream)
+                with _interruptible():
+                    sys.modules["torch"].save(to_cpu(self._state), stream)
         if self._extension == "pt":
             _warn_if_unsafe(output.folder / name)
 
     def _check(self) -> None:
         if self._state is None:
             raise TypeError("the state is None, which resume() could not tell from a fresh start")
+
+
+@contextlib.contextmanager
+def _interruptible() -> Iterator[None]:
+    """Ctrl-C, or a handler's exit, may strike inside our stream. torch then raises an error of its own over it."""
+    earlier = sys.exc_info()[1]
+    try:
+        yield
+    except Exception as error:
+        cause: BaseException | None = error
+        while isinstance(cause, Exception) and cause is not earlier:
+            cause = cause.__context__
+        if cause is None or cause is earlier:
+            raise
+        raise cause from None
 
 
 def _warn_if_unsafe(path: Path) -> None:

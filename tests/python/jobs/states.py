@@ -6,6 +6,7 @@ import random
 import sys
 import warnings
 from pathlib import Path
+from unittest import mock
 
 import numpy
 import torch
@@ -64,6 +65,23 @@ assert state["args"].lr == 0.2
 Path(sys.argv[2], ".metadata").write_bytes(pickle.dumps(argparse.Namespace()))
 run.save_folder(4, sys.argv[2], include=".metadata")
 assert refusal(lambda: run.checkpoint().load_dcp(state)) == "unsafe_pickle"
+
+# Ctrl-C in the middle of a write or a read is still Ctrl-C.
+large = {"weight": torch.ones(1 << 20)}
+run.save(5, large)
+for inside, work in {"os.write": lambda: run.save(6, large), "ckpt._landing.prefault": run.checkpoint().load}.items():
+
+    def interrupt(*arguments):
+        if len(arguments[-1]) > 1 << 20:
+            raise KeyboardInterrupt
+        return len(arguments[-1])
+
+    with mock.patch(inside, interrupt):
+        try:
+            work()
+            raise AssertionError(f"{inside} was not interrupted")
+        except KeyboardInterrupt:
+            pass
 
 # A diverged run is never mistaken for a new one.
 diverged = ckpt.Run(f"{sys.argv[1]}-nan")
