@@ -60,17 +60,11 @@ class Buffer:
     def _reserve(self, size: int) -> mmap.mmap:
         if self._memory is None or len(self._memory) < size:
             self.release()
-            self._memory = map_memory(size + -size % SPARE_BYTES + SPARE_BYTES)
+            self._memory = mmap.mmap(-1, size + -size % SPARE_BYTES + SPARE_BYTES, mmap.MAP_PRIVATE)
+            for advice in (MADV_HUGEPAGE, MADV_WIPEONFORK) if sys.platform == "linux" else ():
+                with contextlib.suppress(OSError):
+                    self._memory.madvise(advice)
         return self._memory
-
-
-def map_memory(size: int) -> mmap.mmap:
-    """In huge pages where the system has them. A forked child does not share it."""
-    memory = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
-    for advice in (MADV_HUGEPAGE, MADV_WIPEONFORK) if sys.platform == "linux" else ():
-        with contextlib.suppress(OSError):
-            memory.madvise(advice)
-    return memory
 
 
 def prefault(target: memoryview) -> None:

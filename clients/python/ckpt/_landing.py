@@ -7,13 +7,13 @@ import mmap
 import os
 from typing import IO, Any, Callable
 
-from ckpt._buffer import map_memory, prefault
+from ckpt._buffer import prefault
 from ckpt._files import CHUNK_BYTES
 from ckpt._hashing import TrailingHash
 
 ReadInto = Callable[[memoryview], int]
 
-FREE_BYTES = 2 << 20  # a huge page
+FREE_BYTES = 2 << 20
 SHORTEST_FREED_RUN = 64 << 10  # torch looks for the archive's directory in small reads, and then reads that again
 ZIP_HEADER = b"PK\x03\x04"
 ZIP_HEADER_BYTES = 30
@@ -68,11 +68,14 @@ class FileLanding(Landing):
 class MemoryLanding(Landing):
     def __init__(self, size: int) -> None:
         super().__init__(size)
-        self.memory = map_memory(max(size, 1))
+        # No huge pages: for memory that is used once, a virtual machine takes longer to supply them than they save.
+        self.memory = mmap.mmap(-1, max(size, 1), mmap.MAP_PRIVATE)
         self._view = memoryview(self.memory)
 
     def _write(self, read_into: ReadInto, most: int) -> int:
-        return read_into(self._view[self.count : self.count + most])
+        piece = self._view[self.count : self.count + most]
+        prefault(piece)
+        return read_into(piece)
 
     def _read(self, count: int, offset: int) -> memoryview:
         return self._view[offset : offset + count]
