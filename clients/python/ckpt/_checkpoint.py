@@ -2,24 +2,28 @@
 
 from __future__ import annotations
 
+import contextlib
 import errno
 import os
 import secrets
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, cast
 from urllib.parse import quote
 
 from ckpt import _state
-from ckpt._errors import Error
+from ckpt._errors import Error, logger
 from ckpt._files import StrPath, make_folder, sha256, sync
 from ckpt._http import Api
+from ckpt._landing import FileLanding, Landing, MemoryLanding, ReadOnce, RereadError
 from ckpt._patterns import Patterns, matching
 from ckpt._ranks import Ranks
 from ckpt._spool import Spool
-from ckpt._transfer import download
+from ckpt._transfer import copy, download
 from ckpt._values import numbers
+
+TORCH_ENDINGS = (".pt", ".pth", ".bin", ".ckpt")
 
 
 class Checkpoint:
@@ -47,17 +51,21 @@ class Checkpoint:
     def load(self, path: str | None = None, *, weights_only: bool = True, map_location: Any = "cpu") -> Any:
         """The state in one file: by default the only one, or what `Run.save` wrote for this rank."""
         path = path or _state.choose(self.files, self._ranks.rank, self._ranks.size)
+        # Tensors that stay on the CPU need this much memory anyway. A state that goes elsewhere may not fit there.
+        if path.endswith(TORCH_ENDINGS) and str(map_location) == "cpu":
+            with contextlib.suppress(RereadError):
+                return self._load_through_memory(path, weights_only)
         with tempfile.TemporaryFile(dir=self._spool.scratch()) as file:
-            self._fetch(path, file)
+            self._fetch(path, FileLanding(self._file(path)["size"], file))
             file.seek(0)
             return _state.read(path, file, weights_only, map_location)
 
     def load_dcp(self, state: dict[str, Any], *, weights_only: bool = True) -> None:
         """Fills `state` in place, as torch.distributed.checkpoint.load does. Every rank must call it."""
-        from ckpt import _dcp
+        from ckpt import _dcp_load
 
         with self._spool.staging() as folder:
-            _dcp.load(state, folder, lambda path: self._place(path, folder), weights_only, self._ranks.size == 1)
+            _dcp_load.load(state, folder, lambda path: self._place(path, folder), weights_only, self._ranks.size == 1)
 
     def download(self, folder: StrPath, *, include: Patterns = None, exclude: Patterns = None) -> Path:
         """Puts the files, or those that the patterns choose, into `folder`, each whole or not at all. Returns it."""
@@ -86,9 +94,20 @@ class Checkpoint:
             raise Error("no_file", f"step {self.step} has no file {path!r}", "see checkpoint.files")
         return self._files[path]
 
-    def _fetch(self, path: str, target: IO[bytes]) -> None:
-        file = self._file(path)
-        download(self._api, f"{self._route}/files/{quote(path)}", file["size"], file["sha256"], target)
+    def _load_through_memory(self, path: str, weights_only: bool) -> Any:
+        landing = MemoryLanding(self._file(path)["size"])
+        self._fetch(path, landing)
+        with ReadOnce(landing) as reader:
+            return _state.read(path, cast(IO[bytes], reader), weights_only, "cpu")
+
+    def _fetch(self, path: str, target: Landing) -> None:
+        digest = self._file(path)["sha256"]
+        kept = self._spool.delivered(digest)
+        if os.path.exists(kept):
+            if copy(kept, digest, target):
+                return
+            logger.warning("ckpt: the spool's copy of %s could not be used, so it is downloaded", path)
+        download(self._api, f"{self._route}/files/{quote(path)}", digest, target)
 
     def _place(self, path: str, folder: Path) -> Path:
         file = self._file(path)
@@ -100,8 +119,8 @@ class Checkpoint:
         make_folder(target.parent)
         partial = target.with_name(f".ckpt-{secrets.token_hex(8)}.part")
         try:
-            with partial.open("xb") as output:
-                self._fetch(path, output)
+            with partial.open("x+b") as output:
+                self._fetch(path, FileLanding(file["size"], output))
                 os.fsync(output.fileno())
             partial.replace(target)
         finally:
