@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "common/sha256/demand.h"
+#include "common/sha256/lanes.h"
 #include "common/sha256/plan.h"
 
 #define SHORT_STREAM_BYTES (4 * MIB)
@@ -66,7 +67,7 @@ static void try_thread(struct hasher *hasher)
 {
     size_t in_use = rings_in_use;
     size_t cores = sha256_plan()->cores;
-    if (cores < 2 || in_use >= min_u64(cores, MAX_RINGS) || demand_exceeds_cores() ||
+    if (cores < 2 || in_use >= min_u64(cores, MAX_RINGS) || demand_exceeds_cores() || lanes_pay() ||
         !atomic_compare_exchange_strong(&rings_in_use, &in_use, in_use + 1))
         return;
     hasher->ring = xmalloc(RING_BYTES);
