@@ -18,6 +18,7 @@ from rig.support import describe_machine, print_table, words, workspace
 
 PEERS = {
     "ckptd": servers.Ckptd,
+    "no-lanes": servers.CkptdWithoutLanes,
     "mirror": servers.CkptdMirror,
     "nginx": servers.Nginx,
     "registry": servers.DockerRegistry,
@@ -26,6 +27,7 @@ PEERS = {
 }
 SECTIONS = ("tmpfs", "disk", "s3")
 STREAMS = 16
+WARM_UP_ROUNDS = 8
 SHAPES = ("1 large", f"{STREAMS} large", f"{STREAMS} small")
 UPLOADS, DOWNLOADS = (tuple(f"{shape} {way}" for shape in SHAPES) for way in ("up", "down"))
 CASES = UPLOADS + DOWNLOADS
@@ -100,6 +102,15 @@ def play_round(options, section, running, results, folder):
                 results.rates["dd", ""].append(synced_write_rate(payloads[0], folder))
 
 
+def warm_up(options, running):
+    """A server that has been running has its database connections open, and their statements planned."""
+    for _ in range(WARM_UP_ROUNDS):
+        with workspace("tmpfs") as sources:
+            payloads = [fresh_payload(sources, options.format, MIB) for _ in range(STREAMS)]
+            for server in running:
+                transfer(server, SHAPES[-1], payloads, Results())
+
+
 def print_rates(running, results):
     def cell(values, digits):
         return f"{statistics.median(values):.{digits}f}" if values else ""
@@ -164,7 +175,7 @@ def report(section, running, results):
 
 
 def run_section(options, section):
-    kinds = [PEERS[name] for name in options.peers if name != "mirror" or section == "tmpfs"]
+    kinds = [PEERS[name] for name in options.peers if name not in ("mirror", "no-lanes") or section == "tmpfs"]
     if section == "s3":
         kinds = [servers.CkptdOnS3, servers.MinioStore]
     print(f"## {section}\n", flush=True)
@@ -173,8 +184,7 @@ def run_section(options, section):
         for kind in kinds:
             running.append(kind(folder / kind.__name__))
             stack.callback(running[-1].stop)
-        warm_up = argparse.Namespace(format=options.format, size=8, shard_size=2, small_size=1)
-        play_round(warm_up, section, running, Results(), folder)
+        warm_up(options, running)
         results = Results()
         finished = 0
         try:

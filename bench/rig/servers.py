@@ -191,6 +191,13 @@ class CkptdOnS3(Ckptd):
         self.store.stop()
 
 
+class CkptdWithoutLanes(Ckptd):
+    name = "ckptd, no lanes"
+
+    def __init__(self, folder):
+        super().__init__(folder, CKPTD_SHA256="openssl")
+
+
 class CkptdMirror(Ckptd):
     """Serves what it has fetched from another ckptd, which plays the Hub. Only its downloads mean anything."""
 

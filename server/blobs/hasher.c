@@ -10,10 +10,10 @@
 #include "common/sha256/plan.h"
 
 #define SHORT_STREAM_BYTES (4 * MIB)
-#define RING_BYTES (4 * MIB)
+#define RING_BYTES MIB
 #define PIECE_BYTES (256 * KIB)
 /* A side that waits is woken only once it has this much to do. */
-#define WAKE_BYTES MIB
+#define WAKE_BYTES (256 * KIB)
 #define MAX_RINGS 6
 
 static atomic_size_t rings_in_use;
