@@ -149,9 +149,8 @@ def report_year(server, days):
     print_table(table)
     [(megabytes,)] = server.sql("SELECT pg_database_size(current_database()) >> 20")
     kept = links[days].run.get().ok()["checkpoints"]
-    print(
-        f"{days * SAVES_A_DAY:,} saves, {kept:,} kept; {megabytes} MiB of database; peak {server.peak_bytes() >> 20} MiB\n"
-    )
+    print(f"{days * SAVES_A_DAY:,} saves, of which {kept:,} are kept.")
+    print(f"Both runs take {megabytes} MiB of database. The server's peak was {server.peak_bytes() >> 20} MiB.\n")
 
 
 def main():

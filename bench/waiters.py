@@ -6,7 +6,6 @@ import contextlib
 import http.client
 import json
 import os
-import re
 import resource
 import selectors
 import socket

@@ -1,7 +1,6 @@
 """Reading statistics and the event log, and recording events behind the server's back."""
 
 import json
-import re
 
 from harness.support import PATIENCE_S
 

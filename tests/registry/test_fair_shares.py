@@ -38,7 +38,7 @@ def test_a_frozen_node_holds_up_only_its_runs_and_not_for_long(make_server):
     live = make_server("--database-pool", "4")
     frozen = make_server.node(live, failpoints={"write.before_commit": gate})
     runs = [live.run(f"stuck{number}") for number in range(6)]
-    holders = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND state ~ 'idle in' AND query !~ 'BEGIN'"
+    holders = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND backend_xid IS NOT NULL"
     for run in runs:
         log(run, "a", [0])
     with ThreadPoolExecutor(30) as pool:

@@ -54,11 +54,11 @@ def allow_nan(run, in_run, in_project):
 
 
 def damage(server, checkpoint_id):
-    server.sql(
-        "UPDATE blobs SET damaged_at = now() FROM files f JOIN checkpoints c ON c.pk = f.checkpoint_pk"
-        " WHERE f.blob_id = blobs.id AND c.id = %s",
-        checkpoint_id,
-    )
+    """The bytes must really go, or a second look would clear the mark."""
+    its_blob = "id IN (SELECT blob_id FROM files JOIN checkpoints c ON c.pk = checkpoint_pk WHERE c.id = %s)"
+    for (key,) in server.sql(f"SELECT key FROM blobs WHERE damaged_at IS NULL AND {its_blob}", checkpoint_id):
+        server.store.remove(key)
+    server.sql(f"UPDATE blobs SET damaged_at = now() WHERE {its_blob}", checkpoint_id)
 
 
 @pytest.fixture(scope="module")
