@@ -160,12 +160,14 @@ def main():
     parser.add_argument("--days", type=int, default=365, help="of the year; at least 50")
     options = parser.parse_args()
     print(f"{describe_machine()}\n")
-    reports = {"sizes": report_sizes, "wide": report_wide_rows, "year": lambda it: report_year(it, options.days)}
     for section in options.sections:
         with workspace(options.medium) as folder, contextlib.ExitStack() as stack:
             server = Ckptd(folder / "ckptd", "--idle-timeout", "1h")
             stack.callback(server.stop)
-            reports[section](server)
+            if section == "year":
+                report_year(server, options.days)
+            else:
+                (report_sizes if section == "sizes" else report_wide_rows)(server)
 
 
 if __name__ == "__main__":

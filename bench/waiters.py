@@ -32,7 +32,7 @@ def worker(number):
 
 def send(server, selector, line, body):
     connection = socket.create_connection((HOST, server.port))
-    selector.register(connection, selectors.EVENT_READ)
+    selector.register(connection, selectors.EVENT_READ, connection)
     connection.sendall(f"{line} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode())
 
 
@@ -72,7 +72,7 @@ def measure(folder, kind, count):
         server = Ckptd(folder / f"{kind.__name__}-{count}")
         stack.callback(server.stop)
         selector = stack.enter_context(selectors.DefaultSelector())
-        stack.callback(lambda: [key.fileobj.close() for key in selector.get_map().values()])
+        stack.callback(lambda: [key.data.close() for key in selector.get_map().values()])
         for number in range(count):
             send(server, selector, *kind(number))
         first, second, woken = zip(

@@ -33,7 +33,7 @@ def milliseconds(work, *arguments):
 
 def by_turns(works, rounds, average=statistics.median):
     """The milliseconds of each work(round). They take turns of five, so that a busy machine slows all alike."""
-    times = [[] for _ in works]
+    times: list[list[float]] = [[] for _ in works]
     for first in range(0, rounds, 5):
         for work, own in zip(works, times, strict=True):
             own.extend(milliseconds(work, number) for number in range(first, min(first + 5, rounds)))
