@@ -166,8 +166,10 @@ def main():
             stack.callback(server.stop)
             if section == "year":
                 report_year(server, options.days)
+            elif section == "sizes":
+                report_sizes(server)
             else:
-                (report_sizes if section == "sizes" else report_wide_rows)(server)
+                report_wide_rows(server)
 
 
 if __name__ == "__main__":

@@ -44,13 +44,15 @@ COMMENT ON TABLE project_bytes IS
 CREATE FUNCTION count_project_bytes() RETURNS trigger LANGUAGE plpgsql AS $$
 DECLARE
     change record;
+    free_row tid;
 BEGIN
     FOR change IN SELECT owner, TG_ARGV[0]::int * sum((SELECT size FROM blobs WHERE id = blob_id)) AS bytes
         FROM changed WHERE owner LIKE 'project:%' GROUP BY owner
     LOOP
-        UPDATE project_bytes SET bytes = bytes + change.bytes
-        WHERE ctid = (SELECT ctid FROM project_bytes WHERE owner = change.owner LIMIT 1 FOR UPDATE SKIP LOCKED);
-        IF NOT FOUND THEN
+        SELECT ctid INTO free_row FROM project_bytes WHERE owner = change.owner LIMIT 1 FOR UPDATE SKIP LOCKED;
+        IF FOUND THEN
+            UPDATE project_bytes SET bytes = bytes + change.bytes WHERE ctid = free_row;
+        ELSE
             INSERT INTO project_bytes VALUES (change.owner, change.bytes);
         END IF;
     END LOOP;
@@ -136,16 +138,19 @@ BEGIN
     IF queue.asked_at > now() - interval '1 day' THEN
         RETURN queue.id;
     END IF;
-    PERFORM pg_advisory_xact_lock(1, of_project::int4);
-    UPDATE claim_queues SET asked_at = now() WHERE (project_id, run_id, metric) = (of_project, of_run, of_metric)
-    RETURNING * INTO queue;
-    IF NOT FOUND THEN
-        INSERT INTO claim_queues (project_id, run_id, metric) VALUES (of_project, of_run, of_metric) RETURNING * INTO queue;
-        INSERT INTO unscored SELECT w.* FROM runs r
-        JOIN queue_candidates w ON w.run_id = r.id AND w.queue_id = queue.id,
-        LATERAL (SELECT FROM checkpoints WHERE pk = w.checkpoint_pk FOR KEY SHARE) still_there
-        WHERE r.project_id = of_project AND of_run IN (0, r.id);
+    UPDATE claim_queues SET asked_at = now() WHERE id = queue.id;
+    IF FOUND THEN
+        RETURN queue.id;
     END IF;
+    PERFORM pg_advisory_xact_lock(1, of_project::int4);
+    SELECT * INTO queue FROM claim_queues WHERE (project_id, run_id, metric) = (of_project, of_run, of_metric);
+    IF FOUND THEN
+        RETURN queue.id;
+    END IF;
+    INSERT INTO claim_queues (project_id, run_id, metric) VALUES (of_project, of_run, of_metric) RETURNING * INTO queue;
+    INSERT INTO unscored SELECT w.* FROM runs r JOIN queue_candidates w ON w.run_id = r.id AND w.queue_id = queue.id,
+        LATERAL (SELECT FROM checkpoints WHERE pk = w.checkpoint_pk FOR KEY SHARE) still_there
+    WHERE r.project_id = of_project AND of_run IN (0, r.id);
     DELETE FROM claim_queues WHERE project_id = of_project AND asked_at < now() - interval '7 days';
     RETURN queue.id;
 END $$;

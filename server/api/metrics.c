@@ -87,13 +87,15 @@ static enum rc get_metrics(struct request *req, struct err *err)
     int64_t points = 0;
     const char *format = "json";
     if (api_curve_window(req, &window, err) || request_query_int(req, "points", 1, INT64_MAX, &points, err) ||
-        api_query_choice(req, "format", "json, csv", &format, err) ||
-        run_get(&call, api_run_name(req), SCOPE_READ, &run, err) || curve_view_open(&call, &run, window, view, err))
+        api_query_choice(req, "format", "json, csv", &format, err))
         return err->code;
 
     bool as_csv = text_equal(format, "csv");
     struct strings names = request_query_all(req, "name");
-    if (!names.count && !points && !as_csv && !request_query(req, "from") && !request_query(req, "to"))
+    window.names_only = !names.count && !points && !as_csv && !request_query(req, "from") && !request_query(req, "to");
+    if (run_get(&call, api_run_name(req), SCOPE_READ, &run, err) || curve_view_open(&call, &run, window, view, err))
+        return err->code;
+    if (window.names_only)
         return list_names(req, &call, &run, view, err);
     if (request_query(req, "limit") || request_query(req, "cursor")) {
         err_set(err, RC_BAD_REQUEST, "limit and cursor page the list of names, not points");

@@ -107,7 +107,8 @@ static enum rc find_room(struct exchange *exchange, struct err *err)
 {
     const struct http_server *server = exchange->server;
     /* Counting comes first: a shutdown that sees no running request has then been seen by every later one. */
-    bool has_place = client_begin_request(exchange->client, exchange->req.route, crowd_of(&exchange->req));
+    exchange->crowd = crowd_of(&exchange->req);
+    bool has_place = client_begin_request(exchange->client, exchange->req.route, exchange->crowd);
     if (server->draining)
         err_set(err, RC_BUSY, "the server is shutting down");
     else if (!has_place)

@@ -2,9 +2,9 @@
 #pragma once
 
 #include <microhttpd.h>
-#include <semaphore.h>
 #include <stdatomic.h>
 
+#include "common/lines.h"
 #include "server/http/budget.h"
 #include "server/http/clients.h"
 #include "server/http/reply.h"
@@ -21,8 +21,8 @@ struct http_server {
     struct clients *clients;
     struct route_traffic *traffic;
     atomic_bool draining;
-    int draining_fd; /* can be read once `draining` is set */
-    sem_t *turns;    /* one for each of the router's rows */
+    int draining_fd;      /* can be read once `draining` is set */
+    struct lines **turns; /* one for each of the router's rows */
     struct budget *budget;
     _Atomic uint64_t disk_bytes; /* what the writes that are being handled may take of the database's disk */
 };
@@ -60,7 +60,8 @@ struct exchange {
     const struct router_entry *entry; /* NULL until routed */
     struct query query;
     int64_t began_us;
-    bool has_turn;
+    const char *crowd; /* the run or project that it is for, or NULL */
+    struct line *turn;
     bool has_waited;
 
     uint64_t body_size;
@@ -108,7 +109,7 @@ MUST_CHECK enum rc room_claim_for_body(struct exchange *exchange, struct err *er
 void room_release(struct exchange *exchange);
 
 /* waiting.c: brackets around work that may use the database. They do nothing unless the route `waits`. */
-sem_t *turns_new(struct arena *arena, const struct router *router, unsigned turns_per_row);
+struct lines **turns_new(struct arena *arena, const struct router *router, unsigned turns_per_row);
 MUST_CHECK enum rc turn_take(struct exchange *exchange, struct err *err);
 void turn_end(struct exchange *exchange);
 

@@ -1,5 +1,4 @@
 /* Requests that wait. One sleeps on its thread and holds nothing else, and those of a route take turns to work. */
-#include <errno.h>
 #include <limits.h>
 #include <poll.h>
 
@@ -13,43 +12,36 @@ enum {
 
 STAT_GAUGE(sleepers, "ckptd_http_waiters", "Requests that are waiting for an event or a claim.");
 
-static void destroy_turns(void *turns)
+static void free_turns(void *turns)
 {
-    sem_destroy(turns);
+    lines_free(turns);
 }
 
-sem_t *turns_new(struct arena *arena, const struct router *router, unsigned turns_per_row)
+/* Each run or project always has one turn, so that one whose lock is stuck does not keep all the turns of its route. */
+struct lines **turns_new(struct arena *arena, const struct router *router, unsigned turns_per_row)
 {
-    sem_t *turns = ARENA_NEW(arena, sem_t, router->count);
+    struct lines **turns = ARENA_NEW(arena, struct lines *, router->count);
     for (size_t row = 0; row < router->count; row++) {
-        sem_init(&turns[row], 0, turns_per_row ? turns_per_row : 1);
-        arena_defer(arena, destroy_turns, &turns[row]);
+        turns[row] = lines_new(1, turns_per_row);
+        arena_defer(arena, free_turns, turns[row]);
     }
     return turns;
-}
-
-static sem_t *turns_of(const struct exchange *exchange)
-{
-    return &exchange->server->turns[exchange->entry - exchange->server->router.entries];
 }
 
 enum rc turn_take(struct exchange *exchange, struct err *err)
 {
     if (!exchange->req.route->waits)
         return RC_OK;
-    struct timespec deadline = clock_deadline((int64_t)TURN_TIMEOUT_S * 1000);
-    while (sem_clockwait(turns_of(exchange), CLOCK_MONOTONIC, &deadline) != 0)
-        if (errno != EINTR)
-            return err_set(err, RC_BUSY, "other requests of this kind kept the server busy for %d s", TURN_TIMEOUT_S);
-    exchange->has_turn = true;
+    struct lines *turns = exchange->server->turns[exchange->entry - exchange->server->router.entries];
+    exchange->turn = lines_enter(turns, exchange->crowd ? exchange->crowd : "", (int64_t)TURN_TIMEOUT_S * 1000);
+    if (!exchange->turn)
+        return err_set(err, RC_BUSY, "other requests of this kind kept the server busy for %d s", TURN_TIMEOUT_S);
     return RC_OK;
 }
 
 void turn_end(struct exchange *exchange)
 {
-    if (exchange->has_turn)
-        sem_post(turns_of(exchange));
-    exchange->has_turn = false;
+    line_leave(TAKE(exchange->turn));
 }
 
 /* False if the client has left or the server is stopping. `wake_fd` may be -1. */

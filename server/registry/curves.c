@@ -59,7 +59,8 @@ enum rc curve_view_open(struct call *call, const struct run *run, struct curve_w
     }
 
     *out = (struct curve_view){ run->id, attempt.id, window.from, window.to };
-    return gather_for_reading(call, run, err);
+    /* The summaries of the live curves count loose points already. */
+    return window.names_only && !window.attempt ? RC_OK : gather_for_reading(call, run, err);
 }
 
 enum rc curves_spans(struct call *call, const struct run *run, struct spans *out, struct err *err)

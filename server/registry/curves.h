@@ -20,6 +20,7 @@ struct curve_window {
     const char *attempt; /* NULL: the curve as it stands, each attempt up to where a later one replaces it */
     int64_t from;
     int64_t to;
+    bool names_only; /* no point is to be read */
 };
 
 #define WHOLE_CURVE ((struct curve_window){ .to = INT64_MAX })

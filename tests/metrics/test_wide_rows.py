@@ -67,7 +67,8 @@ def test_wide_rows_wait_until_there_are_many_or_somebody_reads(make_server):
         ).ok()
         if step in (1, 256, 259):
             waiting += server.sql("SELECT count(*) FROM loose_points")[0]
-    assert waiting == [1, 256, 2]
+    assert (waiting, run.items("metrics")[0]["count"]) == ([1, 256, 2], 260)
+    assert server.sql("SELECT count(*) FROM loose_points") == [(2,)]
     server.stop()
     series = server.start().with_token(token).run("p", "run").get("metrics", name=WIDE[:2]).ok()["series"]
     assert series == {WIDE[0]: [[n, n] for n in range(260)], WIDE[1]: [[n, n] for n in (0, 1, 257, 258, 259)]}

@@ -32,6 +32,22 @@ def test_writers_that_wait_for_a_run_hold_no_connection(make_server):
     assert [write.result()["points"] for write in writes] == [1] * 30
 
 
+@pytest.mark.concurrent
+def test_workers_that_wait_for_a_runs_lock_leave_others_a_turn(make_server):
+    gate = Gate(3)
+    server = make_server(failpoints={"write.before_commit": gate})
+    stuck, other = server.run(), server.run()
+    for run in (stuck, other):
+        run.save(1)
+    with ThreadPoolExecutor(8) as pool:
+        claims = [pool.submit(stuck.post, "claims", json={"metric": "m", "worker": f"w{n}"}) for n in range(8)]
+        gate.wait()
+        wait_until(lambda: server.stat("ckptd_http_connections") > 8, "all to arrive")
+        assert other.post("claims", json={"metric": "m", "worker": "w"}).ok(200)["step"] == 1
+        gate.open()
+    assert sorted(claim.result().status for claim in claims) == [200] + [204] * 7
+
+
 @pytest.mark.once
 def test_a_frozen_node_holds_up_only_its_runs_and_not_for_long(make_server):
     gate = Gate()

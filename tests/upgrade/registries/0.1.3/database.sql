@@ -58,16 +58,19 @@ BEGIN
     IF queue.asked_at > now() - interval '1 day' THEN
         RETURN queue.id;
     END IF;
-    PERFORM pg_advisory_xact_lock(1, of_project::int4);
-    UPDATE claim_queues SET asked_at = now() WHERE (project_id, run_id, metric) = (of_project, of_run, of_metric)
-    RETURNING * INTO queue;
-    IF NOT FOUND THEN
-        INSERT INTO claim_queues (project_id, run_id, metric) VALUES (of_project, of_run, of_metric) RETURNING * INTO queue;
-        INSERT INTO unscored SELECT w.* FROM runs r
-        JOIN queue_candidates w ON w.run_id = r.id AND w.queue_id = queue.id,
-        LATERAL (SELECT FROM checkpoints WHERE pk = w.checkpoint_pk FOR KEY SHARE) still_there
-        WHERE r.project_id = of_project AND of_run IN (0, r.id);
+    UPDATE claim_queues SET asked_at = now() WHERE id = queue.id;
+    IF FOUND THEN
+        RETURN queue.id;
     END IF;
+    PERFORM pg_advisory_xact_lock(1, of_project::int4);
+    SELECT * INTO queue FROM claim_queues WHERE (project_id, run_id, metric) = (of_project, of_run, of_metric);
+    IF FOUND THEN
+        RETURN queue.id;
+    END IF;
+    INSERT INTO claim_queues (project_id, run_id, metric) VALUES (of_project, of_run, of_metric) RETURNING * INTO queue;
+    INSERT INTO unscored SELECT w.* FROM runs r JOIN queue_candidates w ON w.run_id = r.id AND w.queue_id = queue.id,
+        LATERAL (SELECT FROM checkpoints WHERE pk = w.checkpoint_pk FOR KEY SHARE) still_there
+    WHERE r.project_id = of_project AND of_run IN (0, r.id);
     DELETE FROM claim_queues WHERE project_id = of_project AND asked_at < now() - interval '7 days';
     RETURN queue.id;
 END $$;
@@ -107,13 +110,15 @@ CREATE FUNCTION public.count_project_bytes() RETURNS trigger
     AS $$
 DECLARE
     change record;
+    free_row tid;
 BEGIN
     FOR change IN SELECT owner, TG_ARGV[0]::int * sum((SELECT size FROM blobs WHERE id = blob_id)) AS bytes
         FROM changed WHERE owner LIKE 'project:%' GROUP BY owner
     LOOP
-        UPDATE project_bytes SET bytes = bytes + change.bytes
-        WHERE ctid = (SELECT ctid FROM project_bytes WHERE owner = change.owner LIMIT 1 FOR UPDATE SKIP LOCKED);
-        IF NOT FOUND THEN
+        SELECT ctid INTO free_row FROM project_bytes WHERE owner = change.owner LIMIT 1 FOR UPDATE SKIP LOCKED;
+        IF FOUND THEN
+            UPDATE project_bytes SET bytes = bytes + change.bytes WHERE ctid = free_row;
+        ELSE
             INSERT INTO project_bytes VALUES (change.owner, change.bytes);
         END IF;
     END LOOP;
@@ -1818,72 +1823,72 @@ COMMENT ON COLUMN public.writer_leases.pauses_removal IS 'Nothing leaves the sto
 
 
 
-INSERT INTO public.alerts VALUES ('tinylm', 'baseline', 'new_best', '2', '2026-12-30 07:44:01.594667+00');
-INSERT INTO public.alerts VALUES ('tinylm', 'baseline', 'doubted no_weights', '', '2026-12-30 07:44:01.62722+00');
-INSERT INTO public.alerts VALUES ('tinylm', 'baseline', 'doubted shrunk', '', '2026-12-30 07:44:01.627344+00');
-INSERT INTO public.alerts VALUES ('tinylm', 'busy', 'taken_over job', 'look', '2026-12-30 07:44:01.792704+00');
+INSERT INTO public.alerts VALUES ('tinylm', 'baseline', 'new_best', '2', '2026-12-31 02:06:56.636864+00');
+INSERT INTO public.alerts VALUES ('tinylm', 'baseline', 'doubted no_weights', '', '2026-12-31 02:06:56.670259+00');
+INSERT INTO public.alerts VALUES ('tinylm', 'baseline', 'doubted shrunk', '', '2026-12-31 02:06:56.670358+00');
+INSERT INTO public.alerts VALUES ('tinylm', 'busy', 'taken_over job', 'look', '2026-12-31 02:06:56.813757+00');
 
 
 
-INSERT INTO public.attempts VALUES (1, 1, '1.0', true, NULL, NULL, NULL, -1, true, '2026-12-30 07:44:01.513579+00', false, NULL, false, false, NULL, NULL, '{}');
-INSERT INTO public.attempts VALUES (2, 1, '1.1', true, '20', '645997f26a346c41a763952d89089f5992e0b3ba', 1, 20, true, '2026-12-30 07:44:01.671161+00', false, NULL, false, false, NULL, NULL, '{}');
-INSERT INTO public.attempts VALUES (4, 2, 'visitor', false, NULL, NULL, NULL, NULL, true, '2026-12-30 07:44:01.77149+00', true, 3, false, false, NULL, NULL, NULL);
-INSERT INTO public.attempts VALUES (5, 2, 'look', true, NULL, 'c084b7bb43742f4c4588b92dea8419389210cfd6', 3, 1, false, '2026-12-30 07:44:01.791763+00', false, NULL, false, true, 'finished', NULL, '{}');
-INSERT INTO public.attempts VALUES (3, 2, 'job', true, NULL, NULL, NULL, -1, true, '2026-12-30 07:44:01.752292+00', false, NULL, false, false, 'finished', '7', '{0}');
+INSERT INTO public.attempts VALUES (1, 1, '1.0', true, NULL, NULL, NULL, -1, true, '2026-12-31 02:06:56.557835+00', false, NULL, false, false, NULL, NULL, '{}');
+INSERT INTO public.attempts VALUES (2, 1, '1.1', true, '20', 'e1bb5fc806b2f9baac56e0512a158ab98da41320', 1, 20, true, '2026-12-31 02:06:56.706603+00', false, NULL, false, false, NULL, NULL, '{}');
+INSERT INTO public.attempts VALUES (4, 2, 'visitor', false, NULL, NULL, NULL, NULL, true, '2026-12-31 02:06:56.793735+00', true, 3, false, false, NULL, NULL, NULL);
+INSERT INTO public.attempts VALUES (5, 2, 'look', true, NULL, '6b19839f929f67fb6d70407a22b8621f797eb6dc', 3, 1, false, '2026-12-31 02:06:56.812867+00', false, NULL, false, true, 'finished', NULL, '{}');
+INSERT INTO public.attempts VALUES (3, 2, 'job', true, NULL, NULL, NULL, -1, true, '2026-12-31 02:06:56.775623+00', false, NULL, false, false, 'finished', '7', '{0}');
 
 
 
 
 
 
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 1, '2026-12-30 07:44:01.534592+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 2, '2026-12-30 07:44:01.57809+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 3, '2026-12-30 07:44:01.610168+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 4, '2026-12-30 07:44:01.618236+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 5, '2026-12-30 07:44:01.646765+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 6, '2026-12-30 07:44:01.687457+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 7, '2026-12-30 07:44:01.712415+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 8, '2026-12-30 07:44:01.742293+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 9, '2026-12-30 07:44:01.759648+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 10, '2026-12-30 07:44:01.77149+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 11, '2026-12-30 07:44:01.782882+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 12, '2026-12-30 07:44:01.798309+00', NULL);
-INSERT INTO public.blob_owners VALUES ('mirror:1', 13, '2026-12-30 07:44:01.83538+00', NULL);
-INSERT INTO public.blob_owners VALUES ('mirror:1', 14, '2026-12-30 07:44:01.845234+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 1, '2026-12-31 02:06:56.577072+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 2, '2026-12-31 02:06:56.620018+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 3, '2026-12-31 02:06:56.652984+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 4, '2026-12-31 02:06:56.661335+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 5, '2026-12-31 02:06:56.687644+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 6, '2026-12-31 02:06:56.719676+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 7, '2026-12-31 02:06:56.739797+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 8, '2026-12-31 02:06:56.766161+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 9, '2026-12-31 02:06:56.78266+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 10, '2026-12-31 02:06:56.793735+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 11, '2026-12-31 02:06:56.804495+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 12, '2026-12-31 02:06:56.818787+00', NULL);
+INSERT INTO public.blob_owners VALUES ('mirror:1', 13, '2026-12-31 02:06:56.8514+00', NULL);
+INSERT INTO public.blob_owners VALUES ('mirror:1', 14, '2026-12-31 02:06:56.861225+00', NULL);
 
 
 
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (1, '\x0fedead8d392392e76e93c4dba310b588e17ec9dadc44bd1fe90707480c8905c', 6, 'v1/56/56b48497510e98a89cac02e39516bf75', 1, '{"version":3,"checked":"none"}', NULL, NULL, '2026-12-30 07:44:01.534592+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (2, '\x3061514dc0dd03c931cfab692ec6d405d5522078813c3ea7c564d991ab107617', 22823, 'v1/a3/a380f7b148f0b66e84647cdeaee5948b', 1, '{"version":3,"checked":"checksums","format":"torch","imports":["torch._utils._rebuild_tensor_v2","torch.FloatStorage","collections.OrderedDict"],"keys":["model_state","config","step","metrics","best_val_loss","elapsed_sec","optimizer_state"],"step":10,"metrics":{"train_loss":2.969451665878296,"val_loss":2.9267196655273438},"config":{"model":{"vocab":32,"width":16,"context":16},"train":{"lr":0.01,"seed":0}},"tensors":21,"weights":true,"parameters":1360,"roles":{"hollow":false,"weight":6,"optimizer":15,"record":0,"unclear":0}}', NULL, NULL, '2026-12-30 07:44:01.57809+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (3, '\x6e890c360d37cb13e8ecea8b3f218d4df9ea21c0b33b2e5f6be242f985bec2c6', 270000, 'v1/01/0161bf204b294ccb38c50d4f3cd53752', 1, '{"version":3,"checked":"none"}', NULL, NULL, '2026-12-30 07:44:01.610168+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (4, '\xe3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855', 0, 'v1/1a/1a7e83fcda7ea3b8491238fc8940deb7', 1, '{"version":3,"checked":"none","blank":true}', NULL, NULL, '2026-12-30 07:44:01.618236+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (5, '\x20e7f550122ee415de2b6d761a474ea5a363cbb575604f18b1fffb269e4cf48a', 9, 'v1/21/2103f21884bdab7b289630c01b706f81', 1, '{"version":3,"checked":"none"}', NULL, NULL, '2026-12-30 07:44:01.646765+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (6, '\xcdb2e0d0f873ce5326e87cf7dec48de8da3043cfc950a7eba05a059150e873f5', 5, 'v1/f0/f03dec43e02b55e08def1b7ad231119e', 1, '{"version":3,"checked":"none"}', NULL, NULL, '2026-12-30 07:44:01.687457+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (7, '\x089001a35679a33ef3db0ca350db9b9a2f0136e0e327577b04b3b98127470961', 4, 'v1/3b/3bc65bfb09a704b25e1cae332138e244', 1, '{"version":3,"checked":"none"}', NULL, NULL, '2026-12-30 07:44:01.712415+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (8, '\x7743ce348d9284d677a185f33295b92266cc435a5b5f775029b300066d26693a', 5, 'v1/5d/5d5de6842d5ecddc880c5ef2840c783b', 1, '{"version":3,"checked":"none"}', NULL, NULL, '2026-12-30 07:44:01.742293+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (9, '\xbc6ba4cea663f963324df3c1dbe1e1154e0f008ba9bd1e88198123d387a244ea', 10, 'v1/5a/5a9b08faf6a91c5d7ac00b6804659651', 1, '{"version":3,"checked":"none"}', NULL, NULL, '2026-12-30 07:44:01.759648+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (10, '\xf4fdfc510fbddb0f3860ea1864f6c202843686fc9cc002447642a9222534a113', 12, 'v1/83/835f78194cff9658e6c21ede6dc8224a', 1, '{"version":3,"checked":"none"}', NULL, NULL, '2026-12-30 07:44:01.77149+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (11, '\x008bd8dbdff9e2d623545524308144258aa419b1896df3a53b7cba2440ac7170', 10, 'v1/eb/ebd7829bc542662c6ec60951457eda90', 1, '{"version":3,"checked":"none"}', NULL, NULL, '2026-12-30 07:44:01.782882+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (12, '\x1beeed7930457eeb56c82625fc7adbb8132cc8b4e99a726bc8c2938b14c6499d', 10, 'v1/98/98992f920db3a79bb0b77b186fea1fb8', 1, '{"version":3,"checked":"none"}', NULL, NULL, '2026-12-30 07:44:01.798309+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (13, '\xd93bcabfad59e1dacb9bc2e32938cd106ddf2a1259b3f3b1e355a7efc4a35f84', 8, 'v1/7f/7f55271e2648200012089a90fb9100aa', 1, NULL, NULL, NULL, '2026-12-30 07:44:01.83538+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (14, '\x44136fa355b3678a1146ad16f7e8649e94fb4fc21fe77e8310c060f61caaff8a', 2, 'v1/37/379c1f23613ddb98b0ab97946f7460ea', 1, NULL, NULL, NULL, '2026-12-30 07:44:01.845234+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (1, '\x0fedead8d392392e76e93c4dba310b588e17ec9dadc44bd1fe90707480c8905c', 6, 'v1/b0/b036093eecfd8b991392fc02503ac04e', 1, '{"version":3,"checked":"none"}', NULL, NULL, '2026-12-31 02:06:56.577072+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (2, '\x3061514dc0dd03c931cfab692ec6d405d5522078813c3ea7c564d991ab107617', 22823, 'v1/0c/0ca7c58cee6db321bcfa3909037db11a', 1, '{"version":3,"checked":"checksums","format":"torch","imports":["torch._utils._rebuild_tensor_v2","torch.FloatStorage","collections.OrderedDict"],"keys":["model_state","config","step","metrics","best_val_loss","elapsed_sec","optimizer_state"],"step":10,"metrics":{"train_loss":2.969451665878296,"val_loss":2.9267196655273438},"config":{"model":{"vocab":32,"width":16,"context":16},"train":{"lr":0.01,"seed":0}},"tensors":21,"weights":true,"parameters":1360,"roles":{"hollow":false,"weight":6,"optimizer":15,"record":0,"unclear":0}}', NULL, NULL, '2026-12-31 02:06:56.620018+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (3, '\x6e890c360d37cb13e8ecea8b3f218d4df9ea21c0b33b2e5f6be242f985bec2c6', 270000, 'v1/9d/9dbb9f92a5aed109f47fdff665976536', 1, '{"version":3,"checked":"none"}', NULL, NULL, '2026-12-31 02:06:56.652984+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (4, '\xe3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855', 0, 'v1/4f/4fbb204984d5ac412327909df8fbc56c', 1, '{"version":3,"checked":"none","blank":true}', NULL, NULL, '2026-12-31 02:06:56.661335+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (5, '\x20e7f550122ee415de2b6d761a474ea5a363cbb575604f18b1fffb269e4cf48a', 9, 'v1/27/27f1d4e343ca7cf14e9befa19081ca9e', 1, '{"version":3,"checked":"none"}', NULL, NULL, '2026-12-31 02:06:56.687644+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (6, '\xcdb2e0d0f873ce5326e87cf7dec48de8da3043cfc950a7eba05a059150e873f5', 5, 'v1/4b/4bf96e3146a5298492a04fd69e98cdc4', 1, '{"version":3,"checked":"none"}', NULL, NULL, '2026-12-31 02:06:56.719676+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (7, '\x089001a35679a33ef3db0ca350db9b9a2f0136e0e327577b04b3b98127470961', 4, 'v1/0d/0d56f3d4d58ae7c27188dc5539cb011a', 1, '{"version":3,"checked":"none"}', NULL, NULL, '2026-12-31 02:06:56.739797+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (8, '\x7743ce348d9284d677a185f33295b92266cc435a5b5f775029b300066d26693a', 5, 'v1/2f/2fca6713fb80232725427910f9730848', 1, '{"version":3,"checked":"none"}', NULL, NULL, '2026-12-31 02:06:56.766161+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (9, '\xbc6ba4cea663f963324df3c1dbe1e1154e0f008ba9bd1e88198123d387a244ea', 10, 'v1/bc/bca490b3d510e70861741ce169c6f680', 1, '{"version":3,"checked":"none"}', NULL, NULL, '2026-12-31 02:06:56.78266+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (10, '\xf4fdfc510fbddb0f3860ea1864f6c202843686fc9cc002447642a9222534a113', 12, 'v1/5e/5ebbb298d91d6d734a8a65d4aa7fb466', 1, '{"version":3,"checked":"none"}', NULL, NULL, '2026-12-31 02:06:56.793735+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (11, '\x008bd8dbdff9e2d623545524308144258aa419b1896df3a53b7cba2440ac7170', 10, 'v1/43/4372ba2d4fe44ef53c75f0d72e6b9362', 1, '{"version":3,"checked":"none"}', NULL, NULL, '2026-12-31 02:06:56.804495+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (12, '\x1beeed7930457eeb56c82625fc7adbb8132cc8b4e99a726bc8c2938b14c6499d', 10, 'v1/03/03e550b4bfaeac89c3ee141b1c32b4cb', 1, '{"version":3,"checked":"none"}', NULL, NULL, '2026-12-31 02:06:56.818787+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (13, '\xd93bcabfad59e1dacb9bc2e32938cd106ddf2a1259b3f3b1e355a7efc4a35f84', 8, 'v1/81/81d4e0a069758c4042ee67c648842e8c', 1, NULL, NULL, NULL, '2026-12-31 02:06:56.8514+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (14, '\x44136fa355b3678a1146ad16f7e8649e94fb4fc21fe77e8310c060f61caaff8a', 2, 'v1/8a/8aaf728c902600cd9f68c70c00f1a6f0', 1, NULL, NULL, NULL, '2026-12-31 02:06:56.861225+00');
 
 
 
-INSERT INTO public.block_sums VALUES ('v1/56/56b48497510e98a89cac02e39516bf75', 0, '\x3dd8dfceeb423550');
-INSERT INTO public.block_sums VALUES ('v1/a3/a380f7b148f0b66e84647cdeaee5948b', 0, '\x0fdb72b058e27466');
-INSERT INTO public.block_sums VALUES ('v1/01/0161bf204b294ccb38c50d4f3cd53752', 0, '\xc680c2a7be49f11e54166f6870cb7e9e');
-INSERT INTO public.block_sums VALUES ('v1/1a/1a7e83fcda7ea3b8491238fc8940deb7', 0, '\x');
-INSERT INTO public.block_sums VALUES ('v1/21/2103f21884bdab7b289630c01b706f81', 0, '\xe13350403ce400bc');
-INSERT INTO public.block_sums VALUES ('v1/f0/f03dec43e02b55e08def1b7ad231119e', 0, '\x9e18949be5fd343b');
-INSERT INTO public.block_sums VALUES ('v1/3b/3bc65bfb09a704b25e1cae332138e244', 0, '\x9757ae4a929f0cd1');
-INSERT INTO public.block_sums VALUES ('v1/5d/5d5de6842d5ecddc880c5ef2840c783b', 0, '\x1aefdd99bbf79cc5');
-INSERT INTO public.block_sums VALUES ('v1/5a/5a9b08faf6a91c5d7ac00b6804659651', 0, '\xb2f99566cc59128d');
-INSERT INTO public.block_sums VALUES ('v1/83/835f78194cff9658e6c21ede6dc8224a', 0, '\x3c88df8184d2df5b');
-INSERT INTO public.block_sums VALUES ('v1/eb/ebd7829bc542662c6ec60951457eda90', 0, '\x5589a753aaaf0a88');
-INSERT INTO public.block_sums VALUES ('v1/98/98992f920db3a79bb0b77b186fea1fb8', 0, '\x022ebf52337791e1');
-INSERT INTO public.block_sums VALUES ('v1/7f/7f55271e2648200012089a90fb9100aa', 0, '\xc285aacf99c21453');
-INSERT INTO public.block_sums VALUES ('v1/37/379c1f23613ddb98b0ab97946f7460ea', 0, '\x1349cde127705c16');
+INSERT INTO public.block_sums VALUES ('v1/b0/b036093eecfd8b991392fc02503ac04e', 0, '\x3dd8dfceeb423550');
+INSERT INTO public.block_sums VALUES ('v1/0c/0ca7c58cee6db321bcfa3909037db11a', 0, '\x0fdb72b058e27466');
+INSERT INTO public.block_sums VALUES ('v1/9d/9dbb9f92a5aed109f47fdff665976536', 0, '\xc680c2a7be49f11e54166f6870cb7e9e');
+INSERT INTO public.block_sums VALUES ('v1/4f/4fbb204984d5ac412327909df8fbc56c', 0, '\x');
+INSERT INTO public.block_sums VALUES ('v1/27/27f1d4e343ca7cf14e9befa19081ca9e', 0, '\xe13350403ce400bc');
+INSERT INTO public.block_sums VALUES ('v1/4b/4bf96e3146a5298492a04fd69e98cdc4', 0, '\x9e18949be5fd343b');
+INSERT INTO public.block_sums VALUES ('v1/0d/0d56f3d4d58ae7c27188dc5539cb011a', 0, '\x9757ae4a929f0cd1');
+INSERT INTO public.block_sums VALUES ('v1/2f/2fca6713fb80232725427910f9730848', 0, '\x1aefdd99bbf79cc5');
+INSERT INTO public.block_sums VALUES ('v1/bc/bca490b3d510e70861741ce169c6f680', 0, '\xb2f99566cc59128d');
+INSERT INTO public.block_sums VALUES ('v1/5e/5ebbb298d91d6d734a8a65d4aa7fb466', 0, '\x3c88df8184d2df5b');
+INSERT INTO public.block_sums VALUES ('v1/43/4372ba2d4fe44ef53c75f0d72e6b9362', 0, '\x5589a753aaaf0a88');
+INSERT INTO public.block_sums VALUES ('v1/03/03e550b4bfaeac89c3ee141b1c32b4cb', 0, '\x022ebf52337791e1');
+INSERT INTO public.block_sums VALUES ('v1/81/81d4e0a069758c4042ee67c648842e8c', 0, '\xc285aacf99c21453');
+INSERT INTO public.block_sums VALUES ('v1/8a/8aaf728c902600cd9f68c70c00f1a6f0', 0, '\x1349cde127705c16');
 
 
 
@@ -1899,33 +1904,33 @@ INSERT INTO public.checkpoint_metrics VALUES (3, 'mmlu', 0.25, 2, 1, 1, 1, 20);
 
 
 
-INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (7, NULL, 1, 1, 2, 26, 'draft', 'regular', true, false, false, false, 5, 1, 2, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-30 07:44:01.742293+00', '2026-12-30 07:44:01.742293+00', NULL, NULL, NULL, NULL, 0, NULL, false, 0);
-INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (8, 'c084b7bb43742f4c4588b92dea8419389210cfd6', 1, 2, 3, 1, 'complete', 'regular', true, false, false, false, 10, 1, 1, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-30 07:44:01.76326+00', '2026-12-30 07:44:01.759648+00', NULL, NULL, NULL, NULL, 0, '{"size":10,"files":1,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', false, 0);
-INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (9, 'bf2ddb56e4996a8064975c3af6045d4514bd42b1', 1, 2, 4, 2, 'complete', 'regular', true, false, false, false, 12, 1, 1, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-30 07:44:01.77432+00', '2026-12-30 07:44:01.77149+00', NULL, NULL, NULL, NULL, 0, '{"size":12,"files":1,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', true, 0);
-INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (11, '4bcb801e7a1e15c7cac3cd4f106485a3edea4214', 1, 2, 3, 3, 'complete', 'regular', true, false, false, false, 10, 1, 1, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-30 07:44:01.801066+00', '2026-12-30 07:44:01.798309+00', NULL, NULL, NULL, NULL, 0, '{"size":10,"files":1,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', false, 0);
-INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (2, '3a795fe78aa464e87e48b7c09d32a4e6c290e629', 1, 1, 1, 10, 'complete', 'regular', true, false, false, false, 22823, 1, 1, NULL, false, NULL, '{paper}', NULL, '{"step":10,"metrics":{"train_loss":2.969451665878296,"val_loss":2.9267196655273438},"config":{"model":{"vocab":32,"width":16,"context":16},"train":{"lr":0.01,"seed":0}},"parameters":1360,"imports":["torch._utils._rebuild_tensor_v2","torch.FloatStorage","collections.OrderedDict"],"checked":{"checksums":1}}', 'admin', '2026-12-30 07:44:01.583171+00', '2026-12-30 07:44:01.57809+00', '2026-12-30 07:44:01.878197+00', NULL, NULL, NULL, 0, '{"size":22823,"files":1,"tensors":true,"unread":false,"roles":{"weights":{"file":"model.pt","ranks":1},"optimizer":{"file":"model.pt","ranks":1},"progress":{"file":"model.pt","ranks":1}},"families":{"weights":{"model.pt":true},"optimizer":{"model.pt":true}},"flaws":{}}', false, 1);
-INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (10, '1315c7158c4af2f0e50b8b3b3c9646f1c46e58cb', 1, 2, 3, 1, 'complete', 'extra', true, false, false, false, 10, 1, 1, NULL, false, NULL, '{average}', NULL, NULL, 'admin', '2026-12-30 07:44:01.784459+00', '2026-12-30 07:44:01.782882+00', '2026-12-30 07:44:01.886869+00', NULL, NULL, NULL, 0, '{"size":10,"files":1,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', false, 1);
-INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (1, '921e283345c19b8ec41600bc36eda2e1e62d466c', 1, 1, 1, 5, 'trashed', 'regular', true, false, false, false, 6, 1, 1, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-30 07:44:01.545922+00', '2026-12-30 07:44:01.534592+00', '2026-12-30 07:44:01.889446+00', '2026-12-30 07:44:01.618236+00', 'retention', NULL, 0, '{"size":6,"files":1,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', false, 0);
-INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (3, '645997f26a346c41a763952d89089f5992e0b3ba', 1, 1, 1, 20, 'complete', 'regular', true, false, false, false, 270000, 2, 2, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-30 07:44:01.621786+00', '2026-12-30 07:44:01.618236+00', '2026-12-30 07:44:01.892937+00', NULL, NULL, '[{"code":"no_weights","message":"it has no tensors, though step 10 has weights"},{"code":"shrunk","message":"it lacks model.pt, or any other file with the weights that step 10 has"}]', 4, '{"size":270000,"files":2,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', false, 0);
-INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (4, '60758ee7491b2b70ebe04d0952badf29fcafc9a8', 1, 1, 1, 30, 'complete', 'regular', true, true, false, false, 9, 1, 1, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-30 07:44:01.651076+00', '2026-12-30 07:44:01.646765+00', '2026-12-30 07:44:01.895621+00', NULL, NULL, '[{"code":"no_weights","message":"it has no tensors, though step 10 has weights"},{"code":"shrunk","message":"it lacks model.pt, or any other file with the weights that step 10 has"}]', 4, '{"size":9,"files":1,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', false, 0);
-INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (5, '29b06d4d2bf4e9eda8404f0d50fc48a0a62ca354', 1, 1, 2, 25, 'trashed', 'crash', false, false, false, false, 5, 1, 1, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-30 07:44:01.693092+00', '2026-12-30 07:44:01.687457+00', '2026-12-30 07:44:01.89736+00', '2026-12-30 07:44:01.712415+00', 'superseded', '[{"code":"no_weights","message":"it has no tensors, though step 10 has weights"},{"code":"shrunk","message":"it lacks model.pt, or any other file with the weights that step 10 has"}]', 4, '{"size":5,"files":1,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', false, 0);
-INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (6, '4771488e05d45c2491e5b679ef440c12fd1a5728', 1, 1, 2, 25, 'complete', 'crash', true, false, false, false, 9, 2, NULL, NULL, false, 5, '{}', NULL, NULL, 'admin', '2026-12-30 07:44:01.717786+00', '2026-12-30 07:44:01.712415+00', '2026-12-30 07:44:01.899123+00', NULL, NULL, '[{"code":"no_weights","message":"it has no tensors, though step 10 has weights"},{"code":"shrunk","message":"it lacks model.pt, or any other file with the weights that step 10 has"}]', 4, '{"size":9,"files":2,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', false, 0);
+INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (7, NULL, 1, 1, 2, 26, 'draft', 'regular', true, false, false, false, 5, 1, 2, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-31 02:06:56.766161+00', '2026-12-31 02:06:56.766161+00', NULL, NULL, NULL, NULL, 0, NULL, false, 0);
+INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (8, '6b19839f929f67fb6d70407a22b8621f797eb6dc', 1, 2, 3, 1, 'complete', 'regular', true, false, false, false, 10, 1, 1, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-31 02:06:56.786173+00', '2026-12-31 02:06:56.78266+00', NULL, NULL, NULL, NULL, 0, '{"size":10,"files":1,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', false, 0);
+INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (9, 'ecfc52d9b27ba70f64b7153c3d092b7fcbe28fc8', 1, 2, 4, 2, 'complete', 'regular', true, false, false, false, 12, 1, 1, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-31 02:06:56.796533+00', '2026-12-31 02:06:56.793735+00', NULL, NULL, NULL, NULL, 0, '{"size":12,"files":1,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', true, 0);
+INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (11, '9660247b6c2ec5a81e4a6a20d30647c0ee02146b', 1, 2, 3, 3, 'complete', 'regular', true, false, false, false, 10, 1, 1, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-31 02:06:56.820567+00', '2026-12-31 02:06:56.818787+00', NULL, NULL, NULL, NULL, 0, '{"size":10,"files":1,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', false, 0);
+INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (2, '52d6eb9ff245c332d04ab56e1d1b7c649dcd98db', 1, 1, 1, 10, 'complete', 'regular', true, false, false, false, 22823, 1, 1, NULL, false, NULL, '{paper}', NULL, '{"step":10,"metrics":{"train_loss":2.969451665878296,"val_loss":2.9267196655273438},"config":{"model":{"vocab":32,"width":16,"context":16},"train":{"lr":0.01,"seed":0}},"parameters":1360,"imports":["torch._utils._rebuild_tensor_v2","torch.FloatStorage","collections.OrderedDict"],"checked":{"checksums":1}}', 'admin', '2026-12-31 02:06:56.625452+00', '2026-12-31 02:06:56.620018+00', '2026-12-31 02:06:56.891483+00', NULL, NULL, NULL, 0, '{"size":22823,"files":1,"tensors":true,"unread":false,"roles":{"weights":{"file":"model.pt","ranks":1},"optimizer":{"file":"model.pt","ranks":1},"progress":{"file":"model.pt","ranks":1}},"families":{"weights":{"model.pt":true},"optimizer":{"model.pt":true}},"flaws":{}}', false, 1);
+INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (10, 'b47a361f719f46c38950cc1d0d12c2836a8ce870', 1, 2, 3, 1, 'complete', 'extra', true, false, false, false, 10, 1, 1, NULL, false, NULL, '{average}', NULL, NULL, 'admin', '2026-12-31 02:06:56.805996+00', '2026-12-31 02:06:56.804495+00', '2026-12-31 02:06:56.899198+00', NULL, NULL, NULL, 0, '{"size":10,"files":1,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', false, 1);
+INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (1, 'ac53769da2aa660ce0f9d8682023787d609829e0', 1, 1, 1, 5, 'trashed', 'regular', true, false, false, false, 6, 1, 1, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-31 02:06:56.587468+00', '2026-12-31 02:06:56.577072+00', '2026-12-31 02:06:56.901172+00', '2026-12-31 02:06:56.661335+00', 'retention', NULL, 0, '{"size":6,"files":1,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', false, 0);
+INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (3, 'e1bb5fc806b2f9baac56e0512a158ab98da41320', 1, 1, 1, 20, 'complete', 'regular', true, false, false, false, 270000, 2, 2, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-31 02:06:56.665058+00', '2026-12-31 02:06:56.661335+00', '2026-12-31 02:06:56.904301+00', NULL, NULL, '[{"code":"no_weights","message":"it has no tensors, though step 10 has weights"},{"code":"shrunk","message":"it lacks model.pt, or any other file with the weights that step 10 has"}]', 4, '{"size":270000,"files":2,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', false, 0);
+INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (4, '097d91f13e80ab120e099fc93a0b2545115826bd', 1, 1, 1, 30, 'complete', 'regular', true, true, false, false, 9, 1, 1, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-31 02:06:56.690796+00', '2026-12-31 02:06:56.687644+00', '2026-12-31 02:06:56.906648+00', NULL, NULL, '[{"code":"no_weights","message":"it has no tensors, though step 10 has weights"},{"code":"shrunk","message":"it lacks model.pt, or any other file with the weights that step 10 has"}]', 4, '{"size":9,"files":1,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', false, 0);
+INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (5, '76effc4b364f8545f62ad94472be5ba1d5580233', 1, 1, 2, 25, 'trashed', 'crash', false, false, false, false, 5, 1, 1, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-31 02:06:56.723783+00', '2026-12-31 02:06:56.719676+00', '2026-12-31 02:06:56.908254+00', '2026-12-31 02:06:56.739797+00', 'superseded', '[{"code":"no_weights","message":"it has no tensors, though step 10 has weights"},{"code":"shrunk","message":"it lacks model.pt, or any other file with the weights that step 10 has"}]', 4, '{"size":5,"files":1,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', false, 0);
+INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (6, 'e53c9ad8dd5971184eafbe47dbc5aeaa0cdbca7d', 1, 1, 2, 25, 'complete', 'crash', true, false, false, false, 9, 2, NULL, NULL, false, 5, '{}', NULL, NULL, 'admin', '2026-12-31 02:06:56.744309+00', '2026-12-31 02:06:56.739797+00', '2026-12-31 02:06:56.909858+00', NULL, NULL, '[{"code":"no_weights","message":"it has no tensors, though step 10 has weights"},{"code":"shrunk","message":"it lacks model.pt, or any other file with the weights that step 10 has"}]', 4, '{"size":9,"files":2,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', false, 0);
 
 
 
-INSERT INTO public.chores VALUES ('gc', 0, NULL, NULL, NULL, '2026-12-30 07:44:01.326532+00');
-INSERT INTO public.chores VALUES ('scrub', 0, NULL, NULL, NULL, '2026-12-30 07:44:01.326532+00');
+INSERT INTO public.chores VALUES ('gc', 0, NULL, NULL, NULL, '2026-12-31 02:06:56.376832+00');
+INSERT INTO public.chores VALUES ('scrub', 0, NULL, NULL, NULL, '2026-12-31 02:06:56.376832+00');
 
 
 
 
 
 
-INSERT INTO public.curve_chunks VALUES (1, 1, 1, 3, 40, 0.075, 40, 0.075, 1, 3, 7, 'NaN', 40, '{1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31,32,33,34,35,36,37,38,39,40}', '{3,1.5,1,0.75,0.6,0.5,NaN,0.375,0.3333333333333333,0.3,0.2727272727272727,0.25,0.23076923076923078,0.21428571428571427,0.2,0.1875,0.17647058823529413,0.16666666666666666,0.15789473684210525,0.15,0.14285714285714285,0.13636363636363635,0.13043478260869565,0.125,0.12,0.11538461538461539,0.1111111111111111,0.10714285714285714,0.10344827586206896,0.1,0.0967741935483871,0.09375,0.09090909090909091,0.08823529411764706,0.08571428571428572,0.08333333333333333,0.08108108108108109,0.07894736842105263,0.07692307692307693,0.075}', '{1798616641522343,1798616641522343,1798616641522343,1798616641522343,1798616641522343,1798616641522343,1798616641522343,1798616641522343,1798616641522343,1798616641522343,1798616641522343,1798616641522343,1798616641522343,1798616641522343,1798616641522343,1798616641522343,1798616641522343,1798616641522343,1798616641522343,1798616641522343,1798616641522343,1798616641522343,1798616641522343,1798616641522343,1798616641522343,1798616641522343,1798616641522343,1798616641522343,1798616641522343,1798616641522343,1798616641522343,1798616641522343,1798616641522343,1798616641522343,1798616641522343,1798616641522343,1798616641522343,1798616641522343,1798616641522343,1798616641522343}');
-INSERT INTO public.curve_chunks VALUES (2, 1, 10, 2.9267196655273438, 10, 2.9267196655273438, 10, 2.9267196655273438, 10, 2.9267196655273438, NULL, NULL, 1, '{10}', '{2.9267196655273438}', '{1798616641583171}');
-INSERT INTO public.curve_chunks VALUES (3, 1, 10, 2.969451665878296, 10, 2.969451665878296, 10, 2.969451665878296, 10, 2.969451665878296, NULL, NULL, 1, '{10}', '{2.969451665878296}', '{1798616641583171}');
-INSERT INTO public.curve_chunks VALUES (1, 2, 21, 0.09523809523809523, 25, 0.08, 25, 0.08, 21, 0.09523809523809523, NULL, NULL, 5, '{21,22,23,24,25}', '{0.09523809523809523,0.09090909090909091,0.08695652173913043,0.08333333333333333,0.08}', '{1798616641679723,1798616641679723,1798616641679723,1798616641679723,1798616641679723}');
-INSERT INTO public.curve_chunks VALUES (4, 1, 20, 0.25, 20, 0.25, 20, 0.25, 20, 0.25, NULL, NULL, 1, '{20}', '{0.25}', '{1798616641621786}');
+INSERT INTO public.curve_chunks VALUES (1, 1, 1, 3, 40, 0.075, 40, 0.075, 1, 3, 7, 'NaN', 40, '{1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31,32,33,34,35,36,37,38,39,40}', '{3,1.5,1,0.75,0.6,0.5,NaN,0.375,0.3333333333333333,0.3,0.2727272727272727,0.25,0.23076923076923078,0.21428571428571427,0.2,0.1875,0.17647058823529413,0.16666666666666666,0.15789473684210525,0.15,0.14285714285714285,0.13636363636363635,0.13043478260869565,0.125,0.12,0.11538461538461539,0.1111111111111111,0.10714285714285714,0.10344827586206896,0.1,0.0967741935483871,0.09375,0.09090909090909091,0.08823529411764706,0.08571428571428572,0.08333333333333333,0.08108108108108109,0.07894736842105263,0.07692307692307693,0.075}', '{1798682816565743,1798682816565743,1798682816565743,1798682816565743,1798682816565743,1798682816565743,1798682816565743,1798682816565743,1798682816565743,1798682816565743,1798682816565743,1798682816565743,1798682816565743,1798682816565743,1798682816565743,1798682816565743,1798682816565743,1798682816565743,1798682816565743,1798682816565743,1798682816565743,1798682816565743,1798682816565743,1798682816565743,1798682816565743,1798682816565743,1798682816565743,1798682816565743,1798682816565743,1798682816565743,1798682816565743,1798682816565743,1798682816565743,1798682816565743,1798682816565743,1798682816565743,1798682816565743,1798682816565743,1798682816565743,1798682816565743}');
+INSERT INTO public.curve_chunks VALUES (2, 1, 10, 2.9267196655273438, 10, 2.9267196655273438, 10, 2.9267196655273438, 10, 2.9267196655273438, NULL, NULL, 1, '{10}', '{2.9267196655273438}', '{1798682816625452}');
+INSERT INTO public.curve_chunks VALUES (3, 1, 10, 2.969451665878296, 10, 2.969451665878296, 10, 2.969451665878296, 10, 2.969451665878296, NULL, NULL, 1, '{10}', '{2.969451665878296}', '{1798682816625452}');
+INSERT INTO public.curve_chunks VALUES (1, 2, 21, 0.09523809523809523, 25, 0.08, 25, 0.08, 21, 0.09523809523809523, NULL, NULL, 5, '{21,22,23,24,25}', '{0.09523809523809523,0.09090909090909091,0.08695652173913043,0.08333333333333333,0.08}', '{1798682816714171,1798682816714171,1798682816714171,1798682816714171,1798682816714171}');
+INSERT INTO public.curve_chunks VALUES (4, 1, 20, 0.25, 20, 0.25, 20, 0.25, 20, 0.25, NULL, NULL, 1, '{20}', '{0.25}', '{1798682816665058}');
 
 
 
@@ -1950,33 +1955,33 @@ INSERT INTO public.curves OVERRIDING SYSTEM VALUE VALUES (4, 1, 1, 1, 20, 0.25, 
 
 
 
-INSERT INTO public.events VALUES (1798616641480835, '2026-12-30 07:44:01.475885+00', 'tinylm', NULL, 'admin', 'changed', NULL, NULL, 'These settings were changed: keep, quota_bytes.', '{"settings":["keep","quota_bytes"]}');
-INSERT INTO public.events VALUES (1798616641481121, '2026-12-30 07:44:01.475885+00', 'tinylm', NULL, 'admin', 'set_keep', NULL, NULL, '{"last":2}', NULL);
-INSERT INTO public.events VALUES (1798616641499572, '2026-12-30 07:44:01.49563+00', 'tinylm', 'baseline', 'admin', 'changed', NULL, NULL, 'These settings were changed: config, notes, status.', '{"settings":["config","notes","status"]}');
-INSERT INTO public.events VALUES (1798616641516240, '2026-12-30 07:44:01.507+00', 'tinylm', 'baseline', 'admin', 'opened', NULL, NULL, '1.0', NULL);
-INSERT INTO public.events VALUES (1798616641564542, '2026-12-30 07:44:01.534592+00', 'tinylm', 'baseline', 'admin', 'saved', '921e283345c19b8ec41600bc36eda2e1e62d466c', 5, NULL, NULL);
-INSERT INTO public.events VALUES (1798616641600036, '2026-12-30 07:44:01.57809+00', 'tinylm', 'baseline', 'admin', 'saved', '3a795fe78aa464e87e48b7c09d32a4e6c290e629', 10, NULL, NULL);
-INSERT INTO public.events VALUES (1798616641600090, '2026-12-30 07:44:01.57809+00', 'tinylm', 'baseline', 'admin', 'tagged', '3a795fe78aa464e87e48b7c09d32a4e6c290e629', 10, 'paper', NULL);
-INSERT INTO public.events VALUES (1798616641600123, '2026-12-30 07:44:01.57809+00', 'tinylm', 'baseline', 'admin', 'new_best', '3a795fe78aa464e87e48b7c09d32a4e6c290e629', 10, 'Step 10 is the new best, with val_loss = 2.9267196655273438.', '{"metric":"val_loss","mode":"min","value":2.9267196655273438}');
-INSERT INTO public.events VALUES (1798616641633547, '2026-12-30 07:44:01.618236+00', 'tinylm', 'baseline', 'admin', 'saved', '645997f26a346c41a763952d89089f5992e0b3ba', 20, NULL, NULL);
-INSERT INTO public.events VALUES (1798616641633600, '2026-12-30 07:44:01.618236+00', 'tinylm', 'baseline', 'admin', 'doubted', '645997f26a346c41a763952d89089f5992e0b3ba', 20, 'The checkpoint at step 20 is doubted (no_weights): it has no tensors, though step 10 has weights.', '{"attempt":"1.0","doubts":[{"code":"no_weights","message":"it has no tensors, though step 10 has weights"},{"code":"shrunk","message":"it lacks model.pt, or any other file with the weights that step 10 has"}],"restart":{"id":"645997f26a346c41a763952d89089f5992e0b3ba","step":20}}');
-INSERT INTO public.events VALUES (1798616641633635, '2026-12-30 07:44:01.618236+00', 'tinylm', 'baseline', 'admin', 'pruned', '921e283345c19b8ec41600bc36eda2e1e62d466c', 5, NULL, NULL);
-INSERT INTO public.events VALUES (1798616641663011, '2026-12-30 07:44:01.646765+00', 'tinylm', 'baseline', 'admin', 'saved', '60758ee7491b2b70ebe04d0952badf29fcafc9a8', 30, NULL, NULL);
-INSERT INTO public.events VALUES (1798616641676268, '2026-12-30 07:44:01.668563+00', 'tinylm', 'baseline', 'admin', 'opened', '645997f26a346c41a763952d89089f5992e0b3ba', 20, '1.1', NULL);
-INSERT INTO public.events VALUES (1798616641703876, '2026-12-30 07:44:01.687457+00', 'tinylm', 'baseline', 'admin', 'saved', '29b06d4d2bf4e9eda8404f0d50fc48a0a62ca354', 25, NULL, NULL);
-INSERT INTO public.events VALUES (1798616641726640, '2026-12-30 07:44:01.712415+00', 'tinylm', 'baseline', 'admin', 'appended', '4771488e05d45c2491e5b679ef440c12fd1a5728', 25, '29b06d4d2bf4e9eda8404f0d50fc48a0a62ca354', NULL);
-INSERT INTO public.events VALUES (1798616641726692, '2026-12-30 07:44:01.712415+00', 'tinylm', 'baseline', 'admin', 'superseded', '29b06d4d2bf4e9eda8404f0d50fc48a0a62ca354', 25, NULL, NULL);
-INSERT INTO public.events VALUES (1798616641738411, '2026-12-30 07:44:01.732078+00', 'tinylm', 'baseline', 'admin', 'scored', '645997f26a346c41a763952d89089f5992e0b3ba', 20, 'Step 20 scored mmlu = 0.25.', '{"metrics":{"mmlu":0.25},"count":1}');
-INSERT INTO public.events VALUES (1798616641746923, '2026-12-30 07:44:01.745783+00', 'tinylm', 'busy', 'admin', 'changed', NULL, NULL, 'These settings were changed: stall_after_s.', '{"settings":["stall_after_s"]}');
-INSERT INTO public.events VALUES (1798616641753305, '2026-12-30 07:44:01.749899+00', 'tinylm', 'busy', 'admin', 'opened', NULL, NULL, 'job', NULL);
-INSERT INTO public.events VALUES (1798616641766875, '2026-12-30 07:44:01.759648+00', 'tinylm', 'busy', 'admin', 'saved', 'c084b7bb43742f4c4588b92dea8419389210cfd6', 1, NULL, NULL);
-INSERT INTO public.events VALUES (1798616641778136, '2026-12-30 07:44:01.77149+00', 'tinylm', 'busy', 'admin', 'saved', 'bf2ddb56e4996a8064975c3af6045d4514bd42b1', 2, NULL, NULL);
-INSERT INTO public.events VALUES (1798616641786194, '2026-12-30 07:44:01.782882+00', 'tinylm', 'busy', 'admin', 'saved', '1315c7158c4af2f0e50b8b3b3c9646f1c46e58cb', 1, NULL, NULL);
-INSERT INTO public.events VALUES (1798616641786242, '2026-12-30 07:44:01.782882+00', 'tinylm', 'busy', 'admin', 'tagged', '1315c7158c4af2f0e50b8b3b3c9646f1c46e58cb', 1, 'average', NULL);
-INSERT INTO public.events VALUES (1798616641794688, '2026-12-30 07:44:01.789242+00', 'tinylm', 'busy', 'admin', 'opened', 'c084b7bb43742f4c4588b92dea8419389210cfd6', 1, 'look', NULL);
-INSERT INTO public.events VALUES (1798616641794734, '2026-12-30 07:44:01.789242+00', 'tinylm', 'busy', 'admin', 'taken_over', NULL, NULL, 'Attempt ''look'' has displaced attempt ''job'', which had not ended. If it ends without saving, it was a look, and nothing is lost.', '{"attempt":"job","by":"look","should_stop":false,"restart":{"id":"c084b7bb43742f4c4588b92dea8419389210cfd6","step":1}}');
-INSERT INTO public.events VALUES (1798616641805279, '2026-12-30 07:44:01.798309+00', 'tinylm', 'busy', 'admin', 'saved', '4bcb801e7a1e15c7cac3cd4f106485a3edea4214', 3, NULL, NULL);
-INSERT INTO public.events VALUES (1798616641815270, '2026-12-30 07:44:01.812934+00', 'tinylm', 'busy', 'admin', 'ended', NULL, NULL, 'Attempt ''job'' has finished. It had reached step 3.', '{"attempt":"job","status":"finished","last_step":3,"heartbeat_at":"2026-12-30T07:44:01.813Z","stepped_at":"2026-12-30T07:44:01.805Z","restart":{"id":"4bcb801e7a1e15c7cac3cd4f106485a3edea4214","step":3}}');
+INSERT INTO public.events VALUES (1798682816525549, '2026-12-31 02:06:56.521183+00', 'tinylm', NULL, 'admin', 'changed', NULL, NULL, 'These settings were changed: keep, quota_bytes.', '{"settings":["keep","quota_bytes"]}');
+INSERT INTO public.events VALUES (1798682816525828, '2026-12-31 02:06:56.521183+00', 'tinylm', NULL, 'admin', 'set_keep', NULL, NULL, '{"last":2}', NULL);
+INSERT INTO public.events VALUES (1798682816544388, '2026-12-31 02:06:56.540808+00', 'tinylm', 'baseline', 'admin', 'changed', NULL, NULL, 'These settings were changed: config, notes, status.', '{"settings":["config","notes","status"]}');
+INSERT INTO public.events VALUES (1798682816560397, '2026-12-31 02:06:56.551799+00', 'tinylm', 'baseline', 'admin', 'opened', NULL, NULL, '1.0', NULL);
+INSERT INTO public.events VALUES (1798682816605078, '2026-12-31 02:06:56.577072+00', 'tinylm', 'baseline', 'admin', 'saved', 'ac53769da2aa660ce0f9d8682023787d609829e0', 5, NULL, NULL);
+INSERT INTO public.events VALUES (1798682816642307, '2026-12-31 02:06:56.620018+00', 'tinylm', 'baseline', 'admin', 'saved', '52d6eb9ff245c332d04ab56e1d1b7c649dcd98db', 10, NULL, NULL);
+INSERT INTO public.events VALUES (1798682816642360, '2026-12-31 02:06:56.620018+00', 'tinylm', 'baseline', 'admin', 'tagged', '52d6eb9ff245c332d04ab56e1d1b7c649dcd98db', 10, 'paper', NULL);
+INSERT INTO public.events VALUES (1798682816642391, '2026-12-31 02:06:56.620018+00', 'tinylm', 'baseline', 'admin', 'new_best', '52d6eb9ff245c332d04ab56e1d1b7c649dcd98db', 10, 'Step 10 is the new best, with val_loss = 2.9267196655273438.', '{"metric":"val_loss","mode":"min","value":2.9267196655273438}');
+INSERT INTO public.events VALUES (1798682816676627, '2026-12-31 02:06:56.661335+00', 'tinylm', 'baseline', 'admin', 'saved', 'e1bb5fc806b2f9baac56e0512a158ab98da41320', 20, NULL, NULL);
+INSERT INTO public.events VALUES (1798682816676677, '2026-12-31 02:06:56.661335+00', 'tinylm', 'baseline', 'admin', 'doubted', 'e1bb5fc806b2f9baac56e0512a158ab98da41320', 20, 'The checkpoint at step 20 is doubted (no_weights): it has no tensors, though step 10 has weights.', '{"attempt":"1.0","doubts":[{"code":"no_weights","message":"it has no tensors, though step 10 has weights"},{"code":"shrunk","message":"it lacks model.pt, or any other file with the weights that step 10 has"}],"restart":{"id":"e1bb5fc806b2f9baac56e0512a158ab98da41320","step":20}}');
+INSERT INTO public.events VALUES (1798682816676709, '2026-12-31 02:06:56.661335+00', 'tinylm', 'baseline', 'admin', 'pruned', 'ac53769da2aa660ce0f9d8682023787d609829e0', 5, NULL, NULL);
+INSERT INTO public.events VALUES (1798682816700361, '2026-12-31 02:06:56.687644+00', 'tinylm', 'baseline', 'admin', 'saved', '097d91f13e80ab120e099fc93a0b2545115826bd', 30, NULL, NULL);
+INSERT INTO public.events VALUES (1798682816711187, '2026-12-31 02:06:56.704781+00', 'tinylm', 'baseline', 'admin', 'opened', 'e1bb5fc806b2f9baac56e0512a158ab98da41320', 20, '1.1', NULL);
+INSERT INTO public.events VALUES (1798682816733419, '2026-12-31 02:06:56.719676+00', 'tinylm', 'baseline', 'admin', 'saved', '76effc4b364f8545f62ad94472be5ba1d5580233', 25, NULL, NULL);
+INSERT INTO public.events VALUES (1798682816752166, '2026-12-31 02:06:56.739797+00', 'tinylm', 'baseline', 'admin', 'appended', 'e53c9ad8dd5971184eafbe47dbc5aeaa0cdbca7d', 25, '76effc4b364f8545f62ad94472be5ba1d5580233', NULL);
+INSERT INTO public.events VALUES (1798682816752217, '2026-12-31 02:06:56.739797+00', 'tinylm', 'baseline', 'admin', 'superseded', '76effc4b364f8545f62ad94472be5ba1d5580233', 25, NULL, NULL);
+INSERT INTO public.events VALUES (1798682816762532, '2026-12-31 02:06:56.756547+00', 'tinylm', 'baseline', 'admin', 'scored', 'e1bb5fc806b2f9baac56e0512a158ab98da41320', 20, 'Step 20 scored mmlu = 0.25.', '{"metrics":{"mmlu":0.25},"count":1}');
+INSERT INTO public.events VALUES (1798682816770490, '2026-12-31 02:06:56.769416+00', 'tinylm', 'busy', 'admin', 'changed', NULL, NULL, 'These settings were changed: stall_after_s.', '{"settings":["stall_after_s"]}');
+INSERT INTO public.events VALUES (1798682816776588, '2026-12-31 02:06:56.773359+00', 'tinylm', 'busy', 'admin', 'opened', NULL, NULL, 'job', NULL);
+INSERT INTO public.events VALUES (1798682816789552, '2026-12-31 02:06:56.78266+00', 'tinylm', 'busy', 'admin', 'saved', '6b19839f929f67fb6d70407a22b8621f797eb6dc', 1, NULL, NULL);
+INSERT INTO public.events VALUES (1798682816800291, '2026-12-31 02:06:56.793735+00', 'tinylm', 'busy', 'admin', 'saved', 'ecfc52d9b27ba70f64b7153c3d092b7fcbe28fc8', 2, NULL, NULL);
+INSERT INTO public.events VALUES (1798682816807718, '2026-12-31 02:06:56.804495+00', 'tinylm', 'busy', 'admin', 'saved', 'b47a361f719f46c38950cc1d0d12c2836a8ce870', 1, NULL, NULL);
+INSERT INTO public.events VALUES (1798682816807766, '2026-12-31 02:06:56.804495+00', 'tinylm', 'busy', 'admin', 'tagged', 'b47a361f719f46c38950cc1d0d12c2836a8ce870', 1, 'average', NULL);
+INSERT INTO public.events VALUES (1798682816815656, '2026-12-31 02:06:56.810534+00', 'tinylm', 'busy', 'admin', 'opened', '6b19839f929f67fb6d70407a22b8621f797eb6dc', 1, 'look', NULL);
+INSERT INTO public.events VALUES (1798682816815701, '2026-12-31 02:06:56.810534+00', 'tinylm', 'busy', 'admin', 'taken_over', NULL, NULL, 'Attempt ''look'' has displaced attempt ''job'', which had not ended. If it ends without saving, it was a look, and nothing is lost.', '{"attempt":"job","by":"look","should_stop":false,"restart":{"id":"6b19839f929f67fb6d70407a22b8621f797eb6dc","step":1}}');
+INSERT INTO public.events VALUES (1798682816824686, '2026-12-31 02:06:56.818787+00', 'tinylm', 'busy', 'admin', 'saved', '9660247b6c2ec5a81e4a6a20d30647c0ee02146b', 3, NULL, NULL);
+INSERT INTO public.events VALUES (1798682816834136, '2026-12-31 02:06:56.83189+00', 'tinylm', 'busy', 'admin', 'ended', NULL, NULL, 'Attempt ''job'' has finished. It had reached step 3.', '{"attempt":"job","status":"finished","last_step":3,"heartbeat_at":"2026-12-31T02:06:56.832Z","stepped_at":"2026-12-31T02:06:56.824Z","restart":{"id":"9660247b6c2ec5a81e4a6a20d30647c0ee02146b","step":3}}');
 
 
 
@@ -1996,8 +2001,8 @@ INSERT INTO public.files VALUES (11, 'model.bin', 'project:tinylm', 12, true);
 
 
 
-INSERT INTO public.heartbeats VALUES (5, 2, '2026-12-30 07:44:01.809182+00', '2026-12-30 07:46:01.809183+00', -1, '2026-12-30 07:44:01.809188+00', 'ended');
-INSERT INTO public.heartbeats VALUES (3, 2, '2026-12-30 07:44:01.813542+00', '2026-12-30 07:46:01.813542+00', 3, '2026-12-30 07:44:01.805126+00', 'ended');
+INSERT INTO public.heartbeats VALUES (5, 2, '2026-12-31 02:06:56.828374+00', '2026-12-31 02:08:56.828374+00', -1, '2026-12-31 02:06:56.82838+00', 'ended');
+INSERT INTO public.heartbeats VALUES (3, 2, '2026-12-31 02:06:56.832467+00', '2026-12-31 02:08:56.832467+00', 3, '2026-12-31 02:06:56.824534+00', 'ended');
 
 
 
@@ -2013,11 +2018,11 @@ INSERT INTO public.heartbeats VALUES (3, 2, '2026-12-30 07:44:01.813542+00', '20
 
 
 
-INSERT INTO public.mirror_commits OVERRIDING SYSTEM VALUE VALUES (1, 1, 'a2a2b2c708182777f6e7548cefb32a0836771d51', true);
+INSERT INTO public.mirror_commits OVERRIDING SYSTEM VALUE VALUES (1, 1, '8a57ed0f83a902ea8b7646345976de98960670b7', true);
 
 
 
-INSERT INTO public.mirror_documents VALUES (1, 'revision/a2a2b2c708182777f6e7548cefb32a0836771d51', '{"id":"org/model","sha":"a2a2b2c708182777f6e7548cefb32a0836771d51","private":false,"gated":false,"tags":[],"siblings":[{"rfilename":"config.json"},{"rfilename":"model.bin"}]}', '2026-12-30 07:44:01.832114+00');
+INSERT INTO public.mirror_documents VALUES (1, 'revision/8a57ed0f83a902ea8b7646345976de98960670b7', '{"id":"org/model","sha":"8a57ed0f83a902ea8b7646345976de98960670b7","private":false,"gated":false,"tags":[],"siblings":[{"rfilename":"config.json"},{"rfilename":"model.bin"}]}', '2026-12-31 02:06:56.847192+00');
 
 
 
@@ -2029,8 +2034,8 @@ INSERT INTO public.mirror_entries VALUES (1, 'model.bin', 'd93bcabfad59e1dacb9bc
 
 
 
-INSERT INTO public.mirror_files VALUES (1, 'd93bcabfad59e1dacb9bc2e32938cd106ddf2a1259b3f3b1e355a7efc4a35f84', 8, 'mirror:1', 13, '2026-12-30 07:44:01.839436+00');
-INSERT INTO public.mirror_files VALUES (1, '9e26dfeeb6e641a33dae4961196235bdb965b21b', 2, 'mirror:1', 14, '2026-12-30 07:44:01.846436+00');
+INSERT INTO public.mirror_files VALUES (1, 'd93bcabfad59e1dacb9bc2e32938cd106ddf2a1259b3f3b1e355a7efc4a35f84', 8, 'mirror:1', 13, '2026-12-31 02:06:56.855133+00');
+INSERT INTO public.mirror_files VALUES (1, '9e26dfeeb6e641a33dae4961196235bdb965b21b', 2, 'mirror:1', 14, '2026-12-31 02:06:56.862133+00');
 
 
 
@@ -2047,7 +2052,7 @@ INSERT INTO public.mirror_names VALUES ('org/model', 1);
 
 
 
-INSERT INTO public.mirror_repos OVERRIDING SYSTEM VALUE VALUES (1, 'org/model', true, '2026-12-30 07:44:01.827944+00', 'a2a2b2c708182777f6e7548cefb32a0836771d51', 'model.bin', 9, 0, 2, 10, 10, '2026-12-30 07:44:01.827944+00', '2026-12-30 07:44:01.900436+00');
+INSERT INTO public.mirror_repos OVERRIDING SYSTEM VALUE VALUES (1, 'org/model', true, '2026-12-31 02:06:56.843798+00', '8a57ed0f83a902ea8b7646345976de98960670b7', 'model.bin', 9, 0, 2, 10, 10, '2026-12-31 02:06:56.843798+00', '2026-12-31 02:06:56.911133+00');
 
 
 
@@ -2055,11 +2060,11 @@ INSERT INTO public.project_bytes VALUES ('project:tinylm', 292894);
 
 
 
-INSERT INTO public.projects OVERRIDING SYSTEM VALUE VALUES (1, 'tinylm', NULL, NULL, NULL, NULL, '{"last":2}', NULL, 1000000000, '2026-12-30 07:44:01.475885+00', 1000000000, NULL);
+INSERT INTO public.projects OVERRIDING SYSTEM VALUE VALUES (1, 'tinylm', NULL, NULL, NULL, NULL, '{"last":2}', NULL, 1000000000, '2026-12-31 02:06:56.521183+00', 1000000000, NULL);
 
 
 
-INSERT INTO public.registry VALUES (true, 'a245747cfdbedc5a84fe078fda5c6401', true, '7724999649860604329/16384/16393/00000001', 2, NULL, '2026-12-30 07:44:01.450294+00');
+INSERT INTO public.registry VALUES (true, '91ae9de4f1aaac8ea7c5c82e2762e66d', true, '7725283869506326336/16384/16393/00000001', 2, NULL, '2026-12-31 02:06:56.496586+00');
 
 
 
@@ -2070,26 +2075,26 @@ INSERT INTO public.run_texts VALUES (2, 'tinylm/busy
 
 
 
-INSERT INTO public.runs OVERRIDING SYSTEM VALUE VALUES (1, 1, 'baseline', '{"seed":18446744073709551615,"lr":0.1}', '模型', 'running', NULL, NULL, NULL, 4, 292841, '2026-12-30 07:44:01.49563+00', '2026-12-30 07:44:01.742293+00', NULL, NULL, '{"last":2} 0 0');
-INSERT INTO public.runs OVERRIDING SYSTEM VALUE VALUES (2, 1, 'busy', NULL, NULL, NULL, NULL, NULL, NULL, 4, 42, '2026-12-30 07:44:01.745783+00', '2026-12-30 07:44:01.798309+00', NULL, '3600', '{"last":2} 0 0');
+INSERT INTO public.runs OVERRIDING SYSTEM VALUE VALUES (1, 1, 'baseline', '{"seed":18446744073709551615,"lr":0.1}', '模型', 'running', NULL, NULL, NULL, 4, 292841, '2026-12-31 02:06:56.540808+00', '2026-12-31 02:06:56.766161+00', NULL, NULL, '{"last":2} 0 0');
+INSERT INTO public.runs OVERRIDING SYSTEM VALUE VALUES (2, 1, 'busy', NULL, NULL, NULL, NULL, NULL, NULL, 4, 42, '2026-12-31 02:06:56.769416+00', '2026-12-31 02:06:56.818787+00', NULL, '3600', '{"last":2} 0 0');
 
 
 
-INSERT INTO public.schema_migrations VALUES (1, '0001_blobs.sql', '\x61ee10acf7bd6fc056cfdd53b715f156f2c01de8968d4acc1d6132744407ccc9', '2026-12-30 07:44:01.326532+00');
-INSERT INTO public.schema_migrations VALUES (2, '0002_registry.sql', '\x09551567a8b758090389f71209b3c86d9d67a2251c33f9cdb910f0fa08d5c692', '2026-12-30 07:44:01.326532+00');
-INSERT INTO public.schema_migrations VALUES (3, '0003_metrics.sql', '\x5eaac7840fc0e9ec1c8e5a820a88513ee7d496c27a535925e6022bc6663ed945', '2026-12-30 07:44:01.326532+00');
-INSERT INTO public.schema_migrations VALUES (4, '0004_access.sql', '\x907b8f80f74e9fefd91b9a7567b644d20247c146f8b2dd09b7987266e68d76eb', '2026-12-30 07:44:01.326532+00');
-INSERT INTO public.schema_migrations VALUES (5, '0005_mirror.sql', '\x7e174e2f76e29759098ff0bae7ca440fbf740531ecbe4c13ec148454e27a9d4a', '2026-12-30 07:44:01.326532+00');
-INSERT INTO public.schema_migrations VALUES (6, '0006_manifests.sql', '\x5ba1e79c959613a7bde1fec1a421bff8825753154d770a2c4414f01a77542b39', '2026-12-30 07:44:01.326532+00');
-INSERT INTO public.schema_migrations VALUES (7, '0007_run_search.sql', '\x81a15c50b43ba5071f76ef2856ea7e0b74a0021baa514a6a669f275492facd8b', '2026-12-30 07:44:01.326532+00');
-INSERT INTO public.schema_migrations VALUES (8, '0008_chunk_compression.sql', '\x2f5bf32223215e3a6dce10211433bfa096658ed46c1c103f69d8dfde9731ef32', '2026-12-30 07:44:01.326532+00');
-INSERT INTO public.schema_migrations VALUES (9, '0009_unfinished_rebuild.sql', '\x6783f8b38176ba9dc5a74c639aacc077a6424ce5c2fb5c4917e2eba08edb6758', '2026-12-30 07:44:01.326532+00');
-INSERT INTO public.schema_migrations VALUES (10, '0010_quota_ceiling.sql', '\xf7f340b24ec39db982892cfee7373ccf2a7ecc3e73dbf9ef78b3009b8f41ac7e', '2026-12-30 07:44:01.326532+00');
-INSERT INTO public.schema_migrations VALUES (11, '0011_watched_keys.sql', '\x5c5c08f4a2b531a15295e1ed40b84a19bea9be52057196da9b8495c657b5a152', '2026-12-30 07:44:01.326532+00');
-INSERT INTO public.schema_migrations VALUES (12, '0012_doubts.sql', '\x7a29ce4dbae1cc6ef9ed4eeb45d55acb13de51062f9e844c89a971bfeaf7a6e7', '2026-12-30 07:44:01.326532+00');
-INSERT INTO public.schema_migrations VALUES (13, '0013_events.sql', '\xdf3fdafd49f3588910f8d3ba66ce1b724bee132a7be3bd55bb00848fa5cf3007', '2026-12-30 07:44:01.326532+00');
-INSERT INTO public.schema_migrations VALUES (14, '0014_running.sql', '\x405818b5afb66affe3d606d1e113cea3cabc37fbfa3f159b9daa9ab8cfac11be', '2026-12-30 07:44:01.326532+00');
-INSERT INTO public.schema_migrations VALUES (15, '0015_size.sql', '\xed9ff568382a434dc48f9baaad3e2168dc78c6c0e98a405a18e17de905e38648', '2026-12-30 07:44:01.326532+00');
+INSERT INTO public.schema_migrations VALUES (1, '0001_blobs.sql', '\x61ee10acf7bd6fc056cfdd53b715f156f2c01de8968d4acc1d6132744407ccc9', '2026-12-31 02:06:56.376832+00');
+INSERT INTO public.schema_migrations VALUES (2, '0002_registry.sql', '\x09551567a8b758090389f71209b3c86d9d67a2251c33f9cdb910f0fa08d5c692', '2026-12-31 02:06:56.376832+00');
+INSERT INTO public.schema_migrations VALUES (3, '0003_metrics.sql', '\x5eaac7840fc0e9ec1c8e5a820a88513ee7d496c27a535925e6022bc6663ed945', '2026-12-31 02:06:56.376832+00');
+INSERT INTO public.schema_migrations VALUES (4, '0004_access.sql', '\x907b8f80f74e9fefd91b9a7567b644d20247c146f8b2dd09b7987266e68d76eb', '2026-12-31 02:06:56.376832+00');
+INSERT INTO public.schema_migrations VALUES (5, '0005_mirror.sql', '\x7e174e2f76e29759098ff0bae7ca440fbf740531ecbe4c13ec148454e27a9d4a', '2026-12-31 02:06:56.376832+00');
+INSERT INTO public.schema_migrations VALUES (6, '0006_manifests.sql', '\x5ba1e79c959613a7bde1fec1a421bff8825753154d770a2c4414f01a77542b39', '2026-12-31 02:06:56.376832+00');
+INSERT INTO public.schema_migrations VALUES (7, '0007_run_search.sql', '\x81a15c50b43ba5071f76ef2856ea7e0b74a0021baa514a6a669f275492facd8b', '2026-12-31 02:06:56.376832+00');
+INSERT INTO public.schema_migrations VALUES (8, '0008_chunk_compression.sql', '\x2f5bf32223215e3a6dce10211433bfa096658ed46c1c103f69d8dfde9731ef32', '2026-12-31 02:06:56.376832+00');
+INSERT INTO public.schema_migrations VALUES (9, '0009_unfinished_rebuild.sql', '\x6783f8b38176ba9dc5a74c639aacc077a6424ce5c2fb5c4917e2eba08edb6758', '2026-12-31 02:06:56.376832+00');
+INSERT INTO public.schema_migrations VALUES (10, '0010_quota_ceiling.sql', '\xf7f340b24ec39db982892cfee7373ccf2a7ecc3e73dbf9ef78b3009b8f41ac7e', '2026-12-31 02:06:56.376832+00');
+INSERT INTO public.schema_migrations VALUES (11, '0011_watched_keys.sql', '\x5c5c08f4a2b531a15295e1ed40b84a19bea9be52057196da9b8495c657b5a152', '2026-12-31 02:06:56.376832+00');
+INSERT INTO public.schema_migrations VALUES (12, '0012_doubts.sql', '\x7a29ce4dbae1cc6ef9ed4eeb45d55acb13de51062f9e844c89a971bfeaf7a6e7', '2026-12-31 02:06:56.376832+00');
+INSERT INTO public.schema_migrations VALUES (13, '0013_events.sql', '\xdf3fdafd49f3588910f8d3ba66ce1b724bee132a7be3bd55bb00848fa5cf3007', '2026-12-31 02:06:56.376832+00');
+INSERT INTO public.schema_migrations VALUES (14, '0014_running.sql', '\x405818b5afb66affe3d606d1e113cea3cabc37fbfa3f159b9daa9ab8cfac11be', '2026-12-31 02:06:56.376832+00');
+INSERT INTO public.schema_migrations VALUES (15, '0015_size.sql', '\x3aae91b724ebc292f0c9551144de8de47fe818cb011fddf1294c4f0f5bece482', '2026-12-31 02:06:56.376832+00');
 
 
 
@@ -2104,7 +2109,7 @@ INSERT INTO public.tags VALUES (2, 'average', 10);
 
 
 
-INSERT INTO public.tokens OVERRIDING SYSTEM VALUE VALUES ('52563f627fa5e061', 1, '\x5fc388d318650ac89365e52fd9726486582a31112c953d0c43fa35e010117612', 'admin', 'admin', '{*}', true, true, 'local', '2026-12-30 07:44:01.45642+00', NULL, '2026-12-30 07:44:01.475512+00', NULL);
+INSERT INTO public.tokens OVERRIDING SYSTEM VALUE VALUES ('e801d472c8acb88b', 1, '\xf6b9837793abf12341d781a3cd54f6dc293f94f9782a22584c91fd344134805c', 'admin', 'admin', '{*}', true, true, 'local', '2026-12-31 02:06:56.50216+00', NULL, '2026-12-31 02:06:56.520839+00', NULL);
 
 
 
