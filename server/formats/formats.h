@@ -11,6 +11,7 @@
  *   stand_in  "lfs", "xet", "dvc" or "annex" for a pointer; "html", "xml" or "json_error" for a web server's reply
  *   roles     how many tensors with elements are "weight", "optimizer", "record" or "unclear" (tensor_roles.h), and
  *             "hollow": true if its weights are empty, or all but the small ones
+ *   role_bytes   the bytes of its "weights" and its "optimizer", if it has an optimizer's tensors
  *   shards    the files that it needs beside it (dcp.h)
  * nan_report.h and facts.h describe the rest. */
 #pragma once

@@ -118,6 +118,22 @@ static void note_roles(struct reading *reading)
     json_object_set_new(reading->report, "roles", roles);
 }
 
+/* Only a file that mixes roles needs this. */
+static void note_role_bytes(struct reading *reading)
+{
+    uint64_t totals[TENSOR_UNCLEAR + 1] = { 0 };
+    for (const struct tensor *tensor = reading->tensors; tensor; tensor = tensor->next) {
+        uint64_t bytes = 0;
+        if (tensor->dtype && !dtype_bytes(tensor->dtype, tensor->elements, &bytes))
+            continue;
+        totals[tensor->role] = min_u64(totals[tensor->role] + min_u64(bytes, 1024 * TIB), 1024 * TIB);
+    }
+    if (totals[TENSOR_OPTIMIZER] > 0)
+        json_object_set_new(reading->report, "role_bytes",
+                            json_pack("{s:I, s:I}", "weights", (json_int_t)(totals[TENSOR_WEIGHT] + totals[TENSOR_UNCLEAR]),
+                                      "optimizer", (json_int_t)totals[TENSOR_OPTIMIZER]));
+}
+
 static enum rc inspect_scanned(struct source *source, const struct format_scan *scan, json_t **out, struct err *err)
 {
     AUTO_READING struct reading *reading = reading_new(source, scan, err);
@@ -139,6 +155,7 @@ static enum rc inspect_scanned(struct source *source, const struct format_scan *
         nan_report_note_tensors(reading);
         note_parameters(reading);
         note_roles(reading);
+        note_role_bytes(reading);
     }
     if (reading->failed)
         return err->code;

@@ -33,19 +33,17 @@ static void read_members(struct set *set)
     }
 }
 
-static enum rc judge(struct arena *arena, const struct layout_file *files, size_t count, bool names_only,
-                     struct layout_set *out, struct err *err)
+struct set set_read(struct arena *arena, const struct layout_file *files, size_t count, bool names_only,
+                    struct err *refusal)
 {
-    AUTO_ARENA struct arena *scratch = arena_new();
-    AUTO_ERR struct err refusal = { 0 };
     struct set set = {
-        .arena = scratch,
-        .members = ARENA_NEW(scratch, struct member, count),
+        .arena = arena,
+        .members = ARENA_NEW(arena, struct member, count),
         .count = count,
         .names_only = names_only,
-        .found = found_new(scratch, count),
+        .found = found_new(arena, count),
         .doubts = arena_json(arena, json_array()),
-        .refusal = &refusal,
+        .refusal = refusal,
     };
     for (size_t i = 0; i < count; i++)
         set.members[i] = (struct member){ .path = files[i].path,
@@ -54,12 +52,21 @@ static enum rc judge(struct arena *arena, const struct layout_file *files, size_
                                           .judged = names_only || files[i].report };
     find_layouts(&set);
     read_members(&set);
+    return set;
+}
+
+static enum rc judge(struct arena *arena, const struct layout_file *files, size_t count, bool names_only,
+                     struct layout_set *out, struct err *err)
+{
+    AUTO_ARENA struct arena *scratch = arena_new();
+    AUTO_ERR struct err refusal = { 0 };
+    struct set set = set_read(scratch, files, count, names_only, &refusal);
     check_finished(&set);
     check_parts(&set);
     check_ranks(&set);
     *out = (struct layout_set){
         .nan = check_health(&set),
-        .doubts = set.doubts,
+        .doubts = arena_json(arena, json_incref(set.doubts)),
         .shape = arena_json(arena, json_incref(set.shape)),
     };
     out->found = arena_json(arena, found_finish(set.found));

@@ -43,6 +43,7 @@ static void find_named_role(const struct set *set, struct member *member)
             if (!pattern_match(set->layouts[i]->roles[role], member->path, NULL))
                 continue;
             member->named_role = role;
+            member->named_by_table = true;
             return;
         }
     }

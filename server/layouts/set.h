@@ -32,6 +32,7 @@ struct member {
     const char *report;
     bool judged;               /* false if it was stored with check=0, so that nothing may be refused on its account */
     enum file_role named_role; /* by the table, or by a word in its name */
+    bool named_by_table;
     unsigned roles;            /* bit N for file_role N, by its name and its content */
     bool has_tensors;   /* some that have elements were seen, or its name promises them and it could not be read */
     bool plain_weights; /* it has a tensor that is plainly a weight */
@@ -55,6 +56,10 @@ struct set {
     json_t *shape;
     struct err *refusal; /* the first; its code is RC_OK until then */
 };
+
+/* judge_set.c: finds the rows that apply, and reads each member. The arena owns the result. */
+struct set set_read(struct arena *arena, const struct layout_file *files, size_t count, bool names_only,
+                    struct err *refusal);
 
 /* `folder` is the first `folder_length` bytes of a path. NULL if there is no such file. */
 struct member *set_find(const struct set *set, const char *folder, size_t folder_length, const char *name);
