@@ -50,6 +50,9 @@
     X(RC_BAD_OFFSET, "bad_offset", 409)                                                                                \
     X(RC_UPLOAD_BUSY, "upload_busy", 409)                                                                              \
     X(RC_DAMAGED_BLOB, "damaged_blob", 409)                                                                            \
+    X(RC_WEIGHTS_ONLY, "weights_only", 409)                                                                            \
+    X(RC_CANNOT_SLIM, "cannot_slim", 409)                                                                              \
+    X(RC_SLIMMED, "slimmed", 410)                                                                                      \
     X(RC_PRECONDITION_FAILED, "precondition_failed", 412)                                                              \
     X(RC_TOO_LARGE, "too_large", 413)                                                                                  \
     X(RC_BAD_RANGE, "bad_range", 416)                                                                                  \

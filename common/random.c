@@ -26,3 +26,10 @@ char *random_hex(char *out, size_t digits)
     out[digits] = '\0';
     return out;
 }
+
+int64_t random_id(void)
+{
+    uint64_t bits = 0;
+    random_bytes(&bits, sizeof bits);
+    return (int64_t)(bits >> 1U | 1U);
+}

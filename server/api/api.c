@@ -6,6 +6,7 @@
 #include "server/api/views.h"
 #include "server/registry/alerts.h"
 #include "server/registry/checkpoints.h"
+#include "server/registry/reads.h"
 
 enum {
     MOST_DRAFT_FILES_LISTED = 1000

@@ -47,6 +47,7 @@ static enum rc open_attempt(struct request *req, struct err *err)
         { .name = "from", .type = FIELD_NAME, .target = &opening.from },
         { .name = "exclusive", .type = FIELD_BOOL, .target = &opening.exclusive },
         { .name = "takeover", .type = FIELD_BOOL, .target = &opening.takeover },
+        { .name = "weights_only", .type = FIELD_BOOL, .target = &opening.weights_only },
         { .name = "launch", .type = FIELD_OBJECT, .target = &launch },
         { 0 },
     };
@@ -56,7 +57,7 @@ static enum rc open_attempt(struct request *req, struct err *err)
         attempt_open(&call, &opening, &resolved, err) ||
         (resolved.checkpoint.pk && checkpoint_to_full_json(&call, &resolved.checkpoint, &resume, err)))
         return err->code;
-    json_t *body = json_pack("{s:s, s:o?}", "attempt", opening.attempt, "resume", resume);
+    json_t *body = json_pack("{s:s, s:o*, s:o?}", "attempt", opening.attempt, "weights_only", resolved.weights_only ? json_true() : NULL, "resume", resume);
     json_add_skipped(body, &resolved.skipped);
     return reply_json(req, 200, body);
 }

@@ -8,13 +8,14 @@
 #include "server/api/routes.h"
 #include "server/export/tar.h"
 #include "server/registry/checkpoints.h"
+#include "server/registry/reads.h"
 
 static enum rc reply_file(struct request *req, struct call *call, const struct resolved *resolved,
                           const struct file *file, struct err *err)
 {
     char digest[DIGEST_HEX_SIZE];
     struct download download = { .etag = digest_hex(&file->digest, digest), .file_name = path_base(file->path) };
-    if (file_check_whole(file, err) || blobs_open(call->registry->blobs, file->blob_id, &download.source, err))
+    if (checkpoint_open_file(call, &resolved->checkpoint, file, &download.source, err))
         return err->code;
     reply_header(req, "X-Checksum-Sha256", "%s", digest);
     return api_reply_download(req, call, resolved, download, err);
@@ -104,6 +105,7 @@ static enum rc get_tar(struct request *req, struct err *err)
         .etag = arena_printf(req->arena, "tar-%.32s", DIGEST_HEX(&digest)),
         .file_name = arena_printf(req->arena, "%s-%" PRId64 ".tar", checkpoint->run, checkpoint->step),
     };
+    checkpoint_pin(&call, checkpoint);
     if (export_tar(call.registry->blobs, files.items, files.count, checkpoint->created_us, &download.source, err))
         return err->code;
     return api_reply_download(req, &call, &resolved, download, err);

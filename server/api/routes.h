@@ -15,3 +15,4 @@ extern const struct route api_tag_routes[];
 extern const struct route api_retention_routes[];
 extern const struct route api_weights_routes[];
 extern const struct route api_survey_routes[];
+extern const struct route api_slimming_routes[];

@@ -2,6 +2,7 @@
 
 #include "server/model/standing.h"
 #include "server/registry/checkpoints.h"
+#include "server/registry/slim_record.h"
 
 static json_t *or_null(json_t *value)
 {
@@ -56,6 +57,10 @@ static void add_state_details(json_t *object, const struct checkpoint *checkpoin
         json_object_set_new(object, "trashed_at", json_from_time(checkpoint->trashed_us));
         json_object_set_new(object, "trash_cause", json_string(checkpoint->trash_cause));
     }
+    if (checkpoint->slimmed_from)
+        json_object_set_new(object, "slimmed_from", json_string(checkpoint->slimmed_from));
+    if (checkpoint->slimmed_to)
+        json_object_set_new(object, "slimmed_to", json_string(checkpoint->slimmed_to));
     if (checkpoint->state == STATE_DRAFT && checkpoint->expected_files)
         json_object_set_new(object, "expected_files", json_integer(checkpoint->expected_files));
     if (checkpoint->state == STATE_DRAFT && checkpoint->world_size)
@@ -85,6 +90,7 @@ json_t *checkpoint_to_json(const struct checkpoint *checkpoint, const struct fil
     json_object_set_new(object, "meta", meta_to_json(checkpoint));
     json_object_set_new(object, "abandoned", json_boolean(checkpoint->abandoned));
     json_object_set_new(object, "visitor", json_boolean(checkpoint->visitor));
+    json_object_set_new(object, "slim", json_boolean(checkpoint->slim));
     json_object_set_new(object, "superseded", json_boolean(!checkpoint->placed));
     /* The reply to a save is the checkpoint, member for member. Only there is this one filled in. */
     json_object_set_new(object, "superseded_by", json_null());
@@ -114,9 +120,12 @@ enum rc json_add_missing_ranks(struct call *call, json_t *object, const struct c
 enum rc checkpoint_to_full_json(struct call *call, const struct checkpoint *checkpoint, json_t **out, struct err *err)
 {
     struct files files;
-    if (checkpoint_files(call, checkpoint, false, &files, err))
+    struct slim_record record;
+    if (slim_record_load(call, checkpoint, &record, err) || (!checkpoint->remnant && checkpoint_files(call, checkpoint, false, &files, err)))
         return err->code;
-    AUTO_JSON json_t *object = checkpoint_to_json(checkpoint, &files);
+    AUTO_JSON json_t *object = checkpoint_to_json(checkpoint, checkpoint->remnant ? &record.whole : &files);
+    if (record.dropped.count)
+        json_object_set_new(object, "dropped_files", strings_to_json(&record.dropped));
     if (json_add_missing_ranks(call, object, checkpoint, err))
         return err->code;
     *out = TAKE(object);

@@ -4,8 +4,9 @@
 #include "server/api/api.h"
 #include "server/api/paging.h"
 #include "server/export/tensors.h"
-#include "server/export/weights.h"
 #include "server/registry/checkpoints.h"
+#include "server/registry/reads.h"
+#include "server/registry/slim_record.h"
 
 /* The cursor names the checkpoint, so that pages never mix two when `latest` moves between them. */
 static enum rc get_tensors(struct request *req, struct err *err)
@@ -41,10 +42,11 @@ static enum rc get_weights(struct request *req, struct err *err)
         .drop = request_query_all(req, "drop"),
     };
     struct resolved resolved;
-    struct files files;
     struct weights weights;
-    if (api_resolve(req, &call, &resolved, err) || checkpoint_files(&call, &resolved.checkpoint, true, &files, err) ||
-        export_weights(call.registry->blobs, &files, &choice, &weights, err))
+    if (api_resolve(req, &call, &resolved, err))
+        return err->code;
+    checkpoint_pin(&call, &resolved.checkpoint);
+    if (checkpoint_weights(&call, &resolved.checkpoint, &choice, &weights, err))
         return err->code;
     const struct download download = {
         .source = weights.source,

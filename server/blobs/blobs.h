@@ -46,6 +46,11 @@ MUST_CHECK enum rc blobs_ensure_report(struct blobs *blobs, struct arena *arena,
  * mark the blob and give RC_DAMAGED_BLOB, as does opening a marked blob; other failures mark nothing. */
 MUST_CHECK enum rc blobs_open(struct blobs *blobs, int64_t blob_id, struct source **out, struct err *err);
 
+/* Whether a source from blobs_open may have to find the blob again after its first read. */
+bool blobs_may_reopen(const struct blobs *blobs, uint64_t size);
+/* The id of this node's row in `writer_leases`, by which others can tell whether it still lives. */
+MUST_CHECK enum rc blobs_lease_id(struct blobs *blobs, int64_t *out, struct err *err);
+
 /* How many bytes of a cut upload this node has kept; 0 if none. */
 uint64_t blobs_partial_offset(struct blobs *blobs, const char *owner, const struct digest *digest);
 /* The bytes of the distinct blobs that an owner has. */

@@ -39,13 +39,6 @@ struct lease {
     struct unsettled *unsettled;
 };
 
-static int64_t random_id(void)
-{
-    uint64_t bits = 0;
-    random_bytes(&bits, sizeof bits);
-    return (int64_t)(bits >> 1U | 1U);
-}
-
 struct lease *lease_new(struct blobs *blobs)
 {
     struct lease *lease = xcalloc(1, sizeof *lease);
@@ -323,4 +316,9 @@ void blob_hold_free(struct blob_hold *hold)
             postpone(hold->blobs->lease, "", hold->id);
     }
     free(hold);
+}
+
+enum rc blobs_lease_id(struct blobs *blobs, int64_t *out, struct err *err)
+{
+    return lease_current(blobs->lease, out, err);
 }

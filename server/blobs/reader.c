@@ -360,3 +360,9 @@ enum rc reading_through_advance(struct reading_through *reading, int64_t until_m
     *out_whole = true;
     return RC_OK;
 }
+
+/* An open file on a disk outlives its name, and its first page of checksums is loaded with it. */
+bool blobs_may_reopen(const struct blobs *blobs, uint64_t size)
+{
+    return size > (blobs->store_place == STORE_REMOTE ? BLOCK_BYTES : (uint64_t)PAGE_BLOCKS * BLOCK_BYTES);
+}

@@ -3,6 +3,7 @@
 #include "common/clock.h"
 #include "common/json.h"
 #include "common/log.h"
+#include "common/pace.h"
 #include "server/blobs/lease.h"
 #include "server/blobs/reader.h"
 #include "server/db/chores.h"
@@ -10,7 +11,6 @@
 enum {
     MAX_NAMED = 100,
     SAVE_EVERY_MS = 10 * 1000,
-    MAX_PAUSE_MS = 100,
     /* What opening a blob counts for against the rate, so that many small ones are paced too. */
     OPENING_BYTES = 64 * 1024,
 };
@@ -19,8 +19,7 @@ struct scrub {
     struct blobs *blobs;
     json_t *report;
     int64_t cursor;
-    uint64_t bytes_per_s; /* 0: no limit */
-    int64_t due_us;       /* when the bytes read so far are paid for */
+    struct pace pace;
     int64_t lease_id;     /* 0: not the background pass */
     int64_t saved_ms;
     bool ended;
@@ -40,22 +39,9 @@ static json_t *new_report(struct arena *arena)
                                        "recovered", 0, "unreadable", 0, "damaged_sha256"));
 }
 
-static enum rc pace(void *context, size_t length, struct err *err)
+static enum rc pace(void *scrub, size_t length, struct err *err)
 {
-    struct scrub *scrub = context;
-    if (scrub->bytes_per_s > 0) {
-        int64_t earliest_us = clock_monotonic_us() - (int64_t)MAX_PAUSE_MS * 1000;
-        if (scrub->due_us < earliest_us)
-            scrub->due_us = earliest_us;
-        scrub->due_us += (int64_t)(length * 1000000 / scrub->bytes_per_s);
-    }
-    while (!scrub->blobs->interrupted) {
-        int64_t early_ms = (scrub->due_us - clock_monotonic_us()) / 1000;
-        if (early_ms <= 0)
-            return RC_OK;
-        clock_sleep_ms(early_ms < MAX_PAUSE_MS ? early_ms : MAX_PAUSE_MS);
-    }
-    return err_set(err, RC_BUSY, "the server is stopping");
+    return pace_spend(&((struct scrub *)scrub)->pace, length, err);
 }
 
 static enum rc check_blob(struct scrub *scrub, const struct blob_row *blob, struct err *err)
@@ -128,7 +114,7 @@ static enum rc run(struct scrub *scrub, struct sql *sql, struct err *err)
 enum rc scrub_now(struct blobs *blobs, struct arena *arena, json_t **out_report, struct err *err)
 {
     struct sql sql = blobs_sql(blobs, arena);
-    struct scrub scrub = { .blobs = blobs, .report = new_report(arena) };
+    struct scrub scrub = { .blobs = blobs, .report = new_report(arena), .pace.interrupted = &blobs->interrupted };
     if (run(&scrub, &sql, err))
         return err->code;
     *out_report = scrub.report;
@@ -145,7 +131,7 @@ enum rc scrub_if_due(struct blobs *blobs, struct arena *arena, int64_t interval_
                      struct err *err)
 {
     struct sql sql = blobs_sql(blobs, arena);
-    struct scrub scrub = { .blobs = blobs, .bytes_per_s = bytes_per_s };
+    struct scrub scrub = { .blobs = blobs, .pace = { .bytes_per_s = bytes_per_s, .interrupted = &blobs->interrupted } };
     struct scrub_turn turn;
     if (lease_current(blobs->lease, &scrub.lease_id, err) ||
         db_scrub_claim(&sql, scrub.lease_id, interval_ms, &turn, err))

@@ -81,17 +81,27 @@ enum rc db_checkpoint_update_marks(struct sql *sql, const struct checkpoint *che
                    err);
 }
 
-enum rc db_checkpoint_inherit(struct sql *sql, int64_t from_pk, int64_t to_pk, struct err *err)
+enum rc db_checkpoint_hand_over(struct sql *sql, int64_t from_pk, int64_t to_pk, struct err *err)
 {
     return sql_run(sql,
-                   "WITH copied_files AS (INSERT INTO files (checkpoint_pk, path, owner, blob_id, checked)"
-                   "  SELECT $2, path, owner, blob_id, checked FROM files WHERE checkpoint_pk = $1),"
-                   " copied_metrics AS (INSERT INTO checkpoint_metrics (checkpoint_pk, name, value, origin, project_id,"
+                   "WITH copied_metrics AS (INSERT INTO checkpoint_metrics (checkpoint_pk, name, value, origin, project_id,"
                    "  run_id) SELECT $2, name, value, origin, project_id, run_id FROM checkpoint_metrics"
                    "  WHERE checkpoint_pk = $1 ON CONFLICT DO NOTHING),"
                    " moved_tags AS (UPDATE tags SET checkpoint_pk = $2 WHERE checkpoint_pk = $1)"
                    " UPDATE leases SET checkpoint_pk = $2 WHERE checkpoint_pk = $1",
                    ARGS(from_pk, to_pk), err);
+}
+
+enum rc db_checkpoint_inherit(struct sql *sql, int64_t from_pk, int64_t to_pk, struct err *err)
+{
+    if (sql_run(sql,
+                "WITH copied_files AS (INSERT INTO files (checkpoint_pk, path, owner, blob_id, checked)"
+                "  SELECT $2, path, owner, blob_id, checked FROM files WHERE checkpoint_pk = $1)"
+                " UPDATE checkpoints c SET slimming = base.slimming, slimmed_from = base.slimmed_from"
+                " FROM checkpoints base WHERE base.pk = $1 AND base.slimming IS NOT NULL AND c.pk = $2",
+                ARGS(from_pk, to_pk), err))
+        return err->code;
+    return db_checkpoint_hand_over(sql, from_pk, to_pk, err);
 }
 
 enum rc db_checkpoints_abandon(struct sql *sql, int64_t run_id, struct reaches reaches, struct err *err)

@@ -18,7 +18,9 @@ MUST_CHECK enum rc db_draft_missing_ranks(struct sql *sql, const struct checkpoi
 
 /* Stores `placed`, `replaces` and `sent_tags`. */
 MUST_CHECK enum rc db_checkpoint_update_marks(struct sql *sql, const struct checkpoint *checkpoint, struct err *err);
-/* For an append: copies files and the metrics that `to_pk` lacks, and moves tags and leases. */
+/* Copies the metrics that `to_pk` lacks, and moves tags and leases. */
+MUST_CHECK enum rc db_checkpoint_hand_over(struct sql *sql, int64_t from_pk, int64_t to_pk, struct err *err);
+/* For an append: the same, and copies the files and whether it is slim. */
 MUST_CHECK enum rc db_checkpoint_inherit(struct sql *sql, int64_t from_pk, int64_t to_pk, struct err *err);
 /* Abandons what lies past each attempt's reach, and takes back what does not. */
 MUST_CHECK enum rc db_checkpoints_abandon(struct sql *sql, int64_t run_id, struct reaches reaches, struct err *err);

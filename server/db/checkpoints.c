@@ -5,6 +5,9 @@
 #include "server/db/query.h"
 #include "server/db/standing.h"
 
+/* The slim checkpoint that was made of that id, as appends have left it. */
+#define SLIM_HEIR(id) "FROM checkpoints heir WHERE slimmed_from = " id " ORDER BY heir.state = 'complete' DESC, heir.pk DESC LIMIT 1"
+
 /* Subqueries rather than joins, so that each query is planned around its checkpoints alone. */
 #define SELECT_CHECKPOINTS                                                                                             \
     "SELECT c.pk, c.id, c.project_id, c.run_id, c.attempt_id, (SELECT name FROM projects WHERE id = c.project_id),"    \
@@ -15,7 +18,8 @@
     " ARRAY(SELECT name FROM tags WHERE checkpoint_pk = c.pk ORDER BY name), c.sent_tags,"                             \
     " ARRAY(SELECT name FROM checkpoint_metrics WHERE checkpoint_pk = c.pk ORDER BY name),"                            \
     " ARRAY(SELECT value FROM checkpoint_metrics WHERE checkpoint_pk = c.pk ORDER BY name), c.meta, c.found,"          \
-    " c.doubts, c.doubt_level::int8,"                                                                                  \
+    " c.doubts, c.doubt_level::int8, c.slimming IS NOT NULL, c.slimmed_from,"                                          \
+    " CASE WHEN c.state = 'trashed' AND NOT c.placed THEN (SELECT id " SLIM_HEIR("c.id") ") END,"                                                                                  \
     " c.saved_by, c.created_at, c.read_at > now() - interval '1 minute', c.trashed_at, c.trash_cause FROM "
 
 static enum checkpoint_state state_from_name(const char *name)
@@ -60,6 +64,9 @@ static void read_checkpoint(struct rows *rows, struct checkpoint *out)
     out->found = row_json(rows);
     out->doubts = row_json(rows);
     out->doubt_level = (enum doubt_level)row_int(rows);
+    out->slim = row_bool(rows);
+    out->slimmed_from = row_text(rows);
+    out->slimmed_to = row_text(rows);
     out->saved_by = row_text(rows);
     out->created_us = row_time_us(rows);
     out->read_lately = row_bool(rows);
@@ -111,6 +118,13 @@ enum rc db_checkpoint_by_id(struct sql *sql, int64_t project_id, const char *id,
                             struct err *err)
 {
     return query_one(sql, SELECT_CHECKPOINTS "checkpoints c WHERE c.id = $1 AND c.project_id = $2",
+                     ARGS(id, project_id), out, err);
+}
+
+enum rc db_checkpoint_slimmed_from(struct sql *sql, int64_t project_id, const char *id, struct checkpoint *out,
+                                   struct err *err)
+{
+    return query_one(sql, SELECT_CHECKPOINTS "checkpoints c WHERE c.pk = (SELECT pk " SLIM_HEIR("$1") ") AND c.project_id = $2",
                      ARGS(id, project_id), out, err);
 }
 
@@ -200,7 +214,7 @@ enum rc db_checkpoints_within(struct sql *sql, int64_t run_id, struct reaches re
     return query_many(sql, CHOSEN(
         "SELECT c.pk FROM unnest($2::int8[], $3::int8[]) r (attempt_id, step) JOIN checkpoints c ON c.run_id = $1"
         " AND c.attempt_id = r.attempt_id AND c.step <= r.step AND c.state = 'complete' AND c.placed"
-        " AND c.kind <> 'extra' ORDER BY c.visitor, " CHECKPOINT_ORDER_DESC " LIMIT $4"),
+        " AND c.kind <> 'extra' AND c.slimming IS NULL ORDER BY c.visitor, " CHECKPOINT_ORDER_DESC " LIMIT $4"),
         ARGS(run_id, arg_ints(reaches.attempt_ids, reaches.count), arg_ints(reaches.last_steps, reaches.count), limit),
         out, err);
     /* clang-format on */

@@ -29,7 +29,9 @@ static const char RUN_TEXT[] = WITH_MORE(
     MORE("attempt_marks", "SELECT array_to_json(array_agg(item)) FROM (SELECT a.name, a.aside, a.took_over, a.gave_back,"
          " a.ended, (SELECT name FROM attempts WHERE id = a.beside_id) AS beside FROM attempts a"
          " WHERE a.run_id = (SELECT r.id " RUN_ROW ") AND (a.aside OR a.took_over OR a.gave_back"
-         " OR a.ended IS NOT NULL OR a.beside_id IS NOT NULL) ORDER BY a.id) item"),
+         " OR a.ended IS NOT NULL OR a.beside_id IS NOT NULL) ORDER BY a.id) item")
+    MORE("weights_only", "SELECT array_to_json(array_agg(a.name ORDER BY a.id)) FROM attempts a"
+         " WHERE a.run_id = (SELECT r.id " RUN_ROW ") AND a.weights_only"),
     "SELECT p.name AS project, r.name AS run, " SETTINGS("r") ", " UTC("r.created_at") " AS created_at, "
     UTC("r.trashed_at") " AS trashed_at, "
     AS_ARRAY("SELECT a.name, a.id AS number, a.declared, a.resume_ref, a.resume_id,"
@@ -40,7 +42,9 @@ static const char RUN_TEXT[] = WITH_MORE(
 static const char CHECKPOINT_TEXT[] = WITH_MORE(
     MORE("judged", "SELECT row_to_json(judged) FROM (SELECT doubts, doubt_level, shape FROM checkpoints"
          " WHERE id = $1 AND shape IS NOT NULL) judged")
-    MORE("visitor", "SELECT 'true'::text FROM checkpoints WHERE id = $1 AND visitor"),
+    MORE("visitor", "SELECT 'true'::text FROM checkpoints WHERE id = $1 AND visitor")
+    MORE("slimming", "SELECT slimming FROM checkpoints WHERE id = $1")
+    MORE("slimmed_from", "SELECT to_json(slimmed_from) FROM checkpoints WHERE id = $1"),
     "SELECT c.id, p.name AS project, r.name AS run, a.name AS attempt, a.id AS attempt_number, c.step,"
     " c.pk AS number, c.root_pk AS root_number, c.state, c.kind, c.placed, c.abandoned, c.restored, c.nan,"
     " c.expected_files, c.world_size, c.replaces, c.saved_by, " UTC("c.created_at") " AS created_at, "

@@ -83,7 +83,8 @@ static const char UPDATE_ATTEMPT[] =
     " resume_step int8, saved bool, opened_at timestamptz) WHERE a.run_id = $2 AND a.name = m.name";
 
 static const char MARK_ATTEMPTS[] =
-    "UPDATE attempts a SET (aside, took_over, gave_back, ended, beside_id) = (SELECT coalesce(m.aside, false),"
+    "UPDATE attempts a SET weights_only = a.name IN (SELECT json_array_elements_text($1::json -> 'weights_only')),"
+    " (aside, took_over, gave_back, ended, beside_id) = (SELECT coalesce(m.aside, false),"
     " coalesce(m.took_over, false), coalesce(m.gave_back, false), m.ended,"
     " (SELECT id FROM attempts WHERE run_id = $2 AND name = m.beside)) FROM attempts own"
     " LEFT JOIN json_to_recordset(coalesce($1::json -> 'attempt_marks', '[]'))"
@@ -187,6 +188,7 @@ static const char SET_STATE[] =
     " abandoned bool, restored bool, nan bool, sent_tags text[], meta json, found json, trashed_at timestamptz,"
     " trash_cause text)), (doubts, doubt_level, shape) = (SELECT doubts, coalesce(doubt_level, 0), shape"
     " FROM json_to_record(coalesce($1::json -> 'judged', '{}')) j (doubts json, doubt_level int2, shape json)),"
+    " slimming = $1::json -> 'slimming', slimmed_from = $1::json ->> 'slimmed_from',"
     " visitor = $1::json -> 'visitor' IS NOT NULL WHERE pk = $2 RETURNING attempt_id, step";
 
 static const char SET_METRICS[] =

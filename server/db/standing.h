@@ -52,3 +52,10 @@
 #define AWAITED_RESUME_ID(run_id)                                                                                      \
     "(SELECT CASE WHEN NOT " ATTEMPT_LEADS " THEN resume_id END FROM attempts a WHERE a.run_id = " run_id              \
     " AND (" ATTEMPT_LEADS " OR a.declared AND NOT a.gave_back) ORDER BY a.id DESC LIMIT 1)"
+
+/* Of the row `running_downloads d`. The limit in time is for one whose end could not be recorded. */
+#define DOWNLOAD_IS_LIVE                                                                                               \
+    "(d.began_at > now() - interval '3 days'"                                                                          \
+    " AND EXISTS (SELECT FROM writer_leases w WHERE w.id = d.lease_id AND w.expires_at > now()))"
+#define CHECKPOINT_IS_BEING_READ                                                                                       \
+    "EXISTS (SELECT FROM running_downloads d WHERE d.checkpoint_pk = c.pk AND " DOWNLOAD_IS_LIVE ")"

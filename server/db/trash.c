@@ -15,7 +15,7 @@
     " AND (c.trash_cause = 'deleted' OR (NOT EXISTS (SELECT FROM leases l JOIN checkpoints held"                       \
     "   ON held.pk = l.checkpoint_pk WHERE held.attempt_id = c.attempt_id AND held.step = c.step"                      \
     "   AND l.expires_at > now())"                                                                                     \
-    "  AND c.id IS DISTINCT FROM " AWAITED_RESUME_ID("c.run_id") "))"
+    "  AND NOT " CHECKPOINT_IS_BEING_READ " AND c.id IS DISTINCT FROM " AWAITED_RESUME_ID("c.run_id") "))"
 #define RUN_IS_LIVE "(SELECT trashed_at IS NULL FROM runs WHERE id = c.run_id)"
 
 enum rc db_checkpoints_trash(struct sql *sql, const int64_t *pks, size_t count, const char *cause, struct err *err)

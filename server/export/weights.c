@@ -152,7 +152,7 @@ static enum rc plan_tensor(struct plan *plan, const struct file *file, const str
                            struct err *err)
 {
     struct weight weight = {
-        .name = plain_name(plan->arena, name),
+        .name = plan->choice->only.count ? arena_strdup(plan->arena, name) : plain_name(plan->arena, name),
         .dtype = tensor->dtype,
         .shape = copy_counts(plan->arena, tensor->shape, tensor->rank),
         .rank = tensor->rank,
@@ -189,6 +189,21 @@ static enum rc plan_tensor(struct plan *plan, const struct file *file, const str
     return RC_OK;
 }
 
+static int by_text(const void *text, const void *item)
+{
+    return strcmp(text, *(const char *const *)item);
+}
+
+static enum rc plan_named(struct plan *plan, const struct file *file, const struct tensor *tensors, struct err *err)
+{
+    const struct strings *only = &plan->choice->only;
+    for (const struct tensor *tensor = tensors; tensor; tensor = tensor->next)
+        if (bsearch(tensor->name, (const void *)only->items, only->count, sizeof(*only->items), by_text) &&
+            plan_tensor(plan, file, tensor, tensor->name, err))
+            return err->code;
+    return RC_OK;
+}
+
 static enum rc plan_file(void *context, const struct file *file, const struct reading *reading, struct err *err)
 {
     struct plan *plan = context;
@@ -198,6 +213,8 @@ static enum rc plan_file(void *context, const struct file *file, const struct re
         err_set(err, RC_NO_WEIGHTS, "%s cannot be read in full: %s", file->path, trouble);
         return err_hint(err, "Download the file as it is, from …/files/.");
     }
+    if (plan->choice->only.count)
+        return plan_named(plan, file, reading->tensors, err);
     struct model_keys keys = model_find_keys(plan->arena, reading->tensors);
     if (plan->keys.count == 0)
         plan->keys = keys.all;
@@ -381,7 +398,7 @@ enum rc export_weights(struct blobs *blobs, const struct files *files, const str
     struct plan plan = { .blobs = blobs, .files = files, .choice = choice };
     if (inputs_choose(scratch, files, &choice->files, &plan.inputs, err))
         return err->code;
-    bool is_large = inputs_are_large(&plan.inputs);
+    bool is_large = !choice->only.count && inputs_are_large(&plan.inputs);
     struct digest key = is_large ? shelf_key(scratch, &plan) : (struct digest){ 0 };
 
     AUTO_ARENA struct arena *holder = arena_new();
@@ -404,4 +421,9 @@ bool export_has_torch_weights(const struct files *files)
     const char *format = json_member_text(report, "format");
     return json_object_get(report, "parameters") &&
            (text_equal(format, "torch") || text_equal(format, "torch_legacy") || text_equal(format, "dcp_metadata"));
+}
+
+bool export_refusal_lasts(enum rc rc)
+{
+    return rc == RC_NO_WEIGHTS || rc == RC_AMBIGUOUS || rc == RC_TOO_LARGE || rc == RC_DAMAGED_FILE;
 }

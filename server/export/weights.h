@@ -10,6 +10,7 @@ struct weights_choice {
     struct strings files; /* paths or globs; an index or a `.metadata` stands for its shards */
     const char *key;      /* the container inside each file, as in "ema.model"; "." is the top */
     struct strings drop;  /* globs of names to leave out */
+    struct strings only;  /* sorted; if any, exactly the tensors with these full names, whatever they are for */
 };
 
 struct weights {
@@ -22,6 +23,9 @@ struct weights {
  * to choose; RC_BUSY as in shelf.h. Reads the structure of each weights file, and no tensor. */
 MUST_CHECK enum rc export_weights(struct blobs *blobs, const struct files *files, const struct weights_choice *choice,
                                   struct weights *out, struct err *err);
+
+/* Whether export_weights will always answer so for the same files and choice. */
+bool export_refusal_lasts(enum rc rc);
 
 /* Whether the reports show one clear set of weights, in torch files or DCP shards. Reads no bytes, so export_weights
  * may still refuse. */

@@ -5,6 +5,7 @@
 #include "common/text.h"
 #include "server/formats/dcp_tables.h"
 #include "server/formats/facts.h"
+#include "server/formats/leftovers.h"
 #include "server/formats/tensor_roles.h"
 
 enum {
@@ -209,6 +210,8 @@ void read_dcp_metadata(struct reading *reading)
     note_shard_sizes(reading, &tables);
     note_own_names(&tables, value_field(&pickle.root, "planner_data"));
     list_tensors(reading, &tables, state_dict);
+    if (reading->leftovers && value_is(state_dict, VALUE_DICT))
+        leftovers_take_dcp(reading, tables.items, state_dict->container->count / 2);
     if (!reading->scan)
         return;
     for (struct items items = { .of = state_dict }; items_next(&items);)

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "common/text.h"
+#include "server/formats/leftovers.h"
 
 enum record_kind {
     RECORD_SIZE,   /* torch.Size */
@@ -213,8 +214,20 @@ static void name_tensor(struct dcp_tables *tables, const struct value *key, cons
     tables->has_tensors = true;
 }
 
+/* The same place may be offered twice. */
+static void note_plain_item(struct dcp_tables *tables, const struct record *index, const struct record *place)
+{
+    struct interned *name = intern_text(tables, &tables->plain, interned_text(index->index.name));
+    struct plain_item *item = name && !name->pointer ? keep(tables, 1, sizeof(*item)) : NULL;
+    if (!item)
+        return;
+    *item = (struct plain_item){ tables->items, interned_text(name), interned_text(place->place.shard),
+                                 place->place.offset, place->place.length };
+    name->pointer = tables->items = item;
+}
+
 /* False if the two are not an item of `storage_data`. */
-static bool place_item(const struct value *key, const struct value *value)
+static bool place_item(struct dcp_tables *tables, const struct value *key, const struct value *value)
 {
     const struct record *index = record_of(key, RECORD_INDEX);
     const struct record *place = record_of(value, RECORD_PLACE);
@@ -222,6 +235,8 @@ static bool place_item(const struct value *key, const struct value *value)
         return false;
     struct interned *shard = place->place.shard;
     shard->number = max_u64(shard->number, place->place.offset + place->place.length);
+    if (index && !index->index.corner && tables->reading->leftovers)
+        note_plain_item(tables, index, place);
 
     const struct dcp_tensor *tensor = index && index->index.corner ? index->index.name->pointer : NULL;
     struct chunk *chunk = tensor ? bsearch(&(struct chunk){ .corner = index->index.corner->words }, tensor->chunks,
@@ -242,7 +257,7 @@ enum fold dcp_tables_take(void *context, const struct value *values, size_t coun
     bool all_placed = tables->has_tensors;
     for (size_t i = 0; i < count; i += 2) {
         name_tensor(tables, &values[i], &values[i + 1]);
-        all_placed = all_placed && place_item(&values[i], &values[i + 1]);
+        all_placed = all_placed && place_item(tables, &values[i], &values[i + 1]);
     }
     if (tables->over_budget)
         return FOLD_OVER_BUDGET;
@@ -254,7 +269,7 @@ bool dcp_tables_finish(struct dcp_tables *tables, const struct value *state_dict
     for (struct items items = { .of = state_dict }; items_next(&items);)
         name_tensor(tables, items.key, items.value);
     for (struct items items = { .of = storage_data }; items_next(&items);)
-        place_item(items.key, items.value);
+        place_item(tables, items.key, items.value);
     return !tables->over_budget;
 }
 

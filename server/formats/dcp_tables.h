@@ -21,7 +21,9 @@ struct dcp_tables {
     struct reading *reading;
     struct intern_table names;  /* `pointer` is the tensor of that name, if there is one */
     struct intern_table shards; /* `number` is where its last item ends */
+    struct intern_table plain;  /* the names of `items` */
     struct intern_table counts; /* corners and shapes */
+    struct plain_item *items;   /* last first; only if the reading wants its leftovers */
     bool has_tensors;
     bool over_budget;
 };

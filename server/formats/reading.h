@@ -20,6 +20,7 @@ struct reading {
     /* The file has passed inspection, so listing need not visit the header of each zip entry, which may cost a request
      * to the store apiece. */
     bool trusted;
+    struct leftovers *leftovers; /* if set, every plain value is kept, and goes there (leftovers.h) */
     struct region *region;
     struct err *err;
     bool failed;

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "common/text.h"
+#include "server/formats/leftovers.h"
 #include "server/formats/torch_tensor.h"
 
 enum {
@@ -177,6 +178,8 @@ bool torch_list_tensors(struct torch_file *file, const struct value *root)
     struct walk walk = { .file = file };
     bool listed = visit(&walk, root, (struct spot){ 0 });
     reading->work_left += held_back;
+    if (listed)
+        leftovers_take_tree(file, root);
     return listed;
 }
 

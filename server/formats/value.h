@@ -14,7 +14,7 @@ enum value_kind {
     VALUE_INT,
     VALUE_UINT, /* above INT64_MAX; `integer` has its bits */
     VALUE_FLOAT,
-    VALUE_OPAQUE, /* too long to keep */
+    VALUE_OPAQUE, /* too long to keep. For a text, `integer` and `length` say where in the file it is */
     VALUE_TEXT,
     VALUE_BYTES,
     VALUE_GLOBAL, /* "module.name" */
@@ -51,6 +51,7 @@ struct container {
     struct call *call; /* objects only */
     uint32_t count;    /* values, keys included, whether kept or not */
     bool keyed;
+    bool keeps_numbers; /* also long runs of them */
     bool shared;   /* the pickle refers to it from more than one place */
     bool visiting; /* for a walk to mark its path with */
 };

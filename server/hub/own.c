@@ -6,7 +6,9 @@
 #include "server/export/weights.h"
 #include "server/hub/repo.h"
 #include "server/registry/checkpoints.h"
+#include "server/registry/reads.h"
 #include "server/registry/runs.h"
+#include "server/registry/slim_record.h"
 #include "server/registry/tags.h"
 
 enum {
@@ -97,17 +99,19 @@ static bool lacks_only_safetensors(const struct files *files)
 static enum rc convert(struct own *own, const struct files *files, struct mirror_entry *out, struct err *err)
 {
     struct files reported;
+    struct slim_record record;
     struct weights weights;
     if (!lacks_only_safetensors(files))
         return RC_OK;
-    if (checkpoint_files(&own->call, &own->checkpoint, true, &reported, err))
+    if (checkpoint_surviving_files(&own->call, &own->checkpoint, true, &reported, err) ||
+        slim_record_load(&own->call, &own->checkpoint, &record, err))
         return err->code;
-    if (!export_has_torch_weights(&reported))
+    if (!record.weights_key && !export_has_torch_weights(&reported))
         return RC_OK;
     /* Clients remember that a file is absent, so only a refusal that will never change may count as that. */
-    enum rc rc = export_weights(own->call.registry->blobs, &reported, &(struct weights_choice){ 0 }, &weights, err);
+    enum rc rc = checkpoint_weights(&own->call, &own->checkpoint, &(struct weights_choice){ 0 }, &weights, err);
     if (rc != RC_OK)
-        return rc == RC_NO_WEIGHTS || rc == RC_AMBIGUOUS || rc == RC_TOO_LARGE || rc == RC_DAMAGED_FILE ? RC_OK : rc;
+        return export_refusal_lasts(rc) ? RC_OK : rc;
     own->converted = weights.source;
     /* Shorter than a SHA-256, so that no client takes it for that of the content. */
     const char *etag = arena_strndup(own->repo.req->arena, DIGEST_HEX(&weights.fingerprint), OID_LENGTH);
@@ -128,7 +132,7 @@ static enum rc find_file(struct hub_repo *repo, const char *revision, const char
     if (rc != RC_NO_FILE)
         return rc;
     struct files files = { 0 };
-    if (text_equal(path, converted_path) && checkpoint_files(&own->call, &own->checkpoint, false, &files, err))
+    if (text_equal(path, converted_path) && checkpoint_surviving_files(&own->call, &own->checkpoint, false, &files, err))
         return err->code;
     return convert(own, &files, out, err);
 }
@@ -161,11 +165,10 @@ static enum rc open_file(struct hub_repo *repo, const struct mirror_entry *file,
     struct own *own = own_of(repo);
     checkpoint_note_read(&own->call, &own->checkpoint);
     out->source = TAKE(own->converted);
-    if (out->source)
-        return RC_OK;
-    if (file_check_whole(&own->file, err))
-        return err->code;
-    return blobs_open(own->call.registry->blobs, own->file.blob_id, &out->source, err);
+    if (!out->source)
+        return checkpoint_open_file(&own->call, &own->checkpoint, &own->file, &out->source, err);
+    checkpoint_pin(&own->call, &own->checkpoint);
+    return RC_OK;
 }
 
 static enum rc info(struct hub_repo *repo, json_t **out, struct err *err)

@@ -96,11 +96,6 @@ static bool is_spare(const struct member *member, const struct contents *content
     return contents->unclear == 0 || !text_starts(name, "optimizer.");
 }
 
-static bool is_mixed(const struct contents *contents)
-{
-    return contents->optimizer > 0 && contents->weights + contents->unclear > 0;
-}
-
 /* ZeRO-3 leaves its model's files hollow, and the values with the optimizer, unless the job also gathers them. */
 static const char *find_missing_weights(const struct set *set, const struct file_share *shares)
 {
@@ -131,13 +126,13 @@ static const char *find_missing_weights(const struct set *set, const struct file
 static const char *choose_split(const struct set *set, const struct contents *all, struct division *out)
 {
     for (size_t i = 0; i < set->count; i++) {
-        if (all[i].is_shard || !is_mixed(&all[i]))
+        if (all[i].is_shard || all[i].optimizer == 0)
             continue;
         if (!all[i].can_split || !all[i].is_read)
-            return arena_printf(set->arena, "%s holds weights and optimizer state, in a form that cannot be split",
+            return arena_printf(set->arena, "%s holds optimizer state, in a form that cannot be split",
                                 set->members[i].path);
         if (out->split < set->count)
-            return arena_printf(set->arena, "%s and %s each hold weights and optimizer state, and only one file can be split",
+            return arena_printf(set->arena, "%s and %s each hold optimizer state beside other things, and only one file can be split",
                                 set->members[out->split].path, set->members[i].path);
         out->split = i;
     }

@@ -7,7 +7,7 @@
 enum file_fate {
     FATE_STAYS,
     FATE_DROPPED, /* it is known to hold only the state of an optimizer, a scheduler, an RNG or a loader */
-    FATE_SPLIT,   /* a torch file or a DCP's metadata, with both weights and an optimizer */
+    FATE_SPLIT,   /* a torch file or a DCP's metadata, with an optimizer among other things */
     FATE_SHARD,   /* of the metadata that is split */
 };
 

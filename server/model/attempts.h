@@ -14,6 +14,7 @@ struct attempt {
     bool saved;          /* it has completed a checkpoint */
     bool leads;          /* one of those is neither an extra nor a visitor's */
     bool took_over;
+    bool weights_only;
     bool gave_back;     /* it only looked, while the attempt before it went on */
     int64_t beside_id;  /* the opened attempt that was running when this one last wrote from the side; or 0 */
     const char *ended;  /* "finished", "failed" or NULL */

@@ -124,6 +124,10 @@ struct checkpoint {
     bool visitor;     /* saved beside a running job */
     bool passed_over; /* a visitor's, in a run that has something else */
     bool placed;      /* false once replaced or appended to */
+    bool slim;                /* it has lost its optimizer */
+    bool remnant;             /* it stands for the old id of a slim one: see registry/slim_record.h */
+    const char *slimmed_from; /* of a slim one: the whole one's id. NULL in a promoted copy */
+    const char *slimmed_to;   /* of that whole one, or its remnant: the slim one's id */
     bool abandoned;
     bool restored;
     bool nan;

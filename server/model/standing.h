@@ -26,6 +26,7 @@
 /* `latest` is the last of these, by attempt and then by step. */
 #define CONTENDS_FOR_LATEST(ROW)                                                                                       \
     IS_CURRENT(ROW)                                                                                                    \
+    ROW(!c->slim,                                      "c.slimming IS NULL")                                           \
     ROW(!c->passed_over,                               "NOT " CHECKPOINT_IS_PASSED_OVER)
 
 /* `best` is the one of these with the best finite value. Only these fill a slot of keep.last, keep.best or keep.every. */

@@ -17,6 +17,9 @@ MUST_CHECK enum rc alert_doubts(struct call *call, const struct run *run, const 
 /* For verdicts that have been carried out: some may stay only for want of evidence. */
 MUST_CHECK enum rc alert_retention(struct call *call, const struct run *run, const struct verdicts *verdicts,
                                    struct err *err);
+/* For a checkpoint that keep.full could not slim. With NULL, one was slimmed, which ends the fault. */
+MUST_CHECK enum rc alert_stays_whole(struct call *call, const struct run *run, const struct checkpoint *checkpoint,
+                                     const char *why, struct err *err);
 
 /* For a save that failed, if that was for its content, a quota or space. `name.run` may be NULL, and `step` -1.
  * It cannot fail the request any further, so its own failure is only logged. */

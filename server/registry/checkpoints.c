@@ -2,11 +2,11 @@
 
 #include <inttypes.h>
 
-#include "common/log.h"
 #include "common/names.h"
 #include "server/db/checkpoint_writes.h"
 #include "server/db/checkpoints.h"
 #include "server/db/files.h"
+#include "server/registry/slim_record.h"
 
 bool checkpoint_metric(const struct checkpoint *checkpoint, const char *name, double *out)
 {
@@ -34,11 +34,18 @@ const struct checkpoint *checkpoints_find_placed(const struct checkpoints *list)
 
 enum rc checkpoint_refuse_trashed(struct call *call, const struct checkpoint *checkpoint, struct err *err)
 {
+    if (checkpoint->remnant)
+        return remnant_refuse(call, checkpoint, "its optimizer", err);
+    if (checkpoint->slimmed_to) {
+        err_set(err, RC_CONFLICT, "checkpoint %s at step %" PRId64 " was slimmed, and is now %s", checkpoint->id,
+                checkpoint->step, checkpoint->slimmed_to);
+        return err_hint(err, "use that id, or make it whole again: POST %s/unslim", checkpoint_path(call->sql.arena, checkpoint));
+    }
     err_set(err, RC_CONFLICT, "checkpoint %s at step %" PRId64 " is in the trash", checkpoint->id, checkpoint->step);
     return err_hint(err, "bring it back first: POST %s/restore", checkpoint_path(call->sql.arena, checkpoint));
 }
 
-static enum rc removed_meanwhile(struct err *err)
+enum rc checkpoint_refuse_removed(struct err *err)
 {
     err_set(err, RC_NO_REF, "the checkpoint was removed while this request was on its way");
     return err_hint(err, "look the ref up again");
@@ -48,7 +55,7 @@ enum rc checkpoint_load(struct call *call, int64_t pk, struct checkpoint *out, s
 {
     if (db_checkpoint_by_pk(&call->sql, pk, out, err))
         return err->code;
-    return out->pk ? RC_OK : removed_meanwhile(err);
+    return out->pk ? RC_OK : checkpoint_refuse_removed(err);
 }
 
 enum rc checkpoints_list(struct call *call, const struct run *run, const struct checkpoint_listing *listing,
@@ -60,9 +67,11 @@ enum rc checkpoints_list(struct call *call, const struct run *run, const struct 
 enum rc checkpoint_files(struct call *call, const struct checkpoint *checkpoint, bool with_reports, struct files *out,
                          struct err *err)
 {
+    if (checkpoint->remnant)
+        return remnant_refuse(call, checkpoint, "a part of its files", err);
     if (db_files_all(&call->sql, checkpoint->pk, with_reports, out, err))
         return err->code;
-    return (int64_t)out->count >= checkpoint->file_count ? RC_OK : removed_meanwhile(err);
+    return (int64_t)out->count >= checkpoint->file_count ? RC_OK : checkpoint_refuse_removed(err);
 }
 
 enum rc checkpoint_files_at(struct call *call, const struct checkpoint *checkpoint, const struct strings *paths,
@@ -76,10 +85,11 @@ enum rc checkpoint_file(struct call *call, const struct checkpoint *checkpoint, 
 {
     struct files files;
     struct checkpoint still_there;
-    if (path_check(path, SIZE_MAX, err) ||
+    bool had = true;
+    if (path_check(path, SIZE_MAX, err) || (checkpoint->remnant && remnant_check_path(call, checkpoint, path, &had, err)) ||
         db_files_at(&call->sql, checkpoint->pk, &(struct strings){ &path, 1 }, &files, err))
         return err->code;
-    if (files.count) {
+    if (files.count && had) {
         *out = files.items[0];
         return RC_OK;
     }
@@ -97,13 +107,6 @@ enum rc file_check_whole(const struct file *file, struct err *err)
     err_set(err, RC_DAMAGED_BLOB, "the stored bytes of '%s' are lost or changed", file->path);
     return err_hint(err, "upload a copy with SHA-256 %s to heal it, or ask for latest, which passes over it",
                     DIGEST_HEX(&file->digest));
-}
-
-void checkpoint_note_read(struct call *call, const struct checkpoint *checkpoint)
-{
-    AUTO_ERR struct err err = { 0 };
-    if (!checkpoint->read_lately && db_checkpoint_note_read(&call->sql, checkpoint->pk, &err))
-        log_warn("could not note a read of checkpoint %s: %s", checkpoint->id, err.message);
 }
 
 enum rc draft_missing_ranks(struct call *call, const struct checkpoint *draft, const int64_t **out, size_t *out_count,

@@ -4,11 +4,11 @@
 
 #include "common/names.h"
 #include "server/db/checkpoint_writes.h"
-#include "server/db/files.h"
 #include "server/registry/checkpoints.h"
 #include "server/registry/draft.h"
 #include "server/registry/file_set.h"
 #include "server/registry/runs.h"
+#include "server/registry/slim_record.h"
 
 static enum rc check_request(const struct registry *registry, const struct commit_request *request, struct err *err)
 {
@@ -35,7 +35,7 @@ static enum rc check_paths(struct call *call, const struct checkpoint *checkpoin
                            struct err *err)
 {
     struct files present = { 0 };
-    if (paths->count && checkpoint->pk && db_files_at(&call->sql, checkpoint->pk, paths, &present, err))
+    if (paths->count && checkpoint->pk && checkpoint_saved_files_at(call, checkpoint, paths, &present, err))
         return err->code;
     AUTO_JSON json_t *missing = json_array();
     for (size_t i = 0; i < paths->count; i++)

@@ -166,7 +166,7 @@ enum rc draft_complete(struct call *call, const struct run *run, struct checkpoi
     struct files files;
     struct file_difference difference = { 0 };
     if (checkpoint_files(call, draft, true, &files, err) ||
-        (placed && placed->file_count == draft->file_count &&
+        (placed && !placed->slim && placed->file_count == draft->file_count &&
          file_set_compare(call, placed, &files, true, &difference, err)))
         return err->code;
     if (difference.none)

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "server/db/files.h"
+#include "server/registry/slim_record.h"
 
 void file_set_add(struct arena *arena, struct files *set, struct file file)
 {
@@ -103,7 +104,7 @@ enum rc file_set_compare(struct call *call, const struct checkpoint *checkpoint,
 {
     struct strings paths = paths_of(call->sql.arena, set);
     struct files present = { 0 };
-    if (set->count && db_files_at(&call->sql, checkpoint->pk, &paths, &present, err))
+    if (set->count && checkpoint_saved_files_at(call, checkpoint, &paths, &present, err))
         return err->code;
 
     *out = (struct file_difference){ 0 };

@@ -224,12 +224,13 @@ enum rc judge_draft(struct call *call, struct checkpoint *draft, const struct fi
     draft->shape = set.shape;
     if (draft->world_size)
         layouts_note_world_size(draft->shape, draft->world_size);
-    /* An extra is meant to be unlike the job's saves, so only its own files can be doubted. */
-    if (draft->extra) {
+    /* An extra or a slim one is meant to be unlike the job's saves, so only its own files can be doubted. */
+    bool stands_alone = draft->extra || draft->slim;
+    if (stands_alone) {
         draft->doubt_level = level_of((struct doubting){ set.doubts, false });
         draft->doubts = json_array_size(set.doubts) ? set.doubts : NULL;
     }
-    if ((!draft->extra && compare_with_run(call, draft, settings, err)) ||
+    if ((!stands_alone && compare_with_run(call, draft, settings, err)) ||
         (base && keep_first_size(call, base, draft->shape, err)))
         return err->code;
     return db_draft_set_judged(&call->sql, draft, err);

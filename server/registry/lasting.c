@@ -32,6 +32,7 @@ static struct rivals rivals_under(struct arena *arena, const struct run *run, co
     steps[0] = 1;
     counts[0] = (int64_t)max_u64(last_keeps_all(run, policy) ? 0 : (uint64_t)policy->last,
                                  policy->best ? AWAITING_SCORE_COUNT : 1);
+    counts[0] = (int64_t)max_u64((uint64_t)counts[0], (uint64_t)policy->full);
     for (size_t i = 0; i < policy->every_count; i++) {
         steps[count] = policy->every[i].steps;
         counts[count] = policy->every[i].last;
@@ -75,7 +76,10 @@ static bool has_lasting_reason(const struct run *run, const struct keep_policy *
                                const struct retention_item *item)
 {
     unsigned lasting = 1U << KEEP_EXTRA | 1U << KEEP_TAGGED | 1U << KEEP_RESTORED | 1U << KEEP_RULE_OFF_SCHEDULE |
-                       1U << KEEP_RULE_UNSCORED;
+                       1U << KEEP_RULE_UNSCORED | 1U << KEEP_EVERYTHING;
+    /* Later saves may yet make it due for slimming. Once it is, the queue has it. */
+    if (policy->full && !item->slim && !item->to_slim && !(item->reasons & lasting & ~FOR_ITS_WEIGHTS))
+        return false;
     if (last_keeps_all(run, policy))
         lasting |= 1U << KEEP_RULE_LAST;
     for (size_t i = 0; i < policy->every_count; i++)

@@ -1,5 +1,7 @@
 #include "server/registry/opening.h"
 
+#include <inttypes.h>
+
 #include "server/db/attempts.h"
 #include "server/db/checkpoint_writes.h"
 #include "server/db/checkpoints.h"
@@ -30,7 +32,7 @@ static enum rc repeat_opening(struct call *call, const struct run *run, const st
             return err_hint(err, "send the same \"from\" from every rank, or open an attempt with a new name");
         }
     }
-    *out = (struct resolved){ .run = *run };
+    *out = (struct resolved){ .run = *run, .weights_only = attempt->weights_only };
     if (!attempt->resume_id)
         return RC_OK;
     if (db_checkpoint_by_id(&call->sql, run->project.id, attempt->resume_id, &out->checkpoint, err))
@@ -113,6 +115,20 @@ static enum rc meet_others(struct call *call, const struct run *run, const struc
     return RC_OK;
 }
 
+/* Sets the attempt's `weights_only`, which it may also have inherited with its resume point. */
+static enum rc choose_resume(struct call *call, const struct run *run, const struct opening *opening,
+                             struct attempt *attempt, struct resolved *out, struct err *err)
+{
+    if (restart_choose(call, run, opening->from, out, err))
+        return err->code;
+    attempt->weights_only = out->weights_only = out->checkpoint.pk && (out->weights_only || opening->weights_only);
+    if (!out->checkpoint.slim || out->weights_only)
+        return RC_OK;
+    err_set(err, RC_WEIGHTS_ONLY, "the checkpoint at step %" PRId64 " is slim: it has weights, but no optimizer",
+            out->checkpoint.step);
+    return err_hint(err, "to train on from its weights with a new optimizer, add \"weights_only\": true");
+}
+
 struct work {
     const struct opening *opening;
     struct resolved *out;
@@ -132,7 +148,7 @@ static enum rc open_work(struct call *call, const struct run *run, void *context
     const struct live_job *displaced = NULL;
     attempt.resume_ref = opening->from;
     if (meet_others(call, run, opening, &attempt, &displaced, err) || succession_give_back(call, run, true, err) ||
-        restart_choose(call, run, opening->from, out, err) ||
+        choose_resume(call, run, opening, &attempt, out, err) ||
         db_attempt_declare(&call->sql, &attempt, &opening->launch, resume, err) ||
         (resume->passed_over && db_checkpoint_adopt(&call->sql, resume->pk, err)) ||
         succession_settle(call, run, err) || run_touch(call, run, err) ||

@@ -9,6 +9,7 @@ struct opening {
     const char *from; /* NULL: where the run stands */
     bool exclusive;   /* RC_RUN_BUSY while another job is at work */
     bool takeover;
+    bool weights_only; /* it takes only the weights, so a slim checkpoint will do */
     struct launch launch;
 };
 

@@ -63,6 +63,8 @@ static enum rc refuse_taken(const struct checkpoint *result, const struct file_d
 
 bool place_once_had(const struct place *place, size_t count)
 {
+    if (place->result->slim && place->result->expected_files == (int64_t)count)
+        return true;
     for (size_t i = 0; i < place->all.count; i++)
         if (place->all.items[i].root_pk == place->result->root_pk && place->all.items[i].file_count == (int64_t)count)
             return true;
@@ -75,6 +77,8 @@ static bool is_retry(const struct place *place, const struct save_request *reque
     const struct checkpoint *result = place->result;
     if (!request->replace)
         return request->mode != SAVE_WHOLE || !request->lists_all || place_once_had(place, files->count);
+    if (result->slim) /* the same files make it whole again */
+        return false;
     if (request->mode == SAVE_WHOLE)
         return result->file_count == (int64_t)files->count || (result->replaces && place_once_had(place, files->count));
     /* An unchanged file may be the first of a replacement or a retry from the last one. Taking a retry for a beginning

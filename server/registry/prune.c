@@ -5,6 +5,7 @@
 #include "common/failpoint.h"
 #include "server/db/checkpoints.h"
 #include "server/db/retention.h"
+#include "server/db/slimming.h"
 #include "server/registry/alerts.h"
 #include "server/registry/checkpoints.h"
 #include "server/registry/lasting.h"
@@ -63,9 +64,11 @@ static enum rc judge(struct call *call, const struct run *run, const struct prun
     struct arena *arena = call->sql.arena;
     struct checkpoint resume;
     const bool *leased = NULL;
+    const char *const *refusals = NULL;
+    const int64_t *pks = checkpoints_pks(arena, &out->checkpoints);
     if (db_checkpoint_awaited(&call->sql, run->id, &resume, err) ||
-        db_retention_leased(&call->sql, checkpoints_pks(arena, &out->checkpoints), out->checkpoints.count, &leased,
-                            err))
+        db_retention_leased(&call->sql, pks, out->checkpoints.count, &leased, err) ||
+        (rules->policy.full && db_slim_refusals(&call->sql, pks, out->checkpoints.count, &refusals, err)))
         return err->code;
 
     out->items = ARENA_NEW(arena, struct retention_item, out->checkpoints.count);
@@ -82,6 +85,8 @@ static enum rc judge(struct call *call, const struct run *run, const struct prun
             .leased = leased[i],
             .restored = checkpoint->restored,
             .resume = checkpoint->root_pk == resume.root_pk,
+            .slim = checkpoint->slim,
+            .slim_refusal = refusals ? refusals[i] : NULL,
             .unscored = lacks_any(checkpoint, &rules->policy.unscored),
         };
     }
@@ -101,6 +106,16 @@ static enum rc judge_all(struct call *call, const struct run *run, const struct 
     return judge(call, run, rules, out, err);
 }
 
+static enum rc queue_slimming(struct call *call, const struct verdicts *verdicts, struct err *err)
+{
+    int64_t *pks = ARENA_NEW(call->sql.arena, int64_t, verdicts->checkpoints.count);
+    size_t count = 0;
+    for (size_t i = 0; i < verdicts->checkpoints.count; i++)
+        if (verdicts->items[i].to_slim && !verdicts->items[i].slim_refusal)
+            pks[count++] = verdicts->checkpoints.items[i].pk;
+    return count ? db_slim_tasks_add(&call->sql, pks, count, err) : RC_OK;
+}
+
 static enum rc carry_out(struct call *call, const struct run *run, const struct verdicts *verdicts, bool crash_only,
                          struct err *err)
 {
@@ -115,7 +130,18 @@ static enum rc carry_out(struct call *call, const struct run *run, const struct 
     if (going.count &&
         (checkpoints_trash(call, run, &going, TRASH_RETENTION, err) || failpoint("prune.after_trash", err)))
         return err->code;
-    return alert_retention(call, run, verdicts, err);
+    return queue_slimming(call, verdicts, err) ? err->code : alert_retention(call, run, verdicts, err);
+}
+
+static enum rc judge_contenders(struct call *call, const struct run *run, const struct pruning_rules *rules,
+                                struct verdicts *out, struct err *err)
+{
+    if (lasting_find_contenders(call, run, rules, &out->checkpoints, err) ||
+        (out->checkpoints.items && judge(call, run, rules, out, err)))
+        return err->code;
+    if ((!out->checkpoints.items || lasting_needs_all(out)) && judge_all(call, run, rules, out, err))
+        return err->code;
+    return lasting_record(call, run, &rules->policy, out, err);
 }
 
 enum rc prune_after_write(struct call *call, const struct run *run, bool crash_save, struct err *err)
@@ -124,15 +150,28 @@ enum rc prune_after_write(struct call *call, const struct run *run, bool crash_s
     struct verdicts verdicts = { 0 };
     if (json_object_size(run->settings.keep) == 0)
         return RC_OK;
-    if (read_rules(call->sql.arena, run, &rules, err) ||
-        lasting_find_contenders(call, run, &rules, &verdicts.checkpoints, err) ||
-        (verdicts.checkpoints.items && judge(call, run, &rules, &verdicts, err)))
-        return err->code;
-    if ((!verdicts.checkpoints.items || lasting_needs_all(&verdicts)) && judge_all(call, run, &rules, &verdicts, err))
-        return err->code;
-    if (lasting_record(call, run, &rules.policy, &verdicts, err))
+    if (read_rules(call->sql.arena, run, &rules, err) || judge_contenders(call, run, &rules, &verdicts, err))
         return err->code;
     return carry_out(call, run, &verdicts, crash_save, err);
+}
+
+enum rc prune_judge_one(struct call *call, const struct run *run, const struct checkpoint *checkpoint, bool by_policy,
+                        struct retention_item *out, struct err *err)
+{
+    struct pruning_rules rules;
+    struct verdicts verdicts = { 0 };
+    *out = (struct retention_item){ 0 };
+    if (read_rules(call->sql.arena, run, &rules, err))
+        return err->code;
+    /* What is said to last must have been queued, so the others' verdicts are followed up too. */
+    if (by_policy ? db_retention_set_lasting(&call->sql, &checkpoint->pk, &(int64_t){ LASTS_NOT }, 1, err) ||
+                        judge_contenders(call, run, &rules, &verdicts, err) || queue_slimming(call, &verdicts, err)
+                  : judge_all(call, run, &rules, &verdicts, err))
+        return err->code;
+    for (size_t i = 0; i < verdicts.checkpoints.count; i++)
+        if (verdicts.checkpoints.items[i].pk == checkpoint->pk)
+            *out = verdicts.items[i];
+    return RC_OK;
 }
 
 static enum rc prune_work(struct call *call, const struct run *run, void *verdicts, struct err *err)

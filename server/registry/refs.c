@@ -12,6 +12,7 @@
 #include "server/registry/runs.h"
 #include "server/registry/second_look.h"
 #include "server/registry/settings.h"
+#include "server/registry/slim_record.h"
 
 enum {
     SKIPPED_MAX = 100
@@ -82,10 +83,11 @@ static enum rc explain_no_current(struct call *call, const struct run *run, stru
         return err->code;
     if (afresh)
         return nothing_saved(run, err);
-    err_set(err, RC_NO_HEALTHY_CHECKPOINT, "run %s/%s has only abandoned, replaced or extra checkpoints",
+    err_set(err, RC_NO_HEALTHY_CHECKPOINT, "run %s/%s has only slim, abandoned, replaced or extra checkpoints",
             run->project.name, run->name);
     return err_hint(err,
-                    "list them with GET %s/checkpoints, then open an attempt with {\"from\": ID}; an extra must be "
+                    "list them with GET %s/checkpoints, then open an attempt with {\"from\": ID}, and with "
+                    "\"weights_only\": true if it is slim; an extra must be "
                     "promoted to a step first, or deleted for a fresh start",
                     run_path(call->sql.arena, run));
 }
@@ -188,7 +190,7 @@ static enum rc load_step(struct call *call, const struct run *run, const struct 
 static enum rc find_by_name(struct call *call, const struct run *run, const struct ref *ref, struct checkpoint *out,
                             struct err *err)
 {
-    if (ref->kind == REF_ID ? db_checkpoint_by_id(&call->sql, run->project.id, ref->text, out, err)
+    if (ref->kind == REF_ID ? checkpoint_find_by_id(call, run->project.id, ref->text, out, err)
                             : db_checkpoint_by_tag(&call->sql, run->id, ref->text, out, err))
         return err->code;
     return out->run_id == run->id ? RC_OK : no_such_ref(call, run, ref, err);
@@ -328,13 +330,15 @@ enum rc ref_follow_appends(struct call *call, const struct checkpoint *checkpoin
     const struct checkpoint start = *checkpoint;
     struct checkpoints all = { 0 };
     *out = start;
+    if (start.remnant)
+        return checkpoint_load(call, start.pk, out, err);
     if (start.state == STATE_COMPLETE || start.placed)
         return RC_OK;
     if (db_checkpoints_at_step(&call->sql, start.run_id, start.attempt_id, start.step, start.extra, &all, err))
         return err->code;
     for (size_t i = 0; i < all.count; i++) {
         const struct checkpoint *other = &all.items[i];
-        if (other->root_pk == start.root_pk && other->pk > start.pk &&
+        if (other->root_pk == start.root_pk && (other->pk > start.pk || (start.slim && other->placed)) &&
             (out->pk == start.pk || (other->state == STATE_COMPLETE && out->state != STATE_COMPLETE)))
             *out = *other;
     }

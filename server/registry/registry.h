@@ -8,6 +8,7 @@
 #pragma once
 
 #include "common/caller.h"
+#include "common/pace.h"
 #include "server/blobs/blobs.h"
 #include "server/model/registry.h"
 
@@ -15,6 +16,8 @@ struct registry {
     struct db *db;
     struct blobs *blobs;
     struct lines *writers; /* one for each run, so that only its first writer holds a connection */
+    struct lines *slimmers; /* one for each checkpoint that this node is slimming */
+    struct pace slim_pace;
     int64_t trash_ttl_ms;
     int64_t draft_ttl_ms;
     int64_t lost_after_ms;

@@ -139,6 +139,30 @@ static void keep_around_latest(const struct keep_policy *policy, struct retentio
     }
 }
 
+/* Leaves out the slim ones. */
+static struct selection whole_ones(struct selection all, struct retention_item **room)
+{
+    struct selection whole = { room, 0 };
+    for (size_t i = 0; i < all.count; i++)
+        if (!all.items[i]->slim)
+            room[whole.count++] = all.items[i];
+    return whole;
+}
+
+/* Returns the earliest of those that stay whole, or NULL while there are too few. */
+static const struct retention_item *keep_full(const struct keep_policy *policy, struct selection last_first)
+{
+    int64_t count = 0;
+    for (size_t i = 0; i < last_first.count && count < policy->full; i++) {
+        if (last_first.items[i]->standing.doubt != DOUBT_NONE)
+            continue;
+        keep_if(last_first.items[i], true, KEEP_RULE_FULL);
+        if (++count == policy->full)
+            return last_first.items[i];
+    }
+    return NULL;
+}
+
 void retention_decide(const struct keep_policy *policy, bool highest, struct retention_item *items, size_t count)
 {
     AUTO_FREE struct retention_item **chosen = xcalloc(count + 1, sizeof(struct retention_item *));
@@ -183,7 +207,12 @@ void retention_decide(const struct keep_policy *policy, bool highest, struct ret
         keep_by_step(policy, false, visitors);
     }
     qsort(candidates.items, candidates.count, sizeof(struct retention_item *), later_first);
-    keep_least_doubted(candidates, KEEP_LAST_SOUND);
+    struct selection whole = whole_ones(candidates, visiting);
+    keep_least_doubted(whole, KEEP_LAST_SOUND);
+    const struct retention_item *earliest_full = keep_full(policy, whole);
     drop_repeated_steps(&candidates);
     keep_by_step(policy, policy->best > 0 && !any_scored, candidates);
+    for (struct retention_item *item = items; item < items + count; item++)
+        item->to_slim = earliest_full && item < earliest_full && !item->slim && item->reasons &&
+                        !(item->reasons & ~FOR_ITS_WEIGHTS);
 }

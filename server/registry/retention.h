@@ -20,6 +20,7 @@ struct keep_policy {
     int64_t last;
     int64_t best;
     int64_t crash;
+    int64_t full;
     const struct keep_schedule *every;
     size_t every_count;
     bool off_schedule;
@@ -50,7 +51,8 @@ struct keep_policy {
     X(KEEP_RULE_CRASH, "keep.crash", "it is one of the last crash saves")                                              \
     X(KEEP_RULE_EVERY, "keep.every", "its step is on a schedule")                                                      \
     X(KEEP_RULE_OFF_SCHEDULE, "keep.off_schedule", "its step is on no schedule")                                       \
-    X(KEEP_RULE_UNSCORED, "keep.unscored", "it waits for a score")
+    X(KEEP_RULE_UNSCORED, "keep.unscored", "it waits for a score") \
+    X(KEEP_RULE_FULL, "keep.full", "it is one of the last that stay whole")
 
 #define KEEP_REASON_ENTRY(name, wire, text) name,
 enum keep_reason {
@@ -61,6 +63,12 @@ enum keep_reason {
 enum {
     FOR_A_DOUBT = 1U << KEEP_LAST_SOUND | 1U << KEEP_BEST_SOUND | 1U << KEEP_LEAST_DOUBTED,
     FOR_WANT_OF_EVIDENCE = FOR_A_DOUBT | 1U << KEEP_AWAITING_SCORE,
+    /* keep.full slims what stays for these alone. */
+    FOR_ITS_WEIGHTS = 1U << KEEP_EVERYTHING | 1U << KEEP_RULE_LAST | 1U << KEEP_RULE_BEST | 1U << KEEP_RULE_EVERY |
+                      1U << KEEP_RULE_OFF_SCHEDULE,
+    /* Not even a person may slim what stays for one of these. */
+    NEEDED_WHOLE = 1U << KEEP_LATEST | 1U << KEEP_LAST_REGULAR | 1U << KEEP_LAST_SOUND | 1U << KEEP_LEAST_DOUBTED |
+                   1U << KEEP_RESUME | 1U << KEEP_LEASED | 1U << KEEP_DAMAGED,
 };
 
 struct retention_item {
@@ -76,8 +84,11 @@ struct retention_item {
     bool restored;
     bool resume;
     bool job_best;
+    bool slim;
+    const char *slim_refusal; /* why it could not be slimmed, if that was tried */
     bool unscored;    /* lacks a metric of the policy's `unscored` */
     unsigned reasons; /* the result: bit N for keep_reason N */
+    bool to_slim;     /* the result too: keep.full wants it slim */
 };
 
 /* `items` are in the order (attempt, step). `highest`: a higher value is better. */

@@ -4,6 +4,7 @@
 
 #include "common/names.h"
 #include "common/stats.h"
+#include "server/db/slimming.h"
 #include "server/registry/activity.h"
 #include "server/registry/alerts.h"
 #include "server/registry/append.h"
@@ -149,7 +150,9 @@ static enum rc save_at_step(struct call *call, const struct run *run, const stru
     if (request->mode != SAVE_DRAFT)
         draft.expected_files = request->mode == SAVE_COUNTED ? request->file_count : (int64_t)files->count;
     draft.replaces |= request->replace;
-    if (draft_add(call, run, &draft, &plan.added, &request->marks, err))
+    draft.slim = save->source && save->source->slim;
+    if (draft_add(call, run, &draft, &plan.added, &request->marks, err) ||
+        (draft.slim && db_slimming_copy(&call->sql, save->source->pk, draft.pk, err)))
         return err->code;
     if (draft.file_count == draft.expected_files)
         return draft_complete(call, run, &draft, &place, out, err);

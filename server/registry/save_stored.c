@@ -3,10 +3,10 @@
 #include <inttypes.h>
 
 #include "common/names.h"
-#include "server/db/checkpoints.h"
 #include "server/registry/checkpoints.h"
 #include "server/registry/file_set.h"
 #include "server/registry/intake.h"
+#include "server/registry/slim_record.h"
 
 /* Gives each file its blob and its size. `blobs[i]` is for file i. */
 static enum rc reserve_blobs(struct call *call, const struct project *project, struct files *files, struct blob *blobs,
@@ -95,7 +95,7 @@ enum rc save_promoted(struct call *call, const struct save_request *request, con
         return err_hint(err, "GET /v1/runs/PROJECT/RUN/checkpoints/REF/id gives the id");
     }
     if (save_begin(call, request, &save, err) ||
-        db_checkpoint_by_id(&call->sql, save.run.project.id, ref.text, &source, err))
+        checkpoint_find_by_id(call, save.run.project.id, ref.text, &source, err))
         return err->code;
     if (!source.pk) {
         err_set(err, RC_NO_REF, "project %s has no checkpoint %s", request->name.project, ref.text);

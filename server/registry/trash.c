@@ -5,11 +5,13 @@
 #include "common/failpoint.h"
 #include "server/db/checkpoint_writes.h"
 #include "server/db/checkpoints.h"
+#include "server/db/downloads.h"
 #include "server/db/trash.h"
 #include "server/registry/checkpoints.h"
 #include "server/registry/curves.h"
 #include "server/registry/events.h"
 #include "server/registry/runs.h"
+#include "server/registry/slim_swap.h"
 #include "server/registry/tags.h"
 
 enum rc checkpoints_trash(struct call *call, const struct run *run, const struct checkpoints *checkpoints,
@@ -96,6 +98,11 @@ static enum rc restore_work(struct call *call, const struct run *run, void *cont
         return err->code;
     if (checkpoint->state == STATE_COMPLETE)
         return RC_OK;
+    struct checkpoint heir;
+    if (ref_follow_appends(call, checkpoint, &heir, err))
+        return err->code;
+    if (checkpoint->remnant || (checkpoint->slimmed_to && heir.state == STATE_COMPLETE))
+        return slim_swap_back(call, run, &heir, checkpoint, err);
     if ((!checkpoint->extra && check_place_is_free(call, checkpoint, err)) ||
         db_checkpoint_restore(&call->sql, checkpoint->pk, err) ||
         event_record(call, run, "restored", checkpoint, NULL, err) ||
@@ -195,7 +202,7 @@ enum rc trash_expire(struct registry *registry, bool early, bool dry_run, struct
     struct strings projects;
     struct strings runs;
     *out = (struct expired){ 0 };
-    if (db_expiring_runs(&sql, &sweep.expiry, &projects, &runs, err))
+    if ((!dry_run && db_downloads_forget_dead(&sql, err)) || db_expiring_runs(&sql, &sweep.expiry, &projects, &runs, err))
         return err->code;
 
     for (size_t i = 0; i < runs.count; i++) {

@@ -1,0 +1,290 @@
+/* Walks a torch pickle's tree in the order in which torch.c listed its tensors, and writes what stays as JSON. */
+#include "server/formats/leftovers.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "server/formats/facts.h"
+#include "server/formats/spare_state.h"
+#include "server/formats/torch_tensor.h"
+#include "server/formats/weight_keys.h"
+
+enum {
+    MAX_DEPTH = 48,
+    MAX_VALUES_BYTES = 16 << 20,
+};
+
+struct walk {
+    struct leftovers *leftovers;
+    struct torch_file *file;
+    const struct tensor *next; /* the first that the walk has not met */
+    struct buf name;           /* the keys that lead here, joined with dots */
+    unsigned depth;
+    bool in_settings;
+};
+
+bool leftovers_block(struct leftovers *leftovers, const char *format, ...)
+{
+    char text[600];
+    va_list args;
+    va_start(args, format);
+    (void)vsnprintf(text, sizeof(text), format, args);
+    va_end(args);
+    AUTO_JSON json_t *valid = json_from_text(text);
+    if (!leftovers->obstacle)
+        leftovers->obstacle = arena_strdup(leftovers->arena, json_string_value(valid));
+    return false;
+}
+
+void leftovers_find_weights(struct leftovers *leftovers, const struct tensor *tensors)
+{
+    struct model_keys keys = model_find_keys(leftovers->arena, tensors);
+    if (leftovers->has_weights)
+        leftovers->weights_key = keys.likeliest.count ? keys.likeliest.items[0] : "";
+}
+
+bool leftovers_keep_tensor(struct leftovers *leftovers, const struct tensor *tensor)
+{
+    if (leftovers->weights_key && model_weight_name(tensor, leftovers->weights_key))
+        return false;
+    strings_add(leftovers->arena, &leftovers->tensors, arena_strdup(leftovers->arena, tensor->name));
+    return true;
+}
+
+static bool block(struct walk *walk, const char *what)
+{
+    return leftovers_block(walk->leftovers, "holds %.200s at \"%.200s\", which JSON cannot keep", what,
+                           buf_text(&walk->name));
+}
+
+static bool put_json(struct walk *walk, json_t *json)
+{
+    json_write(&walk->leftovers->values, json, 0);
+    json_decref(json);
+    return true;
+}
+
+static bool put_text(struct walk *walk, const char *text, size_t length)
+{
+    if (!text_is_utf8(text, length) || memchr(text, '\0', length))
+        return block(walk, "a text that is not valid");
+    return put_json(walk, json_from_bytes(text, length));
+}
+
+static bool put_long_text(struct walk *walk, const struct value *value)
+{
+    if (value->length == 0 || value->length > MAX_VALUES_BYTES)
+        return block(walk, "raw bytes, or a value that is too long");
+    AUTO_FREE char *text = xmalloc(value->length);
+    return reading_fetch(walk->file->reading, (uint64_t)value->integer, text, value->length) &&
+           put_text(walk, text, value->length);
+}
+
+static bool is_tensor(struct walk *walk, const struct value *value)
+{
+    struct found_tensor found;
+    return value->kind >= VALUE_RECORD && torch_read_tensor(walk->file, value, &found);
+}
+
+/* Writes nothing for a weight. */
+static bool put_tensor(struct walk *walk)
+{
+    const struct tensor *tensor = walk->next;
+    if (walk->leftovers->item || !tensor || !text_equal(tensor->name, buf_text(&walk->name)))
+        return block(walk, "a tensor without a name of its own");
+    walk->next = tensor->next;
+    if (tensor->obstacle)
+        return leftovers_block(walk->leftovers, "holds the tensor \"%.200s\", which %s", tensor->name, tensor->obstacle);
+    if (leftovers_keep_tensor(walk->leftovers, tensor))
+        put_json(walk, json_pack("{s:o}", "$tensor", json_from_text(tensor->name)));
+    return true;
+}
+
+/* Passes over the tensors at and below the present name, and counts them. */
+static size_t drop_tensors(struct walk *walk)
+{
+    size_t count = 0;
+    for (; walk->next && text_starts(walk->next->name, buf_text(&walk->name)); walk->next = walk->next->next, count++)
+        if (!strchr(".", walk->next->name[walk->name.length]))
+            break;
+    return count;
+}
+
+// NOLINTBEGIN(misc-no-recursion): bounded by MAX_DEPTH
+static bool put_value(struct walk *walk, const struct value *value);
+
+/* A scheduler or a loader is small, and its name may be a setting's, so it goes only where it cannot stay. */
+static bool put_or_drop(struct walk *walk, const struct value *value)
+{
+    struct leftovers *leftovers = walk->leftovers;
+    const struct tensor *first = walk->next;
+    size_t length = leftovers->values.length;
+    size_t tensor_count = leftovers->tensors.count;
+    if (put_value(walk, value))
+        return true;
+    leftovers->obstacle = NULL;
+    leftovers->tensors.count = tensor_count;
+    buf_truncate(&leftovers->values, length);
+    walk->next = first;
+    drop_tensors(walk);
+    return true;
+}
+
+/* Writes nothing for what is dropped. `key` is NULL in a list. */
+static bool put_item(struct walk *walk, const struct value *holder, const char *key, const struct value *value)
+{
+    size_t length = key ? strlen(key) : 0;
+    bool may_be_state = key && !walk->in_settings && value->kind >= VALUE_OPAQUE && value->kind != VALUE_TEXT;
+    if ((key && spare_is_optimizer_member(key, length) && spare_holds_optimizer(holder)) ||
+        spare_is_optimizer_object(value)) {
+        walk->leftovers->optimizer_tensors += drop_tensors(walk);
+        return true;
+    }
+    if ((may_be_state && spare_names_rng(key, length)) ||
+        ((!key || spare_names_scheduler_or_loader(key, length)) && !walk->in_settings && spare_is_scheduler(value))) {
+        drop_tensors(walk);
+        return true;
+    }
+    if (may_be_state && spare_names_scheduler_or_loader(key, length))
+        return put_or_drop(walk, value);
+    bool was_in_settings = walk->in_settings;
+    walk->in_settings |= key && spare_names_settings(key, length);
+    bool written = put_value(walk, value);
+    walk->in_settings = was_in_settings;
+    return written;
+}
+
+static bool put_member(struct walk *walk, const struct items *items, bool is_first)
+{
+    struct buf *out = &walk->leftovers->values;
+    char number[NUMBER_TEXT_SIZE];
+    const char *key = value_text(items->key);
+    if (items->key && !key && !value_is(items->key, VALUE_INT))
+        return block(walk, "a key that is neither a text nor a whole number");
+    const char *name = key ? key : format_i64(items->key ? items->key->integer : (int64_t)items->index, number);
+    size_t start = out->length;
+    size_t name_length = walk->name.length;
+    buf_puts(out, is_first ? "" : ",");
+    if (items->key) {
+        buf_printf(out, "\n%*s", (int)walk->depth, "");
+        if (!put_text(walk, name, key ? items->key->length : strlen(name)))
+            return false;
+        buf_puts(out, ": ");
+    }
+    size_t value_start = out->length;
+    buf_printf(&walk->name, "%s%s", name_length ? "." : "", name);
+    bool written = put_item(walk, items->of, items->key ? name : NULL, items->value);
+    buf_truncate(&walk->name, name_length);
+    if (out->length == value_start && items->key)
+        buf_truncate(out, start);
+    else if (out->length == value_start)
+        buf_puts(out, "null");
+    return written;
+}
+
+static bool put_items(struct walk *walk, const struct value *value, bool keyed)
+{
+    struct buf *out = &walk->leftovers->values;
+    buf_putc(out, keyed ? '{' : '[');
+    size_t start = out->length;
+    for (struct items items = { .of = value }; items_next(&items);)
+        if (!put_member(walk, &items, out->length == start))
+            return false;
+    buf_putc(out, keyed ? '}' : ']');
+    return true;
+}
+
+static bool is_one_of(const char *callee, const char *const *names, size_t count)
+{
+    return strings_contain(&(struct strings){ (const char **)names, count }, callee);
+}
+
+static bool is_plain_dict(const struct call *call)
+{
+    struct items arguments = { .of = &call->arguments };
+    struct items state = { .of = &call->state };
+    bool has_state = call->state.kind != VALUE_NONE && (call->state.kind != VALUE_DICT || items_next(&state));
+    if (text_equal(call->callee, "collections.defaultdict"))
+        return !has_state;
+    return !has_state && !items_next(&arguments) &&
+           (text_equal(call->callee, "collections.OrderedDict") || text_ends(call->callee, ".AttributeDict"));
+}
+
+/* Only the classes that are no more than their values. */
+static bool put_object(struct walk *walk, const struct value *value)
+{
+    static const char *const namespaces[] = { "argparse.Namespace", "types.SimpleNamespace" };
+    static const char *const wrappers[] = { "builtins.set", "__builtin__.set", "builtins.frozenset",
+                                            "__builtin__.frozenset", "torch.Size" };
+    const struct call *call = value->container->call;
+    struct value number;
+    if (torch_scalar(walk->file, value, &number))
+        return put_value(walk, &number);
+    if (is_plain_dict(call))
+        return put_items(walk, value, true);
+    if (is_one_of(call->callee, namespaces, COUNT_OF(namespaces)))
+        return put_items(walk, &call->state, true);
+    if (is_one_of(call->callee, wrappers, COUNT_OF(wrappers)))
+        return put_items(walk, value_at(&call->arguments, 0), false);
+    if (text_equal(call->callee, "torch.device"))
+        return put_items(walk, &call->arguments, false);
+    if (text_starts(call->callee, "pathlib."))
+        return put_json(walk, facts_to_json(value, NULL));
+    return block(walk, arena_printf(walk->leftovers->arena, "an object of the class %s", call->callee));
+}
+
+static bool put_container(struct walk *walk, const struct value *value)
+{
+    if (walk->depth == MAX_DEPTH)
+        return block(walk, "values that nest too deeply, or hold themselves,");
+    walk->depth++;
+    bool written = value->kind == VALUE_OBJECT ? put_object(walk, value) : put_items(walk, value, value->kind == VALUE_DICT);
+    walk->depth--;
+    return written;
+}
+
+static bool put_value(struct walk *walk, const struct value *value)
+{
+    if (walk->leftovers->values.length > MAX_VALUES_BYTES || !reading_spend(walk->file->reading, 1))
+        return leftovers_block(walk->leftovers, "holds more than %d MiB of plain values", MAX_VALUES_BYTES >> 20);
+    if (is_tensor(walk, value))
+        return put_tensor(walk);
+    switch (value->kind) {
+    case VALUE_OPAQUE:
+        return put_long_text(walk, value);
+    case VALUE_TEXT:
+    case VALUE_GLOBAL:
+        return put_text(walk, value->text, value->length);
+    case VALUE_BYTES:
+    case VALUE_RECORD:
+    case VALUE_PERSISTENT:
+        return block(walk, "raw bytes");
+    case VALUE_TUPLE:
+    case VALUE_LIST:
+    case VALUE_DICT:
+    case VALUE_OBJECT:
+        return put_container(walk, value);
+    default:
+        return put_json(walk, facts_to_json(value, NULL));
+    }
+}
+// NOLINTEND(misc-no-recursion)
+
+void leftovers_take_tree(struct torch_file *file, const struct value *root)
+{
+    struct leftovers *leftovers = file->reading->leftovers;
+    if (!leftovers)
+        return;
+    struct walk walk = { .leftovers = leftovers, .file = file, .next = file->reading->tensors };
+    if (leftovers->item)
+        buf_puts(&walk.name, leftovers->item->name);
+    else
+        leftovers_find_weights(leftovers, walk.next);
+    leftovers->is_complete = put_value(&walk, root);
+    if (leftovers->is_complete && walk.next)
+        leftovers->is_complete =
+            leftovers_block(leftovers, "holds the tensor \"%.200s\" where it cannot be reached", walk.next->name);
+    buf_free(&walk.name);
+}
