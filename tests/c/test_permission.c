@@ -11,6 +11,8 @@
 #include "server/registry/runs.h"
 #include "server/registry/save_stored.h"
 #include "server/registry/scores.h"
+#include "server/registry/slim_swap.h"
+#include "server/registry/slimming.h"
 #include "server/registry/tags.h"
 #include "server/registry/trash.h"
 #include "server/registry/upload.h"
@@ -68,6 +70,8 @@ static void try_writes(struct call *call, enum rc code, struct err *err)
     refuses(prune_now(call, name, OUT(struct verdicts), err));
     refuses(checkpoint_delete(call, name, &step, false, OUT(struct checkpoint), err));
     refuses(checkpoint_restore(call, name, &step, OUT(struct checkpoint), err));
+    refuses(checkpoint_slim(call, name, &step, true, OUT(struct slim_outcome), err));
+    refuses(checkpoint_unslim(call, name, &step, OUT(struct checkpoint), err));
     refuses(draft_delete(call, name, &step, err));
     refuses(run_delete(call, name, false, OUT(int64_t), err));
     refuses(run_restore(call, name, OUT(int64_t), err));

@@ -1,5 +1,6 @@
-/* Several files as one checkpoint: the verdict on the set, the tensor list and the weights.
+/* Several files as one checkpoint: the verdict on the set, the tensor list, the weights and slimming.
  * The input is a series of "\n==> NAME\n" and that file's bytes. */
+#include "server/export/slim_plan.h"
 #include "server/export/tensors.h"
 #include "server/export/weights.h"
 #include "server/formats/formats.h"
@@ -105,6 +106,22 @@ static void export(struct blobs *blobs, const struct files *files, struct err *e
     REQUIRE(text_equal(json_member_text(report, "format"), "safetensors") && !json_object_get(report, "damage"));
 }
 
+static void plan_slim(struct arena *arena, struct blobs *blobs, const struct files *files, struct err *err)
+{
+    struct slim_plan plan;
+    REQUIRE(export_plan_slim(blobs, arena, files, &plan, err) == RC_OK);
+    if (plan.why_whole)
+        return;
+    REQUIRE(plan.dropped.count > 0 && plan.kept.count + plan.dropped.count == files->count);
+    for (size_t i = 0; i < plan.new_count; i++) {
+        struct source *source = plan.new_files[i].source;
+        if (!text_equal(plan.new_files[i].path, SLIM_VALUES_PATH))
+            continue;
+        char *text = arena_alloc(arena, source->size + 1, 1);
+        REQUIRE(source_read(source, 0, text, source->size, err) == RC_OK && json_parse_stored(arena, text));
+    }
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     AUTO_ARENA struct arena *arena = arena_new();
@@ -116,5 +133,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     REQUIRE(export_tensors(&blobs, &files, NULL, 100, &(struct tensor_place){ 0 }, items, &err) == RC_OK);
     require_json(arena, items);
     export(&blobs, &files, &err);
+    err_clear(&err);
+    plan_slim(arena, &blobs, &files, &err);
     return 0;
 }

@@ -20,7 +20,7 @@ def tensor(*values):
 
 
 def pt(top):
-    """A torch file of nested dicts and lists, with tensors, text, numbers and None."""
+    """A torch file of nested dicts and lists, with tensors, text, numbers and None. Bytes are opcodes."""
     storages = {}
 
     def opcodes(value):
@@ -31,6 +31,8 @@ def pt(top):
             return build.pickled_dict({key: opcodes(item) for key, item in value.items()})
         if isinstance(value, list):
             return b"(" + b"".join(map(opcodes, value)) + b"l"
+        if isinstance(value, bytes):
+            return value
         if isinstance(value, str):
             return build.pickled_text(value)
         if isinstance(value, bool):

@@ -72,6 +72,7 @@ def server(make_module_server):
     [
         ("restored = true", (None, None), "latest best claimed"),
         ("kind = 'crash'", (None, None), "latest claimed"),
+        ("slimming = '{}'", (None, None), "best claimed"),
         ("abandoned = true", (None, None), ""),
         ("placed = false", (None, None), ""),
         (TRASHED, (None, None), ""),

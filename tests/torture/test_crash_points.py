@@ -9,7 +9,9 @@ import re
 from collections import Counter
 
 import pytest
+from layouts.layout_tools import send
 from registry.registry_tools import listing, make_tar, read_tar
+from slimming.slim_tools import together, weights
 from torture_tools import CUT, QUICK_CLEANUP, assert_clean
 
 from harness import random_bytes, sha256, unique_name
@@ -97,6 +99,18 @@ class LastRankAndPrune(Operation):
         return self.run.via(server).upload(2, self.new, "rank1", attempt="a", files=2)
 
 
+class Slim(Operation):
+    def prepare(self):
+        for step in (2, 3):
+            self.before[step] = together(step, name=self.run.project)
+            send(self.run, step, self.before[step], attempt="a").ok()
+        values = f'{{\n "model": {{}},\n "optimizer": {{}},\n "step": 2,\n "name": "{self.run.project}"}}\n'
+        self.after = {**self.before, 2: {"model.safetensors": weights(self.run, 2), "values.json": values.encode()}}
+
+    def send(self, server):
+        return self.run.via(server).post("checkpoints/2/slim")
+
+
 class Collect(Operation):
     flags = QUICK_CLEANUP
 
@@ -147,6 +161,7 @@ def trace(victim, operation):
         (Commit, "save.after_complete"),
         (Append, "write.after_commit"),
         (LastRankAndPrune, "prune.after_trash"),
+        (Slim, "slim.after_complete"),
         (Collect, "gc.before_remove"),
         (Fill, "mirror.fill_sealed"),
     ],

@@ -8,6 +8,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from slim_workload import SlimmingJob
+from slimming.slim_tools import apart, together
 from torture_tools import KILLS, QUICK_CLEANUP, SEED, assert_clean
 from workload import Cluster, Job, read_something
 
@@ -113,6 +115,7 @@ def test_nothing_is_lost_torn_wrong_or_leaked(s3, disk, own_postgres, make_serve
     cluster = Cluster([first, second.start()])
     chaos = Chaos(cluster, own_postgres, s3, disk)
     jobs = [Job(cluster, f"run{n}", SEED * 100 + n, keep_last) for n, keep_last in enumerate([0, 1, 2, 2])]
+    slimming = [SlimmingJob(cluster, shape.__name__, SEED, shape) for shape in (apart, together)]
     done = threading.Event()
 
     def repeat(work):
@@ -127,8 +130,8 @@ def test_nothing_is_lost_torn_wrong_or_leaked(s3, disk, own_postgres, make_serve
         time.sleep(0.02)
 
     began = time.monotonic()
-    with ThreadPoolExecutor(len(jobs) + 1) as pool:
-        workers = [pool.submit(repeat, work) for work in [read, *(job.act for job in jobs)]]
+    with ThreadPoolExecutor(len(jobs + slimming) + 1) as pool:
+        workers = [pool.submit(repeat, work) for work in [read, *(job.act for job in jobs + slimming)]]
         try:
             while chaos.kills < KILLS and not done.is_set():
                 # Faults come as fast as the workload makes progress, so that each meets it somewhere new.
@@ -149,5 +152,8 @@ def test_nothing_is_lost_torn_wrong_or_leaked(s3, disk, own_postgres, make_serve
         job.check()
         for saved in job.model.complete:
             job.check_bytes(saved)
+    for job in slimming:
+        for step in job.ids:
+            job.check(step)
     print(f"\n{STORE_KIND}, seed {SEED}: {chaos.kills} kills in {time.monotonic() - began:.0f} s")
     print("".join(f"{count:8}  {what}\n" for what, count in sorted(cluster.counts.items())))
