@@ -33,8 +33,15 @@ static struct strings read_paths(struct arena *arena, const json_t *list)
 {
     struct strings paths = { 0 };
     for (size_t i = 0; i < json_array_size(list); i++)
-        strings_add(arena, &paths, json_string_value(json_array_get(list, i)));
+        if (json_is_string(json_array_get(list, i)))
+            strings_add(arena, &paths, json_string_value(json_array_get(list, i)));
     return paths;
+}
+
+/* Leaves `out` alone if it is not one. */
+static bool read_digest(const char *text, struct digest *out)
+{
+    return text && text_is_hex(text, DIGEST_HEX_SIZE - 1) && hex_decode(text, DIGEST_BYTES, out->bytes);
 }
 
 enum rc slim_record_load(struct call *call, const struct checkpoint *checkpoint, struct slim_record *out,
@@ -54,14 +61,15 @@ enum rc slim_record_load(struct call *call, const struct checkpoint *checkpoint,
         const json_t *item = json_array_get(files, i);
         struct file file = { .path = json_member_text(item, "path"),
                              .size = (uint64_t)json_integer_value(json_object_get(item, "size")) };
-        hex_decode(json_member_text(item, "sha256"), DIGEST_BYTES, file.digest.bytes);
-        file_set_add(arena, &out->whole, file);
+        if (file.path && read_digest(json_member_text(item, "sha256"), &file.digest))
+            file_set_add(arena, &out->whole, file);
     }
     out->dropped = read_paths(arena, json_object_get(record, "dropped"));
     out->made = read_paths(arena, json_object_get(record, "made"));
     out->weights_key = json_member_text(record, "weights_key");
     out->weights_etag = json_member_text(record, "weights_etag");
-    clock_parse(json_member_text(record, "at"), &out->at_us);
+    if (json_member_text(record, "at"))
+        clock_parse(json_member_text(record, "at"), &out->at_us);
     return RC_OK;
 }
 
@@ -110,7 +118,7 @@ static int by_text(const void *text, const void *item)
 
 static bool was_dropped(const struct slim_record *record, const char *path)
 {
-    return bsearch(path, (const void *)record->dropped.items, record->dropped.count, sizeof(char *), by_text) != NULL;
+    return record->dropped.count && bsearch(path, (const void *)record->dropped.items, record->dropped.count, sizeof(char *), by_text) != NULL;
 }
 
 enum rc remnant_check_path(struct call *call, const struct checkpoint *remnant, const char *path, bool *out_had,
@@ -221,7 +229,7 @@ enum rc checkpoint_weights(struct call *call, const struct checkpoint *checkpoin
             return err->code;
     }
     /* A download that was cut before the whole one went may go on. */
-    if (checkpoint->remnant && is_plain && record.weights_etag)
-        hex_decode(record.weights_etag, DIGEST_BYTES, out->fingerprint.bytes);
+    if (checkpoint->remnant && is_plain)
+        read_digest(record.weights_etag, &out->fingerprint);
     return RC_OK;
 }

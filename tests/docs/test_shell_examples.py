@@ -46,6 +46,13 @@ def test_saving_loading_and_retention(make_server, tmp_path):
     assert server.run("tinylm", "release").checkpoint("v1")["metrics"]["val_loss"] == 1.7
 
 
+def test_slimming(make_server, tmp_path):
+    (tmp_path / "tests").symlink_to(ROOT / "tests")
+    server = make_server()
+    run_examples("docs/slimming.md", server, tmp_path)
+    assert server.run("tinylm", "milestones").checkpoint(5)["dropped_files"] == ["optimizer.pt", "scheduler.pt"]
+
+
 def anchors(page):
     headings = re.findall(r"^#+ (.*)", page.read_text(), re.M)
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}

@@ -3,6 +3,8 @@
 usage: seeds.py OUT    fills OUT/NAME/ for every fuzzer
 """
 
+import argparse
+import collections
 import json
 import sys
 import zipfile
@@ -16,6 +18,7 @@ from layouts import test_job_best as scores
 from layouts import test_layout_table as table
 from metrics import event_builders as tb
 from registry.registry_tools import make_tar
+from slimming import slim_tools as slim
 
 SAMPLES = Path(__file__).resolve().parents[1] / "samples"
 ULTRALYTICS = {
@@ -46,6 +49,8 @@ def seeds():
         index,
         b'\xef\xbb\xbf{"loss": NaN, "seed": 18446744073709551615, "s": "\\ud83d\\ude00\\n", "x": [-Infinity]}',
     ]
+    extra = slim.pickled([argparse.Namespace(a={1: {2}}), collections.OrderedDict(b=("c" * 5000, 1.5))])
+    mixed = slim.together(ema=slim.model(), rng_state=make.tensor(1), sampler={"at": 1}, extra=extra)
     events = [
         tb.file_start(),
         tb.event(3, tb.simple("loss", 2.5), tb.image("digit", b"png")),
@@ -83,6 +88,7 @@ def seeds():
         ],
         "checkpoint": [
             checkpoint(dcp),
+            checkpoint({path: build.without_crcs(data) for path, data in mixed.items()}),
             *(
                 checkpoint(files)
                 for files, _ in [*table.ROWS.values(), *table.SETS.values()]
