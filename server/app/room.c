@@ -102,7 +102,8 @@ static enum rc relieve(struct app *app, struct arena *arena, struct err *err)
     struct disk_space disk;
     if (disk_space_measure(app->cluster_dir, app->settings.min_free_bytes, &disk, err))
         return err->code;
-    if (!refused_lately && disk.free_bytes >= disk.reserve_bytes)
+    /* Uploads need more than the reserve, so stopping just above it would leave them refused. */
+    if (!refused_lately && disk.free_bytes >= disk.reserve_bytes + disk.reserve_bytes / 4)
         return RC_OK;
     enum rc rc = shrink_tables(&sql, &disk, err) ? err->code : db_shrink_wal(&sql, err);
     refused_lately = false;

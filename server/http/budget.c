@@ -15,7 +15,8 @@ enum {
     SMALL_SHARE_BYTES = 2 << 20,
     SMALL_EXTRA_DIVISOR = 8,
     MOST_WAIT_MS = 2000,
-    TRIM_AFTER_BYTES = 32 << 20,
+    /* What has been freed may stay resident until it comes to an eighth of the budget. */
+    UNTRIMMED_DIVISOR = 8,
 };
 
 STAT_GAUGE(claimed, "ckptd_http_body_memory_bytes", "Memory set aside for request bodies and what is made of them.");
@@ -91,7 +92,7 @@ enum rc budget_raise(struct budget *budget, struct share *share, uint64_t bytes,
 static void return_to_system(struct budget *budget, uint64_t freed_bytes)
 {
     if (freed_bytes <= SMALL_SHARE_BYTES ||
-        atomic_fetch_add(&budget->untrimmed_bytes, freed_bytes) + freed_bytes < TRIM_AFTER_BYTES)
+        atomic_fetch_add(&budget->untrimmed_bytes, freed_bytes) + freed_bytes < budget->total_bytes / UNTRIMMED_DIVISOR)
         return;
     budget->untrimmed_bytes = 0;
     memory_trim();
