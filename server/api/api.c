@@ -78,7 +78,7 @@ static enum rc reply_written(struct request *req, struct call *call, unsigned st
     if (checkpoint_to_full_json(call, checkpoint, &body, err) == RC_NO_REF) {
         /* The write happened and must be reported as done, though GC has since taken what it made or trashed. */
         err_clear(err);
-        body = checkpoint_to_json(checkpoint, NULL);
+        body = json_add_expiry(call, checkpoint_to_json(checkpoint, NULL), checkpoint->trashed_us);
     }
     return body ? reply_json(req, status, saved ? json_add_saved(body, saved) : body) : err->code;
 }

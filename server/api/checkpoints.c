@@ -38,6 +38,7 @@ static enum rc list_checkpoints(struct request *req, struct err *err)
     AUTO_JSON json_t *items = json_array();
     for (size_t i = 0; i < list.count; i++) {
         json_array_append_new(items, checkpoint_to_json(&list.items[i], NULL));
+        json_add_expiry(&call, json_array_get(items, i), list.items[i].trashed_us);
         if (json_add_missing_ranks(&call, json_array_get(items, i), &list.items[i], err))
             return err->code;
     }

@@ -12,6 +12,7 @@ extern const struct route api_upload_routes[];
 extern const struct route api_save_routes[];
 extern const struct route api_download_routes[];
 extern const struct route api_tag_routes[];
+extern const struct route api_trash_routes[];
 extern const struct route api_retention_routes[];
 extern const struct route api_weights_routes[];
 extern const struct route api_survey_routes[];

@@ -109,6 +109,7 @@ enum rc api_list_runs(struct request *req, struct err *err)
 
     json_t *items = json_array();
     for (size_t i = 0; i < page.count; i++)
-        json_array_append_new(items, listed_run_to_json(&page.runs[i], &progress[i]));
+        json_array_append_new(items, json_add_expiry(&call, listed_run_to_json(&page.runs[i], &progress[i]),
+                                                     page.runs[i].run.trashed_us));
     return reply_json(req, 200, page_to_json(items, json_incref(page.next)));
 }

@@ -19,7 +19,7 @@ static enum rc reply_run(struct request *req, struct call *call, int64_t id, str
     if (attempts_list(call, &summary->run, &attempts, err))
         return err->code;
 
-    json_t *body = run_to_json(summary);
+    json_t *body = json_add_expiry(call, run_to_json(summary), summary->run.trashed_us);
     json_t *list = json_array();
     for (size_t i = 0; i < attempts.count; i++)
         json_array_append_new(list, attempt_to_json(&attempts.items[i]));

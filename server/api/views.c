@@ -2,6 +2,7 @@
 
 #include "server/model/standing.h"
 #include "server/registry/checkpoints.h"
+#include "server/registry/purge.h"
 
 static json_t *or_null(json_t *value)
 {
@@ -96,6 +97,13 @@ json_t *checkpoint_to_json(const struct checkpoint *checkpoint, const struct fil
     return object;
 }
 
+json_t *json_add_expiry(const struct call *call, json_t *object, int64_t trashed_us)
+{
+    if (trashed_us)
+        json_object_set_new(object, "expires_at", json_from_time(trash_expiry_us(call->registry, trashed_us)));
+    return object;
+}
+
 enum rc json_add_missing_ranks(struct call *call, json_t *object, const struct checkpoint *checkpoint, struct err *err)
 {
     const int64_t *ranks = NULL;
@@ -116,7 +124,7 @@ enum rc checkpoint_to_full_json(struct call *call, const struct checkpoint *chec
     struct files files;
     if (checkpoint_files(call, checkpoint, false, &files, err))
         return err->code;
-    AUTO_JSON json_t *object = checkpoint_to_json(checkpoint, &files);
+    AUTO_JSON json_t *object = json_add_expiry(call, checkpoint_to_json(checkpoint, &files), checkpoint->trashed_us);
     if (json_add_missing_ranks(call, object, checkpoint, err))
         return err->code;
     *out = TAKE(object);

@@ -15,6 +15,8 @@ MUST_CHECK enum rc json_add_missing_ranks(struct call *call, json_t *object, con
  */
 json_t *json_add_displacement(json_t *object, struct displacement displacement);
 json_t *json_add_saved(json_t *object, const struct saved *saved);
+/* Adds `expires_at` to a run or checkpoint that is in the trash, and returns it. */
+json_t *json_add_expiry(const struct call *call, json_t *object, int64_t trashed_us);
 /* Adds `skipped` to `object` if any checkpoint was passed over. */
 void json_add_skipped(json_t *object, const struct checkpoints *skipped);
 

@@ -4,6 +4,7 @@
 #include "server/api/routes.h"
 #include "server/app/features.h"
 #include "server/blobs/sweep.h"
+#include "server/registry/purge.h"
 #include "server/registry/recheck.h"
 #include "server/registry/trash.h"
 
@@ -35,6 +36,21 @@ static const struct flag flags[] = {
     { 0 },
 };
 
+static enum rc report_trash(struct sweep *sweep, struct err *err)
+{
+    static const struct caller collector = { .name = "gc", .role = SCOPE_READ, .all_projects = true };
+    struct call call = registry_call(&registry, sweep->sql.arena, &collector);
+    struct trash_totals left;
+    if (trash_total(&call, (struct trash_selection){ 0 }, &left, err))
+        return err->code;
+    json_object_set_new(sweep->report, "trash",
+                        json_pack("{s:I, s:I, s:I, s:o, s:o}", "runs", (json_int_t)left.runs, "checkpoints",
+                                  (json_int_t)left.checkpoints, "frees_bytes", (json_int_t)left.frees.store_bytes,
+                                  "first_expires_at", json_from_time(trash_expiry_us(&registry, left.first_trashed_us)),
+                                  "last_expires_at", json_from_time(trash_expiry_us(&registry, left.last_trashed_us))));
+    return RC_OK;
+}
+
 static enum rc sweep_trash(void *context, struct sweep *sweep, struct err *err)
 {
     struct expired expired;
@@ -43,7 +59,7 @@ static enum rc sweep_trash(void *context, struct sweep *sweep, struct err *err)
     sweep_count(sweep, "runs", expired.runs);
     sweep_count(sweep, "checkpoints", expired.checkpoints);
     sweep_count(sweep, "drafts", expired.drafts);
-    return RC_OK;
+    return sweep->short_bytes ? RC_OK : report_trash(sweep, err);
 }
 
 static enum rc recheck(struct app *app, struct arena *arena, struct err *err)
@@ -69,7 +85,7 @@ static enum rc start(struct app *app, struct err *err)
     const struct route *const tables[] = {
         api_download_routes, api_upload_routes,    api_checkpoint_routes, api_save_routes,
         api_run_routes,      api_project_routes,   api_tag_routes,        api_retention_routes,
-        api_weights_routes,  api_framework_routes, api_survey_routes,
+        api_weights_routes,  api_framework_routes, api_survey_routes,     api_trash_routes,
     };
     for (size_t i = 0; i < COUNT_OF(tables); i++)
         app_add_routes(app, (struct route_table){ .routes = tables[i], .context = &registry });

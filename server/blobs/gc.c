@@ -10,7 +10,8 @@
  *    it gone and inserts its own, under its own key.
  * 4. Between "stored" and the manifest, an owner is kept by the draft TTL or a hold. The first is written under the
  *    owner's row lock, and GC judges a row again after it has locked it. A hold owns the files of a tar that is still
- *    arriving, by rows that appear together with its own.
+ *    arriving, by rows that appear together with its own. When space is short, or the trash lets go of a blob, only a
+ *    promise that no save has used yet counts for the first.
  * 5. All this holds for one database. A restored or cloned one lacks part of the history, so it collects nothing
  *    until it is adopted (identity.c).
  *
@@ -126,7 +127,7 @@ static enum rc remove_keys(struct pass *pass, struct sql *sql, const struct dead
     return db_keys_retire(sql, &gone, &watched, err);
 }
 
-static enum rc remove_dead_keys(struct pass *pass, struct err *err)
+static enum rc remove_dead_keys(struct pass *pass, const struct strings *only, struct err *err)
 {
     AUTO_BUF struct buf after = { 0 };
     for (;;) {
@@ -134,7 +135,7 @@ static enum rc remove_dead_keys(struct pass *pass, struct err *err)
         struct sql sql = blobs_sql(pass->blobs, arena);
         struct dead_key *keys = NULL;
         size_t count = 0;
-        if (db_garbage_dead_keys(&sql, buf_text(&after), &keys, &count, err))
+        if (db_garbage_dead_keys(&sql, only, buf_text(&after), &keys, &count, err))
             return err->code;
         if (count == 0)
             return RC_OK;
@@ -199,7 +200,7 @@ static enum rc collect(struct pass *pass, struct err *err)
         db_leases_end_expired(sql, own_lease, blobs->config.lease_ttl_ms, err) ||
         drop_rows(pass, true, &pass->removed.owners, err) || failpoint("gc.after_owners", err) ||
         drop_rows(pass, false, &pass->removed.blobs, err) || failpoint("gc.after_blobs", err) ||
-        remove_dead_keys(pass, err))
+        remove_dead_keys(pass, NULL, err))
         return err->code;
     /* An upload waits for a pass that makes room, and nearly all watched keys hold nothing. */
     return pass->rule.space_short ? RC_OK : remove_watched_keys(pass, err);
@@ -269,6 +270,46 @@ enum rc gc_make_room(struct blobs *blobs, uint64_t short_bytes, struct err *err)
     pass.rule.space_short = true;
     pass.sweep.short_bytes = short_bytes;
     return run_pass(&pass, err);
+}
+
+enum rc gc_off_reason(struct blobs *blobs, struct arena *arena, const char **out, struct err *err)
+{
+    return identity_review(blobs, arena, out, err);
+}
+
+static enum rc release(struct sql *sql, struct garbage_release what, struct released *out, struct err *err)
+{
+    if (db_garbage_release(sql, &what, err))
+        return err->code;
+    *out = (struct released){ .owned_bytes = what.owned_bytes, .stored_bytes = what.stored_bytes, .keys = what.keys };
+    return RC_OK;
+}
+
+enum rc gc_release(const struct blobs *blobs, struct sql *sql, const char *owner, const int64_t *ids, size_t count,
+                   struct released *out, struct err *err)
+{
+    const struct garbage_release what = {
+        .owner = owner, .blob_ids = ids, .blob_count = count, .ttl_ms = blobs->config.draft_ttl_ms
+    };
+    return release(sql, what, out, err);
+}
+
+enum rc gc_release_all(const struct blobs *blobs, struct sql *sql, const char *owner, struct released *out,
+                       struct err *err)
+{
+    const struct garbage_release what = { .owner = owner, .all = true, .ttl_ms = blobs->config.draft_ttl_ms };
+    return release(sql, what, out, err);
+}
+
+/* It does not wait for a pass that is running, since a key may be removed twice. */
+enum rc gc_remove_dead(struct blobs *blobs, const struct strings *only, bool *out_paused, struct err *err)
+{
+    AUTO_ARENA struct arena *arena = arena_new();
+    struct pass pass = new_pass(blobs, arena);
+    if (identity_advance(blobs, arena, &pass.off_reason, err) ||
+        (!pass.off_reason && remove_dead_keys(&pass, only, err)))
+        return err->code;
+    return db_garbage_is_paused(&pass.sweep.sql, out_paused, err);
 }
 
 void gc_request(struct blobs *blobs)

@@ -93,14 +93,73 @@ enum rc db_garbage_drop_blobs(struct sql *sql, struct garbage_batch *batch, stru
     return drop_batch(sql, drop_blobs, NULL, batch, err);
 }
 
-enum rc db_garbage_dead_keys(struct sql *sql, const char *after, struct dead_key **out, size_t *out_count,
-                             struct err *err)
+/* The same two drops, for some blobs of one owner. */
+static enum rc release_owner(struct sql *sql, const struct garbage_release *release, const int64_t **out_ids,
+                             size_t *out_count, uint64_t *out_bytes, struct err *err)
 {
     struct rows rows;
-    if (sql_query(sql,
-                  "SELECT key, size, size IS NOT NULL FROM loose_keys WHERE lease_id IS NULL AND key > $1"
-                  " AND NOT EXISTS (SELECT FROM writer_leases WHERE pauses_removal) ORDER BY key LIMIT 256",
-                  ARGS(after), &rows, err))
+    if (sql_query_once(sql,
+                       "SELECT ARRAY(SELECT blob_id FROM blob_owners o WHERE owner = $3"
+                       " AND ($4 OR blob_id = ANY ($5::int8[])) AND" OWNER_IS_GARBAGE " FOR UPDATE SKIP LOCKED)",
+                       ARGS(release->ttl_ms, arg_bool(true), release->owner, release->all,
+                            arg_ints(release->blob_ids, release->blob_count)),
+                       &rows, err))
+        return err->code;
+    rows_next(&rows);
+    size_t count = 0;
+    const int64_t *locked = row_ints(&rows, &count);
+    if (sql_query_once(sql,
+                       "WITH gone AS (DELETE FROM blob_owners o WHERE owner = $3 AND blob_id = ANY ($4::int8[])"
+                       " AND" OWNER_IS_GARBAGE " RETURNING blob_id) SELECT array_agg(blob_id),"
+                       " sum((SELECT size FROM blobs WHERE id = blob_id))::int8 FROM gone",
+                       ARGS(release->ttl_ms, arg_bool(true), release->owner, arg_ints(locked, count)), &rows, err))
+        return err->code;
+    rows_next(&rows);
+    *out_ids = row_ints(&rows, out_count);
+    *out_bytes = (uint64_t)row_int(&rows);
+    return RC_OK;
+}
+
+enum rc db_garbage_release(struct sql *sql, struct garbage_release *release, struct err *err)
+{
+    struct rows rows;
+    const int64_t *ids = NULL;
+    size_t count = 0;
+    if (release_owner(sql, release, &ids, &count, &release->owned_bytes, err) ||
+        sql_query_once(sql,
+                       "SELECT ARRAY(SELECT id FROM blobs b WHERE id = ANY ($1::int8[]) AND" BLOB_IS_GARBAGE
+                       " FOR UPDATE SKIP LOCKED)",
+                       ARGS(arg_ints(ids, count)), &rows, err))
+        return err->code;
+    rows_next(&rows);
+    ids = row_ints(&rows, &count);
+    if (sql_query_once(sql,
+                       "WITH gone AS (DELETE FROM blobs b WHERE id = ANY ($1::int8[]) AND" BLOB_IS_GARBAGE
+                       " RETURNING key, size), dead AS (INSERT INTO loose_keys (key, size) SELECT key, size FROM gone)"
+                       " SELECT array_agg(key), sum(size)::int8 FROM gone",
+                       ARGS(arg_ints(ids, count)), &rows, err))
+        return err->code;
+    rows_next(&rows);
+    release->keys = row_strings(&rows);
+    release->stored_bytes = (uint64_t)row_int(&rows);
+    return RC_OK;
+}
+
+enum rc db_garbage_is_paused(struct sql *sql, bool *out, struct err *err)
+{
+    return sql_bool(sql, "SELECT EXISTS (SELECT FROM writer_leases WHERE pauses_removal)", NO_ARGS, out, err);
+}
+
+enum rc db_garbage_dead_keys(struct sql *sql, const struct strings *only, const char *after, struct dead_key **out,
+                             size_t *out_count, struct err *err)
+{
+    struct rows rows;
+    struct strings among = only ? *only : (struct strings){ 0 };
+    if (sql_query_once(sql,
+                       "SELECT key, size, size IS NOT NULL FROM loose_keys WHERE lease_id IS NULL AND key > $1"
+                       " AND ($2 OR key = ANY ($3::text[]))"
+                       " AND NOT EXISTS (SELECT FROM writer_leases WHERE pauses_removal) ORDER BY key LIMIT 256",
+                       ARGS(after, arg_bool(!only), arg_texts(among.items, among.count)), &rows, err))
         return err->code;
     struct dead_key *keys = ARENA_NEW(sql->arena, struct dead_key, rows.count);
     for (struct dead_key *key = keys; rows_next(&rows); key++) {

@@ -27,9 +27,27 @@ MUST_CHECK enum rc db_garbage_drop_owners(struct sql *sql, const struct garbage_
                                           struct err *err);
 /* Removes blobs without an owner, and leaves their keys dead. */
 MUST_CHECK enum rc db_garbage_drop_blobs(struct sql *sql, struct garbage_batch *batch, struct err *err);
-/* The next dead keys after `after`, in order; none while removal is paused. */
-MUST_CHECK enum rc db_garbage_dead_keys(struct sql *sql, const char *after, struct dead_key **out, size_t *out_count,
-                                        struct err *err);
+
+struct garbage_release {
+    const char *owner;
+    bool all; /* every blob of the owner, in place of the next two */
+    const int64_t *blob_ids;
+    size_t blob_count;
+    int64_t ttl_ms; /* of a promise */
+
+    /* Results. */
+    uint64_t owned_bytes;
+    uint64_t stored_bytes;
+    struct strings keys;
+};
+
+/* Inside a transaction: both of those drops, for some blobs of one owner, as when space is short. */
+MUST_CHECK enum rc db_garbage_release(struct sql *sql, struct garbage_release *release, struct err *err);
+
+MUST_CHECK enum rc db_garbage_is_paused(struct sql *sql, bool *out, struct err *err);
+/* The next dead keys after `after`, in order, among `only` unless that is NULL; none while removal is paused. */
+MUST_CHECK enum rc db_garbage_dead_keys(struct sql *sql, const struct strings *only, const char *after,
+                                        struct dead_key **out, size_t *out_count, struct err *err);
 /* Likewise the keys that have been watched for `age_ms`. One that an older release's rebuild gave to a blob is left
  * out. */
 MUST_CHECK enum rc db_garbage_watched_keys(struct sql *sql, int64_t age_ms, const char *after, struct strings *out,

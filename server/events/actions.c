@@ -16,6 +16,7 @@ static const struct action ACTIONS[] = {
     { .name = "deleted_run", .deed = "{actor} moved the run to the trash" },
     { .name = "restored_run", .deed = "{actor} brought the run back from the trash" },
     { .name = "purged_run", .deed = "{actor} removed the run from the trash for good" },
+    { .name = "purged" },
     { .name = "set_keep", .deed = "{actor} set the retention policy to {detail}", .detail_member = "keep" },
 
     { .name = "unhealthy", .is_alert = true },

@@ -47,10 +47,11 @@ enum rc intake_begin(struct call *call, struct intake *intake, const struct inco
 
     intake->received = incoming->offset;
     intake->most = UINT64_MAX;
-    if (!intake->look_only && allowance_most(call, intake->allowance, incoming->digest, &intake->most, err))
+    if (!intake->look_only &&
+        allowance_most(call, intake->allowance, incoming->digest, incoming->size, &intake->most, err))
         return err->code;
     if (incoming->size != SIZE_UNKNOWN && incoming->size > intake->most)
-        return quota_refuse(project, err);
+        return quota_refuse(call, project, err);
 
     const struct ingest_spec spec = {
         .owner = owner,
@@ -66,11 +67,11 @@ enum rc intake_begin(struct call *call, struct intake *intake, const struct inco
     return ingest_begin(call->registry->blobs, &spec, &intake->ingest, err);
 }
 
-enum rc intake_write(struct intake *intake, const void *bytes, size_t length, struct err *err)
+enum rc intake_write(struct call *call, struct intake *intake, const void *bytes, size_t length, struct err *err)
 {
     intake->received += length;
     if (intake->received > intake->most)
-        return quota_refuse(&intake->allowance->project, err);
+        return quota_refuse(call, &intake->allowance->project, err);
     return ingest_write(intake->ingest, bytes, length, err);
 }
 

@@ -33,7 +33,8 @@ struct intake {
 /* If the project has these bytes and the client can be spared sending them, sets `blob` and starts no ingest. */
 MUST_CHECK enum rc intake_begin(struct call *call, struct intake *intake, const struct incoming *incoming,
                                 struct err *err);
-MUST_CHECK enum rc intake_write(struct intake *intake, const void *bytes, size_t length, struct err *err);
+MUST_CHECK enum rc intake_write(struct call *call, struct intake *intake, const void *bytes, size_t length,
+                                struct err *err);
 MUST_CHECK enum rc intake_seal(struct intake *intake, struct err *err);
 /* intake_seal, short of making the bytes durable: see intake_batch.h. */
 MUST_CHECK enum rc intake_check(struct intake *intake, struct err *err);

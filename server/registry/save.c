@@ -13,6 +13,7 @@
 #include "server/registry/news.h"
 #include "server/registry/place.h"
 #include "server/registry/projects.h"
+#include "server/registry/quota.h"
 #include "server/registry/runs.h"
 
 enum {
@@ -162,12 +163,9 @@ struct saving {
     struct saved *out;
 };
 
-static enum rc save_work(struct call *call, const struct run *run, void *context, struct err *err)
+static enum rc save_recorded(struct call *call, const struct run *run, const struct saving *saving, struct err *err)
 {
-    const struct saving *saving = context;
     const struct staged_files staged = saving->staged;
-    if (staged_record(call, &run->project, staged, err))
-        return err->code;
     const struct files files = { ARENA_NEW(call->sql.arena, struct file, staged.count), staged.count };
     for (size_t i = 0; i < staged.count; i++)
         files.items[i] = staged.items[i].file;
@@ -181,12 +179,35 @@ static enum rc save_work(struct call *call, const struct run *run, void *context
     return saved_conclude(call, run, saving->out, err);
 }
 
+/* The quota has the last word, so that the trash makes no way for a save that would be refused anyway. */
+static enum rc save_work(struct call *call, const struct run *run, void *context, struct err *err)
+{
+    const struct saving *saving = context;
+    AUTO_ERR struct err recording = { 0 };
+    enum rc rc = staged_record(call, &run->project, saving->staged, &recording);
+    if ((rc == RC_OK || rc == RC_OVER_QUOTA) && save_recorded(call, run, saving, err))
+        return err->code;
+    return rc == RC_OK ? RC_OK : err_copy(err, &recording);
+}
+
+static enum rc write_save(struct call *call, void *context, struct err *err)
+{
+    const struct save_request *request = &((const struct saving *)context)->save->request;
+    enum run_access access = request->mode == SAVE_APPEND ? RUN_EXISTING : RUN_CREATE;
+    return run_write(call, request->name, SCOPE_WRITE, access, save_work, context, err);
+}
+
 enum rc save_files(struct call *call, const struct save *save, struct staged_files staged, struct saved *out,
                    struct err *err)
 {
-    enum run_access access = save->request.mode == SAVE_APPEND ? RUN_EXISTING : RUN_CREATE;
-    if (run_write(call, save->request.name, SCOPE_WRITE, access, save_work, &(struct saving){ save, staged, out }, err))
+    struct way_made made;
+    if (quota_write(call, save->request.name.project, write_save, &(struct saving){ save, staged, out }, &made, err))
         return err->code;
+    if (made.checkpoints)
+        strings_add(call->sql.arena, &out->warnings,
+                    arena_printf(call->sql.arena,
+                                 "Project %s is at its quota, so %" PRId64 " pruned checkpoint%s left its trash early.",
+                                 save->request.name.project, made.checkpoints, made.checkpoints == 1 ? "" : "s"));
     for (size_t i = 0; i < staged.count; i++)
         strings_add(call->sql.arena, &out->paths, staged.items[i].file.path);
     saved_count(out);

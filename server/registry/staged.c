@@ -96,7 +96,7 @@ static enum rc record_within_quota(struct call *call, struct project project, st
         record(call, &project, staged, err) || project_used_bytes(call, &project, &after, err))
         return err->code;
     bool is_over = project.quota_bytes >= 0 && after > (uint64_t)project.quota_bytes;
-    return is_over && after > before ? quota_refuse(&project, err) : RC_OK;
+    return is_over && after > before ? quota_exceeded(&project, after - before, err) : RC_OK;
 }
 
 enum rc staged_record(struct call *call, const struct project *project, struct staged_files staged, struct err *err)

@@ -21,7 +21,8 @@ struct staged_files {
 struct staged_files staged_from_files(struct arena *arena, const struct files *files, bool held);
 
 /* Inside a transaction, which must also have loaded `project`. Gives each file that has an ingest its blob id and its
- * report. RC_OVER_QUOTA; RC_MISSING_BLOBS if bytes that the project had are gone. */
+ * report. RC_MISSING_BLOBS if bytes that the project had are gone. RC_OVER_QUOTA comes last, when all is recorded, and
+ * the transaction must then roll back: quota_write tries it again once the trash has made way. */
 MUST_CHECK enum rc staged_record(struct call *call, const struct project *project, struct staged_files staged,
                                  struct err *err);
 

@@ -86,7 +86,7 @@ bool upload_needs_body(const struct upload *upload)
 
 enum rc upload_write(struct upload *upload, const void *bytes, size_t length, struct err *err)
 {
-    return intake_write(&upload->intake, bytes, length, err);
+    return intake_write(&upload->call, &upload->intake, bytes, length, err);
 }
 
 static enum rc stage(struct upload *upload, struct staged_file *out, struct err *err)
@@ -133,6 +133,11 @@ static enum rc keep_work(struct sql *sql, void *context, struct err *err)
     return RC_OK;
 }
 
+static enum rc keep_bytes(struct call *call, void *keeping, struct err *err)
+{
+    return db_transact(&call->sql, keep_work, keeping, err);
+}
+
 /* Passes `rc` on. The report is copied, since it ends with the upload. */
 static enum rc end_with_blob(struct upload *upload, enum rc rc, struct blob *out)
 {
@@ -147,9 +152,10 @@ static enum rc end_with_blob(struct upload *upload, enum rc rc, struct blob *out
 enum rc upload_finish_blob(struct upload *upload, struct blob *out, bool *out_repeat, struct err *err)
 {
     struct keeping keeping = { .upload = upload };
+    struct way_made made;
     enum rc rc = stage(upload, &keeping.staged, err);
     if (rc == RC_OK && upload_needs_body(upload))
-        rc = db_transact(&upload->call.sql, keep_work, &keeping, err);
+        rc = quota_write(&upload->call, upload->save.run.project.name, keep_bytes, &keeping, &made, err);
     *out_repeat = upload->had_bytes;
     return end_with_blob(upload, rc, out);
 }

@@ -75,7 +75,7 @@ static enum rc begin_entry(void *context, const char *path, uint64_t size, struc
 static enum rc write_entry(void *context, const void *bytes, size_t length, struct err *err)
 {
     struct tar_upload *upload = context;
-    return intake_write(&upload->entry, bytes, length, err);
+    return intake_write(&upload->call, &upload->entry, bytes, length, err);
 }
 
 static enum rc hold_arrived(struct tar_upload *upload, struct err *err)

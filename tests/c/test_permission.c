@@ -4,9 +4,11 @@
 #include "server/registry/claims.h"
 #include "server/registry/commit.h"
 #include "server/registry/curves.h"
+#include "server/registry/make_way.h"
 #include "server/registry/opening.h"
 #include "server/registry/projects.h"
 #include "server/registry/prune.h"
+#include "server/registry/purge.h"
 #include "server/registry/ranking.h"
 #include "server/registry/runs.h"
 #include "server/registry/save_stored.h"
@@ -26,6 +28,7 @@ static const struct ref step = { .kind = REF_STEP, .text = "1", .step = 1 };
 static void try_reads(struct call *call, enum rc code, struct err *err)
 {
     const struct run_listing listing = { .project = name.project, .limit = 1 };
+    const struct trash_selection trash = { .project = name.project };
     refuses(project_get(call, name.project, SCOPE_READ, OUT(struct project), err));
     refuses(project_events(call, name.project, OUT(struct event_listing), OUT(struct event *), OUT(size_t), err));
     refuses(run_get(call, name, SCOPE_READ, OUT(struct run), err));
@@ -35,6 +38,8 @@ static void try_reads(struct call *call, enum rc code, struct err *err)
     refuses(activity_status(call, name, OUT(struct run_status), err));
     refuses(prune_preview(call, name, NULL, OUT(struct verdicts), err));
     refuses(claims_list(call, name, 0, NULL, 1, OUT(struct lease *), OUT(size_t), err));
+    refuses(trash_list(call, trash, OUT(struct trash_page), OUT(struct trash_items), err));
+    refuses(trash_total(call, trash, OUT(struct trash_totals), err));
     refuses(upload_status(call, name.project, OUT(struct digest), OUT(struct blob), OUT(uint64_t), err));
 }
 
@@ -71,6 +76,13 @@ static void try_writes(struct call *call, enum rc code, struct err *err)
     refuses(draft_delete(call, name, &step, err));
     refuses(run_delete(call, name, false, OUT(int64_t), err));
     refuses(run_restore(call, name, OUT(int64_t), err));
+    refuses(trash_make_way(call, name.project, 1, OUT(struct way_made), err));
+}
+
+static void try_admin(struct call *call, enum rc code, struct err *err)
+{
+    refuses(trash_purge(call, &(struct purge_request){ .where = name }, OUT(struct purged), err));
+    refuses(trash_purge(call, OUT(struct purge_request), OUT(struct purged), err));
 }
 
 /* Tries everything that needs `role` or more. */
@@ -84,7 +96,9 @@ static void assert_refused_from(enum scope role, struct caller caller, enum rc c
         try_reads(&call, code, &err);
     if (role <= SCOPE_EVAL)
         try_evals(&call, code, &err);
-    try_writes(&call, code, &err);
+    if (role <= SCOPE_WRITE)
+        try_writes(&call, code, &err);
+    try_admin(&call, code, &err);
 }
 
 TEST(an_admin_of_other_projects_reaches_nothing)
@@ -98,6 +112,7 @@ TEST(a_role_reaches_nothing_above_it)
     assert_refused_from(SCOPE_READ, (struct caller){ .role = SCOPE_PUBLIC, .anonymous = true }, RC_UNAUTHORIZED);
     assert_refused_from(SCOPE_EVAL, (struct caller){ .role = SCOPE_READ, .all_projects = true }, RC_FORBIDDEN);
     assert_refused_from(SCOPE_WRITE, (struct caller){ .role = SCOPE_EVAL, .all_projects = true }, RC_FORBIDDEN);
+    assert_refused_from(SCOPE_ADMIN, (struct caller){ .role = SCOPE_WRITE, .all_projects = true }, RC_FORBIDDEN);
 }
 
 TEST(a_permit_names_a_role_and_a_project)

@@ -83,3 +83,20 @@ def restart_loads(run):
 def events(run, action):
     """Oldest first."""
     return run.items("events", action=action)[::-1]
+
+
+def set_quota(run, quota_bytes):
+    run.patch(f"/v1/projects/{run.project}", json={"quota_bytes": quota_bytes}).ok()
+
+
+def used_bytes(run):
+    return run.get(f"/v1/projects/{run.project}").ok()["used_bytes"]
+
+
+def trash(run, **query):
+    """The trash of the run's whole project."""
+    return run.items("/v1/trash", project=run.project, **query)
+
+
+def stored_bytes(server):
+    return sum(len(server.store.read(key)) for key in server.blob_keys())

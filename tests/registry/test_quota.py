@@ -3,18 +3,10 @@
 import contextlib
 
 import pytest
-from registry_tools import listing, make_tar
+from registry_tools import listing, make_tar, set_quota, used_bytes
 
 from harness import in_parallel, random_bytes, sha256, wait_until
 from harness.wire import Wire
-
-
-def set_quota(run, quota_bytes):
-    run.patch(f"/v1/projects/{run.project}", json={"quota_bytes": quota_bytes}).ok()
-
-
-def used_bytes(run):
-    return run.get(f"/v1/projects/{run.project}").ok()["used_bytes"]
 
 
 def request_for(run, way, size):

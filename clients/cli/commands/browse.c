@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "clients/cli/commands/commands.h"
+#include "clients/cli/commands/trash.h"
 #include "clients/cli/target.h"
 #include "clients/cli/ui/views.h"
 
@@ -91,9 +92,12 @@ static enum rc run_ls(struct cli *cli, struct err *err)
     struct target target = { 0 };
     json_t *checkpoint = NULL;
     if (!cli->operands.count)
-        return list_projects(cli, err);
+        return cli_flag(cli, "trash") ? trash_show(cli, &target, err) : list_projects(cli, err);
     if (target_parse(cli, cli_operand(cli, 0), TARGET_PROJECT | TARGET_RUN | TARGET_REF, &target, err))
         return err->code;
+    /* Scripts, and the options that choose among runs, get the trashed runs or checkpoints themselves. */
+    if (cli_flag(cli, "trash") && !target.ref && !cli->json && !cli_flag(cli, "sort") && !cli_flag(cli, "search"))
+        return trash_show(cli, &target, err);
     if (!target.run)
         return list_runs(cli, &target, err);
     if (!target.ref)
@@ -197,7 +201,7 @@ const struct command ls_command = {
             OPTION_LIMIT,
             { "sort", 0, "KEY", "Order runs: m.val_loss by their lowest value, -m.acc by their highest" },
             { "search", 0, "TEXT", "Only the runs that match" },
-            { "trash", 0, NULL, "The runs or checkpoints in the trash" },
+            { "trash", 0, NULL, "What is in the trash, when it expires and what that frees" },
             { "drafts", 0, NULL, "The checkpoints that are not complete yet" },
             { 0 },
         },

@@ -18,6 +18,7 @@ extern const struct command tag_command;
 extern const struct command promote_command;
 extern const struct command rm_command;
 extern const struct command restore_command;
+extern const struct command purge_command;
 extern const struct command keep_command;
 extern const struct command prune_command;
 extern const struct command mirror_ls_command;

@@ -1,5 +1,6 @@
 /* Tags, promotion and the trash. */
 #include "clients/cli/commands/commands.h"
+#include "clients/cli/commands/trash.h"
 #include "clients/cli/target.h"
 #include "clients/cli/ui/views.h"
 #include "common/names.h"
@@ -88,6 +89,7 @@ static enum rc run_rm(struct cli *cli, struct err *err)
     cli_report(cli, reply, "Moved %s to the trash; `ckpt restore %s%s%.8s` brings it back",
                target.ref ? checkpoint_label(cli->arena, reply) : target.name, target.name, target.ref ? "@" : "",
                target.ref ? member_text(reply, "id") : "");
+    trash_tell_expiry(cli, &target, reply);
     return RC_OK;
 }
 

@@ -1,0 +1,254 @@
+#include "server/registry/purge.h"
+
+#include <inttypes.h>
+
+#include "common/failpoint.h"
+#include "common/names.h"
+#include "server/db/projects.h"
+#include "server/db/trash.h"
+#include "server/db/trash_contents.h"
+#include "server/registry/events.h"
+#include "server/registry/projects.h"
+#include "server/registry/runs.h"
+
+enum {
+    MOST_ITEMS_SHOWN = 100
+};
+
+static enum rc narrow(struct call *call, struct trash_selection *selection, struct err *err)
+{
+    struct run_listing visible = { .project = selection->project };
+    if (runs_narrow(call, &visible, err) || (selection->run && name_check_run(selection->run, err)))
+        return err->code;
+    if (selection->run && !selection->project) {
+        err_set(err, RC_BAD_REQUEST, "a run is named within its project");
+        return err_hint(err, "add project=NAME");
+    }
+    selection->all_projects = visible.all_projects;
+    selection->project_ids = visible.project_ids;
+    selection->project_count = visible.project_count;
+    return RC_OK;
+}
+
+/* The difference would tell that a project which the caller may not read has the same file. */
+static void hide_others(const struct call *call, struct freed *freed)
+{
+    if (!caller_may_everywhere(call->caller, SCOPE_READ))
+        freed->store_bytes = freed->quota_bytes;
+}
+
+enum rc trash_list(struct call *call, struct trash_selection selection, const struct trash_page *page,
+                   struct trash_items *out, struct err *err)
+{
+    if (narrow(call, &selection, err) ||
+        db_trash_page(&call->sql, &selection, call->registry->draft_ttl_ms, page, out, err))
+        return err->code;
+    for (size_t i = 0; i < out->count; i++)
+        hide_others(call, &out->items[i].frees);
+    return RC_OK;
+}
+
+enum rc trash_total(struct call *call, struct trash_selection selection, struct trash_totals *out, struct err *err)
+{
+    if (narrow(call, &selection, err) ||
+        db_trash_totals(&call->sql, &selection, call->registry->draft_ttl_ms, false, out, err))
+        return err->code;
+    hide_others(call, &out->frees);
+    return RC_OK;
+}
+
+static enum rc record_removal(struct call *call, const struct run *run, const struct trash_removal *removal,
+                              bool for_quota, uint64_t bytes, struct err *err)
+{
+    json_t *ids = json_array();
+    for (size_t i = 0; i < removal->ids.count; i++)
+        json_array_append_new(ids, json_string(removal->ids.items[i]));
+    json_t *data = json_pack("{s:s, s:I, s:o, s:I}", "reason", for_quota ? "quota" : "purge", "checkpoints",
+                             (json_int_t)removal->checkpoints, "ids", ids, "freed_quota_bytes", (json_int_t)bytes);
+    if (removal->run)
+        return event_record_data(call, run, "purged_run", NULL, NULL, data, err);
+    char size[NUMBER_TEXT_SIZE];
+    const char *detail = arena_printf(
+        call->sql.arena, "%s removed %" PRId64 " checkpoint%s from the trash for good%s, which freed %s.",
+        for_quota ? "Retention" : call->caller->name, removal->checkpoints, removal->checkpoints == 1 ? "" : "s",
+        for_quota ? " to keep within the project's quota" : "", format_size(bytes, size));
+    return event_record_data(call, run, "purged", NULL, detail, data, err);
+}
+
+/* Of two transactions that each remove one of a blob's last two files, the second to get the lock sees both gone. */
+enum rc purge_settle(struct call *call, const struct run *run, const struct trash_removal *removal, bool for_quota,
+                     struct released *out, struct err *err)
+{
+    struct project project = run->project;
+    *out = (struct released){ 0 };
+    if (!removal->run && !removal->checkpoints)
+        return RC_OK;
+    if (db_project_lock(&call->sql, &project, err) ||
+        gc_release(call->registry->blobs, &call->sql, project_owner(call->sql.arena, &project), removal->blob_ids,
+                   removal->blob_count, out, err))
+        return err->code;
+    return record_removal(call, run, removal, for_quota, out->owned_bytes, err);
+}
+
+struct step {
+    struct call call;
+    int64_t before_us;
+    struct project project;
+    struct trash_removal removal;
+    struct released released;
+};
+
+static void add_step(struct purged *purged, const struct step *step)
+{
+    purged->runs += step->removal.run;
+    purged->checkpoints += step->removal.checkpoints;
+    purged->freed.quota_bytes += step->released.owned_bytes;
+    purged->freed.store_bytes += step->released.stored_bytes;
+}
+
+/* The conditions are tested again under the run's lock, so a restore or a claim that got there first wins. */
+static enum rc purge_work(struct call *call, const struct run *run, void *context, struct err *err)
+{
+    struct step *step = context;
+    if (db_run_purge(&call->sql, run->id, step->before_us, &step->removal, err))
+        return err->code;
+    return purge_settle(call, run, &step->removal, false, &step->released, err);
+}
+
+static enum rc purge_runs(struct call *call, const struct trash_selection *selection, struct purged *out,
+                          struct err *err)
+{
+    struct run_names names;
+    if (db_trash_runs(&call->sql, selection, &names, err))
+        return err->code;
+    for (size_t i = 0; i < names.count; i++) {
+        AUTO_ARENA struct arena *scratch = arena_new();
+        struct step step = { .call = *call, .before_us = selection->before_us };
+        step.call.sql.arena = scratch;
+        enum rc rc = run_write(&step.call, names.items[i], SCOPE_ADMIN, RUN_EVEN_TRASHED, purge_work, &step, err);
+        if (rc == RC_OK)
+            add_step(out, &step);
+        else if (rc == RC_NO_RUN) /* GC or another purge was quicker */
+            err_clear(err);
+        else
+            return rc;
+    }
+    return RC_OK;
+}
+
+static enum rc release_work(struct sql *sql, void *context, struct err *err)
+{
+    struct step *step = context;
+    if (db_project_lock(sql, &step->project, err))
+        return err->code;
+    return gc_release_all(step->call.registry->blobs, sql, project_owner(sql->arena, &step->project), &step->released,
+                          err);
+}
+
+/* Such as the files of a deleted draft, which GC would leave for the draft TTL. `only` has no id for all projects. */
+static enum rc release_unused(struct call *call, struct project *only, struct purged *out, struct err *err)
+{
+    struct project *projects = only;
+    size_t count = 1;
+    if (!only->id && db_project_names(&call->sql, &projects, &count, err))
+        return err->code;
+    for (size_t i = 0; i < count; i++) {
+        AUTO_ARENA struct arena *scratch = arena_new();
+        struct step step = { .call = *call, .project = projects[i] };
+        step.call.sql.arena = scratch;
+        if (db_transact(&step.call.sql, release_work, &step, err))
+            return err->code;
+        add_step(out, &step);
+    }
+    return RC_OK;
+}
+
+static enum rc carry_out(struct call *call, struct project *project, const struct trash_selection *selection,
+                         struct purged *out, struct err *err)
+{
+    bool paused = false;
+    /* Dying before the last step leaves dead keys, which a repeat or the next GC removes. */
+    if (purge_runs(call, selection, out, err) || (!selection->run && release_unused(call, project, out, err)) ||
+        failpoint("purge.after_rows", err) || gc_remove_dead(call->registry->blobs, NULL, &paused, err))
+        return err->code;
+    if (paused)
+        strings_add(call->sql.arena, &out->warnings,
+                    "The store is being copied, for a backup or a move, so the freed bytes stay in it until the first "
+                    "GC after that.");
+    return RC_OK;
+}
+
+static enum rc preview(struct call *call, const struct trash_selection *selection, struct purged *out, struct err *err)
+{
+    struct trash_totals totals;
+    if (db_trash_totals(&call->sql, selection, call->registry->draft_ttl_ms, !selection->run, &totals, err))
+        return err->code;
+    out->runs = totals.runs;
+    out->checkpoints = totals.checkpoints;
+    out->freed = totals.frees;
+    return trash_list(call, *selection, &(struct trash_page){ .limit = MOST_ITEMS_SHOWN }, &out->going, err);
+}
+
+static enum rc tell_what_stays(struct call *call, struct trash_selection selection, struct purged *out, struct err *err)
+{
+    selection.use = TRASH_USED;
+    if (db_trash_count(&call->sql, &selection, &out->kept_count, err) ||
+        trash_list(call, selection, &(struct trash_page){ .limit = MOST_ITEMS_SHOWN }, &out->kept, err))
+        return err->code;
+    int64_t older = 0;
+    int64_t all = 0;
+    selection.use = TRASH_USED_OR_NOT;
+    if (db_trash_count(&call->sql, &selection, &older, err))
+        return err->code;
+    selection.before_us = 0;
+    if (db_trash_count(&call->sql, &selection, &all, err))
+        return err->code;
+    out->newer_count = all > older ? all - older : 0;
+    return RC_OK;
+}
+
+static enum rc check_gc_is_on(struct call *call, struct err *err)
+{
+    const char *reason = NULL;
+    if (gc_off_reason(call->registry->blobs, call->sql.arena, &reason, err))
+        return err->code;
+    if (!reason)
+        return RC_OK;
+    err_set(err, RC_CONFLICT, "nothing is removed while GC is off: %s", reason);
+    return err_hint(err, "run `ckptd adopt` once no other copy of the database uses this store");
+}
+
+enum rc purge_permit(struct call *call, const char *project, struct err *err)
+{
+    const struct permit *permit = NULL;
+    if (project)
+        return project_permit(call, project, SCOPE_ADMIN, &permit, err);
+    if (caller_require(call->caller, SCOPE_ADMIN, NULL, err))
+        return err->code;
+    if (caller_may_everywhere(call->caller, SCOPE_ADMIN))
+        return RC_OK;
+    err_set(err, RC_FORBIDDEN, "this would purge every project, and the token covers only some");
+    return err_hint(err, "name one of them, with project=NAME or as `ckpt purge PROJECT`");
+}
+
+enum rc trash_purge(struct call *call, const struct purge_request *request, struct purged *out, struct err *err)
+{
+    struct trash_selection selection = { .project = request->where.project,
+                                         .run = request->where.run,
+                                         .use = TRASH_UNUSED };
+    struct project project = { 0 };
+    int64_t now_us = 0;
+    *out = (struct purged){ 0 };
+    if (purge_permit(call, selection.project, err) ||
+        (selection.project && project_get(call, selection.project, SCOPE_ADMIN, &project, err)) ||
+        narrow(call, &selection, err) || check_gc_is_on(call, err) || db_trash_clock(&call->sql, &now_us, err))
+        return err->code;
+    /* Replies give times in milliseconds, and this one must mean the same when it is sent back. */
+    now_us -= now_us % 1000;
+    out->before_us = request->before_us < now_us ? request->before_us : now_us;
+    selection.before_us = out->before_us = out->before_us > 0 ? out->before_us : 1;
+    if (request->dry_run ? preview(call, &selection, out, err) : carry_out(call, &project, &selection, out, err))
+        return err->code;
+    hide_others(call, &out->freed);
+    return tell_what_stays(call, selection, out, err);
+}
