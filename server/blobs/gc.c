@@ -277,28 +277,16 @@ enum rc gc_off_reason(struct blobs *blobs, struct arena *arena, const char **out
     return identity_review(blobs, arena, out, err);
 }
 
-static enum rc release(struct sql *sql, struct garbage_release what, struct released *out, struct err *err)
+enum rc gc_release(const struct blobs *blobs, struct sql *sql, const char *owner, const int64_t *ids, size_t count,
+                   struct released *out, struct err *err)
 {
+    struct garbage_release what = {
+        .owner = owner, .blob_ids = ids, .blob_count = count, .ttl_ms = blobs->config.draft_ttl_ms
+    };
     if (db_garbage_release(sql, &what, err))
         return err->code;
     *out = (struct released){ .owned_bytes = what.owned_bytes, .stored_bytes = what.stored_bytes, .keys = what.keys };
     return RC_OK;
-}
-
-enum rc gc_release(const struct blobs *blobs, struct sql *sql, const char *owner, const int64_t *ids, size_t count,
-                   struct released *out, struct err *err)
-{
-    const struct garbage_release what = {
-        .owner = owner, .blob_ids = ids, .blob_count = count, .ttl_ms = blobs->config.draft_ttl_ms
-    };
-    return release(sql, what, out, err);
-}
-
-enum rc gc_release_all(const struct blobs *blobs, struct sql *sql, const char *owner, struct released *out,
-                       struct err *err)
-{
-    const struct garbage_release what = { .owner = owner, .all = true, .ttl_ms = blobs->config.draft_ttl_ms };
-    return release(sql, what, out, err);
 }
 
 /* It does not wait for a pass that is running, since a key may be removed twice. */

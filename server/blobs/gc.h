@@ -31,7 +31,5 @@ MUST_CHECK enum rc gc_off_reason(struct blobs *blobs, struct arena *arena, const
 /* Ends the owner's claim on each of these blobs that it does not refer to, unless it is promised or held. */
 MUST_CHECK enum rc gc_release(const struct blobs *blobs, struct sql *sql, const char *owner, const int64_t *ids,
                               size_t count, struct released *out, struct err *err);
-MUST_CHECK enum rc gc_release_all(const struct blobs *blobs, struct sql *sql, const char *owner, struct released *out,
-                                  struct err *err);
 /* Removes those dead keys from the store, or all for NULL. `*out_paused`: some may have to wait for a backup's end. */
 MUST_CHECK enum rc gc_remove_dead(struct blobs *blobs, const struct strings *only, bool *out_paused, struct err *err);

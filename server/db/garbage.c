@@ -98,12 +98,12 @@ static enum rc release_owner(struct sql *sql, const struct garbage_release *rele
                              size_t *out_count, uint64_t *out_bytes, struct err *err)
 {
     struct rows rows;
-    if (sql_query_once(sql,
-                       "SELECT ARRAY(SELECT blob_id FROM blob_owners o WHERE owner = $3"
-                       " AND ($4 OR blob_id = ANY ($5::int8[])) AND" OWNER_IS_GARBAGE " FOR UPDATE SKIP LOCKED)",
-                       ARGS(release->ttl_ms, arg_bool(true), release->owner, release->all,
-                            arg_ints(release->blob_ids, release->blob_count)),
-                       &rows, err))
+    if (sql_query_once(
+            sql,
+            "SELECT ARRAY(SELECT blob_id FROM blob_owners o WHERE owner = $3"
+            " AND blob_id = ANY ($4::int8[]) AND" OWNER_IS_GARBAGE " FOR UPDATE SKIP LOCKED)",
+            ARGS(release->ttl_ms, arg_bool(true), release->owner, arg_ints(release->blob_ids, release->blob_count)),
+            &rows, err))
         return err->code;
     rows_next(&rows);
     size_t count = 0;

@@ -30,7 +30,6 @@ MUST_CHECK enum rc db_garbage_drop_blobs(struct sql *sql, struct garbage_batch *
 
 struct garbage_release {
     const char *owner;
-    bool all; /* every blob of the owner, in place of the next two */
     const int64_t *blob_ids;
     size_t blob_count;
     int64_t ttl_ms; /* of a promise */

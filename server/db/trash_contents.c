@@ -54,27 +54,30 @@ static const char page_sql[] =
     "  GROUP BY lot) g ON g.lot = i.key"
     " ORDER BY i.trashed_at, i.key";
 
+#define IS_UNREFERENCED "NOT EXISTS (SELECT FROM blob_references r WHERE r.blob_id = o.blob_id AND r.owner = o.owner)"
 #define USES_AND_UNUSED                                                                                                \
     USES " UNION ALL SELECT 0, o.owner, o.blob_id, 0, 0 FROM projects p"                                               \
     " JOIN blob_owners o ON o.owner = 'project:' || p.name WHERE $8 AND ($1 OR p.id = ANY ($2::int8[]))"               \
-    " AND NOT EXISTS (SELECT FROM blob_references r WHERE r.blob_id = o.blob_id AND r.owner = o.owner)"
+    " AND " IS_UNREFERENCED
 
 static const char totals_sql[] =
     WITH_ITEMS GOING("items", "0") RELEASED(USES_AND_UNUSED, "$7") FREED
     " SELECT count(*) FILTER (WHERE key < 0), (SELECT count(*) FROM going WHERE state <> 'draft'),"
     "  min(trashed_at), max(trashed_at), (SELECT quota_bytes FROM freed), (SELECT store_bytes FROM freed) FROM items";
 
-/* Of project $1, with the promises' TTL as $2. A blob is freed at the place of the last checkpoint that has it. */
+/* The oldest $3 that may make way in project $1, with the promises' TTL as $2. A blob is freed at the place of the last
+ * checkpoint that has it. */
 #define WITH_SPARE                                                                                                     \
-    "WITH going AS MATERIALIZED (SELECT 0 AS lot, row_number() OVER (ORDER BY c.trashed_at, c.pk) AS place, c.pk,"     \
-    "  c.run_id FROM checkpoints c WHERE c.project_id = $1 AND " TRASH_IS_UNUSED " AND " TRASH_GIVES_WAY               \
-    "  AND " RUN_IS_LIVE ")"                                                                                           \
+    "WITH going AS MATERIALIZED (SELECT 0 AS lot, row_number() OVER (ORDER BY trashed_at, pk) AS place, pk, run_id"    \
+    "  FROM (SELECT * FROM (SELECT * FROM checkpoints c WHERE c.project_id = $1 AND c.state = 'trashed'"               \
+    "   AND " TRASH_GIVES_WAY " ORDER BY c.trashed_at, c.pk OFFSET 0) c"                                               \
+    "  WHERE " TRASH_IS_UNUSED " AND " RUN_IS_LIVE " ORDER BY c.trashed_at, c.pk LIMIT $3) c)"                         \
     RELEASED(USES, "$2")
 
 static const char victims_sql[] =
     WITH_SPARE
     ", enough AS (SELECT min(place) AS place FROM (SELECT place, sum(size) OVER (ORDER BY place) FROM released) r"
-    "  WHERE sum >= $3::int8)"
+    "  WHERE sum >= $4::int8)"
     ", needed AS MATERIALIZED (SELECT DISTINCT f.checkpoint_pk AS pk FROM released b,"
     "  LATERAL (SELECT checkpoint_pk FROM files WHERE blob_id = b.blob_id AND owner = b.owner OFFSET 0) f"
     "  WHERE b.size > 0 AND b.place <= (SELECT place FROM enough))"
@@ -156,23 +159,62 @@ enum rc db_trash_runs(struct sql *sql, const struct trash_selection *selection, 
                         out, err);
 }
 
-enum rc db_trash_spare_bytes(struct sql *sql, int64_t project_id, int64_t promise_ttl_ms, uint64_t *out,
-                             struct err *err)
+enum rc db_trash_unused_blobs(struct sql *sql, const char *owner, const int64_t **out, size_t *out_count,
+                              struct err *err)
 {
     struct rows rows;
-    if (sql_query_once(sql, WITH_SPARE " SELECT sum(size)::int8 FROM released", ARGS(project_id, promise_ttl_ms), &rows,
-                       err))
+    if (sql_query_once(sql, "SELECT array_agg(blob_id) FROM blob_owners o WHERE owner = $1 AND " IS_UNREFERENCED,
+                       ARGS(owner), &rows, err))
         return err->code;
     rows_next(&rows);
-    *out = (uint64_t)row_int(&rows);
+    *out = row_ints(&rows, out_count);
+    return RC_OK;
+}
+
+struct spare {
+    int64_t oldest; /* how many checkpoints were looked at */
+    uint64_t bytes;
+};
+
+/* A project that lives at its quota asks this for every file, and its oldest few checkpoints are nearly always enough.
+ */
+static enum rc find_spare(struct sql *sql, int64_t project_id, int64_t promise_ttl_ms, uint64_t enough_bytes,
+                          struct spare *out, struct err *err)
+{
+    for (int64_t limit = 8;; limit *= 16) {
+        struct rows rows;
+        if (sql_query_once(sql, WITH_SPARE " SELECT (SELECT count(*) FROM going), sum(size)::int8 FROM released",
+                           ARGS(project_id, promise_ttl_ms, limit), &rows, err))
+            return err->code;
+        rows_next(&rows);
+        out->oldest = row_int(&rows);
+        out->bytes = (uint64_t)row_int(&rows);
+        if (out->bytes >= enough_bytes || out->oldest < limit)
+            return RC_OK;
+    }
+}
+
+enum rc db_trash_spare_bytes(struct sql *sql, int64_t project_id, int64_t promise_ttl_ms, uint64_t enough_bytes,
+                             uint64_t *out, struct err *err)
+{
+    struct spare spare = { 0 };
+    if (find_spare(sql, project_id, promise_ttl_ms, enough_bytes, &spare, err))
+        return err->code;
+    *out = spare.bytes;
     return RC_OK;
 }
 
 enum rc db_trash_victims(struct sql *sql, int64_t project_id, int64_t promise_ttl_ms, uint64_t bytes,
                          struct trash_victims **out, size_t *out_count, struct err *err)
 {
+    struct spare spare = { 0 };
     struct rows rows;
-    if (sql_query_once(sql, victims_sql, ARGS(project_id, promise_ttl_ms, min_u64(bytes, INT64_MAX)), &rows, err))
+    *out_count = 0;
+    if (find_spare(sql, project_id, promise_ttl_ms, bytes, &spare, err))
+        return err->code;
+    if (spare.bytes < bytes)
+        return RC_OK;
+    if (sql_query_once(sql, victims_sql, ARGS(project_id, promise_ttl_ms, spare.oldest, bytes), &rows, err))
         return err->code;
     *out = ARENA_NEW(sql->arena, struct trash_victims, rows.count);
     *out_count = rows.count;

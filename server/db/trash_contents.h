@@ -22,10 +22,13 @@ MUST_CHECK enum rc db_trash_totals(struct sql *sql, const struct trash_selection
 /* The runs that have something in the selection. */
 MUST_CHECK enum rc db_trash_runs(struct sql *sql, const struct trash_selection *selection, struct run_names *out,
                                  struct err *err);
+/* The owner's blobs that nothing refers to. */
+MUST_CHECK enum rc db_trash_unused_blobs(struct sql *sql, const char *owner, const int64_t **out, size_t *out_count,
+                                         struct err *err);
 
-/* The bytes of a project's quota that making way could free. */
-MUST_CHECK enum rc db_trash_spare_bytes(struct sql *sql, int64_t project_id, int64_t promise_ttl_ms, uint64_t *out,
-                                        struct err *err);
+/* The bytes of a project's quota that making way could free. It may stop counting at `enough_bytes`. */
+MUST_CHECK enum rc db_trash_spare_bytes(struct sql *sql, int64_t project_id, int64_t promise_ttl_ms,
+                                        uint64_t enough_bytes, uint64_t *out, struct err *err);
 /* The oldest checkpoints that may make way and together free `bytes`, by run. One that would add nothing to that is
  * left out. There are none if all of them would not be enough. */
 MUST_CHECK enum rc db_trash_victims(struct sql *sql, int64_t project_id, int64_t promise_ttl_ms, uint64_t bytes,

@@ -124,7 +124,8 @@ enum rc trash_make_way(struct call *call, const char *project, uint64_t wanted_b
     return RC_OK;
 }
 
-enum rc trash_spare_bytes(struct call *call, const struct project *project, uint64_t *out, struct err *err)
+enum rc trash_spare_bytes(struct call *call, const struct project *project, uint64_t enough_bytes, uint64_t *out,
+                          struct err *err)
 {
-    return db_trash_spare_bytes(&call->sql, project->id, call->registry->draft_ttl_ms, out, err);
+    return db_trash_spare_bytes(&call->sql, project->id, call->registry->draft_ttl_ms, enough_bytes, out, err);
 }

@@ -16,5 +16,6 @@ struct way_made {
  * Needs the role `write`. Not for use in a transaction: it locks each run that gives something up, then the project. */
 MUST_CHECK enum rc trash_make_way(struct call *call, const char *project, uint64_t wanted_bytes, struct way_made *out,
                                   struct err *err);
-/* The most that trash_make_way could free now. */
-MUST_CHECK enum rc trash_spare_bytes(struct call *call, const struct project *project, uint64_t *out, struct err *err);
+/* The most that trash_make_way could free now. It may stop counting at `enough_bytes`. */
+MUST_CHECK enum rc trash_spare_bytes(struct call *call, const struct project *project, uint64_t enough_bytes,
+                                     uint64_t *out, struct err *err);

@@ -141,8 +141,8 @@ static enum rc release_work(struct sql *sql, void *context, struct err *err)
     struct step *step = context;
     if (db_project_lock(sql, &step->project, err))
         return err->code;
-    return gc_release_all(step->call.registry->blobs, sql, project_owner(sql->arena, &step->project), &step->released,
-                          err);
+    return gc_release(step->call.registry->blobs, sql, project_owner(sql->arena, &step->project),
+                      step->removal.blob_ids, step->removal.blob_count, &step->released, err);
 }
 
 /* Such as the files of a deleted draft, which GC would leave for the draft TTL. `only` has no id for all projects. */
@@ -156,7 +156,9 @@ static enum rc release_unused(struct call *call, struct project *only, struct pu
         AUTO_ARENA struct arena *scratch = arena_new();
         struct step step = { .call = *call, .project = projects[i] };
         step.call.sql.arena = scratch;
-        if (db_transact(&step.call.sql, release_work, &step, err))
+        if (db_trash_unused_blobs(&step.call.sql, project_owner(scratch, &step.project), &step.removal.blob_ids,
+                                  &step.removal.blob_count, err) ||
+            (step.removal.blob_count && db_transact(&step.call.sql, release_work, &step, err)))
             return err->code;
         add_step(out, &step);
     }

@@ -71,26 +71,32 @@ enum rc quota_write(struct call *call, const char *project, quota_write_fn *writ
     return project_find(call, project, SCOPE_WRITE, &full, err) ? err->code : quota_refuse(call, &full, err);
 }
 
-/* The trash is measured first: if it makes way for another save in between, the room then seems larger, not smaller. */
-static enum rc measure_room(struct call *call, const struct project *project, bool with_trash, uint64_t *out,
+/* The trash counts if `wanted` bytes do not fit without it. What is used is then read again, so that the room seems
+ * larger, not smaller, if the trash makes way for another save in between. */
+static enum rc measure_room(struct call *call, const struct project *project, uint64_t wanted, uint64_t *out,
                             struct err *err)
 {
+    uint64_t quota = (uint64_t)project->quota_bytes;
     uint64_t spare = 0;
     uint64_t used = 0;
     *out = UINT64_MAX;
     if (project->quota_bytes < 0)
         return RC_OK;
-    if ((with_trash && trash_spare_bytes(call, project, &spare, err)) || project_used_bytes(call, project, &used, err))
+    if (project_used_bytes(call, project, &used, err))
         return err->code;
-    uint64_t most = (uint64_t)project->quota_bytes + spare;
-    *out = most - min_u64(used, most);
+    uint64_t within = min_u64(used, quota);
+    if (wanted > quota - within &&
+        (trash_spare_bytes(call, project, min_u64(wanted, quota) + (used - within), &spare, err) ||
+         project_used_bytes(call, project, &used, err)))
+        return err->code;
+    *out = quota + spare - min_u64(used, quota + spare);
     return RC_OK;
 }
 
 enum rc allowance_measure(struct call *call, const struct project *project, struct allowance *out, struct err *err)
 {
     *out = (struct allowance){ .project = *project };
-    return measure_room(call, project, false, &out->room, err);
+    return measure_room(call, project, 0, &out->room, err);
 }
 
 /* A file that the project already stores does not count against the quota again, even if the stored copy is damaged.
@@ -107,7 +113,7 @@ enum rc allowance_most(struct call *call, const struct allowance *allowance, con
         *out = UINT64_MAX;
     else
         *out = digest ? allowance->room : (uint64_t)project->quota_bytes;
-    return digest && size > *out ? measure_room(call, project, true, out, err) : RC_OK;
+    return digest && size > *out ? measure_room(call, project, size, out, err) : RC_OK;
 }
 
 enum rc allowance_check(struct call *call, struct allowance *allowance, uint64_t bytes, struct err *err)
@@ -119,7 +125,7 @@ enum rc allowance_check(struct call *call, struct allowance *allowance, uint64_t
     if (project_find(call, allowance->project.name, SCOPE_WRITE, &now, err))
         return err->code;
     allowance->project.quota_bytes = now.quota_bytes;
-    if (measure_room(call, &allowance->project, true, &allowance->room, err))
+    if (measure_room(call, &allowance->project, wanted, &allowance->room, err))
         return err->code;
     return wanted <= allowance->room ? RC_OK : quota_refuse(call, &allowance->project, err);
 }

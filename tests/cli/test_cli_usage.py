@@ -106,7 +106,7 @@ def test_completion(ckpt, run, shell):
         )
         return sorted(result.stdout.split())
 
-    assert complete("ckpt pu") == ["pull", "push"]
+    assert complete("ckpt pu") == ["pull", "purge", "push"]
     assert complete("ckpt token ") == ["create", "ls", "revoke"]
     assert complete("ckpt pull --we") == ["--weights"]
     assert complete(f"ckpt show {run.project[:-1]}") == [f"{run.project}/"]

@@ -53,6 +53,12 @@ def test_nothing_goes_for_a_save_that_could_not_fit(server, run, way):
     assert (trashed_steps(run), used_bytes(run), error["trash_bytes"]) == ([1, 2, 3], 4000, 3000)
 
 
+def test_one_save_can_take_the_room_of_many(server, run):
+    fill(run, 14)
+    server.run(run.project, "other").save(1, random_bytes(10_001))
+    assert trashed_steps(run) == [12, 13]
+
+
 def test_a_run_goes_on_at_its_quota_and_the_store_does_not_grow(make_server):
     server = make_server()
     run = server.run()

@@ -46,6 +46,8 @@ def describe(server):
         run = server.run(summary["project"], summary["name"])
         listed = [*run.items("checkpoints"), *run.items("checkpoints", state="trashed")]
         checkpoints = [run.checkpoint(item["id"]) for item in listed]
+        for checkpoint in checkpoints:
+            checkpoint.pop("expires_at", None)  # it follows from the server's flags
         described["runs"][f"{run.project}/{run.name}"] = {
             "run": _undated(run.get().ok()),
             "checkpoints": checkpoints,
