@@ -9,7 +9,7 @@ import re
 from collections import Counter
 
 import pytest
-from registry.registry_tools import listing, make_tar, read_tar
+from registry.registry_tools import keep, listing, make_tar, read_tar, set_quota, used_bytes
 from torture_tools import CUT, QUICK_CLEANUP, assert_clean
 
 from harness import random_bytes, sha256, unique_name
@@ -109,6 +109,22 @@ class Collect(Operation):
         return server.post("/v1/admin/gc", wait=1)
 
 
+class Purge(Collect):
+    flags = ()
+
+    def send(self, server):
+        return server.post("/v1/admin/purge", project=self.run.project, before="2999-01-01T00:00:00Z")
+
+
+class UploadAtTheQuota(Upload):
+    def prepare(self):
+        pruning = self.run.run(self.run.project, "pruning")
+        keep(pruning, last=1)
+        for step in (1, 2):
+            pruning.save(step, random_bytes(len(self.new)))
+        set_quota(self.run, used_bytes(self.run))
+
+
 class Fill(Operation):
     def prepare(self):
         self.repo = self.hub.add(f"{unique_name('org')}/model", {"model.bin": self.new})
@@ -148,6 +164,8 @@ def trace(victim, operation):
         (Append, "write.after_commit"),
         (LastRankAndPrune, "prune.after_trash"),
         (Collect, "gc.before_remove"),
+        (Purge, "purge.after_rows"),
+        (UploadAtTheQuota, "quota.after_plan"),
         (Fill, "mirror.fill_sealed"),
     ],
 )
