@@ -3,6 +3,7 @@
 
 const struct command *const commands[] = {
     &push_command,       &pull_command,         &import_command,     &watch_command,        &ls_command,
+    &du_command,
     &status_command,     &show_command,         &log_command,        &metrics_command,      &tensors_command,
     &score_command,      &tag_command,          &promote_command,    &rm_command,           &restore_command,
     &keep_command,       &prune_command,        &mirror_ls_command,  &mirror_pin_command,   &mirror_unpin_command,

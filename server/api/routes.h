@@ -14,4 +14,5 @@ extern const struct route api_download_routes[];
 extern const struct route api_tag_routes[];
 extern const struct route api_retention_routes[];
 extern const struct route api_weights_routes[];
+extern const struct route api_usage_routes[];
 extern const struct route api_survey_routes[];

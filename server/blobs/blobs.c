@@ -95,6 +95,17 @@ enum rc blobs_ensure_report(struct blobs *blobs, struct arena *arena, struct blo
     return RC_OK;
 }
 
+enum rc blobs_read_structure(struct blobs *blobs, struct arena *arena, int64_t id, const char **out_report,
+                             struct err *err)
+{
+    AUTO_SOURCE struct source *bytes = NULL;
+    AUTO_JSON json_t *report = NULL;
+    if (blobs_open(blobs, id, &bytes, err) || formats_inspect_sparse(bytes, &report, err))
+        return err->code;
+    *out_report = json_text(arena, report);
+    return RC_OK;
+}
+
 uint64_t blobs_partial_offset(struct blobs *blobs, const char *owner, const struct digest *digest)
 {
     return spool_partial_size(blobs->spool, owner, digest);

@@ -41,6 +41,10 @@ MUST_CHECK enum rc blobs_probe(struct blobs *blobs, struct blob *items, size_t c
 /* Sets `blob->report`. If the blob was stored unchecked, or its report is stale, this reads its bytes and stores the
  * report, so it is not for use in a transaction. */
 MUST_CHECK enum rc blobs_ensure_report(struct blobs *blobs, struct arena *arena, struct blob *blob, struct err *err);
+/* A report from the blob's structure alone, without its checksums or NaN. It is not stored. Not for use in a
+ * transaction. */
+MUST_CHECK enum rc blobs_read_structure(struct blobs *blobs, struct arena *arena, int64_t id, const char **out_report,
+                                        struct err *err);
 
 /* A source whose every byte is checked against its block checksum before it is handed over. Lost or changed bytes
  * mark the blob and give RC_DAMAGED_BLOB, as does opening a marked blob; other failures mark nothing. */

@@ -15,6 +15,7 @@
 #include "server/registry/trash.h"
 #include "server/registry/upload.h"
 #include "server/registry/upload_tar.h"
+#include "server/registry/usage.h"
 #include "tests/c/check.h"
 
 #define OUT(type) (&(type){ 0 })
@@ -31,6 +32,8 @@ static void try_reads(struct call *call, enum rc code, struct err *err)
     refuses(run_get(call, name, SCOPE_READ, OUT(struct run), err));
     refuses(runs_list(call, &listing, OUT(struct run_summary *), OUT(size_t), err));
     refuses(runs_rank(call, &listing, "loss", 0, OUT(struct ranks), err));
+    refuses(usage_measure(call, name, (struct usage_page){ 0 }, OUT(struct usage), err));
+    refuses(usage_measure(call, (struct run_name){ .project = name.project }, (struct usage_page){ 0 }, OUT(struct usage), err));
     refuses(ref_resolve(call, name, &step, OUT(struct resolved), err));
     refuses(activity_status(call, name, OUT(struct run_status), err));
     refuses(prune_preview(call, name, NULL, OUT(struct verdicts), err));

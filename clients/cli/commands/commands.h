@@ -8,6 +8,7 @@ extern const struct command pull_command;
 extern const struct command import_command;
 extern const struct command watch_command;
 extern const struct command ls_command;
+extern const struct command du_command;
 extern const struct command status_command;
 extern const struct command show_command;
 extern const struct command log_command;
