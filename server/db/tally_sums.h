@@ -21,7 +21,7 @@ struct owner_sums {
     size_t count;
 };
 
-/* Sorted by `sharing`, then the firmest hold first, and projects before the mirror. */
+/* Sorted by `sharing`, then the firmest hold first, then those who know what the bytes are, and the mirror last. */
 MUST_CHECK enum rc db_tally_owners(struct sql *sql, const struct usage_view *view, struct owner_sums *out,
                                    struct err *err);
 /* The `used_bytes` of each of the view's projects, which never lags. */

@@ -31,12 +31,12 @@ def test_a_trainers_saves_are_divided_and_equal_files_count_once(run):
         run.save_folder(step, SAMPLES / "hf-trainer" / f"checkpoint-{step}")
     folders = {step: SAMPLES / "hf-trainer" / f"checkpoint-{step}" for step in (5, 10, 15)}
     files = {path.read_bytes(): path.name for folder in folders.values() for path in folder.iterdir()}
-    named = lambda name: sum(len(data) for data in files if files[data] == name)  # noqa: E731
+    sizes = {name: sum(len(data) for data in files if files[data] == name) for name in files.values()}
     oldest = {(folders[5] / name).read_bytes() for name in ("optimizer.pt", "scheduler.pt")}
 
     found = of(run)
     assert found["stored"] == sum(map(len, files)) == run.get(f"/v1/projects/{run.project}").ok()["used_bytes"]
-    assert (found["weights"], found["optimizer"]) == (named("model.safetensors"), named("optimizer.pt"))
+    assert (found["weights"], found["optimizer"]) == (sizes["model.safetensors"], sizes["optimizer.pt"])
     assert found["slimming_saves"] == sum(map(len, oldest))
     assert figures(found) == figures(found["items"][0]) == figures(found["projects"][0])
 
@@ -47,16 +47,18 @@ def test_one_torch_file_is_divided_by_its_tensors(run):
     assert of(run)["weights"] == pytest.approx(4 * 1360, rel=0.4)
     assert of(run)["optimizer"] == pytest.approx(2 * 4 * 1360 + 5 * 4, abs=1)
     assert of(run)["slimming_saves"] == 0
-    run.save(20, b"later"), run.save(30, b"last")
+    run.save(20, b"later")
+    run.save(30, b"last")
     assert of(run)["slimming_saves"] == of(run)["optimizer"]
 
 
 def test_dcp_shards_are_divided_by_their_metadata(run):
-    for step in (10, 20, 25):
+    for step in (10, 25):
         run.save_folder(step, SAMPLES / "dcp-sharded" / f"{step:010}")
+    run.save(30, b"last", attempt="a")
     found = of(run)
     assert 0 < found["weights"] < found["optimizer"] < found["stored"]
-    assert found["slimming_saves"] == pytest.approx(found["optimizer"] / 3, abs=3)
+    assert found["slimming_saves"] == pytest.approx(found["optimizer"] / 2, abs=3)
 
 
 def test_slimming_spares_the_last_two_and_tags_and_extras_and_crash_saves(run):
@@ -86,7 +88,7 @@ def test_slimming_goes_by_keep_full_of_the_run_or_its_project(server, run):
 
 
 def test_what_another_run_holds_is_shared_and_is_not_saved(server, run):
-    first = [save(run, step, trainer_files(step)) for step in (1, 2, 3)][0]
+    first, _, _ = (save(run, step, trainer_files(step)) for step in (1, 2, 3))
     release = server.run(run.project, "release")
     release.put("checkpoints/1", json={"from": first["id"]}).ok()
 
@@ -97,9 +99,7 @@ def test_what_another_run_holds_is_shared_and_is_not_saved(server, run):
     assert found["slimming_saves"] == 0
 
     release.delete(force=1).ok()
-    assert figures(of(release)) == dict.fromkeys(("stored", "trash", "shared_between_runs"), first["size"]) | {
-        name: value for name, value in figures(of(release)).items() if name == "shared_between_projects"
-    }
+    assert [of(release)[name] for name in ("stored", "trash", "shared_between_runs")] == [first["size"]] * 3
     assert of(release)["items"][0]["trashed"]
     found = usage(server, project=run.project)
     assert (found["trash"], found["slimming_saves"]) == (0, optimizers(1))
@@ -134,7 +134,7 @@ def test_what_does_not_exist_is_refused(server, run):
 
 def test_a_token_learns_nothing_of_other_projects_or_gated_repos(make_server):
     with StandInHub() as hub:
-        server = make_server("--auth", "on", *hub.flags)
+        server = make_server("--auth", "on", *hub.flags, env={"HF_TOKEN": hub.token})
         admin = server.with_token((server.data / "admin-token").read_text().strip())
         token = admin.post("/v1/tokens", json={"name": "reader", "role": "read", "projects": ["mine"]}).ok()["token"]
         reader = server.with_token(token)

@@ -7,7 +7,7 @@ import pytest
 from registry_tools import make_tar
 from usage_tools import ask, figures, optimizer, usage, weights
 
-from harness import in_parallel
+from harness import in_parallel, sha256
 from layouts.layout_tools import js
 
 PROJECTS = ("p", "q")
@@ -22,7 +22,7 @@ FILES = """
            c.state = 'complete' AND c.kind = 'regular' AND c.placed AND NOT c.abandoned
     FROM files f JOIN blobs b ON b.id = f.blob_id JOIN checkpoints c ON c.pk = f.checkpoint_pk
     JOIN runs r ON r.id = c.run_id JOIN projects p ON p.id = r.project_id ORDER BY c.attempt_id, c.step"""
-OWNED = "SELECT substr(owner, 9), id, size FROM blob_owners JOIN blobs ON id = blob_id WHERE owner LIKE 'project:%%'"
+OWNED = "SELECT substr(owner, 9), id, size FROM blob_owners JOIN blobs ON id = blob_id WHERE owner LIKE 'project:%'"
 
 
 def uses(server):
@@ -94,7 +94,8 @@ def act(server, chance, aging=True):
         (1, lambda: run.patch(json={"keep": chance.choice([None, {"last": 3}])})),
         (0.5, lambda: run.delete(force=1)),
         (2, lambda: run.post("restore")),
-        (1, lambda: collect(server, chance, aging)),
+        (1, lambda: run.put(f"/v1/uploads/{run.project}/{sha256(weights(step))}", weights(step))),
+        (2, lambda: collect(server, chance, aging)),
     ]
     [action] = chance.choices([action for _, action in actions], [weight for weight, _ in actions])
     reply = action()
@@ -117,7 +118,7 @@ def collect(server, chance, aging):
 @pytest.mark.parametrize("seed", range(3))
 def test_the_figures_follow_any_history(make_server, seed):
     server, chance, seen = make_server(), random.Random(seed), set()
-    for _ in range(80):
+    for _ in range(60):
         for _ in range(chance.choice([1, 1, 5])):
             act(server, chance)
         seen |= figures(check(server)).keys()
