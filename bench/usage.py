@@ -12,12 +12,12 @@ import statistics
 import time
 from pathlib import Path
 
+from registry.registry_tools import make_tar
 from rig.servers import Ckptd
 from rig.support import PLACES, describe_machine, print_table, words, workspace
 from rig.timing import Link, by_turns, milliseconds
 
 from harness import SAMPLES, wait_until
-from registry.registry_tools import make_tar
 
 SEED = Path(__file__).parent / "rig" / "usage_registry.sql"
 FLAGS = ("--trash-ttl", "30d", "--draft-ttl", "30d", "--idle-timeout", "1h")
@@ -68,7 +68,9 @@ def measure(server, count, rounds):
         server.run("big", f"run-{2 * number + 2}").delete(force=1).ok()
         times.setdefault("Everything, right after a run is deleted", []).append(ask({}))
     times["Everything, during the first count"] = while_counting
-    [(megabytes,)] = server.sql("SELECT sum(pg_total_relation_size(oid))::int8 >> 20 FROM pg_class WHERE relname ~ '^usage_' AND relkind = 'r'")
+    [(megabytes,)] = server.sql(
+        "SELECT sum(pg_total_relation_size(oid))::int8 >> 20 FROM pg_class WHERE relname ~ '^usage_' AND relkind = 'r'"
+    )
     cells = {title: f"{statistics.median(ms):.0f} ms, at worst {max(ms):.0f}" for title, ms in times.items()}
     return cells | {"The first count": f"{counted_s:.0f} s", "Its tables": f"{megabytes} MiB"}
 

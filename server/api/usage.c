@@ -58,8 +58,8 @@ static enum rc get_usage(struct request *req, struct err *err)
     }
     json_t *runs = json_array();
     for (const struct run_usage *item = usage.runs; item < usage.runs + usage.run_count; item++) {
-        json_t *names =
-            json_pack("{s:s, s:s, s:b}", "project", item->name.project, "run", item->name.run, "trashed", item->trashed);
+        json_t *names = json_pack("{s:s, s:s, s:b}", "project", item->name.project, "run", item->name.run, "trashed",
+                                  item->trashed);
         json_array_append_new(runs, with_figures(names, &item->figures));
     }
     json_t *body = with_figures(json_object(), &usage.total);

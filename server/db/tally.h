@@ -54,7 +54,8 @@ MUST_CHECK enum rc db_tally_is_near(struct sql *sql, const struct usage_view *vi
 /* `*out_locked` is false if another counter stays busy. */
 MUST_CHECK enum rc db_tally_lock(struct sql *sql, bool *out_locked, struct err *err);
 /* Removes the oldest changes, until they come to `most_files`. The last `keep.full` of a run are recent, or else the
- * last `default_full`. Other checkpoints of these runs that have become recent, or ceased to be, are noted as changes. */
+ * last `default_full`. Other checkpoints of these runs that have become recent, or ceased to be, are noted as changes.
+ */
 MUST_CHECK enum rc db_tally_take(struct sql *sql, const struct usage_view *view, int64_t most_files,
                                  int64_t default_full, struct tally_batch *out, struct err *err);
 /* Paths, blobs and sizes, sorted by path. For a complete one in use, also reports: a reading's, where there is one. */

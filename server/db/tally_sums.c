@@ -10,8 +10,8 @@ enum rc db_tally_owners(struct sql *sql, const struct usage_view *view, struct o
                        "SELECT sharing, coalesce(p.place - 1, cardinality($2::text[])), hold, between_runs, size,"
                        " weights, optimizer, saving FROM usage_totals"
                        " LEFT JOIN unnest($2::text[]) WITH ORDINALITY p (name, place) ON p.name = owner"
-                       " WHERE run_id = 0 AND " OWNER_IS_IN_VIEW 
-" ORDER BY sharing, hold DESC, weights > 0 DESC, optimizer > 0 DESC, owner DESC",
+                       " WHERE run_id = 0 AND " OWNER_IS_IN_VIEW
+                       " ORDER BY sharing, hold DESC, weights > 0 DESC, optimizer > 0 DESC, owner DESC",
                        ARGS(VIEW_ARGS(view)), &rows, err))
         return err->code;
     *out = (struct owner_sums){ ARENA_NEW(sql->arena, struct owner_sum, rows.count), rows.count };

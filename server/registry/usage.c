@@ -164,7 +164,8 @@ static void narrow(struct arena *arena, struct usage *usage, struct run_name whe
     usage->project_count = 1;
     if (run->id && !usage->run_count) {
         usage->runs = ARENA_NEW(arena, struct run_usage, 1);
-        usage->runs[usage->run_count++] = (struct run_usage){ .id = run->id, .name = where, .trashed = run->trashed_us };
+        usage->runs[usage->run_count++] =
+            (struct run_usage){ .id = run->id, .name = where, .trashed = run->trashed_us };
     }
     usage->total = run->id ? usage->runs->figures : usage->projects->figures;
 }

@@ -33,7 +33,8 @@ static void try_reads(struct call *call, enum rc code, struct err *err)
     refuses(runs_list(call, &listing, OUT(struct run_summary *), OUT(size_t), err));
     refuses(runs_rank(call, &listing, "loss", 0, OUT(struct ranks), err));
     refuses(usage_measure(call, name, (struct usage_page){ 0 }, OUT(struct usage), err));
-    refuses(usage_measure(call, (struct run_name){ .project = name.project }, (struct usage_page){ 0 }, OUT(struct usage), err));
+    refuses(usage_measure(call, (struct run_name){ .project = name.project }, (struct usage_page){ 0 },
+                          OUT(struct usage), err));
     refuses(ref_resolve(call, name, &step, OUT(struct resolved), err));
     refuses(activity_status(call, name, OUT(struct run_status), err));
     refuses(prune_preview(call, name, NULL, OUT(struct verdicts), err));

@@ -2,9 +2,10 @@
 
 import re
 
-from harness import unique_name
 from registry.registry_tools import make_tar
 from registry.usage_tools import trainer_files, usage
+
+from harness import unique_name
 
 
 def rows(output):

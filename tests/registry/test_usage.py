@@ -4,11 +4,11 @@ from pathlib import Path
 
 import pytest
 from registry_tools import keep, make_tar
+from upgrade import stored_registry
 from usage_tools import MIXED, ask, figures, optimizer, trainer_files, usage, weights
 
 from harness import SAMPLES, Gate, sha256, unique_name
 from harness.hub import StandInHub
-from upgrade import stored_registry
 
 RELEASES = sorted((Path(__file__).parents[1] / "upgrade" / "registries").glob("*"))
 CONFIG = len(trainer_files(0)["config.json"])

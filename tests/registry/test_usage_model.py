@@ -4,11 +4,11 @@ import collections
 import random
 
 import pytest
+from layouts.layout_tools import js
 from registry_tools import make_tar
 from usage_tools import ask, figures, optimizer, usage, weights
 
 from harness import in_parallel, sha256
-from layouts.layout_tools import js
 
 PROJECTS = ("p", "q")
 RUNS = [(project, name) for project in PROJECTS for name in "abc"]

@@ -1,7 +1,8 @@
 """Asking where the bytes go, and saves whose parts are known."""
 
-from harness import SAMPLES, wait_until
 from layouts.layout_tools import js, pt, st, tensor
+
+from harness import SAMPLES, wait_until
 
 PARTS = ("weights", "optimizer", "other", "trash", "mirror")
 FIGURES = ("stored", *PARTS, "unreferenced", "shared_between_runs", "shared_between_projects", "slimming_saves")

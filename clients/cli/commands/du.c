@@ -59,8 +59,8 @@ static enum rc fetch_usage(const struct cli *cli, const struct target *target, j
 {
     struct arena *arena = cli->arena;
     bool needs_runs = target->project || cli->json;
-    const char *path = api_query(arena, needs_runs ? "/v1/usage?limit=1000" : "/v1/usage?limit=1", "project",
-                                 target->project);
+    const char *path =
+        api_query(arena, needs_runs ? "/v1/usage?limit=1000" : "/v1/usage?limit=1", "project", target->project);
     path = api_query(arena, path, "run", target->run);
     if (api_get(&cli->api, arena, path, out, err))
         return err->code;
