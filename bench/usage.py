@@ -89,7 +89,7 @@ def report_sizes(options):
 def report_saves(options, rounds=400):
     """Two servers take turns. One has lost the triggers that note changes, and so counts nothing."""
     with workspace(options.medium) as folder, contextlib.ExitStack() as stack:
-        servers = {title: Ckptd(folder / title, *FLAGS) for title in ("without counting", "with counting")}
+        servers = {title: Ckptd(folder / title.split()[0], *FLAGS) for title in ("without counting", "with counting")}
         for server in servers.values():
             stack.callback(server.stop)
         for trigger, table in servers["without counting"].sql(COUNTING_TRIGGERS):

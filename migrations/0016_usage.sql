@@ -38,11 +38,13 @@ CREATE TABLE usage_holdings (
     optimizer int8 NOT NULL,
     saving    int8 NOT NULL,
     files     int8 NOT NULL,
+    batch     int8 NOT NULL,
     owner     text COLLATE "C" NOT NULL,
     PRIMARY KEY (blob_id, run_id, hold, weights, optimizer, saving, owner)
 );
 COMMENT ON TABLE usage_holdings IS 'How many files of a run hold a blob in one way. Run 0: an owner that has no such file.';
 COMMENT ON COLUMN usage_holdings.hold IS '0: no checkpoint refers to it. 1: from the trash. 2: in use.';
+COMMENT ON COLUMN usage_holdings.batch IS 'The last change of the batch that made the row.';
 
 CREATE TABLE usage_totals (
     run_id       int8 NOT NULL,

@@ -198,45 +198,61 @@ static enum rc replace_checkpoints(struct sql *sql, const struct tally_batch *ba
 
 /* The blobs to be summed again are $1 and $2. */
 #define TOUCHED "(SELECT DISTINCT unnest($1::int8[] || $2::int8[]) AS id) touched"
+#define HOLDINGS_OF_TOUCHED                                                                                            \
+    TOUCHED ", LATERAL (SELECT ctid, * FROM usage_holdings WHERE blob_id = touched.id OFFSET 0) h"
 
-/* Adds $3 times what the holdings of those blobs come to. Slimming frees a blob only if it takes it from every file in
- * use, so a run's own row has no saving where another run uses the blob. */
-static const char ADD_TO_TOTALS[] =
-    "WITH held AS (SELECT blob_id, owner, run_id, max(hold) AS hold, max(size) AS size, max(weights) AS weights,"
-    "  least(max(optimizer), max(size) - max(weights)) AS optimizer,"
-    "  coalesce(min(saving) FILTER (WHERE hold = 2), 0) AS saving, min(run_id) < max(run_id) AS between_runs,"
-    "  min(run_id) FILTER (WHERE hold = 2) < max(run_id) FILTER (WHERE hold = 2) AS used_by_runs"
-    "  FROM " TOUCHED ", LATERAL (SELECT * FROM usage_holdings WHERE blob_id = touched.id OFFSET 0) h"
-    "  GROUP BY blob_id, owner, ROLLUP (run_id)),"
-    " placed AS (SELECT run_id, owner, hold, size, weights, optimizer, bool_or(between_runs) OVER own AS between_runs,"
-    "  CASE WHEN run_id IS NOT NULL AND bool_or(used_by_runs) OVER own THEN 0 ELSE saving END AS saving,"
-    "  string_agg(CASE WHEN run_id IS NULL THEN "
-    "  concat(owner, ' ', hold, between_runs, weights > 0, optimizer > 0, saving > 0) END, ',')"
-    "  OVER (PARTITION BY blob_id ORDER BY owner ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING) AS sharing"
-    "  FROM held WINDOW own AS (PARTITION BY blob_id, owner))"
+static const char ADD_HOLDINGS[] =
+    "INSERT INTO usage_holdings AS h (" HOLDING ", size, files, batch) SELECT *, $10::int8 FROM unnest($1::int8[],"
+    " $2::int8[], $3::int8[], $4::int8[], $5::int8[], $6::int8[], $7::text[], $8::int8[], $9::int8[])"
+    " ON CONFLICT (" HOLDING ") DO UPDATE SET files = h.files + excluded.files";
+
+static const char EMPTY_UNREFERENCED[] =
+    "UPDATE usage_holdings SET files = 0 WHERE ctid = ANY (ARRAY(SELECT h.ctid FROM " TOUCHED ","
+    " LATERAL (SELECT ctid FROM usage_holdings WHERE blob_id = touched.id AND run_id = 0 OFFSET 0) h))";
+
+static const char ADD_UNREFERENCED[] =
+    "INSERT INTO usage_holdings (" HOLDING ", size, files, batch) SELECT touched.id, 0, 0, 0, 0, 0, o.owner,"
+    " (SELECT size FROM blobs WHERE id = touched.id), 1, $3::int8 FROM " TOUCHED ","
+    " LATERAL (SELECT owner FROM blob_owners WHERE blob_id = touched.id"
+    "  EXCEPT SELECT owner FROM usage_holdings WHERE blob_id = touched.id AND files > 0) o"
+    " WHERE o.owner LIKE 'project:%' OR o.owner LIKE 'mirror:%' ON CONFLICT (" HOLDING ") DO UPDATE SET files = 1";
+
+/* What a group of holdings of one blob comes to. Slimming frees it only by taking it from every file in use. */
+#define HELD                                                                                                           \
+    "max(hold) AS hold, max(size) AS size, max(weights) AS weights,"                                                   \
+    " least(max(optimizer), max(size) - max(weights)) AS optimizer,"                                                   \
+    " coalesce(min(saving) FILTER (WHERE hold = 2), 0) AS saving, min(run_id) < max(run_id) AS between_runs,"          \
+    " min(run_id) FILTER (WHERE hold = 2) < max(run_id) FILTER (WHERE hold = 2) AS used_by_runs"
+
+/* Takes away what the holdings came to before the batch $3, and adds what they come to now. A run's sums are left
+ * alone unless its own holding or the blob's sharing has changed: thousands of runs may have one tokenizer. Windows
+ * stand in for joins, which the planner could get badly wrong here. */
+static const char UPDATE_TOTALS[] =
+    "WITH sides AS MATERIALIZED (SELECT sign, " HOLDING ", size, batch = $3::int8 OR files = 0 AS changed"
+    "  FROM " HOLDINGS_OF_TOUCHED ", (VALUES (-1), (1)) s (sign)"
+    "  WHERE CASE sign WHEN 1 THEN files > 0 ELSE batch <> $3 END),"
+    " by_owner AS MATERIALIZED (SELECT *, encode(sha256(convert_to(string_agg(concat(owner, ' ', hold, between_runs,"
+    "  used_by_runs, weights > 0, optimizer > 0, saving > 0), ',') OVER (PARTITION BY sign, blob_id ORDER BY owner"
+    "  ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING), 'UTF8')), 'hex') COLLATE \"C\" AS sharing"
+    "  FROM (SELECT sign, blob_id, owner, 0::int8 AS run_id, " HELD " FROM sides GROUP BY 1, 2, 3) o),"
+    " by_run AS (SELECT sign, blob_id, owner, run_id, " HELD ", NULL::text COLLATE \"C\" FROM sides WHERE run_id > 0"
+    "  AND ((blob_id, run_id) IN (SELECT blob_id, run_id FROM sides WHERE changed)"
+    "   OR blob_id IN (SELECT blob_id FROM by_owner GROUP BY 1 HAVING min(sharing) < max(sharing))) GROUP BY 1, 2, 3, "
+    "4),"
+    " placed AS (SELECT sign, run_id, owner, hold, size, weights, optimizer, max(sharing) OVER own AS sharing,"
+    "  bool_or(between_runs) OVER own AS between_runs,"
+    "  CASE WHEN run_id > 0 AND bool_or(used_by_runs) OVER own THEN 0 ELSE saving END AS saving"
+    "  FROM (TABLE by_owner UNION ALL TABLE by_run) held WINDOW own AS (PARTITION BY sign, blob_id, owner))"
     " INSERT INTO usage_totals AS t (run_id, owner, sharing, hold, between_runs, size, weights, optimizer, saving)"
-    " SELECT coalesce(run_id, 0), owner, sha256(convert_to(sharing, 'UTF8')), hold, between_runs, $3::int8 * sum(size),"
-    " $3 * sum(weights), $3 * sum(optimizer), $3 * sum(saving) FROM placed WHERE run_id IS DISTINCT FROM 0"
-    " GROUP BY run_id, owner, sharing, hold, between_runs"
+    " SELECT run_id, owner, decode(sharing, 'hex'), hold, between_runs, sum(sign * size), sum(sign * weights),"
+    " sum(sign * optimizer), sum(sign * saving) FROM placed GROUP BY run_id, owner, sharing, hold, between_runs"
+    " HAVING (sum(sign * size), sum(sign * weights), sum(sign * optimizer), sum(sign * saving)) <> (0, 0, 0, 0)"
     " ON CONFLICT (run_id, owner, sharing, hold) DO UPDATE SET size = t.size + excluded.size,"
     " weights = t.weights + excluded.weights, optimizer = t.optimizer + excluded.optimizer,"
     " saving = t.saving + excluded.saving";
 
-static const char ADD_HOLDINGS[] =
-    "INSERT INTO usage_holdings AS h (" HOLDING ", size, files) SELECT * FROM unnest($1::int8[], $2::int8[],"
-    " $3::int8[], $4::int8[], $5::int8[], $6::int8[], $7::text[], $8::int8[], $9::int8[])"
-    " ON CONFLICT (" HOLDING ") DO UPDATE SET files = h.files + excluded.files";
-
 static const char DROP_HOLDINGS[] =
-    "DELETE FROM usage_holdings WHERE ctid = ANY (ARRAY(SELECT h.ctid FROM " TOUCHED ", LATERAL ("
-    " SELECT ctid FROM usage_holdings WHERE blob_id = touched.id AND (files = 0 OR run_id = 0) OFFSET 0) h))";
-
-static const char ADD_UNREFERENCED[] =
-    "INSERT INTO usage_holdings (" HOLDING ", size, files)"
-    " SELECT touched.id, 0, 0, 0, 0, 0, o.owner, (SELECT size FROM blobs WHERE id = touched.id), 1 FROM " TOUCHED ","
-    " LATERAL (SELECT owner FROM blob_owners WHERE blob_id = touched.id"
-    "  EXCEPT SELECT owner FROM usage_holdings WHERE blob_id = touched.id) o"
-    " WHERE o.owner LIKE 'project:%' OR o.owner LIKE 'mirror:%'";
+    "DELETE FROM usage_holdings WHERE ctid = ANY (ARRAY(SELECT h.ctid FROM " HOLDINGS_OF_TOUCHED " WHERE files = 0))";
 
 enum rc db_tally_record(struct sql *sql, const struct tally_batch *batch, struct err *err)
 {
@@ -248,18 +264,18 @@ enum rc db_tally_record(struct sql *sql, const struct tally_batch *batch, struct
     if (replace_checkpoints(sql, batch, &rows, err))
         return err->code;
     rows_next(&rows);
-    struct arg difference[COLUMNS];
+    struct arg difference[COLUMNS + 1] = { [COLUMNS] = arg_int(batch->last_change) };
     for (size_t i = 0; i < COLUMNS; i++) {
         struct strings owners = i == OWNER_COLUMN ? row_strings(&rows) : (struct strings){ 0 };
         difference[i] = i == OWNER_COLUMN ? arg_texts(owners.items, owners.count) : arg_all(row_ids(&rows));
     }
     struct arg held = arg_all(row_ids(&rows));
     struct arg owned = arg_all(batch->blobs);
-    if (run_once(sql, ADD_TO_TOTALS, ARGS(held, owned, -1), err) ||
-        run_once(sql, ADD_HOLDINGS, (struct args){ difference, COLUMNS }, err) ||
-        run_once(sql, DROP_HOLDINGS, ARGS(held, owned), err) ||
-        run_once(sql, ADD_UNREFERENCED, ARGS(held, owned), err) ||
-        run_once(sql, ADD_TO_TOTALS, ARGS(held, owned, 1), err))
+    if (run_once(sql, ADD_HOLDINGS, (struct args){ difference, COUNT_OF(difference) }, err) ||
+        run_once(sql, EMPTY_UNREFERENCED, ARGS(held, owned), err) ||
+        run_once(sql, ADD_UNREFERENCED, ARGS(held, owned, batch->last_change), err) ||
+        run_once(sql, UPDATE_TOTALS, ARGS(held, owned, batch->last_change), err) ||
+        run_once(sql, DROP_HOLDINGS, ARGS(held, owned), err))
         return err->code;
     return sql_run(sql, "DELETE FROM usage_totals WHERE size = 0", NO_ARGS, err);
 }
