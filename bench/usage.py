@@ -112,7 +112,10 @@ def main():
     options = parser.parse_args()
     print(f"{describe_machine()}\n")
     for section in options.sections:
-        (report_sizes if section == "sizes" else report_saves)(options)
+        if section == "sizes":
+            report_sizes(options)
+        else:
+            report_saves(options)
 
 
 if __name__ == "__main__":
