@@ -4,7 +4,7 @@
 const struct command *const commands[] = {
     &push_command,         &pull_command,
     &import_command,       &watch_command,
-    &ls_command,           &status_command,
+    &ls_command, &du_command,           &status_command,
     &show_command,         &log_command,
     &metrics_command,      &tensors_command,
     &score_command,        &tag_command,

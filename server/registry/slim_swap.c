@@ -7,6 +7,7 @@
 #include "common/random.h"
 #include "server/db/checkpoint_writes.h"
 #include "server/db/checkpoints.h"
+#include "server/db/projects.h"
 #include "server/db/slimming.h"
 #include "server/db/trash.h"
 #include "server/registry/checkpoints.h"
@@ -14,6 +15,9 @@
 #include "server/registry/draft.h"
 #include "server/registry/events.h"
 #include "server/registry/file_set.h"
+#include "server/registry/projects.h"
+#include "server/registry/purge.h"
+#include "server/registry/quota.h"
 #include "server/registry/runs.h"
 #include "server/registry/slim_record.h"
 #include "server/registry/trash.h"
@@ -22,10 +26,9 @@ static enum rc gather_files(struct call *call, const struct run *run, const stru
                             struct err *err)
 {
     struct arena *arena = call->sql.arena;
-    /* The whole one is about to be retention's trash, which makes way for more than these bytes. */
+    /* The quota is judged once the whole one has had its chance to go. */
     struct project project = run->project;
-    if (swap->by_policy)
-        project.quota_bytes = -1;
+    project.quota_bytes = -1;
     if (staged_record(call, &project, swap->new_files, err))
         return err->code;
     *out = (struct files){ 0 };
@@ -34,6 +37,31 @@ static enum rc gather_files(struct call *call, const struct run *run, const stru
     for (size_t i = 0; i < swap->new_files.count; i++)
         file_set_add(arena, out, swap->new_files.items[i].file);
     return RC_OK;
+}
+
+static enum rc is_over_quota(struct call *call, const struct project *project, uint64_t before, bool *out, struct err *err)
+{
+    uint64_t used = 0;
+    if (project_used_bytes(call, project, &used, err))
+        return err->code;
+    *out = project->quota_bytes >= 0 && used > (uint64_t)project->quota_bytes && used > before;
+    return RC_OK;
+}
+
+/* Under keep.full the whole one is retention's trash, so it makes way for the slim one if nothing else has. */
+static enum rc fit_quota(struct call *call, const struct run *run, const struct project *project, uint64_t before,
+                         const struct checkpoint *whole, struct err *err)
+{
+    int64_t pk = whole->pk;
+    struct trash_removal removal = { 0 };
+    struct released released;
+    bool is_over = false;
+    if (is_over_quota(call, project, before, &is_over, err) || !is_over)
+        return err->code;
+    if (db_run_give_way(&call->sql, run->id, &(struct trash_victims){ .pks = &pk, .count = 1 }, &removal, err) ||
+        purge_settle(call, run, &removal, true, &released, err) || is_over_quota(call, project, before, &is_over, err))
+        return err->code;
+    return is_over ? quota_refuse(call, project, err) : RC_OK;
 }
 
 static enum rc tell_slimmed(struct call *call, const struct run *run, const struct checkpoint *whole,
@@ -57,6 +85,11 @@ enum rc slim_swap_in(struct call *call, const struct run *run, const struct chec
     struct checkpoint former = *whole;
     struct checkpoint slim = *whole;
     struct files files;
+    struct project project = run->project;
+    bool is_limited = project.quota_bytes >= 0 && swap->new_files.count > 0;
+    uint64_t used = 0;
+    if (is_limited && (db_project_lock(&call->sql, &project, err) || project_used_bytes(call, &project, &used, err)))
+        return err->code;
     former.placed = false;
     slim.pk = slim.file_count = 0;
     slim.size = 0;
@@ -70,7 +103,8 @@ enum rc slim_swap_in(struct call *call, const struct run *run, const struct chec
         db_slimming_set(&call->sql, slim.pk, whole->pk, slim_record_new(arena, swap->whole_files, swap->plan), err) ||
         failpoint("slim.after_complete", err) ||
         db_checkpoints_trash(&call->sql, &whole->pk, 1, swap->by_policy ? "retention" : "superseded", err) ||
-        curves_checkpoint_completed(call, run, &slim, err) || tell_slimmed(call, run, whole, &slim, err))
+        curves_checkpoint_completed(call, run, &slim, err) || tell_slimmed(call, run, whole, &slim, err) ||
+ (is_limited && fit_quota(call, run, &project, used, whole, err)))
         return err->code;
     return checkpoint_load(call, slim.pk, out, err);
 }
