@@ -37,10 +37,12 @@ static struct survey_question make_question(struct arena *arena, const uint8_t *
         json_string_value(arena_json(arena, json_from_text(arena_strndup(arena, (const char *)data, size))));
     json_t *given = json_parse_stored(arena, text);
     if (json_is_object(json_object_get(given, "folders")))
-        return (struct survey_question){ json_object_get(given, "folders"), json_object_get(given, "texts"),
-                                         json_object_get(given, "earlier"), 0 };
-    struct survey_question question = { arena_json(arena, json_pack("{s:[]}", "")), arena_json(arena, json_object()),
-                                        NULL, (int64_t)(size % 3) };
+        return (struct survey_question){ .folders = json_object_get(given, "folders"),
+                                         .texts = json_object_get(given, "texts"),
+                                         .earlier = json_object_get(given, "earlier") };
+    struct survey_question question = { .folders = arena_json(arena, json_pack("{s:[]}", "")),
+                                        .texts = arena_json(arena, json_object()),
+                                        .ranks = (int64_t)(size % 3) };
     struct strings lines = strings_split(arena, text, '\n');
     for (size_t i = 0; i < lines.count; i++)
         add_line(arena, &question, lines.items[i]);
