@@ -11,6 +11,7 @@ interface KeepPolicy {
   last?: number | null;
   best?: number | null;
   crash?: number | null;
+  full?: number | null;
   every?: { steps: number; last?: number | null }[] | null;
   off_schedule?: boolean | null;
   unscored?: string[] | string | null;
@@ -65,6 +66,7 @@ interface Checkpoint extends RunName {
   health: "ok" | "nan" | "damaged";
   kind: "regular" | "crash" | "extra";
   visitor: boolean;
+  slim: boolean;
   size: number;
   file_count: number;
   tags: string[];
@@ -86,7 +88,7 @@ interface Checkpoint extends RunName {
   why?: string;
 }
 
-type Verdicts = Page<Checkpoint> & { pruned: number; pruned_bytes: number };
+type Verdicts = Page<Checkpoint> & { pruned: number; pruned_bytes: number; slimmed: number; slimmed_bytes: number };
 type Tensor = { file: string; name: string; dtype: string | null; shape: number[]; nan: boolean | null };
 type CurveAttempt = { name: string; first_step: number; last_step: number; replaced_from: number | null };
 type MetricNames = Page<MetricSummary> & { attempts: CurveAttempt[] };

@@ -154,11 +154,10 @@ static enum rc plan_split(const struct planning *planning, const struct file *fi
     return leftovers->tensors.count ? add_other_tensors(planning, file, leftovers->tensors, err) : RC_OK;
 }
 
-enum rc export_plan_slim(struct blobs *blobs, struct arena *arena, const struct files *files, struct slim_plan *out,
+enum rc export_plan_slim(struct blobs *blobs, struct arena *arena, const struct files *files, struct division division, struct slim_plan *out,
                          struct err *err)
 {
     const struct planning planning = { blobs, arena, files, out };
-    struct division division = export_divide(arena, files);
     *out = (struct slim_plan){ .why_whole = division.why_whole, .kept.items = ARENA_NEW(arena, struct file, files->count) };
     if (out->why_whole)
         return RC_OK;

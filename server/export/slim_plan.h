@@ -31,7 +31,8 @@ struct slim_plan {
     const char *weights_etag; /* of the weights as they were exported until now; NULL if they could not be */
 };
 
-/* `files` need their reports. The first goes by those alone. */
+/* `files` need their reports. The first goes by those alone, and may be given newer ones than are stored. The
+ * second needs the stored ones, which decide what the weights are. */
 struct division export_divide(struct arena *arena, const struct files *files);
 MUST_CHECK enum rc export_plan_slim(struct blobs *blobs, struct arena *arena, const struct files *files,
-                                    struct slim_plan *out, struct err *err);
+                                    struct division division, struct slim_plan *out, struct err *err);

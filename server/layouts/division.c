@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/names.h"
+#include "server/formats/formats.h"
 #include "server/layouts/set.h"
 
 /* What a file's report says, or for a shard its metadata's. */
@@ -12,6 +13,7 @@ struct contents {
     bool can_split;
     bool is_bare_optimizer; /* what torch's Optimizer.state_dict() returns, and nothing else */
     bool is_grad_scaler;
+    bool has_more; /* a config, or tensors that are neither weights nor an optimizer's */
     json_int_t weights, unclear, optimizer; /* tensors */
     double weight_share, optimizer_share;   /* of its bytes */
     size_t list;                            /* the index of a shard's metadata */
@@ -43,6 +45,12 @@ static void find_shares(const json_t *report, uint64_t size, struct contents *ou
     out->optimizer_share = total > 0 ? optimizer / total : 0;
 }
 
+bool layouts_needs_reading(const json_t *report)
+{
+    return (json_object_get(report, "tensors") && !json_object_get(report, "roles")) ||
+           formats_report_outgrew_old_budget(report);
+}
+
 static void read_contents(const struct set *set, size_t index, struct contents *all)
 {
     AUTO_ARENA struct arena *arena = arena_new();
@@ -51,10 +59,12 @@ static void read_contents(const struct set *set, size_t index, struct contents *
     const char *format = json_member_text(report, "format");
     bool is_metadata = text_equal(format, "dcp_metadata");
     struct contents contents = {
-        .is_read = format && !json_object_get(report, "limit") && !json_object_get(report, "damage"),
+        .is_read = format && !json_object_get(report, "limit") && !json_object_get(report, "damage") && !layouts_needs_reading(report),
         .can_split = is_metadata || text_equal(format, "torch") || text_equal(format, "torch_legacy"),
         .is_bare_optimizer = has_key(report, "state") && has_key(report, "param_groups") &&
-                             json_array_size(json_object_get(report, "keys")) == 2,
+                             json_array_size(json_object_get(report, "keys")) == 2 &&
+                             (is_metadata || !json_object_get(report, "weights")), /* a flat name is not among `keys` */
+        .has_more = role_count(report, "unclear") + role_count(report, "record") > 0 || json_object_get(report, "config"),
         .is_grad_scaler = has_key(report, "growth_factor"),
         .weights = role_count(report, "weight"),
         .unclear = role_count(report, "unclear"),
@@ -93,7 +103,7 @@ static bool is_spare(const struct member *member, const struct contents *content
     /* Hand-written loops use these two names as well, for whatever they like. */
     if (text_equal(name, "scaler.pt"))
         return contents->is_grad_scaler;
-    return contents->unclear == 0 || !text_starts(name, "optimizer.");
+    return !contents->has_more || !text_starts(name, "optimizer.");
 }
 
 /* ZeRO-3 leaves its model's files hollow, and the values with the optimizer, unless the job also gathers them. */

@@ -27,3 +27,5 @@ struct division {
 
 /* `files` are sorted by path. Only the bytes of a file that is to be split can tell whether that is safe. */
 struct division layouts_divide(struct arena *arena, const struct layout_file *files, size_t count);
+/* Whether a release made this report that did not look for an optimizer, or gave up sooner. Such a file stays. */
+bool layouts_needs_reading(const json_t *report);

@@ -120,9 +120,19 @@ static enum rc progress(void *context, size_t length, struct err *err)
 static enum rc make_plan(struct call *call, const struct checkpoint *checkpoint, struct files *files,
                          struct slim_plan *plan, struct err *err)
 {
+    struct arena *arena = call->sql.arena;
     if (checkpoint_files(call, checkpoint, true, files, err))
         return err->code;
-    return export_plan_slim(call->registry->blobs, call->sql.arena, files, plan, err);
+    const struct files as_stored = { ARENA_NEW(arena, struct file, files->count), files->count };
+    for (size_t i = 0; i < files->count; i++) {
+        AUTO_ARENA struct arena *scratch = arena_new();
+        struct file *file = &files->items[i];
+        as_stored.items[i] = *file;
+        if (!text_ends(file->path, ".distcp") && layouts_needs_reading(json_parse_stored(scratch, file->report)) &&
+            blobs_read_structure(call->registry->blobs, arena, file->blob_id, &file->report, err))
+            return err->code;
+    }
+    return export_plan_slim(call->registry->blobs, arena, &as_stored, export_divide(arena, files), plan, err);
 }
 
 /* Copies what outlives the plan into `arena`. */

@@ -109,7 +109,7 @@ static void export(struct blobs *blobs, const struct files *files, struct err *e
 static void plan_slim(struct arena *arena, struct blobs *blobs, const struct files *files, struct err *err)
 {
     struct slim_plan plan;
-    REQUIRE(export_plan_slim(blobs, arena, files, &plan, err) == RC_OK);
+    REQUIRE(export_plan_slim(blobs, arena, files, export_divide(arena, files), &plan, err) == RC_OK);
     if (plan.why_whole)
         return;
     REQUIRE(plan.dropped.count > 0 && plan.kept.count + plan.dropped.count == files->count);

@@ -74,14 +74,13 @@ def test_slimming_spares_the_last_two_and_tags_and_extras_and_crash_saves(run):
     assert of(run)["slimming_saves"] == optimizers(1, 2)
 
 
-def test_slimming_goes_by_keep_full_of_the_run_or_its_project(server, run):
+def test_slimming_goes_by_keep_full_of_the_run_or_its_project(run):
     for step in range(1, 6):
         save(run, step, trainer_files(step))
     assert of(run)["slimming_saves"] == optimizers(1, 2, 3)
-    server.sql("""UPDATE projects SET keep = '{"full": 4}' WHERE name = %s""", run.project)
+    run.patch(f"/v1/projects/{run.project}", json={"keep": {"full": 4}}).ok()
     assert of(run)["slimming_saves"] == optimizers(1)
-    own = """UPDATE runs SET keep = '{"full": 1}' WHERE project_id = (SELECT id FROM projects WHERE name = %s)"""
-    server.sql(own, run.project)
+    keep(run, full=1)
     assert of(run)["slimming_saves"] == optimizers(1, 2, 3, 4)
     keep(run, last=9)
     assert of(run)["slimming_saves"] == optimizers(1, 2, 3)

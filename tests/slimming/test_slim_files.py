@@ -188,10 +188,34 @@ def test_nothing_is_dropped_on_a_guess(run, files, why):
     assert files_of(run, 1) == files
 
 
-def test_an_optimizers_file_that_holds_weights_too_is_split_not_dropped(run):
-    files = {**apart(), "optimizer.pt": pt({"optimizer": adam(), "ema": model(5)})}
-    slim_one(run, files).ok()
-    assert leftovers(run)[1] == ["ema.layer.bias", "ema.layer.weight"]
+@pytest.mark.parametrize(
+    ("content", "values", "tensors"),
+    [
+        ({"optimizer": adam(), "ema": model(5)}, ["optimizer", "ema"], ["ema.layer.bias", "ema.layer.weight"]),
+        ({**adam(), **model(5)}, ["layer.weight", "layer.bias"], ["layer.bias", "layer.weight"]),
+        ({**adam(), "config": {"lr": 1}}, ["config"], []),
+    ],
+)
+def test_an_optimizers_file_that_holds_more_is_split_not_dropped(run, content, values, tensors):
+    slim_one(run, {**apart(), "optimizer.pt": pt(content)}).ok()
+    assert (list(leftovers(run)[0]), leftovers(run)[1]) == (values, tensors)
+
+
+@pytest.mark.parametrize(
+    ("files", "new_files"),
+    [
+        (apart(71), []),
+        (together(72), ["model.safetensors", "values.json"]),
+        ({**apart(73), "optimizer.pt": pt({**adam(73), "ema": model(5)})}, ["values.json", "other_tensors.safetensors"]),
+    ],
+)
+def test_what_the_first_release_stored_is_looked_into_again(server, run, files, new_files):
+    for step in (1, 2):
+        send(run, step, files).ok()
+    older = "(report::jsonb - 'roles' - 'role_bytes' - 'keys' || '{\"version\": 1}')::json"
+    for data in files.values():
+        server.sql(f"UPDATE blobs SET report = {older} WHERE sha256 = decode(%s, 'hex') AND size > 1000", sha256(data))
+    assert slim(run, 1).ok()["new_files"] == new_files
 
 
 def test_files_that_were_not_looked_into_stay(run):

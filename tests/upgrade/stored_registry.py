@@ -8,6 +8,9 @@ import re
 import shutil
 import subprocess
 
+from layouts.layout_tools import send
+from slimming import slim_tools
+
 from harness import SAMPLES, random_bytes, sha256
 from harness.postgres import program, query
 
@@ -47,12 +50,21 @@ def fill(admin, hub):
     busy.save(3, b"given back", attempt="job")
     for attempt in ("look", "job"):
         busy.post(f"attempts/{attempt}/heartbeat", json={"status": "finished"}).ok()
+    slim = admin.run("tinylm", "slim")
+    slim.patch(json={"keep": {}}).ok()
+    gone, trashed, _ = (send(slim, step, slim_tools.together(step), attempt="a").ok()["id"] for step in (1, 2, 3))
+    slim_tools.slim(slim, 1).ok()
+    admin.post("/v1/admin/purge", project="tinylm", run="slim", before="2999-01-01T00:00:00Z").ok()
+    slim_tools.slim(slim, 2).ok()
+    slim.put("attempts/b", json={"from": 1, "weights_only": True}).ok()
     repo = hub.add("org/model", {"config.json": b"{}", "model.bin": b"mirrored"})
 
     addresses = [RUN, "/v1/projects/tinylm/best", repo.url("model.bin", repo.sha), repo.url("config.json", repo.sha)]
     addresses += [f"{RUN}/{tail}" for tail in ("checkpoints?state=all", "metrics", "metrics?name=loss", "events")]
     addresses += [f"{RUN}/checkpoints/{ref}" for ref in ("latest", "best", "paper/tensors", "10/weights.safetensors")]
     addresses += [f"/v1/runs/tinylm/busy/checkpoints{tail}" for tail in ("", "/latest", "/average/file")]
+    tails = ("1", "1/tar", gone, f"{gone}/weights.safetensors", f"{trashed}/tar")
+    addresses += [f"/v1/runs/tinylm/slim/checkpoints/{tail}" for tail in tails]
     return addresses + [f"{RUN}/checkpoints/{checkpoint['id']}/tar" for checkpoint in saved]
 
 

@@ -33,6 +33,7 @@ export function checkpointBadges(checkpoint) {
     checkpoint.kind === "crash" && badge("crash save", "warn"),
     checkpoint.kind === "extra" && badge("extra", "", "A side product, which no job resumes from"),
     checkpoint.visitor && badge("visitor", "", "It was saved beside the running job, so restarts pass over it"),
+    checkpoint.slim && badge("slim", "", "It has its weights, but no optimizer"),
     checkpoint.abandoned && badge("abandoned", "", "A later attempt resumed from before it"),
     checkpoint.superseded && badge("superseded", "", "It was replaced or appended to"),
     checkpoint.tags.map((tag) => badge(tag, "tag", "A tag")),

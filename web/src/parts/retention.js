@@ -21,8 +21,9 @@ export function describePolicy({ keep, inherited }) {
     unscored.length && `those without ${unscored.join(" or ")}`,
     keep?.crash && counted(keep.crash, "crash save"),
   ].filter(Boolean);
-  if (!rules.length) return "Keeps everything";
-  return `Keeps ${rules.join(", ")}${inherited.includes("keep") ? ", as the project does" : ""}`;
+  const slims = keep?.full ? `, slim but for the last ${keep.full}` : "";
+  if (!rules.length) return `Keeps everything${slims}`;
+  return `Keeps ${rules.join(", ")}${slims}${inherited.includes("keep") ? ", as the project does" : ""}`;
 }
 
 /** @param {string} label @param {number | null | undefined} value @param {string} placeholder */
@@ -37,6 +38,7 @@ function policyForm(keep, changed) {
   const last = countInput("Last", keep.last, "none");
   const best = countInput("Best", keep.best, "none");
   const crash = countInput("Crash saves", keep.crash, "1");
+  const full = countInput("Whole, with their optimizer", keep.full, "all");
   const unscored = h("input", { value: [keep.unscored ?? []].flat().join(", "), placeholder: "mmlu, gsm8k" });
   const offSchedule = checkbox("Saves at steps that match no interval", { checked: keep.off_schedule });
   const intervals = h("div", { class: "stack" });
@@ -63,6 +65,7 @@ function policyForm(keep, changed) {
       last: countOf(last),
       best: countOf(best),
       crash: countOf(crash),
+      full: countOf(full),
       every: every.length ? every : undefined,
       off_schedule: offSchedule.querySelector("input")?.checked || undefined,
       unscored: names.length ? names : undefined,
@@ -77,6 +80,7 @@ function policyForm(keep, changed) {
     h("div", { class: "fields" }, field("Last", last), field("Best", best), field("Crash saves", crash)),
     intervals,
     h("div", { class: "row" }, add, offSchedule),
+    field("Whole, with their optimizer", full, "The last this many. Older ones are slimmed to their weights."),
     field("Those that still lack these metrics", unscored),
   );
   return { element, read };
@@ -91,11 +95,18 @@ function describePreview({ items, pruned_bytes }) {
   return notice("warn", h("div", {}, h("strong", {}, summary), h("p", {}, `Steps ${steps}`)));
 }
 
+/** @param {Verdicts} verdicts */
+const describeSlimming = ({ slimmed, slimmed_bytes }) =>
+  slimmed > 0 && notice("warn", `${counted(slimmed, "checkpoint")} would lose the optimizer (${bytes(slimmed_bytes)}).`);
+
+/** @param {Verdicts} verdicts */
+const describeAll = (verdicts) => h("div", { class: "stack" }, describePreview(verdicts), describeSlimming(verdicts));
+
 /** @param {Run} run @param {() => Promise<unknown>} done */
 export function editRetention(run, done) {
   const preview = h("div", { "aria-live": "polite" });
   const tryOut = newestOnly(
-    () => send("POST", `${runApi(run)}/prune?dry_run=1`, { keep: policy() }).then(describePreview, explain),
+    () => send("POST", `${runApi(run)}/prune?dry_run=1`, { keep: policy() }).then(describeAll, explain),
     (result) => fill(preview, result),
   );
   const form = policyForm(run.keep ?? {}, debounced(tryOut));
