@@ -13,7 +13,8 @@ enum rc pace_spend(struct pace *pace, size_t bytes, struct err *err)
         int64_t earliest_us = clock_monotonic_us() - (int64_t)MAX_PAUSE_MS * 1000;
         int64_t before_us = pace->due_us;
         do
-            due_us = (before_us < earliest_us ? earliest_us : before_us) + (int64_t)(bytes * 1000000 / pace->bytes_per_s);
+            due_us =
+                (before_us < earliest_us ? earliest_us : before_us) + (int64_t)(bytes * 1000000 / pace->bytes_per_s);
         while (!atomic_compare_exchange_weak(&pace->due_us, &before_us, due_us));
     }
     while (!*pace->interrupted) {

@@ -57,7 +57,8 @@ static enum rc open_attempt(struct request *req, struct err *err)
         attempt_open(&call, &opening, &resolved, err) ||
         (resolved.checkpoint.pk && checkpoint_to_full_json(&call, &resolved.checkpoint, &resume, err)))
         return err->code;
-    json_t *body = json_pack("{s:s, s:o*, s:o?}", "attempt", opening.attempt, "weights_only", resolved.weights_only ? json_true() : NULL, "resume", resume);
+    json_t *body = json_pack("{s:s, s:o*, s:o?}", "attempt", opening.attempt, "weights_only",
+                             resolved.weights_only ? json_true() : NULL, "resume", resume);
     json_add_skipped(body, &resolved.skipped);
     return reply_json(req, 200, body);
 }

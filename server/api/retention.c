@@ -14,7 +14,8 @@ static const char *why_it_goes(const struct retention_item *item)
     return item->crash ? "later crash saves fill keep.crash" : "no rule keeps it";
 }
 
-static json_t *verdict_to_json(const struct checkpoint *checkpoint, const struct retention_item *item, const struct slim_outcome *outcome)
+static json_t *verdict_to_json(const struct checkpoint *checkpoint, const struct retention_item *item,
+                               const struct slim_outcome *outcome)
 {
     AUTO_BUF struct buf why = { 0 };
     json_t *reasons = json_array();
@@ -35,7 +36,8 @@ static json_t *verdict_to_json(const struct checkpoint *checkpoint, const struct
     return object;
 }
 
-static enum rc reply_verdicts(struct request *req, const struct verdicts *verdicts, bool dry_run, bool wait, struct err *err)
+static enum rc reply_verdicts(struct request *req, const struct verdicts *verdicts, bool dry_run, bool wait,
+                              struct err *err)
 {
     struct call call = api_call(req);
     struct slim_outcome *outcomes = NULL;
@@ -47,7 +49,8 @@ static enum rc reply_verdicts(struct request *req, const struct verdicts *verdic
     int64_t going = 0;
     uint64_t going_bytes = 0;
     for (size_t i = 0; i < verdicts->checkpoints.count; i++) {
-        json_array_append_new(items, verdict_to_json(&verdicts->checkpoints.items[i], &verdicts->items[i], &outcomes[i]));
+        json_array_append_new(items,
+                              verdict_to_json(&verdicts->checkpoints.items[i], &verdicts->items[i], &outcomes[i]));
         slimmed += verdicts->items[i].to_slim && !outcomes[i].why_whole;
         slimmed_bytes += outcomes[i].saving;
         if (!verdicts->items[i].reasons) {
@@ -79,7 +82,8 @@ static enum rc post_prune(struct request *req, struct err *err)
     bool dry_run = false;
     bool wait = false;
     json_t *trial = NULL;
-    if (request_query_bool(req, "wait", &wait, err) || request_query_bool(req, "dry_run", &dry_run, err) || request_json(req, &trial, err))
+    if (request_query_bool(req, "wait", &wait, err) || request_query_bool(req, "dry_run", &dry_run, err) ||
+        request_json(req, &trial, err))
         return err->code;
     if (!dry_run && (!json_is_object(trial) || json_object_size(trial))) {
         err_set(err, RC_BAD_REQUEST, "a body holds settings to try out, so it needs dry_run=1");

@@ -2,8 +2,8 @@
 
 #include "server/model/standing.h"
 #include "server/registry/checkpoints.h"
-#include "server/registry/slim_record.h"
 #include "server/registry/purge.h"
+#include "server/registry/slim_record.h"
 
 static json_t *or_null(json_t *value)
 {
@@ -129,7 +129,8 @@ enum rc checkpoint_to_full_json(struct call *call, const struct checkpoint *chec
 {
     struct files files;
     struct slim_record record;
-    if (slim_record_load(call, checkpoint, &record, err) || (!checkpoint->remnant && checkpoint_files(call, checkpoint, false, &files, err)))
+    if (slim_record_load(call, checkpoint, &record, err) ||
+        (!checkpoint->remnant && checkpoint_files(call, checkpoint, false, &files, err)))
         return err->code;
     AUTO_JSON json_t *object = checkpoint_to_json(checkpoint, checkpoint->remnant ? &record.whole : &files);
     if (!checkpoint->remnant)

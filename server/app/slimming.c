@@ -1,8 +1,8 @@
 /* Slimming: its rate, its routes and its background job. */
-#include "server/registry/slimming.h"
 #include "common/lines.h"
 #include "server/api/routes.h"
 #include "server/app/features.h"
+#include "server/registry/slim_task.h"
 
 enum {
     LOOK_EVERY_MS = 1000,

@@ -20,7 +20,7 @@ struct scrub {
     json_t *report;
     int64_t cursor;
     struct pace pace;
-    int64_t lease_id;     /* 0: not the background pass */
+    int64_t lease_id; /* 0: not the background pass */
     int64_t saved_ms;
     bool ended;
     bool taken_over;

@@ -5,7 +5,7 @@
 
 #define ATTEMPT_COLUMNS                                                                                                \
     "a.id, a.name, a.declared, a.resume_ref, a.resume_id, a.resume_attempt_id, a.resume_step, a.saved, " ATTEMPT_LEADS \
-    ", a.took_over, a.weights_only, a.gave_back, a.beside_id, a.ended,"                                                                \
+    ", a.took_over, a.weights_only, a.gave_back, a.beside_id, a.ended,"                                                \
     " coalesce((SELECT first_step FROM curve_spans WHERE attempt_id = a.id), -1), a.opened_at"
 #define SELECT_ATTEMPTS "SELECT " ATTEMPT_COLUMNS " FROM attempts a WHERE a.run_id = $1"
 #define HAS_POINTS "EXISTS (SELECT FROM curve_spans WHERE attempt_id = a.id)"
@@ -94,7 +94,7 @@ enum rc db_attempts_began_afresh(struct sql *sql, int64_t run_id, bool *out, str
                     "SELECT (SELECT resume_id IS NULL FROM attempts WHERE run_id = $1 AND declared"
                     "  ORDER BY id DESC LIMIT 1) AND NOT EXISTS (SELECT FROM checkpoints"
                     "  WHERE run_id = $1 AND state = 'complete' AND (restored OR NOT placed OR kind = 'extra'"
- "  OR slimming IS NOT NULL))",
+                    "  OR slimming IS NOT NULL))",
                     ARGS(run_id), out, err);
 }
 

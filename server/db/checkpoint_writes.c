@@ -83,13 +83,14 @@ enum rc db_checkpoint_update_marks(struct sql *sql, const struct checkpoint *che
 
 enum rc db_checkpoint_hand_over(struct sql *sql, int64_t from_pk, int64_t to_pk, struct err *err)
 {
-    return sql_run(sql,
-                   "WITH copied_metrics AS (INSERT INTO checkpoint_metrics (checkpoint_pk, name, value, origin, project_id,"
-                   "  run_id) SELECT $2, name, value, origin, project_id, run_id FROM checkpoint_metrics"
-                   "  WHERE checkpoint_pk = $1 ON CONFLICT DO NOTHING),"
-                   " moved_tags AS (UPDATE tags SET checkpoint_pk = $2 WHERE checkpoint_pk = $1)"
-                   " UPDATE leases SET checkpoint_pk = $2 WHERE checkpoint_pk = $1",
-                   ARGS(from_pk, to_pk), err);
+    return sql_run(
+        sql,
+        "WITH copied_metrics AS (INSERT INTO checkpoint_metrics (checkpoint_pk, name, value, origin, project_id,"
+        "  run_id) SELECT $2, name, value, origin, project_id, run_id FROM checkpoint_metrics"
+        "  WHERE checkpoint_pk = $1 ON CONFLICT DO NOTHING),"
+        " moved_tags AS (UPDATE tags SET checkpoint_pk = $2 WHERE checkpoint_pk = $1)"
+        " UPDATE leases SET checkpoint_pk = $2 WHERE checkpoint_pk = $1",
+        ARGS(from_pk, to_pk), err);
 }
 
 enum rc db_checkpoint_inherit(struct sql *sql, int64_t from_pk, int64_t to_pk, struct err *err)

@@ -6,7 +6,8 @@
 #include "server/db/standing.h"
 
 /* The slim checkpoint that was made of that id, as appends have left it. */
-#define SLIM_HEIR(id) "FROM checkpoints heir WHERE slimmed_from = " id " ORDER BY heir.state = 'complete' DESC, heir.pk DESC LIMIT 1"
+#define SLIM_HEIR(id)                                                                                                  \
+    "FROM checkpoints heir WHERE slimmed_from = " id " ORDER BY heir.state = 'complete' DESC, heir.pk DESC LIMIT 1"
 
 /* Subqueries rather than joins, so that each query is planned around its checkpoints alone. */
 #define SELECT_CHECKPOINTS                                                                                             \
@@ -19,8 +20,10 @@
     " ARRAY(SELECT name FROM checkpoint_metrics WHERE checkpoint_pk = c.pk ORDER BY name),"                            \
     " ARRAY(SELECT value FROM checkpoint_metrics WHERE checkpoint_pk = c.pk ORDER BY name), c.meta, c.found,"          \
     " c.doubts, c.doubt_level::int8, c.slimming IS NOT NULL, c.slimmed_from,"                                          \
-    " CASE WHEN c.state = 'trashed' AND NOT c.placed THEN (SELECT id " SLIM_HEIR("c.id") ") END,"                                                                                  \
-    " c.saved_by, c.created_at, c.read_at > now() - interval '1 minute', c.trashed_at, c.trash_cause FROM "
+    " CASE WHEN c.state = 'trashed' AND NOT c.placed THEN (SELECT id " SLIM_HEIR(                                      \
+        "c.id") ") END,"                                                                                               \
+                " c.saved_by, c.created_at, c.read_at > now() - interval '1 minute', c.trashed_at, c.trash_cause "     \
+                "FROM "
 
 static enum checkpoint_state state_from_name(const char *name)
 {
@@ -124,8 +127,9 @@ enum rc db_checkpoint_by_id(struct sql *sql, int64_t project_id, const char *id,
 enum rc db_checkpoint_slimmed_from(struct sql *sql, int64_t project_id, const char *id, struct checkpoint *out,
                                    struct err *err)
 {
-    return query_one(sql, SELECT_CHECKPOINTS "checkpoints c WHERE c.pk = (SELECT pk " SLIM_HEIR("$1") ") AND c.project_id = $2",
-                     ARGS(id, project_id), out, err);
+    return query_one(
+        sql, SELECT_CHECKPOINTS "checkpoints c WHERE c.pk = (SELECT pk " SLIM_HEIR("$1") ") AND c.project_id = $2",
+        ARGS(id, project_id), out, err);
 }
 
 enum rc db_checkpoint_by_tag(struct sql *sql, int64_t run_id, const char *tag, struct checkpoint *out, struct err *err)

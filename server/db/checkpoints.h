@@ -8,8 +8,8 @@ MUST_CHECK enum rc db_checkpoint_by_pk(struct sql *sql, int64_t pk, struct check
 MUST_CHECK enum rc db_checkpoint_by_id(struct sql *sql, int64_t project_id, const char *id, struct checkpoint *out,
                                        struct err *err);
 /* The slim one that was made of the checkpoint with this id. */
-MUST_CHECK enum rc db_checkpoint_slimmed_from(struct sql *sql, int64_t project_id, const char *id, struct checkpoint *out,
-                                              struct err *err);
+MUST_CHECK enum rc db_checkpoint_slimmed_from(struct sql *sql, int64_t project_id, const char *id,
+                                              struct checkpoint *out, struct err *err);
 /* Also finds one in the trash. */
 MUST_CHECK enum rc db_checkpoint_by_tag(struct sql *sql, int64_t run_id, const char *tag, struct checkpoint *out,
                                         struct err *err);
@@ -36,8 +36,8 @@ struct checkpoint_choice {
 /* The first choice first. */
 MUST_CHECK enum rc db_checkpoints_choose(struct sql *sql, const struct checkpoint_choice *choice,
                                          struct checkpoints *out, struct err *err);
-/* The whole ones that would be current if these were the reaches of the run's attempts: last first, and visitors' after the
- * rest. */
+/* The whole ones that would be current if these were the reaches of the run's attempts: last first, and visitors' after
+ * the rest. */
 MUST_CHECK enum rc db_checkpoints_within(struct sql *sql, int64_t run_id, struct reaches reaches, int64_t limit,
                                          struct checkpoints *out, struct err *err);
 /* A project's healthy contenders for `best` that have a finite value, best first; ties go to the later save. */

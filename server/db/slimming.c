@@ -93,7 +93,8 @@ enum rc db_slim_task_release(struct sql *sql, int64_t pk, int64_t lease, int64_t
                 " WHERE checkpoint_pk = $1 AND lease_id = $2",
                 ARGS(pk, lease, pause_ms), err))
         return err->code;
-    return sql_run(sql, "DELETE FROM slim_tasks WHERE checkpoint_pk = $1 AND num_nonnulls(due_at, refusal, lease_id) = 0",
+    return sql_run(sql,
+                   "DELETE FROM slim_tasks WHERE checkpoint_pk = $1 AND num_nonnulls(due_at, refusal, lease_id) = 0",
                    ARGS(pk), err);
 }
 

@@ -7,7 +7,8 @@
 /* The stored record of what it lost; NULL unless it is slim. */
 MUST_CHECK enum rc db_slimming_get(struct sql *sql, int64_t pk, json_t **out, struct err *err);
 /* For a checkpoint that has just been completed. It takes over the whole one's time and shape. */
-MUST_CHECK enum rc db_slimming_set(struct sql *sql, int64_t pk, int64_t whole_pk, const json_t *record, struct err *err);
+MUST_CHECK enum rc db_slimming_set(struct sql *sql, int64_t pk, int64_t whole_pk, const json_t *record,
+                                   struct err *err);
 /* For a promoted copy, which is slim too, but does not answer for the old id. */
 MUST_CHECK enum rc db_slimming_copy(struct sql *sql, int64_t from_pk, int64_t to_pk, struct err *err);
 /* Readies the whole one to take its place back: no row answers for its id any longer, and it has no metrics. */

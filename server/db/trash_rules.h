@@ -13,8 +13,8 @@
     "(CASE WHEN c.trash_cause = 'deleted' THEN NULL"                                                                   \
     " WHEN EXISTS (SELECT FROM leases l JOIN checkpoints held ON held.pk = l.checkpoint_pk"                            \
     "  WHERE held.attempt_id = c.attempt_id AND held.step = c.step AND l.expires_at > now()) THEN 'leased'"            \
-    " WHEN c.id = " AWAITED_RESUME_ID("c.run_id") " THEN 'resume'" \
-    " WHEN " CHECKPOINT_IS_BEING_READ " THEN 'downloading' END)"
+    " WHEN c.id = " AWAITED_RESUME_ID("c.run_id") " THEN 'resume'"                                                     \
+                                                  " WHEN " CHECKPOINT_IS_BEING_READ " THEN 'downloading' END)"
 #define TRASH_IS_UNUSED "c.state = 'trashed' AND " TRASH_IN_USE " IS NULL"
 /* It may go before its time, when a disk or a quota is short. */
 #define TRASH_GIVES_WAY "c.trash_cause = 'retention' AND coalesce(c.read_at < now() - interval '1 hour', true)"

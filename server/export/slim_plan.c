@@ -70,8 +70,8 @@ static enum rc read_split_file(const struct planning *planning, const struct fil
     return reading->failed ? err->code : RC_OK;
 }
 
-static enum rc read_plain_items(const struct planning *planning, const struct file *metadata, struct leftovers *leftovers,
-                                struct err *err)
+static enum rc read_plain_items(const struct planning *planning, const struct file *metadata,
+                                struct leftovers *leftovers, struct err *err)
 {
     AUTO_SOURCE struct source *source = NULL;
     const struct file *opened = NULL;
@@ -95,9 +95,11 @@ static void add_new_file(const struct planning *planning, const char *path, stru
 {
     struct slim_plan *plan = planning->plan;
     plan->new_files[plan->new_count++] = (struct new_file){ path, source };
-    for (const struct file *file = planning->files->items; file < planning->files->items + planning->files->count; file++)
+    for (const struct file *file = planning->files->items; file < planning->files->items + planning->files->count;
+         file++)
         if (text_starts(file->path, path) && strchr("/", file->path[strlen(path)]))
-            plan->why_whole = arena_printf(planning->arena, "splitting it would make %s, and it has that already", path);
+            plan->why_whole =
+                arena_printf(planning->arena, "splitting it would make %s, and it has that already", path);
     if (source->size >= plan->saving)
         plan->why_whole = "splitting it would save nothing";
     plan->saving -= min_u64(source->size, plan->saving);
@@ -149,16 +151,18 @@ static enum rc plan_split(const struct planning *planning, const struct file *fi
     if (weights)
         add_new_file(planning, SLIM_WEIGHTS_PATH, weights);
     buf_putc(&leftovers->values, '\n');
-    add_new_file(planning, SLIM_VALUES_PATH,
-                 source_in_arena(planning->arena, source_from_memory(leftovers->values.data, leftovers->values.length)));
+    add_new_file(
+        planning, SLIM_VALUES_PATH,
+        source_in_arena(planning->arena, source_from_memory(leftovers->values.data, leftovers->values.length)));
     return leftovers->tensors.count ? add_other_tensors(planning, file, leftovers->tensors, err) : RC_OK;
 }
 
-enum rc export_plan_slim(struct blobs *blobs, struct arena *arena, const struct files *files, struct division division, struct slim_plan *out,
-                         struct err *err)
+enum rc export_plan_slim(struct blobs *blobs, struct arena *arena, const struct files *files, struct division division,
+                         struct slim_plan *out, struct err *err)
 {
     const struct planning planning = { blobs, arena, files, out };
-    *out = (struct slim_plan){ .why_whole = division.why_whole, .kept.items = ARENA_NEW(arena, struct file, files->count) };
+    *out = (struct slim_plan){ .why_whole = division.why_whole,
+                               .kept.items = ARENA_NEW(arena, struct file, files->count) };
     if (out->why_whole)
         return RC_OK;
     bool is_dcp = false;
@@ -184,5 +188,6 @@ enum rc export_plan_slim(struct blobs *blobs, struct arena *arena, const struct 
         out->why_whole = arena_printf(arena, "its weights cannot be stored as one file: %s", refusal);
     else if (!has_weights && !same_weights_stay(&planning, inputs))
         out->why_whole = "a part of its weights is in a file that would go";
-    return split && !out->why_whole ? plan_split(&planning, split, is_dcp, has_weights ? weights.source : NULL, err) : RC_OK;
+    return split && !out->why_whole ? plan_split(&planning, split, is_dcp, has_weights ? weights.source : NULL, err)
+                                    : RC_OK;
 }

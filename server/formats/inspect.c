@@ -130,7 +130,8 @@ static void note_role_bytes(struct reading *reading)
     }
     if (totals[TENSOR_OPTIMIZER] > 0)
         json_object_set_new(reading->report, "role_bytes",
-                            json_pack("{s:I, s:I}", "weights", (json_int_t)(totals[TENSOR_WEIGHT] + totals[TENSOR_UNCLEAR]),
+                            json_pack("{s:I, s:I}", "weights",
+                                      (json_int_t)totals[TENSOR_WEIGHT] + (json_int_t)totals[TENSOR_UNCLEAR],
                                       "optimizer", (json_int_t)totals[TENSOR_OPTIMIZER]));
 }
 

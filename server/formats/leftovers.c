@@ -96,7 +96,8 @@ static bool put_tensor(struct walk *walk)
         return block(walk, "a tensor without a name of its own");
     walk->next = tensor->next;
     if (tensor->obstacle)
-        return leftovers_block(walk->leftovers, "holds the tensor \"%.200s\", which %s", tensor->name, tensor->obstacle);
+        return leftovers_block(walk->leftovers, "holds the tensor \"%.200s\", which %s", tensor->name,
+                               tensor->obstacle);
     if (leftovers_keep_tensor(walk->leftovers, tensor))
         put_json(walk, json_pack("{s:o}", "$tensor", json_from_text(tensor->name)));
     return true;
@@ -240,7 +241,8 @@ static bool put_container(struct walk *walk, const struct value *value)
     if (walk->depth == MAX_DEPTH)
         return block(walk, "values that nest too deeply, or hold themselves,");
     walk->depth++;
-    bool written = value->kind == VALUE_OBJECT ? put_object(walk, value) : put_items(walk, value, value->kind == VALUE_DICT);
+    bool written =
+        value->kind == VALUE_OBJECT ? put_object(walk, value) : put_items(walk, value, value->kind == VALUE_DICT);
     walk->depth--;
     return written;
 }

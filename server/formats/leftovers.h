@@ -1,8 +1,8 @@
 /* What a torch file or a DCP holds besides its weights and its spare state (spare_state.h): other tensors, and plain
  * values. Nothing else may be lost, so whatever JSON cannot hold is an obstacle.
  *
- * Order: set a reading's `leftovers`, and run its reader. For a DCP, then read each of `items` with leftovers_read_item,
- * and end with leftovers_close_items. */
+ * Order: set a reading's `leftovers`, and run its reader. For a DCP, then read each of `items` with
+ * leftovers_read_item, and end with leftovers_close_items. */
 #pragma once
 
 #include "common/buf.h"

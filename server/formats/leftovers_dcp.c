@@ -39,8 +39,8 @@ static bool is_named(bool (*names)(const char *key, size_t length), const char *
 {
     size_t first = strcspn(name, ".");
     const char *second = name[first] ? name + first + 1 : "";
-    return names(name, first) || (!spare_names_settings(name, first) && !text_ends(name, ".weight") &&
-                                  names(second, strcspn(second, ".")));
+    return names(name, first) ||
+           (!spare_names_settings(name, first) && !text_ends(name, ".weight") && names(second, strcspn(second, ".")));
 }
 
 void leftovers_take_dcp(struct reading *reading, const struct plain_item *items, size_t entries)

@@ -98,7 +98,8 @@ static struct value *top(struct machine *machine)
 static enum pickle_end push_text(struct machine *machine, enum value_kind kind, const void *bytes, size_t length)
 {
     if (!bytes && kind == VALUE_TEXT && length <= UINT32_MAX)
-        return push(machine, (struct value){ VALUE_OPAQUE, (uint32_t)length, .integer = (int64_t)(machine->reading->at - length) });
+        return push(machine, (struct value){ VALUE_OPAQUE, (uint32_t)length,
+                                             .integer = (int64_t)(machine->reading->at - length) });
     if (!bytes)
         return push(machine, (struct value){ .kind = VALUE_OPAQUE });
     const char *text = region_text(machine->region, bytes, length);

@@ -39,7 +39,8 @@ bool container_add(struct region *region, struct container *container, const str
     uint32_t start = container->count;
     if (__builtin_add_overflow(start, count, &container->count))
         return false;
-    if (count == 0 || (!container->keyed && !container->keeps_numbers && start >= MAX_KEPT_NUMBERS && all_numbers(values, count)))
+    if (count == 0 ||
+        (!container->keyed && !container->keeps_numbers && start >= MAX_KEPT_NUMBERS && all_numbers(values, count)))
         return true;
 
     struct batch *batch = region_alloc(region, 1, sizeof(*batch) + count * sizeof(*values));

@@ -52,8 +52,8 @@ struct container {
     uint32_t count;    /* values, keys included, whether kept or not */
     bool keyed;
     bool keeps_numbers; /* also long runs of them */
-    bool shared;   /* the pickle refers to it from more than one place */
-    bool visiting; /* for a walk to mark its path with */
+    bool shared;        /* the pickle refers to it from more than one place */
+    bool visiting;      /* for a walk to mark its path with */
 };
 
 bool value_new_container(struct region *region, enum value_kind kind, struct value *out);

@@ -132,7 +132,8 @@ static enum rc find_file(struct hub_repo *repo, const char *revision, const char
     if (rc != RC_NO_FILE)
         return rc;
     struct files files = { 0 };
-    if (text_equal(path, converted_path) && checkpoint_surviving_files(&own->call, &own->checkpoint, false, &files, err))
+    if (text_equal(path, converted_path) &&
+        checkpoint_surviving_files(&own->call, &own->checkpoint, false, &files, err))
         return err->code;
     return convert(own, &files, out, err);
 }

@@ -13,7 +13,7 @@ struct contents {
     bool can_split;
     bool is_bare_optimizer; /* what torch's Optimizer.state_dict() returns, and nothing else */
     bool is_grad_scaler;
-    bool has_more; /* a config, or tensors that are neither weights nor an optimizer's */
+    bool has_more;                          /* a config, or tensors that are neither weights nor an optimizer's */
     json_int_t weights, unclear, optimizer; /* tensors */
     double weight_share, optimizer_share;   /* of its bytes */
     size_t list;                            /* the index of a shard's metadata */
@@ -37,7 +37,8 @@ static bool has_key(const json_t *report, const char *key)
 static void find_shares(const json_t *report, uint64_t size, struct contents *out)
 {
     const json_t *bytes = json_object_get(report, "role_bytes");
-    double weights = bytes ? json_number_value(json_object_get(bytes, "weights")) : (double)(out->weights + out->unclear);
+    double weights =
+        bytes ? json_number_value(json_object_get(bytes, "weights")) : (double)(out->weights + out->unclear);
     double optimizer = bytes ? json_number_value(json_object_get(bytes, "optimizer")) : (double)out->optimizer;
     /* Tensors that share a storage add up to more than the file. */
     double total = bytes && (double)size > weights + optimizer ? (double)size : weights + optimizer;
@@ -59,12 +60,14 @@ static void read_contents(const struct set *set, size_t index, struct contents *
     const char *format = json_member_text(report, "format");
     bool is_metadata = text_equal(format, "dcp_metadata");
     struct contents contents = {
-        .is_read = format && !json_object_get(report, "limit") && !json_object_get(report, "damage") && !layouts_needs_reading(report),
+        .is_read = format && !json_object_get(report, "limit") && !json_object_get(report, "damage") &&
+                   !layouts_needs_reading(report),
         .can_split = is_metadata || text_equal(format, "torch") || text_equal(format, "torch_legacy"),
         .is_bare_optimizer = has_key(report, "state") && has_key(report, "param_groups") &&
                              json_array_size(json_object_get(report, "keys")) == 2 &&
                              (is_metadata || !json_object_get(report, "weights")), /* a flat name is not among `keys` */
-        .has_more = role_count(report, "unclear") + role_count(report, "record") > 0 || json_object_get(report, "config"),
+        .has_more =
+            role_count(report, "unclear") + role_count(report, "record") > 0 || json_object_get(report, "config"),
         .is_grad_scaler = has_key(report, "growth_factor"),
         .weights = role_count(report, "weight"),
         .unclear = role_count(report, "unclear"),
@@ -142,8 +145,9 @@ static const char *choose_split(const struct set *set, const struct contents *al
             return arena_printf(set->arena, "%s holds optimizer state, in a form that cannot be split",
                                 set->members[i].path);
         if (out->split < set->count)
-            return arena_printf(set->arena, "%s and %s each hold optimizer state beside other things, and only one file can be split",
-                                set->members[out->split].path, set->members[i].path);
+            return arena_printf(
+                set->arena, "%s and %s each hold optimizer state beside other things, and only one file can be split",
+                set->members[out->split].path, set->members[i].path);
         out->split = i;
     }
     if (out->split == set->count)
@@ -154,11 +158,13 @@ static const char *choose_split(const struct set *set, const struct contents *al
     return NULL;
 }
 
-static struct file_share share_of(const struct member *member, const struct member *list, const struct contents *contents)
+static struct file_share share_of(const struct member *member, const struct member *list,
+                                  const struct contents *contents)
 {
     uint64_t size = member->size;
     if (is_spare(list, contents))
-        return (struct file_share){ .optimizer = list->roles & 1U << ROLE_OPTIMIZER || contents->is_bare_optimizer ? size : 0,
+        return (struct file_share){ .optimizer =
+                                        list->roles & 1U << ROLE_OPTIMIZER || contents->is_bare_optimizer ? size : 0,
                                     .fate = FATE_DROPPED };
     if (contents->optimizer > 0) {
         uint64_t optimizer = min_u64((uint64_t)((double)size * contents->optimizer_share), size);

@@ -33,7 +33,7 @@ struct member {
     bool judged;               /* false if it was stored with check=0, so that nothing may be refused on its account */
     enum file_role named_role; /* by the table, or by a word in its name */
     bool named_by_table;
-    unsigned roles;            /* bit N for file_role N, by its name and its content */
+    unsigned roles;     /* bit N for file_role N, by its name and its content */
     bool has_tensors;   /* some that have elements were seen, or its name promises them and it could not be read */
     bool plain_weights; /* it has a tensor that is plainly a weight */
     bool unread;        /* its tensors are not known */

@@ -120,10 +120,10 @@ struct checkpoint {
     int64_t step;
     enum checkpoint_state state;
     bool crash;
-    bool extra;       /* a side product, which has no place among the steps */
-    bool visitor;     /* saved beside a running job */
-    bool passed_over; /* a visitor's, in a run that has something else */
-    bool placed;      /* false once replaced or appended to */
+    bool extra;               /* a side product, which has no place among the steps */
+    bool visitor;             /* saved beside a running job */
+    bool passed_over;         /* a visitor's, in a run that has something else */
+    bool placed;              /* false once replaced or appended to */
     bool slim;                /* it has lost its optimizer */
     bool remnant;             /* it stands for the old id of a slim one: see registry/slim_record.h */
     const char *slimmed_from; /* of a slim one: the whole one's id. NULL in a promoted copy */

@@ -178,8 +178,8 @@ enum rc alert_retention(struct call *call, const struct run *run, const struct v
     return db_alerts_clear(&call->sql, run, &(struct strings){ (const char *[]){ "retention_held" }, 1 }, err);
 }
 
-enum rc alert_stays_whole(struct call *call, const struct run *run, const struct checkpoint *checkpoint, const char *why,
-                          struct err *err)
+enum rc alert_stays_whole(struct call *call, const struct run *run, const struct checkpoint *checkpoint,
+                          const char *why, struct err *err)
 {
     const char *topic = "stays_whole";
     if (!checkpoint)
@@ -188,7 +188,8 @@ enum rc alert_stays_whole(struct call *call, const struct run *run, const struct
         .action = "retention_held",
         .topic = topic,
         .checkpoint = checkpoint,
-        .sentence = arena_printf(call->sql.arena, "Step %" PRId64 " stays whole in spite of keep.full: %s.", checkpoint->step, why),
+        .sentence = arena_printf(call->sql.arena, "Step %" PRId64 " stays whole in spite of keep.full: %s.",
+                                 checkpoint->step, why),
         .data = json_pack("{s:s}", "reason", "cannot_slim"),
     };
     return tell_once(call, run, fault, err);

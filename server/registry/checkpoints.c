@@ -39,7 +39,8 @@ enum rc checkpoint_refuse_trashed(struct call *call, const struct checkpoint *ch
     if (checkpoint->slimmed_to) {
         err_set(err, RC_CONFLICT, "checkpoint %s at step %" PRId64 " was slimmed, and is now %s", checkpoint->id,
                 checkpoint->step, checkpoint->slimmed_to);
-        return err_hint(err, "use that id, or make it whole again: POST %s/unslim", checkpoint_path(call->sql.arena, checkpoint));
+        return err_hint(err, "use that id, or make it whole again: POST %s/unslim",
+                        checkpoint_path(call->sql.arena, checkpoint));
     }
     err_set(err, RC_CONFLICT, "checkpoint %s at step %" PRId64 " is in the trash", checkpoint->id, checkpoint->step);
     return err_hint(err, "bring it back first: POST %s/restore", checkpoint_path(call->sql.arena, checkpoint));
@@ -86,7 +87,8 @@ enum rc checkpoint_file(struct call *call, const struct checkpoint *checkpoint, 
     struct files files;
     struct checkpoint still_there;
     bool had = true;
-    if (path_check(path, SIZE_MAX, err) || (checkpoint->remnant && remnant_check_path(call, checkpoint, path, &had, err)) ||
+    if (path_check(path, SIZE_MAX, err) ||
+        (checkpoint->remnant && remnant_check_path(call, checkpoint, path, &had, err)) ||
         db_files_at(&call->sql, checkpoint->pk, &(struct strings){ &path, 1 }, &files, err))
         return err->code;
     if (files.count && had) {

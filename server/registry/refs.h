@@ -47,6 +47,7 @@ MUST_CHECK enum rc ref_resolve_fixed(struct call *call, const struct run *run, c
 /* The draft at a step that only one attempt has a draft at; `out->pk` is 0 if there is none. */
 MUST_CHECK enum rc ref_find_draft(struct call *call, const struct run *run, const struct ref *ref,
                                   struct checkpoint *out, struct err *err);
-/* The checkpoint that appends or slimming have made of this one, which holds its scores and leases; itself if there were none. */
+/* The checkpoint that appends or slimming have made of this one, which holds its scores and leases; itself if there
+ * were none. */
 MUST_CHECK enum rc ref_follow_appends(struct call *call, const struct checkpoint *checkpoint, struct checkpoint *out,
                                       struct err *err);

@@ -15,7 +15,7 @@
 struct registry {
     struct db *db;
     struct blobs *blobs;
-    struct lines *writers; /* one for each run, so that only its first writer holds a connection */
+    struct lines *writers;  /* one for each run, so that only its first writer holds a connection */
     struct lines *slimmers; /* one for each checkpoint that this node is slimming */
     struct pace slim_pace;
     int64_t trash_ttl_ms;

@@ -45,7 +45,8 @@ static enum rc find_inherited(struct call *call, const struct run *run, struct a
     if (db_checkpoint_by_id(&call->sql, run->project.id, last->resume_id, out, err) ||
         (out->pk && ref_follow_appends(call, out, out, err)) || checkpoint_look_again(call, out, err))
         return err->code;
-    if (out->state != STATE_COMPLETE || !checkpoint_standing(out, &run->settings).healthy || (out->slim && !last->weights_only))
+    if (out->state != STATE_COMPLETE || !checkpoint_standing(out, &run->settings).healthy ||
+        (out->slim && !last->weights_only))
         *out = (struct checkpoint){ 0 };
     resolved->weights_only = out->pk && last->weights_only;
     return RC_OK;
@@ -73,8 +74,8 @@ enum rc restart_choose(struct call *call, const struct run *run, const char *fro
 {
     struct attempts attempts = { 0 };
     *out = (struct resolved){ .run = *run };
-    if (!from && (db_attempts_after(&call->sql, run->id, 0, &attempts, err) ||
-                  find_inherited(call, run, attempts, out, err)))
+    if (!from &&
+        (db_attempts_after(&call->sql, run->id, 0, &attempts, err) || find_inherited(call, run, attempts, out, err)))
         return err->code;
     return out->checkpoint.pk ? RC_OK : choose_named(call, run, from ? from : "latest", out, err);
 }
@@ -85,8 +86,7 @@ static enum rc choose_past_looks(struct call *call, const struct run *run, const
 {
     struct attempts attempts;
     struct checkpoints current;
-    if (db_attempts_after(&call->sql, run->id, 0, &attempts, err) ||
-        find_inherited(call, run, attempts, out, err))
+    if (db_attempts_after(&call->sql, run->id, 0, &attempts, err) || find_inherited(call, run, attempts, out, err))
         return err->code;
     if (out->checkpoint.pk)
         return RC_OK;

@@ -51,7 +51,7 @@ struct keep_policy {
     X(KEEP_RULE_CRASH, "keep.crash", "it is one of the last crash saves")                                              \
     X(KEEP_RULE_EVERY, "keep.every", "its step is on a schedule")                                                      \
     X(KEEP_RULE_OFF_SCHEDULE, "keep.off_schedule", "its step is on no schedule")                                       \
-    X(KEEP_RULE_UNSCORED, "keep.unscored", "it waits for a score") \
+    X(KEEP_RULE_UNSCORED, "keep.unscored", "it waits for a score")                                                     \
     X(KEEP_RULE_FULL, "keep.full", "it is one of the last that stay whole")
 
 #define KEEP_REASON_ENTRY(name, wire, text) name,
@@ -86,9 +86,9 @@ struct retention_item {
     bool job_best;
     bool slim;
     const char *slim_refusal; /* why it could not be slimmed, if that was tried */
-    bool unscored;    /* lacks a metric of the policy's `unscored` */
-    unsigned reasons; /* the result: bit N for keep_reason N */
-    bool to_slim;     /* the result too: keep.full wants it slim */
+    bool unscored;            /* lacks a metric of the policy's `unscored` */
+    unsigned reasons;         /* the result: bit N for keep_reason N */
+    bool to_slim;             /* the result too: keep.full wants it slim */
 };
 
 /* `items` are in the order (attempt, step). `highest`: a higher value is better. */

@@ -35,7 +35,8 @@ static enum rc hold_work(struct sql *sql, void *context, struct err *err)
     return ingest_hold(writing->ingest, sql, &writing->blob, &is_new, err);
 }
 
-/* The digest is of the bytes as they came out of the old files, so reading back compares the store's copy with those. */
+/* The digest is of the bytes as they came out of the old files, so reading back compares the store's copy with those.
+ */
 static enum rc store_file(struct writing *writing, const struct new_file *file, struct err *err)
 {
     struct blob *blob = &writing->blob;
@@ -76,7 +77,11 @@ enum rc slim_files_store(struct call *call, const char *project, const struct sl
             return rc;
         const struct blob *blob = &writing.blob;
         out->items[i] = (struct staged_file){
-            .file = { .path = file->path, .blob_id = blob->id, .digest = blob->digest, .size = blob->size, .checked = true },
+            .file = { .path = file->path,
+                      .blob_id = blob->id,
+                      .digest = blob->digest,
+                      .size = blob->size,
+                      .checked = true },
             .held = true,
         };
     }

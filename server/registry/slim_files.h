@@ -9,4 +9,5 @@ typedef enum rc slim_progress_fn(void *context, size_t length, struct err *err);
 
 /* The files are held until the call's arena is freed. */
 MUST_CHECK enum rc slim_files_store(struct call *call, const char *project, const struct slim_plan *plan,
-                                    slim_progress_fn *progress, void *context, struct staged_files *out, struct err *err);
+                                    slim_progress_fn *progress, void *context, struct staged_files *out,
+                                    struct err *err);

@@ -24,9 +24,10 @@ json_t *slim_record_new(struct arena *arena, const struct files *whole, const st
         json_array_append_new(dropped, json_string(plan->dropped.items[i]));
     for (size_t i = 0; i < plan->new_count; i++)
         json_array_append_new(made, json_string(plan->new_files[i].path));
-    return arena_json(arena, json_pack("{s:o, s:o, s:o, s:o, s:s?, s:o}", "at", json_from_time(clock_unix_us()), "dropped",
-                                       dropped, "made", made, "weights_key", json_from_text(plan->weights_key), "weights_etag",
-                                       plan->weights_etag, "files", files));
+    return arena_json(arena,
+                      json_pack("{s:o, s:o, s:o, s:o, s:s?, s:o}", "at", json_from_time(clock_unix_us()), "dropped",
+                                dropped, "made", made, "weights_key", json_from_text(plan->weights_key), "weights_etag",
+                                plan->weights_etag, "files", files));
 }
 
 static struct strings read_paths(struct arena *arena, const json_t *list)
@@ -104,8 +105,8 @@ enum rc remnant_refuse(struct call *call, const struct checkpoint *remnant, cons
 {
     struct checkpoint slim = *remnant;
     slim.id = remnant->slimmed_to;
-    err_set(err, RC_SLIMMED, "checkpoint %s at step %" PRId64 " was slimmed, and %s is gone", remnant->id, remnant->step,
-            what);
+    err_set(err, RC_SLIMMED, "checkpoint %s at step %" PRId64 " was slimmed, and %s is gone", remnant->id,
+            remnant->step, what);
     err_detail(err, "slimmed_to", json_string(slim.id));
     return err_hint(err, "its weights.safetensors and its other files still answer; all that is left is at %s",
                     checkpoint_path(call->sql.arena, &slim));
@@ -118,7 +119,8 @@ static int by_text(const void *text, const void *item)
 
 static bool was_dropped(const struct slim_record *record, const char *path)
 {
-    return record->dropped.count && bsearch(path, (const void *)record->dropped.items, record->dropped.count, sizeof(char *), by_text) != NULL;
+    return record->dropped.count &&
+           bsearch(path, (const void *)record->dropped.items, record->dropped.count, sizeof(char *), by_text) != NULL;
 }
 
 enum rc remnant_check_path(struct call *call, const struct checkpoint *remnant, const char *path, bool *out_had,
@@ -173,7 +175,8 @@ enum rc checkpoint_saved_files_at(struct call *call, const struct checkpoint *ch
 {
     struct slim_record record;
     struct files present;
-    if (db_files_at(&call->sql, checkpoint->pk, paths, &present, err) || slim_record_load(call, checkpoint, &record, err))
+    if (db_files_at(&call->sql, checkpoint->pk, paths, &present, err) ||
+        slim_record_load(call, checkpoint, &record, err))
         return err->code;
     *out = present;
     if (record.whole.count == 0)

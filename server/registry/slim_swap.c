@@ -39,7 +39,8 @@ static enum rc gather_files(struct call *call, const struct run *run, const stru
     return RC_OK;
 }
 
-static enum rc is_over_quota(struct call *call, const struct project *project, uint64_t before, bool *out, struct err *err)
+static enum rc is_over_quota(struct call *call, const struct project *project, uint64_t before, bool *out,
+                             struct err *err)
 {
     uint64_t used = 0;
     if (project_used_bytes(call, project, &used, err))
@@ -94,7 +95,8 @@ enum rc slim_swap_in(struct call *call, const struct run *run, const struct chec
     slim.pk = slim.file_count = 0;
     slim.size = 0;
     slim.expected_files = whole->file_count; /* for a retry of its save to be held to */
-    if (gather_files(call, run, swap, &files, err) || draft_add(call, run, &slim, &files, &(struct save_marks){ 0 }, err) ||
+    if (gather_files(call, run, swap, &files, err) ||
+        draft_add(call, run, &slim, &files, &(struct save_marks){ 0 }, err) ||
         db_checkpoint_hand_over(&call->sql, whole->pk, slim.pk, err) || curves_draft_inherited(call, &slim, err))
         return err->code;
 
@@ -104,7 +106,7 @@ enum rc slim_swap_in(struct call *call, const struct run *run, const struct chec
         failpoint("slim.after_complete", err) ||
         db_checkpoints_trash(&call->sql, &whole->pk, 1, swap->by_policy ? "retention" : "superseded", err) ||
         curves_checkpoint_completed(call, run, &slim, err) || tell_slimmed(call, run, whole, &slim, err) ||
- (is_limited && fit_quota(call, run, &project, used, whole, err)))
+        (is_limited && fit_quota(call, run, &project, used, whole, err)))
         return err->code;
     return checkpoint_load(call, slim.pk, out, err);
 }
@@ -118,8 +120,8 @@ static enum rc refuse_too_late(const struct checkpoint *slim, struct err *err)
 
 static enum rc refuse_changed(const struct checkpoint *slim, const struct checkpoint *whole, struct err *err)
 {
-    err_set(err, RC_CONFLICT, "the slim checkpoint at step %" PRId64 " has got further files, which the whole one lacks",
-            slim->step);
+    err_set(err, RC_CONFLICT,
+            "the slim checkpoint at step %" PRId64 " has got further files, which the whole one lacks", slim->step);
     return err_hint(err, "promote the whole one to another step or run with {\"from\": \"%s\"}", whole->id);
 }
 
@@ -144,7 +146,8 @@ enum rc slim_swap_back(struct call *call, const struct run *run, const struct ch
     if ((size_t)slim.file_count != record.whole.count - record.dropped.count + record.made.count)
         return refuse_changed(&slim, &whole, err);
 
-    if (db_slimming_undo(&call->sql, &whole, slim.pk, err) || db_checkpoint_hand_over(&call->sql, slim.pk, whole.pk, err) ||
+    if (db_slimming_undo(&call->sql, &whole, slim.pk, err) ||
+        db_checkpoint_hand_over(&call->sql, slim.pk, whole.pk, err) ||
         checkpoint_trash(call, run, &slim, TRASH_SUPERSEDED, err) || db_checkpoint_restore(&call->sql, whole.pk, err) ||
         curves_draft_inherited(call, &whole, err) || curves_checkpoint_completed(call, run, &whole, err) ||
         event_record(call, run, "restored", &whole, NULL, err))

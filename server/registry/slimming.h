@@ -1,7 +1,4 @@
-/* Slimming a checkpoint, for a person or for keep.full.
- *
- * The new files are written, read back from the store and compared, all outside any lock. One transaction then checks
- * again that the checkpoint may be slimmed, and swaps the two. So a crash leaves the whole one or the slim one. */
+/* Slimming as a request sees it: a preview, or the wait for its end. slim_task.h does the work. */
 #pragma once
 
 #include "server/registry/prune.h"
@@ -24,5 +21,3 @@ MUST_CHECK enum rc checkpoint_slim(struct call *call, struct run_name name, cons
  * slimmed first. */
 MUST_CHECK enum rc slimming_follow_verdicts(struct call *call, const struct verdicts *verdicts, bool wait,
                                             struct slim_outcome **out, struct err *err);
-/* The background job: slims whatever is due. */
-MUST_CHECK enum rc slimming_catch_up(struct registry *registry, struct err *err);

@@ -202,7 +202,8 @@ enum rc trash_expire(struct registry *registry, bool early, bool dry_run, struct
     struct strings projects;
     struct strings runs;
     *out = (struct expired){ 0 };
-    if ((!dry_run && db_downloads_forget_dead(&sql, err)) || db_expiring_runs(&sql, &sweep.expiry, &projects, &runs, err))
+    if ((!dry_run && db_downloads_forget_dead(&sql, err)) ||
+        db_expiring_runs(&sql, &sweep.expiry, &projects, &runs, err))
         return err->code;
 
     for (size_t i = 0; i < runs.count; i++) {

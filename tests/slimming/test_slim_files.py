@@ -98,7 +98,10 @@ def test_a_torch_file_is_split_into_weights_other_tensors_and_values(run):
 
 def test_what_lies_beside_the_optimizers_own_members_stays(run):
     slim_one(run, {"state.pt": pt({"model": model(), "optimizer": {**adam(), "ema": [tensor(7, 8)]}})}).ok()
-    assert leftovers(run) == ({"model": {}, "optimizer": {"ema": [{"$tensor": "optimizer.ema.0"}]}}, ["optimizer.ema.0"])
+    assert leftovers(run) == (
+        {"model": {}, "optimizer": {"ema": [{"$tensor": "optimizer.ema.0"}]}},
+        ["optimizer.ema.0"],
+    )
 
 
 def test_a_file_of_training_state_is_split_where_the_weights_are_in_another(run):
@@ -135,7 +138,10 @@ def random_value(chance, depth=0):
     kinds = [None, True, chance.randrange(-(2**62), 2**62), chance.random(), chance.choice(['"', "\\", "\n", "é", ""])]
     if depth < 4:
         items = [random_value(chance, depth + 1) for _ in range(chance.randrange(4))]
-        kinds += [items, {chance.choice(["a", "b.c", "", '"', "state"]) + str(n): item for n, item in enumerate(items)}] * 3
+        kinds += [
+            items,
+            {chance.choice(["a", "b.c", "", '"', "state"]) + str(n): item for n, item in enumerate(items)},
+        ] * 3
     return chance.choice(kinds)
 
 
@@ -206,7 +212,10 @@ def test_an_optimizers_file_that_holds_more_is_split_not_dropped(run, content, v
     [
         (apart(71), []),
         (together(72), ["model.safetensors", "values.json"]),
-        ({**apart(73), "optimizer.pt": pt({**adam(73), "ema": model(5)})}, ["values.json", "other_tensors.safetensors"]),
+        (
+            {**apart(73), "optimizer.pt": pt({**adam(73), "ema": model(5)})},
+            ["values.json", "other_tensors.safetensors"],
+        ),
     ],
 )
 def test_what_the_first_release_stored_is_looked_into_again(server, run, files, new_files):

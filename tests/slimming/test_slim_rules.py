@@ -192,7 +192,9 @@ def test_the_background_ends_where_judging_all_would_and_a_job_can_always_resume
     attempt, step = "0", 0
     for number in range(1, 30):
         step += 1
-        query = chance.choice([{}, {}, {"tag": "t"}, {"m.val_loss": chance.random()}, {"m.loss": "nan"}, {"kind": "crash"}])
+        query = chance.choice(
+            [{}, {}, {"tag": "t"}, {"m.val_loss": chance.random()}, {"m.loss": "nan"}, {"kind": "crash"}]
+        )
         save(run, step, apart, attempt=attempt, **query)
         if chance.random() < 0.15:
             attempt = str(number)

@@ -7,6 +7,7 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 from selenium.webdriver import ActionChains
 from selenium.webdriver.common.keys import Keys
+from slimming import slim_tools
 
 from harness import SAMPLES, clean_env, random_bytes, sha256, unique_name, wait_until
 from harness.hub import StandInHub
@@ -220,6 +221,24 @@ def test_tagging_downloading_deleting_and_restoring(page, visit, run):
     page.lists(STEPS, ["2", "1"])
     assert {error[-14:] for error in page.errors()} == {"409 (Conflict)"}  # how the API says that a run is in the trash
     assert run.steps() == [1, 2]
+
+
+def test_keep_full_is_previewed_shown_and_kept_by_the_form(page, visit, run):
+    for step in (1, 2, 3):
+        slim_tools.save(run, step)
+    visit(f"runs/{run.project}/run")
+    page.click("Edit retention")
+    page.type("Whole, with their optimizer", "2")
+    page.sees("1 checkpoint would lose the optimizer")
+    page.confirm("Save policy")
+    page.sees("Keeps everything, slim but for the last 2")
+    assert slim_tools.settle(run) == [1]
+    visit(f"runs/{run.project}/run")
+    page.lists("td .badge[title*=optimizer]", ["slim"])
+    page.click("Edit retention")
+    page.type("Last", "9")
+    page.confirm("Save policy")
+    page.sees("Keeps the last 9, slim but for the last 2")
 
 
 def test_retention_is_previewed_before_it_is_saved(page, visit, run):

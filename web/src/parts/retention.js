@@ -97,7 +97,8 @@ function describePreview({ items, pruned_bytes }) {
 
 /** @param {Verdicts} verdicts */
 const describeSlimming = ({ slimmed, slimmed_bytes }) =>
-  slimmed > 0 && notice("warn", `${counted(slimmed, "checkpoint")} would lose the optimizer (${bytes(slimmed_bytes)}).`);
+  slimmed > 0 &&
+  notice("warn", `${counted(slimmed, "checkpoint")} would lose the optimizer (${bytes(slimmed_bytes)}).`);
 
 /** @param {Verdicts} verdicts */
 const describeAll = (verdicts) => h("div", { class: "stack" }, describePreview(verdicts), describeSlimming(verdicts));
