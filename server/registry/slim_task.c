@@ -9,6 +9,7 @@
 #include "common/stats.h"
 #include "server/db/checkpoints.h"
 #include "server/db/slimming.h"
+#include "server/export/weights.h"
 #include "server/registry/alerts.h"
 #include "server/registry/checkpoints.h"
 #include "server/registry/make_way.h"
