@@ -88,7 +88,7 @@ enum rc api_exchange(const struct api *api, struct arena *arena, struct fetch_re
 {
     request.url = arena_printf(arena, "%s%s", api->url, request.url);
     if (request.method && !text_equal(request.method, "GET"))
-        request.stall_timeout_ms = REPLY_TIMEOUT_MS;
+        request.stall_timeout_ms = api->awaits_work ? INT64_MAX : REPLY_TIMEOUT_MS;
     if (api->token)
         strings_add(arena, &request.headers, arena_printf(arena, "Authorization: Bearer %s", api->token));
     if (fetch(arena, &request, out, err) == RC_OK)
@@ -177,6 +177,11 @@ const char *member_text(const json_t *object, const char *key)
 int64_t member_int(const json_t *object, const char *key)
 {
     return json_integer_value(json_object_get(object, key));
+}
+
+bool member_flag(const json_t *object, const char *key)
+{
+    return json_is_true(json_object_get(object, key));
 }
 
 json_t *strings_to_json(const struct strings *list)

@@ -10,6 +10,7 @@ struct api {
     const char *url;   /* without a closing slash */
     const char *token; /* NULL: none */
     int64_t retry_for_ms;
+    bool awaits_work; /* a write is answered when long work is done, so silence is no failure */
 };
 
 /* One outage. Start from zero, and zero it again when bytes have moved. */
@@ -42,4 +43,5 @@ const char *api_query(struct arena *arena, const char *path, const char *name, c
 /* Members of a reply, with a harmless value where one is absent. */
 const char *member_text(const json_t *object, const char *key);
 int64_t member_int(const json_t *object, const char *key);
+bool member_flag(const json_t *object, const char *key);
 json_t *strings_to_json(const struct strings *list);

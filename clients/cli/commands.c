@@ -5,7 +5,7 @@ const struct command *const commands[] = {
     &push_command,       &pull_command,         &import_command,     &watch_command,        &ls_command,
     &status_command,     &show_command,         &log_command,        &metrics_command,      &tensors_command,
     &score_command,      &tag_command,          &promote_command,    &rm_command,           &restore_command,
-    &keep_command,       &prune_command,        &mirror_ls_command,  &mirror_pin_command,   &mirror_unpin_command,
+    &keep_command,       &prune_command, &slim_command, &unslim_command,        &mirror_ls_command,  &mirror_pin_command,   &mirror_unpin_command,
     &mirror_rm_command,  &token_create_command, &token_ls_command,   &token_revoke_command, &webhook_create_command,
     &webhook_ls_command, &webhook_test_command, &webhook_rm_command, &login_command,        &logout_command,
     &completion_command, &help_command_entry,   &manual_command,     &complete_command,     NULL,
@@ -35,7 +35,7 @@ const struct described exit_statuses[] = {
     { "1", "A failure not listed here, such as a full disk" },
     { "2", "A mistake in the command line" },
     { "3", "Nothing saved yet: the run has no checkpoint. No other failure has this status" },
-    { "4", "No such project, run, ref or file" },
+    { "4", "No such project, run, ref or file, or a file that slimming has dropped" },
     { "5", "No token, or one that may not do this" },
     { "6", "A conflict with what is there, such as other files at that step" },
     { "7", "Bad content: a torn file, a missing shard, a wrong digest" },
@@ -48,7 +48,7 @@ int exit_status_of(enum rc code)
     static const struct {
         unsigned http;
         int status;
-    } by_kind[] = { { 400, 2 }, { 404, 4 }, { 401, 5 }, { 403, 5 }, { 409, 6 }, { 412, 6 }, { 422, 7 }, { 503, 8 } };
+    } by_kind[] = { { 400, 2 }, { 404, 4 }, { 410, 4 }, { 401, 5 }, { 403, 5 }, { 409, 6 }, { 412, 6 }, { 422, 7 }, { 503, 8 } };
     if (code == RC_OK)
         return 0;
     if (code == RC_NO_CHECKPOINT)

@@ -45,6 +45,7 @@ const char *target_checkpoint_path(struct arena *arena, const struct target *tar
 /* Tables show the start of an id, which the server does not take. NULL unless exactly one id starts so. */
 static const char *whole_id(const struct cli *cli, const struct target *target)
 {
+    static const char *const keys[] = { "id", "slimmed_from" };
     size_t length = strlen(target->ref);
     AUTO_ERR struct err err = { 0 };
     json_t *checkpoints = NULL;
@@ -54,11 +55,14 @@ static const char *whole_id(const struct cli *cli, const struct target *target)
         return NULL;
     const char *found = NULL;
     for (size_t i = 0; i < json_array_size(checkpoints); i++) {
-        const char *id = member_text(json_array_get(checkpoints, i), "id");
-        if (text_starts(id, target->ref) && found)
-            return NULL;
-        if (text_starts(id, target->ref))
+        for (size_t j = 0; j < COUNT_OF(keys); j++) {
+            const char *id = member_text(json_array_get(checkpoints, i), keys[j]);
+            if (!text_starts(id, target->ref))
+                continue;
+            if (found && !text_equal(found, id))
+                return NULL;
             found = id;
+        }
     }
     return found;
 }

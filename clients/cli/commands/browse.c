@@ -101,6 +101,7 @@ static enum rc run_ls(struct cli *cli, struct err *err)
     if (target_resolve(cli, &target, &checkpoint, err))
         return err->code;
     warn_of_doubts(checkpoint);
+    tell_of_slimming(cli->arena, checkpoint);
     if (!cli_print_json(cli, json_object_get(checkpoint, "files")))
         view_files(cli->arena, json_object_get(checkpoint, "files"));
     return RC_OK;
@@ -148,6 +149,7 @@ static enum rc run_show(struct cli *cli, struct err *err)
         view_field(table, plain[i], show_member(arena, checkpoint, plain[i]));
     if (json_is_true(json_object_get(checkpoint, "visitor")))
         view_field(table, "visitor", "it was saved beside the running job, so `latest` passes over it");
+    view_slim_fields(arena, table, checkpoint);
     view_doubt_fields(arena, table, checkpoint);
     view_field(table, "size", show_size(arena, member_int(checkpoint, "size")));
     view_field(table, "saved",

@@ -20,6 +20,8 @@ extern const struct command rm_command;
 extern const struct command restore_command;
 extern const struct command keep_command;
 extern const struct command prune_command;
+extern const struct command slim_command;
+extern const struct command unslim_command;
 extern const struct command mirror_ls_command;
 extern const struct command mirror_pin_command;
 extern const struct command mirror_unpin_command;

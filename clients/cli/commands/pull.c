@@ -1,4 +1,5 @@
 #include <string.h>
+#include <unistd.h>
 
 #include "clients/cli/commands/commands.h"
 #include "clients/cli/target.h"
@@ -8,12 +9,52 @@
 #include "common/names.h"
 #include "common/patterns.h"
 
+/* For RC_SLIMMED, whose detail has the new id. */
+static enum rc hint_at_slim(const struct target *target, struct err *err)
+{
+    return err_hint(err, "`ckpt pull %s@%s` gets all that is left, and --weights the weights under either id",
+                    target->name, member_text(err->detail, "slimmed_to"));
+}
+
+/* An old id still lists the files that it has lost. Asking for one fails before the others are fetched. */
+static enum rc check_survivors(struct arena *arena, const struct file_filter *filter, const json_t *checkpoint, struct err *err)
+{
+    const char *slim_id = json_member_text(checkpoint, "slimmed_to");
+    json_t *lost = arena_json(arena, json_array());
+    size_t index = 0;
+    json_t *path = NULL;
+    json_array_foreach (json_object_get(checkpoint, "dropped_files"), index, path)
+        if (json_is_string(path) && file_filter_passes(filter, json_string_value(path)))
+            json_array_append(lost, path);
+    if (!slim_id || !json_array_size(lost))
+        return RC_OK;
+    err_set(err, RC_SLIMMED, "%s was slimmed to %s, and has lost %s", checkpoint_label(arena, checkpoint), slim_id,
+            view_paths(arena, lost));
+    err_detail(err, "slimmed_to", json_from_text(slim_id));
+    return err->code;
+}
+
+/* A job that finds an optimizer beside the weights loads it, whichever step it is of. */
+static void warn_of_leftovers(struct arena *arena, const json_t *checkpoint, const char *folder)
+{
+    json_t *found = arena_json(arena, json_array());
+    size_t index = 0;
+    json_t *path = NULL;
+    json_array_foreach (json_object_get(checkpoint, "dropped_files"), index, path)
+        if (json_is_string(path) && access(arena_printf(arena, "%s/%s", folder, json_string_value(path)), F_OK) == 0)
+            json_array_append(found, path);
+    if (json_array_size(found))
+        term_line(stderr, STYLE_NOTICE, "%s had %s already, which may be of another checkpoint", folder, view_paths(arena, found));
+}
+
 static enum rc choose_files(const struct cli *cli, const char *route, const json_t *checkpoint, struct downloads *out,
                             struct err *err)
 {
     const struct file_filter filter =
         file_filter_new(cli->arena, cli_values(cli, "include"), cli_values(cli, "exclude"));
     const json_t *files = json_object_get(checkpoint, "files");
+    if (check_survivors(cli->arena, &filter, checkpoint, err))
+        return err->code;
     out->items = ARENA_NEW(cli->arena, struct download, json_array_size(files));
     for (size_t i = 0; i < json_array_size(files); i++) {
         const json_t *file = json_array_get(files, i);
@@ -76,14 +117,18 @@ static enum rc run_pull(struct cli *cli, struct err *err)
         cli_number(cli, "jobs", 1, JOBS_MOST, &jobs, err) || target_resolve(cli, &target, &checkpoint, err))
         return err->code;
     const char *route = target_checkpoint_path(cli->arena, &target, member_text(checkpoint, "id"), "");
-    if (cli_flag(cli, "weights"))
+    bool weights = cli_flag(cli, "weights");
+    if (weights)
         downloads = (struct downloads){ .items = choose_weights(cli, route, &folder), .count = 1 };
-    else if (choose_files(cli, route, checkpoint, &downloads, err))
-        return err->code;
-    if (download_all(&cli->api, &downloads, folder, jobs, err))
-        return err->code;
+    if ((!weights && choose_files(cli, route, checkpoint, &downloads, err)) ||
+        download_all(&cli->api, &downloads, folder, jobs, err))
+        return err->code == RC_SLIMMED ? hint_at_slim(&target, err) : err->code;
 
     warn_of_doubts(checkpoint);
+    if (!weights) {
+        tell_of_slimming(cli->arena, checkpoint);
+        warn_of_leftovers(cli->arena, checkpoint, folder);
+    }
     size_t kept = 0;
     for (size_t i = 0; i < downloads.count; i++)
         kept += downloads.items[i].up_to_date;

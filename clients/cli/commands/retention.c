@@ -25,7 +25,7 @@ static enum rc read_schedules(const struct cli *cli, json_t *keep, struct err *e
 
 static enum rc read_rules(const struct cli *cli, json_t *keep, struct err *err)
 {
-    static const char *const counts[] = { "last", "best", "crash" };
+    static const char *const counts[] = { "last", "best", "crash", "full" };
     for (size_t i = 0; i < COUNT_OF(counts); i++) {
         int64_t count = 0;
         if (cli_number(cli, counts[i], 1, INT32_MAX, &count, err))
@@ -41,13 +41,20 @@ static enum rc read_rules(const struct cli *cli, json_t *keep, struct err *err)
     return read_schedules(cli, keep, err);
 }
 
+/* `full` says how checkpoints are kept, and not which. */
+static bool chooses_checkpoints(const json_t *keep)
+{
+    return json_object_size(keep) > (json_object_get(keep, "full") ? 1U : 0U);
+}
+
 /* The body of a PATCH; empty if the command only asks. */
 static enum rc read_changes(const struct cli *cli, json_t *changes, struct err *err)
 {
     json_t *keep = arena_json(cli->arena, json_object());
     if (read_rules(cli, keep, err))
         return err->code;
-    if ((json_object_size(keep) > 0) + cli_flag(cli, "all") + cli_flag(cli, "inherit") > 1)
+    if ((cli_flag(cli, "all") && chooses_checkpoints(keep)) ||
+        (cli_flag(cli, "inherit") && (json_object_size(keep) || cli_flag(cli, "all"))))
         return cli_misuse(cli, err, "give rules, --all or --inherit, but only one of them");
     if (json_object_size(keep) || cli_flag(cli, "all"))
         json_object_set(changes, "keep", keep);
@@ -72,7 +79,7 @@ static void print_policy(struct arena *arena, const json_t *settings)
         table, "best is",
         arena_printf(arena, "the %s %s", text_equal(member_text(best, "mode"), "max") ? "highest" : "lowest",
                      json_member_text(best, "metric") ? member_text(best, "metric") : "val_loss, else eval_loss"));
-    if (!json_object_size(keep))
+    if (!chooses_checkpoints(keep))
         view_field(table, "keep", "everything");
     static const char *const counts[][2] = { { "last", "the last" },
                                              { "best", "the best" },
@@ -92,16 +99,40 @@ static void print_policy(struct arena *arena, const json_t *settings)
         view_field(table, "keep", "steps on no schedule");
     if (json_array_size(json_object_get(keep, "unscored")))
         view_field(table, "keep", arena_printf(arena, "until scored: %s", show_member(arena, keep, "unscored")));
+    if (member_int(keep, "full"))
+        view_field(table, "slim", arena_printf(arena, "all but the last %s", show_member(arena, keep, "full")));
     table_print(table);
 }
 
-static enum rc prune(const struct cli *cli, const struct target *target, const json_t *changes, struct err *err)
+static void add_verdict(struct table *table, const json_t *item)
+{
+    if (!member_flag(item, "keep"))
+        table_styled(table, STYLE_BAD, "goes");
+    else if (member_flag(item, "to_slim"))
+        table_styled(table, STYLE_NOTICE, member_flag(item, "slim") ? "slimmed" : "to slim");
+    else
+        table_styled(table, STYLE_GOOD, member_flag(item, "slim") ? "stays slim" : "stays");
+}
+
+/* The end of the summary; empty if there is nothing to slim. */
+static const char *slimming_summary(const struct cli *cli, const json_t *reply)
+{
+    struct arena *arena = cli->arena;
+    if (!member_int(reply, "slimmed"))
+        return "";
+    const char *verb = cli_flag(cli, "dry-run") ? "slim" : cli_flag(cli, "wait") ? "slimmed" : "began to slim";
+    return arena_printf(arena, ", and %s %s, saving %s", verb, show_count(arena, (size_t)member_int(reply, "slimmed"), "checkpoint"),
+                        show_size(arena, member_int(reply, "slimmed_bytes")));
+}
+
+static enum rc prune(struct cli *cli, const struct target *target, const json_t *changes, struct err *err)
 {
     struct arena *arena = cli->arena;
     bool dry_run = cli_flag(cli, "dry-run");
     json_t *reply = NULL;
-    if (api_call(&cli->api, arena, "POST", arena_printf(arena, "%s/prune%s", target->path, dry_run ? "?dry_run=1" : ""),
-                 changes, &reply, err))
+    const char *query = dry_run ? "?dry_run=1" : cli_flag(cli, "wait") ? "?wait=1" : "";
+    cli->api.awaits_work = true;
+    if (api_call(&cli->api, arena, "POST", arena_printf(arena, "%s/prune%s", target->path, query), changes, &reply, err))
         return err->code;
     const json_t *items = json_object_get(reply, "items");
     struct table *table = table_new(arena, ">STEP,ID,>SIZE,VERDICT,WHY");
@@ -115,15 +146,15 @@ static enum rc prune(const struct cli *cli, const struct target *target, const j
         table_cell(table, show_member(arena, item, "step"));
         table_styled(table, STYLE_DIM, arena_printf(arena, "%.8s", member_text(item, "id")));
         table_cell(table, show_size(arena, member_int(item, "size")));
-        table_styled(table, stays ? STYLE_GOOD : STYLE_BAD, stays ? "stays" : "goes");
+        add_verdict(table, item);
         const char *doubts = view_doubt_codes(arena, item);
         table_cell(table, *doubts ? arena_printf(arena, "%s (doubt: %s)", member_text(item, "why"), doubts)
                                   : member_text(item, "why"));
     }
     if (!cli->json && !cli->quiet && json_array_size(items))
         table_print(table);
-    cli_report(cli, reply, "%s %s (%s) to the trash", dry_run ? "Would move" : "Moved",
-               show_count(arena, going, "checkpoint"), show_size(arena, going_bytes));
+    cli_report(cli, reply, "%s %s (%s) to the trash%s", dry_run ? "Would move" : "Moved",
+               show_count(arena, going, "checkpoint"), show_size(arena, going_bytes), slimming_summary(cli, reply));
     return RC_OK;
 }
 
@@ -165,8 +196,10 @@ const struct command keep_command = {
     .details = "The rules given replace all earlier ones, and a checkpoint stays if any rule keeps it. They apply from "
                "the next "
                "save or `ckpt prune`. A project's rules are the default of its runs. `latest`, `best` and tagged "
-               "checkpoints always stay.",
+               "checkpoints always stay.\n"
+               "--full removes no checkpoint. It slims the older ones that stay, as `ckpt slim` does.",
     .examples = "ckpt keep tinylm/baseline --last 3 --best 1 --every 1000:5 --every 10000 --dry-run\n"
+                "ckpt keep tinylm/baseline --last 3 --every 1000 --full 2\n"
                 "ckpt keep tinylm --by accuracy --mode max",
     .options =
         (const struct option_spec[]){
@@ -176,6 +209,7 @@ const struct command keep_command = {
             { "every", 0, "STEPS[:N]", "Keep the multiples of STEPS, or the last N of them; may be repeated" },
             { "off-schedule", 0, NULL, "Keep the steps that match no --every" },
             { "unscored", 0, "METRIC", "Keep those that still lack this score; may be repeated" },
+            { "full", 0, "N", "Keep the optimizer only in the last N, and slim the others" },
             { "all", 0, NULL, "Keep everything" },
             { "inherit", 0, NULL, "Drop the run's own rules and follow the project's" },
             { "by", 0, "METRIC", "The metric that decides `best`" },
@@ -192,7 +226,13 @@ const struct command prune_command = {
     .least_operands = 1,
     .most_operands = 1,
     .summary = "Apply retention now, and say why each checkpoint stays or goes",
-    .examples = "ckpt prune tinylm/baseline --dry-run",
-    .options = (const struct option_spec[]){ { "dry-run", 'n', NULL, "Only show it" }, { 0 } },
+    .details = "With `ckpt keep --full`, it also shows which are slimmed, and why one of those stays whole. Slimming goes on in the background, unless you --wait.",
+    .examples = "ckpt prune tinylm/baseline --dry-run\nckpt prune tinylm/baseline --wait",
+    .options =
+        (const struct option_spec[]){
+            { "dry-run", 'n', NULL, "Only show it" },
+            { "wait", 0, NULL, "Return when slimming is done, however long that takes" },
+            { 0 },
+        },
     .run = run_prune,
 };

@@ -46,17 +46,10 @@ bool decide_is_reached_again(const struct ledger *ledger, const struct candidate
            !text_equal(entry->attempt, tip->attempt);
 }
 
-static enum rc compare_files(const struct deciding *deciding, const struct entry *entry, struct overlap *out,
-                             struct err *err)
+static struct overlap overlap_with(const struct deciding *deciding, const json_t *checkpoint)
 {
-    const struct uploader *uploader = deciding->uploader;
     struct local_files *files = &deciding->candidate->files;
-    json_t *checkpoint = NULL;
-    if (api_get(uploader->api, deciding->arena,
-                target_checkpoint_path(deciding->arena, uploader->target, entry->id, ""), &checkpoint, err)) {
-        out->trashed = true;
-        return rc_status(err->code) == 404 ? RC_OK : err->code;
-    }
+    struct overlap overlap = { 0 };
     const json_t *stored = json_object_get(checkpoint, "files");
     size_t shared = 0;
     bool tensors_differ = false;
@@ -68,15 +61,37 @@ static enum rc compare_files(const struct deciding *deciding, const struct entry
         bool same = file && text_equal(DIGEST_HEX(&file->digest), member_text(listed, "sha256"));
         shared += same;
         if (file && !candidate_has_beside(deciding->candidate, file->path)) {
-            out->same_tensors |= same;
+            overlap.same_tensors |= same;
             tensors_differ |= !same;
         }
     }
-    out->same_tensors &= !tensors_differ;
+    overlap.same_tensors &= !tensors_differ;
+    overlap.much_smaller = local_total_bytes(files) < (uint64_t)member_int(checkpoint, "size") / 10 * 9;
+    overlap.nothing_new = shared == files->count;
+    overlap.nothing_lost = shared == json_array_size(stored);
+    return overlap;
+}
+
+/* A slim checkpoint is compared as the job saved it, unless the folder has only what is left of it. */
+static enum rc compare_files(const struct deciding *deciding, const struct entry *entry, struct overlap *out,
+                             struct err *err)
+{
+    const struct api *api = deciding->uploader->api;
+    const struct target *target = deciding->uploader->target;
+    struct arena *arena = deciding->arena;
+    json_t *checkpoint = NULL;
+    json_t *as_saved = NULL;
+    if (api_get(api, arena, target_checkpoint_path(arena, target, entry->id, ""), &checkpoint, err)) {
+        out->trashed = true;
+        return rc_status(err->code) == 404 ? RC_OK : err->code;
+    }
+    if (ledger_follow(api, arena, target, checkpoint, "slimmed_to", &checkpoint, err) ||
+        ledger_follow(api, arena, target, checkpoint, "slimmed_from", &as_saved, err))
+        return err->code;
+    *out = overlap_with(deciding, checkpoint);
+    if (!out->nothing_new)
+        *out = overlap_with(deciding, as_saved);
     out->trashed = text_equal(member_text(checkpoint, "state"), "trashed");
-    out->much_smaller = local_total_bytes(files) < (uint64_t)member_int(checkpoint, "size") / 10 * 9;
-    out->nothing_new = shared == files->count;
-    out->nothing_lost = shared == json_array_size(stored);
     return RC_OK;
 }
 

@@ -72,6 +72,16 @@ void ledger_add(struct ledger *ledger, const json_t *checkpoint, bool opened_att
     note_earlier(ledger, checkpoint);
 }
 
+enum rc ledger_follow(const struct api *api, struct arena *arena, const struct target *target, json_t *checkpoint,
+                      const char *key, json_t **out, struct err *err)
+{
+    const char *id = json_member_text(checkpoint, key);
+    *out = checkpoint;
+    if (id && api_get(api, arena, target_checkpoint_path(arena, target, id, ""), out, err) && rc_status(err->code) != 404)
+        return err->code;
+    return RC_OK;
+}
+
 /* A job that keeps only its newest save has no other neighbours than the run's last two. */
 static enum rc load_tip(struct ledger *ledger, const struct api *api, struct arena *scratch,
                         const struct target *target, struct err *err)
@@ -92,6 +102,8 @@ static enum rc load_tip(struct ledger *ledger, const struct api *api, struct are
     json_t *checkpoint = NULL;
     if (before && api_get(api, scratch, target_checkpoint_path(scratch, target, before->id, ""), &checkpoint, err) &&
         rc_status(err->code) != 404)
+        return err->code;
+    if (ledger_follow(api, scratch, target, checkpoint, "slimmed_from", &checkpoint, err))
         return err->code;
     note_earlier(ledger, checkpoint);
     note_earlier(ledger, latest);

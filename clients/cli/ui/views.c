@@ -3,7 +3,8 @@
 #include <string.h>
 
 enum {
-    MOST_METRIC_COLUMNS = 4
+    MOST_METRIC_COLUMNS = 4,
+    MOST_PATHS = 8,
 };
 
 /* Losses first: they are what checkpoints are chosen by. */
@@ -51,6 +52,44 @@ void view_doubt_fields(struct arena *arena, struct table *table, const json_t *c
                                 member_text(json_array_get(doubts, i), "message")));
 }
 
+const char *view_paths(struct arena *arena, const json_t *paths)
+{
+    size_t count = json_array_size(paths);
+    AUTO_BUF struct buf text = { 0 };
+    for (size_t i = 0; i < min_u64(count, MOST_PATHS); i++)
+        buf_printf(&text, "%s%s", i ? ", " : "", show_value(arena, json_array_get(paths, i)));
+    if (count > MOST_PATHS)
+        buf_printf(&text, " and %zu more", count - MOST_PATHS);
+    return arena_strdup(arena, buf_text(&text));
+}
+
+void view_slim_fields(struct arena *arena, struct table *table, const json_t *checkpoint)
+{
+    const json_t *dropped = json_object_get(checkpoint, "dropped_files");
+    bool is_slim = member_flag(checkpoint, "slim");
+    if (is_slim)
+        view_field(table, "slim", "it has its weights, but no optimizer");
+    if (is_slim && json_member_text(checkpoint, "slimmed_from"))
+        view_field(table, "slimmed from", member_text(checkpoint, "slimmed_from"));
+    if (json_member_text(checkpoint, "slimmed_to"))
+        view_field(table, "slimmed to", member_text(checkpoint, "slimmed_to"));
+    if (json_array_size(dropped))
+        view_field(table, "dropped", view_paths(arena, dropped));
+}
+
+void tell_of_slimming(struct arena *arena, const json_t *checkpoint)
+{
+    const json_t *dropped = json_object_get(checkpoint, "dropped_files");
+    long long step = member_int(checkpoint, "step");
+    const char *slim_id = json_member_text(checkpoint, "slimmed_to");
+    if (member_flag(checkpoint, "slim"))
+        term_line(stderr, STYLE_NOTICE, "step %lld is slim: it has its weights, but no optimizer", step);
+    else if (slim_id && json_array_size(dropped))
+        term_line(stderr, STYLE_NOTICE, "step %lld was slimmed to %s, and has lost %s", step, slim_id, view_paths(arena, dropped));
+    else if (slim_id)
+        term_line(stderr, STYLE_NOTICE, "step %lld was slimmed to %s, and is whole only in the trash", step, slim_id);
+}
+
 const char *view_displacement(struct arena *arena, const json_t *reply)
 {
     const char *newer = json_member_text(reply, "superseded_by");
@@ -94,6 +133,10 @@ const char *view_condition(struct arena *arena, const json_t *checkpoint)
     for (size_t i = 0; i < COUNT_OF(usual); i++)
         if (!text_equal(member_text(checkpoint, usual[i][0]), usual[i][1]))
             json_array_append(words, json_object_get(checkpoint, usual[i][0]));
+    if (member_flag(checkpoint, "slim"))
+        json_array_append_new(words, json_string("slim"));
+    if (json_member_text(checkpoint, "slimmed_to"))
+        json_array_append_new(words, json_from_text(arena_printf(arena, "slimmed to %.8s", member_text(checkpoint, "slimmed_to"))));
     if (json_is_true(json_object_get(checkpoint, "visitor")))
         json_array_append_new(words, json_string("visitor"));
     if (json_is_true(json_object_get(checkpoint, "abandoned")))

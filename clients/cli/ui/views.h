@@ -13,6 +13,12 @@ const char *view_condition(struct arena *arena, const json_t *checkpoint);
 enum style view_activity_style(const char *activity);
 /* A row for each doubt, in a table of two columns. */
 void view_doubt_fields(struct arena *arena, struct table *table, const json_t *checkpoint);
+/* "a, b and 7 more", of a JSON list. */
+const char *view_paths(struct arena *arena, const json_t *paths);
+/* Rows in a table of two columns, and a line on standard error even with --quiet. Both are for a slim checkpoint or the
+ * old id of one, and show nothing for any other. */
+void view_slim_fields(struct arena *arena, struct table *table, const json_t *checkpoint);
+void tell_of_slimming(struct arena *arena, const json_t *checkpoint);
 /* For the reply to a save or a log: a sentence if a newer attempt has displaced the one written to, else NULL. */
 const char *view_displacement(struct arena *arena, const json_t *reply);
 /* A line on standard error for each doubt, even with --quiet. */
