@@ -16,7 +16,8 @@ inputs = torch.randn(256, 8, generator=torch.Generator().manual_seed(1234))
 
 run = ckpt.Run(sys.argv[1])
 for checkpoint in run.claims("val_loss", wait_s=float(sys.argv[2]) if len(sys.argv) > 2 else None):
-    model.load_state_dict(checkpoint.load(checkpoint.files[0])["model"])
+    weights = checkpoint.load_weights() if checkpoint.slim else checkpoint.load(checkpoint.files[0])["model"]
+    model.load_state_dict(weights)
     with torch.no_grad():
         checkpoint.score(val_loss=torch.nn.functional.mse_loss(model(inputs), inputs.sum(1, keepdim=True)))
     print(f"step {checkpoint.step}: {checkpoint.metrics['val_loss']:.4f}")

@@ -137,12 +137,12 @@ class Ckptd(Server):
     def database(self):
         return f"host={self.folder}/data/postgres user=ckptd dbname=postgres"
 
-    def another_node(self, folder):
+    def another_node(self, folder, *flags):
         """On the same database and store."""
         data = folder.with_suffix(".data")
         data.mkdir()
         (data / "blobs").symlink_to(self.folder / "data/blobs")
-        return Ckptd(folder, "--data", data, "--database", self.database, project=self.project)
+        return Ckptd(folder, "--data", data, "--database", self.database, *flags, project=self.project)
 
     def sql(self, statement, *parameters):
         return query(self.database, statement, *parameters)

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import contextlib
 import errno
+import functools
 import os
 import secrets
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import IO, Any, Callable, cast
 from urllib.parse import quote
 
-from ckpt import _state
+from ckpt import _state, _weights
 from ckpt._errors import Error, logger
 from ckpt._files import StrPath, make_folder, sha256, sync
 from ckpt._http import Api
@@ -20,26 +21,34 @@ from ckpt._landing import FileLanding, Landing, MemoryLanding, ReadOnce, RereadE
 from ckpt._patterns import Patterns, matching
 from ckpt._ranks import Ranks
 from ckpt._spool import Spool
-from ckpt._transfer import copy, download
+from ckpt._transfer import copy, download, download_made
 from ckpt._values import numbers
 
-TORCH_ENDINGS = (".pt", ".pth", ".bin", ".ckpt")
+TENSOR_ENDINGS = (".pt", ".pth", ".bin", ".ckpt", ".safetensors")
+SHARDED_WEIGHTS_HINT = (
+    "load its weights on every rank: set_model_state_dict(model, checkpoint.load_weights(), "
+    "options=StateDictOptions(full_state_dict=True))"
+)
 
 
 class Checkpoint:
     """Comes from a Run. `files` lists its paths; the other attributes are the registry's, when it was asked."""
 
-    def __init__(self, found: Mapping[str, Any], api: Api, spool: Spool, ranks: Ranks) -> None:
+    def __init__(self, found: Mapping[str, Any], api: Api, spool: Spool, ranks: Ranks, from_weights: bool = False) -> None:
         self.id: str = found["id"]
         self.step: int = found["step"]
         self.attempt: str = found["attempt"]
         self.kind: str = found["kind"]
         self.doubts: list[dict[str, str]] = found.get("doubts", [])
+        self.slim: bool = found.get("slim", False)
+        self.slimmed_to: str | None = found.get("slimmed_to")
         self.tags: list[str] = found["tags"]
         self.meta: dict[str, Any] = found["meta"]
         self.metrics = numbers(found["metrics"])
         self._files = {file["path"]: file for file in found["files"]}
         self.files: list[str] = list(self._files)
+        self._dropped: set[str] = set(found.get("dropped_files", ()))
+        self._from_weights = from_weights
         self._route = f"/v1/runs/{found['project']}/{found['run']}/checkpoints/{self.id}"
         self._api = api
         self._spool = spool
@@ -49,19 +58,33 @@ class Checkpoint:
         return f"<ckpt.Checkpoint {self.id} at step {self.step}>"
 
     def load(self, path: str | None = None, *, weights_only: bool = True, map_location: Any = "cpu") -> Any:
-        """The state in one file: by default the only one, or what `Run.save` wrote for this rank."""
+        """The state in one file: by default the only one, or what `Run.save` wrote for this rank.
+
+        The default is `load_weights` for a slim checkpoint, its old id, and one that was started `from_weights`.
+        """
+        if not path and (self.slim or self.slimmed_to or self._from_weights):
+            return self.load_weights(map_location=map_location)
         path = path or _state.choose(self.files, self._ranks.rank, self._ranks.size)
-        # Tensors that stay on the CPU need this much memory anyway. A state that goes elsewhere may not fit there.
-        if path.endswith(TORCH_ENDINGS) and str(map_location) == "cpu":
-            with contextlib.suppress(RereadError):
-                return self._load_through_memory(path, weights_only)
-        with tempfile.TemporaryFile(dir=self._spool.scratch()) as file:
-            self._fetch(path, FileLanding(self._file(path)["size"], file))
-            file.seek(0)
-            return _state.read(path, file, weights_only, map_location)
+        fetch = functools.partial(self._fetch, path)
+        return self._read(path, self._file(path)["size"], fetch, weights_only, map_location)
+
+    def load_weights(self, *, map_location: Any = "cpu") -> dict[str, Any]:
+        """The model's weights as a state dict, whether the checkpoint is whole or slim. Nothing is unpickled."""
+        if self.slimmed_to:
+            found = self._api.call("GET", f"{self._route.rpartition('/')[0]}/{self.slimmed_to}")
+            if found["slim"]:
+                return Checkpoint(found, self._api, self._spool, self._ranks).load_weights(map_location=map_location)
+        export = _weights.describe(self._api, f"{self._route}/{_weights.NAME}")
+        weights: dict[str, Any] = {}
+        for path in _weights.stored_as(self._api, export, self._files):
+            weights.update(self.load(path, map_location=map_location))
+        fetch = functools.partial(download_made, self._api, export.route, export.etag)
+        return weights or dict(self._read(_weights.NAME, export.size, fetch, True, map_location))
 
     def load_dcp(self, state: dict[str, Any], *, weights_only: bool = True) -> None:
         """Fills `state` in place, as torch.distributed.checkpoint.load does. Every rank must call it."""
+        if ".metadata" in self._dropped or (self.slim and ".metadata" not in self._files):
+            raise Error("weights_only", f"step {self.step} is slim, and has no shards", SHARDED_WEIGHTS_HINT)
         from ckpt import _dcp_load
 
         with self._spool.staging() as folder:
@@ -73,6 +96,7 @@ class Checkpoint:
         if not paths:
             message = f"include={include!r} and exclude={exclude!r} leave no file of step {self.step}"
             raise Error("no_file", message, "see checkpoint.files")
+        self._check_survival(paths)
         for path in paths:
             try:
                 self._place(path, Path(folder))
@@ -90,15 +114,29 @@ class Checkpoint:
         self.metrics.update(scores)
 
     def _file(self, path: str) -> Any:
+        self._check_survival([path])
         if path not in self._files:
             raise Error("no_file", f"step {self.step} has no file {path!r}", "see checkpoint.files")
         return self._files[path]
 
-    def _load_through_memory(self, path: str, weights_only: bool) -> Any:
-        landing = MemoryLanding(self._file(path)["size"])
-        self._fetch(path, landing)
-        with ReadOnce(landing) as reader:
-            return _state.read(path, cast(IO[bytes], reader), weights_only, "cpu")
+    def _check_survival(self, paths: Iterable[str]) -> None:
+        """An old id still lists the files that it has lost."""
+        if self.slimmed_to and (lost := sorted(self._dropped.intersection(paths))):
+            message = f"step {self.step} was slimmed to {self.slimmed_to}, and has lost {', '.join(lost[:3])}"
+            hint = f"load_weights() still works, and run.checkpoint({self.slimmed_to!r}) has all that is left"
+            raise Error("slimmed", message, hint, details={"slimmed_to": self.slimmed_to})
+
+    def _read(
+        self, path: str, size: int, fetch: Callable[[Landing], None], weights_only: bool, map_location: Any
+    ) -> Any:
+        # Tensors that stay on the CPU need this much memory anyway. A state that goes elsewhere may not fit there.
+        if path.endswith(TENSOR_ENDINGS) and str(map_location) == "cpu":
+            with contextlib.suppress(RereadError):
+                return _read_through_memory(path, size, fetch, weights_only)
+        with tempfile.TemporaryFile(dir=self._spool.scratch()) as file:
+            fetch(FileLanding(size, file))
+            file.seek(0)
+            return _state.read(path, file, weights_only, map_location)
 
     def _fetch(self, path: str, target: Landing) -> None:
         digest = self._file(path)["sha256"]
@@ -127,3 +165,10 @@ class Checkpoint:
             partial.unlink(missing_ok=True)
         sync(target.parent)
         return target
+
+
+def _read_through_memory(path: str, size: int, fetch: Callable[[Landing], None], weights_only: bool) -> Any:
+    landing = MemoryLanding(size)
+    fetch(landing)
+    with ReadOnce(landing) as reader:
+        return _state.read(path, cast(IO[bytes], reader), weights_only, "cpu")

@@ -22,6 +22,25 @@ BUSY_HINT = (
     "to look at a run, use run.checkpoint(), which displaces nothing; to displace the running job, pass takeover=True; "
     "a job of its own needs another run name"
 )
+WEIGHTS_HINT = (
+    "to train on from its weights with a new optimizer, pass from_weights=True, which gives the model's state dict "
+    "alone; or else name a whole checkpoint"
+)
+
+
+def _in_our_terms(refusal: Error) -> Error:
+    """The registry's hint names its field `weights_only`, which is not the option of that name here."""
+    slim_id = refusal.details.get("slimmed_to")
+    hint = f"it is now {slim_id}; {WEIGHTS_HINT}" if slim_id else WEIGHTS_HINT
+    return Error(refusal.code, refusal.message, hint, refusal.status, refusal.details)
+
+
+def _check_full_state(reply: Any) -> None:
+    """A start from weights holds until it has saved, and this job expects all that it once saved."""
+    found = reply["resume"]
+    if found and (reply.get("weights_only") or found.get("slimmed_to")):
+        message = f"the run goes on from only the weights of step {found['step']}, and has not saved since"
+        raise Error("weights_only", message, WEIGHTS_HINT, details={"step": found["step"], "id": found["id"]})
 
 
 @dataclasses.dataclass
@@ -34,7 +53,7 @@ class Opening:
     attempt: Attempt
     ranks: Ranks
 
-    def open(self, ref: str | int | None, takeover: bool) -> Any:
+    def open(self, ref: str | int | None, takeover: bool, from_weights: bool) -> Any:
         """Returns the checkpoint to resume from as JSON, or None for a fresh start."""
         self.attempt.agree(again=True)
         launched = launch()
@@ -42,6 +61,8 @@ class Opening:
         body: dict[str, Any] = {"exclusive": True}
         if ref is not None:
             body["from"] = ref
+        if from_weights:
+            body["weights_only"] = True
         if launched:
             body["launch"] = launched
         first: Error | None = None
@@ -51,6 +72,8 @@ class Opening:
             reply, busy = self._put({**body, "takeover": True} if takeover or holder_is_dead else body)
             if not busy:
                 self._check_name()
+                if not from_weights:
+                    _check_full_state(reply)
                 self.spool.forget_delivered(but={file["sha256"] for file in (reply["resume"] or {}).get("files", ())})
                 return reply["resume"]
             holder = busy.details["holder"]
@@ -93,6 +116,8 @@ class Opening:
             try:
                 return self.api.call("PUT", attempt_route(self.run_name, self.attempt.name), body), None
             except Error as error:
+                if error.code in ("weights_only", "slimmed"):
+                    raise _in_our_terms(error) from None
                 if error.code != "run_busy":
                     raise
                 return None, error

@@ -91,11 +91,12 @@ class Run:
 
     # Starting
 
-    def start(self, ref: str | int | None = None, *, takeover: bool = False) -> Checkpoint | None:
+    def start(self, ref: str | int | None = None, *, takeover: bool = False, from_weights: bool = False) -> Checkpoint | None:
         """Begins a life of the job. Every rank must call it, and all get the same answer, also kept as `resumed`.
 
         Returns the checkpoint to go on from: `latest`, or `ref` to rewind. None means that nothing was ever saved.
         If another job is running, it raises `run_busy`, or with `takeover` displaces that job.
+        `from_weights` says that the job takes only the model's weights, which is all that a slim checkpoint gives.
         """
         if self._join:
             raise ValueError("a Run with join=True begins no life of the job; to look, use run.checkpoint()")
@@ -107,9 +108,10 @@ class Run:
         self._was_the_job = False
         self._displacement = Displacement(self.name)
         self._saved_steps.clear()
-        found = Opening(self._api, self.name, self._spool, self._attempt, self._ranks).open(ref, takeover)
+        opening = Opening(self._api, self.name, self._spool, self._attempt, self._ranks)
+        found = opening.open(ref, takeover, from_weights)
         self._living().be_the_job(wait=True)
-        self.resumed = None if found is None else self._checkpoint(found)
+        self.resumed = None if found is None else self._checkpoint(found, from_weights)
         if found is not None and self._ranks.rank == 0:
             warn_of_doubts(found, "is being resumed")
         return self.resumed
@@ -121,9 +123,13 @@ class Run:
         weights_only: bool = True,
         map_location: Any = "cpu",
         takeover: bool = False,
+        from_weights: bool = False,
     ) -> Any:
-        """`start`, and then the state that `save` was given. None means that nothing was ever saved."""
-        checkpoint = self.start(ref, takeover=takeover)
+        """`start`, and then the state that `save` was given. None means that nothing was ever saved.
+
+        With `from_weights` it is the model's state dict alone. `weights_only` is torch's limit on unpickling.
+        """
+        checkpoint = self.start(ref, takeover=takeover, from_weights=from_weights)
         state = checkpoint.load(weights_only=weights_only, map_location=map_location) if checkpoint else None
         if self._ranks.size == 1:  # or else another rank may have yet to read them
             self._spool.forget_delivered()
@@ -276,8 +282,8 @@ class Run:
         for found in _claims.claims(self._api, self.name, metric, wait_s, lease_s):
             yield self._checkpoint(found)
 
-    def _checkpoint(self, found: Mapping[str, Any]) -> Checkpoint:
-        return Checkpoint(found, self._api, self._spool, self._ranks)
+    def _checkpoint(self, found: Mapping[str, Any], from_weights: bool = False) -> Checkpoint:
+        return Checkpoint(found, self._api, self._spool, self._ranks, from_weights)
 
     def _contents(self, state: Any, per_rank: bool) -> Contents:
         return StateContents(state, self._ranks.rank if per_rank else None)

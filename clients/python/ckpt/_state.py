@@ -12,6 +12,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import IO, Any
 
+from ckpt import _safetensors
 from ckpt._archive import Archive
 from ckpt._buffer import Buffer
 from ckpt._errors import Error
@@ -105,6 +106,8 @@ def read(path: str, file: IO[bytes], weights_only: bool, map_location: Any) -> A
         return file.read()
     if path.endswith(".json"):
         return json.load(file)
+    if path.endswith(".safetensors"):
+        return _safetensors.read(path, file, map_location)
     if not file.read(4).startswith(TORCH_MAGICS):
         raise Error("unknown_format", f"{path} is not a torch file", "fetch it with run.start().download(FOLDER)")
     file.seek(0)

@@ -44,20 +44,32 @@ def upload(api: Api, run_name: str, source: Path, sha256: str) -> None:
     api.retry(send_rest)
 
 
-def download(api: Api, route: str, sha256: str, target: Landing) -> None:
-    """Fills `target` with the file at `route`, which must not move. Raises unless it has that digest."""
+def _receive(api: Api, route: str, target: Landing, etag: str | None) -> str:
+    """Returns the SHA-256 of what arrived."""
 
     def fetch_rest() -> None:
         offset = target.count
         with api.exchange("GET", route, {"Range": f"bytes={offset}-"} if offset else {}) as response:
             if offset and response.status != 206:
                 raise Error("bad_reply", f"{api.url} ignored a Range", "let the proxy before it pass Range on")
+            if etag and response.getheader("ETag") != etag:
+                raise Error("bad_reply", f"{route} changed while it was downloaded", "try again")
             while target.count < target.size:
                 if not target.take(functools.partial(api.read_into, response)):
                     raise Error("unreachable", f"the download of {route} was cut at byte {target.count}")
                 api.note_progress()
 
-    digest = target.fill(lambda: api.retry(fetch_rest))
+    return target.fill(lambda: api.retry(fetch_rest))
+
+
+def download_made(api: Api, route: str, etag: str, target: Landing) -> None:
+    """Fills `target` with a file that has no digest. The registry checks its bytes, and cuts it before a wrong one."""
+    _receive(api, route, target, etag)
+
+
+def download(api: Api, route: str, sha256: str, target: Landing) -> None:
+    """Fills `target` with the file at `route`, which must not move. Raises unless it has that digest."""
+    digest = _receive(api, route, target, None)
     if digest != sha256:
         message = f"{route} arrived with SHA-256 {digest}, not {sha256}"
         raise Error("digest_mismatch", message, "something between here and the registry changed it; try again")

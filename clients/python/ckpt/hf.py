@@ -15,6 +15,9 @@ from ckpt._run import Run
 
 __all__ = ["Callback"]
 
+# What the Trainer loads from a folder if it is there, besides the weights and its place in the run.
+TRAINING_STATE = ("optimizer*", "rank*-optimizer.pt", "scheduler.pt", "scaler.pt", "rng_state*.pth")
+
 
 class Callback(TrainerCallback):  # type: ignore[misc]
     """Sends the Trainer's logs, and each checkpoint that it writes, to `run`.
@@ -29,23 +32,25 @@ class Callback(TrainerCallback):  # type: ignore[misc]
         self._scores: tuple[int, dict[str, float]] = (-1, {})
         self._was_the_job = False
 
-    def resume(self, args: Any, ref: str | int | None = None, *, takeover: bool = False) -> str | None:
+    def resume(self, args: Any, ref: str | int | None = None, *, takeover: bool = False, from_weights: bool = False) -> str | None:
         """Starts the run, and fetches its checkpoint into `args.output_dir`. Every rank must call it.
 
         Returns the value for `resume_from_checkpoint`: None only if nothing was ever saved.
         If another job is running, it raises `run_busy`, or with `takeover` displaces that job.
+        With `from_weights`, which a slim checkpoint needs, the Trainer goes on with a new optimizer and scheduler.
         """
-        checkpoint = self._run.start(ref, takeover=takeover)
+        checkpoint = self._run.start(ref, takeover=takeover, from_weights=from_weights)
         if metric := args.metric_for_best_model:
             metric = metric if metric.startswith("eval_") else f"eval_{metric}"
             self._run.configure(best={"metric": metric, "mode": "max" if args.greater_is_better else "min"})
         if checkpoint is None:
             return None
-        folder = _folder(args, checkpoint.step)
+        # The step's own folder may still hold an optimizer, which the Trainer would load.
+        folder = Path(args.output_dir, f".weights-{checkpoint.id}") if from_weights else _folder(args, checkpoint.step)
 
         def fetch() -> None:
             if checkpoint and args.local_process_index == 0:
-                checkpoint.download(folder)
+                checkpoint.download(folder, exclude=TRAINING_STATE if from_weights else None)
                 if args.load_best_model_at_end:
                     self._fetch_best(args, folder)
 
@@ -59,11 +64,14 @@ class Callback(TrainerCallback):  # type: ignore[misc]
             return
         step = int(best.rpartition("-")[2])
         try:
-            self._run.checkpoint(step).download(_folder(args, step))
+            self._run.checkpoint(step).download(_folder(args, step))  # if it is slim, it has all that is read then
         except Error as error:
-            if error.code != "no_such_ref":
+            if error.code == "slimmed":  # during the download
+                self._run.checkpoint(error.details["slimmed_to"]).download(_folder(args, step))
+            elif error.code == "no_such_ref":
+                logger.warning("ckpt: the Trainer's best checkpoint, step %d, is no longer in the registry", step)
+            else:
                 raise
-            logger.warning("ckpt: the Trainer's best checkpoint, step %d, is no longer in the registry", step)
 
     def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         if not self._run._ranks.can_talk:

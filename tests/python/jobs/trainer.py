@@ -1,4 +1,4 @@
-"""trainer.py PROJECT/RUN OUTPUT_DIR: a real Trainer on a tiny GPT-2."""
+"""trainer.py PROJECT/RUN OUTPUT_DIR [REF [from_weights]]: a real Trainer on a tiny GPT-2."""
 
 import sys
 
@@ -39,6 +39,6 @@ trainer = transformers.Trainer(
     compute_metrics=lambda _: {"order": trainer.state.global_step},  # so that the first checkpoint is the best
     callbacks=[callback],
 )
-folder = callback.resume(args)
+folder = callback.resume(args, *sys.argv[3:4], from_weights="from_weights" in sys.argv)
 print(f"resuming from {folder}")
 trainer.train(resume_from_checkpoint=folder)
