@@ -2,13 +2,43 @@
 #include "clients/cli/commands/commands.h"
 
 const struct command *const commands[] = {
-    &push_command,       &pull_command,         &import_command,     &watch_command,        &ls_command,
-    &status_command,     &show_command,         &log_command,        &metrics_command,      &tensors_command,
-    &score_command,      &tag_command,          &promote_command,    &rm_command,           &restore_command,
-    &keep_command,       &prune_command, &slim_command, &unslim_command,        &mirror_ls_command,  &mirror_pin_command,   &mirror_unpin_command,
-    &mirror_rm_command,  &token_create_command, &token_ls_command,   &token_revoke_command, &webhook_create_command,
-    &webhook_ls_command, &webhook_test_command, &webhook_rm_command, &login_command,        &logout_command,
-    &completion_command, &help_command_entry,   &manual_command,     &complete_command,     NULL,
+    &push_command,
+    &pull_command,
+    &import_command,
+    &watch_command,
+    &ls_command,
+    &status_command,
+    &show_command,
+    &log_command,
+    &metrics_command,
+    &tensors_command,
+    &score_command,
+    &tag_command,
+    &promote_command,
+    &rm_command,
+    &restore_command,
+    &keep_command,
+    &prune_command,
+    &slim_command,
+    &unslim_command,
+    &mirror_ls_command,
+    &mirror_pin_command,
+    &mirror_unpin_command,
+    &mirror_rm_command,
+    &token_create_command,
+    &token_ls_command,
+    &token_revoke_command,
+    &webhook_create_command,
+    &webhook_ls_command,
+    &webhook_test_command,
+    &webhook_rm_command,
+    &login_command,
+    &logout_command,
+    &completion_command,
+    &help_command_entry,
+    &manual_command,
+    &complete_command,
+    NULL,
 };
 
 const struct option_spec global_options[] = {
@@ -48,7 +78,8 @@ int exit_status_of(enum rc code)
     static const struct {
         unsigned http;
         int status;
-    } by_kind[] = { { 400, 2 }, { 404, 4 }, { 410, 4 }, { 401, 5 }, { 403, 5 }, { 409, 6 }, { 412, 6 }, { 422, 7 }, { 503, 8 } };
+    } by_kind[] = { { 400, 2 }, { 404, 4 }, { 410, 4 }, { 401, 5 }, { 403, 5 },
+                    { 409, 6 }, { 412, 6 }, { 422, 7 }, { 503, 8 } };
     if (code == RC_OK)
         return 0;
     if (code == RC_NO_CHECKPOINT)

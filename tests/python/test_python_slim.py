@@ -37,10 +37,15 @@ def test_a_slim_checkpoint_is_resumed_only_from_its_weights(new_run, run, old_id
     job = new_run()
     for call in (job.start, job.resume):
         error = refusal(call, 5)
-        assert (error.code, "from_weights=True" in error.hint, "weights_only" in error.hint) == ("weights_only", True, False)
+        assert (error.code, "from_weights=True" in error.hint, "weights_only" in error.hint) == (
+            "weights_only",
+            True,
+            False,
+        )
     assert run.checkpoint()["step"] == 10
     checkpoint = job.start(5, from_weights=True)
     assert (checkpoint.step, checkpoint.slim) == (5, True)
+    assert job.start(old_id, from_weights=True).id == checkpoint.id
 
 
 @pytest.mark.parametrize("step", [5, 10], ids=["slim", "whole"])
@@ -102,7 +107,7 @@ def test_slim_weights_are_checked_against_their_digests(torch_jobs, environment,
         files = {path: st({layer: weights}) for layer, path in shards.items()}
         files |= {"model.safetensors.index.json": js(weight_map=shards), "optimizer.pt": pt(optimizer)}
         files |= {"ema.safetensors": st(dict.fromkeys(shards, (2.0,)))}
-    old = [run.save_files(step, files)["id"] for step in (1, 2)][0]
+    old, _ = (run.save_files(step, files)["id"] for step in (1, 2))
     run.post("checkpoints/1/slim").ok()
     server.post("/v1/admin/gc", wait=1).ok()
     for ref in (1, old):

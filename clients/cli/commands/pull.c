@@ -17,7 +17,8 @@ static enum rc hint_at_slim(const struct target *target, struct err *err)
 }
 
 /* An old id still lists the files that it has lost. Asking for one fails before the others are fetched. */
-static enum rc check_survivors(struct arena *arena, const struct file_filter *filter, const json_t *checkpoint, struct err *err)
+static enum rc check_survivors(struct arena *arena, const struct file_filter *filter, const json_t *checkpoint,
+                               struct err *err)
 {
     const char *slim_id = json_member_text(checkpoint, "slimmed_to");
     json_t *lost = arena_json(arena, json_array());
@@ -44,7 +45,8 @@ static void warn_of_leftovers(struct arena *arena, const json_t *checkpoint, con
         if (json_is_string(path) && access(arena_printf(arena, "%s/%s", folder, json_string_value(path)), F_OK) == 0)
             json_array_append(found, path);
     if (json_array_size(found))
-        term_line(stderr, STYLE_NOTICE, "%s had %s already, which may be of another checkpoint", folder, view_paths(arena, found));
+        term_line(stderr, STYLE_NOTICE, "%s had %s already, which may be of another checkpoint", folder,
+                  view_paths(arena, found));
 }
 
 static enum rc choose_files(const struct cli *cli, const char *route, const json_t *checkpoint, struct downloads *out,

@@ -121,7 +121,8 @@ static const char *slimming_summary(const struct cli *cli, const json_t *reply)
     if (!member_int(reply, "slimmed"))
         return "";
     const char *verb = cli_flag(cli, "dry-run") ? "slim" : cli_flag(cli, "wait") ? "slimmed" : "began to slim";
-    return arena_printf(arena, ", and %s %s, saving %s", verb, show_count(arena, (size_t)member_int(reply, "slimmed"), "checkpoint"),
+    return arena_printf(arena, ", and %s %s, saving %s", verb,
+                        show_count(arena, (size_t)member_int(reply, "slimmed"), "checkpoint"),
                         show_size(arena, member_int(reply, "slimmed_bytes")));
 }
 
@@ -132,7 +133,8 @@ static enum rc prune(struct cli *cli, const struct target *target, const json_t 
     json_t *reply = NULL;
     const char *query = dry_run ? "?dry_run=1" : cli_flag(cli, "wait") ? "?wait=1" : "";
     cli->api.awaits_work = true;
-    if (api_call(&cli->api, arena, "POST", arena_printf(arena, "%s/prune%s", target->path, query), changes, &reply, err))
+    if (api_call(&cli->api, arena, "POST", arena_printf(arena, "%s/prune%s", target->path, query), changes, &reply,
+                 err))
         return err->code;
     const json_t *items = json_object_get(reply, "items");
     struct table *table = table_new(arena, ">STEP,ID,>SIZE,VERDICT,WHY");
@@ -226,7 +228,8 @@ const struct command prune_command = {
     .least_operands = 1,
     .most_operands = 1,
     .summary = "Apply retention now, and say why each checkpoint stays or goes",
-    .details = "With `ckpt keep --full`, it also shows which are slimmed, and why one of those stays whole. Slimming goes on in the background, unless you --wait.",
+    .details = "With `ckpt keep --full`, it also shows which are slimmed, and why one of those stays whole. Slimming "
+               "goes on in the background, unless you --wait.",
     .examples = "ckpt prune tinylm/baseline --dry-run\nckpt prune tinylm/baseline --wait",
     .options =
         (const struct option_spec[]){

@@ -60,7 +60,8 @@ static enum rc run_unslim(struct cli *cli, struct err *err)
     json_t *reply = NULL;
     if (post(cli, "/unslim", &reply, err))
         return err->code;
-    cli_report(cli, reply, "%s is whole: %s", checkpoint_label(cli->arena, reply), show_size(cli->arena, member_int(reply, "size")));
+    cli_report(cli, reply, "%s is whole: %s", checkpoint_label(cli->arena, reply),
+               show_size(cli->arena, member_int(reply, "size")));
     return RC_OK;
 }
 
@@ -70,13 +71,17 @@ const struct command slim_command = {
     .least_operands = 1,
     .most_operands = 1,
     .summary = "Drop a checkpoint's optimizer, and keep its weights",
-    .details = "It loses only what is known to be the state of an optimizer, a scheduler, a random generator or a data loader. "
+    .details = "It loses only what is known to be the state of an optimizer, a scheduler, a random generator or a data "
+               "loader. "
                "It gets a new id, and the old one goes on serving the weights. The whole checkpoint goes to the trash, "
                "so the space is free once it has left that.\n"
-               "REF is a step, a tag or an id. The command returns when it is done, however long that takes, and may be repeated. "
+               "REF is a step, a tag or an id. The command returns when it is done, however long that takes, and may "
+               "be repeated. "
                "`ckpt keep --full` slims a run's checkpoints as they age.",
     .examples = "ckpt slim tinylm/baseline@1000 --dry-run",
-    .options = (const struct option_spec[]){ { "dry-run", 'n', NULL, "Show what it would drop, or why it would stay whole" }, { 0 } },
+    .options =
+        (const struct option_spec[]){ { "dry-run", 'n', NULL, "Show what it would drop, or why it would stay whole" },
+                                      { 0 } },
     .run = run_slim,
 };
 
@@ -86,7 +91,8 @@ const struct command unslim_command = {
     .least_operands = 1,
     .most_operands = 1,
     .summary = "Make a slim checkpoint whole again, from the trash",
-    .details = "It gets its old id back. This works for as long as the whole one is in the trash, which is the server's --trash-ttl at most.",
+    .details = "It gets its old id back. This works for as long as the whole one is in the trash, which is the "
+               "server's --trash-ttl at most.",
     .examples = "ckpt unslim tinylm/baseline@1000",
     .run = run_unslim,
 };

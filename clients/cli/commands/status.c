@@ -58,9 +58,11 @@ static void add_restart(struct arena *arena, struct table *table, const json_t *
         if (*member_text(error, "hint"))
             view_field(table, "hint", member_text(error, "hint"));
     } else {
-        const char *part = member_flag(resume, "slim") || member_flag(restart, "weights_only") ? "only the weights of " : "";
+        const char *part =
+            member_flag(resume, "slim") || member_flag(restart, "weights_only") ? "only the weights of " : "";
         view_field(table, "restart",
-                   json_is_object(resume) ? arena_printf(arena, "loads %s%s", part, describe(arena, resume)) : "starts afresh");
+                   json_is_object(resume) ? arena_printf(arena, "loads %s%s", part, describe(arena, resume))
+                                          : "starts afresh");
     }
     for (size_t i = 0; i < min_u64(json_array_size(skipped), MOST_SKIPPED); i++)
         add_field(table, "passes over", STYLE_NOTICE, describe(arena, json_array_get(skipped, i)));

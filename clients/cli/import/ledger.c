@@ -77,7 +77,8 @@ enum rc ledger_follow(const struct api *api, struct arena *arena, const struct t
 {
     const char *id = json_member_text(checkpoint, key);
     *out = checkpoint;
-    if (id && api_get(api, arena, target_checkpoint_path(arena, target, id, ""), out, err) && rc_status(err->code) != 404)
+    if (id && api_get(api, arena, target_checkpoint_path(arena, target, id, ""), out, err) &&
+        rc_status(err->code) != 404)
         return err->code;
     return RC_OK;
 }

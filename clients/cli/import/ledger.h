@@ -49,10 +49,10 @@ void ledger_add(struct ledger *ledger, const json_t *checkpoint, bool opened_att
 /* Its `meta.found`, or NULL. */
 json_t *ledger_found(const json_t *checkpoint);
 
-/* Fetches the checkpoint that the member `key` of this one names, such as "slimmed_from", whose files are those that the
- * job saved. Gives this one if it names none, or one that is gone. */
-MUST_CHECK enum rc ledger_follow(const struct api *api, struct arena *arena, const struct target *target, json_t *checkpoint,
-                                 const char *key, json_t **out, struct err *err);
+/* Fetches the checkpoint that the member `key` of this one names, such as "slimmed_from", whose files are those that
+ * the job saved. Gives this one if it names none, or one that is gone. */
+MUST_CHECK enum rc ledger_follow(const struct api *api, struct arena *arena, const struct target *target,
+                                 json_t *checkpoint, const char *key, json_t **out, struct err *err);
 
 /* An entry stays valid until the next ledger_add. */
 const struct entry *ledger_at_step(const struct ledger *ledger, int64_t step);

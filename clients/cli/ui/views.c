@@ -85,7 +85,8 @@ void tell_of_slimming(struct arena *arena, const json_t *checkpoint)
     if (member_flag(checkpoint, "slim"))
         term_line(stderr, STYLE_NOTICE, "step %lld is slim: it has its weights, but no optimizer", step);
     else if (slim_id && json_array_size(dropped))
-        term_line(stderr, STYLE_NOTICE, "step %lld was slimmed to %s, and has lost %s", step, slim_id, view_paths(arena, dropped));
+        term_line(stderr, STYLE_NOTICE, "step %lld was slimmed to %s, and has lost %s", step, slim_id,
+                  view_paths(arena, dropped));
     else if (slim_id)
         term_line(stderr, STYLE_NOTICE, "step %lld was slimmed to %s, and is whole only in the trash", step, slim_id);
 }
@@ -136,7 +137,8 @@ const char *view_condition(struct arena *arena, const json_t *checkpoint)
     if (member_flag(checkpoint, "slim"))
         json_array_append_new(words, json_string("slim"));
     if (json_member_text(checkpoint, "slimmed_to"))
-        json_array_append_new(words, json_from_text(arena_printf(arena, "slimmed to %.8s", member_text(checkpoint, "slimmed_to"))));
+        json_array_append_new(
+            words, json_from_text(arena_printf(arena, "slimmed to %.8s", member_text(checkpoint, "slimmed_to"))));
     if (json_is_true(json_object_get(checkpoint, "visitor")))
         json_array_append_new(words, json_string("visitor"));
     if (json_is_true(json_object_get(checkpoint, "abandoned")))

@@ -34,7 +34,9 @@ SHARDED_WEIGHTS_HINT = (
 class Checkpoint:
     """Comes from a Run. `files` lists its paths; the other attributes are the registry's, when it was asked."""
 
-    def __init__(self, found: Mapping[str, Any], api: Api, spool: Spool, ranks: Ranks, from_weights: bool = False) -> None:
+    def __init__(
+        self, found: Mapping[str, Any], api: Api, spool: Spool, ranks: Ranks, from_weights: bool = False
+    ) -> None:
         self.id: str = found["id"]
         self.step: int = found["step"]
         self.attempt: str = found["attempt"]

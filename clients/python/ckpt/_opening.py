@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import re
 import time
 from typing import Any
 
@@ -30,9 +31,7 @@ WEIGHTS_HINT = (
 
 def _in_our_terms(refusal: Error) -> Error:
     """The registry's hint names its field `weights_only`, which is not the option of that name here."""
-    slim_id = refusal.details.get("slimmed_to")
-    hint = f"it is now {slim_id}; {WEIGHTS_HINT}" if slim_id else WEIGHTS_HINT
-    return Error(refusal.code, refusal.message, hint, refusal.status, refusal.details)
+    return Error(refusal.code, refusal.message, WEIGHTS_HINT, refusal.status, refusal.details)
 
 
 def _check_full_state(reply: Any) -> None:
@@ -60,7 +59,7 @@ class Opening:
         is_restart = bool(launched and any(launched["restarts"]))
         body: dict[str, Any] = {"exclusive": True}
         if ref is not None:
-            body["from"] = ref
+            body["from"] = self._present_id(ref) if from_weights else ref
         if from_weights:
             body["weights_only"] = True
         if launched:
@@ -87,6 +86,13 @@ class Opening:
                 raise Error(busy.code, message, BUSY_HINT, busy.status, busy.details)
             pause_s = min(busy.details["lost_in_s"], busy.details["lost_after_s"] / 8, LONGEST_PAUSE_S)
             time.sleep(max(pause_s, SHORTEST_PAUSE_S))
+
+    def _present_id(self, ref: str | int) -> str | int:
+        """For an old id, that of the slim checkpoint which has its weights now. Any other ref as it is."""
+        if not re.fullmatch("[0-9a-f]{40}", str(ref)):
+            return ref
+        route = f"/v1/runs/{self.run_name}/checkpoints/{ref}"
+        return self.ranks.together(lambda: self.api.call("GET", route).get("slimmed_to"))[0] or ref
 
     def _send_leftovers(self, of_the_living: bool) -> None:
         """Opening abandons what arrives later, so all ranks first send what the last life left.

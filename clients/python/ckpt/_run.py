@@ -91,7 +91,9 @@ class Run:
 
     # Starting
 
-    def start(self, ref: str | int | None = None, *, takeover: bool = False, from_weights: bool = False) -> Checkpoint | None:
+    def start(
+        self, ref: str | int | None = None, *, takeover: bool = False, from_weights: bool = False
+    ) -> Checkpoint | None:
         """Begins a life of the job. Every rank must call it, and all get the same answer, also kept as `resumed`.
 
         Returns the checkpoint to go on from: `latest`, or `ref` to rewind. None means that nothing was ever saved.

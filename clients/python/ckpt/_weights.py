@@ -40,7 +40,9 @@ def describe(api: Api, route: str) -> Export:
 
 def _shards_glob(path: str) -> str:
     """Matches the paths that differ from this one only in their digits."""
-    return "".join("[0-9]" if "0" <= letter <= "9" else f"\\{letter}" if letter in "*?[\\" else letter for letter in path)
+    return "".join(
+        "[0-9]" if "0" <= letter <= "9" else f"\\{letter}" if letter in "*?[\\" else letter for letter in path
+    )
 
 
 def stored_as(api: Api, export: Export, files: Mapping[str, Any]) -> Sequence[str]:

@@ -32,7 +32,9 @@ class Callback(TrainerCallback):  # type: ignore[misc]
         self._scores: tuple[int, dict[str, float]] = (-1, {})
         self._was_the_job = False
 
-    def resume(self, args: Any, ref: str | int | None = None, *, takeover: bool = False, from_weights: bool = False) -> str | None:
+    def resume(
+        self, args: Any, ref: str | int | None = None, *, takeover: bool = False, from_weights: bool = False
+    ) -> str | None:
         """Starts the run, and fetches its checkpoint into `args.output_dir`. Every rank must call it.
 
         Returns the value for `resume_from_checkpoint`: None only if nothing was ever saved.

@@ -1,4 +1,4 @@
-"""slimmed.py PROJECT/RUN loop|sharded|changed [REF]: saves with Adam, has the first save slimmed, and loads what is left."""
+"""slimmed.py PROJECT/RUN loop|sharded|changed [REF]: has a save with Adam slimmed, and loads what is left."""
 
 import copy
 import json
@@ -47,7 +47,11 @@ def train_step(model, optimizer):
 
 def loop():
     model = torch.nn.Sequential(torch.nn.Linear(8, 64), torch.nn.BatchNorm1d(64), torch.nn.Linear(64, 4))
-    for name, buffer in {"narrow": torch.randn(3).bfloat16(), "mask": torch.ones(3) > 0, "none": torch.empty(0, 2)}.items():
+    for name, buffer in {
+        "narrow": torch.randn(3).bfloat16(),
+        "mask": torch.ones(3) > 0,
+        "none": torch.empty(0, 2),
+    }.items():
         model.register_buffer(name, buffer)
     ema = torch.optim.swa_utils.AveragedModel(model)
     optimizer = torch.optim.AdamW(model.parameters())
@@ -86,6 +90,7 @@ def loop():
     assert same(run.resume(2, from_weights=True), weights[2])
     assert refusal(run.resume).code == "weights_only"
     assert same(run.resume(1, from_weights=True), weights[1])
+    assert same(run.resume(old, from_weights=True), weights[1])
     run.save(2, {"model": model, "optimizer": optimizer})
     assert set(run.resume()) == {"model", "optimizer"}
     run.close()
