@@ -157,7 +157,7 @@ def main():
         try:
             if "stored" in options.sections:
                 cases = itertools.product(options.shapes, ("fp32", "bf16"))
-                results = [measure_stored(server, folder, *case, options.saves) for case in cases]
+                results = [measure_stored(server, folder, shape, kind, options.saves) for shape, kind in cases]
                 heading = [
                     "optimizer in",
                     "weights",

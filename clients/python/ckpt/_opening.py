@@ -92,7 +92,7 @@ class Opening:
         if not re.fullmatch("[0-9a-f]{40}", str(ref)):
             return ref
         route = f"/v1/runs/{self.run_name}/checkpoints/{ref}"
-        return self.ranks.together(lambda: self.api.call("GET", route).get("slimmed_to"))[0] or ref
+        return self.ranks.together(lambda: str(self.api.call("GET", route).get("slimmed_to", ref)))[0]
 
     def _send_leftovers(self, of_the_living: bool) -> None:
         """Opening abandons what arrives later, so all ranks first send what the last life left.

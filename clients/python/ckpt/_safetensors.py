@@ -35,7 +35,7 @@ def read(path: str, file: IO[bytes], map_location: Any) -> dict[str, Any]:
             raise ValueError("it has no header")
         header = json.loads(file.read(length))
         entries = [(name, entry) for name, entry in header.items() if name != "__metadata__"]
-        entries.sort(key=lambda named: named[1]["data_offsets"])
+        entries.sort(key=lambda named: tuple(named[1]["data_offsets"]))
         tensors = {}
         for name, entry in entries:
             begin, end = (8 + length + offset for offset in entry["data_offsets"])
