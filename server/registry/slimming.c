@@ -11,6 +11,7 @@
 #include "server/db/slimming.h"
 #include "server/registry/alerts.h"
 #include "server/registry/checkpoints.h"
+#include "server/registry/make_way.h"
 #include "server/registry/runs.h"
 #include "server/registry/slim_files.h"
 #include "server/registry/slim_record.h"
@@ -20,6 +21,8 @@ enum {
     RENEW_EVERY_MS = 30 * 1000,
     WAIT_STEP_MS = 100,
     RETRY_AFTER_MS = 60 * 1000,
+    /* That is found only once the new files are written. */
+    RETRY_OVER_QUOTA_MS = 60 * 60 * 1000,
     /* A preview reads the files of this many, the newest first. For the rest it goes by their reports. */
     MOST_PLANNED = 50,
 };
@@ -156,7 +159,11 @@ static enum rc work(struct task *task, struct err *err)
         task->out->why_whole = task->plan.why_whole;
         return write_run(task, refuse_work, err);
     }
-    if (failpoint("slim.after_verify", err) || write_run(task, swap_work, err))
+    uint64_t new_bytes = 0;
+    struct way_made way;
+    for (size_t i = 0; i < task->new_files.count; i++)
+        new_bytes += task->new_files.items[i].file.size;
+    if (failpoint("slim.after_verify", err) || (new_bytes && trash_make_way(call, task->name.project, new_bytes, &way, err)) || write_run(task, swap_work, err))
         return err->code;
     stat_add(&slimmed, task->goes_on);
     return RC_OK;
@@ -177,7 +184,8 @@ static enum rc claim_and_work(struct task *task, bool *out_busy, struct err *err
     enum rc rc = work(task, err);
     AUTO_ERR struct err failure = { 0 };
     bool is_stopping = *call->registry->slim_pace.interrupted;
-    if (db_slim_task_release(&call->sql, task->pk, task->lease, rc && !is_stopping ? RETRY_AFTER_MS : 0, &failure))
+    int64_t pause_ms = rc == RC_OVER_QUOTA ? RETRY_OVER_QUOTA_MS : RETRY_AFTER_MS;
+    if (db_slim_task_release(&call->sql, task->pk, task->lease, rc && !is_stopping ? pause_ms : 0, &failure))
         log_warn("could not give up the slimming of a checkpoint: %s", failure.message);
     return rc;
 }

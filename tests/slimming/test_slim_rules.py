@@ -4,7 +4,7 @@ import random
 
 import pytest
 from layouts.layout_tools import NAN, pt, reasons, send
-from registry.registry_tools import curve, events, keep, log, open_attempt, restart_loads
+from registry.registry_tools import curve, events, keep, log, open_attempt, restart_loads, set_quota, used_bytes
 from slim_tools import adam, apart, files_of, model, pickled, save, settle, slim, slim_steps, together
 
 from harness import wait_until
@@ -206,3 +206,16 @@ def test_the_background_ends_where_judging_all_would_and_a_job_can_always_resume
     assert all(item["keep"] for item in verdicts)
     assert slim_steps(run)
     assert not [item for item in verdicts if item["slim"] and {"latest", "tagged", "keep.full"} & set(item["reasons"])]
+
+
+def test_at_its_quota_a_project_is_slimmed_by_its_policy_and_never_passes_it(run):
+    first, second, _ = (save(run, step) for step in (1, 2, 3))
+    quota = used_bytes(run)
+    set_quota(run, quota)
+    slim(run, 1).fails(507, "over_quota")
+    assert (run.checkpoint(1), used_bytes(run)) == (first, quota)
+    keep(run, full=1)
+    assert settle(run) == [1, 2]
+    assert used_bytes(run) < quota
+    run.get(f"checkpoints/{second['id']}/tar").fails(410, "slimmed")
+    assert files_of(run, first["id"]) == together(1)
