@@ -56,7 +56,7 @@ def test_slim_and_unslim(ckpt, run, name):
     assert f"{name}@5 ({slim['id'][:8]}) is slim" in ckpt("slim", f"{name}@{whole['id'][:8]}").stdout
     assert " slim " in row(ckpt("ls", name).stdout, 5)
     assert " slim " not in row(ckpt("ls", name).stdout, 10)
-    assert f"slimmed to {slim['id'][:8]}" in row(ckpt("ls", name, "--trash").stdout, 5)
+    assert whole["id"][:8] in ckpt("ls", name, "--trash").stdout
     assert "step 5 is slim" in ckpt("ls", f"{name}@5").stderr
     shown = " ".join(ckpt("show", f"{name}@5").stdout.split())
     assert f"slimmed from {whole['id']} dropped optimizer.pt, scheduler.pt" in shown

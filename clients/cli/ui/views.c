@@ -136,9 +136,6 @@ const char *view_condition(struct arena *arena, const json_t *checkpoint)
             json_array_append(words, json_object_get(checkpoint, usual[i][0]));
     if (member_flag(checkpoint, "slim"))
         json_array_append_new(words, json_string("slim"));
-    if (json_member_text(checkpoint, "slimmed_to"))
-        json_array_append_new(
-            words, json_from_text(arena_printf(arena, "slimmed to %.8s", member_text(checkpoint, "slimmed_to"))));
     if (json_is_true(json_object_get(checkpoint, "visitor")))
         json_array_append_new(words, json_string("visitor"));
     if (json_is_true(json_object_get(checkpoint, "abandoned")))
