@@ -21,6 +21,8 @@ const struct command *const commands[] = {
     &purge_command,
     &keep_command,
     &prune_command,
+    &slim_command,
+    &unslim_command,
     &mirror_ls_command,
     &mirror_pin_command,
     &mirror_unpin_command,
@@ -65,7 +67,7 @@ const struct described exit_statuses[] = {
     { "1", "A failure not listed here, such as a full disk" },
     { "2", "A mistake in the command line" },
     { "3", "Nothing saved yet: the run has no checkpoint. No other failure has this status" },
-    { "4", "No such project, run, ref or file" },
+    { "4", "No such project, run, ref or file, or a file that slimming has dropped" },
     { "5", "No token, or one that may not do this" },
     { "6", "A conflict with what is there, such as other files at that step" },
     { "7", "Bad content: a torn file, a missing shard, a wrong digest" },
@@ -78,7 +80,8 @@ int exit_status_of(enum rc code)
     static const struct {
         unsigned http;
         int status;
-    } by_kind[] = { { 400, 2 }, { 404, 4 }, { 401, 5 }, { 403, 5 }, { 409, 6 }, { 412, 6 }, { 422, 7 }, { 503, 8 } };
+    } by_kind[] = { { 400, 2 }, { 404, 4 }, { 410, 4 }, { 401, 5 }, { 403, 5 },
+                    { 409, 6 }, { 412, 6 }, { 422, 7 }, { 503, 8 } };
     if (code == RC_OK)
         return 0;
     if (code == RC_NO_CHECKPOINT)

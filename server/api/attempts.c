@@ -105,6 +105,8 @@ static json_t *restart_to_json(const struct restart *restart)
                                         json_from_text(refusal->message), "hint", json_from_text(refusal->hint))
                             : json_null();
     json_t *object = json_pack("{s:o, s:o}", "resume", checkpoint_or_null(&restart->resume.checkpoint), "error", error);
+    if (restart->resume.weights_only)
+        json_object_set_new(object, "weights_only", json_true());
     json_add_skipped(object, &restart->resume.skipped);
     return object;
 }

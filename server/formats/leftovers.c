@@ -229,6 +229,8 @@ static bool put_object(struct walk *walk, const struct value *value)
         return put_items(walk, &call->state, true);
     if (is_one_of(call->callee, wrappers, COUNT_OF(wrappers)))
         return put_items(walk, value_at(&call->arguments, 0), false);
+    if (text_equal(call->callee, "collections.Counter"))
+        return put_items(walk, value_at(&call->arguments, 0), true);
     if (text_equal(call->callee, "torch.device"))
         return put_items(walk, &call->arguments, false);
     if (text_starts(call->callee, "pathlib."))

@@ -58,7 +58,9 @@ void leftovers_take_dcp(struct reading *reading, const struct plain_item *items,
     }
     /* The items come last first, so this puts them in order. */
     for (const struct plain_item *item = items; item; item = item->next, met++) {
-        if (is_optimizers(&optimizers, item->name))
+        /* A name without further keys may be that of a seed. */
+        size_t first = strcspn(item->name, ".");
+        if (is_optimizers(&optimizers, item->name) || (item->name[first] && spare_names_rng(item->name, first)))
             continue;
         struct plain_item *copy = ARENA_NEW(arena, struct plain_item, 1);
         *copy = (struct plain_item){ leftovers->items, arena_strdup(arena, item->name), arena_strdup(arena, item->path),

@@ -124,6 +124,7 @@ def test_a_file_of_training_state_is_split_where_the_weights_are_in_another(run)
         (argparse.Namespace(lr=0.1, tags=["a"]), {"lr": 0.1, "tags": ["a"]}),
         (collections.OrderedDict(b=1, a=2), None),
         (collections.defaultdict(list, a=[1]), None),
+        (collections.Counter([30, 30, 80]), {"30": 2, "80": 1}),
         (pathlib.PurePosixPath("/data/set"), "/data/set"),
         (datetime.date, "datetime.date"),
     ],

@@ -129,6 +129,7 @@ def test_resuming_from_a_slim_one_takes_weights_only_which_a_restart_inherits(ru
     assert (list(opened), opened["resume"]["id"]) == (["attempt", "weights_only", "resume"], slimmed["id"])
     assert run.put("attempts/b").ok() == opened
     assert restart_loads(run)["id"] == slimmed["id"]
+    assert run.get("status").ok()["restart"]["weights_only"]
     assert run.put("attempts/c").ok() == {**opened, "attempt": "c"}
     new = save(run, 2, attempt="c")
     assert not new["doubts"]

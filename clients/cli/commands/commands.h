@@ -22,6 +22,8 @@ extern const struct command restore_command;
 extern const struct command purge_command;
 extern const struct command keep_command;
 extern const struct command prune_command;
+extern const struct command slim_command;
+extern const struct command unslim_command;
 extern const struct command mirror_ls_command;
 extern const struct command mirror_pin_command;
 extern const struct command mirror_unpin_command;

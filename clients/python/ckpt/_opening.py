@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import re
 import time
 from typing import Any
 
@@ -22,6 +23,23 @@ BUSY_HINT = (
     "to look at a run, use run.checkpoint(), which displaces nothing; to displace the running job, pass takeover=True; "
     "a job of its own needs another run name"
 )
+WEIGHTS_HINT = (
+    "to train on from its weights with a new optimizer, pass from_weights=True, which gives the model's state dict "
+    "alone; or else name a whole checkpoint"
+)
+
+
+def _in_our_terms(refusal: Error) -> Error:
+    """The registry's hint names its field `weights_only`, which is not the option of that name here."""
+    return Error(refusal.code, refusal.message, WEIGHTS_HINT, refusal.status, refusal.details)
+
+
+def _check_full_state(reply: Any) -> None:
+    """A start from weights holds until it has saved, and this job expects all that it once saved."""
+    found = reply["resume"]
+    if found and (reply.get("weights_only") or found.get("slimmed_to")):
+        message = f"the run goes on from only the weights of step {found['step']}, and has not saved since"
+        raise Error("weights_only", message, WEIGHTS_HINT, details={"step": found["step"], "id": found["id"]})
 
 
 @dataclasses.dataclass
@@ -34,14 +52,16 @@ class Opening:
     attempt: Attempt
     ranks: Ranks
 
-    def open(self, ref: str | int | None, takeover: bool) -> Any:
+    def open(self, ref: str | int | None, takeover: bool, from_weights: bool) -> Any:
         """Returns the checkpoint to resume from as JSON, or None for a fresh start."""
         self.attempt.agree(again=True)
         launched = launch()
         is_restart = bool(launched and any(launched["restarts"]))
         body: dict[str, Any] = {"exclusive": True}
         if ref is not None:
-            body["from"] = ref
+            body["from"] = self._present_id(ref) if from_weights else ref
+        if from_weights:
+            body["weights_only"] = True
         if launched:
             body["launch"] = launched
         first: Error | None = None
@@ -51,6 +71,8 @@ class Opening:
             reply, busy = self._put({**body, "takeover": True} if takeover or holder_is_dead else body)
             if not busy:
                 self._check_name()
+                if not from_weights:
+                    _check_full_state(reply)
                 self.spool.forget_delivered(but={file["sha256"] for file in (reply["resume"] or {}).get("files", ())})
                 return reply["resume"]
             holder = busy.details["holder"]
@@ -64,6 +86,13 @@ class Opening:
                 raise Error(busy.code, message, BUSY_HINT, busy.status, busy.details)
             pause_s = min(busy.details["lost_in_s"], busy.details["lost_after_s"] / 8, LONGEST_PAUSE_S)
             time.sleep(max(pause_s, SHORTEST_PAUSE_S))
+
+    def _present_id(self, ref: str | int) -> str | int:
+        """For an old id, that of the slim checkpoint which has its weights now. Any other ref as it is."""
+        if not re.fullmatch("[0-9a-f]{40}", str(ref)):
+            return ref
+        route = f"/v1/runs/{self.run_name}/checkpoints/{ref}"
+        return self.ranks.together(lambda: str(self.api.call("GET", route).get("slimmed_to", ref)))[0]
 
     def _send_leftovers(self, of_the_living: bool) -> None:
         """Opening abandons what arrives later, so all ranks first send what the last life left.
@@ -93,6 +122,8 @@ class Opening:
             try:
                 return self.api.call("PUT", attempt_route(self.run_name, self.attempt.name), body), None
             except Error as error:
+                if error.code in ("weights_only", "slimmed"):
+                    raise _in_our_terms(error) from None
                 if error.code != "run_busy":
                     raise
                 return None, error
