@@ -8,6 +8,10 @@ COMMENT ON COLUMN checkpoints.slimming IS
 COMMENT ON COLUMN checkpoints.slimmed_from IS 'The whole one''s id, which this row answers for once that is gone.';
 CREATE INDEX checkpoints_slimmed_from ON checkpoints (slimmed_from) WHERE slimmed_from IS NOT NULL;
 
+COMMENT ON COLUMN checkpoints.lasts IS
+    '0: retention must judge it. 1: it stays. 2: it also names the job''s best. 3: it waits for sound saves, to be slimmed.';
+CREATE INDEX checkpoints_held_whole ON checkpoints (run_id, attempt_id, step) WHERE lasts = 3;
+
 ALTER TABLE attempts ADD COLUMN weights_only bool NOT NULL DEFAULT false;
 COMMENT ON COLUMN attempts.weights_only IS 'It starts from its resume point''s weights, with a new optimizer.';
 

@@ -27,7 +27,9 @@ static json_t *verdict_to_json(const struct checkpoint *checkpoint, const struct
     }
     if (outcome->why_whole)
         buf_printf(&why, "; it stays whole: %s", outcome->why_whole);
-    json_t *object = checkpoint_to_json(outcome->checkpoint.slim ? &outcome->checkpoint : checkpoint, NULL);
+    json_t *object = checkpoint_to_json(
+        outcome->checkpoint.slim && outcome->checkpoint.state == STATE_COMPLETE ? &outcome->checkpoint : checkpoint,
+        NULL);
     json_object_set_new(object, "to_slim", json_boolean(item->to_slim && !outcome->why_whole));
     json_object_set_new(object, "why_whole", json_from_text(outcome->why_whole));
     json_object_set_new(object, "keep", json_boolean(item->reasons));

@@ -32,7 +32,7 @@ static enum rc query_first(struct sql *sql, const char *text, struct args args, 
 
 #define CANDIDATES                                                                                                     \
     SELECT_JUDGED " WHERE c.run_id = $1 AND (c.attempt_id, c.step) <= ($2, $3) AND " SQL_FOR_BEST " AND " SQL_HEALTHY  \
-                  " AND " SQL_FOR_LATEST
+                  " AND NOT " CHECKPOINT_IS_PASSED_OVER
 
 /* A loss that is not finite raises the level, as in checkpoint_standing. The index holds the stored level, so the
  * usual case is asked first, and alone. */

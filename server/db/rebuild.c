@@ -253,3 +253,12 @@ enum rc db_rebuild_checkpoint(struct sql *sql, const char *text, bool settle_con
         return err->code;
     return set_state(sql, text, settle_contests, out, err);
 }
+
+enum rc db_rebuild_trash_slimmed(struct sql *sql, struct err *err)
+{
+    return sql_run(sql,
+                   "UPDATE checkpoints c SET state = 'trashed', trashed_at = now(), trash_cause = 'superseded'"
+                   " WHERE c.state = 'complete' AND NOT c.placed AND NOT c.restored AND c.id IN"
+                   " (SELECT slimmed_from FROM checkpoints WHERE state = 'complete' AND placed)",
+                   NO_ARGS, err);
+}

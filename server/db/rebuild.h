@@ -28,3 +28,5 @@ struct rebuilt_checkpoint {
  * With `settle_contests`, it takes its place and its tags from any checkpoint that is older. */
 MUST_CHECK enum rc db_rebuild_checkpoint(struct sql *sql, const char *text, bool settle_contests,
                                          struct rebuilt_checkpoint *out, struct err *err);
+/* Puts in the trash each whole checkpoint that was slimmed just before the end, so that its manifest did not say so. */
+MUST_CHECK enum rc db_rebuild_trash_slimmed(struct sql *sql, struct err *err);

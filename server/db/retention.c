@@ -20,6 +20,14 @@ enum rc db_retention_set_lasting(struct sql *sql, const int64_t *pks, const int6
                    ARGS(arg_ints(pks, count), arg_ints(lastings, count)), err);
 }
 
+enum rc db_retention_held_before(struct sql *sql, int64_t run_id, int64_t attempt_id, int64_t step, bool *out,
+                                 struct err *err)
+{
+    return sql_bool(
+        sql, "SELECT true FROM checkpoints WHERE run_id = $1 AND lasts = 3 AND (attempt_id, step) < ($2, $3) LIMIT 1",
+        ARGS(run_id, attempt_id, step), out, err);
+}
+
 /* clang-format off */
 #define LAST_THAT(condition, limit) \
     "(SELECT c.pk FROM checkpoints c WHERE c.run_id = $1 AND " condition " AND " SQL_FOR_BEST " AND " SQL_HEALTHY \

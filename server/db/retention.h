@@ -9,6 +9,7 @@ enum lasting {
     LASTS_NOT,
     LASTS,
     LASTS_AND_NAMES_BEST,
+    LASTS_UNTIL_SOUND, /* keep.full is to slim it once enough later ones are free of doubt */
 };
 
 /* Notes the settings under which checkpoints are said to last. If they are new, what was said before is void. */
@@ -16,6 +17,9 @@ MUST_CHECK enum rc db_retention_note_settings(struct sql *sql, int64_t run_id, c
                                               struct err *err);
 MUST_CHECK enum rc db_retention_set_lasting(struct sql *sql, const int64_t *pks, const int64_t *lastings, size_t count,
                                             struct err *err);
+/* Whether any before that place is LASTS_UNTIL_SOUND. */
+MUST_CHECK enum rc db_retention_held_before(struct sql *sql, int64_t run_id, int64_t attempt_id, int64_t step,
+                                            bool *out, struct err *err);
 
 /* The lasting checkpoints that may fill a slot which another would otherwise get. */
 struct rivals {

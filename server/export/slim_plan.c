@@ -6,6 +6,7 @@
 #include "server/export/weights.h"
 #include "server/formats/leftovers.h"
 #include "server/formats/readers.h"
+#include "server/layouts/families.h"
 
 struct planning {
     struct blobs *blobs;
@@ -50,8 +51,9 @@ static bool same_weights_stay(const struct planning *planning, struct inputs bef
 {
     struct inputs after = weights_inputs(planning->arena, &planning->plan->kept);
     bool same = before.count == after.count;
+    /* One that is taken only for want of another would lose that place to a new file. */
     for (size_t i = 0; same && i < before.count; i++)
-        same = text_equal(before.items[i]->path, after.items[i]->path);
+        same = text_equal(before.items[i]->path, after.items[i]->path) && !layouts_is_side_file(after.items[i]->path);
     return same || before.count == 0;
 }
 

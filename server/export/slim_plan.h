@@ -6,10 +6,6 @@
 #include "server/layouts/division.h"
 #include "server/model/registry.h"
 
-#define SLIM_WEIGHTS_PATH "model.safetensors"
-#define SLIM_TENSORS_PATH "other_tensors.safetensors"
-#define SLIM_VALUES_PATH "values.json"
-
 enum {
     SLIM_MAX_NEW_FILES = 3
 };

@@ -23,6 +23,7 @@ struct walk {
     struct buf name;           /* the keys that lead here, joined with dots */
     unsigned depth;
     bool in_settings;
+    bool in_loader;
 };
 
 bool leftovers_block(struct leftovers *leftovers, const char *format, ...)
@@ -73,10 +74,18 @@ static bool put_text(struct walk *walk, const char *text, size_t length)
     return put_json(walk, json_from_bytes(text, length));
 }
 
+/* A loader may keep its place as a pickle inside the pickle. */
+static bool put_bytes(struct walk *walk)
+{
+    return walk->in_loader ? put_json(walk, json_pack("{s:s}", "$dropped", "bytes")) : block(walk, "raw bytes");
+}
+
 static bool put_long_text(struct walk *walk, const struct value *value)
 {
-    if (value->length == 0 || value->length > MAX_VALUES_BYTES)
-        return block(walk, "raw bytes, or a value that is too long");
+    if (value->length == 0)
+        return put_bytes(walk);
+    if (value->length > MAX_VALUES_BYTES)
+        return block(walk, "a text that is too long");
     AUTO_FREE char *text = xmalloc(value->length);
     return reading_fetch(walk->file->reading, (uint64_t)value->integer, text, value->length) &&
            put_text(walk, text, value->length);
@@ -103,33 +112,30 @@ static bool put_tensor(struct walk *walk)
     return true;
 }
 
-/* Passes over the tensors at and below the present name, and counts them. */
+/* Whether it is at or below the present name. */
+static bool is_here(const struct walk *walk, const struct tensor *tensor)
+{
+    return tensor && text_starts(tensor->name, buf_text(&walk->name)) && strchr(".", tensor->name[walk->name.length]);
+}
+
+/* Passes over those, and counts them. */
 static size_t drop_tensors(struct walk *walk)
 {
     size_t count = 0;
-    for (; walk->next && text_starts(walk->next->name, buf_text(&walk->name)); walk->next = walk->next->next, count++)
-        if (!strchr(".", walk->next->name[walk->name.length]))
-            break;
+    for (; is_here(walk, walk->next); walk->next = walk->next->next)
+        count++;
     return count;
 }
 
 // NOLINTBEGIN(misc-no-recursion): bounded by MAX_DEPTH
 static bool put_value(struct walk *walk, const struct value *value);
 
-/* A scheduler or a loader is small, and its name may be a setting's, so it goes only where it cannot stay. */
-static bool put_or_drop(struct walk *walk, const struct value *value)
+/* Torch keeps the state of its generators as bytes. */
+static bool has_only_byte_tensors(const struct walk *walk)
 {
-    struct leftovers *leftovers = walk->leftovers;
-    const struct tensor *first = walk->next;
-    size_t length = leftovers->values.length;
-    size_t tensor_count = leftovers->tensors.count;
-    if (put_value(walk, value))
-        return true;
-    leftovers->obstacle = NULL;
-    leftovers->tensors.count = tensor_count;
-    buf_truncate(&leftovers->values, length);
-    walk->next = first;
-    drop_tensors(walk);
+    for (const struct tensor *tensor = walk->next; is_here(walk, tensor); tensor = tensor->next)
+        if (!spare_may_be_rng(tensor))
+            return false;
     return true;
 }
 
@@ -137,24 +143,37 @@ static bool put_or_drop(struct walk *walk, const struct value *value)
 static bool put_item(struct walk *walk, const struct value *holder, const char *key, const struct value *value)
 {
     size_t length = key ? strlen(key) : 0;
-    bool may_be_state = key && !walk->in_settings && value->kind >= VALUE_OPAQUE && value->kind != VALUE_TEXT;
+    bool may_be_state = !walk->in_settings && value->kind >= VALUE_RECORD;
     if ((key && spare_is_optimizer_member(key, length) && spare_holds_optimizer(holder)) ||
         spare_is_optimizer_object(value)) {
         walk->leftovers->optimizer_tensors += drop_tensors(walk);
         return true;
     }
-    if ((may_be_state && spare_names_rng(key, length)) ||
-        ((!key || spare_names_scheduler_or_loader(key, length)) && !walk->in_settings && spare_is_scheduler(value))) {
+    if (may_be_state && ((key && spare_names_rng(key, length) && has_only_byte_tensors(walk)) ||
+                         ((!key || spare_names_scheduler(key, length)) && spare_is_scheduler(value)))) {
         drop_tensors(walk);
         return true;
     }
-    if (may_be_state && spare_names_scheduler_or_loader(key, length))
-        return put_or_drop(walk, value);
-    bool was_in_settings = walk->in_settings;
+    const struct walk outside = *walk;
     walk->in_settings |= key && spare_names_settings(key, length);
+    walk->in_loader |= key && !walk->in_settings && spare_names_loader(key, length);
     bool written = put_value(walk, value);
-    walk->in_settings = was_in_settings;
+    walk->in_settings = outside.in_settings;
+    walk->in_loader = outside.in_loader;
     return written;
+}
+
+/* In JSON, 1 and "1" are the same key. */
+static bool has_keys_alike(const struct value *dict)
+{
+    bool has_number = false;
+    bool has_digits = false;
+    int64_t number;
+    for (struct items items = { .of = dict }; items_next(&items);) {
+        has_number |= value_is(items.key, VALUE_INT);
+        has_digits |= value_text(items.key) && parse_i64(items.key->text, &number);
+    }
+    return has_number && has_digits;
 }
 
 static bool put_member(struct walk *walk, const struct items *items, bool is_first)
@@ -188,6 +207,8 @@ static bool put_member(struct walk *walk, const struct items *items, bool is_fir
 static bool put_items(struct walk *walk, const struct value *value, bool keyed)
 {
     struct buf *out = &walk->leftovers->values;
+    if (keyed && has_keys_alike(value))
+        return block(walk, "keys that are numbers beside keys that are digits");
     buf_putc(out, keyed ? '{' : '[');
     size_t start = out->length;
     for (struct items items = { .of = value }; items_next(&items);)
@@ -223,6 +244,8 @@ static bool put_object(struct walk *walk, const struct value *value)
     struct value number;
     if (torch_scalar(walk->file, value, &number))
         return put_value(walk, &number);
+    if (text_equal(call->callee, "_codecs.encode")) /* protocol 2 spells bytes so */
+        return put_bytes(walk);
     if (is_plain_dict(call))
         return put_items(walk, value, true);
     if (is_one_of(call->callee, namespaces, COUNT_OF(namespaces)))
@@ -262,9 +285,10 @@ static bool put_value(struct walk *walk, const struct value *value)
     case VALUE_GLOBAL:
         return put_text(walk, value->text, value->length);
     case VALUE_BYTES:
+        return put_bytes(walk);
     case VALUE_RECORD:
     case VALUE_PERSISTENT:
-        return block(walk, "raw bytes");
+        return block(walk, "a bare storage");
     case VALUE_TUPLE:
     case VALUE_LIST:
     case VALUE_DICT:
@@ -282,6 +306,7 @@ void leftovers_take_tree(struct torch_file *file, const struct value *root)
     if (!leftovers)
         return;
     struct walk walk = { .leftovers = leftovers, .file = file, .next = file->reading->tensors };
+    walk.in_loader = leftovers->item && spare_path_names(spare_names_loader, leftovers->item->name);
     if (leftovers->item)
         buf_puts(&walk.name, leftovers->item->name);
     else

@@ -34,15 +34,6 @@ static bool is_optimizers(const struct strings *prefixes, const char *name)
     return false;
 }
 
-/* Only the first two keys count, as in "rng.cuda" and "app.rng": deeper ones may be a layer's. */
-static bool is_named(bool (*names)(const char *key, size_t length), const char *name)
-{
-    size_t first = strcspn(name, ".");
-    const char *second = name[first] ? name + first + 1 : "";
-    return names(name, first) ||
-           (!spare_names_settings(name, first) && !text_ends(name, ".weight") && names(second, strcspn(second, ".")));
-}
-
 void leftovers_take_dcp(struct reading *reading, const struct plain_item *items, size_t entries)
 {
     struct leftovers *leftovers = reading->leftovers;
@@ -53,7 +44,7 @@ void leftovers_take_dcp(struct reading *reading, const struct plain_item *items,
     for (const struct tensor *tensor = reading->tensors; tensor; tensor = tensor->next) {
         if (is_optimizers(&optimizers, tensor->name))
             leftovers->optimizer_tensors++;
-        else if (!is_named(spare_names_rng, tensor->name))
+        else if (!spare_path_names(spare_names_rng, tensor->name) || !spare_may_be_rng(tensor))
             leftovers_keep_tensor(leftovers, tensor);
     }
     /* The items come last first, so this puts them in order. */
@@ -90,7 +81,7 @@ enum rc leftovers_read_item(struct leftovers *leftovers, const struct plain_item
         return err->code;
     if (leftovers->is_complete)
         return RC_OK;
-    if (!is_named(spare_names_rng, item->name) && !is_named(spare_names_scheduler_or_loader, item->name)) {
+    if (!spare_path_names(spare_names_rng, item->name)) {
         leftovers_block(leftovers, "holds \"%.200s\" in a form that cannot be read", item->name);
         return RC_OK;
     }

@@ -86,6 +86,8 @@ static bool lacks_only_safetensors(const struct files *files)
     bool has_config = false;
     for (size_t i = 0; i < files->count; i++) {
         const char *path = files->items[i].path;
+        if (text_equal(path, SLIM_TENSORS_PATH))
+            continue;
         if (text_starts(path, converted_path) || (!strchr(path, '/') && text_ends(path, ".safetensors")) ||
             text_equal(path, "adapter_config.json"))
             return false;

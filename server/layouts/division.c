@@ -11,9 +11,9 @@ struct contents {
     bool is_read; /* in full, and as a format of training state */
     bool is_shard;
     bool can_split;
-    bool is_bare_optimizer; /* what torch's Optimizer.state_dict() returns, and nothing else */
-    bool is_grad_scaler;
-    bool has_more;                          /* a config, or tensors that are neither weights nor an optimizer's */
+    bool is_bare_optimizer;                 /* what torch's Optimizer.state_dict() returns, and nothing else */
+    bool is_scheduler;                      /* of the learning rate, or of the loss's scale */
+    bool has_more;                          /* keys or tensors that are not an optimizer's */
     json_int_t weights, unclear, optimizer; /* tensors */
     double weight_share, optimizer_share;   /* of its bytes */
     size_t list;                            /* the index of a shard's metadata */
@@ -66,9 +66,11 @@ static void read_contents(const struct set *set, size_t index, struct contents *
         .is_bare_optimizer = has_key(report, "state") && has_key(report, "param_groups") &&
                              json_array_size(json_object_get(report, "keys")) == 2 &&
                              (is_metadata || !json_object_get(report, "weights")), /* a flat name is not among `keys` */
-        .has_more =
-            role_count(report, "unclear") + role_count(report, "record") > 0 || json_object_get(report, "config"),
-        .is_grad_scaler = has_key(report, "growth_factor"),
+        .has_more = role_count(report, "unclear") + role_count(report, "record") > 0 ||
+                    json_array_size(json_object_get(report, "keys")) >
+                        (size_t)has_key(report, "state") + has_key(report, "param_groups"),
+        .is_scheduler = has_key(report, "last_epoch") || has_key(report, "last_batch_iteration") ||
+                        has_key(report, "growth_factor"),
         .weights = role_count(report, "weight"),
         .unclear = role_count(report, "unclear"),
         .optimizer = role_count(report, "optimizer"),
@@ -103,10 +105,12 @@ static bool is_spare(const struct member *member, const struct contents *content
         return true;
     if (role == ROLE_NONE || role == ROLE_WEIGHTS || role == ROLE_PROGRESS || contents->weights > 0)
         return false;
-    /* Hand-written loops use these two names as well, for whatever they like. */
-    if (text_equal(name, "scaler.pt"))
-        return contents->is_grad_scaler;
-    return !contents->has_more || !text_starts(name, "optimizer.");
+    /* Hand-written loops use the plainer names as well, for whatever they like. */
+    if (role == ROLE_SCHEDULER)
+        return contents->is_scheduler;
+    if (role == ROLE_LOADER)
+        return contents->unclear == 0;
+    return !text_starts(name, "optimizer") || !contents->can_split || !contents->has_more;
 }
 
 /* ZeRO-3 leaves its model's files hollow, and the values with the optimizer, unless the job also gathers them. */

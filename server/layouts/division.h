@@ -4,6 +4,11 @@
 
 #include "server/layouts/layouts.h"
 
+/* What a file is split into. */
+#define SLIM_WEIGHTS_PATH "model.safetensors"
+#define SLIM_TENSORS_PATH "other_tensors.safetensors"
+#define SLIM_VALUES_PATH "values.json"
+
 enum file_fate {
     FATE_STAYS,
     FATE_DROPPED, /* it is known to hold only the state of an optimizer, a scheduler, an RNG or a loader */

@@ -5,6 +5,7 @@
 
 #include "common/names.h"
 #include "server/formats/weight_keys.h"
+#include "server/layouts/division.h"
 
 enum {
     MAX_FAMILIES = 64
@@ -15,7 +16,7 @@ bool layouts_is_side_file(const char *path)
     const char *name = path_base(path);
     /* "opt" is also a family of models. */
     return (name_marks_training_state(name, strlen(name)) && !text_starts(name, "opt-")) ||
-           text_starts(name, "training_args");
+           text_starts(name, "training_args") || text_equal(path, SLIM_TENSORS_PATH);
 }
 
 /* Each run of digits in the file's name becomes `*`, and what a glob would read otherwise becomes `?`. */

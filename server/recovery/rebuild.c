@@ -181,8 +181,8 @@ enum rc recovery_rebuild(const struct recovery *recovery, struct err *err)
     struct manifest_audit audit;
     size_t damaged = 0;
     if (begin(recovery, &sql, err) || import_blobs(&rebuild, err) || apply_manifests(&rebuild, err) ||
-        audit_manifests(recovery, true, NULL, &audit, err) || db_rebuild_set_unfinished(&sql, false, err) ||
-        audit_checkpoints(recovery, &damaged, err))
+        db_rebuild_trash_slimmed(&sql, err) || audit_manifests(recovery, true, NULL, &audit, err) ||
+        db_rebuild_set_unfinished(&sql, false, err) || audit_checkpoints(recovery, &damaged, err))
         return err->code;
     fprintf(recovery->out,
             "Brought back %zu checkpoints.\nGC is off, and no manifest is written, until `ckptd adopt`.\n",

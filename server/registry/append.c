@@ -37,7 +37,12 @@ static enum rc find_base(struct call *call, const struct save *save, struct chec
 static enum rc plan_append(struct call *call, const struct save *save, const struct files *files, bool digests_known,
                            struct checkpoint *base, struct file_difference *difference, struct err *err)
 {
-    if (find_base(call, save, base, err) || file_set_compare(call, base, files, digests_known, difference, err))
+    if (find_base(call, save, base, err))
+        return err->code;
+    /* What slimming has dropped is new to it. */
+    struct checkpoint as_it_is = *base;
+    as_it_is.slim = false;
+    if (file_set_compare(call, &as_it_is, files, digests_known, difference, err))
         return err->code;
     if (difference->changed) {
         err_set(err, RC_CONFLICT, "the checkpoint at step %" PRId64 " already has other bytes for '%s'", base->step,

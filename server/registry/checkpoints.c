@@ -39,6 +39,7 @@ enum rc checkpoint_refuse_trashed(struct call *call, const struct checkpoint *ch
     if (checkpoint->slimmed_to) {
         err_set(err, RC_CONFLICT, "checkpoint %s at step %" PRId64 " was slimmed, and is now %s", checkpoint->id,
                 checkpoint->step, checkpoint->slimmed_to);
+        err_detail(err, "slimmed_to", json_string(checkpoint->slimmed_to));
         return err_hint(err, "use that id, or make it whole again: POST %s/unslim",
                         checkpoint_path(call->sql.arena, checkpoint));
     }

@@ -207,7 +207,9 @@ static enum rc keep_first_size(struct call *call, const struct checkpoint *base,
     struct judged judged;
     if (db_judged_by_id(&call->sql, base->run_id, base->id, &judged, err))
         return err->code;
-    if (!doubts_have(judged.doubts, "shrunk"))
+    if (base->slim && judged.shape) /* later saves are compared with what it was when whole */
+        json_object_update(shape, judged.shape);
+    else if (!doubts_have(judged.doubts, "shrunk"))
         layouts_keep_size(shape, judged.shape, base->size);
     return RC_OK;
 }

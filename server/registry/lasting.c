@@ -72,13 +72,26 @@ bool lasting_needs_all(const struct verdicts *verdicts)
     return false;
 }
 
+enum rc lasting_wake_held(struct call *call, const struct run *run, const struct verdicts *verdicts, bool *out,
+                          struct err *err)
+{
+    *out = false;
+    for (size_t i = 0; i < verdicts->checkpoints.count; i++) {
+        const struct checkpoint *bound = &verdicts->checkpoints.items[i];
+        if (verdicts->items[i].bounds_full)
+            return db_retention_held_before(&call->sql, run->id, bound->attempt_id, bound->step, out, err);
+    }
+    return RC_OK;
+}
+
 static bool has_lasting_reason(const struct run *run, const struct keep_policy *policy,
                                const struct retention_item *item)
 {
     unsigned lasting = 1U << KEEP_EXTRA | 1U << KEEP_TAGGED | 1U << KEEP_RESTORED | 1U << KEEP_RULE_OFF_SCHEDULE |
                        1U << KEEP_RULE_UNSCORED | 1U << KEEP_EVERYTHING;
     /* Later saves may yet make it due for slimming. Once it is, the queue has it. */
-    if (policy->full && !item->slim && !item->to_slim && !(item->reasons & lasting & ~FOR_ITS_WEIGHTS))
+    if (policy->full && !item->slim && !item->to_slim && !item->held_whole &&
+        !(item->reasons & lasting & ~FOR_ITS_WEIGHTS))
         return false;
     if (last_keeps_all(run, policy))
         lasting |= 1U << KEEP_RULE_LAST;
@@ -116,9 +129,17 @@ enum rc lasting_record(struct call *call, const struct run *run, const struct ke
     struct arena *arena = call->sql.arena;
     size_t count = verdicts->checkpoints.count;
     int64_t *lastings = ARENA_NEW(arena, int64_t, count);
-    for (size_t i = 0; i < count; i++)
-        if (has_lasting_reason(run, policy, &verdicts->items[i]))
-            lastings[i] = checkpoint_job_best(&verdicts->checkpoints.items[i], "step") ? LASTS_AND_NAMES_BEST : LASTS;
+    for (size_t i = 0; i < count; i++) {
+        const struct retention_item *item = &verdicts->items[i];
+        bool names_best = checkpoint_job_best(&verdicts->checkpoints.items[i], "step");
+        if (!has_lasting_reason(run, policy, item))
+            continue;
+        /* A sound one among those that are held may yet be the bound, and must stay in sight. */
+        if (item->held_whole)
+            lastings[i] = names_best || item->standing.doubt == DOUBT_NONE ? LASTS_NOT : LASTS_UNTIL_SOUND;
+        else
+            lastings[i] = names_best ? LASTS_AND_NAMES_BEST : LASTS;
+    }
     unsettle_shared_steps(arena, verdicts, lastings);
     return db_retention_set_lasting(&call->sql, checkpoints_pks(arena, &verdicts->checkpoints), lastings, count, err);
 }

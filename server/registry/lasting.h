@@ -17,6 +17,9 @@ MUST_CHECK enum rc lasting_find_contenders(struct call *call, const struct run *
                                            struct checkpoints *out, struct err *err);
 /* Whether verdicts on the contenders alone may keep one that the others would let go. */
 bool lasting_needs_all(const struct verdicts *verdicts);
+/* Whether these verdicts end the wait of any that keep.full left whole for want of sound ones. */
+MUST_CHECK enum rc lasting_wake_held(struct call *call, const struct run *run, const struct verdicts *verdicts,
+                                     bool *out, struct err *err);
 /* The verdicts are on all checkpoints, or on the contenders. */
 MUST_CHECK enum rc lasting_record(struct call *call, const struct run *run, const struct keep_policy *policy,
                                   const struct verdicts *verdicts, struct err *err);

@@ -77,7 +77,7 @@ static bool is_retry(const struct place *place, const struct save_request *reque
     const struct checkpoint *result = place->result;
     if (!request->replace)
         return request->mode != SAVE_WHOLE || !request->lists_all || place_once_had(place, files->count);
-    if (result->slim) /* the same files make it whole again */
+    if (result->slim && !result->replaces) /* the same files make it whole again */
         return false;
     if (request->mode == SAVE_WHOLE)
         return result->file_count == (int64_t)files->count || (result->replaces && place_once_had(place, files->count));

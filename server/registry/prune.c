@@ -86,6 +86,7 @@ static enum rc judge(struct call *call, const struct run *run, const struct prun
             .restored = checkpoint->restored,
             .resume = checkpoint->root_pk == resume.root_pk,
             .slim = checkpoint->slim,
+            .replaced = !checkpoint->placed,
             .slim_refusal = refusals ? refusals[i] : NULL,
             .unscored = lacks_any(checkpoint, &rules->policy.unscored),
         };
@@ -130,6 +131,11 @@ static enum rc carry_out(struct call *call, const struct run *run, const struct 
     if (going.count &&
         (checkpoints_trash(call, run, &going, TRASH_RETENTION, err) || failpoint("prune.after_trash", err)))
         return err->code;
+    size_t held = verdicts->checkpoints.count;
+    while (held > 0 && !verdicts->items[held - 1].held_whole)
+        held--;
+    if (held && alert_stays_whole(call, run, &verdicts->checkpoints.items[held - 1], WHY_HELD_WHOLE, err))
+        return err->code;
     return queue_slimming(call, verdicts, err) ? err->code : alert_retention(call, run, verdicts, err);
 }
 
@@ -139,7 +145,10 @@ static enum rc judge_contenders(struct call *call, const struct run *run, const 
     if (lasting_find_contenders(call, run, rules, &out->checkpoints, err) ||
         (out->checkpoints.items && judge(call, run, rules, out, err)))
         return err->code;
-    if ((!out->checkpoints.items || lasting_needs_all(out)) && judge_all(call, run, rules, out, err))
+    bool woke = false;
+    if (out->checkpoints.items && lasting_wake_held(call, run, out, &woke, err))
+        return err->code;
+    if ((!out->checkpoints.items || woke || lasting_needs_all(out)) && judge_all(call, run, rules, out, err))
         return err->code;
     return lasting_record(call, run, &rules->policy, out, err);
 }

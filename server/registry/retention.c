@@ -209,10 +209,16 @@ void retention_decide(const struct keep_policy *policy, bool highest, struct ret
     qsort(candidates.items, candidates.count, sizeof(struct retention_item *), later_first);
     struct selection whole = whole_ones(candidates, visiting);
     keep_least_doubted(whole, KEEP_LAST_SOUND);
+    keep_least_doubted(candidates, KEEP_LAST_SOUND); /* a slim one, if every later save is in doubt */
     const struct retention_item *earliest_full = keep_full(policy, whole);
     drop_repeated_steps(&candidates);
     keep_by_step(policy, policy->best > 0 && !any_scored, candidates);
-    for (struct retention_item *item = items; item < items + count; item++)
-        item->to_slim = earliest_full && item < earliest_full && !item->slim && item->reasons &&
-                        !(item->reasons & ~FOR_ITS_WEIGHTS);
+    const struct retention_item *if_all_sound =
+        policy->full && (int64_t)whole.count >= policy->full ? whole.items[policy->full - 1] : NULL;
+    for (struct retention_item *item = items; item < items + count; item++) {
+        bool may_slim = !item->slim && !item->replaced && item->reasons && !(item->reasons & ~FOR_ITS_WEIGHTS);
+        item->to_slim = may_slim && earliest_full && item < earliest_full;
+        item->held_whole = may_slim && !item->to_slim && if_all_sound && item < if_all_sound;
+        item->bounds_full = item == earliest_full;
+    }
 }

@@ -71,6 +71,8 @@ enum {
                    1U << KEEP_RESUME | 1U << KEEP_LEASED | 1U << KEEP_DAMAGED,
 };
 
+#define WHY_HELD_WHOLE "too few of the later checkpoints are free of doubt"
+
 struct retention_item {
     int64_t step;
     double value; /* of the metric that `best` goes by; NaN if it has none */
@@ -85,10 +87,13 @@ struct retention_item {
     bool resume;
     bool job_best;
     bool slim;
+    bool replaced;
     const char *slim_refusal; /* why it could not be slimmed, if that was tried */
     bool unscored;            /* lacks a metric of the policy's `unscored` */
     unsigned reasons;         /* the result: bit N for keep_reason N */
     bool to_slim;             /* the result too: keep.full wants it slim */
+    bool held_whole;          /* ... or would, if more of the later ones were free of doubt */
+    bool bounds_full;         /* it is the earliest that stays for keep.full, and there are enough of those */
 };
 
 /* `items` are in the order (attempt, step). `highest`: a higher value is better. */

@@ -208,6 +208,16 @@ static struct weights_choice choose_after_split(const struct slim_record *record
     return choice;
 }
 
+static bool chooses_dropped(const struct slim_record *record, const struct weights_choice *choice)
+{
+    for (size_t g = 0; g < choice->files.count; g++)
+        for (size_t i = 0; i < record->dropped.count; i++)
+            if (text_equal(choice->files.items[g], record->dropped.items[i]) ||
+                text_glob(choice->files.items[g], record->dropped.items[i]))
+                return true;
+    return false;
+}
+
 enum rc checkpoint_weights(struct call *call, const struct checkpoint *checkpoint, const struct weights_choice *choice,
                            struct weights *out, struct err *err)
 {
@@ -222,7 +232,7 @@ enum rc checkpoint_weights(struct call *call, const struct checkpoint *checkpoin
         out->fingerprint = stored->digest;
         if (file_check_whole(stored, err) || blobs_open(blobs, stored->blob_id, &out->source, err))
             return err->code;
-    } else if (stored && checkpoint->remnant) {
+    } else if (checkpoint->remnant && (stored || chooses_dropped(&record, choice))) {
         return remnant_refuse(call, checkpoint, "the file that key=, file= and drop= chose from", err);
     } else {
         const struct weights_choice chosen = stored ? choose_after_split(&record, &files, *choice) : *choice;

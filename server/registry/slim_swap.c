@@ -62,7 +62,7 @@ static enum rc fit_quota(struct call *call, const struct run *run, const struct 
     if (db_run_give_way(&call->sql, run->id, &(struct trash_victims){ .pks = &pk, .count = 1 }, &removal, err) ||
         purge_settle(call, run, &removal, true, &released, err) || is_over_quota(call, project, before, &is_over, err))
         return err->code;
-    return is_over ? quota_refuse(call, project, err) : RC_OK;
+    return is_over ? quota_exceeded(project, 0, err) : RC_OK;
 }
 
 static enum rc tell_slimmed(struct call *call, const struct run *run, const struct checkpoint *whole,

@@ -13,6 +13,9 @@
 #include "server/registry/alerts.h"
 #include "server/registry/checkpoints.h"
 #include "server/registry/make_way.h"
+#include "server/registry/projects.h"
+#include "server/registry/quota.h"
+#include "server/registry/restart.h"
 #include "server/registry/runs.h"
 #include "server/registry/slim_files.h"
 #include "server/registry/slim_swap.h"
@@ -43,13 +46,21 @@ struct task {
     struct staged_files new_files;
 };
 
-const char *slim_why_in_use(struct arena *arena, const struct checkpoint *checkpoint, unsigned reasons)
+enum rc slim_why_in_use(struct call *call, const struct run *run, const struct checkpoint *checkpoint, unsigned reasons,
+                        const char **out, struct err *err)
 {
+    struct restart restart;
+    *out = NULL;
     if (checkpoint->state != STATE_COMPLETE || !checkpoint->placed)
-        return "it is in the trash, or has been replaced";
-    if (!(reasons & NEEDED_WHOLE))
-        return NULL;
-    return arena_strdup(arena, keep_reason_text((enum keep_reason)__builtin_ctz(reasons & NEEDED_WHOLE)));
+        *out = "it is in the trash, or has been replaced";
+    else if (reasons & NEEDED_WHOLE)
+        *out = keep_reason_text((enum keep_reason)__builtin_ctz(reasons & NEEDED_WHOLE));
+    /* Somebody who only looks has abandoned it, and is about to give it back. */
+    if (*out || !checkpoint->abandoned || restart_foresee(call, run, &restart, err))
+        return err->code;
+    if (restart.resume.checkpoint.pk == checkpoint->pk)
+        *out = "a restart would resume from it";
+    return RC_OK;
 }
 
 /* Inside run_write, before the work and again after it. */
@@ -61,17 +72,17 @@ static enum rc decide(struct call *call, const struct run *run, void *context, s
     task->goes_on = false;
     if (checkpoint_load(call, task->pk, checkpoint, err))
         return err->code;
-    if (checkpoint->slimmed_to)
-        return db_slim_task_end(&call->sql, task->pk, NULL, err)
-                   ? err->code
-                   : ref_follow_appends(call, checkpoint, checkpoint, err);
-    if (prune_judge_one(call, run, checkpoint, task->by_policy, &verdict, err))
+    if (checkpoint->slimmed_to || run->trashed_us)
+        return db_slim_task_end(&call->sql, task->pk, NULL, err);
+    if (prune_judge_one(call, run, checkpoint, task->by_policy, &verdict, err) ||
+        slim_why_in_use(call, run, checkpoint, verdict.reasons, &task->why_whole, err))
         return err->code;
-    task->why_whole = slim_why_in_use(call->sql.arena, checkpoint, verdict.reasons);
-    if (task->by_policy && (!verdict.to_slim || run->trashed_us) && !task->why_whole)
+    if (task->by_policy && !verdict.to_slim && !task->why_whole)
         task->why_whole = "keep.full no longer asks for it";
     task->goes_on = !task->why_whole;
-    return task->goes_on ? RC_OK : db_slim_task_end(&call->sql, task->pk, NULL, err);
+    /* Without a refusal, retention would queue it again at once. */
+    return task->goes_on ? RC_OK
+                         : db_slim_task_end(&call->sql, task->pk, verdict.to_slim ? task->why_whole : NULL, err);
 }
 
 static enum rc refuse_work(struct call *call, const struct run *run, void *context, struct err *err)
@@ -136,6 +147,24 @@ enum rc slim_make_plan(struct call *call, const struct checkpoint *checkpoint, s
     return export_plan_slim(call->registry->blobs, arena, &as_stored, export_divide(arena, files), plan, err);
 }
 
+static enum rc finish(struct task *task, struct err *err)
+{
+    struct call *call = task->call;
+    uint64_t new_bytes = 0;
+    struct way_made way;
+    struct project full;
+    for (size_t i = 0; i < task->new_files.count; i++)
+        new_bytes += task->new_files.items[i].file.size;
+    if (new_bytes && trash_make_way(call, task->name.project, new_bytes, &way, err))
+        return err->code;
+    enum rc rc = write_run(task, swap_work, err);
+    stat_add(&slimmed, rc == RC_OK && task->goes_on);
+    if (rc != RC_OVER_QUOTA)
+        return rc;
+    err_clear(err);
+    return project_find(call, task->name.project, SCOPE_WRITE, &full, err) ? err->code : quota_refuse(call, &full, err);
+}
+
 static enum rc work(struct task *task, struct err *err)
 {
     struct call *call = task->call;
@@ -157,16 +186,7 @@ static enum rc work(struct task *task, struct err *err)
         task->why_whole = task->plan.why_whole;
         return write_run(task, refuse_work, err);
     }
-    uint64_t new_bytes = 0;
-    struct way_made way;
-    for (size_t i = 0; i < task->new_files.count; i++)
-        new_bytes += task->new_files.items[i].file.size;
-    if (failpoint("slim.after_verify", err) ||
-        (new_bytes && trash_make_way(call, task->name.project, new_bytes, &way, err)) ||
-        write_run(task, swap_work, err))
-        return err->code;
-    stat_add(&slimmed, task->goes_on);
-    return RC_OK;
+    return failpoint("slim.after_verify", err) ? err->code : finish(task, err);
 }
 
 static enum rc claim_and_work(struct task *task, bool *out_busy, struct err *err)

@@ -8,7 +8,8 @@
 #include "server/registry/registry.h"
 
 /* Why not even a person may slim it, or NULL. `reasons` are retention's. */
-const char *slim_why_in_use(struct arena *arena, const struct checkpoint *checkpoint, unsigned reasons);
+MUST_CHECK enum rc slim_why_in_use(struct call *call, const struct run *run, const struct checkpoint *checkpoint,
+                                   unsigned reasons, const char **out, struct err *err);
 /* Not for use in a transaction. */
 MUST_CHECK enum rc slim_make_plan(struct call *call, const struct checkpoint *checkpoint, struct files *files,
                                   struct slim_plan *plan, struct err *err);

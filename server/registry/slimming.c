@@ -87,16 +87,17 @@ static enum rc preview(struct call *caller, const struct checkpoint *checkpoint,
     return RC_OK;
 }
 
-static enum rc preview_named(struct call *call, struct run_name name, struct slim_outcome *out, struct err *err)
+static enum rc preview_named(struct call *call, const struct run *run, struct slim_outcome *out, struct err *err)
 {
     struct verdicts verdicts;
     unsigned reasons = 0;
-    if (prune_preview(call, name, NULL, &verdicts, err))
+    if (prune_preview(call, (struct run_name){ run->project.name, run->name }, NULL, &verdicts, err))
         return err->code;
     for (size_t i = 0; i < verdicts.checkpoints.count; i++)
         if (verdicts.checkpoints.items[i].pk == out->checkpoint.pk)
             reasons = verdicts.items[i].reasons;
-    out->why_whole = slim_why_in_use(call->sql.arena, &out->checkpoint, reasons);
+    if (slim_why_in_use(call, run, &out->checkpoint, reasons, &out->why_whole, err))
+        return err->code;
     return out->why_whole ? RC_OK : preview(call, &out->checkpoint, true, out, err);
 }
 
@@ -114,7 +115,7 @@ enum rc checkpoint_slim(struct call *call, struct run_name name, const struct re
     if (out->checkpoint.slim)
         return recall(call, out, err);
     if (dry_run)
-        return preview_named(call, name, out, err);
+        return preview_named(call, &run, out, err);
     if (slim_and_wait(call, &named, false, out, err) || !out->why_whole)
         return err->code;
     err_set(err, RC_CANNOT_SLIM, "the checkpoint at step %" PRId64 " stays whole: %s", named.step, out->why_whole);
@@ -131,12 +132,18 @@ enum rc slimming_follow_verdicts(struct call *call, const struct verdicts *verdi
     for (size_t i = verdicts->checkpoints.count; i-- > 0;) {
         const struct checkpoint *checkpoint = &verdicts->checkpoints.items[i];
         struct slim_outcome *outcome = &(*out)[i];
+        if (verdicts->items[i].held_whole)
+            outcome->why_whole = WHY_HELD_WHOLE;
         if (!verdicts->items[i].to_slim)
             continue;
         *outcome = (struct slim_outcome){ .checkpoint = *checkpoint, .why_whole = verdicts->items[i].slim_refusal };
         enum rc rc = outcome->why_whole ? RC_OK
                      : wait             ? slim_and_wait(call, checkpoint, true, outcome, err)
                                         : preview(call, checkpoint, planned++ < MOST_PLANNED, outcome, err);
+        if (rc == RC_OVER_QUOTA) {
+            outcome->why_whole = arena_strdup(call->sql.arena, err->message);
+            rc = RC_OK;
+        }
         /* What keeps one checkpoint's files from being read must not cost the list of them all. */
         if (rc != RC_OK && (wait || rc == RC_DATABASE))
             return rc;

@@ -54,6 +54,15 @@ static enum rc delete_work(struct call *call, const struct run *run, void *conte
     struct checkpoint *checkpoint = move->out;
     if (ref_resolve_fixed(call, run, move->ref, checkpoint, err))
         return err->code;
+    struct checkpoint heir;
+    if (ref_follow_appends(call, checkpoint, &heir, err))
+        return err->code;
+    /* It may have been slimmed since the caller listed it, and the caller may mean either. */
+    if (checkpoint->slimmed_to && heir.state == STATE_COMPLETE) {
+        checkpoint_refuse_trashed(call, checkpoint, err);
+        return err_hint(err, "to delete what is left of it, DELETE %s; a purge frees the whole one's bytes",
+                        checkpoint_path(call->sql.arena, &heir));
+    }
     if (checkpoint->state == STATE_TRASHED)
         return RC_OK;
     if (checkpoint->tags.count && !move->force) {

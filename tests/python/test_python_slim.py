@@ -100,7 +100,7 @@ def test_real_states(torch_jobs, environment, name, job, ranks):
 @pytest.mark.parametrize("shape", ["split", "shards"])
 def test_slim_weights_are_checked_against_their_digests(torch_jobs, environment, server, run, name, proxy, shape):
     weights = [1.0] * (1 << 16)
-    optimizer = {"state": {"0": {"exp_avg": tensor(*weights)}}, "param_groups": [{"lr": 0.1}]}
+    optimizer = {"state": {"0": {"exp_avg": tensor(*weights)}}, "param_groups": [{"lr": 0.1, "params": [0]}]}
     shards = {f"layer{i}.weight": f"model-0000{i}-of-00002.safetensors" for i in (1, 2)}
     files = {"state.pt": pt({"model": {"layer.weight": tensor(*weights)}, "optimizer": optimizer})}
     if shape == "shards":

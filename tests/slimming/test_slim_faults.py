@@ -8,7 +8,7 @@ from formats import format_builders as build
 from layouts.layout_tools import send
 from registry.registry_tools import keep, open_attempt, read_tar
 from slim_tools import NO_TRASH, apart, collect, files_of, save, slim, slim_steps, together, weights
-from storage.sample_registry import describe, settle
+from storage.sample_registry import describe, manifest_key, settle
 
 from harness import Gate, random_bytes, wait_until
 
@@ -85,6 +85,37 @@ def test_a_restart_takes_up_the_work(make_server):
     server.wait_killed()
     server.start()
     wait_until(lambda: slim_steps(run) == [1], "the work to be taken up")
+
+
+def test_the_work_on_a_deleted_run_ends_and_is_taken_up_after_its_restore(make_server):
+    gate = Gate()
+    server = make_server(failpoints={"slim.after_plan": gate})
+    run, _ = two_saves(server)
+    for step in (3, 4):
+        save(run, step)
+    keep(run, full=1)
+    run.post("prune").ok()
+    gate.wait()
+    run.delete().ok()
+    gate.open()
+    wait_until(lambda: not server.sql("SELECT 1 FROM slim_tasks"), "the work to end")
+    run.post("restore").ok()
+    assert slim_steps(run) == []
+    save(run, 5)
+    wait_until(lambda: slim_steps(run) == [1, 2, 3, 4], "the work to be taken up")
+
+
+def test_a_rebuild_trashes_a_whole_one_whose_manifest_is_from_before(make_server):
+    old = make_server()
+    run, whole = two_saves(old)
+    stale = old.store.read(manifest_key(whole))
+    new = slim(run, 1).ok()
+    old.stop()
+    old.store.write(manifest_key(whole), stale)
+    server = make_server(store=old.store, start=False)
+    server.command("rebuild")
+    run = run.via(server.start())
+    assert (run.steps(), run.checkpoint(whole["id"])["slimmed_to"]) == ([1, 2], new["id"])
 
 
 def test_the_rate_holds_it_back_and_a_shutdown_does_not_wait_for_it(make_server):

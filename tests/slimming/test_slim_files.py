@@ -44,6 +44,16 @@ GRAD_SCALER = pt({"scale": 2.0, "growth_factor": 2.0})
         ({**apart(), "scaler.pt": pt({"mean": 3.0, "std": 2.0})}, TRAINERS),
         ({"net.pt": pt(model()), "anything.pt": pt(adam()), "my_scheduler.pt": pt({"beta": 1})}, ["anything.pt"]),
         (sample("pipeline-ranks/checkpoint_5"), ["prank_0_optimizer.pt", "prank_1_optimizer.pt"]),
+        ({**apart(), "scheduler.pt": pt({"betas": tensor(0.1)})}, ["optimizer.pt", "rng_state.pth"]),
+        (
+            {
+                "model.safetensors": st(model()),
+                "optimizer.bin": pt(adam()),
+                "optimizer_swa.bin": pt({"avg": [tensor(1, 2)]}),
+                "sampler_codebook.bin": pt({"codes": tensor(1, 2)}),
+            },
+            ["optimizer.bin"],
+        ),
         (zero(2), [ZERO_OPTIMIZER]),
         (zero(3, **{"model.safetensors": st(model())}), [ZERO_OPTIMIZER]),
     ],
@@ -62,7 +72,8 @@ def test_a_torch_file_is_split_into_weights_other_tensors_and_values(run):
         config=config,
         scheduler={"last_epoch": 3, "base_lrs": [0.1]},
         noise_scheduler={"betas": tensor(0.1, 0.2)},
-        cuda_rng_state=[tensor(1, 2)],
+        python_rng_state=[3, [1, 2]],
+        norm={"rng": tensor(4)},
         random_state=42,
         opt={"name": "options, not an optimizer"},
         best_loss=tensor(0.5),
@@ -82,7 +93,7 @@ def test_a_torch_file_is_split_into_weights_other_tensors_and_values(run):
     assert weights(run, 1, key="ema") == ema
     assert list(build.read_safetensors(weights(run, 1, drop="*.bias"))) == ["layer.weight"]
     values, others = leftovers(run)
-    assert others == ["best_loss", "ema.layer.bias", "ema.layer.weight", "noise_scheduler.betas"]
+    assert others == ["best_loss", "ema.layer.bias", "ema.layer.weight", "noise_scheduler.betas", "norm.rng"]
     assert values == {
         "model": {},
         "optimizer": {},
@@ -90,6 +101,7 @@ def test_a_torch_file_is_split_into_weights_other_tensors_and_values(run):
         "ema": {name: {"$tensor": f"ema.{name}"} for name in model()},
         "config": config,
         "noise_scheduler": {"betas": {"$tensor": "noise_scheduler.betas"}},
+        "norm": {"rng": {"$tensor": "norm.rng"}},
         "random_state": 42,
         "opt": {"name": "options, not an optimizer"},
         "best_loss": {"$tensor": "best_loss"},
@@ -102,6 +114,11 @@ def test_what_lies_beside_the_optimizers_own_members_stays(run):
         {"model": {}, "optimizer": {"ema": [{"$tensor": "optimizer.ema.0"}]}},
         ["optimizer.ema.0"],
     )
+
+
+def test_a_state_that_is_not_an_optimizers_stays(run):
+    slim_one(run, together(state={"step": 1, "ema": model(5)}, param_groups=[{"params": [0]}])).ok()
+    assert leftovers(run)[1] == ["state.ema.layer.bias", "state.ema.layer.weight"]
 
 
 def test_a_file_of_training_state_is_split_where_the_weights_are_in_another(run):
@@ -153,9 +170,21 @@ def test_random_trees_of_values_come_back_equal(run):
     assert leftovers(run)[0]["trees"] == trees
 
 
-def test_a_loader_that_json_cannot_hold_goes_and_one_that_it_can_stays(run):
-    slim_one(run, together(dataloader=pickled({"at": b"raw"}), sampler={"seen": 7})).ok()
-    assert leftovers(run)[0] == {"model": {}, "optimizer": {}, "step": 1, "sampler": {"seen": 7}}
+def test_of_a_loader_only_raw_bytes_go(run):
+    slim_one(run, together(dataloader=pickled({"at": b"raw", "seen": 7}), sampler=model(3))).ok()
+    values, others = leftovers(run)
+    assert values["dataloader"] == {"at": {"$dropped": "bytes"}, "seen": 7}
+    assert others == ["sampler.layer.bias", "sampler.layer.weight"]
+
+
+@pytest.mark.parametrize("path", ["unet/model.pt", "generator.pt"])
+def test_other_tensors_are_never_taken_for_the_weights(run, path):
+    files = {path: pt(model()), "config.json": js(a=1), "optimizer.pt": pt({"optimizer": adam(), "ema": model(5)})}
+    send(run, 1, files).ok()
+    before = weights(run, 1)
+    send(run, 2, files).ok()
+    assert "other_tensors.safetensors" in slim(run, 1).ok()["new_files"]
+    assert weights(run, 1) == run.get(f"/{run.project}/run/resolve/1/model.safetensors").ok() == before
 
 
 def holds_itself():
@@ -179,6 +208,9 @@ def holds_itself():
         (together(when=pickled(datetime.timedelta(1))), 'the class datetime.timedelta at "when"'),
         (together(config={"scheduler": pickled(datetime.timedelta(1))}), 'at "config.scheduler"'),
         (together(vocabulary=pickled(b"raw")), 'at "vocabulary"'),
+        (together(scheduler={"betas": pickled(datetime.timedelta(1))}), 'at "scheduler.betas"'),
+        (together(data_loader={"mean": pickled(datetime.timedelta(1))}), 'at "data_loader.mean"'),
+        (together(both=pickled({1: "a", "1": "b"})), "keys that are numbers beside"),
         (together(table=pickled({(1, 2): 3})), "a key that is neither"),
         (together(name=pickled("a\0b")), "a text that is not valid"),
         (together(loop=pickled(holds_itself())), "hold themselves"),
@@ -200,7 +232,7 @@ def test_nothing_is_dropped_on_a_guess(run, files, why):
     [
         ({"optimizer": adam(), "ema": model(5)}, ["optimizer", "ema"], ["ema.layer.bias", "ema.layer.weight"]),
         ({**adam(), **model(5)}, ["layer.weight", "layer.bias"], ["layer.bias", "layer.weight"]),
-        ({**adam(), "config": {"lr": 1}}, ["config"], []),
+        ({"optimizer": adam(), "classes": ["cat"]}, ["optimizer", "classes"], []),
     ],
 )
 def test_an_optimizers_file_that_holds_more_is_split_not_dropped(run, content, values, tensors):

@@ -33,7 +33,7 @@ def test_the_old_id_serves_what_survives_and_says_what_is_gone(server, run, shap
     exported, offered = run.get(f"{old}/weights.safetensors"), run.get(f"{hub}/model.safetensors")
     new = slim(run, 1).ok()["id"]
     assert files_of(run, whole["id"]) == shape(1)
-    assert run.checkpoint(whole["id"])["slimmed_to"] == new
+    assert run.checkpoint(whole["id"])["slimmed_to"] == run.delete(old).fails(409, "conflict")["slimmed_to"] == new
 
     collect(server)
     assert not server.sql("SELECT 1 FROM blobs WHERE sha256 = decode(%s, 'hex')", sha256(shape(1)[dropped]))
@@ -52,6 +52,8 @@ def test_the_old_id_serves_what_survives_and_says_what_is_gone(server, run, shap
     assert (remnant["slimmed_to"], dropped in remnant["dropped_files"]) == (new, True)
     assert run.post(f"{old}/metrics", json={"mmlu": 1}).ok()["id"] == slim(run, whole["id"]).ok()["id"] == new
     for refused in (
+        run.delete(old),
+        run.get(f"{old}/weights.safetensors", file="*.pt"),
         run.post(f"{old}/unslim"),
         run.post(f"{old}/restore"),
         run.post("checkpoints/1/unslim"),
@@ -98,3 +100,20 @@ def test_a_retry_of_its_save_is_a_repeat_and_a_replacement_makes_it_whole(server
     send(run, 1, shape(3), attempt="a").fails(409, "conflict")
     again = send(run, 1, files, attempt="a", replace=1).ok(201)
     assert (again["slim"], paths(again)) == (False, sorted(files))
+
+
+def test_a_retry_of_a_replacement_is_a_repeat_too(run):
+    save(run, 1, replace=1)
+    save(run, 2)
+    new = slim(run, 1).ok()
+    assert send(run, 1, together(1), replace=1).ok(200)["id"] == new["id"]
+
+
+def test_a_dropped_file_that_is_appended_is_stored(server, run):
+    whole = save(run, 1, apart)
+    save(run, 2, apart)
+    slim(run, 1).ok()
+    assert run.upload(1, apart(1)["optimizer.pt"], "optimizer.pt", append=1).ok(201)["slim"]
+    collect(server)
+    assert run.load(1, "optimizer.pt") == apart(1)["optimizer.pt"]
+    run.download(whole["id"], "optimizer.pt").fails(410, "slimmed")

@@ -3,7 +3,7 @@
 import random
 
 import pytest
-from layouts.layout_tools import NAN, pt, reasons, send
+from layouts.layout_tools import NAN, codes, pt, reasons, send
 from registry.registry_tools import curve, events, keep, log, open_attempt, restart_loads, set_quota, used_bytes
 from slim_tools import adam, apart, files_of, model, pickled, save, settle, slim, slim_steps, together
 
@@ -222,3 +222,50 @@ def test_at_its_quota_a_project_is_slimmed_by_its_policy_and_never_passes_it(run
     assert used_bytes(run) < quota
     run.get(f"checkpoints/{second['id']}/tar").fails(410, "slimmed")
     assert files_of(run, first["id"]) == together(1)
+
+
+def test_saves_after_a_start_from_weights_are_still_compared_with_what_it_was(run):
+    keep(run, last=2, full=1)
+    for step in (1, 2, 3):
+        save(run, step, attempt="a")
+    assert settle(run) == [2]
+    run.save(2, b"late", "notes.txt", append=1)
+    open_attempt(run, "b", from_=2, weights_only=True)
+    for step in (4, 5, 6):
+        saved = send(run, step, {"state.pt": pt({"model": {}, "step": step})}, attempt="b").ok()
+        assert "no_weights" in codes(saved)
+    assert reasons(run)[2] == ["last_sound"]
+
+
+def test_what_a_look_is_about_to_give_back_stays_whole(run):
+    open_attempt(run, "job")
+    save(run, 1, attempt="job")
+    open_attempt(run, "notebook")
+    save(run, 2, attempt="job")
+    assert restart_loads(run)["step"] == 2
+    assert "a restart would resume" in slim(run, 2).fails(409, "cannot_slim")["message"]
+    assert slim(run, 2, dry_run=1).ok()["why_whole"]
+
+
+def test_saves_in_doubt_wait_for_sound_ones_without_being_judged_again(server, run):
+    keep(run, full=2)
+    for step in range(1, 7):
+        save(run, step, **{"m.loss": "nan"})
+    assert settle(run) == []
+    assert [bool(item["why_whole"]) for item in run.get("retention").ok()["items"]] == [True] * 4 + [False] * 2
+    assert len(events(run, "retention_held")) == 1
+    rows = "SELECT step FROM checkpoints WHERE lasts = 0 AND project_id = (SELECT id FROM projects WHERE name = %s)"
+    assert sorted(server.sql(rows, run.project)) == [(5,), (6,)]
+    for step in (7, 8):
+        save(run, step)
+    wait_until(lambda: slim_steps(run) == [1, 2, 3, 4, 5, 6], "those that waited")
+
+
+def test_one_that_does_not_fit_the_quota_does_not_stop_the_others(run):
+    for step in (1, 2, 3):
+        save(run, step)
+    run.load(2)
+    set_quota(run, used_bytes(run))
+    assert slim(run, 1).fails(507)["trash_bytes"] == 0
+    keep(run, full=1)
+    assert run.post("prune", wait=1).ok()["items"][0]["slim"]
