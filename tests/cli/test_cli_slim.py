@@ -82,8 +82,9 @@ def test_keep_full_and_prune(ckpt, run, name):
     assert " stays " in row(trial, 15)
     assert "and slim 2 checkpoints" in trial
 
-    policy = " ".join(ckpt("keep", name, "--all", "--full", 1).stdout.split())
-    assert policy.endswith("keep everything slim all but the last 1")
+    changed = ckpt("keep", name, "--all", "--full", 1)
+    assert " ".join(changed.stdout.split()).endswith("keep everything slim all but the last 1")
+    assert f"`ckpt prune {name}` applies them now" in changed.stderr
     assert run.get().ok()["keep"] == {"full": 1}
     assert ckpt("prune", name, "--wait").stdout.count(" stays ") >= 1
     assert slim_steps(run) == [5, 10]

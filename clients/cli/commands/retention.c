@@ -179,6 +179,9 @@ static enum rc run_keep(struct cli *cli, struct err *err)
         json_pack("{s:O?,s:O?}", "best", json_object_get(settings, "best"), "keep", json_object_get(settings, "keep"));
     if (!cli_print_json(cli, policy) && !(changing && cli->quiet))
         print_policy(cli->arena, policy);
+    if (json_object_get(changes, "keep") && !cli->json)
+        term_notice("The rules apply from the next save. `ckpt prune %s/%s` applies them now.", target.project,
+                    target.run ? target.run : "RUN");
     return RC_OK;
 }
 
@@ -195,11 +198,11 @@ const struct command keep_command = {
     .least_operands = 1,
     .most_operands = 1,
     .summary = "Show or set what retention keeps, and what `best` means",
-    .details = "The rules given replace all earlier ones, and a checkpoint stays if any rule keeps it. They apply from "
-               "the next "
-               "save or `ckpt prune`. A project's rules are the default of its runs. `latest`, `best` and tagged "
-               "checkpoints always stay.\n"
-               "--full removes no checkpoint. It slims the older ones that stay, as `ckpt slim` does.",
+    .details =
+        "The rules given replace all earlier ones, and a checkpoint stays if any rule keeps it. They apply from "
+        "the next save or `ckpt prune`. A project's rules are the default of its runs. `latest`, `best` and tagged "
+        "checkpoints always stay.\n"
+        "--full removes no checkpoint. It slims the older ones that stay, as `ckpt slim` does.",
     .examples = "ckpt keep tinylm/baseline --last 3 --best 1 --every 1000:5 --every 10000 --dry-run\n"
                 "ckpt keep tinylm/baseline --last 3 --every 1000 --full 2\n"
                 "ckpt keep tinylm --by accuracy --mode max",
