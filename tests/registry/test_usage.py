@@ -207,5 +207,7 @@ def test_what_an_earlier_release_stored_is_counted_as_a_new_save_is(folder, make
     found = usage(admin)
     assert found["stored"] == admin.get("/v1/admin/status").ok()["storage"]["stored_bytes"]
     assert found["projects"][0]["stored"] == admin.get("/v1/projects/tinylm").ok()["used_bytes"]
-    assert (found["mirror"], found["trash"]) == (len(b"{}mirrored"), len(b"pruned"))
-    assert found["optimizer"] == of(run)["optimizer"] > 0
+    assert found["mirror"] == len(b"{}mirrored")
+    baseline = of(admin.run("tinylm", "baseline"))
+    assert baseline["trash"] == len(b"pruned")
+    assert baseline["optimizer"] == of(run)["optimizer"] > 0
