@@ -26,6 +26,7 @@ static atomic_bool refused_lately;
 static _Atomic int64_t gc_rests_until_ms;
 /* Only the job's thread touches these. */
 static int64_t deletions_seen = -1;
+static int64_t checkpoint_seen;
 static int64_t vacuum_rests_until_ms;
 
 static uint64_t floor_bytes(const struct disk_space *disk)
@@ -106,6 +107,9 @@ static enum rc relieve(struct app *app, struct arena *arena, struct err *err)
     if (!refused_lately && disk.free_bytes >= disk.reserve_bytes + disk.reserve_bytes / 4)
         return RC_OK;
     enum rc rc = shrink_tables(&sql, &disk, err) ? err->code : db_shrink_wal(&sql, err);
+    /* A new session may have to write a file before it starts. */
+    if (rc == RC_OK && disk.free_bytes >= disk.reserve_bytes / 4)
+        rc = db_shrink_release_wal(&sql, &checkpoint_seen, err);
     refused_lately = false;
     return rc;
 }

@@ -70,6 +70,7 @@ MUST_CHECK enum rc connection_execute(struct db_connection *connection, const ch
                                       const struct parameters *parameters, PGresult **out, struct err *err);
 
 const char *pool_url(const struct db *db);
+void pool_close_idle(struct db *db);
 typedef enum rc pool_use_fn(struct db_connection *connection, void *context, struct err *err);
 /* Lends `use` a working connection, after a bounded wait. After a setback it gives that back, pauses and tries again.
  */

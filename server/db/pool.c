@@ -323,15 +323,23 @@ enum rc db_open(const char *url, unsigned pool_size, struct db **out, struct err
     return RC_OK;
 }
 
+void pool_close_idle(struct db *db)
+{
+    pthread_mutex_lock(&db->lock);
+    struct db_connection *idle = TAKE(db->idle);
+    pthread_mutex_unlock(&db->lock);
+    while (idle) {
+        struct db_connection *connection = idle;
+        idle = connection->next_idle;
+        discard(connection);
+    }
+}
+
 void db_close(struct db *db)
 {
     if (!db)
         return;
-    while (db->idle) {
-        struct db_connection *connection = db->idle;
-        db->idle = connection->next_idle;
-        discard(connection);
-    }
+    pool_close_idle(db);
     pthread_cond_destroy(&db->freed);
     pthread_mutex_destroy(&db->lock);
     lines_free(db->projects);

@@ -1,5 +1,6 @@
 #include "server/db/shrink.h"
 
+#include "server/db/connection.h"
 #include "server/db/query.h"
 
 /* A rewrite keeps readers out of its table, so only one that takes a few seconds is done. */
@@ -50,4 +51,15 @@ enum rc db_shrink_wal(struct sql *sql, struct err *err)
                  &is_over, err))
         return err->code;
     return is_over ? maintain(sql, "CHECKPOINT", "", err) : RC_OK;
+}
+
+enum rc db_shrink_release_wal(struct sql *sql, int64_t *checkpoint_seen, struct err *err)
+{
+    int64_t checkpoint = 0;
+    if (sql_int(sql, "SELECT (redo_lsn - '0/0')::int8 FROM pg_control_checkpoint()", NO_ARGS, &checkpoint, err))
+        return err->code;
+    if (checkpoint != *checkpoint_seen)
+        pool_close_idle(sql->db);
+    *checkpoint_seen = checkpoint;
+    return RC_OK;
 }

@@ -5,6 +5,7 @@ import itertools
 import os
 import random
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -50,6 +51,10 @@ def sql(disk, statement):
     return query(f"host={disk}/data/postgres user=ckptd dbname=postgres", statement)
 
 
+def database_bytes(disk):
+    return sql(disk, "SELECT sum(pg_database_size(oid))::bigint FROM pg_database")[0][0]
+
+
 def spares(disk):
     return len(list((disk / "data/postgres").glob("ckptd-spare-*")))
 
@@ -83,11 +88,30 @@ def test_logged_rows_are_refused_in_time_and_deleting_them_makes_room(server, di
     assert run.load() == b"weights"
     server.restart()
     assert run.get("metrics", name="a", points=10).ok()
-    run.upload(2, random_bytes(MIB)).fails(507, "no_space")
+    fill(disk, leaving=60 * MIB)  # a restart may give up segments of the WAL
+    before = database_bytes(disk)
     bulky.delete().ok()
     assert server.post("/v1/admin/gc", wait=1).ok()["runs"] == 1
+    wait_until(lambda: database_bytes(disk) < before - 8 * MIB, "the tables to shrink")
     wait_until(lambda: run.upload(2, random_bytes(MIB)).status == 201, "the deleted rows' room")
     run.post("metrics", json={"step": 0, "after": 1}).ok()
+
+
+def test_the_disk_gets_back_a_wal_segment_that_an_idle_session_had_open(server, disk):
+    def held_open():
+        sessions = sql(disk, "SELECT pid FROM pg_stat_activity WHERE backend_type = 'client backend'")
+        for (pid,) in sessions:
+            with contextlib.suppress(OSError):  # it has just ended
+                if any("/pg_wal/" in os.readlink(link) for link in Path(f"/proc/{pid}/fd").iterdir()):
+                    return True
+        return False
+
+    server.run().save(1, b"weights")
+    assert held_open()
+    fill(disk, leaving=70 * MIB)
+    sql(disk, "CHECKPOINT")
+    wait_until(lambda: not held_open(), "the idle sessions to end")
+    server.run().save(2, b"more")
 
 
 def test_every_write_is_refused_and_all_else_goes_on(server, disk):
