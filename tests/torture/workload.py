@@ -61,6 +61,7 @@ class Job:
         self.size = self.random.choice([20_000, 300_000, 1_200_000])
         self.step = 0
         self.highest_step = 0
+        self.outlived = False
         self.offered = set()  # every (attempt, step, files) that a reader may rightly see
         self.ask(lambda run: run.patch(json={"keep": {"last": keep_last} if keep_last else {}})).ok()
         self.restart()
@@ -100,7 +101,9 @@ class Job:
     def restart(self):
         rewind = self.model.latest and self.random.random() < 0.4
         resume = self.random.choice(self.model.current) if rewind else self.model.latest
-        body = {"from": resume.id} if rewind else {}
+        # Without `from`, an attempt that a zombie outlived and that never saved would count as a look, and give back.
+        body = {"from": resume.id} if rewind or (resume and self.outlived) else {}
+        self.outlived = False
         given = self.ask(lambda run: run.put(f"attempts/{self.model.attempt + 1}", json=body)).ok()["resume"]
         assert (given and given["id"]) == (resume and resume.id)
         self.model.open_attempt(resume)
@@ -112,6 +115,7 @@ class Job:
 
     def zombie(self):
         if self.model.attempt > 0:
+            self.outlived = True
             self.save_as(self.model.attempt - 1, self.highest_step + 5)
 
     def save_as(self, attempt, step):
