@@ -101,6 +101,7 @@ void err_clear(struct err *err)
     err->detail = NULL;
     err->code = RC_OK;
     err->passing = false;
+    err->outdated = false;
     err->message[0] = '\0';
     err->hint[0] = '\0';
     err->retry_after_s = 0;

@@ -86,7 +86,8 @@ struct err {
     char hint[1536]; /* what to type next */
     json_t *detail;  /* further members of the error object, or NULL */
     unsigned retry_after_s;
-    bool passing; /* for a client: the same request may succeed later */
+    bool passing;  /* for a client: the same request may succeed later */
+    bool outdated; /* what a read had looked up changed under it, so it may be done over at once */
 };
 
 /* Each replaces what `err` held and returns the code. Arguments may point into `err`. */

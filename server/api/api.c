@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "common/failpoint.h"
 #include "server/api/views.h"
 #include "server/registry/alerts.h"
 #include "server/registry/checkpoints.h"
@@ -40,9 +41,9 @@ enum rc api_ref(struct request *req, struct ref *out, struct err *err)
 enum rc api_resolve(struct request *req, struct call *call, struct resolved *out, struct err *err)
 {
     struct ref ref;
-    if (api_ref(req, &ref, err))
+    if (api_ref(req, &ref, err) || ref_resolve(call, api_run_name(req), &ref, out, err))
         return err->code;
-    return ref_resolve(call, api_run_name(req), &ref, out, err);
+    return failpoint("read.after_resolve", err);
 }
 
 enum rc api_query_choice(struct request *req, const char *name, const char *choices, const char **out, struct err *err)

@@ -140,6 +140,10 @@ static enum rc handle(struct exchange *exchange, struct err *err)
         rc = turn_take(exchange, err);
     if (rc == RC_OK)
         rc = req->route->handle(req, err);
+    if (rc != RC_OK && err->outdated && text_equal(req->route->method, "GET")) {
+        err_clear(err);
+        rc = req->route->handle(req, err);
+    }
     turn_end(exchange);
     room_release(exchange);
     /* The work is done, and the client has not heard of it. */

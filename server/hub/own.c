@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/failpoint.h"
 #include "server/export/weights.h"
 #include "server/hub/repo.h"
 #include "server/registry/checkpoints.h"
@@ -64,7 +65,7 @@ static enum rc find_commit(struct hub_repo *repo, const char *revision, struct e
     if (check(repo, err) || resolve(own, revision, &own->checkpoint, err))
         return err->code;
     repo->commit = own->checkpoint.id;
-    return RC_OK;
+    return failpoint("read.after_resolve", err);
 }
 
 /* Every file is described as one in LFS, which is how the Hub gives a SHA-256. */

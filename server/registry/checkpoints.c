@@ -50,6 +50,7 @@ enum rc checkpoint_refuse_trashed(struct call *call, const struct checkpoint *ch
 enum rc checkpoint_refuse_removed(struct err *err)
 {
     err_set(err, RC_NO_REF, "the checkpoint was removed while this request was on its way");
+    err->outdated = true; /* its id may now be a remnant, and a ref may name another */
     return err_hint(err, "look the ref up again");
 }
 

@@ -1,11 +1,13 @@
 """An id in a paper keeps working after its checkpoint is slimmed, and nobody takes a part for the whole."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 from layouts.layout_tools import js, pt, send
 from registry.registry_tools import listing, paths
 from slim_tools import NO_TRASH, apart, collect, files_of, model, save, slim, together, weights
 
-from harness import sha256
+from harness import Gate, sha256
 
 
 @pytest.fixture(scope="module")
@@ -117,3 +119,28 @@ def test_a_dropped_file_that_is_appended_is_stored(server, run):
     collect(server)
     assert run.load(1, "optimizer.pt") == apart(1)["optimizer.pt"]
     run.download(whole["id"], "optimizer.pt").fails(410, "slimmed")
+
+
+@pytest.mark.parametrize(
+    "route",
+    [
+        "checkpoints/{id}/weights.safetensors",
+        "checkpoints/{id}/files/model.safetensors",
+        "/{project}/run/resolve/{id}/model.safetensors",
+    ],
+)
+def test_an_old_id_answers_in_the_instant_that_the_whole_one_leaves_the_trash(make_server, route):
+    gate = Gate(hit=2)
+    server = make_server(*NO_TRASH, failpoints={"read.after_resolve": gate})
+    run = server.run()
+    whole, _ = (save(run, step, apart) for step in (1, 2))
+    route = route.format(id=whole["id"], project=run.project)
+    before = run.get(route).ok(200)
+    slim(run, 1).ok()
+    with ThreadPoolExecutor() as pool:
+        reply = pool.submit(run.get, route)
+        gate.wait()
+        collect(server)
+        gate.open()
+        assert reply.result().ok(200) == before
+    run.get(f"checkpoints/{whole['id']}/tar").fails(410, "slimmed")
