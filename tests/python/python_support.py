@@ -31,7 +31,7 @@ def spooled(tmp_path, pattern="*.save"):
 class Proxy:
     """Stands before a server on loopback. `cut_*_at` break one connection that carries that many bytes.
 
-    `turns_away` is bytes: a request that has them in its first line gets no answer.
+    `turns_away` is bytes: a request whose path ends with them gets no answer.
     """
 
     def __init__(self, port):
@@ -55,12 +55,17 @@ class Proxy:
 
     def _relay(self, client):
         with contextlib.suppress(OSError), client:
-            word = self.turns_away
-            if self.down or (word and word in client.recv(4096, socket.MSG_PEEK).partition(b"\r")[0]):
+            ending = self.turns_away
+            if self.down or (ending and self._path(client).endswith(ending)):
                 self.turned_away += 1
                 return
             with socket.create_connection(("127.0.0.1", self._port)) as server:
                 self._pump(client, server)
+
+    @staticmethod
+    def _path(client):
+        target = client.recv(4096, socket.MSG_PEEK).partition(b" ")[2]
+        return target.partition(b" ")[0].partition(b"?")[0]
 
     def _pump(self, client, server):
         up = down = 0
