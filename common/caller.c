@@ -4,9 +4,6 @@
 
 #include "common/names.h"
 
-#define GLOB_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-*?[]!"
-#define WILDCARDS "*?["
-
 enum {
     MOST_GLOBS = 100
 };
@@ -26,7 +23,7 @@ bool caller_may(const struct caller *caller, enum scope scope, const char *proje
         return true;
     if (scope == SCOPE_NOBODY || caller->role < scope)
         return false;
-    return !project || caller_may_everywhere(caller, scope) || project_globs_match(&caller->projects, project);
+    return !project || caller_may_everywhere(caller, scope) || globs_match(&caller->projects, project);
 }
 
 enum rc caller_require(const struct caller *caller, enum scope scope, const char *project, struct err *err)
@@ -89,7 +86,7 @@ enum rc project_globs_check(const struct strings *globs, const char *holder, str
     }
     for (size_t i = 0; i < globs->count; i++) {
         const char *glob = globs->items[i];
-        if (!*glob || strlen(glob) > NAME_MAX_BYTES || glob[strspn(glob, GLOB_CHARACTERS)]) {
+        if (!glob_is_for_names(glob)) {
             err_set(err, RC_BAD_NAME, "no project can match '%.200s'", glob);
             return err_hint(err, "A glob matches the project's name alone, without a run: 'tinylm' or 'team-*'.");
         }
@@ -100,18 +97,10 @@ enum rc project_globs_check(const struct strings *globs, const char *holder, str
 /* Whether `outer` matches every name that `inner` does. Says no where that is hard to tell. */
 static bool glob_includes(const char *outer, const char *inner)
 {
-    if (!strpbrk(inner, WILDCARDS))
+    if (!glob_has_wildcard(inner))
         return text_glob(outer, inner);
-    size_t stem = strcspn(outer, WILDCARDS);
+    size_t stem = strcspn(outer, GLOB_WILDCARDS);
     return text_equal(outer, inner) || (text_equal(outer + stem, "*") && strncmp(outer, inner, stem) == 0);
-}
-
-bool project_globs_match(const struct strings *globs, const char *project)
-{
-    for (size_t i = 0; i < globs->count; i++)
-        if (text_glob(globs->items[i], project))
-            return true;
-    return false;
 }
 
 bool caller_covers(const struct caller *caller, const struct strings *globs)

@@ -37,7 +37,6 @@ enum scope scope_from_name(const char *name); /* SCOPE_NOBODY if there is none *
 
 /* `holder` names what the globs are for, in a refusal: "token". */
 MUST_CHECK enum rc project_globs_check(const struct strings *globs, const char *holder, struct err *err);
-bool project_globs_match(const struct strings *globs, const char *project);
 /* Whether the caller's projects include every one that `globs` can match. Says no where that is hard to tell. */
 bool caller_covers(const struct caller *caller, const struct strings *globs);
 

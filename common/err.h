@@ -44,6 +44,12 @@
     X(RC_NO_HEALTHY_CHECKPOINT, "no_healthy_checkpoint", 409)                                                          \
     X(RC_RUN_BUSY, "run_busy", 409)                                                                                    \
     X(RC_RUN_TRASHED, "run_trashed", 409)                                                                              \
+    X(RC_RUN_RENAMED, "run_renamed", 409)                                                                              \
+    X(RC_RUN_TRAINS, "run_trains", 409)                                                                                \
+    X(RC_RUN_VERSIONED, "run_versioned", 409)                                                                          \
+    X(RC_PROJECT_DELETED, "project_deleted", 409)                                                                      \
+    X(RC_UNSOUND_SOURCE, "unsound_source", 409)                                                                        \
+    X(RC_AWAITED, "awaited", 409)                                                                                      \
     X(RC_TAGGED, "tagged", 409)                                                                                        \
     X(RC_MISSING_BLOBS, "missing_blobs", 409)                                                                          \
     X(RC_MISSING_FILES, "missing_files", 409)                                                                          \

@@ -124,6 +124,25 @@ static enum rc check_label(const char *name, const char *kind, size_t max_bytes,
     return err_hint(err, "Use 1 to %zu bytes of plain text, such as %s.", max_bytes, example);
 }
 
+bool glob_is_for_names(const char *glob)
+{
+    static const char characters[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-*?[]!";
+    return *glob && strlen(glob) <= NAME_MAX_BYTES && !glob[strspn(glob, characters)];
+}
+
+bool glob_has_wildcard(const char *glob)
+{
+    return strpbrk(glob, GLOB_WILDCARDS) != NULL;
+}
+
+bool globs_match(const struct strings *globs, const char *name)
+{
+    for (size_t i = 0; i < globs->count; i++)
+        if (text_glob(globs->items[i], name))
+            return true;
+    return false;
+}
+
 enum rc name_check_attempt(const char *name, struct err *err)
 {
     return check_label(name, "attempt", ATTEMPT_MAX_BYTES, "the job id and its restart count: 4711.0", err);

@@ -2,6 +2,9 @@
 #pragma once
 
 #include "common/err.h"
+#include "common/text.h"
+
+#define GLOB_WILDCARDS "*?["
 
 enum {
     NAME_MAX_BYTES = 96,
@@ -19,6 +22,11 @@ MUST_CHECK enum rc name_check_run(const char *name, struct err *err);
 MUST_CHECK enum rc name_check_tag(const char *name, struct err *err);
 /* The Hub's rules alone, with no reserved words. */
 bool name_fits_hub(const char *name);
+
+/* Whether it has only the characters of names and of wildcards, and a name's length. */
+bool glob_is_for_names(const char *glob);
+bool glob_has_wildcard(const char *glob);
+bool globs_match(const struct strings *globs, const char *name);
 
 /* UTF-8 without control characters, not empty, within the limit above. */
 MUST_CHECK enum rc name_check_attempt(const char *name, struct err *err);

@@ -67,7 +67,7 @@ static enum rc reply_own_files(struct request *req, struct call *call, unsigned 
     struct files files;
     if (checkpoint_files_at(call, &saved->checkpoint, &saved->paths, &files, err))
         return err->code;
-    AUTO_JSON json_t *body = checkpoint_to_json(&saved->checkpoint, &files);
+    AUTO_JSON json_t *body = checkpoint_to_json(call->caller, &saved->checkpoint, &files);
     if (json_add_missing_ranks(call, body, &saved->checkpoint, err))
         return err->code;
     return reply_json(req, status, json_add_saved(TAKE(body), saved));
@@ -80,7 +80,7 @@ static enum rc reply_written(struct request *req, struct call *call, unsigned st
     if (checkpoint_to_full_json(call, checkpoint, &body, err) == RC_NO_REF) {
         /* The write happened and must be reported as done, though GC has since taken what it made or trashed. */
         err_clear(err);
-        body = json_add_expiry(call, checkpoint_to_json(checkpoint, NULL), checkpoint->trashed_us);
+        body = json_add_expiry(call, checkpoint_to_json(call->caller, checkpoint, NULL), checkpoint->trashed_us);
     }
     return body ? reply_json(req, status, saved ? json_add_saved(body, saved) : body) : err->code;
 }

@@ -5,12 +5,14 @@
 #include "server/api/metrics.h"
 #include "server/api/routes.h"
 #include "server/api/views.h"
+#include "server/model/links.h"
 #include "server/registry/activity.h"
 #include "server/registry/opening.h"
 
 enum {
     JOB_MAX_BYTES = 256,
     MOST_RESTART_COUNTS = 4,
+    CONTEXT_MAX_BYTES = 16 << 10,
 };
 
 static enum rc read_launch(struct arena *arena, const json_t *object, struct launch *out, struct err *err)
@@ -38,6 +40,26 @@ static enum rc read_launch(struct arena *arena, const json_t *object, struct lau
     return err_hint(err, "send {\"job\": \"$SLURM_JOB_ID\", \"restarts\": [${SLURM_RESTART_COUNT:-0}]}");
 }
 
+static enum rc check_context(struct arena *arena, const json_t *context, struct err *err)
+{
+    if (!context || strlen(json_text(arena, context)) <= CONTEXT_MAX_BYTES)
+        return RC_OK;
+    err_set(err, RC_TOO_LARGE, "context is limited to %d bytes of JSON", CONTEXT_MAX_BYTES);
+    return err_hint(err, "put the job's settings in the run's config, and long lists in a file of a checkpoint");
+}
+
+/* NULL if the reply is to have no such member. */
+static enum rc init_to_json(struct call *call, const struct opening *opening, const struct init *init, json_t **out,
+                            struct err *err)
+{
+    *out = NULL;
+    if (init->checkpoint.pk)
+        return checkpoint_to_full_json(call, &init->checkpoint, out, err);
+    if (init->link || opening->init)
+        *out = link_show(call->caller, init->link);
+    return RC_OK;
+}
+
 static enum rc open_attempt(struct request *req, struct err *err)
 {
     struct call call = api_call(req);
@@ -49,17 +71,22 @@ static enum rc open_attempt(struct request *req, struct err *err)
         { .name = "takeover", .type = FIELD_BOOL, .target = &opening.takeover },
         { .name = "weights_only", .type = FIELD_BOOL, .target = &opening.weights_only },
         { .name = "launch", .type = FIELD_OBJECT, .target = &launch },
+        { .name = "init", .type = FIELD_TEXT, .target = &opening.init },
+        { .name = "context", .type = FIELD_OBJECT, .target = &opening.context },
         { 0 },
     };
-    struct resolved resolved;
+    struct opened opened;
+    const struct resolved *resolved = &opened.resume;
     json_t *resume = NULL;
+    AUTO_JSON json_t *init = NULL;
     if (request_fields(req, fields, err) || (launch && read_launch(req->arena, launch, &opening.launch, err)) ||
-        attempt_open(&call, &opening, &resolved, err) ||
-        (resolved.checkpoint.pk && checkpoint_to_full_json(&call, &resolved.checkpoint, &resume, err)))
+        check_context(req->arena, opening.context, err) || attempt_open(&call, &opening, &opened, err) ||
+        init_to_json(&call, &opening, &opened.init, &init, err) ||
+        (resolved->checkpoint.pk && checkpoint_to_full_json(&call, &resolved->checkpoint, &resume, err)))
         return err->code;
-    json_t *body = json_pack("{s:s, s:o*, s:o?}", "attempt", opening.attempt, "weights_only",
-                             resolved.weights_only ? json_true() : NULL, "resume", resume);
-    json_add_skipped(body, &resolved.skipped);
+    json_t *body = json_pack("{s:s, s:o*, s:O*, s:o?}", "attempt", opening.attempt, "weights_only",
+                             resolved->weights_only ? json_true() : NULL, "init", init, "resume", resume);
+    json_add_skipped(call.caller, body, &resolved->skipped);
     return reply_json(req, 200, body);
 }
 
@@ -84,9 +111,9 @@ static void heartbeat_failed(struct request *req, const struct err *err)
         registry->heartbeat_found_no_space = true;
 }
 
-static json_t *checkpoint_or_null(const struct checkpoint *checkpoint)
+static json_t *checkpoint_or_null(const struct caller *viewer, const struct checkpoint *checkpoint)
 {
-    return checkpoint->pk ? checkpoint_to_json(checkpoint, NULL) : json_null();
+    return checkpoint->pk ? checkpoint_to_json(viewer, checkpoint, NULL) : json_null();
 }
 
 static json_t *job_to_json(const struct job *job)
@@ -98,16 +125,17 @@ static json_t *job_to_json(const struct job *job)
                      json_from_time(job->stepped_us));
 }
 
-static json_t *restart_to_json(const struct restart *restart)
+static json_t *restart_to_json(const struct caller *viewer, const struct restart *restart)
 {
     const struct err *refusal = restart->refusal;
     json_t *error = refusal ? json_pack("{s:s, s:o, s:o}", "code", rc_name(refusal->code), "message",
                                         json_from_text(refusal->message), "hint", json_from_text(refusal->hint))
                             : json_null();
-    json_t *object = json_pack("{s:o, s:o}", "resume", checkpoint_or_null(&restart->resume.checkpoint), "error", error);
+    json_t *object =
+        json_pack("{s:o, s:o}", "resume", checkpoint_or_null(viewer, &restart->resume.checkpoint), "error", error);
     if (restart->resume.weights_only)
         json_object_set_new(object, "weights_only", json_true());
-    json_add_skipped(object, &restart->resume.skipped);
+    json_add_skipped(viewer, object, &restart->resume.skipped);
     return object;
 }
 
@@ -121,8 +149,9 @@ static enum rc get_status(struct request *req, struct err *err)
                       json_pack("{s:s, s:s, s:s?, s:O?, s:o, s:o, s:o, s:o}", "project", status.run.project.name, "run",
                                 status.run.name, "activity", status.job.activity, "stall_after_s",
                                 status.run.settings.stall_after_s, "job", job_to_json(&status.job), "last_save",
-                                checkpoint_or_null(&status.last_save), "restart", restart_to_json(&status.restart),
-                                "last_sound", checkpoint_or_null(&status.last_sound)));
+                                checkpoint_or_null(call.caller, &status.last_save), "restart",
+                                restart_to_json(call.caller, &status.restart), "last_sound",
+                                checkpoint_or_null(call.caller, &status.last_sound)));
 }
 
 const struct route api_attempt_routes[] = {

@@ -37,7 +37,7 @@ static enum rc list_checkpoints(struct request *req, struct err *err)
     bool more = page_cut(&page, &list.count);
     AUTO_JSON json_t *items = json_array();
     for (size_t i = 0; i < list.count; i++) {
-        json_array_append_new(items, checkpoint_to_json(&list.items[i], NULL));
+        json_array_append_new(items, checkpoint_to_json(&req->caller, &list.items[i], NULL));
         json_add_expiry(&call, json_array_get(items, i), list.items[i].trashed_us);
         if (json_add_missing_ranks(&call, json_array_get(items, i), &list.items[i], err))
             return err->code;
@@ -77,7 +77,7 @@ static enum rc get_checkpoint(struct request *req, struct err *err)
     json_t *body = NULL;
     if (api_resolve(req, &call, &resolved, err) || checkpoint_to_full_json(&call, &resolved.checkpoint, &body, err))
         return err->code;
-    json_add_skipped(body, &resolved.skipped);
+    json_add_skipped(&req->caller, body, &resolved.skipped);
     api_checkpoint_headers(req, &resolved);
     return reply_json(req, 200, body);
 }

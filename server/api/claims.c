@@ -6,6 +6,7 @@
 #include "server/api/paging.h"
 #include "server/api/views.h"
 #include "server/registry/claims.h"
+#include "server/registry/runs.h"
 
 enum {
     DEFAULT_LEASE_S = 600,
@@ -67,7 +68,9 @@ static enum rc post_claim(struct request *req, struct err *err)
     struct interest interest = { .channel = CHANNEL_CLAIMS, .project = claim.where.project, .run = claim.where.run };
     strings_add(req->arena, &interest.topics, claim.metric);
     struct waiter *waiter = NULL;
-    if (wait_s > 0 && waiter_new(context->wakeups, req->arena, &interest, &waiter, err))
+    struct call call = events_call(req);
+    if (wait_s > 0 && (run_present_name(&call, interest.project, &interest.run, err) ||
+                       waiter_new(context->wakeups, req->arena, &interest, &waiter, err)))
         return err->code;
 
     int64_t deadline_ms = clock_monotonic_ms() + (int64_t)(wait_s * 1000);

@@ -8,6 +8,7 @@
 #include "server/events/describe.h"
 #include "server/events/feed.h"
 #include "server/registry/projects.h"
+#include "server/registry/runs.h"
 
 struct call events_call(struct request *req)
 {
@@ -19,7 +20,7 @@ static json_t *events_to_json(struct request *req, const struct events *events)
 {
     json_t *items = json_array();
     for (size_t i = 0; i < events->count; i++)
-        json_array_append_new(items, event_to_json(req->arena, &events->items[i], req->base_url));
+        json_array_append_new(items, event_to_json(req->arena, &req->caller, &events->items[i], req->base_url));
     return items;
 }
 
@@ -89,8 +90,10 @@ static enum rc read_following(struct request *req, struct following *out, struct
 {
     *out = (struct following){ .filter = { request_query(req, "project"), request_query(req, "run") } };
     struct page page;
-    if (feed_check(&req->caller, &out->filter, err) || read_actions(req, &out->filter.actions, err) ||
-        read_after(request_query(req, "after"), &out->after_seq, err) ||
+    struct call call = events_call(req);
+    if (feed_check(&req->caller, &out->filter, err) ||
+        run_present_name(&call, out->filter.project, &out->filter.run, err) ||
+        read_actions(req, &out->filter.actions, err) || read_after(request_query(req, "after"), &out->after_seq, err) ||
         read_wait(request_query(req, "wait_s"), &out->wait_ms, err) || api_page(req, "", &page, err))
         return err->code;
     out->limit = page.limit;

@@ -1,10 +1,11 @@
-/* Projects: list, settings and leaderboard. */
+/* Projects: list, settings, deletion and leaderboard. */
 #include "server/registry/projects.h"
 #include "server/api/api.h"
 #include "server/api/paging.h"
 #include "server/api/routes.h"
 #include "server/api/views.h"
 #include "server/registry/checkpoints.h"
+#include "server/registry/project_removal.h"
 #include "server/registry/settings.h"
 
 static json_t *limit_to_json(int64_t bytes)
@@ -18,6 +19,7 @@ static json_t *project_to_json(const struct project *project, const struct proje
     json_add_settings(object, &project->settings);
     json_object_set_new(object, "quota_bytes", limit_to_json(project->quota_bytes));
     json_object_set_new(object, "quota_ceiling_bytes", limit_to_json(project->quota_ceiling_bytes));
+    json_object_set_new(object, "protected_tags", strings_to_json(&project->protected_tags));
     json_object_set_new(object, "runs", json_integer(totals->runs));
     json_object_set_new(object, "checkpoints", json_integer(totals->checkpoints));
     json_object_set_new(object, "size", json_integer((json_int_t)totals->size));
@@ -71,6 +73,29 @@ static enum rc patch_project(struct request *req, struct err *err)
     return get_project(req, err);
 }
 
+static enum rc delete_project(struct request *req, struct err *err)
+{
+    struct call call = api_call(req);
+    const char *name = request_param(req, "project");
+    struct project_removal removal = { 0 };
+    int64_t trashed = 0;
+    if (request_query_bool(req, "force", &removal.force, err) ||
+        request_query_bool(req, "release_name", &removal.release_name, err) ||
+        project_delete(&call, name, removal, &trashed, err))
+        return err->code;
+    return reply_json(req, 200,
+                      json_pack("{s:s, s:s, s:I}", "project", name, "state",
+                                removal.release_name ? "released" : "deleted", "trashed_runs", (json_int_t)trashed));
+}
+
+static enum rc restore_project(struct request *req, struct err *err)
+{
+    struct call call = api_call(req);
+    if (request_fields(req, &(struct field){ 0 }, err) || project_restore(&call, request_param(req, "project"), err))
+        return err->code;
+    return get_project(req, err);
+}
+
 static enum rc list_best(struct request *req, struct err *err)
 {
     struct call call = api_call(req);
@@ -95,7 +120,7 @@ static enum rc list_best(struct request *req, struct err *err)
         next = json_pack("[o, I, s]", json_from_double(value), (json_int_t)best.items[best.count - 1].pk, rule.metric);
     json_t *items = json_array();
     for (size_t i = 0; i < best.count; i++)
-        json_array_append_new(items, checkpoint_to_json(&best.items[i], NULL));
+        json_array_append_new(items, checkpoint_to_json(&req->caller, &best.items[i], NULL));
     json_t *body = page_to_json(items, next);
     json_object_set_new(body, "metric", json_string(rule.metric));
     json_object_set_new(body, "mode", json_string(rule.highest ? "max" : "min"));
@@ -123,6 +148,21 @@ const struct route api_project_routes[] = {
       .handle = patch_project,
       .summary = "Set a project's defaults, creating it if need be",
       .takes = "ProjectSettings",
+      .returns = "200:Project" },
+    { .method = "DELETE",
+      .path = "/v1/projects/{project}",
+      .scope = SCOPE_ADMIN,
+      .query = "force release_name",
+      .handle = delete_project,
+      .summary = "Delete a project, or free the name of a deleted one",
+      .returns = "200:DeletedProject" },
+    { .method = "POST",
+      .path = "/v1/projects/{project}/restore",
+      .scope = SCOPE_ADMIN,
+      .body = BODY_BUFFERED,
+      .when_full = true,
+      .handle = restore_project,
+      .summary = "Bring a deleted project back",
       .returns = "200:Project" },
     { .method = "GET",
       .path = "/v1/projects/{project}/best",

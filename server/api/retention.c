@@ -14,8 +14,8 @@ static const char *why_it_goes(const struct retention_item *item)
     return item->crash ? "later crash saves fill keep.crash" : "no rule keeps it";
 }
 
-static json_t *verdict_to_json(const struct checkpoint *checkpoint, const struct retention_item *item,
-                               const struct slim_outcome *outcome)
+static json_t *verdict_to_json(const struct caller *viewer, const struct checkpoint *checkpoint,
+                               const struct retention_item *item, const struct slim_outcome *outcome)
 {
     AUTO_BUF struct buf why = { 0 };
     json_t *reasons = json_array();
@@ -28,6 +28,7 @@ static json_t *verdict_to_json(const struct checkpoint *checkpoint, const struct
     if (outcome->why_whole)
         buf_printf(&why, "; it stays whole: %s", outcome->why_whole);
     json_t *object = checkpoint_to_json(
+        viewer,
         outcome->checkpoint.slim && outcome->checkpoint.state == STATE_COMPLETE ? &outcome->checkpoint : checkpoint,
         NULL);
     json_object_set_new(object, "to_slim", json_boolean(item->to_slim && !outcome->why_whole));
@@ -51,8 +52,8 @@ static enum rc reply_verdicts(struct request *req, const struct verdicts *verdic
     int64_t going = 0;
     uint64_t going_bytes = 0;
     for (size_t i = 0; i < verdicts->checkpoints.count; i++) {
-        json_array_append_new(items,
-                              verdict_to_json(&verdicts->checkpoints.items[i], &verdicts->items[i], &outcomes[i]));
+        json_array_append_new(
+            items, verdict_to_json(call.caller, &verdicts->checkpoints.items[i], &verdicts->items[i], &outcomes[i]));
         slimmed += verdicts->items[i].to_slim && !outcomes[i].why_whole;
         slimmed_bytes += outcomes[i].saving;
         if (!verdicts->items[i].reasons) {

@@ -11,6 +11,7 @@ extern const struct route api_checkpoint_routes[];
 extern const struct route api_upload_routes[];
 extern const struct route api_save_routes[];
 extern const struct route api_download_routes[];
+extern const struct route api_release_routes[];
 extern const struct route api_tag_routes[];
 extern const struct route api_trash_routes[];
 extern const struct route api_retention_routes[];

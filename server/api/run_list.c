@@ -70,14 +70,15 @@ static enum rc find_by_rank(struct request *req, const char *metric, struct run_
     return runs_summarise(&call, ranks.run_ids, ranks.count, &out->runs, &out->count, err);
 }
 
-static json_t *listed_run_to_json(const struct run_summary *run, const struct run_progress *progress)
+static json_t *listed_run_to_json(const struct caller *viewer, const struct run_summary *run,
+                                  const struct run_progress *progress)
 {
     json_t *metrics = json_object();
     for (size_t i = 0; i < progress->curves.count; i++) {
         const struct curve *curve = &progress->curves.items[i];
         json_object_set_new(metrics, curve->name, json_add_summary(json_object(), &curve->summary));
     }
-    json_t *object = run_to_json(run);
+    json_t *object = run_to_json(viewer, run);
     json_object_set_new(object, "last_step", json_from_step(progress->last_step));
     json_object_set_new(object, "metrics", metrics);
     return object;
@@ -109,7 +110,8 @@ enum rc api_list_runs(struct request *req, struct err *err)
 
     json_t *items = json_array();
     for (size_t i = 0; i < page.count; i++)
-        json_array_append_new(items, json_add_expiry(&call, listed_run_to_json(&page.runs[i], &progress[i]),
-                                                     page.runs[i].run.trashed_us));
+        json_array_append_new(items,
+                              json_add_expiry(&call, listed_run_to_json(call.caller, &page.runs[i], &progress[i]),
+                                              page.runs[i].run.trashed_us));
     return reply_json(req, 200, page_to_json(items, json_incref(page.next)));
 }

@@ -5,24 +5,26 @@
 #include "server/api/run_list.h"
 #include "server/api/views.h"
 #include "server/registry/attempts.h"
+#include "server/registry/run_changes.h"
 #include "server/registry/trash.h"
 
 static enum rc reply_run(struct request *req, struct call *call, int64_t id, struct err *err)
 {
     struct run_summary *summary = NULL;
     struct attempts attempts;
+    struct attempt_start *starts = NULL;
     size_t count = 0;
     if (runs_summarise(call, &id, 1, &summary, &count, err))
         return err->code;
     if (!count)
         return run_absent(api_run_name(req), err);
-    if (attempts_list(call, &summary->run, &attempts, err))
+    if (attempts_list(call, &summary->run, &attempts, err) || attempts_starts(call, attempts, &starts, err))
         return err->code;
 
-    json_t *body = json_add_expiry(call, run_to_json(summary), summary->run.trashed_us);
+    json_t *body = json_add_expiry(call, run_to_json(call->caller, summary), summary->run.trashed_us);
     json_t *list = json_array();
     for (size_t i = 0; i < attempts.count; i++)
-        json_array_append_new(list, attempt_to_json(&attempts.items[i]));
+        json_array_append_new(list, attempt_to_json(call->caller, &attempts.items[i], &starts[i]));
     json_object_set_new(body, "attempts", list);
     return reply_json(req, 200, body);
 }
@@ -41,6 +43,16 @@ static enum rc patch_run(struct request *req, struct err *err)
     struct call call = api_call(req);
     json_t *changes = NULL;
     if (request_json(req, &changes, err) || run_patch(&call, api_run_name(req), changes, err))
+        return err->code;
+    return get_run(req, err);
+}
+
+static enum rc rename_run(struct request *req, struct err *err)
+{
+    struct call call = api_call(req);
+    const char *to = NULL;
+    const struct field fields[] = { { .name = "to", .type = FIELD_NAME, .target = &to, .required = true }, { 0 } };
+    if (request_fields(req, fields, err) || run_rename(&call, api_run_name(req), to, err))
         return err->code;
     return get_run(req, err);
 }
@@ -85,6 +97,14 @@ const struct route api_run_routes[] = {
       .handle = patch_run,
       .summary = "Set a run's config, notes, status and rules, creating it if need be",
       .takes = "RunSettings",
+      .returns = "200:Run" },
+    { .method = "POST",
+      .path = RUN_PATH "/rename",
+      .scope = SCOPE_WRITE,
+      .body = BODY_BUFFERED,
+      .handle = rename_run,
+      .summary = "Rename a run within its project",
+      .takes = "RenameRequest",
       .returns = "200:Run" },
     { .method = "DELETE",
       .path = RUN_PATH,

@@ -8,6 +8,7 @@
 #include "server/api/paging.h"
 #include "server/api/routes.h"
 #include "server/registry/runs.h"
+#include "server/registry/tag_history.h"
 
 static enum rc list_tags(struct request *req, struct err *err)
 {
@@ -77,6 +78,34 @@ static enum rc delete_tag(struct request *req, struct err *err)
     return reply_empty(req, 204);
 }
 
+static json_t *move_to_json(const struct tag_move *move)
+{
+    return json_pack("{s:o, s:o, s:s, s:s?, s:o, s:s?, s:o}", "at", json_from_time(move->at_us), "actor",
+                     json_from_text(move->actor), "cause", move->cause, "from", move->from_id, "from_step",
+                     move->from_id ? json_integer(move->from_step) : json_null(), "to", move->to_id, "to_step",
+                     move->to_id ? json_integer(move->to_step) : json_null());
+}
+
+static enum rc get_history(struct request *req, struct err *err)
+{
+    struct call call = api_call(req);
+    struct page page;
+    struct tag_history history;
+    if (api_page(req, "i", &page, err) || tag_history(&call, api_run_name(req), request_param(req, "tag"),
+                                                      page_int(&page, 0), page.limit + 1, &history, err))
+        return err->code;
+    struct tag_moves moves = history.moves;
+    json_t *next =
+        page_cut(&page, &moves.count) ? json_pack("[I]", (json_int_t)moves.items[moves.count - 1].number) : NULL;
+    json_t *items = json_array();
+    for (size_t i = 0; i < moves.count; i++)
+        json_array_append_new(items, move_to_json(&moves.items[i]));
+    json_t *body = page_to_json(items, next);
+    json_object_set_new(body, "on", json_from_text(history.on));
+    json_object_set_new(body, "back", json_from_text(history.back));
+    return reply_json(req, 200, body);
+}
+
 const struct route api_tag_routes[] = {
     { .method = "GET",
       .path = RUN_PATH "/tags",
@@ -91,6 +120,13 @@ const struct route api_tag_routes[] = {
       .handle = get_tag,
       .summary = "Get the checkpoint that a tag is on",
       .returns = "200:Checkpoint" },
+    { .method = "GET",
+      .path = RUN_PATH "/tags/{tag}/history",
+      .scope = SCOPE_READ,
+      .query = PAGE_QUERY,
+      .handle = get_history,
+      .summary = "List who moved a tag, when, and from which id to which",
+      .returns = "200:TagHistory" },
     { .method = "PUT",
       .path = RUN_PATH "/tags/{tag}",
       .scope = SCOPE_WRITE,

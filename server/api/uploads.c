@@ -44,8 +44,9 @@ static enum rc finish_file(struct request *req, struct err *err)
     struct file file;
     if (check_arrived(req, err) || upload_finish_file(body->upload, &saved, &file, err))
         return err->code;
-    return reply_json(req, saved.repeat ? 200 : 201,
-                      json_add_saved(checkpoint_to_json(&saved.checkpoint, &(struct files){ &file, 1 }), &saved));
+    return reply_json(
+        req, saved.repeat ? 200 : 201,
+        json_add_saved(checkpoint_to_json(&req->caller, &saved.checkpoint, &(struct files){ &file, 1 }), &saved));
 }
 
 static enum rc begin_file(struct request *req, struct err *err)

@@ -1,5 +1,6 @@
 #include "server/api/views.h"
 
+#include "server/model/links.h"
 #include "server/model/standing.h"
 #include "server/registry/checkpoints.h"
 #include "server/registry/purge.h"
@@ -68,7 +69,7 @@ static void add_state_details(json_t *object, const struct checkpoint *checkpoin
         json_object_set_new(object, "world_size", json_integer(checkpoint->world_size));
 }
 
-json_t *checkpoint_to_json(const struct checkpoint *checkpoint, const struct files *files)
+json_t *checkpoint_to_json(const struct caller *viewer, const struct checkpoint *checkpoint, const struct files *files)
 {
     static const char *const states[] = {
         [STATE_DRAFT] = "draft", [STATE_COMPLETE] = "complete", [STATE_TRASHED] = "trashed"
@@ -95,6 +96,7 @@ json_t *checkpoint_to_json(const struct checkpoint *checkpoint, const struct fil
     json_object_set_new(object, "superseded", json_boolean(!checkpoint->placed));
     /* The reply to a save is the checkpoint, member for member. Only there is this one filled in. */
     json_object_set_new(object, "superseded_by", json_null());
+    json_object_set_new(object, "source", link_show(viewer, checkpoint->source));
     json_object_set_new(object, "saved_by", json_from_text(checkpoint->saved_by));
     json_object_set_new(object, "created_at", json_from_time(checkpoint->created_us));
     add_state_details(object, checkpoint);
@@ -132,7 +134,8 @@ enum rc checkpoint_to_full_json(struct call *call, const struct checkpoint *chec
     if (slim_record_load(call, checkpoint, &record, err) ||
         (!checkpoint->remnant && checkpoint_files(call, checkpoint, false, &files, err)))
         return err->code;
-    AUTO_JSON json_t *object = checkpoint_to_json(checkpoint, checkpoint->remnant ? &record.whole : &files);
+    AUTO_JSON json_t *object =
+        checkpoint_to_json(call->caller, checkpoint, checkpoint->remnant ? &record.whole : &files);
     if (!checkpoint->remnant)
         json_add_expiry(call, object, checkpoint->trashed_us);
     if (record.dropped.count)
@@ -158,13 +161,13 @@ json_t *json_add_saved(json_t *object, const struct saved *saved)
     return json_add_displacement(object, saved->displacement);
 }
 
-void json_add_skipped(json_t *object, const struct checkpoints *skipped)
+void json_add_skipped(const struct caller *viewer, json_t *object, const struct checkpoints *skipped)
 {
     if (!skipped->count)
         return;
     json_t *array = json_array();
     for (size_t i = 0; i < skipped->count; i++)
-        json_array_append_new(array, checkpoint_to_json(&skipped->items[i], NULL));
+        json_array_append_new(array, checkpoint_to_json(viewer, &skipped->items[i], NULL));
     json_object_set_new(object, "skipped", array);
 }
 
@@ -203,12 +206,14 @@ static json_t *inherited_to_json(const struct run *run)
     return names;
 }
 
-json_t *run_to_json(const struct run_summary *summary)
+json_t *run_to_json(const struct caller *viewer, const struct run_summary *summary)
 {
     const struct run *run = &summary->run;
     json_t *object = json_pack("{s:s, s:s, s:s, s:s}", "project", run->project.name, "run", run->name, "name",
                                run->name, "state", run->trashed_us ? "trashed" : "active");
     json_object_set_new(object, "activity", json_from_text(summary->activity));
+    json_object_set_new(object, "versioned", json_boolean(run->versioned));
+    json_object_set_new(object, "parent", link_show_locator(viewer, run->parent));
     json_add_settings(object, &run->settings);
     json_object_set_new(object, "inherited", inherited_to_json(run));
     json_object_set_new(object, "checkpoints", json_integer(run->checkpoint_count));
@@ -224,12 +229,13 @@ json_t *run_to_json(const struct run_summary *summary)
     return object;
 }
 
-json_t *attempt_to_json(const struct attempt *attempt)
+json_t *attempt_to_json(const struct caller *viewer, const struct attempt *attempt, const struct attempt_start *start)
 {
     json_t *resume = attempt->resume_id
                          ? json_pack("{s:s, s:I}", "id", attempt->resume_id, "step", (json_int_t)attempt->resume_step)
                          : json_null();
-    return json_pack("{s:s, s:b, s:o, s:b, s:b, s:s?, s:o}", "name", attempt->name, "declared", attempt->declared,
-                     "resume", resume, "saved", attempt->saved, "side", attempt_is_side(attempt), "status",
-                     attempt->ended, "opened_at", json_from_time(attempt->opened_us));
+    return json_pack("{s:s, s:b, s:o, s:b, s:b, s:s?, s:o, s:o, s:O?}", "name", attempt->name, "declared",
+                     attempt->declared, "resume", resume, "saved", attempt->saved, "side", attempt_is_side(attempt),
+                     "status", attempt->ended, "opened_at", json_from_time(attempt->opened_us), "init",
+                     link_show(viewer, start->init), "context", start->context);
 }

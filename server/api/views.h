@@ -1,10 +1,11 @@
-/* The registry's things as the API shows them. Each returns a new reference. */
+/* The registry's things as the API shows them. Each returns a new reference, and names no project that the `viewer` may
+ * not read. */
 #pragma once
 
 #include "server/registry/save.h"
 
 /* `files` may be NULL, as in lists. */
-json_t *checkpoint_to_json(const struct checkpoint *checkpoint, const struct files *files);
+json_t *checkpoint_to_json(const struct caller *viewer, const struct checkpoint *checkpoint, const struct files *files);
 /* With all its files, and for a draft the ranks that it waits for. */
 MUST_CHECK enum rc checkpoint_to_full_json(struct call *call, const struct checkpoint *checkpoint, json_t **out,
                                            struct err *err);
@@ -18,10 +19,10 @@ json_t *json_add_saved(json_t *object, const struct saved *saved);
 /* Adds `expires_at` to a run or checkpoint that is in the trash, and returns it. */
 json_t *json_add_expiry(const struct call *call, json_t *object, int64_t trashed_us);
 /* Adds `skipped` to `object` if any checkpoint was passed over. */
-void json_add_skipped(json_t *object, const struct checkpoints *skipped);
+void json_add_skipped(const struct caller *viewer, json_t *object, const struct checkpoints *skipped);
 
-json_t *run_to_json(const struct run_summary *summary);
-json_t *attempt_to_json(const struct attempt *attempt);
+json_t *run_to_json(const struct caller *viewer, const struct run_summary *summary);
+json_t *attempt_to_json(const struct caller *viewer, const struct attempt *attempt, const struct attempt_start *start);
 /* Adds config, notes, status, best, keep, allow_nan and stall_after_s. */
 void json_add_settings(json_t *object, const struct run_settings *settings);
 json_t *strings_to_json(const struct strings *strings);

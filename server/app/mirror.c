@@ -83,11 +83,25 @@ static enum rc resume_pins(struct app *app, struct arena *arena, struct err *err
     return mirror_resume_pins(app->mirror, &sql, err);
 }
 
+/* A parent is only a record, so it can be set while the Hub is away. Only a revision that the Hub denies is refused. */
+static enum rc find_hub_commit(struct mirror *mirror, struct call *call, const char *repo, const char *revision,
+                               const char **out, struct err *err)
+{
+    struct mirror_call asking = mirror_call(mirror, call->sql.arena, call->caller, repo);
+    enum rc rc = mirror_find_commit(&asking, revision, err);
+    *out = rc == RC_OK ? asking.commit.sha : NULL;
+    if (rc != RC_NO_REF)
+        err_clear(err);
+    return err->code;
+}
+
 static enum rc start(struct app *app, struct err *err)
 {
     (void)err;
     app->mirror = mirror_new(&config, app->db, app->blobs);
     app->registry->check_new_project = mirror_check_new_project;
+    app->registry->find_hub_commit = find_hub_commit;
+    app->registry->mirror = app->mirror;
     blobs_add_sweeper(app->blobs, mirror_sweep, app->mirror);
 
     struct hub *hub = ARENA_NEW(app->arena, struct hub, 1);

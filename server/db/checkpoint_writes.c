@@ -88,6 +88,8 @@ enum rc db_checkpoint_hand_over(struct sql *sql, int64_t from_pk, int64_t to_pk,
         "WITH copied_metrics AS (INSERT INTO checkpoint_metrics (checkpoint_pk, name, value, origin, project_id,"
         "  run_id) SELECT $2, name, value, origin, project_id, run_id FROM checkpoint_metrics"
         "  WHERE checkpoint_pk = $1 ON CONFLICT DO NOTHING),"
+        " sourced AS (UPDATE checkpoints c SET source = old.source, ancestors = old.ancestors FROM checkpoints old"
+        "  WHERE old.pk = $1 AND old.source IS NOT NULL AND c.pk = $2),"
         " moved_tags AS (UPDATE tags SET checkpoint_pk = $2 WHERE checkpoint_pk = $1)"
         " UPDATE leases SET checkpoint_pk = $2 WHERE checkpoint_pk = $1",
         ARGS(from_pk, to_pk), err);
@@ -120,6 +122,11 @@ enum rc db_checkpoints_abandon(struct sql *sql, int64_t run_id, struct reaches r
 enum rc db_checkpoint_adopt(struct sql *sql, int64_t pk, struct err *err)
 {
     return sql_run(sql, "UPDATE checkpoints SET visitor = false WHERE pk = $1", ARGS(pk), err);
+}
+
+enum rc db_checkpoint_exempt(struct sql *sql, int64_t pk, struct err *err)
+{
+    return sql_run(sql, "UPDATE checkpoints SET restored = true WHERE pk = $1", ARGS(pk), err);
 }
 
 enum rc db_checkpoint_note_read(struct sql *sql, int64_t pk, struct err *err)

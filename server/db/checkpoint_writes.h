@@ -34,3 +34,5 @@ MUST_CHECK enum rc db_checkpoint_set_metrics(struct sql *sql, const struct check
 /* The names of its metrics that are scores. */
 MUST_CHECK enum rc db_checkpoint_score_names(struct sql *sql, int64_t pk, struct strings *out, struct err *err);
 MUST_CHECK enum rc db_checkpoint_end_leases(struct sql *sql, int64_t pk, const struct metrics *scored, struct err *err);
+/* From retention, as a restore makes it. */
+MUST_CHECK enum rc db_checkpoint_exempt(struct sql *sql, int64_t pk, struct err *err);

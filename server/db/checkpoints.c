@@ -22,7 +22,8 @@
     " c.doubts, c.doubt_level::int8, c.slimming IS NOT NULL, c.slimmed_from,"                                          \
     " CASE WHEN c.state = 'trashed' AND NOT c.placed THEN (SELECT id " SLIM_HEIR(                                      \
         "c.id") ") END,"                                                                                               \
-                " c.saved_by, c.created_at, c.read_at > now() - interval '1 minute', c.trashed_at, c.trash_cause "     \
+                " c.source, c.saved_by, c.created_at, c.read_at > now() - interval '1 minute', c.trashed_at, "         \
+                "c.trash_cause "                                                                                       \
                 "FROM "
 
 static enum checkpoint_state state_from_name(const char *name)
@@ -70,6 +71,7 @@ static void read_checkpoint(struct rows *rows, struct checkpoint *out)
     out->slim = row_bool(rows);
     out->slimmed_from = row_text(rows);
     out->slimmed_to = row_text(rows);
+    out->source = row_json(rows);
     out->saved_by = row_text(rows);
     out->created_us = row_time_us(rows);
     out->read_lately = row_bool(rows);
@@ -144,6 +146,12 @@ enum rc db_checkpoint_awaited(struct sql *sql, int64_t run_id, struct checkpoint
 {
     return query_one(sql, SELECT_CHECKPOINTS "checkpoints c WHERE c.id = " AWAITED_RESUME_ID("$1"), ARGS(run_id), out,
                      err);
+}
+
+enum rc db_checkpoint_newest_version(struct sql *sql, int64_t run_id, struct checkpoint *out, struct err *err)
+{
+    return query_one(sql, SELECT_CHECKPOINTS "checkpoints c WHERE c.pk = (SELECT c.pk" NEWEST_VERSION("$1", "true") ")",
+                     ARGS(run_id), out, err);
 }
 
 enum rc db_checkpoint_last_saved(struct sql *sql, int64_t run_id, struct checkpoint *out, struct err *err)

@@ -15,6 +15,9 @@ MUST_CHECK enum rc db_checkpoint_by_tag(struct sql *sql, int64_t run_id, const c
                                         struct err *err);
 /* What the run's newest life resumes from, until it has saved. */
 MUST_CHECK enum rc db_checkpoint_awaited(struct sql *sql, int64_t run_id, struct checkpoint *out, struct err *err);
+/* Of a versioned run, whatever its health. */
+MUST_CHECK enum rc db_checkpoint_newest_version(struct sql *sql, int64_t run_id, struct checkpoint *out,
+                                                struct err *err);
 /* By the clock, and not counting appends or extras. A visitor's only if there is no other. */
 MUST_CHECK enum rc db_checkpoint_last_saved(struct sql *sql, int64_t run_id, struct checkpoint *out, struct err *err);
 /* The extras at a step, or else everything but those; in any state, last first, and visitors' after the others.

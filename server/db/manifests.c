@@ -20,7 +20,9 @@
 
 /* clang-format off */
 static const char PROJECT_TEXT[] = WITH_MORE(
-    MORE("stall_after_s", "SELECT p.stall_after_s " PROJECT_ROW),
+    MORE("stall_after_s", "SELECT p.stall_after_s " PROJECT_ROW)
+    MORE("protected_tags", "SELECT array_to_json(nullif(p.protected_tags, '{}')) " PROJECT_ROW)
+    MORE("deleted_at", "SELECT to_json(" UTC("p.deleted_at") ") " PROJECT_ROW),
     "SELECT p.name AS project, " SETTINGS("p") ", p.quota_bytes, p.quota_ceiling_bytes, "
     UTC("p.created_at") " AS created_at " PROJECT_ROW);
 
@@ -31,7 +33,17 @@ static const char RUN_TEXT[] = WITH_MORE(
          " WHERE a.run_id = (SELECT r.id " RUN_ROW ") AND (a.aside OR a.took_over OR a.gave_back"
          " OR a.ended IS NOT NULL OR a.beside_id IS NOT NULL) ORDER BY a.id) item")
     MORE("weights_only", "SELECT array_to_json(array_agg(a.name ORDER BY a.id)) FROM attempts a"
-         " WHERE a.run_id = (SELECT r.id " RUN_ROW ") AND a.weights_only"),
+         " WHERE a.run_id = (SELECT r.id " RUN_ROW ") AND a.weights_only")
+    MORE("attempt_starts", "SELECT array_to_json(array_agg(item)) FROM (SELECT a.name, a.init::json,"
+         " a.context::json FROM attempts a"
+         " WHERE a.run_id = (SELECT r.id " RUN_ROW ") AND num_nonnulls(a.init, a.context) > 0 ORDER BY a.id) item")
+    MORE("last_version", "SELECT to_json(r.last_version) " RUN_ROW)
+    MORE("versions_from", "SELECT to_json(r.versions_from) " RUN_ROW)
+    MORE("parent", "SELECT r.parent " RUN_ROW)
+    MORE("ancestors", "SELECT r.ancestors " RUN_ROW)
+    MORE("renamed_at", "SELECT to_json(" UTC("r.renamed_at") ") " RUN_ROW)
+    MORE("former_names", "SELECT array_to_json(array_agg(name ORDER BY name)) FROM former_names"
+         " WHERE run_id = (SELECT r.id " RUN_ROW ")"),
     "SELECT p.name AS project, r.name AS run, " SETTINGS("r") ", " UTC("r.created_at") " AS created_at, "
     UTC("r.trashed_at") " AS trashed_at, "
     AS_ARRAY("SELECT a.name, a.id AS number, a.declared, a.resume_ref, a.resume_id,"
@@ -44,7 +56,11 @@ static const char CHECKPOINT_TEXT[] = WITH_MORE(
          " WHERE id = $1 AND shape IS NOT NULL) judged")
     MORE("visitor", "SELECT 'true'::text FROM checkpoints WHERE id = $1 AND visitor")
     MORE("slimming", "SELECT slimming FROM checkpoints WHERE id = $1")
-    MORE("slimmed_from", "SELECT to_json(slimmed_from) FROM checkpoints WHERE id = $1"),
+    MORE("slimmed_from", "SELECT to_json(slimmed_from) FROM checkpoints WHERE id = $1")
+    MORE("source", "SELECT source FROM checkpoints WHERE id = $1")
+    MORE("ancestors", "SELECT ancestors FROM checkpoints WHERE id = $1")
+    MORE("versions_from", "SELECT to_json(r.versions_from) FROM checkpoints c JOIN runs r ON r.id = c.run_id"
+         " WHERE c.id = $1 AND c.step > r.versions_from"),
     "SELECT c.id, p.name AS project, r.name AS run, a.name AS attempt, a.id AS attempt_number, c.step,"
     " c.pk AS number, c.root_pk AS root_number, c.state, c.kind, c.placed, c.abandoned, c.restored, c.nan,"
     " c.expected_files, c.world_size, c.replaces, c.saved_by, " UTC("c.created_at") " AS created_at, "

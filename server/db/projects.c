@@ -24,6 +24,8 @@ void db_read_project(struct rows *rows, struct project *out)
     out->quota_bytes = row_int(rows);
     out->quota_ceiling_bytes = row_int(rows);
     out->created_us = row_time_us(rows);
+    out->protected_tags = row_strings(rows);
+    out->deleted_us = row_time_us(rows);
 }
 
 /* Leaves `out` alone if there is no row. */
@@ -71,21 +73,57 @@ enum rc db_project_create(struct sql *sql, const struct permit *permit, struct e
 enum rc db_project_update(struct sql *sql, const struct project *project, struct err *err)
 {
     const struct run_settings *set = &project->settings;
+    return sql_run(
+        sql,
+        "UPDATE projects SET config = CASE WHEN $11 THEN $2 ELSE config END,"
+        " notes = CASE WHEN $11 THEN $3 ELSE notes END, status = $4, best = $5, keep = $6,"
+        " allow_nan = $7::text::bool, quota_bytes = nullif($8::int8, -1),"
+        " quota_ceiling_bytes = nullif($9::int8, -1), stall_after_s = $10, protected_tags = $12::text[] WHERE id = $1",
+        ARGS(project->id, set->config, set->notes, set->status, set->best, set->keep, set->allow_nan,
+             project->quota_bytes, project->quota_ceiling_bytes, set->stall_after_s, set->has_texts,
+             arg_texts(project->protected_tags.items, project->protected_tags.count)),
+        err);
+}
+
+/* Two statements, so that the second sees a run whose insert the first had to wait for. */
+enum rc db_project_delete(struct sql *sql, int64_t id, bool *out_deleted, struct err *err)
+{
+    if (sql_run(sql, "SELECT FROM projects WHERE id = $1 FOR UPDATE", ARGS(id), err))
+        return err->code;
+    return sql_bool(sql,
+                    "UPDATE projects SET deleted_at = coalesce(deleted_at, now()) WHERE id = $1"
+                    " AND NOT EXISTS (SELECT FROM runs WHERE project_id = $1 AND trashed_at IS NULL) RETURNING true",
+                    ARGS(id), out_deleted, err);
+}
+
+enum rc db_project_restore(struct sql *sql, int64_t id, struct err *err)
+{
+    return sql_run(sql, "UPDATE projects SET deleted_at = NULL WHERE id = $1", ARGS(id), err);
+}
+
+enum rc db_project_remove(struct sql *sql, int64_t id, const char *owner, struct err *err)
+{
     return sql_run(sql,
-                   "UPDATE projects SET config = CASE WHEN $11 THEN $2 ELSE config END,"
-                   " notes = CASE WHEN $11 THEN $3 ELSE notes END, status = $4, best = $5, keep = $6,"
-                   " allow_nan = $7::text::bool, quota_bytes = nullif($8::int8, -1),"
-                   " quota_ceiling_bytes = nullif($9::int8, -1), stall_after_s = $10 WHERE id = $1",
-                   ARGS(project->id, set->config, set->notes, set->status, set->best, set->keep, set->allow_nan,
-                        project->quota_bytes, project->quota_ceiling_bytes, set->stall_after_s, set->has_texts),
-                   err);
+                   "WITH gone AS (DELETE FROM projects WHERE id = $1 RETURNING name),"
+                   " queues AS (DELETE FROM claim_queues WHERE project_id = $1),"
+                   " quiet AS (DELETE FROM alerts WHERE project = (SELECT name FROM gone))"
+                   " DELETE FROM blob_owners WHERE owner = $2",
+                   ARGS(id, owner), err);
+}
+
+enum rc db_project_runs(struct sql *sql, int64_t id, bool trashed, struct strings *out, struct err *err)
+{
+    return sql_texts(sql, "SELECT name FROM runs WHERE project_id = $1 AND (trashed_at IS NOT NULL) = $2 ORDER BY name",
+                     ARGS(id, trashed), out, err);
 }
 
 enum rc db_projects_page(struct sql *sql, const char *after, int64_t limit, struct project **out, size_t *out_count,
                          struct err *err)
 {
     struct rows rows;
-    if (sql_query(sql, "SELECT " PROJECT_COLUMNS(WITH_TEXTS) " FROM projects p WHERE name > $1 ORDER BY name LIMIT $2",
+    if (sql_query(sql,
+                  "SELECT " PROJECT_COLUMNS(
+                      WITH_TEXTS) " FROM projects p WHERE name > $1 AND deleted_at IS NULL ORDER BY name LIMIT $2",
                   ARGS(after, limit), &rows, err))
         return err->code;
     *out = ARENA_NEW(sql->arena, struct project, rows.count);

@@ -15,7 +15,8 @@ struct rows;
 /* What db_read_project reads, from `projects p`. */
 #define PROJECT_COLUMNS(TEXTS)                                                                                         \
     "p.id, p.name, " SETTINGS_COLUMNS(                                                                                 \
-        "p", TEXTS) ", coalesce(p.quota_bytes, -1), coalesce(p.quota_ceiling_bytes, -1), p.created_at"
+        "p", TEXTS) ", coalesce(p.quota_bytes, -1), coalesce(p.quota_ceiling_bytes, -1), p.created_at,"                \
+                    " p.protected_tags, p.deleted_at"
 
 void db_read_settings(struct rows *rows, struct run_settings *out);
 void db_read_project(struct rows *rows, struct project *out);
@@ -31,7 +32,15 @@ MUST_CHECK enum rc db_project_load_texts(struct sql *sql, struct project *projec
 MUST_CHECK enum rc db_project_create(struct sql *sql, const struct permit *permit, struct err *err);
 /* Sets the config and the notes only if they were loaded. */
 MUST_CHECK enum rc db_project_update(struct sql *sql, const struct project *project, struct err *err);
-/* By name, after `after`. */
+/* Marks it as deleted, unless it has a run that is not in the trash. Until the transaction ends, no run can be added.
+ */
+MUST_CHECK enum rc db_project_delete(struct sql *sql, int64_t id, bool *out_deleted, struct err *err);
+MUST_CHECK enum rc db_project_restore(struct sql *sql, int64_t id, struct err *err);
+/* Removes a deleted project that has no runs at all, and ends its hold on blobs. */
+MUST_CHECK enum rc db_project_remove(struct sql *sql, int64_t id, const char *owner, struct err *err);
+/* The names of its runs: those in the trash, or the others. */
+MUST_CHECK enum rc db_project_runs(struct sql *sql, int64_t id, bool trashed, struct strings *out, struct err *err);
+/* Those that are not deleted, by name, after `after`. */
 MUST_CHECK enum rc db_projects_page(struct sql *sql, const char *after, int64_t limit, struct project **out,
                                     size_t *out_count, struct err *err);
 /* The id and name of each. */

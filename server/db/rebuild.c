@@ -36,17 +36,22 @@ enum rc db_rebuild_project(struct sql *sql, const char *text, struct err *err)
 {
     return sql_run(
         sql,
-        "INSERT INTO projects (name, " SETTING_NAMES ", quota_bytes, created_at, quota_ceiling_bytes) SELECT *,"
+        "INSERT INTO projects (name, " SETTING_NAMES
+        ", quota_bytes, created_at, deleted_at, protected_tags, quota_ceiling_bytes)"
+        " SELECT *, ARRAY(SELECT json_array_elements_text($1::json -> 'protected_tags')),"
         " (coalesce($1::json -> 'quota_ceiling_bytes', $1::json -> 'quota_bytes') #>> '{}')::int8 FROM"
-        " json_to_record($1::json) m (project text, " SETTING_TYPES ", quota_bytes int8, created_at timestamptz)"
+        " json_to_record($1::json) m (project text, " SETTING_TYPES
+        ", quota_bytes int8, created_at timestamptz, deleted_at timestamptz)"
         " ON CONFLICT (name) DO UPDATE SET config = excluded.config, notes = excluded.notes,"
         " status = excluded.status, best = excluded.best, keep = excluded.keep, allow_nan = excluded.allow_nan,"
         " quota_bytes = excluded.quota_bytes, quota_ceiling_bytes = excluded.quota_ceiling_bytes,"
-        " stall_after_s = excluded.stall_after_s, created_at = excluded.created_at",
+        " stall_after_s = excluded.stall_after_s, created_at = excluded.created_at,"
+        " protected_tags = excluded.protected_tags, deleted_at = excluded.deleted_at",
         ARGS(text), err);
 }
 
-/* Makes the project and the run that a manifest names, if their own manifests have not, and locks the run. */
+/* Makes the project and the run that a manifest names, if their own manifests have not, and locks the run. The name may
+ * be a former one. */
 static enum rc ensure_run(struct sql *sql, const char *text, struct run *out, struct err *err)
 {
     struct rows rows;
@@ -57,7 +62,9 @@ static enum rc ensure_run(struct sql *sql, const char *text, struct run *out, st
         sql_query(
             sql,
             "INSERT INTO runs AS r (project_id, name, created_at, updated_at)"
-            " SELECT p.id, m.run, m.created_at, m.created_at FROM " NAMES " JOIN projects p ON p.name = m.project"
+            " SELECT p.id, coalesce((SELECT renamed.name FROM former_names f JOIN runs renamed ON renamed.id = f.run_id"
+            "  WHERE f.project_id = p.id AND f.name = m.run), m.run),"
+            " m.created_at, m.created_at FROM " NAMES " JOIN projects p ON p.name = m.project"
             " ON CONFLICT (project_id, name) DO UPDATE SET updated_at = greatest(r.updated_at, excluded.updated_at)"
             " RETURNING r.id, r.project_id",
             ARGS(text), &rows, err))
@@ -91,15 +98,46 @@ static const char MARK_ATTEMPTS[] =
     " m (name text, aside bool, took_over bool, gave_back bool, ended text, beside text) ON m.name = own.name"
     " WHERE own.run_id = $2 AND a.id = own.id";
 
-enum rc db_rebuild_run(struct sql *sql, const char *text, struct err *err)
+static const char START_ATTEMPTS[] =
+    "UPDATE attempts a SET init = m.init, context = m.context FROM json_to_recordset($1::json -> 'attempt_starts')"
+    " m (name text, init json, context json) WHERE a.run_id = $2 AND a.name = m.name";
+
+/* Whatever it is called, a run keeps the time of its making. */
+#define SAME_RUN                                                                                                       \
+    "json_to_record($1::json) m (project text, run text, created_at timestamptz, renamed_at timestamptz), projects p"  \
+    " WHERE p.name = m.project AND r.project_id = p.id AND r.created_at = m.created_at"
+#define RENAMED(t) "coalesce(" t ".renamed_at, '-infinity')"
+
+static const char WAS_RENAMED_SINCE[] = "SELECT true FROM runs r, " SAME_RUN " AND " RENAMED("r") " > " RENAMED(
+    "m") " AND EXISTS (SELECT FROM former_names WHERE run_id = r.id AND name = m.run)";
+/* The manifest under the old name may still be in the store. */
+static const char FOLLOW_RENAME[] =
+    "WITH renamed AS (UPDATE runs r SET name = m.run FROM runs old, " SAME_RUN " AND old.id = r.id"
+    " AND r.name IN (SELECT json_array_elements_text($1::json -> 'former_names'))"
+    " AND NOT EXISTS (SELECT FROM runs WHERE project_id = p.id AND name = m.run) RETURNING p.name || '/' || old.name)"
+    " INSERT INTO stale_manifests (kind, name) SELECT 'run', * FROM renamed ON CONFLICT DO NOTHING";
+/* A database from a backup may still keep the name for a run that has been purged since. */
+static const char FREE_NAME[] = "DELETE FROM former_names f USING " NAMES ", projects p"
+                                " WHERE p.name = m.project AND f.project_id = p.id AND f.name = m.run";
+static const char KEEP_FORMER_NAMES[] =
+    "INSERT INTO former_names SELECT $3, former, $2 FROM json_array_elements_text($1::json -> 'former_names') former"
+    " WHERE NOT EXISTS (SELECT FROM runs WHERE project_id = $3 AND name = former) ON CONFLICT DO NOTHING";
+
+static const char SET_RUN[] =
+    "UPDATE runs SET (" SETTING_NAMES ", created_at, trashed_at, renamed_at, last_version, versions_from, parent,"
+    " ancestors) = (SELECT * FROM json_to_record($1::json) m (" SETTING_TYPES ", created_at timestamptz,"
+    " trashed_at timestamptz, renamed_at timestamptz, last_version int8, versions_from int8, parent json,"
+    " ancestors json)) WHERE id = $2";
+
+enum rc db_rebuild_run(struct sql *sql, const char *text, bool *out_outdated, struct err *err)
 {
     struct run run = { 0 };
     struct rows attempts;
-    if (ensure_run(sql, text, &run, err) ||
-        sql_run(sql,
-                "UPDATE runs SET (" SETTING_NAMES ", created_at, trashed_at) = (SELECT * FROM json_to_record($1::json)"
-                " m (" SETTING_TYPES ", created_at timestamptz, trashed_at timestamptz)) WHERE id = $2",
-                ARGS(text, run.id), err) ||
+    if (sql_bool(sql, WAS_RENAMED_SINCE, ARGS(text), out_outdated, err) || *out_outdated)
+        return err->code;
+    if (sql_run(sql, FOLLOW_RENAME, ARGS(text), err) || sql_run(sql, FREE_NAME, ARGS(text), err) ||
+        ensure_run(sql, text, &run, err) || sql_run(sql, SET_RUN, ARGS(text, run.id), err) ||
+        sql_run(sql, KEEP_FORMER_NAMES, ARGS(text, run.id, run.project.id), err) ||
         sql_query(sql, "SELECT json_array_elements($1::json -> 'attempts')", ARGS(text), &attempts, err))
         return err->code;
     while (rows_next(&attempts)) {
@@ -109,7 +147,7 @@ enum rc db_rebuild_run(struct sql *sql, const char *text, struct err *err)
             sql_run(sql, UPDATE_ATTEMPT, ARGS(attempt, run.id), err))
             return err->code;
     }
-    if (sql_run(sql, MARK_ATTEMPTS, ARGS(text, run.id), err))
+    if (sql_run(sql, MARK_ATTEMPTS, ARGS(text, run.id), err) || sql_run(sql, START_ATTEMPTS, ARGS(text, run.id), err))
         return err->code;
     return sql_run(sql, "INSERT INTO unsettled_runs VALUES ($1) ON CONFLICT DO NOTHING", ARGS(run.id), err);
 }
@@ -189,7 +227,13 @@ static const char SET_STATE[] =
     " trash_cause text)), (doubts, doubt_level, shape) = (SELECT doubts, coalesce(doubt_level, 0), shape"
     " FROM json_to_record(coalesce($1::json -> 'judged', '{}')) j (doubts json, doubt_level int2, shape json)),"
     " slimming = $1::json -> 'slimming', slimmed_from = $1::json ->> 'slimmed_from',"
+    " source = $1::json -> 'source', ancestors = $1::json -> 'ancestors',"
     " visitor = $1::json -> 'visitor' IS NOT NULL WHERE pk = $2 RETURNING attempt_id, step";
+
+/* A version's manifest is written before its run's. */
+static const char COUNT_VERSION[] =
+    "UPDATE runs SET versions_from = m.versions_from, last_version = greatest(last_version, m.step)"
+    " FROM json_to_record($1::json) m (versions_from int8, step int8) WHERE id = $2 AND m.versions_from IS NOT NULL";
 
 static const char SET_METRICS[] =
     "INSERT INTO checkpoint_metrics (checkpoint_pk, name, value, origin, project_id, run_id)"
@@ -249,7 +293,8 @@ enum rc db_rebuild_checkpoint(struct sql *sql, const char *text, bool settle_con
     if (purged)
         return RC_OK;
     out->added = !out->checkpoint.pk;
-    if (ensure_run(sql, text, &out->run, err) || (out->added && add_checkpoint(sql, text, out, err)))
+    if (ensure_run(sql, text, &out->run, err) || (out->added && add_checkpoint(sql, text, out, err)) ||
+        sql_run(sql, COUNT_VERSION, ARGS(text, out->run.id), err))
         return err->code;
     return set_state(sql, text, settle_contests, out, err);
 }

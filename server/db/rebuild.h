@@ -13,8 +13,8 @@ MUST_CHECK enum rc db_rebuild_set_unfinished(struct sql *sql, bool unfinished, s
 MUST_CHECK enum rc db_rebuild_begin(struct sql *sql, struct err *err);
 
 MUST_CHECK enum rc db_rebuild_project(struct sql *sql, const char *text, struct err *err);
-/* With its attempts. */
-MUST_CHECK enum rc db_rebuild_run(struct sql *sql, const char *text, struct err *err);
+/* With its attempts. A manifest is outdated, and changes nothing, if its run has been renamed since. */
+MUST_CHECK enum rc db_rebuild_run(struct sql *sql, const char *text, bool *out_outdated, struct err *err);
 
 struct rebuilt_checkpoint {
     struct run run; /* only its id and its project's */

@@ -54,18 +54,45 @@ enum rc db_retention_contenders(struct sql *sql, int64_t run_id, const struct ri
                     out, out_count, err);
 }
 
-enum rc db_retention_leased(struct sql *sql, const int64_t *pks, size_t count, const bool **out, struct err *err)
+/* `text` selects places in `pks`, from 0. */
+static enum rc query_marks(struct sql *sql, const char *text, const int64_t *pks, size_t count, const bool **out,
+                           struct err *err)
 {
     const int64_t *places = NULL;
     size_t found = 0;
-    if (sql_ints(sql,
-                 "SELECT place - 1 FROM unnest((SELECT $1::int8[])) WITH ORDINALITY w (pk, place)"
-                 " WHERE EXISTS (SELECT FROM leases WHERE checkpoint_pk = w.pk AND expires_at > now() OFFSET 0)",
-                 ARGS(arg_ints(pks, count)), &places, &found, err))
+    if (sql_ints(sql, text, ARGS(arg_ints(pks, count)), &places, &found, err))
         return err->code;
-    bool *leased = ARENA_NEW(sql->arena, bool, count);
+    bool *marks = ARENA_NEW(sql->arena, bool, count);
     for (size_t i = 0; i < found; i++)
-        leased[places[i]] = true;
-    *out = leased;
+        marks[places[i]] = true;
+    *out = marks;
+    return RC_OK;
+}
+
+#define PLACES_WHERE(condition)                                                                                        \
+    "SELECT place - 1 FROM unnest((SELECT $1::int8[])) WITH ORDINALITY w (pk, place) WHERE EXISTS (" condition         \
+    " OFFSET 0)"
+
+enum rc db_retention_leased(struct sql *sql, const int64_t *pks, size_t count, const bool **out, struct err *err)
+{
+    return query_marks(sql, PLACES_WHERE("SELECT FROM leases WHERE checkpoint_pk = w.pk AND expires_at > now()"), pks,
+                       count, out, err);
+}
+
+enum rc db_retention_inits(struct sql *sql, const int64_t *pks, size_t count, const bool **out, struct err *err)
+{
+    return query_marks(sql, PLACES_WHERE("SELECT FROM checkpoints c WHERE c.pk = w.pk AND " CHECKPOINT_IS_AN_INIT), pks,
+                       count, out, err);
+}
+
+enum rc db_retention_find_init(struct sql *sql, int64_t run_id, int64_t pk, const char **out_id, struct err *err)
+{
+    struct strings ids;
+    if (sql_texts(sql,
+                  "SELECT c.id FROM checkpoints c WHERE c.run_id = $1 AND $2::int8 IN (0, c.pk)"
+                  " AND c.trash_cause IS DISTINCT FROM 'deleted' AND " CHECKPOINT_IS_AN_INIT " LIMIT 1",
+                  ARGS(run_id, pk), &ids, err))
+        return err->code;
+    *out_id = ids.count ? ids.items[0] : NULL;
     return RC_OK;
 }

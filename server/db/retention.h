@@ -38,3 +38,9 @@ MUST_CHECK enum rc db_retention_contenders(struct sql *sql, int64_t run_id, cons
 /* Those of these checkpoints that an eval worker holds. */
 MUST_CHECK enum rc db_retention_leased(struct sql *sql, const int64_t *pks, size_t count, const bool **out,
                                        struct err *err);
+/* Those that an attempt of another run starts from, until it has saved. */
+MUST_CHECK enum rc db_retention_inits(struct sql *sql, const int64_t *pks, size_t count, const bool **out,
+                                      struct err *err);
+/* The id of such a one, or NULL. `pk` 0 looks at all of the run's. */
+MUST_CHECK enum rc db_retention_find_init(struct sql *sql, int64_t run_id, int64_t pk, const char **out_id,
+                                          struct err *err);

@@ -7,9 +7,14 @@
 #define RUN_COLUMNS(TEXTS)                                                                                             \
     PROJECT_COLUMNS(TEXTS)                                                                                             \
     ", r.id, r.name, " SETTINGS_COLUMNS(                                                                               \
-        "r", TEXTS) ", r.kept_count, r.kept_bytes, r.created_at, r.updated_at, r.trashed_at"
+        "r", TEXTS) ", r.kept_count, r.kept_bytes, r.created_at, r.updated_at, r.trashed_at,"                          \
+                    " r.last_version IS NOT NULL, r.parent"
 /* Both follow a subquery `r` of runs. */
-#define LATEST_OF_RUN "SELECT c.id, c.step" LATEST_CONTENDERS("r.id", SQL_HEALTHY) " LIMIT 1"
+#define LATEST_OF_RUN                                                                                                  \
+    "(SELECT c.id, c.step" LATEST_CONTENDERS(                                                                          \
+        "r.id", "r.last_version IS NULL AND " SQL_HEALTHY) " LIMIT 1)"                                                 \
+                                                           " UNION ALL (SELECT c.id, c.step" NEWEST_VERSION(           \
+                                                               "r.id", "r.last_version IS NOT NULL") ")"
 #define SUMMARY_JOINS " JOIN projects p ON p.id = r.project_id LEFT JOIN LATERAL (" LATEST_OF_RUN ") latest ON true"
 #define SUMMARY_COLUMNS                                                                                                \
     RUN_COLUMNS(WITH_TEXTS) ", latest.id, latest.step, (SELECT activity FROM run_jobs WHERE run_id = r.id)"
@@ -25,6 +30,8 @@ static void read_run(struct rows *rows, struct run *out)
     out->created_us = row_time_us(rows);
     out->updated_us = row_time_us(rows);
     out->trashed_us = row_time_us(rows);
+    out->versioned = row_bool(rows);
+    out->parent = row_json(rows);
     out->settings = run_effective_settings(out);
 }
 
@@ -38,24 +45,32 @@ static enum rc query_run(struct sql *sql, const char *text, const struct permit 
     *out = (struct run){ .project = project_absent(project) };
     if (rows_next(&rows))
         read_run(&rows, out);
-    out->name = name;
+    if (!out->id)
+        out->name = name;
+    out->asked_as = text_equal(out->name, name) ? NULL : name;
     return RC_OK;
 }
 
+/* The run that has or once had the name $2 in project $1. It is settled before any wait for the run's lock, so a write
+ * that waited for a rename still finds its run. */
+#define NAMED_RUN                                                                                                      \
+    "(SELECT coalesce((SELECT id FROM runs WHERE project_id = named.id AND name = $2), (SELECT run_id FROM "           \
+    "former_names"                                                                                                     \
+    " WHERE project_id = named.id AND name = $2)) FROM projects named WHERE named.name = $1)"
+
 enum rc db_run_find(struct sql *sql, const struct permit *permit, const char *name, struct run *out, struct err *err)
 {
-    return query_run(
-        sql,
-        "SELECT " RUN_COLUMNS(WITHOUT_TEXTS) " FROM projects p LEFT JOIN runs r ON r.project_id = p.id AND r.name = $2"
-                                             " WHERE p.name = $1",
-        permit, name, out, err);
+    return query_run(sql,
+                     "SELECT " RUN_COLUMNS(WITHOUT_TEXTS) " FROM projects p LEFT JOIN runs r ON r.id = " NAMED_RUN
+                                                          " WHERE p.name = $1",
+                     permit, name, out, err);
 }
 
 enum rc db_run_lock(struct sql *sql, const struct permit *permit, const char *name, struct run *out, struct err *err)
 {
     return query_run(sql,
                      "SELECT " RUN_COLUMNS(WITHOUT_TEXTS) " FROM projects p JOIN runs r ON r.project_id = p.id"
-                                                          " WHERE p.name = $1 AND r.name = $2 FOR NO KEY UPDATE OF r",
+                                                          " WHERE r.id = " NAMED_RUN " FOR NO KEY UPDATE OF r",
                      permit, name, out, err);
 }
 
@@ -72,8 +87,17 @@ enum rc db_run_own_settings(struct sql *sql, int64_t run_id, struct run_settings
 
 enum rc db_run_create(struct sql *sql, int64_t project_id, const char *name, struct err *err)
 {
-    return sql_run(sql, "INSERT INTO runs (project_id, name) VALUES ($1, $2) ON CONFLICT DO NOTHING",
-                   ARGS(project_id, name), err);
+    return sql_run(
+        sql,
+        "INSERT INTO runs (project_id, name) SELECT id, $2 FROM projects WHERE id = $1 AND NOT EXISTS"
+        " (SELECT FROM former_names WHERE project_id = $1 AND name = $2) FOR KEY SHARE ON CONFLICT DO NOTHING",
+        ARGS(project_id, name), err);
+}
+
+enum rc db_run_rename(struct sql *sql, int64_t run_id, const char *name, struct err *err)
+{
+    return sql_run(sql, "UPDATE runs SET name = $2, renamed_at = clock_timestamp(), updated_at = now() WHERE id = $1",
+                   ARGS(run_id, name), err);
 }
 
 enum rc db_run_update(struct sql *sql, int64_t run_id, const struct run_settings *own, struct err *err)

@@ -20,7 +20,8 @@ struct args;
 MUST_CHECK enum rc db_run_names(struct sql *sql, const char *text, struct args args, struct run_names *out,
                                 struct err *err);
 
-/* `out->id` is 0 if there is none, and `out->project.id` too if the project is absent. */
+/* `out->id` is 0 if there is none, and `out->project.id` too if the project is absent. This and the next also find a
+ * run by a former name. */
 MUST_CHECK enum rc db_run_find(struct sql *sql, const struct permit *permit, const char *name, struct run *out,
                                struct err *err);
 /* Takes the run's lock until the transaction ends. `out->id` is 0 if there is none. */
@@ -28,6 +29,8 @@ MUST_CHECK enum rc db_run_lock(struct sql *sql, const struct permit *permit, con
                                struct err *err);
 /* Does nothing if it exists. */
 MUST_CHECK enum rc db_run_create(struct sql *sql, int64_t project_id, const char *name, struct err *err);
+/* The name must be free. A trigger keeps the old one, and moves the run's events along. */
+MUST_CHECK enum rc db_run_rename(struct sql *sql, int64_t run_id, const char *name, struct err *err);
 /* With its config and notes. The run must exist. */
 MUST_CHECK enum rc db_run_own_settings(struct sql *sql, int64_t run_id, struct run_settings *out, struct err *err);
 /* Sets the config and the notes only if they were loaded. */

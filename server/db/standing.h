@@ -5,6 +5,7 @@
 
 #define AND_IN_SQL(in_c, in_sql) " AND (" in_sql ")"
 #define SQL_HOLDS(RULE) "(true" RULE(AND_IN_SQL) ")"
+#define SQL_CURRENT SQL_HOLDS(IS_CURRENT)
 #define SQL_HEALTHY SQL_HOLDS(IS_HEALTHY)
 #define SQL_FOR_LATEST SQL_HOLDS(CONTENDS_FOR_LATEST)
 #define SQL_FOR_BEST SQL_HOLDS(CONTENDS_FOR_BEST)
@@ -42,6 +43,10 @@
 #define LATEST_CONTENDERS(run_id, condition)                                                                           \
     " FROM checkpoints c WHERE c.run_id = " run_id " AND " SQL_FOR_LATEST " AND " condition                            \
     " ORDER BY " CHECKPOINT_ORDER_DESC
+/* The newest version of a versioned run, whatever its health. It starts at FROM. */
+#define NEWEST_VERSION(run_id, condition)                                                                              \
+    " FROM checkpoints c WHERE c.run_id = " run_id " AND " SQL_CURRENT " AND " condition " ORDER BY c.step DESC "      \
+    "LIMIT 1"
 
 /* Of the row `attempts a`, as struct attempt has them. */
 #define ATTEMPT_LEADS "(a.saved AND NOT a.aside)"
@@ -52,6 +57,12 @@
 #define AWAITED_RESUME_ID(run_id)                                                                                      \
     "(SELECT CASE WHEN NOT " ATTEMPT_LEADS " THEN resume_id END FROM attempts a WHERE a.run_id = " run_id              \
     " AND (" ATTEMPT_LEADS " OR a.declared AND NOT a.gave_back) ORDER BY a.id DESC LIMIT 1)"
+/* An attempt of another run starts from it, and has neither saved nor been replaced. */
+#define CHECKPOINT_IS_AN_INIT                                                                                          \
+    "EXISTS (SELECT FROM attempts i WHERE i.init_id = c.id AND i.ended IS DISTINCT FROM 'finished'"                    \
+    " AND (SELECT trashed_at IS NULL FROM runs WHERE id = i.run_id) AND NOT EXISTS (SELECT FROM attempts a"            \
+    " WHERE a.run_id = i.run_id AND a.id >= i.id AND (" ATTEMPT_LEADS " OR a.id > i.id AND a.init_id IS NOT NULL))"    \
+    " OFFSET 0)"
 
 /* Of the row `running_downloads d`. The limit in time is for one whose end could not be recorded. */
 #define DOWNLOAD_IS_LIVE                                                                                               \

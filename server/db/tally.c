@@ -58,7 +58,8 @@ static const char TAKE_CHANGES[] =
 /* $1 are the runs, $2 the checkpoints, and $3 the default of keep.full. */
 static const char LOAD_CHANGED[] =
     "WITH recent AS MATERIALIZED (SELECT c.pk FROM unnest($1::int8[]) b (id), LATERAL ("
-    "  SELECT coalesce((coalesce(r.keep, p.keep) ->> 'full')::int8, $3) AS whole"
+    "  SELECT coalesce((coalesce(r.keep, CASE WHEN r.last_version IS NULL THEN p.keep END) ->> 'full')::int8, $3) AS "
+    "whole"
     "  FROM runs r JOIN projects p ON p.id = r.project_id WHERE r.id = b.id OFFSET 0) r, LATERAL ("
     "  SELECT pk FROM checkpoints c WHERE c.run_id = b.id AND " SQL_FOR_BEST " ORDER BY " CHECKPOINT_ORDER_DESC
     "  LIMIT r.whole) c),"

@@ -16,6 +16,9 @@ static const struct action ACTIONS[] = {
     { .name = "deleted_run", .deed = "{actor} moved the run to the trash" },
     { .name = "restored_run", .deed = "{actor} brought the run back from the trash" },
     { .name = "purged_run", .deed = "{actor} removed the run from the trash for good" },
+    { .name = "deleted_project", .deed = "{actor} deleted the project" },
+    { .name = "restored_project", .deed = "{actor} brought the project back" },
+    { .name = "released_name", .deed = "{actor} freed the name of the deleted project" },
     { .name = "purged" },
     { .name = "set_keep", .deed = "{actor} set the retention policy to {detail}", .detail_member = "keep" },
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "server/events/actions.h"
+#include "server/model/links.h"
 
 enum {
     DETAIL_SHOWN_BYTES = 2000
@@ -56,7 +57,8 @@ static void add_what_happened(struct buf *out, const struct event *event)
     if (opened && event->checkpoint_id)
         add_deed(out, ", which resumes from {checkpoint}", event);
     else if (opened)
-        buf_puts(out, ", which starts afresh");
+        buf_puts(out, json_object_get(event->data, "init") ? ", which starts from a checkpoint of another run"
+                                                           : ", which starts afresh");
     if (!strchr(".!?", out->data[out->length - 1]))
         buf_putc(out, '.');
 }
@@ -100,7 +102,7 @@ static const char *url_of(struct arena *arena, const struct event *event, const 
     return arena_printf(arena, "%s/ui/runs/%s/%s", base_url, project, percent_encode(arena, event->run, false));
 }
 
-static json_t *data_of(struct arena *arena, const struct event *event)
+static json_t *data_of(struct arena *arena, const struct caller *viewer, const struct event *event)
 {
     json_t *data = json_object();
     const struct action *action = action_find(event->action);
@@ -112,16 +114,20 @@ static json_t *data_of(struct arena *arena, const struct event *event)
     }
     if (json_is_object(event->data))
         json_object_update(data, event->data);
+    static const char *const links[] = { "source", "init" };
+    for (size_t i = 0; i < COUNT_OF(links); i++)
+        if (link_is_hidden(viewer, json_object_get(data, links[i])))
+            json_object_set_new(data, links[i], link_hidden());
     return data;
 }
 
-json_t *event_to_json(struct arena *arena, const struct event *event, const char *base_url)
+json_t *event_to_json(struct arena *arena, const struct caller *viewer, const struct event *event, const char *base_url)
 {
     return json_pack("{s:I, s:o, s:o, s:o, s:o, s:s, s:s?, s:o, s:o, s:o, s:o, s:o}", "seq", (json_int_t)event->id,
                      "at", json_from_time(event->at_us), "project", json_from_text(event->project), "run",
                      json_from_text(event->run), "actor", json_from_text(event->actor), "action", event->action, "id",
                      event->checkpoint_id, "step", event->step < 0 ? json_null() : json_integer(event->step), "detail",
-                     json_from_text(event->detail), "data", data_of(arena, event), "message",
+                     json_from_text(event->detail), "data", data_of(arena, viewer, event), "message",
                      json_from_text(message_of(arena, event)), "url", json_from_text(url_of(arena, event, base_url)));
 }
 

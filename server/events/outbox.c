@@ -3,6 +3,7 @@
 #include "common/caller.h"
 #include "common/failpoint.h"
 #include "common/log.h"
+#include "common/names.h"
 #include "common/stats.h"
 #include "server/db/deliveries.h"
 #include "server/db/events.h"
@@ -27,7 +28,7 @@ static void add_owed(struct arena *arena, const struct webhook *webhook, const s
     struct strings actions = actions_expand(arena, &webhook->actions);
     for (const struct event *event = events->items; event < events->items + events->count; event++) {
         if (event->id <= webhook->since_seq || (actions.count && !strings_contain(&actions, event->action)) ||
-            !project_globs_match(&webhook->projects, event->project))
+            !globs_match(&webhook->projects, event->project))
             continue;
         batch->event_seqs = arena_grow(arena, batch->event_seqs, batch->webhook_ids.count, sizeof(int64_t));
         batch->event_seqs[batch->webhook_ids.count] = event->id;

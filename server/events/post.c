@@ -82,8 +82,10 @@ static struct strings signed_headers(struct arena *arena, const struct post *pos
 static const char *body_of(const struct webhook_service *service, struct arena *arena, const struct post *post)
 {
     const char *base_url = service->public_url ? service->public_url : post->webhook->base_url;
-    AUTO_JSON json_t *body = text_equal(post->webhook->format, "slack") ? event_to_slack(arena, post->event, base_url)
-                                                                        : event_to_json(arena, post->event, base_url);
+    const struct caller viewer = { .role = SCOPE_READ, .projects = post->webhook->projects };
+    AUTO_JSON json_t *body = text_equal(post->webhook->format, "slack")
+                                 ? event_to_slack(arena, post->event, base_url)
+                                 : event_to_json(arena, &viewer, post->event, base_url);
     return json_text(arena, body);
 }
 

@@ -1,7 +1,7 @@
 /* Attempts and their heartbeats as plain structs. */
 #pragma once
 
-#include "common/base.h"
+#include "common/json.h"
 
 struct attempt {
     int64_t id; /* 0: there is none. A later attempt of a run has a higher one */
@@ -25,6 +25,12 @@ struct attempt {
 struct attempts {
     struct attempt *items;
     size_t count;
+};
+
+/* What an attempt was opened with, where that is more than the rules need. Each may be NULL. */
+struct attempt_start {
+    json_t *init; /* a link (links.h) */
+    json_t *context;
 };
 
 /* It is no life of the job. The SQL spelling is in server/db/standing.h. */

@@ -28,6 +28,8 @@ struct project {
     int64_t quota_bytes;         /* -1: none */
     int64_t quota_ceiling_bytes; /* what an admin of all projects set, or -1 */
     int64_t created_us;
+    struct strings protected_tags; /* globs */
+    int64_t deleted_us;            /* 0: not deleted */
 };
 
 static inline struct project project_absent(const char *name)
@@ -63,6 +65,9 @@ struct run {
     int64_t created_us;
     int64_t updated_us;
     int64_t trashed_us; /* 0: not trashed */
+    bool versioned;
+    json_t *parent;       /* a link (links.h), or NULL */
+    const char *asked_as; /* the former name that it was found by, or NULL */
 };
 
 static inline struct run_settings run_effective_settings(const struct run *run)
@@ -74,7 +79,7 @@ static inline struct run_settings run_effective_settings(const struct run *run)
         .notes = own->notes ? own->notes : defaults->notes,
         .status = own->status ? own->status : defaults->status,
         .best = own->best ? own->best : defaults->best,
-        .keep = own->keep ? own->keep : defaults->keep,
+        .keep = own->keep || run->versioned ? own->keep : defaults->keep,
         .allow_nan = own->allow_nan ? own->allow_nan : defaults->allow_nan,
         .stall_after_s = own->stall_after_s ? own->stall_after_s : defaults->stall_after_s,
     };
@@ -145,7 +150,8 @@ struct checkpoint {
     json_t *found;
     json_t *doubts; /* about its files; NULL if there are none. checkpoint_doubts gives them all */
     enum doubt_level doubt_level;
-    json_t *shape; /* see layouts.h; set only on a draft that is completing */
+    json_t *shape;  /* see layouts.h; set only on a draft that is completing */
+    json_t *source; /* a link (links.h), or NULL */
     const char *saved_by;
     int64_t created_us;
     bool read_lately;
@@ -178,6 +184,23 @@ struct tag {
     const char *name;
     const char *id;
     int64_t step;
+};
+
+/* One change of what a tag names. An id is NULL where it named nothing. */
+struct tag_move {
+    int64_t number;
+    int64_t at_us;
+    const char *actor;
+    const char *cause;
+    const char *from_id;
+    int64_t from_step;
+    const char *to_id;
+    int64_t to_step;
+};
+
+struct tag_moves {
+    struct tag_move *items;
+    size_t count;
 };
 
 /* Which checkpoints a list holds, and where its page starts. */

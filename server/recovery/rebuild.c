@@ -31,6 +31,7 @@ struct application {
     struct subject subject;
     const char *text;
     bool settle_contests;
+    bool outdated; /* it should have left the store */
     struct rebuilt_checkpoint result;
 };
 
@@ -74,7 +75,8 @@ static enum rc apply_checkpoint(struct sql *sql, struct application *application
     struct rebuilt_checkpoint *result = &application->result;
     if (db_rebuild_checkpoint(sql, application->text, application->settle_contests, result, err))
         return err->code;
-    if (!result->checkpoint.pk)
+    application->outdated = !result->checkpoint.pk;
+    if (application->outdated)
         return RC_OK;
     static const struct caller rebuilder = { .name = "rebuild", .role = SCOPE_ADMIN, .all_projects = true };
     struct registry registry = { .db = sql->db, .blobs = application->recovery->blobs };
@@ -90,7 +92,7 @@ static enum rc apply_work(struct sql *sql, void *context, struct err *err)
         return err->code;
     if (text_equal(kind, "checkpoint"))
         return apply_checkpoint(sql, application, err);
-    return text_equal(kind, "run") ? db_rebuild_run(sql, application->text, err)
+    return text_equal(kind, "run") ? db_rebuild_run(sql, application->text, &application->outdated, err)
                                    : db_rebuild_project(sql, application->text, err);
 }
 
@@ -116,8 +118,7 @@ static enum rc apply(const char *name, struct application *application, struct a
         return err_set(err, RC_BAD_CONTENT, "it describes something else");
     if (db_manifest_is_stale(&sql, subject, &stale, err) || (!stale && db_transact(&sql, apply_work, application, err)))
         return err->code;
-    bool purged = !stale && text_equal(subject->kind, "checkpoint") && !application->result.checkpoint.pk;
-    return purged ? db_manifest_mark_stale(&sql, subject, err) : RC_OK;
+    return application->outdated ? db_manifest_mark_stale(&sql, subject, err) : RC_OK;
 }
 
 static enum rc apply_named(struct rebuild *rebuild, const char *kind, const char *name, bool settle_contests,

@@ -69,7 +69,7 @@ enum rc activity_heartbeat(struct call *call, struct run_name name, const char *
 {
     struct beating beating = { attempt, status, out };
     struct run run;
-    if (run_get(call, name, SCOPE_WRITE, &run, err))
+    if (run_get(call, name, SCOPE_WRITE, &run, err) || run_check_trains(&run, err))
         return err->code;
     bool ends = text_equal(status, "finished") || text_equal(status, "failed");
     if (status && !ends && !text_equal(status, "running")) {

@@ -221,7 +221,8 @@ static enum rc refused_work(struct sql *sql, void *context, struct err *err)
 void alert_refused(struct call *call, struct run_name name, int64_t step, const struct err *refusal)
 {
     unsigned status = rc_status(refusal->code);
-    if (status != rc_status(RC_BAD_CONTENT) && status != rc_status(RC_NO_SPACE) && refusal->code != RC_TOO_LARGE)
+    if (status != rc_status(RC_BAD_CONTENT) && status != rc_status(RC_NO_SPACE) && refusal->code != RC_TOO_LARGE &&
+        !json_object_get(refusal->detail, "protected_tag"))
         return;
     AUTO_ERR struct err err = { 0 };
     struct refusing work = { .call = call, .step = step, .refusal = refusal };

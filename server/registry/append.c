@@ -7,6 +7,7 @@
 #include "server/registry/checkpoints.h"
 #include "server/registry/draft.h"
 #include "server/registry/file_set.h"
+#include "server/registry/protection.h"
 
 enum rc append_begin(struct call *call, struct save *save, struct err *err)
 {
@@ -59,7 +60,9 @@ enum rc append_check(struct call *call, const struct save *save, const struct fi
 {
     struct checkpoint base;
     struct file_difference difference = { 0 };
-    return plan_append(call, save, files, digests_known, &base, &difference, err);
+    if (plan_append(call, save, files, digests_known, &base, &difference, err))
+        return err->code;
+    return difference.none ? RC_OK : protect_checkpoint(call, &save->run, &base, "append to", err);
 }
 
 enum rc append_files(struct call *call, const struct run *run, const struct save *save, const struct files *files,

@@ -20,9 +20,15 @@ MUST_CHECK enum rc attempt_redeem(struct call *call, const struct run *run, cons
 /* Both at once, for a write that has no slow part. */
 MUST_CHECK enum rc attempt_join(struct call *call, const struct run *run, const char *name, struct attempt *out,
                                 struct err *err);
+/* For versions, which no job writes. The run has no attempt of that name, which may be NULL. */
+MUST_CHECK enum rc attempt_create(struct call *call, const struct run *run, const char *name, struct attempt *out,
+                                  struct err *err);
 
 /* `name` NULL is the job's. `out->id` is 0 if there is none. */
 MUST_CHECK enum rc attempt_find(struct call *call, const struct run *run, const char *name, struct attempt *out,
                                 struct err *err);
 /* Oldest first. */
 MUST_CHECK enum rc attempts_list(struct call *call, const struct run *run, struct attempts *out, struct err *err);
+/* `(*out)[i]` is for `attempts.items[i]`. */
+MUST_CHECK enum rc attempts_starts(struct call *call, struct attempts attempts, struct attempt_start **out,
+                                   struct err *err);

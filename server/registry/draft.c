@@ -5,6 +5,8 @@
 #include "common/random.h"
 #include "server/db/checkpoint_writes.h"
 #include "server/db/files.h"
+#include "server/db/lineage.h"
+#include "server/db/slimming.h"
 #include "server/registry/alerts.h"
 #include "server/registry/checkpoints.h"
 #include "server/registry/curves.h"
@@ -12,10 +14,13 @@
 #include "server/registry/file_set.h"
 #include "server/registry/judging.h"
 #include "server/registry/news.h"
+#include "server/registry/parents.h"
+#include "server/registry/protection.h"
 #include "server/registry/prune.h"
 #include "server/registry/runs.h"
 #include "server/registry/scores.h"
 #include "server/registry/succession.h"
+#include "server/registry/tag_history.h"
 #include "server/registry/tags.h"
 #include "server/registry/trash.h"
 
@@ -65,7 +70,9 @@ enum rc draft_add(struct call *call, const struct run *run, struct checkpoint *d
 {
     struct arena *arena = call->sql.arena;
     draft->extra |= marks->extra;
-    if ((!draft->pk && db_draft_create(&call->sql, draft, err)) ||
+    /* The files of a stored draft will get the tags that it was sent, whoever adds them. */
+    if ((draft->pk && protect_tags(call, run, draft->sent_tags, err)) || protect_tags(call, run, marks->tags, err) ||
+        (!draft->pk && db_draft_create(&call->sql, draft, err)) ||
         (files->count && db_files_add(&call->sql, draft->pk, project_owner(arena, &run->project), files, err)) ||
         db_checkpoint_set_metrics(&call->sql, draft, &marks->metrics, ORIGIN_SCORE, err))
         return err->code;
@@ -80,6 +87,15 @@ enum rc draft_add(struct call *call, const struct run *run, struct checkpoint *d
         json_object_update(draft->meta, marks->meta);
     }
     return RC_OK;
+}
+
+enum rc draft_set_origin(struct call *call, struct checkpoint *draft, const struct origin *origin, struct err *err)
+{
+    draft->slim = origin->checkpoint->slim;
+    draft->source = origin->ancestry.link;
+    if (draft->slim && db_slimming_copy(&call->sql, origin->checkpoint->pk, draft->pk, err))
+        return err->code;
+    return db_checkpoint_set_source(&call->sql, draft->pk, origin->ancestry, err);
 }
 
 enum rc draft_keep(struct call *call, const struct run *run, const struct checkpoint *draft, struct saved *out,
@@ -100,7 +116,8 @@ static enum rc judge(struct call *call, const struct run *run, struct checkpoint
     for (size_t i = 0; i < files->count && !base; i++)
         if (file_check_whole(&files->items[i], err))
             return err->code;
-    if (judge_draft(call, draft, files, base, &run->settings, err))
+    if (judge_draft(call, run, draft, files, base, err) ||
+        (!draft->source && !draft->extra && !draft->visitor && parent_from_adapter(call, run, files, err)))
         return err->code;
 
     /* What a file says about itself must never cost the save. */
@@ -118,10 +135,13 @@ static enum rc publish(struct call *call, const struct run *run, struct checkpoi
     struct checkpoint former = old ? *old : (struct checkpoint){ 0 };
     former.placed = false;
     const char *action = draft->root_pk ? "appended" : "saved";
+    bool is_promotion = draft->source && !draft->root_pk;
     draft->id = random_hex(arena_alloc(call->sql.arena, CHECKPOINT_ID_LENGTH + 1, 1), CHECKPOINT_ID_LENGTH);
     draft->state = STATE_COMPLETE;
     if ((old && db_checkpoint_update_marks(&call->sql, &former, err)) || db_draft_update(&call->sql, draft, err) ||
         failpoint("save.after_complete", err) || event_record(call, run, action, draft, former.id, err) ||
+        (is_promotion && news_promoted(call, run, draft, err)) ||
+        (draft->root_pk && tags_note_move(call, run, former.tags, old, draft, action, err)) ||
         move_tags(call, run, tags, draft, err) || (old && checkpoint_load(call, old->pk, &former, err)))
         return err->code;
     if (former.state == STATE_COMPLETE && !former.tags.count &&
@@ -140,7 +160,8 @@ static enum rc publish(struct call *call, const struct run *run, struct checkpoi
     /* A side product says nothing about what the job still needs. */
     if (draft->extra)
         return RC_OK;
-    if (prune_after_write(call, run, draft->crash, err) || prune_warn(call, run, draft, &out->warnings, err))
+    if ((is_promotion && prune_spare(call, run, draft, &out->warnings, err)) ||
+        prune_after_write(call, run, draft->crash, err) || prune_warn(call, run, draft, &out->warnings, err))
         return err->code;
     return json_object_size(run->settings.keep) ? checkpoint_load(call, draft->pk, &out->checkpoint, err) : RC_OK;
 }
@@ -173,7 +194,8 @@ enum rc draft_complete(struct call *call, const struct run *run, struct checkpoi
         return drop_twin(call, run, draft, placed, out, err);
 
     draft->root_pk = 0;
-    if (succession_place_draft(call, run, draft, placed, err) || judge(call, run, draft, &files, NULL, err))
+    if ((placed && protect_checkpoint(call, run, placed, "replace", err)) ||
+        succession_place_draft(call, run, draft, placed, err) || judge(call, run, draft, &files, NULL, err))
         return err->code;
     return publish(call, run, draft, placed, &draft->sent_tags, out, err);
 }
@@ -185,7 +207,8 @@ enum rc draft_complete_append(struct call *call, const struct run *run, struct c
     struct checkpoint before = *base;
     struct strings tags = note_new_tags(call->sql.arena, &before, &(struct save_marks){ .tags = draft->sent_tags });
     struct files files;
-    if (db_checkpoint_inherit(&call->sql, base->pk, draft->pk, err) || curves_draft_inherited(call, draft, err) ||
+    if (protect_checkpoint(call, run, base, "append to", err) ||
+        db_checkpoint_inherit(&call->sql, base->pk, draft->pk, err) || curves_draft_inherited(call, draft, err) ||
         checkpoint_files(call, draft, true, &files, err) || judge(call, run, draft, &files, base, err))
         return err->code;
     return publish(call, run, draft, base, &tags, out, err);
@@ -210,21 +233,46 @@ static enum rc find_unsent_metrics(struct call *call, const struct checkpoint *c
     return RC_OK;
 }
 
+/* A tag names nothing in the trash, so one that retention has put there comes back. */
+static enum rc bring_back(struct call *call, const struct run *run, struct checkpoint *same, struct err *err)
+{
+    if (!same->placed || !text_equal(same->trash_cause, "retention"))
+        return checkpoint_refuse_trashed(call, same, err);
+    same->state = STATE_COMPLETE;
+    return checkpoint_bring_back(call, run, same, err);
+}
+
+static void warn_of_moved_tags(struct arena *arena, const struct strings *sent, struct saved *out)
+{
+    for (size_t i = 0; i < sent->count && out->checkpoint.state != STATE_DRAFT; i++)
+        if (out->checkpoint.state == STATE_TRASHED || !strings_contain(&out->checkpoint.tags, sent->items[i]))
+            strings_add(arena, &out->warnings,
+                        arena_printf(arena,
+                                     "This repeats an earlier save, and its tag '%s' has been moved or removed since. "
+                                     "To put it back: ckpt tag %s/%s@%s %s",
+                                     sent->items[i], out->checkpoint.project, out->checkpoint.run, out->checkpoint.id,
+                                     sent->items[i]));
+}
+
 enum rc save_repeat(struct call *call, const struct run *run, const struct checkpoint *checkpoint,
                     const struct save_marks *marks, struct saved *out, struct err *err)
 {
     struct checkpoint same = *checkpoint;
-    struct strings tags = note_new_tags(call->sql.arena, &same, marks);
+    const struct strings fresh = note_new_tags(call->sql.arena, &same, marks);
+    const struct strings *tags = marks->insists ? &marks->tags : &fresh;
     struct metrics metrics;
-    if (find_unsent_metrics(call, &same, &marks->metrics, &metrics, err) ||
-        (tags.count && db_checkpoint_update_marks(&call->sql, &same, err)) ||
-        (same.state == STATE_COMPLETE && move_tags(call, run, &tags, &same, err)))
+    if (protect_tags(call, run, fresh, err) || find_unsent_metrics(call, &same, &marks->metrics, &metrics, err) ||
+        (same.state == STATE_TRASHED && (fresh.count || marks->insists) && bring_back(call, run, &same, err)) ||
+        (fresh.count && db_checkpoint_update_marks(&call->sql, &same, err)) ||
+        (same.state == STATE_COMPLETE && move_tags(call, run, tags, &same, err)))
         return err->code;
     if (same.state == STATE_DRAFT ? db_checkpoint_set_metrics(&call->sql, &same, &metrics, ORIGIN_SCORE, err)
                                   : scores_store(call, run, &same, &metrics, err))
         return err->code;
     *out = (struct saved){ .repeat = true };
-    if (same.state == STATE_COMPLETE && !same.extra && prune_warn(call, run, &same, &out->warnings, err))
+    if ((same.state == STATE_COMPLETE && !same.extra && prune_warn(call, run, &same, &out->warnings, err)) ||
+        checkpoint_load(call, same.pk, &out->checkpoint, err))
         return err->code;
-    return checkpoint_load(call, same.pk, &out->checkpoint, err);
+    warn_of_moved_tags(call->sql.arena, &marks->tags, out);
+    return RC_OK;
 }

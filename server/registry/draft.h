@@ -9,6 +9,9 @@ struct checkpoint draft_new(const struct call *call, const struct run *run, cons
 /* Follow it with draft_keep or draft_complete. */
 MUST_CHECK enum rc draft_add(struct call *call, const struct run *run, struct checkpoint *draft,
                              const struct files *files, const struct save_marks *marks, struct err *err);
+/* After draft_add, for a promotion or a release. */
+MUST_CHECK enum rc draft_set_origin(struct call *call, struct checkpoint *draft, const struct origin *origin,
+                                    struct err *err);
 MUST_CHECK enum rc draft_keep(struct call *call, const struct run *run, const struct checkpoint *draft,
                               struct saved *out, struct err *err);
 /* Judges the files as a set, gives the draft its id and its place, and applies retention. */
@@ -19,6 +22,6 @@ MUST_CHECK enum rc draft_complete_append(struct call *call, const struct run *ru
                                          const struct checkpoint *base, struct saved *out, struct err *err);
 
 /* Answers a save whose files are already there. A true repeat changes nothing; a metric or tag that the checkpoint was
- * never sent is added rather than lost. */
+ * never sent is added rather than lost, and such a tag brings back what retention has taken. */
 MUST_CHECK enum rc save_repeat(struct call *call, const struct run *run, const struct checkpoint *checkpoint,
                                const struct save_marks *marks, struct saved *out, struct err *err);

@@ -214,25 +214,37 @@ static enum rc keep_first_size(struct call *call, const struct checkpoint *base,
     return RC_OK;
 }
 
-enum rc judge_draft(struct call *call, struct checkpoint *draft, const struct files *files,
-                    const struct checkpoint *base, const struct run_settings *settings, struct err *err)
+/* A version's files cannot show what was doubted only by comparison with the source's run. */
+static void carry_doubts(const json_t *earlier, json_t *doubts)
+{
+    for (size_t i = 0; i < json_array_size(earlier); i++) {
+        const char *code = json_member_text(json_array_get(earlier, i), "code");
+        if (!doubts_have(doubts, code))
+            doubts_add(doubts, code, "the checkpoint that it was made from had this doubt");
+    }
+}
+
+enum rc judge_draft(struct call *call, const struct run *run, struct checkpoint *draft, const struct files *files,
+                    const struct checkpoint *base, struct err *err)
 {
     struct layout_set set;
     if (judge_files(call->sql.arena, files, &set, err) && (!base || forgive_old_fault(call, base, set.doubts, err)))
         return err->code;
+    if (run->versioned)
+        carry_doubts(draft->doubts, set.doubts);
     draft->nan = set.nan;
     draft->found = set.found;
     draft->doubts = set.doubts;
     draft->shape = set.shape;
     if (draft->world_size)
         layouts_note_world_size(draft->shape, draft->world_size);
-    /* An extra or a slim one is meant to be unlike the job's saves, so only its own files can be doubted. */
-    bool stands_alone = draft->extra || draft->slim;
+    /* An extra, a slim one or a version is meant to be unlike the others, so only its own files can be doubted. */
+    bool stands_alone = draft->extra || draft->slim || run->versioned;
     if (stands_alone) {
         draft->doubt_level = level_of((struct doubting){ set.doubts, false });
         draft->doubts = json_array_size(set.doubts) ? set.doubts : NULL;
     }
-    if ((!stands_alone && compare_with_run(call, draft, settings, err)) ||
+    if ((!stands_alone && compare_with_run(call, draft, &run->settings, err)) ||
         (base && keep_first_size(call, base, draft->shape, err)))
         return err->code;
     return db_draft_set_judged(&call->sql, draft, err);

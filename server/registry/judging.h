@@ -10,5 +10,5 @@ MUST_CHECK enum rc judge_files(struct arena *arena, const struct files *files, s
 
 /* Sets the draft's `nan`, `found`, `doubts` and `shape`, stores the last two, and may change the doubts of the run's
  * other checkpoints. `base` is what an append adds to, or NULL. */
-MUST_CHECK enum rc judge_draft(struct call *call, struct checkpoint *draft, const struct files *files,
-                               const struct checkpoint *base, const struct run_settings *settings, struct err *err);
+MUST_CHECK enum rc judge_draft(struct call *call, const struct run *run, struct checkpoint *draft,
+                               const struct files *files, const struct checkpoint *base, struct err *err);

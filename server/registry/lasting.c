@@ -87,8 +87,8 @@ enum rc lasting_wake_held(struct call *call, const struct run *run, const struct
 static bool has_lasting_reason(const struct run *run, const struct keep_policy *policy,
                                const struct retention_item *item)
 {
-    unsigned lasting = 1U << KEEP_EXTRA | 1U << KEEP_TAGGED | 1U << KEEP_RESTORED | 1U << KEEP_RULE_OFF_SCHEDULE |
-                       1U << KEEP_RULE_UNSCORED | 1U << KEEP_EVERYTHING;
+    unsigned lasting = 1U << KEEP_EXTRA | 1U << KEEP_TAGGED | 1U << KEEP_RESTORED | 1U << KEEP_PROMOTED |
+                       1U << KEEP_RULE_OFF_SCHEDULE | 1U << KEEP_RULE_UNSCORED | 1U << KEEP_EVERYTHING;
     /* Later saves may yet make it due for slimming. Once it is, the queue has it. */
     if (policy->full && !item->slim && !item->to_slim && !item->held_whole &&
         !(item->reasons & lasting & ~FOR_ITS_WEIGHTS))

@@ -30,5 +30,8 @@ enum rc locator_resolve(struct call *call, const char *text, const char *field, 
     if (locator_parse(call->sql.arena, text, field, &locator, err) ||
         run_get(call, locator.name, SCOPE_READ, &run, err))
         return err->code;
-    return ref_resolve_in(call, &run, &locator.ref, out, err);
+    /* Clients take RC_NO_CHECKPOINT to mean that the run in the URL may start afresh. */
+    if (ref_resolve_in(call, &run, &locator.ref, out, err) == RC_NO_CHECKPOINT)
+        err->code = RC_NO_REF;
+    return err->code;
 }

@@ -5,6 +5,7 @@
 
 #include "server/db/alerts.h"
 #include "server/db/checkpoints.h"
+#include "server/model/links.h"
 #include "server/registry/checkpoints.h"
 #include "server/registry/events.h"
 #include "server/registry/settings.h"
@@ -78,20 +79,25 @@ enum rc news_scored(struct call *call, const struct run *run, const struct check
         json_pack("{s:O, s:I}", "metrics", shown, "count", (json_int_t)count), err);
 }
 
-enum rc news_promoted(struct call *call, const struct run *run, const struct checkpoint *checkpoint,
-                      const struct checkpoint *source, struct err *err)
+/* A reader of the event may not know the source's project, so the sentence names only one of the event's own. */
+enum rc news_promoted(struct call *call, const struct run *run, const struct checkpoint *checkpoint, struct err *err)
 {
+    struct arena *arena = call->sql.arena;
+    json_t *source = link_show(call->caller, checkpoint->source);
+    const char *what = "A checkpoint of another project";
+    if (text_equal(json_member_text(source, "project"), run->project.name))
+        what = arena_printf(arena, "Step %" PRId64 " of %s/%s",
+                            (int64_t)json_integer_value(json_object_get(source, "step")), run->project.name,
+                            json_member_text(source, "run"));
     return event_record_data(call, run, "promoted", checkpoint,
-                             arena_printf(call->sql.arena,
-                                          "Step %" PRId64 " of %s/%s was promoted to step %" PRId64 ".", source->step,
-                                          source->project, source->run, checkpoint->step),
-                             json_pack("{s:{s:s, s:s, s:s, s:I}}", "source", "project", source->project, "run",
-                                       source->run, "id", source->id, "step", (json_int_t)source->step),
-                             err);
+                             arena_printf(arena, "%s was %s %" PRId64 ".", what,
+                                          run->versioned ? "released as version" : "promoted to step",
+                                          checkpoint->step),
+                             json_pack("{s:o}", "source", source), err);
 }
 
 enum rc news_settings(struct call *call, const struct run *run, const struct run_settings *before,
-                      const struct run_settings *after, const char *also, struct err *err)
+                      const struct run_settings *after, struct strings also, struct err *err)
 {
     struct arena *arena = call->sql.arena;
     const char *keep = json_text(arena, after->keep);
@@ -107,16 +113,16 @@ enum rc news_settings(struct call *call, const struct run *run, const struct run
         { "keep", json_text(arena, before->keep), keep },
         { "allow_nan", json_text(arena, before->allow_nan), json_text(arena, after->allow_nan) },
         { "stall_after_s", json_text(arena, before->stall_after_s), json_text(arena, after->stall_after_s) },
-        { also, NULL, also },
     };
     struct strings changed = { 0 };
     AUTO_JSON json_t *names = json_array();
-    for (size_t i = 0; i < COUNT_OF(settings); i++) {
-        if (text_equal(settings[i].before, settings[i].after))
-            continue;
-        strings_add(arena, &changed, settings[i].name);
-        json_array_append_new(names, json_string(settings[i].name));
-    }
+    for (size_t i = 0; i < COUNT_OF(settings); i++)
+        if (!text_equal(settings[i].before, settings[i].after))
+            strings_add(arena, &changed, settings[i].name);
+    for (size_t i = 0; i < also.count; i++)
+        strings_add(arena, &changed, also.items[i]);
+    for (size_t i = 0; i < changed.count; i++)
+        json_array_append_new(names, json_string(changed.items[i]));
     if (changed.count == 0)
         return RC_OK;
     if (event_record_data(call, run, "changed", NULL,

@@ -10,7 +10,7 @@ MUST_CHECK enum rc news_best(struct call *call, const struct run *run, struct st
 MUST_CHECK enum rc news_scored(struct call *call, const struct run *run, const struct checkpoint *checkpoint,
                                const struct metrics *scores, struct err *err);
 MUST_CHECK enum rc news_promoted(struct call *call, const struct run *run, const struct checkpoint *checkpoint,
-                                 const struct checkpoint *source, struct err *err);
-/* A run with no name stands for its project. `also` names a further setting that has changed, or is NULL. */
+                                 struct err *err);
+/* A run with no name stands for its project. `also` names further settings that have changed. */
 MUST_CHECK enum rc news_settings(struct call *call, const struct run *run, const struct run_settings *before,
-                                 const struct run_settings *after, const char *also, struct err *err);
+                                 const struct run_settings *after, struct strings also, struct err *err);

@@ -7,6 +7,7 @@
 #include "server/db/checkpoints.h"
 #include "server/db/damage.h"
 #include "server/db/heartbeats.h"
+#include "server/db/lineage.h"
 #include "server/registry/alerts.h"
 #include "server/registry/attempts.h"
 #include "server/registry/checkpoints.h"
@@ -131,28 +132,41 @@ static enum rc choose_resume(struct call *call, const struct run *run, const str
 
 struct work {
     const struct opening *opening;
-    struct resolved *out;
+    struct opened *out;
 };
+
+/* Returns the `data` of the event, or NULL. */
+static json_t *data_of(const struct call *call, const struct init *init)
+{
+    return init->link ? json_pack("{s:o}", "init", link_show(call->caller, init->link)) : NULL;
+}
 
 static enum rc open_work(struct call *call, const struct run *run, void *context, struct err *err)
 {
     const struct opening *opening = ((struct work *)context)->opening;
-    struct resolved *out = ((struct work *)context)->out;
+    struct resolved *out = &((struct work *)context)->out->resume;
+    struct init *init = &((struct work *)context)->out->init;
     struct attempt attempt;
+    *init = (struct init){ 0 };
     if (attempt_join(call, run, opening->attempt, &attempt, err) || check_unused(call, run, &attempt, err))
         return err->code;
+    if (attempt.declared && (repeat_opening(call, run, &attempt, opening, out, err) || out->checkpoint.pk))
+        return err->code;
     if (attempt.declared)
-        return repeat_opening(call, run, &attempt, opening, out, err);
+        return init_recall(call, &attempt, opening->init, init, err);
 
     const struct checkpoint *resume = &out->checkpoint;
     const struct live_job *displaced = NULL;
     attempt.resume_ref = opening->from;
     if (meet_others(call, run, opening, &attempt, &displaced, err) || succession_give_back(call, run, true, err) ||
         choose_resume(call, run, opening, &attempt, out, err) ||
+        (opening->init && !resume->pk && init_choose(call, run, opening->init, init, err)) ||
+        ((init->link || opening->context) &&
+         db_attempt_set_start(&call->sql, attempt.id, (struct attempt_start){ init->link, opening->context }, err)) ||
         db_attempt_declare(&call->sql, &attempt, &opening->launch, resume, err) ||
         (resume->passed_over && db_checkpoint_adopt(&call->sql, resume->pk, err)) ||
         succession_settle(call, run, err) || run_touch(call, run, err) ||
-        event_record(call, run, "opened", resume->pk ? resume : NULL, attempt.name, err))
+        event_record_data(call, run, "opened", resume->pk ? resume : NULL, attempt.name, data_of(call, init), err))
         return err->code;
 
     const struct displacement displacement = { attempt.name, attempt.took_over || opening->from };
@@ -180,12 +194,12 @@ static enum rc rehearse(struct call *call, const struct opening *opening, struct
     return checkpoint_look_again(call, resume, err);
 }
 
-enum rc attempt_open(struct call *call, const struct opening *opening, struct resolved *out, struct err *err)
+enum rc attempt_open(struct call *call, const struct opening *opening, struct opened *out, struct err *err)
 {
     const struct permit *permit = NULL;
     bool has_damage = false;
     if (project_permit(call, opening->name.project, SCOPE_WRITE, &permit, err) ||
-        db_damage_exists(&call->sql, &has_damage, err))
+        (opening->init && init_permit(call, opening->init, err)) || db_damage_exists(&call->sql, &has_damage, err))
         return err->code;
     /* A refusal is left to the opening itself, which decides under the lock. */
     if (has_damage && rehearse(call, opening, err) && rc_status(err->code) >= rc_status(RC_INTERNAL))

@@ -1,6 +1,7 @@
 /* Opening an attempt: a life of the job begins, and learns where to resume. */
 #pragma once
 
+#include "server/registry/inits.h"
 #include "server/registry/refs.h"
 
 struct opening {
@@ -11,8 +12,14 @@ struct opening {
     bool takeover;
     bool weights_only; /* it takes only the weights, so a slim checkpoint will do */
     struct launch launch;
+    const char *init; /* a locator, or NULL */
+    json_t *context;
 };
 
-/* Settles where it resumes, and abandons what lies past that. `out->checkpoint.pk` is 0 for a fresh start. */
-MUST_CHECK enum rc attempt_open(struct call *call, const struct opening *opening, struct resolved *out,
-                                struct err *err);
+struct opened {
+    struct resolved resume; /* its checkpoint's pk is 0 if there is nothing to resume */
+    struct init init;       /* only then */
+};
+
+/* Settles where it resumes, and abandons what lies past that. */
+MUST_CHECK enum rc attempt_open(struct call *call, const struct opening *opening, struct opened *out, struct err *err);

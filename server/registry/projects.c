@@ -7,6 +7,8 @@
 #include "server/db/events.h"
 #include "server/db/projects.h"
 #include "server/registry/news.h"
+#include "server/registry/protection.h"
+#include "server/registry/runs.h"
 #include "server/registry/settings.h"
 #include "server/registry/written.h"
 
@@ -22,15 +24,32 @@ enum rc project_exists(struct call *call, const char *name, bool *out, struct er
     return db_project_exists(&call->sql, name, out, err);
 }
 
+static enum rc refuse_deleted(const struct project *project, enum rc code, struct err *err)
+{
+    err_set(err, code, "project %s has been deleted", project->name);
+    return err_hint(err,
+                    "use another name; an admin brings it back with `ckpt restore %s`, or frees its name with "
+                    "`ckpt rm -r %s --release-name`",
+                    project->name, project->name);
+}
+
+enum rc project_check_alive(const struct project *project, struct err *err)
+{
+    return project->deleted_us ? refuse_deleted(project, RC_PROJECT_DELETED, err) : RC_OK;
+}
+
 enum rc project_find(struct call *call, const char *name, enum scope role, struct project *out, struct err *err)
 {
     const struct permit *permit = NULL;
     if (project_permit(call, name, role, &permit, err))
         return err->code;
-    return db_project_find(&call->sql, permit, out, err);
+    if (db_project_find(&call->sql, permit, out, err))
+        return err->code;
+    return role == SCOPE_EVAL || role == SCOPE_WRITE ? project_check_alive(out, err) : RC_OK;
 }
 
-enum rc project_get(struct call *call, const char *name, enum scope role, struct project *out, struct err *err)
+enum rc project_get_even_deleted(struct call *call, const char *name, enum scope role, struct project *out,
+                                 struct err *err)
 {
     if (project_find(call, name, role, out, err))
         return err->code;
@@ -38,6 +57,13 @@ enum rc project_get(struct call *call, const char *name, enum scope role, struct
         return RC_OK;
     err_set(err, RC_NO_PROJECT, "there is no project %s", name);
     return err_hint(err, "names are case-sensitive; GET /v1/projects lists the projects");
+}
+
+enum rc project_get(struct call *call, const char *name, enum scope role, struct project *out, struct err *err)
+{
+    if (project_get_even_deleted(call, name, role, out, err))
+        return err->code;
+    return out->deleted_us ? refuse_deleted(out, RC_NO_PROJECT, err) : RC_OK;
 }
 
 enum rc project_load_texts(struct call *call, struct project *project, struct err *err)
@@ -57,7 +83,7 @@ enum rc project_ensure(struct call *call, const struct permit *permit, struct pr
     if (db_project_find(&call->sql, permit, out, err))
         return err->code;
     if (out->id)
-        return RC_OK;
+        return project_check_alive(out, err);
     if (project_check_new(call, out->name, err) || db_project_create(&call->sql, permit, err))
         return err->code;
     return db_project_find(&call->sql, permit, out, err);
@@ -67,6 +93,8 @@ struct patch {
     struct call *call;
     const struct permit *permit;
     const json_t *changes;
+    bool protects;
+    struct strings protected_tags;
     struct run scope; /* the project, with no run */
 };
 
@@ -92,18 +120,31 @@ static enum rc patch_work(struct sql *sql, void *context, struct err *err)
         (settings_change_texts(patch->changes) && db_project_load_texts(sql, project, err)))
         return err->code;
     const struct project before = *project;
+    if (patch->protects)
+        project->protected_tags = patch->protected_tags;
     if (settings_apply(sql->arena, patch->changes, &project->settings, &project->quota_bytes, err) ||
         (json_object_get(patch->changes, "quota_bytes") && settle_ceiling(patch->call->caller, project, err)) ||
         db_project_update(sql, project, err))
         return err->code;
-    return news_settings(patch->call, &patch->scope, &before.settings, &project->settings,
-                         project->quota_bytes != before.quota_bytes ? "quota_bytes" : NULL, err);
+    struct strings also = { 0 };
+    if (project->quota_bytes != before.quota_bytes)
+        strings_add(sql->arena, &also, "quota_bytes");
+    if (!text_equal(strings_join(sql->arena, &before.protected_tags, " "),
+                    strings_join(sql->arena, &project->protected_tags, " ")))
+        strings_add(sql->arena, &also, "protected_tags");
+    return news_settings(patch->call, &patch->scope, &before.settings, &project->settings, also, err);
 }
 
-enum rc project_patch(struct call *call, const char *name, const json_t *changes, struct err *err)
+enum rc project_patch(struct call *call, const char *name, json_t *changes, struct err *err)
 {
-    struct patch patch = { .call = call, .changes = changes };
-    if (project_permit(call, name, SCOPE_WRITE, &patch.permit, err))
+    json_t *globs = json_object_get(changes, "protected_tags");
+    struct patch patch = {
+        .call = call,
+        .changes = settings_without(call->sql.arena, changes, (const char *[]){ "protected_tags", NULL }),
+        .protects = globs != NULL,
+    };
+    if (project_permit(call, name, SCOPE_WRITE, &patch.permit, err) ||
+        (globs && protection_read(call, name, globs, &patch.protected_tags, err)))
         return err->code;
     if (json_object_get(changes, "quota_bytes") && !caller_may(call->caller, SCOPE_ADMIN, name)) {
         err_set(err, RC_FORBIDDEN, "only an admin may change a quota");
@@ -169,7 +210,8 @@ enum rc project_events(struct call *call, const char *name, const struct event_l
                        size_t *out_count, struct err *err)
 {
     const struct permit *permit = NULL;
-    if (project_permit(call, name, SCOPE_READ, &permit, err))
+    struct event_listing present = *listing;
+    if (project_permit(call, name, SCOPE_READ, &permit, err) || run_present_name(call, name, &present.run, err))
         return err->code;
-    return db_events_page(&call->sql, permit, listing, out, out_count, err);
+    return db_events_page(&call->sql, permit, &present, out, out_count, err);
 }

@@ -1,4 +1,4 @@
-/* Projects: their settings, quota, leaderboard and record of events. A project is never deleted. */
+/* Projects: their settings, quota, leaderboard and record of events. */
 #pragma once
 
 #include "server/registry/registry.h"
@@ -8,18 +8,22 @@ MUST_CHECK enum rc project_permit(struct call *call, const char *name, enum scop
                                   struct err *err);
 /* Needs no role: it is for telling a project from a Hub namespace. Do not pass the answer on to one who has none. */
 MUST_CHECK enum rc project_exists(struct call *call, const char *name, bool *out, struct err *err);
-/* `out->id` is 0 if there is none. */
+/* RC_PROJECT_DELETED if it is. */
+MUST_CHECK enum rc project_check_alive(const struct project *project, struct err *err);
+/* `out->id` is 0 if there is none. With the eval or the write role, a deleted one is refused. */
 MUST_CHECK enum rc project_find(struct call *call, const char *name, enum scope role, struct project *out,
                                 struct err *err);
-/* RC_NO_PROJECT if there is none. */
+/* RC_NO_PROJECT if there is none; the second also if it is deleted. */
+MUST_CHECK enum rc project_get_even_deleted(struct call *call, const char *name, enum scope role, struct project *out,
+                                            struct err *err);
 MUST_CHECK enum rc project_get(struct call *call, const char *name, enum scope role, struct project *out,
                                struct err *err);
 /* Inside a transaction: finds or creates it. */
 MUST_CHECK enum rc project_ensure(struct call *call, const struct permit *permit, struct project *out, struct err *err);
 /* RC_OK if the caller may create a project of this name. */
 MUST_CHECK enum rc project_check_new(struct call *call, const char *name, struct err *err);
-/* Sets the members of `changes` (settings.h, and `quota_bytes`), creating the project if need be. */
-MUST_CHECK enum rc project_patch(struct call *call, const char *name, const json_t *changes, struct err *err);
+/* Sets the members of `changes` (settings.h, `quota_bytes` and `protected_tags`), creating the project if need be. */
+MUST_CHECK enum rc project_patch(struct call *call, const char *name, json_t *changes, struct err *err);
 
 /* Up to `limit` projects that the caller may read, by name, after `after` (NULL: from the start). */
 MUST_CHECK enum rc projects_list(struct call *call, const char *after, size_t limit, struct project **out,

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "common/failpoint.h"
+#include "server/db/checkpoint_writes.h"
 #include "server/db/checkpoints.h"
 #include "server/db/retention.h"
 #include "server/db/slimming.h"
@@ -64,10 +65,12 @@ static enum rc judge(struct call *call, const struct run *run, const struct prun
     struct arena *arena = call->sql.arena;
     struct checkpoint resume;
     const bool *leased = NULL;
+    const bool *inits = NULL;
     const char *const *refusals = NULL;
     const int64_t *pks = checkpoints_pks(arena, &out->checkpoints);
     if (db_checkpoint_awaited(&call->sql, run->id, &resume, err) ||
         db_retention_leased(&call->sql, pks, out->checkpoints.count, &leased, err) ||
+        db_retention_inits(&call->sql, pks, out->checkpoints.count, &inits, err) ||
         (rules->policy.full && db_slim_refusals(&call->sql, pks, out->checkpoints.count, &refusals, err)))
         return err->code;
 
@@ -84,12 +87,16 @@ static enum rc judge(struct call *call, const struct run *run, const struct prun
             .tagged = checkpoint->tags.count > 0,
             .leased = leased[i],
             .restored = checkpoint->restored,
+            .promoted = checkpoint->source != NULL,
+            .init = inits[i],
             .resume = checkpoint->root_pk == resume.root_pk,
             .slim = checkpoint->slim,
             .replaced = !checkpoint->placed,
             .slim_refusal = refusals ? refusals[i] : NULL,
             .unscored = lacks_any(checkpoint, &rules->policy.unscored),
         };
+        if (run->versioned)
+            out->items[i].standing.may_be_latest = out->items[i].standing.current;
     }
     take_values(&rules->best, out);
     if (!run->settings.best)
@@ -142,6 +149,9 @@ static enum rc carry_out(struct call *call, const struct run *run, const struct 
 static enum rc judge_contenders(struct call *call, const struct run *run, const struct pruning_rules *rules,
                                 struct verdicts *out, struct err *err)
 {
+    /* The contenders are chosen by the rules of a run that trains. */
+    if (run->versioned)
+        return judge_all(call, run, rules, out, err);
     if (lasting_find_contenders(call, run, rules, &out->checkpoints, err) ||
         (out->checkpoints.items && judge(call, run, rules, out, err)))
         return err->code;
@@ -181,6 +191,21 @@ enum rc prune_judge_one(struct call *call, const struct run *run, const struct c
         if (verdicts.checkpoints.items[i].pk == checkpoint->pk)
             *out = verdicts.items[i];
     return RC_OK;
+}
+
+enum rc prune_spare(struct call *call, const struct run *run, const struct checkpoint *checkpoint,
+                    struct strings *warnings, struct err *err)
+{
+    struct retention_item verdict;
+    if (!json_object_size(run->settings.keep) || prune_judge_one(call, run, checkpoint, false, &verdict, err) ||
+        verdict.reasons)
+        return err->code;
+    strings_add(call->sql.arena, warnings,
+                arena_printf(call->sql.arena,
+                             "The keep of %s/%s would have removed this checkpoint at once, so it is exempt from "
+                             "retention. Versions that `ckpt release` makes do not fall under a project's keep.",
+                             run->project.name, run->name));
+    return db_checkpoint_exempt(&call->sql, checkpoint->pk, err);
 }
 
 static enum rc prune_work(struct call *call, const struct run *run, void *verdicts, struct err *err)

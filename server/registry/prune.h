@@ -20,6 +20,9 @@ MUST_CHECK enum rc prune_after_write(struct call *call, const struct run *run, b
  * `by_policy`: only `to_slim` matters, which takes a look at fewer. */
 MUST_CHECK enum rc prune_judge_one(struct call *call, const struct run *run, const struct checkpoint *checkpoint,
                                    bool by_policy, struct retention_item *out, struct err *err);
+/* Inside run_write, for a promotion: exempts it from retention if it would go at once, and says so. */
+MUST_CHECK enum rc prune_spare(struct call *call, const struct run *run, const struct checkpoint *checkpoint,
+                               struct strings *warnings, struct err *err);
 /* Tells whoever saved `checkpoint` if the run keeps its best by a metric that no checkpoint has. */
 MUST_CHECK enum rc prune_warn(struct call *call, const struct run *run, const struct checkpoint *checkpoint,
                               struct strings *warnings, struct err *err);

@@ -242,7 +242,7 @@ enum rc trash_purge(struct call *call, const struct purge_request *request, stru
     int64_t now_us = 0;
     *out = (struct purged){ 0 };
     if (purge_permit(call, selection.project, err) ||
-        (selection.project && project_get(call, selection.project, SCOPE_ADMIN, &project, err)) ||
+        (selection.project && project_get_even_deleted(call, selection.project, SCOPE_ADMIN, &project, err)) ||
         narrow(call, &selection, err) || check_gc_is_on(call, err) || db_trash_clock(&call->sql, &now_us, err))
         return err->code;
     /* Replies give times in milliseconds, and this one must mean the same when it is sent back. */

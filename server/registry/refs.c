@@ -141,8 +141,18 @@ static enum rc none_healthy(struct call *call, const struct resolved *resolved, 
                     run_path(call->sql.arena, run));
 }
 
+static enum rc resolve_newest(struct call *call, const struct run *run, struct resolved *out, struct err *err)
+{
+    if (db_checkpoint_newest_version(&call->sql, run->id, &out->checkpoint, err) || out->checkpoint.pk)
+        return err->code;
+    err_set(err, RC_NO_CHECKPOINT, "run %s/%s has no version", run->project.name, run->name);
+    return err_hint(err, "make one with: ckpt release PROJECT/RUN@REF %s/%s", run->project.name, run->name);
+}
+
 static enum rc resolve_latest(struct call *call, const struct run *run, struct resolved *out, struct err *err)
 {
+    if (run->versioned)
+        return resolve_newest(call, run, out, err);
     if (choose(call, run, NULL, false, out, err))
         return err->code;
     if (out->checkpoint.pk)

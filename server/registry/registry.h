@@ -12,6 +12,9 @@
 #include "server/blobs/blobs.h"
 #include "server/model/registry.h"
 
+struct call;
+struct mirror;
+
 struct registry {
     struct db *db;
     struct blobs *blobs;
@@ -28,6 +31,10 @@ struct registry {
 
     /* Asked, inside the transaction, before a project is created; an error refuses it. May be NULL. */
     enum rc (*check_new_project)(struct sql *sql, const struct caller *caller, const char *name, struct err *err);
+    /* The commit that a revision of a Hub repo stands for; NULL if the mirror cannot tell. May be NULL. */
+    enum rc (*find_hub_commit)(struct mirror *mirror, struct call *call, const char *repo, const char *revision,
+                               const char **out, struct err *err);
+    struct mirror *mirror;
 };
 
 /* One request or job at work. Results live in `sql.arena`. */

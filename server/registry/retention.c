@@ -174,11 +174,12 @@ void retention_decide(const struct keep_policy *policy, bool highest, struct ret
         item->reasons = 0;
         keep_if(item, policy->everything, KEEP_EVERYTHING);
         keep_if(item, item->resume, KEEP_RESUME);
+        keep_if(item, item->init, KEEP_INIT);
         keep_if(item, item->extra, KEEP_EXTRA);
         keep_if(item, item->tagged, KEEP_TAGGED);
         keep_if(item, item->leased, KEEP_LEASED);
         keep_if(item, item->damaged, KEEP_DAMAGED);
-        keep_if(item, item->restored, KEEP_RESTORED);
+        keep_if(item, item->restored, item->promoted ? KEEP_PROMOTED : KEEP_RESTORED);
         if (item->visitor && item->standing.current && item->standing.healthy)
             last_visitor = item;
         if (item->standing.may_be_best) {

@@ -39,12 +39,14 @@ struct keep_policy {
     X(KEEP_AWAITING_SCORE, "awaiting_score", "no checkpoint has the metric of keep.best yet")                          \
     X(KEEP_JOB_BEST, "job_best", "the job calls it its best, and the run has no rule of its own")                      \
     X(KEEP_RESUME, "resume", "the newest attempt resumes from it and has not saved yet")                               \
+    X(KEEP_INIT, "init", "an attempt of another run starts from it and has not saved yet")                             \
     X(KEEP_EXTRA, "extra", "it is an extra, which stays until it is deleted")                                          \
     X(KEEP_VISITOR, "visitor", "it is the last that a visitor saved")                                                  \
     X(KEEP_TAGGED, "tagged", "it is tagged")                                                                           \
     X(KEEP_LEASED, "leased", "an eval worker holds it")                                                                \
     X(KEEP_DAMAGED, "damaged", "it is damaged, and may yet be healed")                                                 \
     X(KEEP_RESTORED, "restored", "it was restored from the trash")                                                     \
+    X(KEEP_PROMOTED, "promoted", "it was promoted here, and is exempt from retention")                                 \
     X(KEEP_AHEAD, "ahead", "it is at a higher step than latest")                                                       \
     X(KEEP_RULE_LAST, "keep.last", "it is one of the last")                                                            \
     X(KEEP_RULE_BEST, "keep.best", "it is one of the best")                                                            \
@@ -68,7 +70,7 @@ enum {
                       1U << KEEP_RULE_OFF_SCHEDULE,
     /* Not even a person may slim what stays for one of these. */
     NEEDED_WHOLE = 1U << KEEP_LATEST | 1U << KEEP_LAST_REGULAR | 1U << KEEP_LAST_SOUND | 1U << KEEP_LEAST_DOUBTED |
-                   1U << KEEP_RESUME | 1U << KEEP_LEASED | 1U << KEEP_DAMAGED,
+                   1U << KEEP_RESUME | 1U << KEEP_INIT | 1U << KEEP_LEASED | 1U << KEEP_DAMAGED,
 };
 
 #define WHY_HELD_WHOLE "too few of the later checkpoints are free of doubt"
@@ -84,7 +86,9 @@ struct retention_item {
     bool tagged;
     bool leased;
     bool restored;
+    bool promoted;
     bool resume;
+    bool init;
     bool job_best;
     bool slim;
     bool replaced;

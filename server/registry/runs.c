@@ -5,9 +5,7 @@
 #include "common/names.h"
 #include "server/db/projects.h"
 #include "server/db/runs.h"
-#include "server/registry/news.h"
 #include "server/registry/projects.h"
-#include "server/registry/settings.h"
 #include "server/registry/written.h"
 
 enum {
@@ -30,6 +28,8 @@ static enum rc refuse_trashed(struct call *call, const struct run *run, struct e
 {
     if (!run->trashed_us)
         return RC_OK;
+    if (project_check_alive(&run->project, err))
+        return err->code;
     err_set(err, RC_RUN_TRASHED, "run %s/%s is in the trash", run->project.name, run->name);
     return err_hint(err, "bring it back with POST %s/restore, or use another name", run_path(call->sql.arena, run));
 }
@@ -40,11 +40,46 @@ enum rc run_absent(struct run_name name, struct err *err)
     return err_hint(err, "names are case-sensitive; GET /v1/runs?project=%s lists the runs", name.project);
 }
 
+enum rc run_check_present_name(const struct run *run, struct err *err)
+{
+    if (!run->asked_as)
+        return RC_OK;
+    err_set(err, RC_RUN_RENAMED, "run %s/%s has been renamed to %s/%s", run->project.name, run->asked_as,
+            run->project.name, run->name);
+    err_detail(err, "renamed_to", json_string(run->name));
+    return err_hint(err, "use the name %s/%s; the old one answers only reads, and the attempts that it had",
+                    run->project.name, run->name);
+}
+
+enum rc run_check_trains(const struct run *run, struct err *err)
+{
+    if (!run->versioned)
+        return RC_OK;
+    err_set(err, RC_RUN_VERSIONED, "run %s/%s is versioned: it holds releases, and no job saves or logs there",
+            run->project.name, run->name);
+    return err_hint(err, "save into another run, and then: ckpt release PROJECT/RUN@REF %s/%s", run->project.name,
+                    run->name);
+}
+
+enum rc run_present_name(struct call *call, const char *project, const char **name, struct err *err)
+{
+    const struct permit *permit = NULL;
+    struct run run;
+    if (!*name)
+        return RC_OK;
+    if (project_permit(call, project, SCOPE_READ, &permit, err) || name_check_run(*name, err) ||
+        db_run_find(&call->sql, permit, *name, &run, err))
+        return err->code;
+    *name = run.name;
+    return RC_OK;
+}
+
 enum rc run_find(struct call *call, struct run_name name, enum scope role, struct run *out, struct err *err)
 {
     const struct permit *permit = NULL;
     if (project_permit(call, name.project, role, &permit, err) || name_check_run(name.run, err) ||
-        db_run_find(&call->sql, permit, name.run, out, err))
+        db_run_find(&call->sql, permit, name.run, out, err) ||
+        (role > SCOPE_READ && project_check_alive(&out->project, err)))
         return err->code;
     return refuse_trashed(call, out, err);
 }
@@ -76,7 +111,8 @@ static enum rc lock_and_work(struct sql *sql, void *context, struct err *err)
     if (!run->id && write->access == RUN_CREATE) {
         struct project project;
         if (project_ensure(write->call, write->permit, &project, err) ||
-            db_run_create(sql, project.id, name.run, err) || db_run_lock(sql, write->permit, name.run, run, err))
+            db_run_create(sql, project.id, name.run, err) || db_run_lock(sql, write->permit, name.run, run, err) ||
+            project_check_alive(&run->project, err))
             return err->code;
     }
     if (!run->id)
@@ -127,22 +163,6 @@ enum rc runs_write_each(struct registry *registry, struct run_names names, run_w
 enum rc run_touch(struct call *call, const struct run *run, struct err *err)
 {
     return db_run_touch(&call->sql, run->id, err);
-}
-
-static enum rc patch_work(struct call *call, const struct run *run, void *changes, struct err *err)
-{
-    struct run_settings before = run->own;
-    if (settings_change_texts(changes) && db_run_own_settings(&call->sql, run->id, &before, err))
-        return err->code;
-    struct run_settings own = before;
-    if (settings_apply(call->sql.arena, changes, &own, NULL, err) || db_run_update(&call->sql, run->id, &own, err))
-        return err->code;
-    return news_settings(call, run, &before, &own, NULL, err);
-}
-
-enum rc run_patch(struct call *call, struct run_name name, const json_t *changes, struct err *err)
-{
-    return run_write(call, name, SCOPE_WRITE, RUN_CREATE, patch_work, (void *)changes, err);
 }
 
 enum rc runs_narrow(struct call *call, struct run_listing *listing, struct err *err)

@@ -8,9 +8,15 @@ MUST_CHECK enum rc run_check_name(struct run_name name, struct err *err);
 const char *run_path(struct arena *arena, const struct run *run);
 /* Sets RC_NO_RUN. */
 enum rc run_absent(struct run_name name, struct err *err);
+/* RC_RUN_RENAMED if it was found by a former name. */
+MUST_CHECK enum rc run_check_present_name(const struct run *run, struct err *err);
+/* RC_RUN_VERSIONED unless jobs may write to it. */
+MUST_CHECK enum rc run_check_trains(const struct run *run, struct err *err);
 
-/* `out->id` is 0 if there is no such run; `out->project` is then still filled in if the project exists.
- * A trashed run is RC_RUN_TRASHED. */
+/* Replaces a former name by the present one. Leaves any other alone, and NULL too. */
+MUST_CHECK enum rc run_present_name(struct call *call, const char *project, const char **name, struct err *err);
+/* Finds it by a former name too. `out->id` is 0 if there is no such run; `out->project` is then still filled in if the
+ * project exists. A trashed run is RC_RUN_TRASHED. */
 MUST_CHECK enum rc run_find(struct call *call, struct run_name name, enum scope role, struct run *out, struct err *err);
 /* Like run_find, but an absent run is RC_NO_RUN. */
 MUST_CHECK enum rc run_get(struct call *call, struct run_name name, enum scope role, struct run *out, struct err *err);
@@ -33,9 +39,6 @@ MUST_CHECK enum rc runs_write_each(struct registry *registry, struct run_names n
                                    struct err *err);
 /* Inside run_write: notes that the run is active. */
 MUST_CHECK enum rc run_touch(struct call *call, const struct run *run, struct err *err);
-
-/* Sets the members of `changes` (settings.h), creating the run if need be. */
-MUST_CHECK enum rc run_patch(struct call *call, struct run_name name, const json_t *changes, struct err *err);
 
 /* For the lists of this folder: narrows `listing` to its `project`, or to those that the caller may read. */
 MUST_CHECK enum rc runs_narrow(struct call *call, struct run_listing *listing, struct err *err);

@@ -4,16 +4,15 @@
 
 #include "common/names.h"
 #include "common/stats.h"
-#include "server/db/slimming.h"
 #include "server/registry/activity.h"
 #include "server/registry/alerts.h"
 #include "server/registry/append.h"
 #include "server/registry/checkpoints.h"
 #include "server/registry/draft.h"
 #include "server/registry/file_set.h"
-#include "server/registry/news.h"
 #include "server/registry/place.h"
 #include "server/registry/projects.h"
+#include "server/registry/protection.h"
 #include "server/registry/quota.h"
 #include "server/registry/runs.h"
 
@@ -26,6 +25,15 @@ STAT_COUNTER(completed, "ckptd_checkpoints_completed_total", "Checkpoints comple
 void saved_count(const struct saved *saved)
 {
     stat_add(&completed, !saved->repeat && saved->checkpoint.state != STATE_DRAFT);
+}
+
+void saved_warn_of_way(struct arena *arena, struct saved *saved, const struct way_made *made)
+{
+    if (made->checkpoints)
+        strings_add(arena, &saved->warnings,
+                    arena_printf(arena,
+                                 "Project %s is at its quota, so %" PRId64 " pruned checkpoint%s left its trash early.",
+                                 saved->checkpoint.project, made->checkpoints, made->checkpoints == 1 ? "" : "s"));
 }
 
 enum rc saved_conclude(struct call *call, const struct run *run, struct saved *saved, struct err *err)
@@ -106,7 +114,8 @@ static enum rc attempt_to_replace(struct call *call, const struct save *save, co
 enum rc save_begin(struct call *call, const struct save_request *request, struct save *out, struct err *err)
 {
     *out = (struct save){ .request = *request };
-    if (run_find(call, request->name, SCOPE_WRITE, &out->run, err) || check_request(call->registry, request, err))
+    if (run_find(call, request->name, SCOPE_WRITE, &out->run, err) || check_request(call->registry, request, err) ||
+        protect_tags(call, &out->run, request->marks.tags, err))
         return err->code;
     if (request->mode == SAVE_APPEND)
         return append_begin(call, out, err);
@@ -128,9 +137,10 @@ enum rc save_check(struct call *call, const struct save *save, const struct file
     struct plan plan;
     if (!save->ticket.exists)
         return RC_OK;
-    if (place_load_for(call, save->run.id, save->ticket.id, &save->request, files, digests_known, &place, err))
+    if (place_load_for(call, save->run.id, save->ticket.id, &save->request, files, digests_known, &place, err) ||
+        place_plan(call, &place, &save->request, files, digests_known, &plan, err))
         return err->code;
-    return place_plan(call, &place, &save->request, files, digests_known, &plan, err);
+    return place.placed && !plan.repeats ? protect_checkpoint(call, &save->run, place.placed, "replace", err) : RC_OK;
 }
 
 static enum rc save_at_step(struct call *call, const struct run *run, const struct save *save,
@@ -151,9 +161,8 @@ static enum rc save_at_step(struct call *call, const struct run *run, const stru
     if (request->mode != SAVE_DRAFT)
         draft.expected_files = request->mode == SAVE_COUNTED ? request->file_count : (int64_t)files->count;
     draft.replaces |= request->replace;
-    draft.slim = save->source && save->source->slim;
     if (draft_add(call, run, &draft, &plan.added, &request->marks, err) ||
-        (draft.slim && db_slimming_copy(&call->sql, save->source->pk, draft.pk, err)))
+        (save->origin && draft_set_origin(call, &draft, save->origin, err)))
         return err->code;
     if (draft.file_count == draft.expected_files)
         return draft_complete(call, run, &draft, &place, out, err);
@@ -174,10 +183,7 @@ static enum rc save_recorded(struct call *call, const struct run *run, const str
         files.items[i] = staged.items[i].file;
     if (saving->save->request.mode == SAVE_APPEND)
         return append_files(call, run, saving->save, &files, saving->out, err);
-    const struct saved *out = saving->out;
-    const struct checkpoint *source = saving->save->source;
-    if (save_at_step(call, run, saving->save, &files, saving->out, err) ||
-        (source && !out->repeat && out->checkpoint.id && news_promoted(call, run, &out->checkpoint, source, err)))
+    if (save_at_step(call, run, saving->save, &files, saving->out, err))
         return err->code;
     return saved_conclude(call, run, saving->out, err);
 }
@@ -206,11 +212,7 @@ enum rc save_files(struct call *call, const struct save *save, struct staged_fil
     struct way_made made;
     if (quota_write(call, save->request.name.project, write_save, &(struct saving){ save, staged, out }, &made, err))
         return err->code;
-    if (made.checkpoints)
-        strings_add(call->sql.arena, &out->warnings,
-                    arena_printf(call->sql.arena,
-                                 "Project %s is at its quota, so %" PRId64 " pruned checkpoint%s left its trash early.",
-                                 save->request.name.project, made.checkpoints, made.checkpoints == 1 ? "" : "s"));
+    saved_warn_of_way(call->sql.arena, out, &made);
     for (size_t i = 0; i < staged.count; i++)
         strings_add(call->sql.arena, &out->paths, staged.items[i].file.path);
     saved_count(out);

@@ -5,6 +5,8 @@
 #pragma once
 
 #include "server/registry/attempts.h"
+#include "server/registry/lineage.h"
+#include "server/registry/make_way.h"
 #include "server/registry/staged.h"
 
 enum save_mode {
@@ -21,6 +23,7 @@ struct save_marks {
     struct strings tags;
     bool crash;
     bool extra;
+    bool insists; /* a person asked, not a job that may be retrying late: a repeat too gets its tags, and is kept */
 };
 
 struct save_request {
@@ -39,8 +42,8 @@ struct save {
     struct save_request request;
     struct run run; /* as it was at the beginning; it may not exist yet */
     struct attempt_ticket ticket;
-    struct checkpoint base;          /* for SAVE_APPEND */
-    const struct checkpoint *source; /* for a promotion */
+    struct checkpoint base;      /* for SAVE_APPEND */
+    const struct origin *origin; /* for a promotion */
 };
 
 struct saved {
@@ -62,6 +65,8 @@ MUST_CHECK enum rc save_files(struct call *call, const struct save *save, struct
 
 /* Inside run_write, last in a save at a step: adds what whoever saved must hear about the job. */
 MUST_CHECK enum rc saved_conclude(struct call *call, const struct run *run, struct saved *saved, struct err *err);
+/* Tells whoever saved if the trash had to make way. */
+void saved_warn_of_way(struct arena *arena, struct saved *saved, const struct way_made *made);
 /* For the statistics, once the transaction has committed: one that is rolled back or retried must not count. */
 void saved_count(const struct saved *saved);
 MUST_CHECK enum rc save_marks_check(const struct save_marks *marks, struct err *err);

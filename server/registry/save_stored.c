@@ -32,16 +32,24 @@ static enum rc reserve_blobs(struct call *call, const struct project *project, s
     return RC_OK;
 }
 
+enum rc stored_files_check(struct call *call, const struct files *files, struct blob *blobs, struct err *err)
+{
+    if (files_check_stored(files, blobs, err) || blobs_probe(call->registry->blobs, blobs, files->count, err) ||
+        files_check_stored(files, blobs, err))
+        return err->code;
+    for (size_t i = 0; i < files->count; i++)
+        if (files->items[i].checked && blob_inspect_and_judge(call, &blobs[i], files->items[i].path, err))
+            return err->code;
+    return RC_OK;
+}
+
 static enum rc save_by_digest(struct call *call, const struct save *save, struct files *files, struct saved *out,
                               struct err *err)
 {
     struct blob *blobs = ARENA_NEW(call->sql.arena, struct blob, files->count);
     if (save_check(call, save, files, true, err) || reserve_blobs(call, &save->run.project, files, blobs, err) ||
-        blobs_probe(call->registry->blobs, blobs, files->count, err) || files_check_stored(files, blobs, err))
+        stored_files_check(call, files, blobs, err))
         return err->code;
-    for (size_t i = 0; i < files->count; i++)
-        if (files->items[i].checked && blob_inspect_and_judge(call, &blobs[i], files->items[i].path, err))
-            return err->code;
     return save_files(call, save, staged_from_files(call->sql.arena, files, false), out, err);
 }
 
@@ -89,6 +97,7 @@ enum rc save_promoted(struct call *call, const struct save_request *request, con
     struct ref ref;
     struct save save;
     struct checkpoint source;
+    struct origin origin;
     struct files files;
     if (ref_parse(call->sql.arena, from_id, &ref, err) || ref.kind != REF_ID) {
         err_set(err, RC_BAD_REQUEST, "from must be the id of a checkpoint, and '%s' is not one", from_id);
@@ -99,13 +108,14 @@ enum rc save_promoted(struct call *call, const struct save_request *request, con
         return err->code;
     if (!source.pk) {
         err_set(err, RC_NO_REF, "project %s has no checkpoint %s", request->name.project, ref.text);
-        return err_hint(err, "promotion stays inside a project; to copy from another, download it and upload it here");
+        return err_hint(err, "promotion stays inside a project; to take one from another, use `ckpt release`");
     }
-    if (checkpoint_files(call, &source, false, &files, err))
+    if (checkpoint_files(call, &source, false, &files, err) || lineage_origin(call, &source, &origin, err))
         return err->code;
     for (size_t i = 0; i < files.count; i++)
         files.items[i].checked &= request->check;
-    save.source = &source;
+    save.origin = &origin;
+    save.request.marks.insists = true;
     inherit_marks(call->sql.arena, &source, &save.request.marks);
     return save_by_digest(call, &save, &files, out, err);
 }

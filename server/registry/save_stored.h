@@ -10,3 +10,7 @@ MUST_CHECK enum rc save_listed(struct call *call, const struct save_request *req
  * along, under those that were sent. */
 MUST_CHECK enum rc save_promoted(struct call *call, const struct save_request *request, const char *from_id,
                                  struct saved *out, struct err *err);
+
+/* Whether `blobs[i]` is still in the store, and fit to be `files->items[i]`. Not for use in a transaction. */
+MUST_CHECK enum rc stored_files_check(struct call *call, const struct files *files, struct blob *blobs,
+                                      struct err *err);

@@ -169,3 +169,11 @@ bool settings_change_texts(const json_t *changes)
 {
     return json_object_get(changes, "config") || json_object_get(changes, "notes");
 }
+
+json_t *settings_without(struct arena *arena, json_t *changes, const char *const *names)
+{
+    json_t *rest = arena_json(arena, json_copy(changes));
+    for (; *names; names++)
+        json_object_del(rest, *names);
+    return rest;
+}

@@ -19,3 +19,5 @@ MUST_CHECK enum rc settings_keep(struct arena *arena, const struct run_settings 
                                  struct err *err);
 /* Whether the changes concern the config or the notes, which must then be loaded first. */
 bool settings_change_texts(const json_t *changes);
+/* `changes` without the members that only a run or only a project has. `names` ends with NULL. */
+json_t *settings_without(struct arena *arena, json_t *changes, const char *const *names);

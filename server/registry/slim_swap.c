@@ -16,10 +16,12 @@
 #include "server/registry/events.h"
 #include "server/registry/file_set.h"
 #include "server/registry/projects.h"
+#include "server/registry/protection.h"
 #include "server/registry/purge.h"
 #include "server/registry/quota.h"
 #include "server/registry/runs.h"
 #include "server/registry/slim_record.h"
+#include "server/registry/tag_history.h"
 #include "server/registry/trash.h"
 
 static enum rc gather_files(struct call *call, const struct run *run, const struct slim_swap *swap, struct files *out,
@@ -106,6 +108,7 @@ enum rc slim_swap_in(struct call *call, const struct run *run, const struct chec
         failpoint("slim.after_complete", err) ||
         db_checkpoints_trash(&call->sql, &whole->pk, 1, swap->by_policy ? "retention" : "superseded", err) ||
         curves_checkpoint_completed(call, run, &slim, err) || tell_slimmed(call, run, whole, &slim, err) ||
+        tags_note_move(call, run, whole->tags, whole, &slim, "slimmed", err) ||
         (is_limited && fit_quota(call, run, &project, used, whole, err)))
         return err->code;
     return checkpoint_load(call, slim.pk, out, err);
@@ -146,7 +149,9 @@ enum rc slim_swap_back(struct call *call, const struct run *run, const struct ch
     if ((size_t)slim.file_count != record.whole.count - record.dropped.count + record.made.count)
         return refuse_changed(&slim, &whole, err);
 
-    if (db_slimming_undo(&call->sql, &whole, slim.pk, err) ||
+    if (protect_checkpoint(call, run, &slim, "unslim", err) ||
+        tags_note_move(call, run, slim.tags, &slim, &whole, "unslimmed", err) ||
+        db_slimming_undo(&call->sql, &whole, slim.pk, err) ||
         db_checkpoint_hand_over(&call->sql, slim.pk, whole.pk, err) ||
         checkpoint_trash(call, run, &slim, TRASH_SUPERSEDED, err) || db_checkpoint_restore(&call->sql, whole.pk, err) ||
         curves_draft_inherited(call, &whole, err) || curves_checkpoint_completed(call, run, &whole, err) ||

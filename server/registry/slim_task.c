@@ -14,6 +14,7 @@
 #include "server/registry/checkpoints.h"
 #include "server/registry/make_way.h"
 #include "server/registry/projects.h"
+#include "server/registry/protection.h"
 #include "server/registry/quota.h"
 #include "server/registry/restart.h"
 #include "server/registry/runs.h"
@@ -74,7 +75,8 @@ static enum rc decide(struct call *call, const struct run *run, void *context, s
         return err->code;
     if (checkpoint->slimmed_to || run->trashed_us)
         return db_slim_task_end(&call->sql, task->pk, NULL, err);
-    if (prune_judge_one(call, run, checkpoint, task->by_policy, &verdict, err) ||
+    if ((!task->by_policy && protect_checkpoint(call, run, checkpoint, "slim", err)) ||
+        prune_judge_one(call, run, checkpoint, task->by_policy, &verdict, err) ||
         slim_why_in_use(call, run, checkpoint, verdict.reasons, &task->why_whole, err))
         return err->code;
     if (task->by_policy && !verdict.to_slim && !task->why_whole)

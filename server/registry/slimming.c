@@ -4,6 +4,7 @@
 
 #include "common/clock.h"
 #include "server/registry/checkpoints.h"
+#include "server/registry/protection.h"
 #include "server/registry/runs.h"
 #include "server/registry/slim_record.h"
 #include "server/registry/slim_task.h"
@@ -114,6 +115,8 @@ enum rc checkpoint_slim(struct call *call, struct run_name name, const struct re
         return err->code;
     if (out->checkpoint.slim)
         return recall(call, out, err);
+    if (protect_checkpoint(call, &run, &named, "slim", err))
+        return err->code;
     if (dry_run)
         return preview_named(call, &run, out, err);
     if (slim_and_wait(call, &named, false, out, err) || !out->why_whole)

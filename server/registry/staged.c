@@ -108,3 +108,12 @@ enum rc staged_record(struct call *call, const struct project *project, struct s
         return record_within_quota(call, *project, staged, err);
     return record(call, project, staged, err);
 }
+
+enum rc staged_borrow(struct call *call, const struct project *project, const struct project *lender,
+                      const struct files *files, struct err *err)
+{
+    struct arena *arena = call->sql.arena;
+    if (lock_owned(call, project_owner(arena, lender), staged_from_files(arena, files, false), err))
+        return err->code;
+    return project->id == lender->id ? RC_OK : staged_record(call, project, staged_from_files(arena, files, true), err);
+}

@@ -9,7 +9,7 @@
 struct staged_file {
     struct file file;      /* its blob_id is known, unless it has an ingest */
     struct ingest *ingest; /* a sealed upload, which has no row yet */
-    bool held;             /* it has a row under the request's hold, but need not be the project's yet */
+    bool held;             /* it has a row that GC cannot take, but need not be the project's yet */
 };
 
 struct staged_files {
@@ -28,3 +28,7 @@ MUST_CHECK enum rc staged_record(struct call *call, const struct project *projec
 
 /* RC_MISSING_BLOBS, with the digests to send, if any `blobs[i]` has no id. That one is for `files->items[i]`. */
 MUST_CHECK enum rc files_check_stored(const struct files *files, const struct blob *blobs, struct err *err);
+/* staged_record for files that `lender` has, which may be the same project. The caller must be able to read them all.
+ */
+MUST_CHECK enum rc staged_borrow(struct call *call, const struct project *project, const struct project *lender,
+                                 const struct files *files, struct err *err);

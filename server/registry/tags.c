@@ -7,7 +7,9 @@
 #include "server/db/tags.h"
 #include "server/registry/checkpoints.h"
 #include "server/registry/events.h"
+#include "server/registry/protection.h"
 #include "server/registry/runs.h"
+#include "server/registry/tag_history.h"
 #include "server/registry/trash.h"
 
 enum rc tags_list(struct call *call, const struct run *run, struct tag **out, size_t *out_count, struct err *err)
@@ -23,9 +25,13 @@ enum rc tag_move(struct call *call, const struct run *run, const char *tag, cons
         return err->code;
     if (before.pk == (target ? target->pk : 0))
         return RC_OK;
-    if ((target ? db_tag_set(&call->sql, run->id, tag, target->pk, err)
+    const struct strings one = { &tag, 1 };
+    const char *action = target ? "tagged" : "untagged";
+    if (protect_tags(call, run, one, err) ||
+        tags_note_move(call, run, one, before.state == STATE_COMPLETE ? &before : NULL, target, action, err) ||
+        (target ? db_tag_set(&call->sql, run->id, tag, target->pk, err)
                 : db_tag_remove(&call->sql, run->id, tag, err)) ||
-        event_record(call, run, target ? "tagged" : "untagged", target ? target : &before, tag, err))
+        event_record(call, run, action, target ? target : &before, tag, err))
         return err->code;
     /* A replaced checkpoint stays only for its tags. */
     if (before.state == STATE_COMPLETE && !before.placed && before.tags.count == 1)
@@ -62,7 +68,7 @@ static enum rc change_work(struct call *call, const struct run *run, void *conte
 {
     const struct tag_change *change = context;
     if (!change->ref) {
-        if (check_condition(call, run, change, NULL, err))
+        if (run_check_present_name(run, err) || check_condition(call, run, change, NULL, err))
             return err->code;
         return tag_move(call, run, change->tag, NULL, err);
     }

@@ -6,12 +6,17 @@
 #include "server/db/checkpoint_writes.h"
 #include "server/db/checkpoints.h"
 #include "server/db/downloads.h"
+#include "server/db/projects.h"
+#include "server/db/retention.h"
 #include "server/db/trash.h"
 #include "server/registry/checkpoints.h"
 #include "server/registry/curves.h"
 #include "server/registry/events.h"
+#include "server/registry/projects.h"
+#include "server/registry/protection.h"
 #include "server/registry/runs.h"
 #include "server/registry/slim_swap.h"
+#include "server/registry/tag_history.h"
 #include "server/registry/tags.h"
 
 enum rc checkpoints_trash(struct call *call, const struct run *run, const struct checkpoints *checkpoints,
@@ -48,11 +53,21 @@ struct move {
     int64_t *out_run_id;
 };
 
+/* The other run may be in a project that the caller may not read, so it is not named. `pk` 0 is any of the run's. */
+static enum rc check_not_awaited(struct call *call, const struct run *run, int64_t pk, struct err *err)
+{
+    const char *id = NULL;
+    if (db_retention_find_init(&call->sql, run->id, pk, &id, err) || !id)
+        return err->code;
+    err_set(err, RC_AWAITED, "a job in another run starts from checkpoint %s, and has not saved yet", id);
+    return err_hint(err, "wait for that job's first save, or add force=1");
+}
+
 static enum rc delete_work(struct call *call, const struct run *run, void *context, struct err *err)
 {
     const struct move *move = context;
     struct checkpoint *checkpoint = move->out;
-    if (ref_resolve_fixed(call, run, move->ref, checkpoint, err))
+    if (run_check_present_name(run, err) || ref_resolve_fixed(call, run, move->ref, checkpoint, err))
         return err->code;
     struct checkpoint heir;
     if (ref_follow_appends(call, checkpoint, &heir, err))
@@ -65,12 +80,16 @@ static enum rc delete_work(struct call *call, const struct run *run, void *conte
     }
     if (checkpoint->state == STATE_TRASHED)
         return RC_OK;
+    if (protect_checkpoint(call, run, checkpoint, "delete", err))
+        return err->code;
     if (checkpoint->tags.count && !move->force) {
         err_set(err, RC_TAGGED, "the checkpoint at step %" PRId64 " is tagged '%s'", checkpoint->step,
                 checkpoint->tags.items[0]);
         return err_hint(err, "move or delete its tags first, or add force=1");
     }
-    if (checkpoint_trash(call, run, checkpoint, TRASH_DELETED, err))
+    if ((!move->force && check_not_awaited(call, run, checkpoint->pk, err)) ||
+        checkpoint_trash(call, run, checkpoint, TRASH_DELETED, err) ||
+        tags_note_move(call, run, checkpoint->tags, checkpoint, NULL, "deleted", err))
         return err->code;
     return checkpoint_load(call, checkpoint->pk, checkpoint, err);
 }
@@ -99,6 +118,18 @@ static enum rc check_place_is_free(struct call *call, const struct checkpoint *c
     return RC_OK;
 }
 
+enum rc checkpoint_bring_back(struct call *call, const struct run *run, const struct checkpoint *checkpoint,
+                              struct err *err)
+{
+    if (protect_checkpoint(call, run, checkpoint, "restore", err) ||
+        (!checkpoint->extra && check_place_is_free(call, checkpoint, err)) ||
+        db_checkpoint_restore(&call->sql, checkpoint->pk, err) ||
+        event_record(call, run, "restored", checkpoint, NULL, err) ||
+        tags_note_move(call, run, checkpoint->tags, NULL, checkpoint, "restored", err))
+        return err->code;
+    return curves_checkpoint_completed(call, run, checkpoint, err);
+}
+
 static enum rc restore_work(struct call *call, const struct run *run, void *context, struct err *err)
 {
     const struct move *move = context;
@@ -112,10 +143,7 @@ static enum rc restore_work(struct call *call, const struct run *run, void *cont
         return err->code;
     if (checkpoint->remnant || (checkpoint->slimmed_to && heir.state == STATE_COMPLETE))
         return slim_swap_back(call, run, &heir, checkpoint, err);
-    if ((!checkpoint->extra && check_place_is_free(call, checkpoint, err)) ||
-        db_checkpoint_restore(&call->sql, checkpoint->pk, err) ||
-        event_record(call, run, "restored", checkpoint, NULL, err) ||
-        curves_checkpoint_completed(call, run, checkpoint, err))
+    if (checkpoint_bring_back(call, run, checkpoint, err))
         return err->code;
     return checkpoint_load(call, checkpoint->pk, checkpoint, err);
 }
@@ -150,9 +178,8 @@ static enum rc run_delete_work(struct call *call, const struct run *run, void *c
     struct tag *tags = NULL;
     size_t tag_count = 0;
     *move->out_run_id = run->id;
-    if (run->trashed_us)
-        return RC_OK;
-    if (!move->force && tags_list(call, run, &tags, &tag_count, err))
+    if (run_check_present_name(run, err) || run->trashed_us || protect_run(call, run, "delete", err) ||
+        (!move->force && (tags_list(call, run, &tags, &tag_count, err) || check_not_awaited(call, run, 0, err))))
         return err->code;
     if (tag_count) {
         err_set(err, RC_TAGGED, "the run's checkpoint at step %" PRId64 " is tagged '%s'", tags->step, tags->name);
@@ -175,7 +202,9 @@ static enum rc run_restore_work(struct call *call, const struct run *run, void *
     *(int64_t *)out_id = run->id;
     if (!run->trashed_us)
         return RC_OK;
-    if (db_run_set_trashed(&call->sql, run->id, false, err))
+    struct project project = run->project;
+    if (protect_run(call, run, "restore", err) || db_project_lock(&call->sql, &project, err) ||
+        project_check_alive(&project, err) || db_run_set_trashed(&call->sql, run->id, false, err))
         return err->code;
     return event_record(call, run, "restored_run", NULL, NULL, err);
 }

@@ -14,8 +14,12 @@ MUST_CHECK enum rc checkpoints_trash(struct call *call, const struct run *run, c
                                      enum trash_cause cause, struct err *err);
 MUST_CHECK enum rc checkpoint_trash(struct call *call, const struct run *run, const struct checkpoint *checkpoint,
                                     enum trash_cause cause, struct err *err);
+/* Inside run_write, for one in the trash that no slim one has taken over from. It is then exempt from retention. */
+MUST_CHECK enum rc checkpoint_bring_back(struct call *call, const struct run *run, const struct checkpoint *checkpoint,
+                                         struct err *err);
 
-/* `force` allows it for what is tagged. The tags go to the trash too, and come back with it. */
+/* `force` allows it for what is tagged, or what another run starts from. The tags go to the trash too, and come back
+ * with it. */
 MUST_CHECK enum rc checkpoint_delete(struct call *call, struct run_name name, const struct ref *ref, bool force,
                                      struct checkpoint *out, struct err *err);
 MUST_CHECK enum rc checkpoint_restore(struct call *call, struct run_name name, const struct ref *ref,

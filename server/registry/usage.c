@@ -124,7 +124,7 @@ static enum rc find_subject(struct call *call, struct run_name where, struct run
     if (!where.project)
         return caller_require(call->caller, SCOPE_READ, NULL, err);
     if (!where.run)
-        return project_get(call, where.project, SCOPE_READ, &out->project, err);
+        return project_get_even_deleted(call, where.project, SCOPE_READ, &out->project, err);
     if (project_permit(call, where.project, SCOPE_READ, &permit, err) || name_check_run(where.run, err) ||
         db_run_find(&call->sql, permit, where.run, out, err))
         return err->code;

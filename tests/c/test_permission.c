@@ -4,17 +4,22 @@
 #include "server/registry/claims.h"
 #include "server/registry/commit.h"
 #include "server/registry/curves.h"
+#include "server/registry/locator.h"
 #include "server/registry/make_way.h"
 #include "server/registry/opening.h"
+#include "server/registry/project_removal.h"
 #include "server/registry/projects.h"
 #include "server/registry/prune.h"
 #include "server/registry/purge.h"
 #include "server/registry/ranking.h"
+#include "server/registry/releases.h"
+#include "server/registry/run_changes.h"
 #include "server/registry/runs.h"
 #include "server/registry/save_stored.h"
 #include "server/registry/scores.h"
 #include "server/registry/slim_swap.h"
 #include "server/registry/slimming.h"
+#include "server/registry/tag_history.h"
 #include "server/registry/tags.h"
 #include "server/registry/trash.h"
 #include "server/registry/upload.h"
@@ -41,6 +46,9 @@ static void try_reads(struct call *call, enum rc code, struct err *err)
     refuses(usage_measure(call, (struct run_name){ .project = name.project }, (struct usage_page){ 0 },
                           OUT(struct usage), err));
     refuses(ref_resolve(call, name, &step, OUT(struct resolved), err));
+    refuses(run_present_name(call, name.project, &(const char *){ name.run }, err));
+    refuses(locator_resolve(call, "theirs/run@1", "from", OUT(struct resolved), err));
+    refuses(tag_history(call, name, "t", 0, 1, OUT(struct tag_history), err));
     refuses(activity_status(call, name, OUT(struct run_status), err));
     refuses(prune_preview(call, name, NULL, OUT(struct verdicts), err));
     refuses(claims_list(call, name, 0, NULL, 1, OUT(struct lease *), OUT(size_t), err));
@@ -65,7 +73,10 @@ static void try_writes(struct call *call, enum rc code, struct err *err)
     const char *id = "0123456789012345678901234567890123456789";
     refuses(project_patch(call, name.project, NULL, err));
     refuses(run_patch(call, name, NULL, err));
-    refuses(attempt_open(call, &(struct opening){ .name = name, .attempt = "a" }, OUT(struct resolved), err));
+    refuses(attempt_open(call, &(struct opening){ .name = name, .attempt = "a" }, OUT(struct opened), err));
+    refuses(run_rename(call, name, "new", err));
+    refuses(
+        release_make(call, &(struct release_request){ .name = name, .from = "mine/run@1" }, OUT(struct saved), err));
     refuses(activity_heartbeat(call, name, "a", NULL, OUT(struct heartbeat), err));
     refuses(curves_log(call, name, NULL, NULL, OUT(struct logged), err));
     refuses(upload_begin_file(call, &save, "f", OUT(struct incoming), OUT(struct upload *), err));
@@ -91,6 +102,9 @@ static void try_admin(struct call *call, enum rc code, struct err *err)
 {
     refuses(trash_purge(call, &(struct purge_request){ .where = name }, OUT(struct purged), err));
     refuses(trash_purge(call, OUT(struct purge_request), OUT(struct purged), err));
+    refuses(project_delete(call, name.project, (struct project_removal){ 0 }, OUT(int64_t), err));
+    refuses(project_delete(call, name.project, (struct project_removal){ .release_name = true }, OUT(int64_t), err));
+    refuses(project_restore(call, name.project, err));
 }
 
 /* Tries everything that needs `role` or more. */
@@ -123,6 +137,21 @@ TEST(a_role_reaches_nothing_above_it)
     assert_refused_from(SCOPE_ADMIN, (struct caller){ .role = SCOPE_WRITE, .all_projects = true }, RC_FORBIDDEN);
 }
 
+TEST(a_request_that_names_two_projects_is_checked_for_both)
+{
+    AUTO_ARENA struct arena *arena = arena_new();
+    AUTO_ERR struct err err = { 0 };
+    const struct caller admin = { .role = SCOPE_ADMIN, .projects = { (const char *[]){ "mine" }, 1 } };
+    struct call call = registry_call(OUT(struct registry), arena, &admin);
+    const struct run_name mine = { "mine", "run" };
+    const char *theirs = "theirs/run@0123456789012345678901234567890123456789";
+    const enum rc code = RC_FORBIDDEN;
+    refuses(release_make(&call, &(struct release_request){ .name = mine, .from = theirs }, OUT(struct saved), &err));
+    refuses(attempt_open(&call, &(struct opening){ .name = mine, .attempt = "a", .init = theirs }, OUT(struct opened),
+                         &err));
+    refuses(run_patch(&call, mine, arena_json(arena, json_pack("{s:s}", "parent", theirs)), &err));
+}
+
 TEST(a_permit_names_a_role_and_a_project)
 {
     AUTO_ARENA struct arena *arena = arena_new();
@@ -140,6 +169,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_admin_of_other_projects_reaches_nothing),
         cmocka_unit_test(a_role_reaches_nothing_above_it),
+        cmocka_unit_test(a_request_that_names_two_projects_is_checked_for_both),
         cmocka_unit_test(a_permit_names_a_role_and_a_project),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

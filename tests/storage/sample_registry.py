@@ -32,6 +32,15 @@ def populate(server):
     gone.save(1, b"replacement")
     gone.delete().ok()
 
+    zoo = server.run("zoo", "caht")
+    zoo.patch("/v1/projects/zoo", json={"protected_tags": ["prod", "v*"]}).ok()
+    order = {"from": f"lm/base@{other.checkpoint(3)['id']}", "tags": "prod", "note": "模型"}
+    zoo.post("releases", json=order, force=True).ok()
+    zoo.post("rename", json={"to": "chat"}).ok()
+    server.run("zoo", "tune").put("attempts/a", json={"init": "zoo/chat@prod", "context": {"host": "n1"}}).ok()
+    server.patch("/v1/projects/deleted", json={}).ok()
+    server.delete("/v1/projects/deleted").ok()
+
 
 def _undated(item):
     return {name: value for name, value in item.items() if name != "updated_at"}
@@ -52,6 +61,7 @@ def describe(server):
             "run": _undated(run.get().ok()),
             "checkpoints": checkpoints,
             "bytes": [run.get(f"checkpoints/{item['id']}/tar").ok() for item in listed],
+            "lineages": [run.items(f"checkpoints/{item['id']}/lineage") for item in listed],
             "refs": [run.get(f"checkpoints/{ref}/id").body for ref in ("latest", "best", "25")],
             "tags": run.get("tags").ok(),
         }

@@ -34,7 +34,7 @@ def test_every_checkpoint_comes_back_as_it_was(make_server):
 
     server = successor(make_server, old)
     assert "ckptd rebuild" in server.refuses_to_start()
-    assert "Brought back 12 checkpoints" in server.command("rebuild").stdout
+    assert "Brought back 13 checkpoints" in server.command("rebuild").stdout
     assert server.sql("SELECT name FROM stale_manifests") == []
     server.start()
     assert describe(server) == before

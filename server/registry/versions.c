@@ -1,0 +1,68 @@
+#include "server/registry/versions.h"
+
+#include <inttypes.h>
+
+#include "server/db/versions.h"
+#include "server/registry/attempts.h"
+#include "server/registry/draft.h"
+#include "server/registry/protection.h"
+#include "server/registry/runs.h"
+
+static enum rc check_convertible(const struct run *run, const struct run_past *past, struct err *err)
+{
+    if (past->job) {
+        err_set(err, RC_RUN_TRAINS, "run %s/%s cannot become versioned: a job has trained there as attempt '%s'",
+                run->project.name, run->name, past->job);
+        return err_hint(err, "release its checkpoints into a new run: ckpt release %s/%s@REF PROJECT/RUN",
+                        run->project.name, run->name);
+    }
+    if (past->shared_step < 0)
+        return RC_OK;
+    err_set(err, RC_CONFLICT, "run %s/%s has two checkpoints at step %" PRId64 ", and a version can have only one",
+            run->project.name, run->name, past->shared_step);
+    return err_hint(err, "delete one of them by its id, and send this again");
+}
+
+enum rc versions_convert(struct call *call, const struct run *run, bool versioned, struct err *err)
+{
+    struct run_past past;
+    if (db_run_past(&call->sql, run->id, &past, err) || (versioned && check_convertible(run, &past, err)) ||
+        (!past.is_empty && protect_main(call, run, "change whether a run is versioned", err)))
+        return err->code;
+    if (!past.gave_versions)
+        return db_run_set_versioned(&call->sql, run->id, versioned, err);
+    err_set(err, RC_RUN_VERSIONED, "run %s/%s has given out versions, so it stays versioned", run->project.name,
+            run->name);
+    return err_hint(err, "to train on from one, open an attempt in another run with {\"init\": \"%s/%s@REF\"}",
+                    run->project.name, run->name);
+}
+
+enum rc versions_begin(struct call *call, const struct run *run, struct run *out, struct err *err)
+{
+    struct run_past past;
+    *out = *run;
+    if (run_check_present_name(run, err) || run->versioned || db_run_past(&call->sql, run->id, &past, err))
+        return err->code;
+    out->versioned = true;
+    out->settings = run_effective_settings(out);
+    if (past.is_empty)
+        return db_run_set_versioned(&call->sql, run->id, true, err);
+    err_set(err, RC_RUN_TRAINS, "run %s/%s holds steps, not versions", run->project.name, run->name);
+    return err_hint(err,
+                    "release into a new run; if this one was filled by promoting, add --convert, or PATCH %s with "
+                    "{\"versioned\": true}",
+                    run_path(call->sql.arena, run));
+}
+
+/* It joins the last attempt, so that the order of the run is that of its versions. */
+enum rc versions_next_draft(struct call *call, const struct run *run, struct checkpoint *out, struct err *err)
+{
+    struct attempts attempts;
+    struct attempt attempt;
+    int64_t version = 0;
+    if (attempts_list(call, run, &attempts, err) || db_run_take_version(&call->sql, run->id, &version, err) ||
+        (!attempts.count && attempt_create(call, run, NULL, &attempt, err)))
+        return err->code;
+    *out = draft_new(call, run, attempts.count ? &attempts.items[attempts.count - 1] : &attempt, version);
+    return RC_OK;
+}
