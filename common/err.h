@@ -62,6 +62,7 @@
     X(RC_DAMAGED_FILE, "damaged_file", 422)                                                                            \
     X(RC_INCOMPLETE_CHECKPOINT, "incomplete_checkpoint", 422)                                                          \
     X(RC_NO_WEIGHTS, "no_weights", 422)                                                                                \
+    X(RC_CAST_OVERFLOW, "cast_overflow", 422)                                                                          \
     X(RC_PRECONDITION_REQUIRED, "precondition_required", 428)                                                          \
     X(RC_INTERNAL, "internal", 500)                                                                                    \
     X(RC_UNSUPPORTED, "unsupported", 501)                                                                              \

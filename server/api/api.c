@@ -46,6 +46,15 @@ enum rc api_resolve(struct request *req, struct call *call, struct resolved *out
     return failpoint("read.after_resolve", err);
 }
 
+struct weights_choice api_weights_choice(const struct request *req)
+{
+    return (struct weights_choice){
+        .files = request_query_all(req, "file"),
+        .key = request_query(req, "key"),
+        .drop = request_query_all(req, "drop"),
+    };
+}
+
 enum rc api_query_choice(struct request *req, const char *name, const char *choices, const char **out, struct err *err)
 {
     const char *value = request_query(req, name);

@@ -1,21 +1,24 @@
 /* What the /v1 handlers of the registry share. Their route tables have the `struct registry` as context. */
 #pragma once
 
+#include "server/export/weights.h"
 #include "server/http/reply.h"
 #include "server/registry/refs.h"
 #include "server/registry/save.h"
 
 #define RUN_PATH "/v1/runs/{project}/{run}"
 #define CHECKPOINT_PATH RUN_PATH "/checkpoints/{ref}"
-/* The query parameters that api_ref and api_page read. */
+/* The query parameters that api_ref, api_page and api_weights_choice read. */
 #define REF_QUERY "attempt metric mode"
 #define PAGE_QUERY "limit cursor"
+#define WEIGHTS_QUERY "file+ key drop+"
 
 struct call api_call(struct request *req);
 struct run_name api_run_name(const struct request *req);
 MUST_CHECK enum rc api_ref(struct request *req, struct ref *out, struct err *err);
 /* The checkpoint that the path's {project}, {run} and {ref} name. */
 MUST_CHECK enum rc api_resolve(struct request *req, struct call *call, struct resolved *out, struct err *err);
+struct weights_choice api_weights_choice(const struct request *req);
 /* A parameter that is one of `choices`, which are separated by commas. Leaves `out` alone if it is absent. */
 MUST_CHECK enum rc api_query_choice(struct request *req, const char *name, const char *choices, const char **out,
                                     struct err *err);

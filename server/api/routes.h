@@ -15,6 +15,7 @@ extern const struct route api_tag_routes[];
 extern const struct route api_trash_routes[];
 extern const struct route api_retention_routes[];
 extern const struct route api_weights_routes[];
+extern const struct route api_diff_routes[];
 extern const struct route api_usage_routes[];
 extern const struct route api_survey_routes[];
 extern const struct route api_slimming_routes[];

@@ -3,7 +3,9 @@
 
 #include "server/api/api.h"
 #include "server/api/paging.h"
+#include "server/export/cast.h"
 #include "server/export/tensors.h"
+#include "server/export/weights_file.h"
 #include "server/registry/checkpoints.h"
 #include "server/registry/reads.h"
 #include "server/registry/slim_record.h"
@@ -36,14 +38,10 @@ static enum rc get_tensors(struct request *req, struct err *err)
 static enum rc get_weights(struct request *req, struct err *err)
 {
     struct call call = api_call(req);
-    const struct weights_choice choice = {
-        .files = request_query_all(req, "file"),
-        .key = request_query(req, "key"),
-        .drop = request_query_all(req, "drop"),
-    };
+    struct weights_choice choice = api_weights_choice(req);
     struct resolved resolved;
     struct weights weights;
-    if (api_resolve(req, &call, &resolved, err))
+    if (api_query_choice(req, "dtype", CAST_TARGETS, &choice.dtype, err) || api_resolve(req, &call, &resolved, err))
         return err->code;
     checkpoint_pin(&call, &resolved.checkpoint);
     if (checkpoint_weights(&call, &resolved.checkpoint, &choice, &weights, err))
@@ -52,6 +50,7 @@ static enum rc get_weights(struct request *req, struct err *err)
         .source = weights.source,
         .etag = DIGEST_HEX(&weights.fingerprint),
         .file_name = "weights.safetensors",
+        .lookahead_bytes = weights.file && weights.file->can_overflow ? call.registry->cast_lookahead_bytes : 0,
     };
     return api_reply_download(req, &call, &resolved, download, err);
 }
@@ -70,7 +69,7 @@ const struct route api_weights_routes[] = {
         .method = "GET",
         .path = CHECKPOINT_PATH "/weights.safetensors",
         .scope = SCOPE_READ,
-        .query = REF_QUERY " file+ key drop+",
+        .query = REF_QUERY " " WEIGHTS_QUERY " dtype",
         .handle = get_weights,
         .summary = "Download the model's weights alone, as safetensors",
         .returns = "200:bytes 206:bytes",

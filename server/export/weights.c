@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "server/export/cast.h"
 #include "server/export/inputs.h"
 #include "server/export/shelf.h"
 #include "server/export/weights_file.h"
@@ -10,16 +11,19 @@
 
 enum {
     MAX_DESCRIPTION_BYTES = 64 << 20,
-    HEADER_ENTRY_BYTES = 80, /* about, without the name */
+    MAX_LISTED_BYTES = SHELF_BYTES / 2, /* a comparison holds two */
+    HEADER_ENTRY_BYTES = 80,            /* about, without the name */
     MAX_FILE_OPTIONS = 64,
 };
 #define MAX_EXPORT_BYTES (64 * TIB)
 
 struct weight {
     const char *name;
-    const struct dtype *dtype;
+    const struct dtype *dtype; /* in the result */
+    const struct dtype *stored_dtype;
     const uint64_t *shape;
-    size_t rank;
+    uint8_t rank;
+    bool packed;
     const struct file *file;
     uint64_t offset;
     uint64_t zip_header;
@@ -31,6 +35,7 @@ struct plan {
     struct blobs *blobs;
     const struct files *files;
     const struct weights_choice *choice;
+    const struct dtype *cast_to; /* NULL: none */
     struct inputs inputs;
     struct arena *arena; /* for the planning only */
     struct shelf_item *result;
@@ -129,11 +134,18 @@ static enum rc plan_gather(struct plan *plan, const struct tensor *tensor, struc
     return RC_OK;
 }
 
+static bool needs_labels(const struct plan *plan)
+{
+    return plan->cast_to || plan->choice->listed;
+}
+
 /* What the tensor adds to the struct weights_file. */
-static uint64_t description_bytes(const struct tensor *tensor, const char *name)
+static uint64_t description_bytes(const struct plan *plan, const struct tensor *tensor, const char *name)
 {
     uint64_t box_bytes = 2 * sizeof(uint64_t) * tensor->rank;
-    uint64_t bytes = sizeof(struct piece) + HEADER_ENTRY_BYTES + strlen(name);
+    uint64_t bytes = sizeof(struct piece) + (plan->choice->listed ? 0 : HEADER_ENTRY_BYTES + strlen(name));
+    if (needs_labels(plan))
+        bytes += sizeof(struct label) + strlen(name) + sizeof(uint64_t) * (tensor->rank + 1U);
     if (tensor->chunks || tensor->strides)
         bytes += sizeof(struct gather) + strlen(name) + box_bytes +
                  max_u64(tensor->chunk_count, 1) * (sizeof(struct gather_part) + box_bytes);
@@ -154,8 +166,10 @@ static enum rc plan_tensor(struct plan *plan, const struct file *file, const str
     struct weight weight = {
         .name = plan->choice->only.count ? arena_strdup(plan->arena, name) : plain_name(plan->arena, name),
         .dtype = tensor->dtype,
+        .stored_dtype = tensor->dtype,
         .shape = copy_counts(plan->arena, tensor->shape, tensor->rank),
         .rank = tensor->rank,
+        .packed = tensor->packed,
         .file = file,
         .offset = tensor->offset,
         .zip_header = tensor->zip_header,
@@ -172,9 +186,13 @@ static enum rc plan_tensor(struct plan *plan, const struct file *file, const str
         return refuse_weight(&weight, "has a name that safetensors keeps for itself", err);
     if (!tensor->placed && !tensor->chunks)
         return refuse_weight(&weight, "lies in a file that was not read to its end", err);
-    if (!dtype_bytes(tensor->dtype, tensor->elements, &weight.bytes) || weight.bytes > MAX_EXPORT_BYTES - plan->bytes)
+    if (plan->cast_to && !tensor->packed && cast_changes(tensor->dtype, plan->cast_to))
+        weight.dtype = plan->cast_to;
+    if (!dtype_bytes(weight.dtype, tensor->elements, &weight.bytes) || weight.bytes > MAX_EXPORT_BYTES - plan->bytes)
         return refuse_weight(&weight, "would take the file past 64 TiB", err);
-    plan->result->bytes += description_bytes(tensor, weight.name);
+    plan->result->bytes += description_bytes(plan, tensor, weight.name);
+    if (plan->choice->listed && plan->result->bytes > MAX_LISTED_BYTES)
+        return refuse_weight(&weight, "would take the list of the tensors and chunks to compare past 40 MiB", err);
     if (plan->result->bytes > MAX_DESCRIPTION_BYTES)
         return refuse_weight(&weight, "would take the list of the file's tensors and chunks past 64 MiB", err);
     if ((tensor->chunks || tensor->strides) && plan_gather(plan, tensor, &weight, err))
@@ -228,7 +246,7 @@ static enum rc plan_file(void *context, const struct file *file, const struct re
         key = keys.likeliest.count ? keys.likeliest.items[0] : "";
 
     for (const struct tensor *tensor = reading->tensors; tensor; tensor = tensor->next) {
-        const char *name = model_weight_name(tensor, key);
+        const char *name = plan->choice->everything ? tensor->name : model_weight_name(tensor, key);
         if (name && plan_tensor(plan, file, tensor, name, err))
             return err->code;
     }
@@ -243,19 +261,42 @@ static int by_name(const void *a, const void *b)
     return order != 0 ? order : (left->file > right->file) - (left->file < right->file);
 }
 
+static int by_name_and_number(const void *a, const void *b)
+{
+    return strverscmp(((const struct weight *)a)->name, ((const struct weight *)b)->name);
+}
+
+static int wider_first(const struct dtype *left, const struct dtype *right)
+{
+    return (int)(right->block_bytes / right->block_elements) - (int)(left->block_bytes / left->block_elements);
+}
+
 /* The widest elements first, which keeps every tensor aligned; then as they lie, for reading forward. */
 static int by_place(const void *a, const void *b)
 {
     const struct weight *left = a;
     const struct weight *right = b;
-    unsigned left_width = left->dtype->block_bytes / left->dtype->block_elements;
-    unsigned right_width = right->dtype->block_bytes / right->dtype->block_elements;
-    if (left_width != right_width)
-        return left_width > right_width ? -1 : 1;
+    int order = wider_first(left->dtype, right->dtype);
+    order = order != 0 ? order : wider_first(left->stored_dtype, right->stored_dtype);
+    if (order != 0)
+        return order;
     if (left->file != right->file)
         return left->file < right->file ? -1 : 1;
     if (left->offset != right->offset)
         return left->offset < right->offset ? -1 : 1;
+    return strcmp(left->name, right->name);
+}
+
+/* Slimming stores the weights in the order of by_place, and casting them must give the same bytes afterwards. An empty
+ * tensor then shares its offset with the next, so only its name can place it. */
+static int by_place_for_cast(const void *a, const void *b)
+{
+    const struct weight *left = a;
+    const struct weight *right = b;
+    if (left->bytes && right->bytes)
+        return by_place(a, b);
+    if (left->bytes || right->bytes)
+        return left->bytes ? 1 : -1;
     return strcmp(left->name, right->name);
 }
 
@@ -322,15 +363,37 @@ static struct digest fingerprint(const struct plan *plan, const struct buf *head
         sha256_update(hash, plan->inputs.items[i]->path, strlen(plan->inputs.items[i]->path) + 1);
     if (plan->choice->key)
         sha256_update(hash, plan->choice->key, strlen(plan->choice->key) + 1);
+    if (plan->cast_to)
+        sha256_update(hash, plan->cast_to->name, strlen(plan->cast_to->name));
     struct digest digest = sha256_finish(hash);
     sha256_free(hash);
     return digest;
 }
 
+static void add_labels(const struct plan *plan, struct weights_file *file)
+{
+    struct arena *arena = plan->result->arena;
+    struct label *labels = ARENA_NEW(arena, struct label, plan->count);
+    for (size_t i = 0; i < plan->count; i++) {
+        const struct weight *weight = &plan->weights[i];
+        labels[i] = (struct label){
+            .name = arena_strdup(arena, weight->name),
+            .dtype = weight->stored_dtype,
+            .shape = copy_counts(arena, weight->shape, weight->rank),
+            .rank = weight->rank,
+            .packed = weight->packed,
+            .is_cast = weight->dtype != weight->stored_dtype,
+        };
+        file->can_overflow |= cast_can_overflow(weight->stored_dtype, weight->dtype);
+    }
+    file->labels = labels;
+}
+
 static const struct weights_file *lay_out(struct plan *plan)
 {
     struct arena *arena = plan->result->arena;
-    qsort(plan->weights, plan->count, sizeof(*plan->weights), by_place);
+    comparison_fn_t in_file = plan->cast_to ? by_place_for_cast : by_place;
+    qsort(plan->weights, plan->count, sizeof(*plan->weights), plan->choice->listed ? by_name_and_number : in_file);
     struct piece *pieces = ARENA_NEW(arena, struct piece, plan->count);
     uint64_t end = 0;
     for (size_t i = 0; i < plan->count; i++) {
@@ -339,10 +402,21 @@ static const struct weights_file *lay_out(struct plan *plan)
         pieces[i] = (struct piece){ end, weight->gather, weight->file->blob_id, weight->offset, weight->zip_header };
     }
     struct buf header = { 0 };
-    write_header(plan, &header);
+    if (!plan->choice->listed)
+        write_header(plan, &header);
     arena_defer(arena, free, header.data);
     struct weights_file *file = ARENA_NEW(arena, struct weights_file, 1);
-    *file = (struct weights_file){ header.data, header.length, pieces, plan->count, fingerprint(plan, &header) };
+    *file = (struct weights_file){
+        .header = header.data,
+        .header_length = header.length,
+        .pieces = pieces,
+        .count = plan->count,
+        .cast_to = plan->cast_to,
+    };
+    if (!plan->choice->listed)
+        file->fingerprint = fingerprint(plan, &header);
+    if (needs_labels(plan))
+        add_labels(plan, file);
     return file;
 }
 
@@ -381,7 +455,8 @@ static struct digest shelf_key(struct arena *arena, const struct plan *plan)
     const struct weights_choice *choice = plan->choice;
     struct strings question = { 0 };
     strings_add(arena, &question,
-                arena_printf(arena, "weights %d %zu %s", choice->key != NULL, plan->inputs.count,
+                arena_printf(arena, "weights %s %d %d %d %zu %s", choice->dtype ? choice->dtype : "-", choice->listed,
+                             choice->everything, choice->key != NULL, plan->inputs.count,
                              choice->key ? choice->key : ""));
     for (size_t i = 0; i < plan->inputs.count; i++)
         strings_add(arena, &question, plan->inputs.items[i]->path);
@@ -395,7 +470,9 @@ enum rc export_weights(struct blobs *blobs, const struct files *files, const str
                        struct weights *out, struct err *err)
 {
     AUTO_ARENA struct arena *scratch = arena_new();
-    struct plan plan = { .blobs = blobs, .files = files, .choice = choice };
+    struct plan plan = {
+        .blobs = blobs, .files = files, .choice = choice, .cast_to = dtype_from_safetensors(choice->dtype)
+    };
     if (inputs_choose(scratch, files, &choice->files, &plan.inputs, err))
         return err->code;
     bool is_large = !choice->only.count && inputs_are_large(&plan.inputs);
@@ -406,7 +483,7 @@ enum rc export_weights(struct blobs *blobs, const struct files *files, const str
     if (shelf_take(holder, is_large ? &key : NULL, describe_file, &plan, &value, err))
         return err->code;
     const struct weights_file *file = value;
-    *out = (struct weights){ weights_file_open(blobs, file, TAKE(holder)), file->fingerprint };
+    *out = (struct weights){ weights_file_open(blobs, file, TAKE(holder)), file->fingerprint, file };
     return RC_OK;
 }
 

@@ -5,17 +5,25 @@
 #include "server/blobs/blobs.h"
 #include "server/model/registry.h"
 
+struct weights_file;
+
 /* All zero leaves every choice to the server. */
 struct weights_choice {
     struct strings files; /* paths or globs; an index or a `.metadata` stands for its shards */
     const char *key;      /* the container inside each file, as in "ema.model"; "." is the top */
     struct strings drop;  /* globs of names to leave out */
     struct strings only;  /* sorted; if any, exactly the tensors with these full names, whatever they are for */
+    bool everything;      /* every tensor of the files is a weight, whatever its name suggests */
+    const char *dtype;    /* one of CAST_TARGETS (cast.h), for every float tensor; NULL leaves each as it is */
+    /* For reading tensors one by one: there is no header, and the pieces have labels and are in the order of their
+     * names, by strverscmp. */
+    bool listed;
 };
 
 struct weights {
-    struct source *source;     /* the caller frees it */
-    struct digest fingerprint; /* equal only for equal bytes, so it serves as an ETag; not their SHA-256 */
+    struct source *source;           /* the caller frees it */
+    struct digest fingerprint;       /* equal only for equal bytes, so it serves as an ETag; not their SHA-256 */
+    const struct weights_file *file; /* lives as long as the source; NULL if that is simply a stored file */
 };
 
 /* `files` need their reports; what is needed of them is copied. The header says `"format": "pt"`.

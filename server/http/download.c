@@ -119,6 +119,17 @@ static void describe(struct request *req, const struct download *download, const
                      range->first + range->length - 1, download->source->size);
 }
 
+static enum rc look_ahead(struct request *req, const struct transfer *transfer, struct err *err)
+{
+    uint64_t end = min_u64(transfer->range.length, transfer->download.lookahead_bytes);
+    AUTO_FREE char *piece = end ? xmalloc(PIECE_BYTES) : NULL;
+    size_t length = 0;
+    for (uint64_t position = 0; position < end && request_is_wanted(req); position += length)
+        if (read_piece(transfer, position, piece, &length, err))
+            return err->code;
+    return RC_OK;
+}
+
 static enum rc read_first_piece(struct transfer *transfer, struct reply *reply, struct err *err)
 {
     uint64_t length = transfer->range.length;
@@ -147,7 +158,7 @@ enum rc reply_download(struct request *req, const struct download *download, str
         return err_hint(err, "Download it afresh, or ask for the earlier checkpoint by its id.");
     }
     bool unchanged = if_none_match && condition_lists(if_none_match, download->etag, true);
-    if (!unchanged && choose_range(req, download, &transfer->range, err))
+    if (!unchanged && (choose_range(req, download, &transfer->range, err) || look_ahead(req, transfer, err)))
         return err->code;
 
     describe(req, download, &transfer->range);

@@ -21,6 +21,9 @@ struct download {
     /* Set when the URL's name can move. A Range past 0 without If-Range or If-Match is then 428, with this URL as
      * the way on. */
     const char *pinned_url;
+    /* For a source that may refuse some of its bytes: this much of the reply is read once before the status goes out,
+     * also for HEAD. */
+    uint64_t lookahead_bytes;
     /* For a source that is still filling; NULL for others. Called before each read, with what is left of this reply:
      * blocks, then says how many bytes at `offset` may be read now, at least 1. */
     enum rc (*await)(struct source *source, uint64_t offset, uint64_t remaining, uint64_t *out_ready, struct err *err);

@@ -60,6 +60,8 @@ MUST_CHECK enum rc request_claim_disk(struct request *req, uint64_t bytes, struc
 MUST_CHECK enum rc request_json(struct request *req, json_t **out, struct err *err);
 MUST_CHECK enum rc request_fields(struct request *req, const struct field *fields, struct err *err);
 
+/* For handlers that work for long: false if the client has left or the server is stopping. */
+bool request_is_wanted(const struct request *req);
 /* For handlers that wait: sleeps, and returns false early if the client has left or the server is stopping. */
 bool request_pause(struct request *req, int64_t duration_ms);
 /* For a route that `waits`: sleeps until `wake_fd` can be read or the time is up. `out_go_on` is false if the client

@@ -62,6 +62,11 @@ static bool sleep_on(const struct exchange *exchange, int wake_fd, int64_t durat
     }
 }
 
+bool request_is_wanted(const struct request *req)
+{
+    return sleep_on(req->exchange, -1, 0);
+}
+
 bool request_pause(struct request *req, int64_t duration_ms)
 {
     client_note_pause(req->exchange->client);

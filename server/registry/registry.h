@@ -18,6 +18,8 @@ struct registry {
     struct lines *writers;  /* one for each run, so that only its first writer holds a connection */
     struct lines *slimmers; /* one for each checkpoint that this node is slimming */
     struct pace slim_pace;
+    struct diff_turns *diff_turns;
+    uint64_t cast_lookahead_bytes;
     int64_t trash_ttl_ms;
     int64_t draft_ttl_ms;
     int64_t lost_after_ms;

@@ -205,6 +205,8 @@ static struct weights_choice choose_after_split(const struct slim_record *record
         choice.key = NULL;
     bool is_other = choice.key && !text_equal(choice.key, ".") && file_set_find(files, SLIM_TENSORS_PATH);
     choice.files = (struct strings){ is_other ? others : weights, 1 };
+    /* A cast and a list must cover all of the stored file, which is what a plain download gives. */
+    choice.everything = !choice.key && (choice.dtype || choice.listed);
     return choice;
 }
 
@@ -225,24 +227,25 @@ enum rc checkpoint_weights(struct call *call, const struct checkpoint *checkpoin
     struct slim_record record;
     struct files files;
     bool is_plain = !choice->files.count && !choice->key && !choice->drop.count;
+    bool is_as_saved = is_plain && !choice->dtype && !choice->listed;
     if (own_files(call, checkpoint, true, &files, err) || slim_record_load(call, checkpoint, &record, err))
         return err->code;
     const struct file *stored = record.weights_key ? file_set_find(&files, SLIM_WEIGHTS_PATH) : NULL;
-    if (stored && is_plain) {
-        out->fingerprint = stored->digest;
+    if (stored && is_as_saved) {
+        *out = (struct weights){ .fingerprint = stored->digest };
         if (file_check_whole(stored, err) || blobs_open(blobs, stored->blob_id, &out->source, err))
             return err->code;
-    } else if (checkpoint->remnant && (stored || chooses_dropped(&record, choice))) {
+    } else if (checkpoint->remnant && !is_plain && (stored || chooses_dropped(&record, choice))) {
         return remnant_refuse(call, checkpoint, "the file that key=, file= and drop= chose from", err);
     } else {
         const struct weights_choice chosen = stored ? choose_after_split(&record, &files, *choice) : *choice;
-        if (checkpoint->remnant)
+        if (checkpoint->remnant && !stored)
             keep_survivors(&record, &files);
         if (export_weights(blobs, &files, &chosen, out, err))
             return err->code;
     }
     /* A download that was cut before the whole one went may go on. */
-    if (checkpoint->remnant && is_plain)
+    if (checkpoint->remnant && is_as_saved)
         read_digest(record.weights_etag, &out->fingerprint);
     return RC_OK;
 }

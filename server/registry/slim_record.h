@@ -38,6 +38,6 @@ MUST_CHECK enum rc checkpoint_surviving_files(struct call *call, const struct ch
 /* Those of these paths that its saves brought, also if slimming has dropped them since: a retry is held to these. */
 MUST_CHECK enum rc checkpoint_saved_files_at(struct call *call, const struct checkpoint *checkpoint,
                                              const struct strings *paths, struct files *out, struct err *err);
-/* export_weights for any checkpoint. Without a choice, slimming never changes the bytes. */
+/* export_weights for any checkpoint. Without a choice of files, key or drops, slimming never changes the bytes. */
 MUST_CHECK enum rc checkpoint_weights(struct call *call, const struct checkpoint *checkpoint,
                                       const struct weights_choice *choice, struct weights *out, struct err *err);

@@ -4,6 +4,7 @@
 #include "server/registry/claims.h"
 #include "server/registry/commit.h"
 #include "server/registry/curves.h"
+#include "server/registry/diff.h"
 #include "server/registry/make_way.h"
 #include "server/registry/opening.h"
 #include "server/registry/projects.h"
@@ -41,6 +42,9 @@ static void try_reads(struct call *call, enum rc code, struct err *err)
     refuses(usage_measure(call, (struct run_name){ .project = name.project }, (struct usage_page){ 0 },
                           OUT(struct usage), err));
     refuses(ref_resolve(call, name, &step, OUT(struct resolved), err));
+    refuses(diff_resolve(call, &(struct locator){ name, step }, "mine/run@1", OUT(struct diff_sides), err));
+    refuses(
+        diff_resolve(call, &(struct locator){ { "mine", "run" }, step }, "theirs/run@1", OUT(struct diff_sides), err));
     refuses(activity_status(call, name, OUT(struct run_status), err));
     refuses(prune_preview(call, name, NULL, OUT(struct verdicts), err));
     refuses(claims_list(call, name, 0, NULL, 1, OUT(struct lease *), OUT(size_t), err));
