@@ -87,7 +87,7 @@ enum rc api_exchange(const struct api *api, struct arena *arena, struct fetch_re
                      struct fetch_response *out, struct err *err)
 {
     request.url = arena_printf(arena, "%s%s", api->url, request.url);
-    if (request.method && !text_equal(request.method, "GET"))
+    if (api->awaits_work || (request.method && !text_equal(request.method, "GET")))
         request.stall_timeout_ms = api->awaits_work ? INT64_MAX : REPLY_TIMEOUT_MS;
     if (api->token)
         strings_add(arena, &request.headers, arena_printf(arena, "Authorization: Bearer %s", api->token));

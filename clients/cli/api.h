@@ -10,7 +10,7 @@ struct api {
     const char *url;   /* without a closing slash */
     const char *token; /* NULL: none */
     int64_t retry_for_ms;
-    bool awaits_work; /* a write is answered when long work is done, so silence is no failure */
+    bool awaits_work; /* a request is answered when long work is done, so silence is no failure */
 };
 
 /* One outage. Start from zero, and zero it again when bytes have moved. */

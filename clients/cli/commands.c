@@ -1,6 +1,7 @@
 /* The command table, and what all commands share: options, environment and exit statuses. */
 #include "clients/cli/commands/commands.h"
 
+/* clang-format off */
 const struct command *const commands[] = {
     &push_command,
     &pull_command,
@@ -13,6 +14,7 @@ const struct command *const commands[] = {
     &log_command,
     &metrics_command,
     &tensors_command,
+    &diff_command,
     &score_command,
     &tag_command,
     &promote_command,
@@ -42,6 +44,7 @@ const struct command *const commands[] = {
     &complete_command,
     NULL,
 };
+/* clang-format on */
 
 const struct option_spec global_options[] = {
     { "url", 0, "URL", "The server, in place of CKPT_URL or the last login" },

@@ -14,6 +14,7 @@ extern const struct command show_command;
 extern const struct command log_command;
 extern const struct command metrics_command;
 extern const struct command tensors_command;
+extern const struct command diff_command;
 extern const struct command score_command;
 extern const struct command tag_command;
 extern const struct command promote_command;

@@ -1,3 +1,4 @@
+#include <ctype.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -9,9 +10,14 @@
 #include "common/names.h"
 #include "common/patterns.h"
 
-/* For RC_SLIMMED, whose detail has the new id. */
-static enum rc hint_at_slim(const struct target *target, struct err *err)
+/* The server's hints speak of routes. */
+static enum rc hint_in_commands(struct arena *arena, const struct target *target, struct err *err)
 {
+    if (err->code == RC_CAST_OVERFLOW)
+        return err_hint(err, "choose a --dtype with a wider range or none, or leave the tensor out with --drop %s",
+                        shell_quote(arena, member_text(err->detail, "tensor")));
+    if (err->code != RC_SLIMMED)
+        return err->code;
     return err_hint(err, "`ckpt pull %s@%s` gets all that is left, and --weights the weights under either id",
                     target->name, member_text(err->detail, "slimmed_to"));
 }
@@ -77,6 +83,15 @@ static enum rc choose_files(const struct cli *cli, const char *route, const json
                     member_text(checkpoint, "run"), member_text(checkpoint, "id"));
 }
 
+/* In capitals, as safetensors spells it; NULL for none. */
+static const char *chosen_dtype(const struct cli *cli)
+{
+    char *dtype = arena_strdup(cli->arena, cli_value(cli, "dtype"));
+    for (char *letter = dtype; letter && *letter; letter++)
+        *letter = (char)toupper((unsigned char)*letter);
+    return dtype;
+}
+
 /* A DEST that ends in .safetensors names the file itself. */
 static struct download *choose_weights(const struct cli *cli, const char *route, const char **folder)
 {
@@ -85,6 +100,7 @@ static struct download *choose_weights(const struct cli *cli, const char *route,
     download->route = arena_printf(cli->arena, "%s/weights.safetensors", route);
     download->route = api_query(cli->arena, download->route, "file", cli_value(cli, "file"));
     download->route = api_query(cli->arena, download->route, "key", cli_value(cli, "key"));
+    download->route = api_query(cli->arena, download->route, "dtype", chosen_dtype(cli));
     struct strings drops = cli_values(cli, "drop");
     for (size_t i = 0; i < drops.count; i++)
         download->route = api_query(cli->arena, download->route, "drop", drops.items[i]);
@@ -104,6 +120,8 @@ static enum rc check_options(const struct cli *cli, struct err *err)
                           "--include and --exclude choose files; with --weights, use --file, --key or --drop");
     if (!weights && (cli_flag(cli, "file") || cli_flag(cli, "key") || cli_flag(cli, "drop")))
         return cli_misuse(cli, err, "--file, --key and --drop go with --weights");
+    if (!weights && cli_flag(cli, "dtype"))
+        return cli_misuse(cli, err, "--dtype goes with --weights");
     return text_equal(cli_operand(cli, 1), "") ? cli_misuse(cli, err, "DEST is empty") : RC_OK;
 }
 
@@ -124,7 +142,7 @@ static enum rc run_pull(struct cli *cli, struct err *err)
         downloads = (struct downloads){ .items = choose_weights(cli, route, &folder), .count = 1 };
     if ((!weights && choose_files(cli, route, checkpoint, &downloads, err)) ||
         download_all(&cli->api, &downloads, folder, jobs, err))
-        return err->code == RC_SLIMMED ? hint_at_slim(&target, err) : err->code;
+        return hint_in_commands(cli->arena, &target, err);
 
     warn_of_doubts(checkpoint);
     if (!weights) {
@@ -153,6 +171,7 @@ const struct command pull_command = {
         "are left alone, and a pull that was cut goes on where it stopped when you repeat it.\n"
         "Exit status 3 means that nothing has been saved yet. It is the only one on which a job may start afresh.",
     .examples = "ckpt pull tinylm/baseline resume/\nckpt pull tinylm/baseline@best --weights best.safetensors\n"
+                "ckpt pull tinylm/baseline@best --weights --dtype BF16 eval/\n"
                 "ckpt pull tinylm/baseline@1000 eval/ --exclude 'optimizer*'",
     .options =
         (const struct option_spec[]){
@@ -163,6 +182,7 @@ const struct command pull_command = {
             { "file", 0, "PATH", "With --weights: the file to take them from" },
             { "key", 0, "KEY", "With --weights: the entry of that file that holds them" },
             { "drop", 0, "GLOB", "With --weights: leave out the tensors that match; may be repeated" },
+            { "dtype", 0, "BF16|F16|F32", "With --weights: cast the floats on the server, as torch would" },
             OPTION_BY,
             OPTION_MODE,
             OPTION_JOBS,

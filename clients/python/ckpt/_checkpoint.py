@@ -70,15 +70,20 @@ class Checkpoint:
         fetch = functools.partial(self._fetch, path)
         return self._read(path, self._file(path)["size"], fetch, weights_only, map_location)
 
-    def load_weights(self, *, map_location: Any = "cpu") -> dict[str, Any]:
-        """The model's weights as a state dict, whether the checkpoint is whole or slim. Nothing is unpickled."""
+    def load_weights(self, *, map_location: Any = "cpu", dtype: str | None = None) -> dict[str, Any]:
+        """The model's weights as a state dict, whether the checkpoint is whole or slim. Nothing is unpickled.
+
+        With a `dtype` of "BF16", "F16" or "F32", the registry casts the floats before it sends them.
+        """
         if self.slimmed_to:
             found = self._api.call("GET", f"{self._route.rpartition('/')[0]}/{self.slimmed_to}")
             if found["slim"]:
-                return Checkpoint(found, self._api, self._spool, self._ranks).load_weights(map_location=map_location)
-        export = _weights.describe(self._api, f"{self._route}/{_weights.NAME}")
+                slim = Checkpoint(found, self._api, self._spool, self._ranks)
+                return slim.load_weights(map_location=map_location, dtype=dtype)
+        query = f"?dtype={quote(str(dtype))}" if dtype else ""
+        export = _weights.describe(self._api, f"{self._route}/{_weights.NAME}{query}")
         weights: dict[str, Any] = {}
-        for path in _weights.stored_as(self._api, export, self._files):
+        for path in () if dtype else _weights.stored_as(self._api, export, self._files):
             weights.update(self.load(path, map_location=map_location))
         fetch = functools.partial(download_made, self._api, export.route, export.etag)
         return weights or dict(self._read(_weights.NAME, export.size, fetch, True, map_location))
