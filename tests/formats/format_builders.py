@@ -36,6 +36,23 @@ def safetensors(tensors):
     return safetensors_head(header) + b"".join(tensors.values())
 
 
+def typed_safetensors(tensors):
+    """From {name: (dtype, shape, bytes)}."""
+    header, at = {}, 0
+    for name, (dtype, shape, data) in tensors.items():
+        header[name] = {"dtype": dtype, "shape": shape, "data_offsets": [at, at + len(data)]}
+        at += len(data)
+    return safetensors_head(header) + b"".join(data for _, _, data in tensors.values())
+
+
+def unpack_safetensors(data):
+    """The reverse of typed_safetensors."""
+    (length,) = struct.unpack_from("<Q", data)
+    header, body = json.loads(data[8 : 8 + length]), data[8 + length :]
+    header.pop("__metadata__", None)
+    return {name: (item["dtype"], item["shape"], body[slice(*item["data_offsets"])]) for name, item in header.items()}
+
+
 def read_safetensors(data):
     """{name: {dtype, shape, sha256}}, after checking that the tensors tile the file and are aligned."""
     (length,) = struct.unpack_from("<Q", data)

@@ -1,65 +1,18 @@
 """Tensor lists and exported weights, against what real torch loads from the samples and from fresh files."""
 
-import fcntl
 import hashlib
 import json
 import struct
-import subprocess
-from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 from formats import format_builders as build
 from formats import wide_files as wide
+from formats.torch_cases import save, under_torch, without
 
-from harness import BUILD, SAMPLES, clean_env, conda_env, curl
+from harness import BUILD, SAMPLES, curl
 
 WEIGHTS = "checkpoints/1/weights.safetensors"
-
-
-def under_torch(*arguments):
-    command = [conda_env("torch") / "bin/python", Path(__file__).with_name("torch_side.py"), *arguments]
-    result = subprocess.run(command, env=clean_env(HF_HUB_OFFLINE=1), capture_output=True, text=True, check=False)
-    assert result.returncode == 0, result.stderr
-    return result.stdout
-
-
-@dataclass
-class Cases:
-    good: Path
-    odd: Path
-    tensors: dict
-    allowed_imports: list
-
-    def weights(self, path, key=""):
-        """What torch finds under a key, as read_safetensors describes it."""
-        prefix = f"{key}." if key else ""
-        return {
-            name.removeprefix(prefix).replace("_orig_mod.", ""): without(tensor, "nan")
-            for name, tensor in self.tensors[str(path)].items()
-            if name.startswith(prefix)
-        }
-
-
-def without(mapping, *keys):
-    return {key: value for key, value in mapping.items() if key not in keys}
-
-
-@pytest.fixture(scope="module")
-def cases(tmp_path_factory, worker_id):
-    """Written once for all workers, since importing torch is slow."""
-    base = tmp_path_factory.getbasetemp()
-    folder = (base if worker_id == "master" else base.parent) / "torch-cases"
-    folder.mkdir(exist_ok=True)
-    with (folder / "lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not (folder / "expected.json").exists():
-            under_torch("write", folder, SAMPLES)
-    return Cases(folder / "good", folder / "odd", **json.loads((folder / "expected.json").read_text()))
-
-
-def save(run, path, step=1):
-    return run.save_folder(step, path) if path.is_dir() else run.save(step, path.read_bytes(), path.name)
 
 
 def listed(run, **query):

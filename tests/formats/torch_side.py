@@ -23,6 +23,7 @@ import safetensors.torch
 import torch
 import torch.distributed as dist
 import torch.distributed.checkpoint as dcp
+import torch_numbers
 from torch import nn
 from torch.distributed.checkpoint.format_utils import dcp_to_torch_save
 
@@ -240,6 +241,7 @@ def write(out, samples):
     for path in sorted([*good.rglob("*"), *samples.rglob("*")]):
         if path.suffix in (".pt", ".pth", ".prev", ".bin", ".safetensors") or path.name == ".metadata":
             expected[str(path)] = dict(tensors_in(load(path, out / "scratch.pt")))
+    torch_numbers.write(out / "numbers", load(good / "dcp/.metadata", out / "scratch.pt")["model"], views(300))
     allowed = sorted(torch._weights_only_unpickler._get_allowed_globals())
     (out / "expected.json").write_text(json.dumps({"tensors": expected, "allowed_imports": allowed}))
 

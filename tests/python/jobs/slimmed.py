@@ -81,6 +81,8 @@ def loop():
 
     post("/v1/admin/gc?wait=1")
     assert same(run.checkpoint(old).load(), weights[1])
+    halves = {name: t.bfloat16() if t.is_floating_point() else t for name, t in weights[1].items()}
+    assert same(run.checkpoint(old).load_weights(dtype="BF16"), halves)
     assert refusal(run.checkpoint(old).load, "state.pt").details["slimmed_to"] == checkpoint.id
     for claimed in run.claims("score", wait_s=0):
         assert same(claimed.load_weights(), weights[claimed.step])
