@@ -53,6 +53,13 @@ def test_slimming(make_server, tmp_path):
     assert server.run("tinylm", "milestones").checkpoint(5)["dropped_files"] == ["optimizer.pt", "scheduler.pt"]
 
 
+def test_comparing(make_server, tmp_path):
+    (tmp_path / "tests").symlink_to(ROOT / "tests")
+    server = make_server()
+    run_examples("docs/comparing.md", server, tmp_path)
+    assert server.run("tinylm", "compared").steps() == [10, 20]
+
+
 def anchors(page):
     headings = re.findall(r"^#+ (.*)", page.read_text(), re.M)
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
