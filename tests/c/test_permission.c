@@ -4,6 +4,7 @@
 #include "server/registry/claims.h"
 #include "server/registry/commit.h"
 #include "server/registry/curves.h"
+#include "server/registry/diff.h"
 #include "server/registry/locator.h"
 #include "server/registry/make_way.h"
 #include "server/registry/opening.h"
@@ -49,6 +50,9 @@ static void try_reads(struct call *call, enum rc code, struct err *err)
     refuses(run_present_name(call, name.project, &(const char *){ name.run }, err));
     refuses(locator_resolve(call, "theirs/run@1", "from", OUT(struct resolved), err));
     refuses(tag_history(call, name, "t", 0, 1, OUT(struct tag_history), err));
+    refuses(diff_resolve(call, &(struct locator){ name, step }, "mine/run@1", OUT(struct diff_sides), err));
+    refuses(
+        diff_resolve(call, &(struct locator){ { "mine", "run" }, step }, "theirs/run@1", OUT(struct diff_sides), err));
     refuses(activity_status(call, name, OUT(struct run_status), err));
     refuses(prune_preview(call, name, NULL, OUT(struct verdicts), err));
     refuses(claims_list(call, name, 0, NULL, 1, OUT(struct lease *), OUT(size_t), err));
