@@ -1,8 +1,8 @@
 /* Stored bytes: looking them up, and the one verified read path. ingest.h is the one way in.
  *
  * An owner is a project ("project:NAME"), a mirrored repo ("mirror:…") or a hold ("hold:…"). A digest resolves only for
- * an owner that has supplied all its bytes. A row that uses a blob names (owner, blob id) by foreign key and shows in
- * the view `blob_references`; GC removes what nothing references, promises or holds. */
+ * an owner that has supplied all its bytes, or got them by a release. A row that uses a blob names (owner, blob id) by
+ * foreign key and shows in the view `blob_references`; GC removes what nothing references, promises or holds. */
 #pragma once
 
 #include "common/digest.h"
@@ -32,7 +32,8 @@ MUST_CHECK enum rc blobs_lock(struct sql *sql, const char *owner, const struct d
 /* Whether the bytes count as the owner's, damaged or not. */
 MUST_CHECK enum rc blobs_owns(struct sql *sql, const char *owner, const struct digest *digest, bool *out,
                               struct err *err);
-/* Makes held blobs the owner's, who must have supplied all their bytes. Passes over any that GC has taken. */
+/* Makes held blobs the owner's, who must have supplied all their bytes or be allowed to read them. Passes over any that
+ * GC has taken. */
 MUST_CHECK enum rc blobs_grant(struct sql *sql, const char *owner, const int64_t *ids, size_t count, struct err *err);
 
 /* A quick look before a client is spared an upload: clears the id of each whose copy in the store is lost, cut short or

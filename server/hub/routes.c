@@ -19,6 +19,7 @@ static const char *hub_error_code(enum rc code)
         return "RevisionNotFound";
     case RC_NO_REPO:
     case RC_NO_RUN:
+    case RC_PROJECT_DELETED:
     case RC_UNAUTHORIZED:
     case RC_FORBIDDEN:
         return "RepoNotFound";

@@ -9,6 +9,7 @@
 #include "server/model/standing.h"
 #include "server/registry/attempts.h"
 #include "server/registry/checkpoints.h"
+#include "server/registry/projects.h"
 #include "server/registry/runs.h"
 #include "server/registry/second_look.h"
 #include "server/registry/settings.h"
@@ -239,7 +240,7 @@ enum rc ref_resolve_in(struct call *call, const struct run *run, const struct re
     if (check_options(ref, err))
         return err->code;
     if (!run->id && (ref->kind == REF_LATEST || ref->kind == REF_BEST))
-        return nothing_saved(run, err);
+        return project_check_alive(&run->project, err) ? err->code : nothing_saved(run, err);
     if (!run->id)
         return run_absent((struct run_name){ run->project.name, run->name }, err);
 

@@ -60,6 +60,15 @@ def test_comparing(make_server, tmp_path):
     assert server.run("tinylm", "compared").steps() == [10, 20]
 
 
+def test_releases_and_lineage(make_server, tmp_path):
+    (tmp_path / "tests").symlink_to(ROOT / "tests")
+    server = make_server()
+    for page in ("releases", "lineage"):
+        run_examples(f"docs/{page}.md", server, tmp_path)
+    assert (tmp_path / "chat.pt").read_bytes() == (SAMPLES / "single-file-prev" / "best.pt").read_bytes()
+    assert server.run("chat", "sft").items("checkpoints/5/lineage")[2]["locator"] == "hub:Qwen/Qwen3-0.6B@main"
+
+
 def anchors(page):
     headings = re.findall(r"^#+ (.*)", page.read_text(), re.M)
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}

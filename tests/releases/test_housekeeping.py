@@ -103,6 +103,7 @@ def test_a_deleted_project_takes_no_writes_and_comes_back(run):
         run.upload(2, b"x"),
         run.put("attempts/next"),
         run.post("restore"),
+        fresh.get("checkpoints/latest"),
         fresh.upload(1, b"x"),
         fresh.put("attempts/first"),
         fresh.patch(json={}),

@@ -57,6 +57,16 @@ def fill(admin, hub):
     admin.post("/v1/admin/purge", project="tinylm", run="slim", before="2999-01-01T00:00:00Z").ok()
     slim_tools.slim(slim, 2).ok()
     slim.put("attempts/b", json={"from": 1, "weights_only": True}).ok()
+    zoo = admin.run("zoo", "caht")
+    admin.patch("/v1/projects/zoo", json={"protected_tags": ["prod"]}).ok()
+    run.patch(json={"parent": f"hub:org/base@{'c0' * 20}"}).ok()
+    for source in saved[1:3]:
+        order = {"from": f"tinylm/baseline@{source['id']}", "tags": ["prod"], "note": "模型"}
+        zoo.post("releases", json=order, force=True).ok()
+    zoo.post("rename", json={"to": "chat"}).ok()
+    admin.run("zoo", "tune").put("attempts/a", json={"init": "zoo/chat@1", "context": {"host": "n1"}}).ok()
+    admin.patch("/v1/projects/deleted", json={}).ok()
+    admin.delete("/v1/projects/deleted").ok()
     repo = hub.add("org/model", {"config.json": b"{}", "model.bin": b"mirrored"})
 
     addresses = [RUN, "/v1/projects/tinylm/best", repo.url("model.bin", repo.sha), repo.url("config.json", repo.sha)]
@@ -65,6 +75,8 @@ def fill(admin, hub):
     addresses += [f"/v1/runs/tinylm/busy/checkpoints{tail}" for tail in ("", "/latest", "/average/file")]
     tails = ("1", "1/tar", gone, f"{gone}/weights.safetensors", f"{trashed}/tar")
     addresses += [f"/v1/runs/tinylm/slim/checkpoints/{tail}" for tail in tails]
+    tails = ("caht", "tune", "chat/tags/prod/history", "chat/checkpoints/main/lineage", "chat/checkpoints/1/tar")
+    addresses += ["/v1/projects", *(f"/v1/runs/zoo/{tail}" for tail in tails)]
     return addresses + [f"{RUN}/checkpoints/{checkpoint['id']}/tar" for checkpoint in saved]
 
 

@@ -28,6 +28,8 @@ def assert_opens(folder, make_server, hub):
         assert within(old, answer(admin, address)) == old, address
 
     assert admin.get("/v1/projects/tinylm").ok()["quota_ceiling_bytes"] == 10**9
+    (move,) = admin.items(f"{RUN}/tags/paper/history")
+    assert (move["from"], move["to_step"]) == (None, 10)
 
     server.command("adopt")
     server.command("fsck")
