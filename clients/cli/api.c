@@ -74,6 +74,10 @@ static enum rc failure(const struct api *api, struct arena *arena, const struct 
         err_hint(err, "%s", member_text(error, "hint"));
         if (code == RC_UNAUTHORIZED)
             err_hint(err, "run `ckpt login %s`, or set CKPT_TOKEN", api->url);
+        if (code == RC_RUN_VERSIONED)
+            err_hint(err, API_VERSIONED_HINT);
+        if (code == RC_PROJECT_DELETED)
+            err_hint(err, "an admin brings it back with `ckpt restore PROJECT`");
         err->detail = json_incref(error);
     }
     err->passing = is_passing(response->status, err->code);
@@ -111,8 +115,8 @@ enum rc api_parse_reply(const struct api *api, struct arena *arena, const struct
     return RC_OK;
 }
 
-enum rc api_call(const struct api *api, struct arena *arena, const char *method, const char *path, const json_t *body,
-                 json_t **out, struct err *err)
+enum rc api_send(const struct api *api, struct arena *arena, const char *method, const char *path, const char *header,
+                 const json_t *body, json_t **out, unsigned *out_status, struct err *err)
 {
     const char *text = json_text(arena, body);
     struct retry retry = { 0 };
@@ -127,13 +131,23 @@ enum rc api_call(const struct api *api, struct arena *arena, const char *method,
         };
         if (text)
             strings_add(arena, &request.headers, "Content-Type: application/json");
+        if (header)
+            strings_add(arena, &request.headers, header);
         if (api_exchange(api, arena, request, &response, err) == RC_OK)
             break;
         if (!api_retry(api, &retry, err))
             return err->code;
     }
+    if (out_status)
+        *out_status = response.status;
     json_t *ignored = NULL;
     return api_parse_reply(api, arena, &response, out ? out : &ignored, err);
+}
+
+enum rc api_call(const struct api *api, struct arena *arena, const char *method, const char *path, const json_t *body,
+                 json_t **out, struct err *err)
+{
+    return api_send(api, arena, method, path, NULL, body, out, NULL, err);
 }
 
 enum rc api_get(const struct api *api, struct arena *arena, const char *path, json_t **out, struct err *err)

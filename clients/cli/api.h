@@ -6,6 +6,8 @@
 #include "common/fetch.h"
 #include "common/json.h"
 
+#define API_VERSIONED_HINT "save into another run, and make that checkpoint a version with `ckpt release`"
+
 struct api {
     const char *url;   /* without a closing slash */
     const char *token; /* NULL: none */
@@ -32,6 +34,11 @@ MUST_CHECK enum rc api_parse_reply(const struct api *api, struct arena *arena, c
 /* JSON in and out, with retries. `body` and `out` may be NULL. */
 MUST_CHECK enum rc api_call(const struct api *api, struct arena *arena, const char *method, const char *path,
                             const json_t *body, json_t **out, struct err *err);
+/* The same, for a write that has a precondition in `header`, or whose status tells a repeat from a first time. `header`
+ * and `out_status` may be NULL too. */
+MUST_CHECK enum rc api_send(const struct api *api, struct arena *arena, const char *method, const char *path,
+                            const char *header, const json_t *body, json_t **out, unsigned *out_status,
+                            struct err *err);
 MUST_CHECK enum rc api_get(const struct api *api, struct arena *arena, const char *path, json_t **out, struct err *err);
 /* The items of a list, page after page, as one array. `most` 0 takes all. */
 MUST_CHECK enum rc api_list(const struct api *api, struct arena *arena, const char *path, size_t most, json_t **out,

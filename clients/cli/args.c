@@ -2,6 +2,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "clients/cli/cli.h"
 #include "clients/cli/ui/term.h"
@@ -39,8 +40,9 @@ bool command_is_group(const char *word)
 enum rc command_unknown(struct arena *arena, const char *name, struct err *err)
 {
     static const struct described habits[] = {
-        { "upload", "push" }, { "save", "push" }, { "download", "pull" }, { "get", "pull" },  { "clone", "pull" },
-        { "list", "ls" },     { "delete", "rm" }, { "remove", "rm" },     { "info", "show" }, { "plot", "metrics" },
+        { "upload", "push" }, { "save", "push" },    { "download", "pull" }, { "get", "pull" },
+        { "clone", "pull" },  { "list", "ls" },      { "delete", "rm" },     { "remove", "rm" },
+        { "info", "show" },   { "plot", "metrics" }, { "mv", "rename" },
     };
     struct strings names = { 0 };
     for (const struct command *const *command = commands; *command; command++) {
@@ -207,6 +209,18 @@ enum rc cli_metrics(const struct cli *cli, const struct strings *pairs, json_t *
     }
     *out = metrics;
     return RC_OK;
+}
+
+const char *cli_ask(const struct cli *cli, const char *question)
+{
+    char answer[256] = "";
+    (void)fflush(stdout);
+    if (!isatty(STDIN_FILENO) || cli->json || cli->quiet)
+        return NULL;
+    (void)fprintf(stderr, "%s ", question);
+    if (!fgets(answer, sizeof answer, stdin))
+        return "";
+    return arena_strndup(cli->arena, answer, strcspn(answer, "\r\n"));
 }
 
 bool cli_print_json(const struct cli *cli, const json_t *value)

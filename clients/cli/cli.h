@@ -78,6 +78,10 @@ MUST_CHECK enum rc cli_duration(const struct cli *cli, const char *name, int64_t
 /* Words of the form NAME=NUMBER, as an object. */
 MUST_CHECK enum rc cli_metrics(const struct cli *cli, const struct strings *pairs, json_t **out, struct err *err);
 
+/* Puts a question to the person at the terminal, and returns the answer. NULL if there is nobody to ask: in a script,
+ * or with --json or --quiet. */
+const char *cli_ask(const struct cli *cli, const char *question);
+
 /* With --json, prints `value` and returns true. */
 bool cli_print_json(const struct cli *cli, const json_t *value);
 /* Reports what was done: `value` with --json, nothing with --quiet, else the line. */

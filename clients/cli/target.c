@@ -37,6 +37,16 @@ enum rc target_parse(const struct cli *cli, const char *text, unsigned forms, st
     return RC_OK;
 }
 
+enum rc target_set_run(struct arena *arena, struct target *target, const char *run, struct err *err)
+{
+    if (name_check_run(run, err))
+        return err->code;
+    target->run = arena_strdup(arena, run);
+    target->name = arena_printf(arena, "%s/%s", target->project, run);
+    target->path = arena_printf(arena, "/v1/runs/%s", target->name);
+    return RC_OK;
+}
+
 const char *target_checkpoint_path(struct arena *arena, const struct target *target, const char *ref, const char *rest)
 {
     return arena_printf(arena, "%s/checkpoints/%s%s", target->path, percent_encode(arena, ref, false), rest);

@@ -20,6 +20,8 @@ struct target {
 /* `forms` is the set of target_form that the command takes. */
 MUST_CHECK enum rc target_parse(const struct cli *cli, const char *text, unsigned forms, struct target *out,
                                 struct err *err);
+/* Makes it another run of the same project. */
+MUST_CHECK enum rc target_set_run(struct arena *arena, struct target *target, const char *run, struct err *err);
 /* The route of a checkpoint, followed by `rest`. */
 const char *target_checkpoint_path(struct arena *arena, const struct target *target, const char *ref, const char *rest);
 /* Calls the route of the target's checkpoint, or of its run if it has no ref. The ref may be the start of an id. */

@@ -55,7 +55,7 @@ class Ckpt:
         self.started.append(Background(process, log))
         return self.started[-1]
 
-    def at_terminal(self, *arguments, columns=100, when=None, **env):
+    def at_terminal(self, *arguments, columns=100, when=None, status=0, **env):
         """All that a terminal receives. `when` is (pattern, action): action(terminal's fd) runs once it shows."""
         ours, theirs = pty.openpty()
         fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, columns, 0, 0))
@@ -69,7 +69,7 @@ class Ckpt:
                     when[1](ours)
                     when = None
         os.close(ours)
-        assert process.wait(PATIENCE_S) == 0, screen
+        assert process.wait(PATIENCE_S) == status, screen
         return screen.decode()
 
 
@@ -211,6 +211,9 @@ class _MockHandler(http.server.BaseHTTPRequestHandler):
     def do_POST(self):
         self.rfile.read(int(self.headers["Content-Length"]))
         self.do_GET()
+
+    def do_PUT(self):
+        self.server.answer(self)
 
     def log_message(self, *_):
         pass

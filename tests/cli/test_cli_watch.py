@@ -142,6 +142,21 @@ def test_pruned_steps_do_not_come_back(watch, run, out):
     assert run.steps() == [4]
 
 
+def test_a_watcher_follows_a_rename(watch, server, run, out):
+    watcher = watch()
+    save(out, "step_10.pt")
+    watcher.says("saved step 10")
+    run.post("rename", json={"to": "better"}).ok()
+    for step in 20, 30:
+        save(out, f"step_{step}.pt")
+        watcher.says(f"saved step {step}")
+    again = save(out, "step_20.pt")
+    watcher.says("a new attempt starts here")
+    assert f"the saves go to {run.project}/better" in watcher.stop()
+    renamed = server.run(run.project, "better")
+    assert (renamed.load(), renamed.get().ok()["activity"]) == (again, "ended")
+
+
 def test_a_job_that_goes_back_starts_a_new_attempt(watch, run, out):
     watcher = watch()
     for step in 10, 20, 30:

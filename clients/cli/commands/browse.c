@@ -119,7 +119,19 @@ static const char *abridged(struct arena *arena, const json_t *value)
     return arena_printf(arena, "%.*s... (--json has all)", (int)utf8_cut(text, LONGEST_META_BYTES), text);
 }
 
-static void add_meta(struct arena *arena, struct table *table, json_t *meta)
+static void add_origin(struct arena *arena, struct table *table, const json_t *run, const json_t *checkpoint)
+{
+    const json_t *source = json_object_get(checkpoint, "source");
+    const json_t *parent = json_object_get(run, "parent");
+    if (member_flag(run, "versioned"))
+        view_field(table, "versioned", "the run's steps are versions, which `ckpt release` adds");
+    if (json_is_object(source))
+        view_field(table, "source", member_flag(source, "hidden") ? VIEW_HIDDEN : checkpoint_label(arena, source));
+    if (parent && !json_is_null(parent))
+        view_field(table, "parent", member_flag(parent, "hidden") ? VIEW_HIDDEN : show_value(arena, parent));
+}
+
+static void add_meta(struct arena *arena, struct table *table, json_t *meta, bool is_version)
 {
     static const char *const found_keys[] = { "parameters", "config", "warnings" };
     const json_t *found = json_object_get(meta, "found");
@@ -131,6 +143,8 @@ static void add_meta(struct arena *arena, struct table *table, json_t *meta)
     json_object_foreach (meta, key, value) {
         if (text_equal(key, "imported"))
             view_field(table, "imported from", show_member(arena, value, "source"));
+        else if (is_version && text_equal(key, "note"))
+            view_field(table, "note", show_value(arena, value));
         else if (value != found)
             view_field(table, arena_printf(arena, "meta.%s", key), abridged(arena, value));
     }
@@ -147,8 +161,11 @@ static enum rc run_show(struct cli *cli, struct err *err)
         return err->code;
     if (cli_print_json(cli, checkpoint))
         return RC_OK;
+    json_t *run = NULL;
+    if (api_get(&cli->api, arena, target.path, &run, err))
+        return err->code;
     struct table *table = table_new(arena, ",");
-    view_field(table, "run", target.name);
+    view_field(table, "run", arena_printf(arena, "%s/%s", target.project, member_text(checkpoint, "run")));
     for (size_t i = 0; i < COUNT_OF(plain); i++)
         view_field(table, plain[i], show_member(arena, checkpoint, plain[i]));
     if (json_is_true(json_object_get(checkpoint, "visitor")))
@@ -159,7 +176,8 @@ static enum rc run_show(struct cli *cli, struct err *err)
     view_field(table, "saved",
                arena_printf(arena, "%s by %s", show_time(arena, json_member_text(checkpoint, "created_at")),
                             show_member(arena, checkpoint, "saved_by")));
-    add_meta(arena, table, json_object_get(checkpoint, "meta"));
+    add_origin(arena, table, run, checkpoint);
+    add_meta(arena, table, json_object_get(checkpoint, "meta"), member_flag(run, "versioned"));
     table_print(table);
     (void)putchar('\n');
     view_files(arena, json_object_get(checkpoint, "files"));
@@ -215,7 +233,7 @@ const struct command show_command = {
     .operands = "PROJECT/RUN[@REF]",
     .least_operands = 1,
     .most_operands = 1,
-    .summary = "Show a checkpoint: its id, health, metrics and files",
+    .summary = "Show a checkpoint: its id, health, metrics, origin and files",
     .examples = "ckpt show tinylm/baseline\nckpt show tinylm/baseline@best --by mmlu --mode max --json",
     .options = (const struct option_spec[]){ OPTION_BY, OPTION_MODE, { 0 } },
     .run = run_show,

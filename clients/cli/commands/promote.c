@@ -12,8 +12,11 @@ static enum rc run_promote(struct cli *cli, struct err *err)
     if (target_parse(cli, cli_operand(cli, 0), TARGET_RUN | TARGET_REF, &from, err) ||
         target_parse(cli, cli_operand(cli, 1), TARGET_RUN, &to, err))
         return err->code;
-    if (!text_equal(from.project, to.project))
-        return cli_misuse(cli, err, "both runs must be in one project; between projects, pull and then push");
+    if (!text_equal(from.project, to.project)) {
+        err_set(err, RC_BAD_REQUEST, "a promotion stays within one project");
+        return err_hint(err, "to make it a version in another project, use `ckpt release %s %s`",
+                        shell_quote(cli->arena, cli_operand(cli, 0)), to.name);
+    }
     if (target_resolve(cli, &from, &source, err))
         return err->code;
     int64_t step = member_int(source, "step");
@@ -26,6 +29,8 @@ static enum rc run_promote(struct cli *cli, struct err *err)
     if (api_call(&cli->api, cli->arena, "PUT", path, body, &promoted, err))
         return err->code == RC_CONFLICT ? err_hint(err, "add --replace to take its place, or choose another --step")
                                         : err->code;
+    warn_of_doubts(promoted);
+    show_warnings(promoted);
     cli_report(cli, promoted, "Promoted %s to %s", checkpoint_label(cli->arena, source),
                checkpoint_label(cli->arena, promoted));
     return RC_OK;
@@ -37,6 +42,7 @@ const struct command promote_command = {
     .least_operands = 2,
     .most_operands = 2,
     .summary = "Copy a checkpoint to another run of its project, without moving bytes",
+    .details = "It keeps its step. `ckpt release` numbers versions, and reaches other projects too.",
     .examples = "ckpt promote tinylm/baseline@best tinylm/release --tag v1",
     .options =
         (const struct option_spec[]){

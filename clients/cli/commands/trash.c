@@ -1,9 +1,7 @@
 /* Listing and emptying the trash. */
 #include "clients/cli/commands/trash.h"
 
-#include <string.h>
 #include <strings.h>
-#include <unistd.h>
 
 #include "clients/cli/commands/commands.h"
 #include "clients/cli/ui/views.h"
@@ -140,15 +138,11 @@ static enum rc confirm(const struct cli *cli, const json_t *report, bool *out_ag
 {
     if (!cli->json && !cli->quiet)
         print_report(cli, report);
-    (void)fflush(stdout);
-    if (!isatty(STDIN_FILENO) || cli->json || cli->quiet) {
+    const char *answer = cli_ask(cli, "This cannot be undone. Go on? [y/N]");
+    if (!answer) {
         err_set(err, RC_BAD_REQUEST, "nothing was removed: a purge cannot be undone, so it must be confirmed");
         return err_hint(err, "add --yes");
     }
-    char answer[16] = "";
-    (void)fputs("This cannot be undone. Go on? [y/N] ", stderr);
-    if (fgets(answer, sizeof answer, stdin))
-        answer[strcspn(answer, "\r\n")] = '\0';
     *out_agreed = strcasecmp(answer, "y") == 0 || strcasecmp(answer, "yes") == 0;
     return RC_OK;
 }

@@ -169,6 +169,23 @@ static enum rc name_new_life(struct importer *importer, const struct candidate *
     return RC_OK;
 }
 
+/* A name that the run had before a rename opens no attempt, and a watcher must last as long as its job. Call this only
+ * after presence_leave, since the thread of heartbeats reads the target until then. */
+static enum rc follow_rename(struct importer *importer, struct arena *arena, struct err *err)
+{
+    struct target *target = &importer->target;
+    json_t *run = NULL;
+    if (!importer->presence.heartbeats)
+        return RC_OK;
+    if (api_get(importer->uploader.api, arena, target->path, &run, err))
+        return rc_status(err->code) == 404 ? RC_OK : err->code;
+    const char *name = member_text(run, "run");
+    if (text_equal(name, target->run))
+        return RC_OK;
+    term_notice("%s was renamed, so the saves go to %s/%s", target->name, target->project, name);
+    return target_set_run(importer->ledger.arena, target, name, err);
+}
+
 /* The logs go before the checkpoint, so that retention knows its score, and because a second import skips a step that
  * exists, and would never add its history. */
 static enum rc save(struct pass *pass, struct arena *arena, struct candidate *candidate, struct decision *decision,
@@ -185,6 +202,8 @@ static enum rc save(struct pass *pass, struct arena *arena, struct candidate *ca
     if (rewind) {
         presence_leave(&importer->presence);
         logs_start_over(&importer->logs);
+        if (follow_rename(importer, arena, err))
+            return err->code;
     }
     numbering_note(&importer->numbering, candidate);
     int64_t history_from =

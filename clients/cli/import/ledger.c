@@ -153,6 +153,14 @@ static enum rc load_lists(struct ledger *ledger, const struct api *api, struct a
     return RC_OK;
 }
 
+enum rc ledger_check_run(const struct target *target, const json_t *run, struct err *err)
+{
+    if (!member_flag(run, "versioned"))
+        return RC_OK;
+    err_set(err, RC_RUN_VERSIONED, "%s is a versioned run, which takes no saves of a job", target->name);
+    return err_hint(err, API_VERSIONED_HINT);
+}
+
 enum rc ledger_load(struct ledger *ledger, const struct api *api, const struct target *target, struct err *err)
 {
     AUTO_ARENA struct arena *scratch = arena_new();
@@ -166,7 +174,7 @@ enum rc ledger_load(struct ledger *ledger, const struct api *api, const struct t
     enum rc rc = api_get(api, scratch, target->path, &run, err);
     if (rc == RC_NO_RUN || rc == RC_NO_PROJECT || rc == RC_NO_CHECKPOINT)
         return RC_OK;
-    if (rc != RC_OK || load_lists(ledger, api, scratch, target, run, err))
+    if (rc != RC_OK || ledger_check_run(target, run, err) || load_lists(ledger, api, scratch, target, run, err))
         return err->code;
     ledger->has_config = json_object_size(json_object_get(run, "config")) > 0;
     ledger->had_heartbeats = json_member_text(run, "activity") != NULL;

@@ -41,6 +41,8 @@ struct ledger {
     bool had_heartbeats;
 };
 
+/* Refuses a versioned run at once. The server would only at the first save, which may be hours and gigabytes later. */
+MUST_CHECK enum rc ledger_check_run(const struct target *target, const json_t *run, struct err *err);
 MUST_CHECK enum rc ledger_load(struct ledger *ledger, const struct api *api, const struct target *target,
                                struct err *err);
 /* Records a checkpoint as the server returned it. */

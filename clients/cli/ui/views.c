@@ -112,13 +112,19 @@ void warn_of_doubts(const json_t *checkpoint)
     }
 }
 
+void show_warnings(const json_t *reply)
+{
+    const json_t *warnings = json_object_get(reply, "warnings");
+    for (size_t i = 0; i < json_array_size(warnings); i++)
+        if (json_is_string(json_array_get(warnings, i)))
+            term_line(stderr, STYLE_NOTICE, "%s", json_string_value(json_array_get(warnings, i)));
+}
+
 void show_doubts(const json_t *checkpoint)
 {
     const json_t *found = json_object_get(json_object_get(json_object_get(checkpoint, "meta"), "found"), "warnings");
-    const json_t *warnings = json_object_get(checkpoint, "warnings");
     warn_of_doubts(checkpoint);
-    for (size_t i = 0; i < json_array_size(warnings); i++)
-        term_line(stderr, STYLE_NOTICE, "%s", json_string_value(json_array_get(warnings, i)));
+    show_warnings(checkpoint);
     /* Nearly every Trainer's save has imports that torch.load refuses by default; `ckpt show` lists those. */
     for (size_t i = 0; i < json_array_size(found); i++) {
         const char *text = json_string_value(json_array_get(found, i));

@@ -23,9 +23,13 @@ void tell_of_slimming(struct arena *arena, const json_t *checkpoint);
 const char *view_displacement(struct arena *arena, const json_t *reply);
 /* A line on standard error for each doubt, even with --quiet. */
 void warn_of_doubts(const json_t *checkpoint);
+/* A line on standard error for each of a reply's warnings, even with --quiet. */
+void show_warnings(const json_t *reply);
 /* For the reply to a save: its doubts, and then its warnings. */
 void show_doubts(const json_t *checkpoint);
 void view_files(struct arena *arena, const json_t *files);
+/* Stands for a source, a parent or an ancestor that the server does not name. */
+#define VIEW_HIDDEN "hidden: it is in a project that this token may not read"
 /* A table with one column for each of `keys`, which are parted by commas like `headings`. Members called `size` are
  * shown as sizes, and those that end in `_at` as times. */
 void view_members(struct arena *arena, const json_t *items, const char *headings, const char *keys);
