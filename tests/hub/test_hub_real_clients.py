@@ -258,6 +258,7 @@ def test_a_lora_adapter_on_a_mirrored_base(new_client, mirror, hub, tiny, projec
     mirror.run(project).save_folder(1, folder / "lora", metrics={"val_loss": 1.0})
     code = "result = logits(peft.AutoPeftModelForCausalLM.from_pretrained(repo, revision='best'))"
     assert new_client(code, repo=f"{project}/run") == logits["lora"]
+    assert mirror.run(project).get().ok()["parent"].startswith("hub:tiny/base@")
 
 
 def test_a_mirrored_model_loads_with_upstream_hanging_after_a_restart(new_client, mirror, hub, tiny, name):

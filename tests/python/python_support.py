@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 import select
 import socket
 import subprocess
@@ -9,6 +10,9 @@ import sys
 import threading
 from pathlib import Path
 
+import pytest
+
+import ckpt
 from harness import ROOT, clean_env, conda_env, free_port, wait_until
 from harness.support import scratch_dir, spawn
 
@@ -24,6 +28,17 @@ def python(code, variables, **extra):
     return subprocess.run(command, env=env, capture_output=True, text=True, check=False)
 
 
+def refusal(call, *arguments, **options):
+    with pytest.raises(ckpt.Error) as raised:
+        call(*arguments, **options)
+    return raised.value
+
+
+def code_under(page, heading):
+    section = (ROOT / "docs" / page).read_text().split(f"# {heading}\n")[1]
+    return re.search(r"^```python\n(.*?)^```", section, re.M | re.S)[1]
+
+
 def spooled(tmp_path, pattern="*.save"):
     return sorted(tmp_path.glob(f"spool/*/*/*/{pattern}"))
 
@@ -35,7 +50,7 @@ class Proxy:
     """
 
     def __init__(self, port):
-        self._port = port
+        self.port = port
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.url = f"http://127.0.0.1:{self._listener.getsockname()[1]}"
         self.down = False
@@ -59,7 +74,7 @@ class Proxy:
             if self.down or (ending and self._path(client).endswith(ending)):
                 self.turned_away += 1
                 return
-            with socket.create_connection(("127.0.0.1", self._port)) as server:
+            with socket.create_connection(("127.0.0.1", self.port)) as server:
                 self._pump(client, server)
 
     @staticmethod
@@ -99,19 +114,25 @@ class Proxy:
 
 
 class TorchJobs:
-    """Starts scripts in the torch environment. Importing torch takes seconds, so they are forks of one process."""
+    """Starts scripts in the torch environment. Importing torch takes seconds, so they are forks of one process.
+
+    That process reads HF_ENDPOINT once, so the variable names the proxy `hub`, whose port a test may set.
+    """
 
     def __init__(self):
         self._folder = scratch_dir("jobs")
         self._count = 0
         self._env = clean_env(PYTHONPATH=PACKAGE, OMP_NUM_THREADS=1, GLOO_SOCKET_IFNAME="lo", HF_HUB_OFFLINE=1)
         self._env.update(HF_HOME=str(self._folder / "hf"), PYTHONUNBUFFERED="1", CUDA_VISIBLE_DEVICES="")
+        self.hub = Proxy(port=0)
+        self._env["HF_ENDPOINT"] = self.hub.url
         command = [conda_env("torch") / "bin/python", JOBS / "forker.py"]
         self._process = spawn(command, env=self._env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
 
     def close(self):
         self._process.kill()
         self._process.communicate()
+        self.hub.close()
 
     def ask(self, **request):
         print(json.dumps(request, default=str), file=self._process.stdin, flush=True)

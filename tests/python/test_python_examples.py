@@ -1,11 +1,10 @@
 """The wheel, the Slurm script, and the code in the manual."""
 
-import re
 import subprocess
 import sys
 
 import pytest
-from python_support import EXAMPLES, JOBS
+from python_support import EXAMPLES, JOBS, code_under
 
 from harness import ROOT, SAMPLES, clean_env, conda_env, wait_until
 from harness.support import spawn
@@ -80,11 +79,6 @@ def test_the_slurm_script_waits_for_another_job_and_gives_way_to_a_living_one(ma
     third.communicate()  # its training fails, with nothing to read
     attempts = [(attempt["name"], attempt["status"]) for attempt in run.get().ok()["attempts"]]
     assert attempts == [("1.0", None), ("3.0", "failed")]
-
-
-def code_under(page, heading):
-    section = (ROOT / "docs" / page).read_text().split(f"# {heading}\n")[1]
-    return re.search(r"^```python\n(.*?)^```", section, re.M | re.S)[1]
 
 
 @pytest.mark.timeout(400)

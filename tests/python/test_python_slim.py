@@ -5,7 +5,7 @@ import struct
 
 import pytest
 from layouts.layout_tools import js, pt, st, tensor
-from python_support import JOBS
+from python_support import JOBS, refusal
 
 import ckpt
 from harness import SAMPLES
@@ -25,12 +25,6 @@ def old_id(run):
     ids = [run.save_folder(step, TRAINER / f"checkpoint-{step}")["id"] for step in (5, 10)]
     run.post("checkpoints/5/slim").ok()
     return ids[0]
-
-
-def refusal(call, *arguments, **options):
-    with pytest.raises(ckpt.Error) as raised:
-        call(*arguments, **options)
-    return raised.value
 
 
 def test_a_slim_checkpoint_is_resumed_only_from_its_weights(new_run, run, old_id):

@@ -35,7 +35,13 @@ class Checkpoint:
     """Comes from a Run. `files` lists its paths; the other attributes are the registry's, when it was asked."""
 
     def __init__(
-        self, found: Mapping[str, Any], api: Api, spool: Spool, ranks: Ranks, from_weights: bool = False
+        self,
+        found: Mapping[str, Any],
+        api: Api,
+        spool: Spool,
+        ranks: Ranks,
+        from_weights: bool = False,
+        is_init: bool = False,
     ) -> None:
         self.id: str = found["id"]
         self.step: int = found["step"]
@@ -50,7 +56,8 @@ class Checkpoint:
         self._files = {file["path"]: file for file in found["files"]}
         self.files: list[str] = list(self._files)
         self._dropped: set[str] = set(found.get("dropped_files", ()))
-        self._from_weights = from_weights
+        self._from_weights = from_weights or is_init
+        self._is_init = is_init
         self._route = f"/v1/runs/{found['project']}/{found['run']}/checkpoints/{self.id}"
         self._api = api
         self._spool = spool
@@ -62,7 +69,7 @@ class Checkpoint:
     def load(self, path: str | None = None, *, weights_only: bool = True, map_location: Any = "cpu") -> Any:
         """The state in one file: by default the only one, or what `Run.save` wrote for this rank.
 
-        The default is `load_weights` for a slim checkpoint, its old id, and one that was started `from_weights`.
+        The default is `load_weights` for a slim checkpoint, its old id, an `init`, and one started `from_weights`.
         """
         if not path and (self.slim or self.slimmed_to or self._from_weights):
             return self.load_weights(map_location=map_location)
@@ -92,6 +99,8 @@ class Checkpoint:
         """Fills `state` in place, as torch.distributed.checkpoint.load does. Every rank must call it."""
         if ".metadata" in self._dropped or (self.slim and ".metadata" not in self._files):
             raise Error("weights_only", f"step {self.step} is slim, and has no shards", SHARDED_WEIGHTS_HINT)
+        if self._is_init:
+            self._check_sharded_init(state)
         from ckpt import _dcp_load
 
         with self._spool.staging() as folder:
@@ -125,6 +134,15 @@ class Checkpoint:
         if path not in self._files:
             raise Error("no_file", f"step {self.step} has no file {path!r}", "see checkpoint.files")
         return self._files[path]
+
+    def _check_sharded_init(self, state: dict[str, Any]) -> None:
+        """Code that was written for a resume would take over the other run's optimizer and step."""
+        if ".metadata" not in self._files:
+            raise Error("weights_only", "the checkpoint that `init` names has no shards", SHARDED_WEIGHTS_HINT)
+        if len(state) > 1 and not all(hasattr(value, "shape") for value in state.values()):
+            message = f"a start from `init` takes only the weights, but the state has {', '.join(list(state)[:3])}"
+            hint = 'while run.resumed is None, load the model alone: checkpoint.load_dcp({"model": model_state})'
+            raise Error("weights_only", message, hint)
 
     def _check_survival(self, paths: Iterable[str]) -> None:
         """An old id still lists the files that it has lost."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import threading
 from typing import Any, Callable
 
@@ -29,11 +30,12 @@ def deliver(
     first. `rows_done` says that another thread is sending them, and is set when that has stored them or given up.
 
     If the save itself is at fault, it is set aside and the reason is returned. Any other failure, such as a revoked
-    token or a full quota, is raised, and the entry stays for another try.
+    token or a full quota, is raised, and the entry stays for another try. A protected tag costs no save: the save is
+    stored without it, and that is returned as the failure.
     """
     what = f"step {entry.save.step} of {run_name} was not saved"
     try:
-        checkpoint = _send(api, run_name, entry, rows_done)
+        checkpoint, untagged = _send_without_protected_tags(api, run_name, entry, rows_done)
     except (Error, OSError) as cause:
         if isinstance(cause, FileNotFoundError) and not entry.folder.exists():
             return None  # another process sent it
@@ -46,7 +48,7 @@ def deliver(
     warn_of_doubts(checkpoint, "was saved")
     if on_reply:
         on_reply(checkpoint)
-    return None
+    return untagged
 
 
 def _is_hopeless(cause: Exception) -> bool:
@@ -55,7 +57,30 @@ def _is_hopeless(cause: Exception) -> bool:
     # The first is a proxy's opinion. The second is a fault on the way, since `_upload` has looked at the file again.
     if cause.code in ("bad_reply", "digest_mismatch"):
         return False
+    if "protected_tag" in cause.details:  # it is on the checkpoint that this one would replace
+        return True
     return cause.code in ("conflict", "damaged_spool") or cause.status in (400, 413, 422)
+
+
+def _send_without_protected_tags(
+    api: Api, run_name: str, entry: Entry, rows_done: threading.Event | None
+) -> tuple[Any, Error | None]:
+    """Kept in the spool, such a save would be refused for ever, and so would every restart that finds it there."""
+    refusal: Error | None = None
+    left_out = []
+    while True:
+        try:
+            return _send(api, run_name, entry, rows_done), refusal
+        except Error as error:
+            tag, tags = error.details.get("protected_tag", ""), entry.save.marks.get("tags", ())
+            if tag not in tags:
+                raise
+            left_out.append(tag)
+            refusal = explain(
+                f"step {entry.save.step} of {run_name} was saved, but not as {', '.join(left_out)}", error
+            )
+            marks = {**entry.save.marks, "tags": [other for other in tags if other != tag]}
+            entry = dataclasses.replace(entry, save=dataclasses.replace(entry.save, marks=marks))
 
 
 def _send(api: Api, run_name: str, entry: Entry, rows_done: threading.Event | None) -> Any:

@@ -7,12 +7,13 @@ import dataclasses
 import re
 import time
 from typing import Any
+from urllib.parse import quote
 
 from ckpt._attempt import Attempt, launch
 from ckpt._delivery import deliver
 from ckpt._errors import Error, logger
 from ckpt._heartbeat import TIMEOUT_S, attempt_route
-from ckpt._http import Api
+from ckpt._http import Api, is_passing
 from ckpt._locks import State
 from ckpt._ranks import Ranks
 from ckpt._spool import Spool
@@ -34,6 +35,12 @@ def _in_our_terms(refusal: Error) -> Error:
     return Error(refusal.code, refusal.message, WEIGHTS_HINT, refusal.status, refusal.details)
 
 
+def _renamed(refusal: Error, run_name: str) -> Error:
+    new_name = f"{run_name.partition('/')[0]}/{refusal.details['renamed_to'].rpartition('/')[2]}"
+    hint = f'start the job with ckpt.Run("{new_name}"), which goes on from its saves'
+    return Error(refusal.code, refusal.message, hint, refusal.status, refusal.details)
+
+
 def _check_full_state(reply: Any) -> None:
     """A start from weights holds until it has saved, and this job expects all that it once saved."""
     found = reply["resume"]
@@ -52,8 +59,8 @@ class Opening:
     attempt: Attempt
     ranks: Ranks
 
-    def open(self, ref: str | int | None, takeover: bool, from_weights: bool) -> Any:
-        """Returns the checkpoint to resume from as JSON, or None for a fresh start."""
+    def open(self, ref: str | int | None, takeover: bool, from_weights: bool, init: str | None) -> tuple[Any, Any]:
+        """Returns, as JSON, the checkpoint to resume from and the one that `init` names. At most one is not None."""
         self.attempt.agree(again=True)
         launched = launch()
         is_restart = bool(launched and any(launched["restarts"]))
@@ -62,21 +69,25 @@ class Opening:
             body["from"] = self._present_id(ref) if from_weights else ref
         if from_weights:
             body["weights_only"] = True
+        if init is not None:
+            body["init"] = init
         if launched:
             body["launch"] = launched
         first: Error | None = None
         holder_is_dead = False
+        spools = self._find_spools()
         while True:
-            self._send_leftovers(of_the_living=takeover or is_restart)
+            self._send_leftovers(spools, of_the_living=takeover or is_restart)
             reply, busy = self._put({**body, "takeover": True} if takeover or holder_is_dead else body)
             if not busy:
                 self._check_name()
                 if not from_weights:
                     _check_full_state(reply)
                 self.spool.forget_delivered(but={file["sha256"] for file in (reply["resume"] or {}).get("files", ())})
-                return reply["resume"]
+                return reply["resume"], reply.get("init")
             holder = busy.details["holder"]
-            if holder_is_dead := all(map(self._is_dead, busy.details["holders"])):  # a takeover displaces them all
+            # A takeover displaces them all.
+            if holder_is_dead := all(self._is_dead(spools, name) for name in busy.details["holders"]):
                 continue
             if first is None or first.details["holder"] != holder:
                 first = busy
@@ -94,21 +105,38 @@ class Opening:
         route = f"/v1/runs/{self.run_name}/checkpoints/{ref}"
         return self.ranks.together(lambda: str(self.api.call("GET", route).get("slimmed_to", ref)))[0]
 
-    def _send_leftovers(self, of_the_living: bool) -> None:
+    def _find_spools(self) -> list[Spool]:
+        """The run's spool, after any in which saves wait under a name that the run had before a rename."""
+
+        def is_of_this_run(spool: Spool) -> bool:
+            try:
+                run = self.api.call("GET", f"/v1/runs/{quote(spool.run_name)}")
+            except Error as error:
+                if is_passing(error):
+                    raise
+                return False
+            return f"{run['project']}/{run['run']}" == self.run_name
+
+        former: list[Spool] = []
+        self.ranks.together(lambda: former.extend(filter(is_of_this_run, self.spool.neighbours())))
+        return [*former, self.spool]
+
+    def _send_leftovers(self, spools: list[Spool], of_the_living: bool) -> None:
         """Opening abandons what arrives later, so all ranks first send what the last life left.
 
         Each sends its own, which spreads the work on a shared disk, and then whatever it still sees, since ranks may
         have changed nodes. What a living process owns is left to it, unless it is about to be displaced.
         """
-        ranks, spool = self.ranks, self.spool
+        ranks = self.ranks
 
         def send(own: bool) -> None:
-            for entry in spool.entries():
-                due = not own or entry.save.rank % ranks.size == ranks.rank
-                due = due and (of_the_living or not spool.locks.is_held(entry.owner))
-                if due and (refusal := deliver(self.api, self.run_name, spool, entry, keep=True)):
-                    logger.error("ckpt: %s", refusal)
-            spool.sweep()
+            for spool in spools:
+                for entry in spool.entries():
+                    due = not own or entry.save.rank % ranks.size == ranks.rank
+                    due = due and (of_the_living or not spool.locks.is_held(entry.owner))
+                    if due and (refusal := deliver(self.api, self.run_name, spool, entry, keep=spool is self.spool)):
+                        logger.error("ckpt: %s", refusal)
+                spool.sweep()
 
         ranks.together(lambda: send(own=True))
         ranks.together(lambda: send(own=False))
@@ -124,15 +152,18 @@ class Opening:
             except Error as error:
                 if error.code in ("weights_only", "slimmed"):
                     raise _in_our_terms(error) from None
+                if error.code == "run_renamed":
+                    raise _renamed(error, self.run_name) from None
                 if error.code != "run_busy":
                     raise
                 return None, error
 
         return self.ranks.together(put)[0]
 
-    def _is_dead(self, holder: str) -> bool:
+    def _is_dead(self, spools: list[Spool], holder: str) -> bool:
         """Whether some rank sees a dead process of that attempt in its spool, and none sees a living one."""
-        states = set[State]().union(*self.ranks.together(lambda: self.spool.locks.states(holder)))
+        seen = self.ranks.together(lambda: [state for spool in spools for state in spool.locks.states(holder)])
+        states = set[State]().union(*seen)
         return State.FREE in states and State.HELD not in states
 
     def _say_why(self, busy: Error) -> None:

@@ -59,6 +59,7 @@ class Run:
             raise ValueError("spool_saves must be at least 1")
         self.name = check_run_name(name)
         self.resumed: Checkpoint | None = None
+        self.init: Checkpoint | None = None
         self._api = Api(url, token, default_retry_s() if retry_s is None else retry_s)
         self._ranks = Ranks(alone)
         self._attempt = Attempt(attempt, self._ranks)
@@ -92,13 +93,20 @@ class Run:
     # Starting
 
     def start(
-        self, ref: str | int | None = None, *, takeover: bool = False, from_weights: bool = False
+        self,
+        ref: str | int | None = None,
+        *,
+        takeover: bool = False,
+        from_weights: bool = False,
+        init: str | None = None,
     ) -> Checkpoint | None:
         """Begins a life of the job. Every rank must call it, and all get the same answer, also kept as `resumed`.
 
         Returns the checkpoint to go on from: `latest`, or `ref` to rewind. None means that nothing was ever saved.
         If another job is running, it raises `run_busy`, or with `takeover` displaces that job.
         `from_weights` says that the job takes only the model's weights, which is all that a slim checkpoint gives.
+        `init` is another run's checkpoint, "PROJECT/RUN@REF", whose weights the job starts from if nothing was ever
+        saved. Then that checkpoint is returned and kept as `init`, and `resumed` is None.
         """
         if self._join:
             raise ValueError("a Run with join=True begins no life of the job; to look, use run.checkpoint()")
@@ -111,12 +119,13 @@ class Run:
         self._displacement = Displacement(self.name)
         self._saved_steps.clear()
         opening = Opening(self._api, self.name, self._spool, self._attempt, self._ranks)
-        found = opening.open(ref, takeover, from_weights)
+        resumed, initial = opening.open(ref, takeover, from_weights, init)
         self._living().be_the_job(wait=True)
-        self.resumed = None if found is None else self._checkpoint(found, from_weights)
-        if found is not None and self._ranks.rank == 0:
-            warn_of_doubts(found, "is being resumed")
-        return self.resumed
+        self.resumed = resumed and self._checkpoint(resumed, from_weights)
+        self.init = initial and Checkpoint(initial, self._api, self._spool, self._ranks, is_init=True)
+        if (found := resumed or initial) and self._ranks.rank == 0:
+            warn_of_doubts(found, "is being resumed" if resumed else f"is the start of {self.name}")
+        return self.resumed or self.init
 
     def resume(
         self,
@@ -126,19 +135,21 @@ class Run:
         map_location: Any = "cpu",
         takeover: bool = False,
         from_weights: bool = False,
+        init: str | None = None,
     ) -> Any:
         """`start`, and then the state that `save` was given. None means that nothing was ever saved.
 
-        With `from_weights` it is the model's state dict alone. `weights_only` is torch's limit on unpickling.
+        With `from_weights` it is the model's state dict alone. So it is when the job starts from `init`, which
+        `resumed` tells by being None. `weights_only` is torch's limit on unpickling.
         """
-        checkpoint = self.start(ref, takeover=takeover, from_weights=from_weights)
+        checkpoint = self.start(ref, takeover=takeover, from_weights=from_weights, init=init)
         state = checkpoint.load(weights_only=weights_only, map_location=map_location) if checkpoint else None
         if self._ranks.size == 1:  # or else another rank may have yet to read them
             self._spool.forget_delivered()
         return state
 
     def configure(self, **settings: Any) -> None:
-        """Sets the run's `config`, `notes`, `status`, `best`, `keep`, `allow_nan` or `stall_after_s`.
+        """Sets the run's `config`, `notes`, `status`, `best`, `keep`, `allow_nan`, `stall_after_s` or `parent`.
 
         Only rank 0's call counts.
         """

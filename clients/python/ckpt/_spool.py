@@ -88,6 +88,18 @@ class Spool:
         # A save must never reach another registry than the one that it was meant for.
         self.folder = top / run_name / hashlib.sha256(url.encode()).hexdigest()[:12]
         self.locks = Locks(top / f".locks-{os.getuid()}", f"{url} {run_name}")
+        self.run_name = run_name
+        self._top = top
+        self._url = url
+
+    def neighbours(self) -> list[Spool]:
+        """Those of the project's other run names that have saves waiting for the same registry."""
+        project = self.run_name.partition("/")[0]
+        names: set[str] = set()
+        with contextlib.suppress(OSError):
+            for save in (self._top / project).glob(f"*/{self.folder.name}/*.save"):
+                names.add(f"{project}/{save.parents[1].name}")
+        return [Spool(self._top, self._url, name) for name in sorted(names - {self.run_name})]
 
     def scratch(self) -> Path:
         """A place for downloads, on the disk that was chosen to have room for checkpoints."""

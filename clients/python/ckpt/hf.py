@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import glob
 import json
 from pathlib import Path
@@ -9,9 +10,11 @@ from typing import Any
 
 from transformers import TrainerCallback
 
+from ckpt._checkpoint import Checkpoint
 from ckpt._errors import Error, logger
 from ckpt._files import list_files
 from ckpt._run import Run
+from ckpt._tensors import unwrap
 
 __all__ = ["Callback"]
 
@@ -33,18 +36,32 @@ class Callback(TrainerCallback):  # type: ignore[misc]
         self._was_the_job = False
 
     def resume(
-        self, args: Any, ref: str | int | None = None, *, takeover: bool = False, from_weights: bool = False
+        self,
+        args: Any,
+        ref: str | int | None = None,
+        *,
+        takeover: bool = False,
+        from_weights: bool = False,
+        init: str | None = None,
+        model: Any = None,
     ) -> str | None:
         """Starts the run, and fetches its checkpoint into `args.output_dir`. Every rank must call it.
 
         Returns the value for `resume_from_checkpoint`: None only if nothing was ever saved.
         If another job is running, it raises `run_busy`, or with `takeover` displaces that job.
         With `from_weights`, which a slim checkpoint needs, the Trainer goes on with a new optimizer and scheduler.
+        If nothing was ever saved, the weights of `init`, another run's checkpoint, are loaded into `model`. The result
+        is then None too, so the Trainer begins at step 0 with a new optimizer.
         """
-        checkpoint = self._run.start(ref, takeover=takeover, from_weights=from_weights)
+        if (init is None) != (model is None):
+            raise ValueError("init= and model= go together: the weights of the one are loaded into the other")
+        self._run.start(ref, takeover=takeover, from_weights=from_weights, init=init)
+        checkpoint = self._run.resumed
         if metric := args.metric_for_best_model:
             metric = metric if metric.startswith("eval_") else f"eval_{metric}"
             self._run.configure(best={"metric": metric, "mode": "max" if args.greater_is_better else "min"})
+        if initial := self._run.init:
+            self._run._ranks.together(functools.partial(_load_weights, unwrap(model), initial))
         if checkpoint is None:
             return None
         # The step's own folder may still hold an optimizer, which the Trainer would load.
@@ -102,6 +119,20 @@ class Callback(TrainerCallback):  # type: ignore[misc]
 
     def on_train_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         self._was_the_job = self._run._end_training()
+
+
+def _load_weights(model: Any, initial: Checkpoint) -> None:
+    """As with `from_pretrained`, the model may have another head, and the files hold tied weights under one name."""
+    weights, own = initial.load_weights(), model.state_dict(keep_vars=True)
+    loaded = {id(tensor) for name, tensor in own.items() if name in weights}
+    if not loaded:
+        message = f"the model has none of the weights of `init`, such as {next(iter(weights), None)!r}"
+        raise Error("wrong_model", message, "pass a model of the class that saved them, before anything wraps it")
+    model.load_state_dict(weights, strict=False)
+    if missing := [name for name, tensor in own.items() if id(tensor) not in loaded]:
+        logger.warning("ckpt: `init` lacks these weights, which stay as they were: %s", ", ".join(missing))
+    if unused := [name for name in weights if name not in own]:
+        logger.warning("ckpt: the model has no place for these weights of `init`: %s", ", ".join(unused))
 
 
 def _folder(args: Any, step: int) -> Path:
