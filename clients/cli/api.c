@@ -74,10 +74,6 @@ static enum rc failure(const struct api *api, struct arena *arena, const struct 
         err_hint(err, "%s", member_text(error, "hint"));
         if (code == RC_UNAUTHORIZED)
             err_hint(err, "run `ckpt login %s`, or set CKPT_TOKEN", api->url);
-        if (code == RC_RUN_VERSIONED)
-            err_hint(err, API_VERSIONED_HINT);
-        if (code == RC_PROJECT_DELETED)
-            err_hint(err, "an admin brings it back with `ckpt restore PROJECT`");
         err->detail = json_incref(error);
     }
     err->passing = is_passing(response->status, err->code);

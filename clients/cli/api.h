@@ -6,8 +6,6 @@
 #include "common/fetch.h"
 #include "common/json.h"
 
-#define API_VERSIONED_HINT "save into another run, and make that checkpoint a version with `ckpt release`"
-
 struct api {
     const char *url;   /* without a closing slash */
     const char *token; /* NULL: none */

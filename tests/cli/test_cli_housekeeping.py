@@ -38,7 +38,8 @@ def test_a_project_is_deleted_only_when_that_is_confirmed(ckpt, run):
 
     assert "moved 1 run to the trash" in ckpt.at_terminal("rm", "-rf", run.project, when=type_in(run.project))
     run.upload(2, b"late").fails(409, "project_deleted")
-    assert ckpt("restore", run.project).stdout == f"Restored {run.project}\n"
+    assert f"`ckpt restore {name_of(run)}`" in ckpt("restore", run.project).stderr
+    ckpt("restore", name_of(run))
     assert run.steps() == [1]
 
 
@@ -46,7 +47,7 @@ def test_the_name_of_a_project_is_released_once_its_trash_is_empty(ckpt, run, tm
     push = ("push", write_tree(tmp_path / "out", {"weights": b"new"}), name_of(run), "--step", 7)
     run.save(1)
     assert ckpt.json("rm", "-rfy", run.project) == {"project": run.project, "state": "deleted", "trashed_runs": 1}
-    assert "`ckpt restore PROJECT`" in ckpt.fails(6, *push)
+    assert f"`ckpt restore {run.project}`" in ckpt.fails(6, *push)
     assert len(ckpt("ls", run.project, "--trash").stdout.splitlines()) == 2
     assert f"`ckpt purge {run.project}`" in ckpt.fails(6, "rm", "-ry", run.project, "--release-name")
     ckpt("purge", run.project, "--yes")

@@ -75,7 +75,7 @@ def test_a_versioned_run_takes_no_saves(ckpt, run, chat, tmp_path):
     ckpt("release", name_of(run), name_of(chat))
     folder = SAMPLES / "hf-trainer"
     for command in (["push", folder / "checkpoint-5"], ["import", folder], ["watch", tmp_path / "not-yet"]):
-        assert "`ckpt release" in ckpt.fails(6, *command, name_of(chat))
+        assert f"ckpt release PROJECT/RUN@REF {name_of(chat)}" in ckpt.fails(6, *command, name_of(chat))
     assert chat.steps() == [1]
 
 
@@ -102,6 +102,14 @@ def test_show_and_lineage_say_where_a_version_came_from(ckpt, server, run, chat,
         "parent hub:org/model@v2 - -",
     ]
     assert ckpt.json("lineage", name_of(chat)) == chat.get("checkpoints/1/lineage").ok()["items"]
+
+
+@pytest.mark.usefixtures("saved")
+def test_what_a_fine_tune_starts_from_is_removed_only_by_force(ckpt, run, chat):
+    chat.put("attempts/a", json={"init": f"{name_of(run)}@10"}).ok()
+    assert "--force" in ckpt.fails(6, "rm", f"{name_of(run)}@10")
+    ckpt("rm", f"{name_of(run)}@10", "--force")
+    assert run.steps() == [20]
 
 
 def test_a_tag_has_a_history_and_goes_back(ckpt, run, saved):

@@ -33,10 +33,8 @@ static enum rc send_release(const struct cli *cli, const struct target *to, cons
 {
     const char *path = arena_printf(cli->arena, "%s/releases%s", to->path, cli_flag(cli, "force") ? "?force=1" : "");
     enum rc rc = api_send(&cli->api, cli->arena, "POST", path, NULL, body, out, out_status, err);
-    if (rc != RC_RUN_TRAINS)
+    if (rc != RC_RUN_TRAINS || !cli_flag(cli, "convert"))
         return rc;
-    if (!cli_flag(cli, "convert"))
-        return err_hint(err, "release into a new run; or, if %s was filled by promoting, add --convert", to->name);
     AUTO_JSON json_t *settings = json_pack("{s:b}", "versioned", true);
     if (api_call(&cli->api, cli->arena, "PATCH", to->path, settings, NULL, err))
         return err->code;

@@ -42,7 +42,7 @@ static enum rc remove_project(const struct cli *cli, const struct target *target
     if (text_equal(member_text(reply, "state"), "released"))
         cli_report(cli, reply, "Deleted the project %s for good, and its name is free again", target->name);
     else
-        cli_report(cli, reply, "Deleted the project %s%s; `ckpt restore %s` brings it back", target->name,
+        cli_report(cli, reply, "Deleted the project %s%s; `ckpt restore %s` reopens it", target->name,
                    runs ? arena_printf(arena, ", and moved %s to the trash", show_count(arena, runs, "run")) : "",
                    target->name);
     return RC_OK;
@@ -62,13 +62,29 @@ static enum rc run_rm(struct cli *cli, struct err *err)
         err_set(err, RC_BAD_REQUEST, "%s is a whole run", target.name);
         return err_hint(err, "add -r to delete it with all its checkpoints, or name one: %s@STEP", target.name);
     }
-    if (target_call(cli, &target, "DELETE", cli_flag(cli, "force") ? "?force=1" : "", NULL, &reply, err))
-        return err->code == RC_TAGGED ? err_hint(err, "remove the tag with `ckpt tag -d`, or add --force") : err->code;
+    if (target_call(cli, &target, "DELETE", cli_flag(cli, "force") ? "?force=1" : "", NULL, &reply, err)) {
+        if (err->code == RC_TAGGED)
+            return err_hint(err, "remove the tag with `ckpt tag -d`, or add --force");
+        return err->code == RC_AWAITED ? err_hint(err, "wait for that job's first save, or add --force") : err->code;
+    }
     cli_report(cli, reply, "Moved %s to the trash; `ckpt restore %s%s%.8s` brings it back",
                target.ref ? checkpoint_label(cli->arena, reply) : target.name, target.name, target.ref ? "@" : "",
                target.ref ? member_text(reply, "id") : "");
     trash_tell_expiry(cli, &target, reply);
     return RC_OK;
+}
+
+/* The project has been restored whatever becomes of this request. */
+static void tell_of_trashed_runs(const struct cli *cli, const struct target *target)
+{
+    AUTO_ERR struct err err = { 0 };
+    const char *path = api_query(cli->arena, "/v1/runs?state=trashed", "project", target->project);
+    json_t *runs = NULL;
+    (void)fflush(stdout);
+    if (api_list(&cli->api, cli->arena, path, 1, &runs, &err) == RC_OK && json_array_size(runs))
+        term_notice("Its runs stay in the trash, which `ckpt ls %s --trash` lists. Restore each, as in `ckpt restore "
+                    "%s/%s`",
+                    target->name, target->name, member_text(json_array_get(runs, 0), "run"));
 }
 
 static enum rc run_restore(struct cli *cli, struct err *err)
@@ -79,6 +95,8 @@ static enum rc run_restore(struct cli *cli, struct err *err)
         target_call(cli, &target, "POST", "/restore", NULL, &reply, err))
         return err->code;
     cli_report(cli, reply, "Restored %s", target.ref ? checkpoint_label(cli->arena, reply) : target.name);
+    if (!target.run && !cli->json)
+        tell_of_trashed_runs(cli, &target);
     return RC_OK;
 }
 
@@ -98,7 +116,7 @@ const struct command rm_command = {
     .options =
         (const struct option_spec[]){
             { "recursive", 'r', NULL, "Delete a whole run or project" },
-            { "force", 'f', NULL, "Even if it is tagged, or is a project that has runs" },
+            { "force", 'f', NULL, "Even if it is tagged, a fine-tune is starting from it, or the project has runs" },
             { "release-name", 0, NULL, "Let a project's name be used again; this cannot be undone" },
             { "yes", 'y', NULL, "Do not ask before deleting a project" },
             { 0 },
@@ -112,7 +130,7 @@ const struct command restore_command = {
     .least_operands = 1,
     .most_operands = 1,
     .summary = "Bring back a deleted checkpoint, run or project",
-    .details = "Without @REF it restores the run. A restored checkpoint is exempt from retention. `ckpt ls --trash` "
+    .details = "Without @REF it restores the run. A project comes back without its runs, which are restored one by one. A restored checkpoint is exempt from retention. `ckpt ls --trash` "
                "shows what is there.",
     .examples = "ckpt restore tinylm/baseline@1000\nckpt restore tinylm",
     .run = run_restore,

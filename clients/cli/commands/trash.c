@@ -45,7 +45,8 @@ static enum rc check_exists(const struct cli *cli, const struct target *target, 
 enum rc trash_show(const struct cli *cli, const struct target *target, struct err *err)
 {
     json_t *items = NULL;
-    if (check_exists(cli, target, err) || view_fetch_list(cli, within(cli->arena, "/v1/trash", target), &items, err))
+    if (view_fetch_list(cli, within(cli->arena, "/v1/trash", target), &items, err) ||
+        (!json_array_size(items) && check_exists(cli, target, err)))
         return err->code;
     if (view_wanted(cli, items, "the trash is empty"))
         print_items(cli->arena, items);

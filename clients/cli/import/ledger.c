@@ -158,7 +158,7 @@ enum rc ledger_check_run(const struct target *target, const json_t *run, struct 
     if (!member_flag(run, "versioned"))
         return RC_OK;
     err_set(err, RC_RUN_VERSIONED, "%s is a versioned run, which takes no saves of a job", target->name);
-    return err_hint(err, API_VERSIONED_HINT);
+    return err_hint(err, "save into another run, and then: ckpt release PROJECT/RUN@REF %s", target->name);
 }
 
 enum rc ledger_load(struct ledger *ledger, const struct api *api, const struct target *target, struct err *err)

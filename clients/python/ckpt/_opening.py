@@ -36,7 +36,7 @@ def _in_our_terms(refusal: Error) -> Error:
 
 
 def _renamed(refusal: Error, run_name: str) -> Error:
-    new_name = f"{run_name.partition('/')[0]}/{refusal.details['renamed_to'].rpartition('/')[2]}"
+    new_name = f"{run_name.partition('/')[0]}/{refusal.details['renamed_to']}"
     hint = f'start the job with ckpt.Run("{new_name}"), which goes on from its saves'
     return Error(refusal.code, refusal.message, hint, refusal.status, refusal.details)
 
@@ -150,7 +150,7 @@ class Opening:
             try:
                 return self.api.call("PUT", attempt_route(self.run_name, self.attempt.name), body), None
             except Error as error:
-                if error.code in ("weights_only", "slimmed"):
+                if error.code == "weights_only" or (error.code == "slimmed" and "from" in body):
                     raise _in_our_terms(error) from None
                 if error.code == "run_renamed":
                     raise _renamed(error, self.run_name) from None

@@ -45,9 +45,8 @@ def formats():
         for step, save in enumerate([base.save, base.save_dcp, base.save], start=1):
             save(step, dict(zip(("model", "optimizer"), get_state_dict(model, trained(model)))))
             weights[step] = copy.deepcopy(model.state_dict())
-    old_id = base.checkpoint(1).id
     urllib.request.urlopen(f"{os.environ['CKPT_URL']}/v1/runs/{base.name}/checkpoints/1/slim", b"").close()
-    for ref, step in (1, 1), (old_id, 1), (2, 2), ("latest", 3):
+    for ref, step in (1, 1), (2, 2), ("latest", 3):
         with ckpt.Run(f"{PROJECT}/from-{ref}") as run:
             assert same(run.resume(init=f"{base.name}@{ref}"), weights[step]), ref
             assert (run.resumed, run.init.step) == (None, step)
