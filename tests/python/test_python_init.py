@@ -4,6 +4,8 @@ import pytest
 from layouts.layout_tools import INF, layers, st
 from python_support import JOBS, code_under, refusal
 
+from harness import SAMPLES
+
 
 @pytest.fixture
 def base(server):
@@ -53,3 +55,14 @@ def test_a_doubt_about_the_init_is_shown(new_run, name, base, caplog):
 def test_real_weights(torch_jobs, environment, project, tmp_path, job, ranks):
     (tmp_path / "block").write_text(code_under("python.md", "Fine-tuning"))
     torch_jobs.run(JOBS / "tuned.py", project, job, tmp_path / "block", env=environment, ranks=ranks)
+
+
+@pytest.mark.once
+def test_the_trainer_says_which_weights_its_init_lacks(torch_jobs, environment, server, project):
+    folder = SAMPLES / "hf-trainer" / "checkpoint-5"
+    server.run(project, "base").save_folder(5, folder)
+    for module in ("transformers.trainer", "transformers.models.gpt2.modeling_gpt2"):
+        torch_jobs.ask(load=module)
+    output = torch_jobs.run(JOBS / "tuned.py", project, "heads", folder, env=environment)
+    warnings = [line for line in output.splitlines() if "`init`" in line]
+    assert warnings == ["ckpt: `init` lacks these weights, which stay as they were: score.weight"]

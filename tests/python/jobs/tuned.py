@@ -1,6 +1,7 @@
-"""tuned.py PROJECT formats|sharded|manual [BLOCK]: fine-tunes that start from another run's checkpoint."""
+"""tuned.py PROJECT formats|sharded|manual|heads [PATH]: fine-tunes that start from another run's checkpoint."""
 
 import copy
+import functools
 import os
 import sys
 import urllib.request
@@ -103,4 +104,20 @@ def manual():
     assert [live(4), live(6)] == [(0, 104), (4, 106)]
 
 
-{"formats": formats, "sharded": sharded, "manual": manual}[sys.argv[2]]()
+def heads():
+    """The run `base` holds the Trainer's folder at PATH, whose tied weights have one name."""
+    import transformers
+
+    from ckpt.hf import Callback
+
+    config = transformers.AutoConfig.from_pretrained(sys.argv[3])
+    args = transformers.TrainingArguments("unused", use_cpu=True, report_to=[])
+    with ckpt.Run(f"{PROJECT}/run") as run:
+        resume = functools.partial(Callback(run).resume, args, init=f"{PROJECT}/base@5")
+        for kind in transformers.GPT2LMHeadModel, transformers.GPT2ForSequenceClassification:
+            assert resume(model=(model := kind(config))) is None
+            assert torch.equal(model.transformer.wte.weight, run.init.load()["transformer.wte.weight"])
+        assert refusal(resume, model=new_model()).code == "wrong_model"
+
+
+{"heads": heads, "formats": formats, "sharded": sharded, "manual": manual}[sys.argv[2]]()
