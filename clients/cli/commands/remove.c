@@ -130,7 +130,8 @@ const struct command restore_command = {
     .least_operands = 1,
     .most_operands = 1,
     .summary = "Bring back a deleted checkpoint, run or project",
-    .details = "Without @REF it restores the run. A project comes back without its runs, which are restored one by one. A restored checkpoint is exempt from retention. `ckpt ls --trash` "
+    .details = "Without @REF it restores the run. A project comes back without its runs, which are restored one by "
+               "one. A restored checkpoint is exempt from retention. `ckpt ls --trash` "
                "shows what is there.",
     .examples = "ckpt restore tinylm/baseline@1000\nckpt restore tinylm",
     .run = run_restore,
