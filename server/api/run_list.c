@@ -3,6 +3,7 @@
 #include "server/api/api.h"
 #include "server/api/metrics.h"
 #include "server/api/paging.h"
+#include "server/api/run_filter.h"
 #include "server/api/views.h"
 #include "server/registry/ranking.h"
 #include "server/registry/runs.h"
@@ -90,7 +91,9 @@ enum rc api_list_runs(struct request *req, struct err *err)
     const char *project = request_query(req, "project");
     const char *state = "active";
     struct run_listing listing = { .project = project && *project ? project : NULL, .search = request_query(req, "q") };
-    if (api_query_choice(req, "state", "active, trashed", &state, err))
+    struct strings conditions = request_query_all(req, "where");
+    if (api_query_choice(req, "state", "active, trashed", &state, err) ||
+        run_filter_parse(req->arena, &conditions, &listing.filter, err))
         return err->code;
     sort = sort && *sort ? sort : "-created_at";
     listing.trashed = text_equal(state, "trashed");
@@ -100,6 +103,7 @@ enum rc api_list_runs(struct request *req, struct err *err)
     struct strings names = request_query_all(req, "metric");
     if (ranked_by)
         strings_add(req->arena, &names, ranked_by);
+    run_filter_add_metrics(req->arena, &listing.filter, &names);
     struct run_page page = { 0 };
     struct run_progress *progress = NULL;
     if ((ranked_by ? find_by_rank(req, ranked_by, listing, &page, err)

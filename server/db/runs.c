@@ -2,6 +2,7 @@
 
 #include "server/db/projects.h"
 #include "server/db/query.h"
+#include "server/db/run_filter.h"
 #include "server/db/standing.h"
 
 #define RUN_COLUMNS(TEXTS)                                                                                             \
@@ -136,7 +137,8 @@ enum rc db_runs_page(struct sql *sql, const struct run_listing *listing, struct 
         [RUNS_BY_NAME] = { "r.name", "$7::text" },
     };
     const char *filter = NULL;
-    if (choose_filter(sql, listing, &filter, err))
+    struct arg passing;
+    if (choose_filter(sql, listing, &filter, err) || db_filter_runs(sql, listing, &passing, err))
         return err->code;
     const char *column = orders[listing->order].column;
     const char *direction = listing->descending ? "DESC" : "ASC";
@@ -144,7 +146,8 @@ enum rc db_runs_page(struct sql *sql, const struct run_listing *listing, struct 
     const char *text = arena_printf(
         sql->arena,
         "WITH typed AS (SELECT $2::int8[], $6::int8, $7::text) SELECT " SUMMARY_COLUMNS " FROM (SELECT * FROM runs r"
-        " WHERE %s AND %s AND ($5::int8 = 0 OR (%s, r.id) %c (%s, $5)) %s LIMIT $8) r" SUMMARY_JOINS " %s",
+        " WHERE %s AND %s AND " RUN_PASSES_FILTER " AND ($5::int8 = 0 OR (%s, r.id) %c (%s, $5))"
+" %s LIMIT $8) r" SUMMARY_JOINS " %s",
         db_in_listed_projects(listing), filter, column, listing->descending ? '<' : '>', orders[listing->order].after,
         order, order);
 
@@ -152,7 +155,7 @@ enum rc db_runs_page(struct sql *sql, const struct run_listing *listing, struct 
     if (sql_query_once(sql, text,
                        ARGS(listing->all_projects, arg_ints(listing->project_ids, listing->project_count),
                             listing->trashed, listing->search, listing->after_id, listing->after_updated_us,
-                            listing->after_name, listing->limit),
+                            listing->after_name, listing->limit, passing),
                        &rows, err))
         return err->code;
     read_summaries(&rows, out, out_count);

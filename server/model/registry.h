@@ -6,6 +6,7 @@
 #include "common/text.h"
 #include "server/model/attempts.h"
 #include "server/model/events.h"
+#include "server/model/run_filter.h"
 
 /* What PATCH sets. NULL means "not set". */
 struct run_settings {
@@ -203,6 +204,7 @@ struct run_listing {
     const int64_t *project_ids;
     size_t project_count;
     const char *search; /* part of "project/run" or of the notes, in any case; NULL for all */
+    struct run_filter filter;
     bool trashed;
     enum run_order order;
     bool descending;

@@ -37,6 +37,18 @@ def test_ls_goes_from_projects_down_to_files(ckpt, run, saved):
     ckpt.fails(4, "ls", f"{run.project}x")
 
 
+def test_ls_filters_the_runs_of_a_project_or_of_all(ckpt, server, run, saved):
+    for each in (run, server.run(run.project, "other")):
+        each.patch(json={"config": {run.project: "a&b +"}}).ok()
+    where = ["--where", f"config.{run.project}=a&b +"]
+    assert [row[0] for row in rows(ckpt("ls", *where))[1:]] == [f"{run.project}/other", name_of(run)]
+    assert [item["name"] for item in ckpt.json("ls", run.project, "--where", "m.val_loss<2", *where)] == ["run"]
+    run.delete().ok()
+    assert [row[0] for row in rows(ckpt("ls", run.project, "--trash", *where))[1:]] == [name_of(run)]
+    assert "in quotes" in ckpt.fails(2, "ls", run.project, "--where", "m.val_loss")
+    assert "takes a project" in ckpt.fails(2, "ls", name_of(run), *where)
+
+
 def test_show_takes_any_ref_and_the_start_of_an_id(ckpt, run, saved):
     assert ["id", saved[20]["id"]] in rows(ckpt("show", f"{name_of(run)}@best"))
     assert ckpt.json("show", f"{name_of(run)}@best", "--by", "val_loss", "--mode", "max")["step"] == 10

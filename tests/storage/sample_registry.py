@@ -55,6 +55,8 @@ def describe(server):
             "refs": [run.get(f"checkpoints/{ref}/id").body for ref in ("latest", "best", "25")],
             "tags": run.get("tags").ok(),
         }
+    for where in ("config.lr=0.1", "config.seed>0"):
+        described[where] = sorted((item["project"], item["name"]) for item in server.items("/v1/runs", where=where))
     return described
 
 

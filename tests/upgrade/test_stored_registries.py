@@ -28,6 +28,7 @@ def assert_opens(folder, make_server, hub):
         assert within(old, answer(admin, address)) == old, address
 
     assert admin.get("/v1/projects/tinylm").ok()["quota_ceiling_bytes"] == 10**9
+    assert [item["name"] for item in admin.items("/v1/runs", where="config.lr=0.1")] == ["baseline"]
 
     server.command("adopt")
     server.command("fsck")

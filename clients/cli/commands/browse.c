@@ -27,8 +27,11 @@ static enum rc list_runs(const struct cli *cli, const struct target *target, str
     path = api_query(arena, path, "sort", cli_value(cli, "sort"));
     path = api_query(arena, path, "q", cli_value(cli, "search"));
     path = api_query(arena, path, "state", cli_flag(cli, "trash") ? "trashed" : NULL);
+    struct strings conditions = cli_values(cli, "where");
+    for (size_t i = 0; i < conditions.count; i++)
+        path = api_query(arena, path, "where", conditions.items[i]);
     json_t *runs = NULL;
-    if (api_get(&cli->api, arena, target->path, NULL, err) || view_fetch_list(cli, path, &runs, err))
+    if ((target->project && api_get(&cli->api, arena, target->path, NULL, err)) || view_fetch_list(cli, path, &runs, err))
         return err->code;
     if (!view_wanted(cli, runs, "there are no such runs"))
         return RC_OK;
@@ -40,7 +43,7 @@ static enum rc list_runs(const struct cli *cli, const struct target *target, str
         table_add_column(table, arena_printf(arena, "%s %s", highest ? "MAX" : "MIN", metric), true);
     for (size_t i = 0; i < json_array_size(runs); i++) {
         const json_t *run = json_array_get(runs, i);
-        table_cell(table, arena_printf(arena, "%s/%s", target->project, member_text(run, "run")));
+        table_cell(table, arena_printf(arena, "%s/%s", member_text(run, "project"), member_text(run, "run")));
         table_cell(table, show_member(arena, run, "status"));
         table_cell(table, show_member(arena, run, "checkpoints"));
         table_cell(table, show_size(arena, member_int(run, "size")));
@@ -91,10 +94,13 @@ static enum rc run_ls(struct cli *cli, struct err *err)
 {
     struct target target = { 0 };
     json_t *checkpoint = NULL;
+    if (cli->operands.count && target_parse(cli, cli_operand(cli, 0), TARGET_PROJECT | TARGET_RUN | TARGET_REF, &target, err))
+        return err->code;
+    if (cli_flag(cli, "where"))
+        return target.run ? cli_misuse(cli, err, "--where chooses among runs, so it takes a project and not a run")
+                          : list_runs(cli, &target, err);
     if (!cli->operands.count)
         return cli_flag(cli, "trash") ? trash_show(cli, &target, err) : list_projects(cli, err);
-    if (target_parse(cli, cli_operand(cli, 0), TARGET_PROJECT | TARGET_RUN | TARGET_REF, &target, err))
-        return err->code;
     /* Scripts, and the options that choose among runs, get the trashed runs or checkpoints themselves. */
     if (cli_flag(cli, "trash") && !target.ref && !cli->json && !cli_flag(cli, "sort") && !cli_flag(cli, "search"))
         return trash_show(cli, &target, err);
@@ -197,12 +203,14 @@ const struct command ls_command = {
     .operands = "[PROJECT[/RUN[@REF]]]",
     .most_operands = 1,
     .summary = "List projects, a project's runs, a run's checkpoints or a checkpoint's files",
-    .examples = "ckpt ls tinylm --sort m.val_loss\nckpt ls tinylm/baseline --trash\nckpt ls tinylm/baseline@best",
+    .examples = "ckpt ls tinylm --sort m.val_loss\nckpt ls tinylm --where 'config.optim.lr>0.001' --where 'm.val_loss<2'\n"
+"ckpt ls tinylm/baseline --trash\nckpt ls tinylm/baseline@best",
     .options =
         (const struct option_spec[]){
             OPTION_LIMIT,
             { "sort", 0, "KEY", "Order runs: m.val_loss by their lowest value, -m.acc by their highest" },
             { "search", 0, "TEXT", "Only the runs that match" },
+            { "where", 0, "CONDITION", "Only the runs with config.KEY=VALUE, m.val_loss<2 or the like; may repeat" },
             { "trash", 0, NULL, "What is in the trash, when it expires and what that frees" },
             { "drafts", 0, NULL, "The checkpoints that are not complete yet" },
             { 0 },

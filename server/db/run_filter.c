@@ -1,0 +1,151 @@
+/* The statement is put together from constants and the numbers of parameters. Keys and operands are always bound. */
+#include "server/db/run_filter.h"
+
+#include <math.h>
+
+#include "server/db/runs.h"
+
+enum {
+    MOST_ARGS = 2 + 3 * FILTER_MAX_CONDITIONS
+};
+
+/* PostgreSQL 13 has no infinite numeric. This is larger than any number that a config or a condition can hold. */
+#define ENDLESS "1e9999"
+
+struct statement {
+    struct arena *arena;
+    const char *in_projects;
+    struct arg args[MOST_ARGS];
+    size_t arg_count;
+};
+
+static const char *const SIGNS[] = {
+    [COMPARE_EQUAL] = "=",    [COMPARE_UNEQUAL] = "<>", [COMPARE_BELOW] = "<",
+    [COMPARE_AT_MOST] = "<=", [COMPARE_ABOVE] = ">",    [COMPARE_AT_LEAST] = ">=",
+};
+
+/* Returns the parameter's name, with a cast. */
+static const char *bind_arg(struct statement *statement, struct arg arg, const char *type)
+{
+    statement->args[statement->arg_count++] = arg;
+    return arena_printf(statement->arena, "$%zu::%s", statement->arg_count, type);
+}
+
+/* The member as a numeric, also if it is a string that spells one; otherwise NULL. */
+static const char *number_text(struct arena *arena, const char *value, const char *text)
+{
+    return arena_printf(arena,
+                        "CASE jsonb_typeof(%s) WHEN 'number' THEN %s::numeric WHEN 'string' THEN CASE"
+                        " WHEN %s COLLATE \"C\" ~ '" DECIMAL_PATTERN "' THEN %s::numeric"
+                        " WHEN %s IN ('Infinity', 'inf') THEN " ENDLESS
+                        " WHEN %s IN ('-Infinity', '-inf') THEN -" ENDLESS " END END",
+                        value, value, text, text, text, text);
+}
+
+static const char *finite_operand(const char *operand)
+{
+    if (text_equal(operand, "Infinity"))
+        return ENDLESS;
+    return text_equal(operand, "-Infinity") ? "-" ENDLESS : operand;
+}
+
+/* It is NULL or false for a member of another kind than the operand, or a missing one. */
+static const char *member_test(struct statement *statement, const struct condition *condition, const char *key,
+                               const char *sign)
+{
+    struct arena *arena = statement->arena;
+    const char *value = arena_printf(arena, "(members -> %s)", key);
+    const char *text = arena_printf(arena, "(members ->> %s)", key);
+    if (condition->kind == OPERAND_NUMBER)
+        return arena_printf(arena, "%s %s %s", number_text(arena, value, text), sign,
+                            bind_arg(statement, arg_text(finite_operand(condition->operand)), "numeric"));
+    if (condition->kind == OPERAND_LIST)
+        return arena_printf(arena, "%s = %s", value, bind_arg(statement, arg_text(condition->operand), "jsonb"));
+    const char *operand = bind_arg(statement, arg_text(condition->operand), "text");
+    if (condition->kind == OPERAND_WORD)
+        return arena_printf(arena, "coalesce(%s, %s::text) IN (%s, %s)", text, value, operand,
+                            bind_arg(statement, arg_text(condition->python_operand), "text"));
+    return arena_printf(arena, "%s COLLATE \"C\" %s %s AND jsonb_typeof(%s) = 'string'", text, sign, operand, value);
+}
+
+/* A condition on a row of either table of config parts. */
+static const char *config_test(struct statement *statement, const struct condition *condition)
+{
+    struct arena *arena = statement->arena;
+    const char *key = bind_arg(statement, arg_text(condition->key), "text");
+    bool unequal = condition->comparison == COMPARE_UNEQUAL;
+    const char *test = member_test(statement, condition, key, SIGNS[unequal ? COMPARE_EQUAL : condition->comparison]);
+    if (unequal)
+        test = arena_printf(arena, "members ? %s AND (%s) IS NOT TRUE", key, test);
+    return arena_printf(arena, "part = config_part(%s) AND %s AND %s", key, statement->in_projects, test);
+}
+
+static const char *runs_by_curve(struct statement *statement, const struct condition *condition)
+{
+    static const char *const columns[] = {
+        [SUBJECT_LAST] = "last_value",
+        [SUBJECT_MIN] = "min_value",
+        [SUBJECT_MAX] = "max_value",
+    };
+    double number = NAN;
+    parse_double(condition->operand, &number);
+    const char *column = columns[condition->subject];
+    const char *name = bind_arg(statement, arg_text(condition->key), "text");
+    const char *operand = bind_arg(statement, arg_double(number), "float8");
+    /* PostgreSQL puts NaN above every number. */
+    const char *no_nan =
+        comparison_orders(condition->comparison) ? arena_printf(statement->arena, " AND %s <> 'NaN'", column) : "";
+    return arena_printf(statement->arena, "SELECT run_id FROM curves WHERE name = %s AND %s AND %s %s %s%s", name,
+                        statement->in_projects, column, SIGNS[condition->comparison], operand, no_nan);
+}
+
+static const char *filter_text(struct statement *statement, const struct run_filter *filter)
+{
+    struct arena *arena = statement->arena;
+    struct strings sets = { 0 };
+    struct strings runs = { 0 };
+    struct strings projects = { 0 };
+    for (size_t i = 0; i < filter->count; i++) {
+        const struct condition *condition = &filter->conditions[i];
+        if (condition->subject != SUBJECT_CONFIG) {
+            strings_add(arena, &sets, runs_by_curve(statement, condition));
+            continue;
+        }
+        const char *test = config_test(statement, condition);
+        strings_add(arena, &runs, arena_printf(arena, "SELECT run_id FROM run_config_parts WHERE %s", test));
+        strings_add(arena, &projects,
+                    arena_printf(arena, "SELECT project_id FROM project_config_parts WHERE %s", test));
+    }
+    /* A run inherits its project's config whole or not at all. */
+    if (runs.count)
+        strings_add(arena, &sets,
+                    arena_printf(arena,
+                                 "((%s) UNION ALL SELECT id FROM runs WHERE config IS NULL AND project_id IN (%s))",
+                                 strings_join(arena, &runs, " INTERSECT "),
+                                 strings_join(arena, &projects, " INTERSECT ")));
+    return arena_printf(arena, "WITH typed AS (SELECT $1::bool, $2::int8[]) SELECT ARRAY(%s)",
+                        strings_join(arena, &sets, " INTERSECT "));
+}
+
+enum rc db_filter_runs(struct sql *sql, const struct run_listing *listing, struct arg *out, struct err *err)
+{
+    if (!listing->filter.count) {
+        *out = (struct arg){ .type = ARG_NULL };
+        return RC_OK;
+    }
+    struct statement statement = {
+        .arena = sql->arena,
+        .in_projects = db_in_listed_projects(listing),
+        .args = { arg_bool(listing->all_projects), arg_ints(listing->project_ids, listing->project_count) },
+        .arg_count = 2,
+    };
+    const char *text = filter_text(&statement, &listing->filter);
+    struct rows rows;
+    if (sql_query_once(sql, text, (struct args){ statement.args, statement.arg_count }, &rows, err))
+        return err->code;
+    rows_next(&rows);
+    size_t count = 0;
+    const int64_t *ids = row_ints(&rows, &count);
+    *out = arg_ints(ids, count);
+    return RC_OK;
+}
