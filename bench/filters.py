@@ -33,6 +33,7 @@ FILTERS = {
     "A number that all have": ({"where": "config.optim.lr>0"}, 100),
     "Three conditions, of which two hold for all": ({"where": [*ALL[:2], "config.warmup>1"]}, 0),
     "Eight, of which seven hold for all": ({"where": [*ALL, "config.warmup>1"]}, 0),
+    "Eight on metrics, likewise": ({"where": [*(f"m.loss<{n}" for n in range(3, 10)), "m.acc<0"]}, 0),
 }
 
 

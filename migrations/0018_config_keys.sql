@@ -19,7 +19,7 @@ CREATE TABLE project_config_parts (
 ) WITH (toast_tuple_target = 8160);
 COMMENT ON TABLE project_config_parts IS 'config_parts() of each project''s config; kept by a trigger.';
 
-CREATE FUNCTION config_part(key text) RETURNS int4 LANGUAGE sql STABLE AS $$
+CREATE FUNCTION config_part(key text) RETURNS int4 LANGUAGE sql IMMUTABLE AS $$
     SELECT get_byte(sha256(convert_to(key, 'UTF8')), 0) % 16
 $$;
 

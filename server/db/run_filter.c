@@ -68,16 +68,42 @@ static const char *member_test(struct statement *statement, const struct conditi
     return arena_printf(arena, "%s COLLATE \"C\" %s %s AND jsonb_typeof(%s) = 'string'", text, sign, operand, value);
 }
 
-/* A condition on a row of either table of config parts. */
-static const char *config_test(struct statement *statement, const struct condition *condition)
+static const char *config_test(struct statement *statement, const struct condition *condition, const char *key)
+{
+    if (condition->comparison != COMPARE_UNEQUAL)
+        return member_test(statement, condition, key, SIGNS[condition->comparison]);
+    return arena_printf(statement->arena, "members ? %s AND (%s) IS NOT TRUE", key,
+                        member_test(statement, condition, key, SIGNS[COMPARE_EQUAL]));
+}
+
+/* A config passes if each part that holds a wanted key is there, and passes the tests of its keys. The parts of a config
+ * lie side by side, so one pass for all conditions is much quicker than a pass for each. NULL if there are none. */
+static const char *runs_by_config(struct statement *statement, const struct run_filter *filter)
 {
     struct arena *arena = statement->arena;
-    const char *key = bind_arg(statement, arg_text(condition->key), "text");
-    bool unequal = condition->comparison == COMPARE_UNEQUAL;
-    const char *test = member_test(statement, condition, key, SIGNS[unequal ? COMPARE_EQUAL : condition->comparison]);
-    if (unequal)
-        test = arena_printf(arena, "members ? %s AND (%s) IS NOT TRUE", key, test);
-    return arena_printf(arena, "part = config_part(%s) AND %s AND %s", key, statement->in_projects, test);
+    struct strings parts = { 0 };
+    struct strings tests = { 0 };
+    for (size_t i = 0; i < filter->count; i++) {
+        const struct condition *condition = &filter->conditions[i];
+        if (condition->subject != SUBJECT_CONFIG)
+            continue;
+        const char *key = bind_arg(statement, arg_text(condition->key), "text");
+        const char *part = arena_printf(arena, "config_part(%s)", key);
+        strings_add(arena, &parts, part);
+        strings_add(arena, &tests, arena_printf(arena, "(part <> %s OR %s)", part, config_test(statement, condition, key)));
+    }
+    if (!parts.count)
+        return NULL;
+    const char *wanted = strings_join(arena, &parts, ", ");
+    const char *passes = arena_printf(arena,
+                                      "WHERE part IN (%s) AND %s AND %s GROUP BY 1"
+                                      " HAVING count(*) = (SELECT count(DISTINCT part) FROM unnest(ARRAY[%s]) part)",
+                                      wanted, statement->in_projects, strings_join(arena, &tests, " AND "), wanted);
+    /* A run inherits its project's config whole or not at all. */
+    return arena_printf(arena,
+                        "(SELECT run_id FROM run_config_parts %s UNION ALL SELECT id FROM runs WHERE config IS NULL"
+                        " AND project_id = ANY (ARRAY(SELECT project_id FROM project_config_parts %s)))",
+                        passes, passes);
 }
 
 static const char *runs_by_curve(struct statement *statement, const struct condition *condition)
@@ -103,26 +129,12 @@ static const char *filter_text(struct statement *statement, const struct run_fil
 {
     struct arena *arena = statement->arena;
     struct strings sets = { 0 };
-    struct strings runs = { 0 };
-    struct strings projects = { 0 };
-    for (size_t i = 0; i < filter->count; i++) {
-        const struct condition *condition = &filter->conditions[i];
-        if (condition->subject != SUBJECT_CONFIG) {
-            strings_add(arena, &sets, runs_by_curve(statement, condition));
-            continue;
-        }
-        const char *test = config_test(statement, condition);
-        strings_add(arena, &runs, arena_printf(arena, "SELECT run_id FROM run_config_parts WHERE %s", test));
-        strings_add(arena, &projects,
-                    arena_printf(arena, "SELECT project_id FROM project_config_parts WHERE %s", test));
-    }
-    /* A run inherits its project's config whole or not at all. */
-    if (runs.count)
-        strings_add(arena, &sets,
-                    arena_printf(arena,
-                                 "((%s) UNION ALL SELECT id FROM runs WHERE config IS NULL AND project_id IN (%s))",
-                                 strings_join(arena, &runs, " INTERSECT "),
-                                 strings_join(arena, &projects, " INTERSECT ")));
+    const char *by_config = runs_by_config(statement, filter);
+    if (by_config)
+        strings_add(arena, &sets, by_config);
+    for (size_t i = 0; i < filter->count; i++)
+        if (filter->conditions[i].subject != SUBJECT_CONFIG)
+            strings_add(arena, &sets, runs_by_curve(statement, &filter->conditions[i]));
     return arena_printf(arena, "WITH typed AS (SELECT $1::bool, $2::int8[]) SELECT ARRAY(%s)",
                         strings_join(arena, &sets, " INTERSECT "));
 }
