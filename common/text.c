@@ -3,6 +3,7 @@
 
 #include <ctype.h>
 #include <fnmatch.h>
+#include <stdlib.h>
 #include <string.h>
 
 void strings_add(struct arena *arena, struct strings *list, const char *item)
@@ -17,6 +18,23 @@ bool strings_contain(const struct strings *list, const char *item)
         if (text_equal(list->items[i], item))
             return true;
     return false;
+}
+
+static int by_text(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+void strings_sort(struct strings *list)
+{
+    if (list->count)
+        qsort((void *)list->items, list->count, sizeof *list->items, by_text);
+}
+
+bool strings_sorted_contain(const struct strings *list, const char *item)
+{
+    return list->count &&
+           bsearch((const void *)&item, (const void *)list->items, list->count, sizeof *list->items, by_text) != NULL;
 }
 
 const char *strings_join(struct arena *arena, const struct strings *list, const char *separator)

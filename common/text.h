@@ -11,6 +11,9 @@ struct strings {
 
 void strings_add(struct arena *arena, struct strings *list, const char *item); /* borrows `item` */
 bool strings_contain(const struct strings *list, const char *item);
+/* Into the order of strcmp, which the second needs for its binary search. */
+void strings_sort(struct strings *list);
+bool strings_sorted_contain(const struct strings *list, const char *item);
 /* Splits at `separator`, trims spaces and leaves out empty pieces. */
 struct strings strings_split(struct arena *arena, const char *text, char separator);
 const char *strings_join(struct arena *arena, const struct strings *list, const char *separator);

@@ -107,17 +107,12 @@ static void add_new_file(const struct planning *planning, const char *path, stru
     plan->saving -= min_u64(source->size, plan->saving);
 }
 
-static int by_text(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 static enum rc add_other_tensors(const struct planning *planning, const struct file *file, struct strings names,
                                  struct err *err)
 {
     struct weights others;
     const char *path = file->path;
-    qsort((void *)names.items, names.count, sizeof(*names.items), by_text);
+    strings_sort(&names);
     if (try_export(planning, &(struct weights_choice){ .files = { &path, 1 }, .only = names }, &others,
                    &planning->plan->why_whole, err))
         return err->code;

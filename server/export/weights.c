@@ -189,17 +189,11 @@ static enum rc plan_tensor(struct plan *plan, const struct file *file, const str
     return RC_OK;
 }
 
-static int by_text(const void *text, const void *item)
-{
-    return strcmp(text, *(const char *const *)item);
-}
-
 static enum rc plan_named(struct plan *plan, const struct file *file, const struct tensor *tensors, struct err *err)
 {
     const struct strings *only = &plan->choice->only;
     for (const struct tensor *tensor = tensors; tensor; tensor = tensor->next)
-        if (bsearch(tensor->name, (const void *)only->items, only->count, sizeof(*only->items), by_text) &&
-            plan_tensor(plan, file, tensor, tensor->name, err))
+        if (strings_sorted_contain(only, tensor->name) && plan_tensor(plan, file, tensor, tensor->name, err))
             return err->code;
     return RC_OK;
 }

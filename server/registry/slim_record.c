@@ -112,15 +112,9 @@ enum rc remnant_refuse(struct call *call, const struct checkpoint *remnant, cons
                     checkpoint_path(call->sql.arena, &slim));
 }
 
-static int by_text(const void *text, const void *item)
-{
-    return strcmp(text, *(const char *const *)item);
-}
-
 static bool was_dropped(const struct slim_record *record, const char *path)
 {
-    return record->dropped.count &&
-           bsearch(path, (const void *)record->dropped.items, record->dropped.count, sizeof(char *), by_text) != NULL;
+    return strings_sorted_contain(&record->dropped, path);
 }
 
 enum rc remnant_check_path(struct call *call, const struct checkpoint *remnant, const char *path, bool *out_had,
