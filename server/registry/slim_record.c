@@ -42,7 +42,8 @@ static struct strings read_paths(struct arena *arena, const json_t *list)
 /* Leaves `out` alone if it is not one. */
 static bool read_digest(const char *text, struct digest *out)
 {
-    return text && text_is_hex(text, DIGEST_HEX_SIZE - 1) && hex_decode(text, DIGEST_BYTES, out->bytes);
+    AUTO_ERR struct err err = { 0 };
+    return text && digest_parse(text, out, &err) == RC_OK;
 }
 
 enum rc slim_record_load(struct call *call, const struct checkpoint *checkpoint, struct slim_record *out,
