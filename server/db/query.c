@@ -232,6 +232,11 @@ enum rc sql_run(struct sql *sql, const char *text, struct args args, struct err 
     return execute(sql, text, true, args, NULL, err);
 }
 
+enum rc sql_run_once(struct sql *sql, const char *text, struct args args, struct err *err)
+{
+    return execute(sql, text, false, args, NULL, err);
+}
+
 enum rc sql_int(struct sql *sql, const char *text, struct args args, int64_t *out, struct err *err)
 {
     AUTO_PGRESULT PGresult *result = NULL;

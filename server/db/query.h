@@ -117,6 +117,7 @@ MUST_CHECK enum rc sql_texts(struct sql *sql, const char *text, struct args args
 /* Like sql_query for text built at run time, or whose best plan depends on its arguments: planned at each call. */
 MUST_CHECK enum rc sql_query_once(struct sql *sql, const char *text, struct args args, struct rows *out,
                                   struct err *err);
+MUST_CHECK enum rc sql_run_once(struct sql *sql, const char *text, struct args args, struct err *err);
 
 /* Moves to the next row; call it before the first too. */
 bool rows_next(struct rows *rows);

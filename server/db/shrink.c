@@ -13,12 +13,6 @@ enum rc db_shrink_deletions(struct sql *sql, int64_t *out, struct err *err)
     return sql_int(sql, "SELECT sum(n_tup_del)::int8" LARGE_TABLES, NO_ARGS, out, err);
 }
 
-static enum rc maintain(struct sql *sql, const char *command, const char *table, struct err *err)
-{
-    struct rows rows;
-    return sql_query_once(sql, arena_printf(sql->arena, "%s %s", command, table), NO_ARGS, &rows, err);
-}
-
 /* By the statistics of the last ANALYZE, with 2 KiB for each piece of a long value, and as much again for indexes. */
 static const char worth_rewriting_sql[] =
     "SELECT live * 2 < pg_table_size(c.oid) AND live + 2 * in_rows < $2::int8"
@@ -36,9 +30,11 @@ enum rc db_shrink_tables(struct sql *sql, uint64_t room_bytes, struct err *err)
     uint64_t most_bytes = min_u64(room_bytes / 2, MOST_REWRITTEN_BYTES);
     for (size_t i = 0; i < tables.count; i++) {
         bool is_worth_it = false;
-        if (maintain(sql, "VACUUM (ANALYZE, SKIP_LOCKED)", tables.items[i], err) ||
+        const char *vacuum = arena_printf(sql->arena, "VACUUM (ANALYZE, SKIP_LOCKED) %s", tables.items[i]);
+        const char *rewrite = arena_printf(sql->arena, "VACUUM (FULL, SKIP_LOCKED) %s", tables.items[i]);
+        if (sql_run_once(sql, vacuum, NO_ARGS, err) ||
             sql_bool(sql, worth_rewriting_sql, ARGS(tables.items[i], most_bytes), &is_worth_it, err) ||
-            (is_worth_it && maintain(sql, "VACUUM (FULL, SKIP_LOCKED)", tables.items[i], err)))
+            (is_worth_it && sql_run_once(sql, rewrite, NO_ARGS, err)))
             return err->code;
     }
     return RC_OK;
@@ -50,7 +46,7 @@ enum rc db_shrink_wal(struct sql *sql, struct err *err)
     if (sql_bool(sql, "SELECT sum(size) > pg_size_bytes(current_setting('max_wal_size')) FROM pg_ls_waldir()", NO_ARGS,
                  &is_over, err))
         return err->code;
-    return is_over ? maintain(sql, "CHECKPOINT", "", err) : RC_OK;
+    return is_over ? sql_run_once(sql, "CHECKPOINT", NO_ARGS, err) : RC_OK;
 }
 
 enum rc db_shrink_release_wal(struct sql *sql, int64_t *checkpoint_seen, struct err *err)

@@ -18,12 +18,6 @@ static struct arg arg_all(struct ids ids)
     return arg_ints(ids.items, ids.count);
 }
 
-static enum rc run_once(struct sql *sql, const char *text, struct args args, struct err *err)
-{
-    struct rows rows;
-    return sql_query_once(sql, text, args, &rows, err);
-}
-
 enum rc db_tally_newest_change(struct sql *sql, int64_t *out, struct err *err)
 {
     return sql_int(sql, "SELECT max(id) FROM usage_changes", NO_ARGS, out, err);
@@ -271,11 +265,11 @@ enum rc db_tally_record(struct sql *sql, const struct tally_batch *batch, struct
     }
     struct arg held = arg_all(row_ids(&rows));
     struct arg owned = arg_all(batch->blobs);
-    if (run_once(sql, ADD_HOLDINGS, (struct args){ difference, COUNT_OF(difference) }, err) ||
-        run_once(sql, EMPTY_UNREFERENCED, ARGS(held, owned), err) ||
-        run_once(sql, ADD_UNREFERENCED, ARGS(held, owned, batch->last_change), err) ||
-        run_once(sql, UPDATE_TOTALS, ARGS(held, owned, batch->last_change), err) ||
-        run_once(sql, DROP_HOLDINGS, ARGS(held, owned), err))
+    if (sql_run_once(sql, ADD_HOLDINGS, (struct args){ difference, COUNT_OF(difference) }, err) ||
+        sql_run_once(sql, EMPTY_UNREFERENCED, ARGS(held, owned), err) ||
+        sql_run_once(sql, ADD_UNREFERENCED, ARGS(held, owned, batch->last_change), err) ||
+        sql_run_once(sql, UPDATE_TOTALS, ARGS(held, owned, batch->last_change), err) ||
+        sql_run_once(sql, DROP_HOLDINGS, ARGS(held, owned), err))
         return err->code;
     return sql_run(sql, "DELETE FROM usage_totals WHERE size = 0", NO_ARGS, err);
 }
