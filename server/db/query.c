@@ -237,14 +237,25 @@ enum rc sql_run_once(struct sql *sql, const char *text, struct args args, struct
     return execute(sql, text, false, args, NULL, err);
 }
 
-enum rc sql_int(struct sql *sql, const char *text, struct args args, int64_t *out, struct err *err)
+static enum rc query_int(struct sql *sql, const char *text, bool keep_plan, struct args args, int64_t *out,
+                         struct err *err)
 {
     AUTO_PGRESULT PGresult *result = NULL;
-    if (execute(sql, text, true, args, &result, err))
+    if (execute(sql, text, keep_plan, args, &result, err))
         return err->code;
     struct rows rows = rows_of(sql->arena, result);
     *out = rows_next(&rows) ? row_int(&rows) : 0;
     return RC_OK;
+}
+
+enum rc sql_int(struct sql *sql, const char *text, struct args args, int64_t *out, struct err *err)
+{
+    return query_int(sql, text, true, args, out, err);
+}
+
+enum rc sql_int_once(struct sql *sql, const char *text, struct args args, int64_t *out, struct err *err)
+{
+    return query_int(sql, text, false, args, out, err);
 }
 
 enum rc sql_bool(struct sql *sql, const char *text, struct args args, bool *out, struct err *err)
@@ -256,11 +267,11 @@ enum rc sql_bool(struct sql *sql, const char *text, struct args args, bool *out,
     return RC_OK;
 }
 
-enum rc sql_ints(struct sql *sql, const char *text, struct args args, const int64_t **out, size_t *out_count,
-                 struct err *err)
+static enum rc query_ints(struct sql *sql, const char *text, bool keep_plan, struct args args, const int64_t **out,
+                          size_t *out_count, struct err *err)
 {
     struct rows rows;
-    if (sql_query(sql, text, args, &rows, err))
+    if (query(sql, text, keep_plan, args, &rows, err))
         return err->code;
     int64_t *values = ARENA_NEW(sql->arena, int64_t, rows.count);
     for (size_t i = 0; rows_next(&rows); i++)
@@ -268,6 +279,18 @@ enum rc sql_ints(struct sql *sql, const char *text, struct args args, const int6
     *out = values;
     *out_count = rows.count;
     return RC_OK;
+}
+
+enum rc sql_ints(struct sql *sql, const char *text, struct args args, const int64_t **out, size_t *out_count,
+                 struct err *err)
+{
+    return query_ints(sql, text, true, args, out, out_count, err);
+}
+
+enum rc sql_ints_once(struct sql *sql, const char *text, struct args args, const int64_t **out, size_t *out_count,
+                      struct err *err)
+{
+    return query_ints(sql, text, false, args, out, out_count, err);
 }
 
 enum rc sql_texts(struct sql *sql, const char *text, struct args args, struct strings *out, struct err *err)

@@ -114,10 +114,13 @@ MUST_CHECK enum rc sql_bool(struct sql *sql, const char *text, struct args args,
 MUST_CHECK enum rc sql_ints(struct sql *sql, const char *text, struct args args, const int64_t **out, size_t *out_count,
                             struct err *err);
 MUST_CHECK enum rc sql_texts(struct sql *sql, const char *text, struct args args, struct strings *out, struct err *err);
-/* Like sql_query for text built at run time, or whose best plan depends on its arguments: planned at each call. */
+/* Like those above, for text built at run time or whose best plan depends on its arguments: planned at each call. */
 MUST_CHECK enum rc sql_query_once(struct sql *sql, const char *text, struct args args, struct rows *out,
                                   struct err *err);
 MUST_CHECK enum rc sql_run_once(struct sql *sql, const char *text, struct args args, struct err *err);
+MUST_CHECK enum rc sql_int_once(struct sql *sql, const char *text, struct args args, int64_t *out, struct err *err);
+MUST_CHECK enum rc sql_ints_once(struct sql *sql, const char *text, struct args args, const int64_t **out,
+                                 size_t *out_count, struct err *err);
 
 /* Moves to the next row; call it before the first too. */
 bool rows_next(struct rows *rows);

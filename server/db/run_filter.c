@@ -135,7 +135,7 @@ static const char *filter_text(struct statement *statement, const struct run_fil
     for (size_t i = 0; i < filter->count; i++)
         if (filter->conditions[i].subject != SUBJECT_CONFIG)
             strings_add(arena, &sets, runs_by_curve(statement, &filter->conditions[i]));
-    return arena_printf(arena, "WITH typed AS (SELECT $1::bool, $2::int8[]) SELECT ARRAY(%s)",
+    return arena_printf(arena, "WITH typed AS (SELECT $1::bool, $2::int8[]) %s",
                         strings_join(arena, &sets, " INTERSECT "));
 }
 
@@ -152,12 +152,10 @@ enum rc db_filter_runs(struct sql *sql, const struct run_listing *listing, struc
         .arg_count = 2,
     };
     const char *text = filter_text(&statement, &listing->filter);
-    struct rows rows;
-    if (sql_query_once(sql, text, (struct args){ statement.args, statement.arg_count }, &rows, err))
-        return err->code;
-    rows_next(&rows);
+    const int64_t *ids = NULL;
     size_t count = 0;
-    const int64_t *ids = row_ints(&rows, &count);
+    if (sql_ints_once(sql, text, (struct args){ statement.args, statement.arg_count }, &ids, &count, err))
+        return err->code;
     *out = arg_ints(ids, count);
     return RC_OK;
 }

@@ -130,12 +130,7 @@ enum rc db_trash_page(struct sql *sql, const struct trash_selection *selection, 
 
 enum rc db_trash_count(struct sql *sql, const struct trash_selection *selection, int64_t *out, struct err *err)
 {
-    struct rows rows;
-    if (sql_query_once(sql, WITH_ITEMS " SELECT count(*) FROM items", ARGS(SELECTION_ARGS(selection)), &rows, err))
-        return err->code;
-    rows_next(&rows);
-    *out = row_int(&rows);
-    return RC_OK;
+    return sql_int_once(sql, WITH_ITEMS " SELECT count(*) FROM items", ARGS(SELECTION_ARGS(selection)), out, err);
 }
 
 enum rc db_trash_totals(struct sql *sql, const struct trash_selection *selection, int64_t promise_ttl_ms,
@@ -162,13 +157,8 @@ enum rc db_trash_runs(struct sql *sql, const struct trash_selection *selection, 
 enum rc db_trash_unused_blobs(struct sql *sql, const char *owner, const int64_t **out, size_t *out_count,
                               struct err *err)
 {
-    struct rows rows;
-    if (sql_query_once(sql, "SELECT array_agg(blob_id) FROM blob_owners o WHERE owner = $1 AND " IS_UNREFERENCED,
-                       ARGS(owner), &rows, err))
-        return err->code;
-    rows_next(&rows);
-    *out = row_ints(&rows, out_count);
-    return RC_OK;
+    return sql_ints_once(sql, "SELECT blob_id FROM blob_owners o WHERE owner = $1 AND " IS_UNREFERENCED, ARGS(owner),
+                         out, out_count, err);
 }
 
 struct spare {
