@@ -72,7 +72,7 @@ def test_a_shared_link_leads_through_sign_in_to_its_page(page, admin, run):
     page.open(f"{admin.origin}/ui/runs/{run.project}/run")
     page.type("Token", "ckpt_wrong" + Keys.ENTER)
     page.find("form [role=alert]")
-    assert ["401" in error for error in page.errors()] == [True]
+    assert ["status of 401" in error for error in page.errors()] == [True]
 
     page.type("Token", new_token(admin, "read") + Keys.ENTER)
     page.lists(STEPS, ["1"])
@@ -81,7 +81,7 @@ def test_a_shared_link_leads_through_sign_in_to_its_page(page, admin, run):
 
     page.click("Sign out")
     page.lists("h1", ["Sign in"])
-    assert all("401" in error for error in page.errors())  # a refresh may have been under way
+    assert all("status of 401" in error for error in page.errors())  # a refresh may have been under way
 
 
 def test_the_empty_home_page_offers_a_command_that_works(page, visit, tmp_path):
@@ -197,7 +197,7 @@ def test_tagging_downloading_deleting_and_restoring(page, visit, run):
     page.click("Tag step 1")
     page.type("New tag", "latest" + Keys.ENTER)
     page.find("dialog [role=alert]")
-    assert ["400" in error for error in page.errors()] == [True]
+    assert ["status of 400" in error for error in page.errors()] == [True]
     page.type("New tag", "prod")
     page.confirm("Add tag")
     assert run.checkpoint("prod")["step"] == 1
@@ -387,7 +387,7 @@ def test_a_narrow_dark_screen_and_a_missing_run(page, visit, run, admin):
 
     page.open(f"{admin.origin}/ui/runs/{run.project}/absent")
     page.sees("Not found")
-    assert ["404" in error for error in page.errors()] == [True]
+    assert ["status of 404" in error for error in page.errors()] == [True]
 
 
 def test_an_outage_is_announced_and_costs_no_typing(make_server, page):  # in this order, the page closes first
