@@ -126,10 +126,9 @@ enum rc db_garbage_release(struct sql *sql, struct garbage_release *release, str
     const int64_t *ids = NULL;
     size_t count = 0;
     if (release_owner(sql, release, &ids, &count, &release->owned_bytes, err) ||
-        sql_ints_once(sql,
-                      "SELECT id FROM blobs b WHERE id = ANY ($1::int8[]) AND" BLOB_IS_GARBAGE
-                      " FOR UPDATE SKIP LOCKED",
-                      ARGS(arg_ints(ids, count)), &ids, &count, err))
+        sql_ints_once(
+            sql, "SELECT id FROM blobs b WHERE id = ANY ($1::int8[]) AND" BLOB_IS_GARBAGE " FOR UPDATE SKIP LOCKED",
+            ARGS(arg_ints(ids, count)), &ids, &count, err))
         return err->code;
     if (sql_query_once(sql,
                        "WITH gone AS (DELETE FROM blobs b WHERE id = ANY ($1::int8[]) AND" BLOB_IS_GARBAGE

@@ -6,7 +6,8 @@
 #include "server/db/run_filter.h"
 #include "server/db/runs.h"
 
-/* Both statements start with the parameters of RUN_IS_LISTED, then take the metric, the limit, where to start, and the runs that pass the filter. */
+/* Both statements start with the parameters of RUN_IS_LISTED, then take the metric, the limit, where to start, and the
+ * runs that pass the filter. */
 #define TYPED "WITH typed AS (SELECT $1::bool, $2::int8[], $8::float8) "
 
 static enum rc add_ranks(struct sql *sql, const char *text, const struct run_listing *listing, const char *metric,
@@ -44,7 +45,8 @@ static const char *unranked_text(struct arena *arena, const struct run_listing *
 {
     const char *projects = db_in_listed_projects(listing);
     return arena_printf(arena,
-                        TYPED "SELECT r.id, NULL::float8 FROM runs r WHERE r.id > $7 AND %s AND " RUN_IS_LISTED " AND " RUN_PASSES_FILTER
+                        TYPED "SELECT r.id, NULL::float8 FROM runs r WHERE r.id > $7 AND %s AND " RUN_IS_LISTED
+                              " AND " RUN_PASSES_FILTER
                               " AND NOT EXISTS (SELECT FROM curves v WHERE v.run_id = r.id AND v.name = $5 AND %s"
                               " AND v.min_value IS NOT NULL) ORDER BY r.id LIMIT $6",
                         projects, projects);
@@ -63,11 +65,11 @@ enum rc db_runs_rank(struct sql *sql, const struct run_listing *listing, const c
     if (!listing->after_id)
         after_value = listing->descending ? INFINITY : -INFINITY;
     bool past_ranked = isnan(after_value);
-    if (!past_ranked &&
-        add_ranks(sql, ranked_text(sql->arena, listing), listing, metric, listing->after_id, after_value, passing, out, err))
+    if (!past_ranked && add_ranks(sql, ranked_text(sql->arena, listing), listing, metric, listing->after_id,
+                                  after_value, passing, out, err))
         return err->code;
     if ((int64_t)out->count == listing->limit)
         return RC_OK;
     return add_ranks(sql, unranked_text(sql->arena, listing), listing, metric, past_ranked ? listing->after_id : 0, NAN,
- passing, out, err);
+                     passing, out, err);
 }

@@ -76,8 +76,9 @@ static const char *config_test(struct statement *statement, const struct conditi
                         member_test(statement, condition, key, SIGNS[COMPARE_EQUAL]));
 }
 
-/* A config passes if each part that holds a wanted key is there, and passes the tests of its keys. The parts of a config
- * lie side by side, so one pass for all conditions is much quicker than a pass for each. NULL if there are none. */
+/* A config passes if each part that holds a wanted key is there, and passes the tests of its keys. The parts of a
+ * config lie side by side, so one pass for all conditions is much quicker than a pass for each. NULL if there are none.
+ */
 static const char *runs_by_config(struct statement *statement, const struct run_filter *filter)
 {
     struct arena *arena = statement->arena;
@@ -90,7 +91,8 @@ static const char *runs_by_config(struct statement *statement, const struct run_
         const char *key = bind_arg(statement, arg_text(condition->key), "text");
         const char *part = arena_printf(arena, "config_part(%s)", key);
         strings_add(arena, &parts, part);
-        strings_add(arena, &tests, arena_printf(arena, "(part <> %s OR %s)", part, config_test(statement, condition, key)));
+        strings_add(arena, &tests,
+                    arena_printf(arena, "(part <> %s OR %s)", part, config_test(statement, condition, key)));
     }
     if (!parts.count)
         return NULL;

@@ -147,7 +147,7 @@ enum rc db_runs_page(struct sql *sql, const struct run_listing *listing, struct 
         sql->arena,
         "WITH typed AS (SELECT $2::int8[], $6::int8, $7::text) SELECT " SUMMARY_COLUMNS " FROM (SELECT * FROM runs r"
         " WHERE %s AND %s AND " RUN_PASSES_FILTER " AND ($5::int8 = 0 OR (%s, r.id) %c (%s, $5))"
-" %s LIMIT $8) r" SUMMARY_JOINS " %s",
+        " %s LIMIT $8) r" SUMMARY_JOINS " %s",
         db_in_listed_projects(listing), filter, column, listing->descending ? '<' : '>', orders[listing->order].after,
         order, order);
 

@@ -31,7 +31,8 @@ static enum rc list_runs(const struct cli *cli, const struct target *target, str
     for (size_t i = 0; i < conditions.count; i++)
         path = api_query(arena, path, "where", conditions.items[i]);
     json_t *runs = NULL;
-    if ((target->project && api_get(&cli->api, arena, target->path, NULL, err)) || view_fetch_list(cli, path, &runs, err))
+    if ((target->project && api_get(&cli->api, arena, target->path, NULL, err)) ||
+        view_fetch_list(cli, path, &runs, err))
         return err->code;
     if (!view_wanted(cli, runs, "there are no such runs"))
         return RC_OK;
@@ -94,7 +95,8 @@ static enum rc run_ls(struct cli *cli, struct err *err)
 {
     struct target target = { 0 };
     json_t *checkpoint = NULL;
-    if (cli->operands.count && target_parse(cli, cli_operand(cli, 0), TARGET_PROJECT | TARGET_RUN | TARGET_REF, &target, err))
+    if (cli->operands.count &&
+        target_parse(cli, cli_operand(cli, 0), TARGET_PROJECT | TARGET_RUN | TARGET_REF, &target, err))
         return err->code;
     if (cli_flag(cli, "where"))
         return target.run ? cli_misuse(cli, err, "--where chooses among runs, so it takes a project and not a run")
@@ -203,8 +205,9 @@ const struct command ls_command = {
     .operands = "[PROJECT[/RUN[@REF]]]",
     .most_operands = 1,
     .summary = "List projects, a project's runs, a run's checkpoints or a checkpoint's files",
-    .examples = "ckpt ls tinylm --sort m.val_loss\nckpt ls tinylm --where 'config.optim.lr>0.001' --where 'm.val_loss<2'\n"
-"ckpt ls tinylm/baseline --trash\nckpt ls tinylm/baseline@best",
+    .examples =
+        "ckpt ls tinylm --sort m.val_loss\nckpt ls tinylm --where 'config.optim.lr>0.001' --where 'm.val_loss<2'\n"
+        "ckpt ls tinylm/baseline --trash\nckpt ls tinylm/baseline@best",
     .options =
         (const struct option_spec[]){
             OPTION_LIMIT,
