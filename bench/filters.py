@@ -40,7 +40,7 @@ FILTERS = {
 def trainer_config(seed):
     rng = random.Random(seed)
     names = random.Random(0)
-    values = [False, False, True, None, None, 0, 500, 0.1, "steps", "passive", [], rng.random()]
+    values: list[object] = [False, False, True, None, None, 0, 500, 0.1, "steps", "passive", [], rng.random()]
     config = {"_".join(names.sample(WORDS, 3)) + str(n): names.choice(values) for n in range(142)}
     lr = rng.uniform(1e-5, 1e-2)
     return config | {
