@@ -26,8 +26,11 @@ FILTERS = {
     "A number that no run has": ({"where": "config.optim.lr>1"}, 0),
     "The same, where numbers are strings": ({"where": "config.as_text>1"}, 0),
     "Text that only the oldest run has": ({"where": "config.output_dir=out/run-0"}, 1),
-    "The same in a project, by update": ({"where": "config.seed=0", "project": "bench", "sort": "-updated_at"}, 1),
-    "The same, ranked by a metric": ({"where": "config.seed=0", "sort": "m.val_loss"}, 1),
+    "One run of a project, in the order of updates": (
+        {"where": "config.seed=0", "project": "bench", "sort": "-updated_at"},
+        1,
+    ),
+    "One run, ranked by a metric": ({"where": "config.seed=0", "sort": "m.val_loss"}, 1),
     "A metric that no run reaches": ({"where": "m.val_loss<0"}, 0),
     "A last value that no run has": ({"where": "last.val_loss=NaN"}, 0),
     "A number that all have": ({"where": "config.optim.lr>0"}, 100),
