@@ -42,7 +42,8 @@ static struct strings read_paths(struct arena *arena, const json_t *list)
 /* Leaves `out` alone if it is not one. */
 static bool read_digest(const char *text, struct digest *out)
 {
-    return text && text_is_hex(text, DIGEST_HEX_SIZE - 1) && hex_decode(text, DIGEST_BYTES, out->bytes);
+    AUTO_ERR struct err err = { 0 };
+    return text && digest_parse(text, out, &err) == RC_OK;
 }
 
 enum rc slim_record_load(struct call *call, const struct checkpoint *checkpoint, struct slim_record *out,
@@ -112,15 +113,9 @@ enum rc remnant_refuse(struct call *call, const struct checkpoint *remnant, cons
                     checkpoint_path(call->sql.arena, &slim));
 }
 
-static int by_text(const void *text, const void *item)
-{
-    return strcmp(text, *(const char *const *)item);
-}
-
 static bool was_dropped(const struct slim_record *record, const char *path)
 {
-    return record->dropped.count &&
-           bsearch(path, (const void *)record->dropped.items, record->dropped.count, sizeof(char *), by_text) != NULL;
+    return strings_sorted_contain(&record->dropped, path);
 }
 
 enum rc remnant_check_path(struct call *call, const struct checkpoint *remnant, const char *path, bool *out_had,

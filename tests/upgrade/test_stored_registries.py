@@ -30,6 +30,7 @@ def assert_opens(folder, make_server, hub):
     assert admin.get("/v1/projects/tinylm").ok()["quota_ceiling_bytes"] == 10**9
     (move,) = admin.items(f"{RUN}/tags/paper/history")
     assert (move["from"], move["to_step"]) == (None, 10)
+    assert [item["name"] for item in admin.items("/v1/runs", where="config.lr=0.1")] == ["baseline"]
 
     server.command("adopt")
     server.command("fsck")
