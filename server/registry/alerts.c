@@ -20,7 +20,7 @@ static enum rc tell(struct call *call, const struct run *run, const char *action
     if (restart_foresee(call, run, &restart, err))
         return err->code;
     const struct checkpoint *resume = &restart.resume.checkpoint;
-    if (run->name)
+    if (run->name && !run->versioned)
         json_object_set_new(owned, "restart",
                             json_pack("{s:s?, s:o?, s:s*}", "id", resume->id, "step",
                                       resume->pk ? json_integer(resume->step) : NULL, "error",

@@ -20,17 +20,17 @@ enum rc init_permit(struct call *call, const char *locator, struct err *err)
     return project_permit(call, parsed.name.project, SCOPE_READ, &permit, err);
 }
 
-static enum rc find_loadable(struct call *call, const char *locator, struct checkpoint *out, struct err *err)
+/* An id in a job's script keeps working after slimming, which leaves the weights as they were. */
+static enum rc find_loadable(struct call *call, const char *locator, bool follows, struct checkpoint *out,
+                             struct err *err)
 {
     struct resolved resolved;
-    if (locator_resolve(call, locator, "init", &resolved, err) ||
-        checkpoint_look_again(call, &resolved.checkpoint, err))
+    if (locator_resolve(call, locator, "init", &resolved, err))
         return err_prefix(err, "init");
     *out = resolved.checkpoint;
-    if (out->remnant)
-        return checkpoint_refuse_trashed(call, out, err);
-    if (!out->damaged)
-        return RC_OK;
+    if (((out->remnant || (follows && out->slimmed_to)) && ref_follow_appends(call, out, out, err)) ||
+        checkpoint_look_again(call, out, err) || !out->damaged)
+        return err->code;
     err_set(err, RC_DAMAGED_BLOB, "init: checkpoint %s at step %" PRId64 " is damaged", out->id, out->step);
     return err_hint(err, "upload the same bytes again to heal it, or start from another");
 }
@@ -38,7 +38,7 @@ static enum rc find_loadable(struct call *call, const char *locator, struct chec
 enum rc init_choose(struct call *call, const struct run *run, const char *locator, struct init *out, struct err *err)
 {
     struct ancestry parent;
-    if (find_loadable(call, locator, &out->checkpoint, err))
+    if (find_loadable(call, locator, true, &out->checkpoint, err))
         return err->code;
     if (out->checkpoint.state == STATE_TRASHED)
         return checkpoint_refuse_trashed(call, &out->checkpoint, err);
@@ -61,7 +61,7 @@ enum rc init_recall(struct call *call, const struct attempt *attempt, const char
         return err->code;
     *out = (struct init){ .link = start->init };
     if (locator && !text_equal(locator, json_member_text(out->link, "asked"))) {
-        if (find_loadable(call, locator, &asked, err))
+        if (find_loadable(call, locator, true, &asked, err))
             return err->code;
         if (!text_equal(asked.id, json_member_text(out->link, "id"))) {
             err_set(err, RC_CONFLICT, "attempt '%s' is already open, and does not start from '%s'", attempt->name,
@@ -71,5 +71,5 @@ enum rc init_recall(struct call *call, const struct attempt *attempt, const char
     }
     if (!out->link || link_is_hidden(call->caller, out->link))
         return RC_OK;
-    return find_loadable(call, link_locator(call->sql.arena, out->link), &out->checkpoint, err);
+    return find_loadable(call, link_locator(call->sql.arena, out->link), false, &out->checkpoint, err);
 }

@@ -7,6 +7,7 @@
 #include "server/model/standing.h"
 #include "server/registry/checkpoints.h"
 #include "server/registry/descent.h"
+#include "server/registry/runs.h"
 #include "server/registry/second_look.h"
 
 enum {
@@ -74,6 +75,8 @@ enum rc restart_choose(struct call *call, const struct run *run, const char *fro
 {
     struct attempts attempts = { 0 };
     *out = (struct resolved){ .run = *run };
+    if (run_check_trains(run, err))
+        return err->code;
     if (!from &&
         (db_attempts_after(&call->sql, run->id, 0, &attempts, err) || find_inherited(call, run, attempts, out, err)))
         return err->code;

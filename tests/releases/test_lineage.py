@@ -90,6 +90,16 @@ def test_what_an_attempt_starts_from_stays_until_it_has_saved(run, tune):
     assert trash(run) == []
 
 
+def test_an_init_by_id_still_works_after_slimming(run, tune):
+    whole = slim_tools.save(run, 1)
+    slim_tools.save(run, 2)
+    slim = slim_tools.slim(run, 1).ok()
+    assert start(tune, "a", locator(whole)).ok()["init"]["id"] == slim["id"]
+    purge(run)
+    for attempt in "ab":
+        assert start(tune, attempt, locator(whole)).ok()["init"]["id"] == slim["id"]
+
+
 @pytest.mark.parametrize("ending", ["finishes", "is deleted", "starts elsewhere"])
 def test_an_attempt_that_will_never_save_holds_nothing(run, tune, ending):
     keep(run, last=1)

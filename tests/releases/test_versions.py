@@ -177,6 +177,7 @@ def test_jobs_and_releases_keep_to_their_own_runs(run, zoo):
         zoo.patch(json={"versioned": False}),
     ):
         refused.fails(409, "run_versioned")
+    assert zoo.get("status").ok()["restart"]["error"]["code"] == "run_versioned"
     zoo.post("checkpoints/1/metrics", json={"mmlu": 0.5}).ok()
 
     logged, opened, emptied, unused = (run.run(run.project, name) for name in ("logged", "opened", "emptied", "unused"))
