@@ -113,7 +113,7 @@ static enum rc read_comparison(struct parser *parser, struct err *err)
     /* `m.NAME` means the value by which `sort=` would rank in that direction. Longer signs come first. */
     static const struct {
         const char *sign;
-        enum comparison comparison;
+        enum filter_comparison comparison;
         enum condition_subject of_curve;
     } operators[] = {
         { "==", COMPARE_EQUAL, SUBJECT_LAST },  { "!=", COMPARE_UNEQUAL, SUBJECT_LAST },

@@ -21,7 +21,7 @@ enum condition_subject {
     SUBJECT_MAX,
 };
 
-enum comparison {
+enum filter_comparison {
     COMPARE_EQUAL,
     COMPARE_UNEQUAL,
     COMPARE_BELOW,
@@ -41,7 +41,7 @@ enum operand_kind {
 struct condition {
     enum condition_subject subject;
     const char *key; /* a config's dotted key, or a metric's name */
-    enum comparison comparison;
+    enum filter_comparison comparison;
     enum operand_kind kind;
     const char *operand;
     const char *python_operand; /* a word as Python prints it */
@@ -52,7 +52,7 @@ struct run_filter {
     size_t count;
 };
 
-static inline bool comparison_orders(enum comparison comparison)
+static inline bool comparison_orders(enum filter_comparison comparison)
 {
     return comparison != COMPARE_EQUAL && comparison != COMPARE_UNEQUAL;
 }
