@@ -223,10 +223,10 @@ def test_a_token_for_one_project_learns_nothing_of_the_other(team):
     tails = ["", "checkpoints", "checkpoints/1", "checkpoints/1/lineage", "events", "retention", "status", "tags/prod"]
     tails += ["tags/prod/history", "/v1/runs", "/v1/events", "/v1/usage", "/v1/trash", "/v1/projects"]
     tails += [f"/v1/runs/{zoo.project}/tune", f"/api/models/{zoo.project}/chat/commits/main"]
-    told += [reader.get(tail).text for tail in tails]
-    told.append(reader.post("claims", json={"metric": "m", "worker": "w"}).text)
+    told += [json.dumps(reader.get(tail).ok()) for tail in tails]
+    told.append(json.dumps(reader.post("claims", json={"metric": "m", "worker": "w"}).ok(200)))
     for text in told:
-        assert not any(secret in text for secret in (train.project, "hush", source["id"], '"error":{')), text
+        assert not any(secret in text for secret in (train.project, "hush", source["id"])), text
 
 
 def test_the_reply_is_the_same_whether_or_not_the_other_side_exists(team):
