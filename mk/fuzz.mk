@@ -1,12 +1,12 @@
 # Fuzzing: libFuzzer with ASan and UBSan. Corpora, logs and findings stay in build/fuzz/.
 FILE_FUZZERS := torch legacy pickle safetensors metadata distcp gguf index zip hdf5 tar npy msgpack tensorflow standins scores
-FUZZERS ?= $(FILE_FUZZERS) checkpoint survey range path rows tfevents json
+FUZZERS ?= $(FILE_FUZZERS) checkpoint survey range path rows tfevents json xorb shard
 FUZZ_SECONDS ?= 600
 FUZZ_CC ?= clang
 SANITIZE_fuzz := $(SANITIZE_asan) -fsanitize=fuzzer-no-link
 FUZZED_SOURCES := $(wildcard server/formats/*.c server/layouts/*.c server/export/*.c server/http/range.c \
 	server/metrics/metric_*.c server/metrics/sheet_numbers.c server/metrics/tf*.c server/metrics/protobuf.c \
-	server/metrics/crc32c.c)
+	server/metrics/crc32c.c server/hub/xorb.c server/hub/shard.c)
 # The file fuzzers are one program with different seeds.
 fuzz_program = $(OUT)/bin/$(if $(filter $(1),$(FILE_FUZZERS)),file,$(1))
 

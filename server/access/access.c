@@ -95,6 +95,12 @@ enum rc access_by_session(const struct access *access, struct arena *arena, cons
     return admit(&sql, &token, out, err);
 }
 
+enum rc access_by_token_id(struct sql *sql, const char *id, struct caller *out, struct err *err)
+{
+    struct token token;
+    return db_token_by_id(sql, id, &token, err) ? err->code : admit(sql, &token, out, err);
+}
+
 enum rc access_open_session(const struct access *access, struct arena *arena, const char *token_secret,
                             const char **out_secret, struct caller *out_caller, struct err *err)
 {

@@ -34,6 +34,9 @@ MUST_CHECK enum rc access_by_token(const struct access *access, struct arena *ar
 MUST_CHECK enum rc access_by_session(const struct access *access, struct arena *arena, const char *secret,
                                      struct caller *out, struct err *err);
 
+/* For something that stands for a token, and must end with it. */
+MUST_CHECK enum rc access_by_token_id(struct sql *sql, const char *id, struct caller *out, struct err *err);
+
 /* Trades a token for a session's secret, so that a browser never keeps the token itself. */
 MUST_CHECK enum rc access_open_session(const struct access *access, struct arena *arena, const char *token_secret,
                                        const char **out_secret, struct caller *out_caller, struct err *err);

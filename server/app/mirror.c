@@ -1,4 +1,4 @@
-/* The Hub mirror and the Hugging Face routes. */
+/* The Hub mirror. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -7,8 +7,8 @@
 #include "server/access/access.h"
 #include "server/api/mirror.h"
 #include "server/app/features.h"
-#include "server/hub/hub.h"
 #include "server/mirror/upkeep.h"
+#include "server/registry/registry.h"
 
 enum {
     FLUSH_EVERY_MS = 10000,
@@ -104,10 +104,7 @@ static enum rc start(struct app *app, struct err *err)
     app->registry->mirror = app->mirror;
     blobs_add_sweeper(app->blobs, mirror_sweep, app->mirror);
 
-    struct hub *hub = ARENA_NEW(app->arena, struct hub, 1);
-    *hub = (struct hub){ app->registry, app->mirror };
     app_add_routes(app, (struct route_table){ .routes = mirror_routes, .context = app->mirror });
-    app_add_routes(app, hub_route_table(hub));
     app_add_job(app, "mirror counters", FLUSH_EVERY_MS, FLUSH_EVERY_MS, flush_usage);
     app_add_job(app, "mirror pins", 0, RESUME_PINS_EVERY_MS, resume_pins);
     return RC_OK;

@@ -15,8 +15,6 @@
 #include "server/blobs/spool.h"
 #include "server/db/blobs.h"
 
-#define MIN_BOOKING_BYTES (64 * KIB)
-#define MAX_BOOKING_BYTES (4 * MIB)
 #define STORING_THREADS 16
 
 STAT_COUNTER(bytes_in, "ckptd_ingest_bytes_total", "Bytes received for storage.");
@@ -70,6 +68,11 @@ static enum rc admit(struct blobs *blobs, const struct ingest_spec *spec, struct
     return space_make_room(blobs, sized ? spec->size - spec->offset : 0, err);
 }
 
+enum rc ingest_admit(struct blobs *blobs, uint64_t size, struct err *err)
+{
+    return admit(blobs, &(struct ingest_spec){ .size = size }, err);
+}
+
 static enum rc open_parts(struct ingest *ingest, struct err *err)
 {
     struct blobs *blobs = ingest->blobs;
@@ -109,26 +112,6 @@ enum rc ingest_begin(struct blobs *blobs, const struct ingest_spec *spec, struct
     return RC_OK;
 }
 
-static void unbook(struct ingest *ingest, uint64_t bytes)
-{
-    ingest->booked_bytes -= bytes;
-    ingest->blobs->booked_bytes -= bytes;
-}
-
-static enum rc book(struct ingest *ingest, size_t length, struct err *err)
-{
-    if (length <= ingest->booked_bytes)
-        return RC_OK;
-    unbook(ingest, ingest->booked_bytes);
-    uint64_t step = min_u64(max_u64(ingest->filled, MIN_BOOKING_BYTES), MAX_BOOKING_BYTES);
-    step = max_u64(min_u64(step, ingest->spec.size - ingest->filled), length);
-    if (space_make_room(ingest->blobs, step, err))
-        return err->code;
-    ingest->booked_bytes = step;
-    ingest->blobs->booked_bytes += step;
-    return RC_OK;
-}
-
 static enum rc open_spooled(struct ingest *ingest, struct source **out, struct err *err)
 {
     int fd = -1;
@@ -153,14 +136,15 @@ static enum rc append(struct ingest *ingest, const void *bytes, size_t length, s
     if (end > ingest->spec.size)
         return err_set(err, RC_BAD_REQUEST, "more bytes came than the %" PRIu64 " that were announced",
                        ingest->spec.size);
-    if (check_size(ingest->blobs, end, err) || catch_up(ingest, err) || book(ingest, length, err))
+    if (check_size(ingest->blobs, end, err) || catch_up(ingest, err) ||
+        space_book(ingest->blobs, &ingest->booked_bytes, ingest->filled, ingest->spec.size, length, err))
         return err->code;
     /* A client cannot resume with nothing left to send. */
     if (end == ingest->spec.size)
         spool_unname(ingest->blobs->spool, &ingest->file);
     if (file_write_at(ingest->file.fd, ingest->filled, bytes, length, err))
         return err->code;
-    unbook(ingest, length);
+    space_unbook(ingest->blobs, &ingest->booked_bytes, length);
     ingest->filled = end;
     stat_add(&bytes_in, (int64_t)length);
     copy_update(ingest->copy, bytes, length);
@@ -234,7 +218,7 @@ enum rc ingest_check(struct ingest *ingest, struct blob *out, struct err *err)
 {
     if (ingest->stage != STAGE_RECEIVING)
         return err_set(err, RC_INTERNAL, "the end of an upload that has ended");
-    unbook(ingest, ingest->booked_bytes);
+    space_unbook(ingest->blobs, &ingest->booked_bytes, ingest->booked_bytes);
     struct blob blob = { 0 };
     ingest->stage = STAGE_FAILED;
     if (check(ingest, &blob, err))
@@ -303,7 +287,7 @@ void ingest_free(struct ingest *ingest)
     if (!ingest)
         return;
     struct blobs *blobs = ingest->blobs;
-    unbook(ingest, ingest->booked_bytes);
+    space_unbook(ingest->blobs, &ingest->booked_bytes, ingest->booked_bytes);
     store_writer_free(ingest->writer);
     spool_close(blobs->spool, &ingest->file, ingest->stage == STAGE_RECEIVING || blobs->interrupted);
     if (ingest->copy && copy_offered(ingest->copy))

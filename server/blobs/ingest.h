@@ -24,6 +24,8 @@ struct ingest_spec {
     struct blob_hold *hold; /* for ingest_hold */
 };
 
+/* What ingest_begin would say to a file of this size just now. */
+MUST_CHECK enum rc ingest_admit(struct blobs *blobs, uint64_t size, struct err *err);
 /* Refuses what it can before any byte moves: RC_TOO_LARGE, RC_NO_SPACE, RC_IO for a store without its marker,
  * RC_BAD_OFFSET (with the detail `offset`) for a gap, RC_UPLOAD_BUSY while another writer continues the same bytes.
  * Several writers may send the same bytes from offset 0 at once. */

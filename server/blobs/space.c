@@ -7,6 +7,9 @@
 #include "server/blobs/gc.h"
 #include "server/blobs/spool.h"
 
+#define MIN_BOOKING_BYTES (64 * KIB)
+#define MAX_BOOKING_BYTES (4 * MIB)
+
 /* When space is short, a cut upload that nobody has continued for this long gives way. */
 enum {
     SHORT_PARTIAL_IDLE_MS = 60 * 60 * 1000
@@ -111,4 +114,25 @@ enum rc space_make_room_in_store(struct blobs *blobs, uint64_t bytes, struct err
     if (blobs->store_place != STORE_ON_OWN_DISK)
         return RC_OK;
     return make_room_or_refuse((struct need){ .blobs = blobs, .bytes = bytes, .in_store = true }, err);
+}
+
+void space_unbook(struct blobs *blobs, uint64_t *booked, uint64_t bytes)
+{
+    *booked -= bytes;
+    blobs->booked_bytes -= bytes;
+}
+
+enum rc space_book(struct blobs *blobs, uint64_t *booked, uint64_t filled, uint64_t size, size_t length,
+                   struct err *err)
+{
+    if (length <= *booked)
+        return RC_OK;
+    space_unbook(blobs, booked, *booked);
+    uint64_t step = min_u64(max_u64(filled, MIN_BOOKING_BYTES), MAX_BOOKING_BYTES);
+    step = max_u64(min_u64(step, size - filled), length);
+    if (space_make_room(blobs, step, err))
+        return err->code;
+    *booked = step;
+    blobs->booked_bytes += step;
+    return RC_OK;
 }

@@ -15,3 +15,9 @@ MUST_CHECK enum rc space_measure(const struct blobs *blobs, struct disk_space *o
  * upload is copied; otherwise it does nothing. */
 MUST_CHECK enum rc space_make_room(struct blobs *blobs, uint64_t bytes, struct err *err);
 MUST_CHECK enum rc space_make_room_in_store(struct blobs *blobs, uint64_t bytes, struct err *err);
+
+/* For a writer that has written `filled` of `size` bytes: sees to it that `*booked` covers the next `length`. It gives
+ * them back once they are written, and the rest when it ends. */
+MUST_CHECK enum rc space_book(struct blobs *blobs, uint64_t *booked, uint64_t filled, uint64_t size, size_t length,
+                              struct err *err);
+void space_unbook(struct blobs *blobs, uint64_t *booked, uint64_t bytes);

@@ -1,5 +1,6 @@
 #include "server/db/checkpoint_writes.h"
 
+#include "server/db/lineage.h"
 #include "server/db/query.h"
 #include "server/model/standing.h"
 
@@ -83,13 +84,13 @@ enum rc db_checkpoint_update_marks(struct sql *sql, const struct checkpoint *che
 
 enum rc db_checkpoint_hand_over(struct sql *sql, int64_t from_pk, int64_t to_pk, struct err *err)
 {
+    if (db_checkpoint_copy_source(sql, from_pk, to_pk, err))
+        return err->code;
     return sql_run(
         sql,
         "WITH copied_metrics AS (INSERT INTO checkpoint_metrics (checkpoint_pk, name, value, origin, project_id,"
         "  run_id) SELECT $2, name, value, origin, project_id, run_id FROM checkpoint_metrics"
         "  WHERE checkpoint_pk = $1 ON CONFLICT DO NOTHING),"
-        " sourced AS (UPDATE checkpoints c SET source = old.source, ancestors = old.ancestors FROM checkpoints old"
-        "  WHERE old.pk = $1 AND old.source IS NOT NULL AND c.pk = $2),"
         " moved_tags AS (UPDATE tags SET checkpoint_pk = $2 WHERE checkpoint_pk = $1)"
         " UPDATE leases SET checkpoint_pk = $2 WHERE checkpoint_pk = $1",
         ARGS(from_pk, to_pk), err);

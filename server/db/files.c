@@ -7,7 +7,7 @@
     "SELECT f.path, f.blob_id, b.sha256, b.size, f.checked, b.damaged_at IS NOT NULL, " report " FROM "
 #define WITH_BLOB ", LATERAL (SELECT * FROM blobs WHERE id = f.blob_id OFFSET 0) b"
 
-static enum rc query_files(struct sql *sql, const char *text, struct args args, struct files *out, struct err *err)
+enum rc db_query_files(struct sql *sql, const char *text, struct args args, struct files *out, struct err *err)
 {
     struct rows rows;
     if (sql_query(sql, text, args, &rows, err))
@@ -25,22 +25,35 @@ static enum rc query_files(struct sql *sql, const char *text, struct args args, 
     return RC_OK;
 }
 
+struct file_columns db_file_columns(struct arena *arena, const struct files *files)
+{
+    const struct file_columns columns = { ARENA_NEW(arena, const char *, files->count),
+                                          ARENA_NEW(arena, int64_t, files->count), ARENA_NEW(arena, bool, files->count),
+                                          files->count };
+    for (size_t i = 0; i < files->count; i++) {
+        columns.paths[i] = files->items[i].path;
+        columns.blob_ids[i] = files->items[i].blob_id;
+        columns.checked[i] = files->items[i].checked;
+    }
+    return columns;
+}
+
 enum rc db_files_all(struct sql *sql, int64_t pk, bool with_reports, struct files *out, struct err *err)
 {
-    return query_files(sql,
-                       SELECT_FILES("CASE WHEN f.checked AND $2 THEN b.report END") "files f" WITH_BLOB
-                                                                                    " WHERE f.checkpoint_pk = $1"
-                                                                                    " ORDER BY f.path",
-                       ARGS(pk, with_reports), out, err);
+    return db_query_files(sql,
+                          SELECT_FILES("CASE WHEN f.checked AND $2 THEN b.report END") "files f" WITH_BLOB
+                                                                                       " WHERE f.checkpoint_pk = $1"
+                                                                                       " ORDER BY f.path",
+                          ARGS(pk, with_reports), out, err);
 }
 
 enum rc db_files_at(struct sql *sql, int64_t pk, const struct strings *paths, struct files *out, struct err *err)
 {
-    return query_files(sql,
-                       SELECT_FILES("CASE WHEN f.checked THEN b.report END") //
-                       "(SELECT DISTINCT unnest((SELECT $2::text[])) AS path) wanted, LATERAL (SELECT * FROM files"
-                       " WHERE checkpoint_pk = $1 AND path = wanted.path OFFSET 0) f" WITH_BLOB " ORDER BY f.path",
-                       ARGS(pk, arg_texts(paths->items, paths->count)), out, err);
+    return db_query_files(sql,
+                          SELECT_FILES("CASE WHEN f.checked THEN b.report END") //
+                          "(SELECT DISTINCT unnest((SELECT $2::text[])) AS path) wanted, LATERAL (SELECT * FROM files"
+                          " WHERE checkpoint_pk = $1 AND path = wanted.path OFFSET 0) f" WITH_BLOB " ORDER BY f.path",
+                          ARGS(pk, arg_texts(paths->items, paths->count)), out, err);
 }
 
 enum rc db_file_below(struct sql *sql, int64_t pk, const struct strings *paths, const char **out, struct err *err)
@@ -59,22 +72,15 @@ enum rc db_file_below(struct sql *sql, int64_t pk, const struct strings *paths, 
 
 enum rc db_files_add(struct sql *sql, int64_t pk, const char *owner, const struct files *files, struct err *err)
 {
-    const char **paths = ARENA_NEW(sql->arena, const char *, files->count);
-    int64_t *blob_ids = ARENA_NEW(sql->arena, int64_t, files->count);
-    bool *checked = ARENA_NEW(sql->arena, bool, files->count);
-    for (size_t i = 0; i < files->count; i++) {
-        paths[i] = files->items[i].path;
-        blob_ids[i] = files->items[i].blob_id;
-        checked[i] = files->items[i].checked;
-    }
+    const struct file_columns columns = db_file_columns(sql->arena, files);
     struct rows rows;
     if (sql_query(sql,
                   "INSERT INTO files (checkpoint_pk, owner, path, blob_id, checked)"
                   " SELECT $1, $2::text, f.*"
                   " FROM unnest((SELECT $3::text[]), $4::int8[], $5::bool[]) f(path, blob_id, checked),"
                   " LATERAL (SELECT FROM blob_owners WHERE owner = $2::text AND blob_id = f.blob_id FOR KEY SHARE) o",
-                  ARGS(pk, owner, arg_texts(paths, files->count), arg_ints(blob_ids, files->count),
-                       arg_bools(checked, files->count)),
+                  ARGS(pk, owner, arg_texts(columns.paths, files->count), arg_ints(columns.blob_ids, files->count),
+                       arg_bools(columns.checked, files->count)),
                   &rows, err))
         return err->code;
     if (rows.affected == files->count)

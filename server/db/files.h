@@ -14,3 +14,17 @@ MUST_CHECK enum rc db_file_below(struct sql *sql, int64_t pk, const struct strin
 /* RC_BUSY if GC has just taken one of the blobs. */
 MUST_CHECK enum rc db_files_add(struct sql *sql, int64_t pk, const char *owner, const struct files *files,
                                 struct err *err);
+
+/* For the query files. The statement selects path, blob id, digest, size, checked, damaged and report. */
+struct args;
+MUST_CHECK enum rc db_query_files(struct sql *sql, const char *text, struct args args, struct files *out,
+                                  struct err *err);
+
+struct file_columns {
+    const char **paths;
+    int64_t *blob_ids;
+    bool *checked;
+    size_t count;
+};
+
+struct file_columns db_file_columns(struct arena *arena, const struct files *files);

@@ -32,6 +32,14 @@ enum rc db_checkpoint_set_source(struct sql *sql, int64_t pk, struct ancestry so
                    ARGS(pk, source.link, source.further), err);
 }
 
+enum rc db_checkpoint_copy_source(struct sql *sql, int64_t from_pk, int64_t to_pk, struct err *err)
+{
+    return sql_run(sql,
+                   "UPDATE checkpoints c SET source = old.source, ancestors = old.ancestors FROM checkpoints old"
+                   " WHERE old.pk = $1 AND old.source IS NOT NULL AND c.pk = $2",
+                   ARGS(from_pk, to_pk), err);
+}
+
 enum rc db_run_set_parent(struct sql *sql, int64_t run_id, struct ancestry parent, struct err *err)
 {
     return sql_run(sql, "UPDATE runs SET parent = $2, ancestors = $3 WHERE id = $1",

@@ -14,6 +14,7 @@ struct descendant {
 MUST_CHECK enum rc db_descendant(struct sql *sql, const struct permit *permit, const char *id, struct descendant *out,
                                  struct err *err);
 MUST_CHECK enum rc db_checkpoint_set_source(struct sql *sql, int64_t pk, struct ancestry source, struct err *err);
+MUST_CHECK enum rc db_checkpoint_copy_source(struct sql *sql, int64_t from_pk, int64_t to_pk, struct err *err);
 MUST_CHECK enum rc db_run_set_parent(struct sql *sql, int64_t run_id, struct ancestry parent, struct err *err);
 
 MUST_CHECK enum rc db_attempt_set_start(struct sql *sql, int64_t attempt_id, struct attempt_start start,

@@ -41,6 +41,8 @@ static const char RUN_TEXT[] = WITH_MORE(
     MORE("versions_from", "SELECT to_json(r.versions_from) " RUN_ROW)
     MORE("parent", "SELECT r.parent " RUN_ROW)
     MORE("ancestors", "SELECT r.ancestors " RUN_ROW)
+    MORE("branches", "SELECT array_to_json(array_agg(item)) FROM (SELECT name, head_id FROM branches"
+         " WHERE run_id = (SELECT r.id " RUN_ROW ") ORDER BY name) item")
     MORE("renamed_at", "SELECT to_json(" UTC("r.renamed_at") ") " RUN_ROW)
     MORE("former_names", "SELECT array_to_json(array_agg(name ORDER BY name)) FROM former_names"
          " WHERE run_id = (SELECT r.id " RUN_ROW ")"),

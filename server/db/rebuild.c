@@ -102,6 +102,11 @@ static const char START_ATTEMPTS[] =
     "UPDATE attempts a SET init = m.init, context = m.context FROM json_to_recordset($1::json -> 'attempt_starts')"
     " m (name text, init json, context json) WHERE a.run_id = $2 AND a.name = m.name";
 
+static const char SET_BRANCHES[] =
+    "WITH m AS (SELECT * FROM json_to_recordset($1::json -> 'branches') m (name text, head_id text)),"
+    " gone AS (DELETE FROM branches WHERE run_id = $2 AND name NOT IN (SELECT name FROM m))"
+    " INSERT INTO branches SELECT $2, * FROM m ON CONFLICT (run_id, name) DO UPDATE SET head_id = excluded.head_id";
+
 /* Whatever it is called, a run keeps the time of its making. */
 #define SAME_RUN                                                                                                       \
     "json_to_record($1::json) m (project text, run text, created_at timestamptz, renamed_at timestamptz), projects p"  \
@@ -147,7 +152,8 @@ enum rc db_rebuild_run(struct sql *sql, const char *text, bool *out_outdated, st
             sql_run(sql, UPDATE_ATTEMPT, ARGS(attempt, run.id), err))
             return err->code;
     }
-    if (sql_run(sql, MARK_ATTEMPTS, ARGS(text, run.id), err) || sql_run(sql, START_ATTEMPTS, ARGS(text, run.id), err))
+    if (sql_run(sql, MARK_ATTEMPTS, ARGS(text, run.id), err) || sql_run(sql, START_ATTEMPTS, ARGS(text, run.id), err) ||
+        sql_run(sql, SET_BRANCHES, ARGS(text, run.id), err))
         return err->code;
     return sql_run(sql, "INSERT INTO unsettled_runs VALUES ($1) ON CONFLICT DO NOTHING", ARGS(run.id), err);
 }

@@ -6,15 +6,17 @@
 enum rc db_run_past(struct sql *sql, int64_t run_id, struct run_past *out, struct err *err)
 {
     struct rows rows;
-    if (sql_query(sql,
-                  "SELECT NOT EXISTS (SELECT FROM attempts WHERE run_id = $1),"
-                  " (SELECT name FROM attempts a WHERE run_id = $1 AND (declared"
-                  "  OR EXISTS (SELECT FROM heartbeats WHERE attempt_id = a.id)"
-                  "  OR EXISTS (SELECT FROM checkpoints WHERE attempt_id = a.id AND state = 'draft')) LIMIT 1),"
-                  " coalesce((SELECT c.step FROM checkpoints c WHERE c.run_id = $1 AND " SQL_CURRENT
-                  "  GROUP BY c.step HAVING count(*) > 1 LIMIT 1), -1),"
-                  " (SELECT last_version > versions_from FROM runs WHERE id = $1)",
-                  ARGS(run_id), &rows, err))
+    if (sql_query(
+            sql,
+            "SELECT NOT EXISTS (SELECT FROM attempts WHERE run_id = $1),"
+            " (SELECT name FROM attempts a WHERE run_id = $1 AND (declared"
+            "  OR EXISTS (SELECT FROM heartbeats WHERE attempt_id = a.id)"
+            "  OR EXISTS (SELECT FROM checkpoints WHERE attempt_id = a.id AND state = 'draft')) LIMIT 1),"
+            " coalesce((SELECT c.step FROM checkpoints c WHERE c.run_id = $1 AND " SQL_CURRENT
+            "  GROUP BY c.step HAVING count(*) > 1 LIMIT 1), -1),"
+            " (SELECT last_version > versions_from FROM runs WHERE id = $1)"
+            " OR EXISTS (SELECT FROM branches WHERE run_id = $1) OR EXISTS (SELECT FROM pushes WHERE run_id = $1)",
+            ARGS(run_id), &rows, err))
         return err->code;
     rows_next(&rows);
     out->is_empty = row_bool(&rows);

@@ -8,7 +8,7 @@ struct run_past {
     bool is_empty;       /* it has no attempt, and so no checkpoint or point */
     const char *job;     /* an attempt that was opened, has sent a heartbeat or has a draft; or NULL */
     int64_t shared_step; /* one that has two checkpoints, or -1 */
-    bool gave_versions;
+    bool gave_versions;  /* or has a branch, or a push under way */
 };
 
 MUST_CHECK enum rc db_run_past(struct sql *sql, int64_t run_id, struct run_past *out, struct err *err);

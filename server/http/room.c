@@ -9,8 +9,9 @@ enum {
 static bool needs_room(const struct exchange *exchange)
 {
     const struct route *route = exchange->req.route;
-    return exchange->server->config->check_room && !route->when_full && route->scope != SCOPE_PUBLIC &&
-           route->scope != SCOPE_READ && !text_equal(route->method, "GET") && !text_equal(route->method, "DELETE");
+    bool is_for_writers = route->checks_role || (route->scope != SCOPE_PUBLIC && route->scope != SCOPE_READ);
+    return exchange->server->config->check_room && !route->when_full && is_for_writers &&
+           !text_equal(route->method, "GET") && !text_equal(route->method, "DELETE");
 }
 
 enum rc room_check(struct exchange *exchange, struct err *err)

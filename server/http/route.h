@@ -21,7 +21,8 @@ struct route {
     enum scope scope;
     /* SCOPE_ADMIN with no `{project}` is for admins of all projects, unless the handler keeps to the caller's globs. */
     bool checks_projects;
-    bool when_busy; /* answered even past the connection limit, and never queued */
+    bool checks_role; /* it is a write, but admits more than writers, and its handler refuses the others */
+    bool when_busy;   /* answered even past the connection limit, and never queued */
     /* Answered even if the database's disk is short, as every GET and DELETE is, and every route for readers. For
      * writes that store nothing, free space, or keep something from being lost. */
     bool when_full;

@@ -64,8 +64,13 @@ static enum rc get_auth_check(const struct api_call *call, struct err *err)
 {
     if (call->repo->ops->check(call->repo, err))
         return err->code;
-    if (text_equal(call->rest, "write"))
-        return hub_refuse_upload(call->repo->req, err);
+    if (text_equal(call->rest, "write") && !call->repo->project) {
+        err_set(err, RC_BAD_METHOD, "%s is mirrored from the Hub, and cannot be pushed to", call->repo->name);
+        return err_hint(err, "Push to PROJECT/NAME of a project of this registry.");
+    }
+    if (text_equal(call->rest, "write") &&
+        caller_require(&call->repo->req->caller, SCOPE_WRITE, call->repo->project, err))
+        return err->code;
     return reply_json(call->repo->req, 200, json_object());
 }
 

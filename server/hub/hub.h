@@ -8,7 +8,11 @@
 struct hub {
     struct registry *registry;
     struct mirror *mirror;
+    const char *default_project; /* for a pushed name that has none; may be NULL */
 };
 
-/* Its paths start with wildcards, so add it after every other table. `hub` is borrowed. */
+/* Their paths start with wildcards, so add them after every other table, in this order. `hub` is borrowed. */
+struct route_table hub_write_table(struct hub *hub);
 struct route_table hub_route_table(struct hub *hub);
+/* Call every few seconds: removes the xorbs of uploads that are over. */
+void hub_sweep_xorbs(const struct hub *hub);

@@ -5,7 +5,9 @@
 
 #include "common/failpoint.h"
 #include "server/export/weights.h"
+#include "server/hub/history.h"
 #include "server/hub/repo.h"
+#include "server/registry/branches.h"
 #include "server/registry/checkpoints.h"
 #include "server/registry/reads.h"
 #include "server/registry/runs.h"
@@ -14,8 +16,6 @@
 
 enum {
     OID_LENGTH = 40,
-    HISTORY_PAGE = 1000,
-    MAX_HISTORY = 10000,
 };
 
 static const char converted_path[] = "model.safetensors";
@@ -45,18 +45,7 @@ static enum rc check(struct hub_repo *repo, struct err *err)
 
 static enum rc resolve(struct own *own, const char *revision, struct checkpoint *out, struct err *err)
 {
-    struct ref ref;
-    struct resolved resolved;
-    if (text_starts(revision, "refs/heads/") || text_starts(revision, "refs/tags/"))
-        revision = strchr(revision + strlen("refs/"), '/') + 1;
-    if (ref_parse(own->repo.req->arena, revision, &ref, err)) {
-        err_set(err, RC_NO_REF, "%s has no revision '%.200s'", own->repo.name, revision);
-        return err_hint(err, "Give main, latest, best, a step, a tag or a checkpoint's id.");
-    }
-    if (ref_resolve_in(&own->call, &own->run, &ref, &resolved, err))
-        return err->code;
-    *out = resolved.checkpoint;
-    return RC_OK;
+    return revision_resolve(&own->call, &own->run, revision, out, err);
 }
 
 static enum rc find_commit(struct hub_repo *repo, const char *revision, struct err *err)
@@ -127,7 +116,7 @@ static enum rc find_file(struct hub_repo *repo, const char *revision, const char
 {
     struct own *own = own_of(repo);
     *out = (struct mirror_entry){ 0 };
-    if (find_commit(repo, revision, err))
+    if (find_commit(repo, revision, err) || !own->checkpoint.pk)
         return err->code;
     enum rc rc = checkpoint_file(&own->call, &own->checkpoint, path, &own->file, err);
     if (rc == RC_OK)
@@ -198,11 +187,14 @@ static enum rc refs(struct hub_repo *repo, json_t **out, struct err *err)
     struct own *own = own_of(repo);
     struct tag *tags = NULL;
     size_t tag_count = 0;
-    if (check(repo, err) || tags_list(&own->call, &own->run, &tags, &tag_count, err))
+    struct branches branches;
+    if (check(repo, err) || branches_list(&own->call, &own->run, &branches, err) ||
+        tags_list(&own->call, &own->run, &tags, &tag_count, err))
         return err->code;
     *out = arena_json(repo->req->arena,
                       json_pack("{s:[], s:[], s:[], s:[]}", "branches", "tags", "converts", "pullRequests"));
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
+    /* The other two are the names of a run that trains. */
+    for (size_t i = 0; i < (own->run.versioned ? 1 : COUNT_OF(names)); i++) {
         struct checkpoint target = { 0 };
         enum rc rc = resolve(own, names[i], &target, err);
         if (rc == RC_OK)
@@ -210,46 +202,20 @@ static enum rc refs(struct hub_repo *repo, json_t **out, struct err *err)
         else if (rc_status(rc) >= 500)
             return rc;
     }
+    for (const struct branch *branch = branches.items; branch < branches.items + branches.count; branch++)
+        json_array_append_new(
+            json_object_get(*out, "branches"),
+            ref_to_json("heads/", branch->name,
+                        branch->head_id ? branch->head_id : run_empty_commit(repo->req->arena, &own->run)));
     for (size_t i = 0; i < tag_count; i++)
         json_array_append_new(json_object_get(*out, "tags"), ref_to_json("tags/", tags[i].name, tags[i].id));
     return RC_OK;
 }
 
-static json_t *commit_to_json(const struct checkpoint *checkpoint)
-{
-    AUTO_BUF struct buf message = { 0 };
-    buf_printf(&message, "attempt %s", checkpoint->attempt);
-    for (size_t i = 0; i < checkpoint->metrics.count; i++) {
-        char number[NUMBER_TEXT_SIZE];
-        buf_printf(&message, "\n%s=%s", checkpoint->metrics.names[i],
-                   format_double(checkpoint->metrics.values[i], number));
-    }
-    return json_pack("{s:s, s:o, s:s, s:o, s:[{s:s}]}", "id", checkpoint->id, "title",
-                     json_sprintf("Step %lld", (long long)checkpoint->step), "message", buf_text(&message), "date",
-                     json_from_time(checkpoint->created_us), "authors", "user", checkpoint->saved_by);
-}
-
-/* The checkpoint, and those before it in the run's order that were not abandoned. */
 static enum rc history(struct hub_repo *repo, json_t **out, struct err *err)
 {
     struct own *own = own_of(repo);
-    *out = arena_json(repo->req->arena, json_pack("[o]", commit_to_json(&own->checkpoint)));
-    struct checkpoints page = { &own->checkpoint, 1 };
-    while (page.count > 0 && json_array_size(*out) < MAX_HISTORY) {
-        const struct checkpoint *last = &page.items[page.count - 1];
-        struct checkpoint_listing listing = { .state = "complete",
-                                              .descending = true,
-                                              .limit = HISTORY_PAGE,
-                                              .after_attempt_id = last->attempt_id,
-                                              .after_step = last->step,
-                                              .after_pk = last->pk };
-        if (checkpoints_list(&own->call, &own->run, &listing, &page, err))
-            return err->code;
-        for (size_t i = 0; i < page.count; i++)
-            if (!page.items[i].abandoned)
-                json_array_append_new(*out, commit_to_json(&page.items[i]));
-    }
-    return RC_OK;
+    return hub_history(&own->call, &own->run, &own->checkpoint, out, err);
 }
 
 static void release(void *own)
@@ -264,6 +230,7 @@ struct hub_repo *hub_own_repo(struct request *req, struct run_name name)
     struct own *own = ARENA_NEW(req->arena, struct own, 1);
     own->repo = (struct hub_repo){ &ops, req, .name = arena_printf(req->arena, "%s/%s", name.project, name.run) };
     own->call = registry_call(hub->registry, req->arena, &req->caller);
+    own->repo.project = name.project;
     own->name = name;
     arena_defer(req->arena, release, own);
     return &own->repo;

@@ -30,6 +30,7 @@ struct hub_repo {
     struct request *req;
     const char *name; /* as in a file's URL: "gpt2", "tinylm/baseline", "datasets/openai/gsm8k" */
     const char *commit;
+    const char *project; /* NULL for a mirrored one */
 };
 
 /* The repo that `count` segments of the request's path name, from `first`. */
@@ -45,6 +46,8 @@ enum rc hub_no_entry(const struct hub_repo *repo, const char *path, struct err *
 /* Also the answer for a repo that does not exist, so that a token learns nothing about other projects. */
 enum rc hub_refuse_outside_projects(const char *id, struct err *err);
 bool hub_etag_is_sha256(const char *etag);
+/* In the Hub's shape. Without `with_code`, a client goes by the status alone. */
+void hub_reply_error(struct request *req, const struct err *err, bool with_code);
 
 /* The handlers. */
 enum rc hub_resolve(struct request *req, struct err *err);

@@ -1,4 +1,4 @@
-/* The table of the Hub's routes, and errors in the Hub's shape. */
+/* The table of the Hub's routes for reading, and errors in the Hub's shape. */
 #include "server/hub/repo.h"
 
 enum {
@@ -19,6 +19,7 @@ static const char *hub_error_code(enum rc code)
         return "RevisionNotFound";
     case RC_NO_REPO:
     case RC_NO_RUN:
+    case RC_NO_PROJECT:
     case RC_PROJECT_DELETED:
     case RC_UNAUTHORIZED:
     case RC_FORBIDDEN:
@@ -30,7 +31,7 @@ static const char *hub_error_code(enum rc code)
     }
 }
 
-static void render_error(struct request *req, const struct err *err)
+void hub_reply_error(struct request *req, const struct err *err, bool with_code)
 {
     const char *hint =
         err->code == RC_UNAUTHORIZED ? "Set HF_TOKEN to a token of this registry, not of the Hub." : err->hint;
@@ -40,20 +41,26 @@ static void render_error(struct request *req, const struct err *err)
         if ((unsigned char)*cursor > '~')
             *cursor = '?';
     reply_header(req, "X-Error-Message", "%s", plain);
-    if (hub_error_code(err->code))
+    if (with_code && hub_error_code(err->code))
         reply_header(req, "X-Error-Code", "%s", hub_error_code(err->code));
     if (json_member_text(err->detail, "commit"))
         reply_header(req, "X-Repo-Commit", "%s", json_member_text(err->detail, "commit"));
     reply_json(req, rc_status(err->code), json_pack("{s:o}", "error", json_from_text(text)));
 }
 
+static void render_error(struct request *req, const struct err *err)
+{
+    hub_reply_error(req, err, true);
+}
+
 enum rc hub_refuse_upload(struct request *req, struct err *err)
 {
-    err_set(err, RC_BAD_METHOD, "this server does not take uploads or changes through the Hub's API");
+    (void)req;
+    err_set(err, RC_BAD_METHOD,
+            "this server takes pushes of models, with their tags and branches; it has no datasets, Spaces or pull "
+            "requests of its own, and makes no other change through the Hub's API");
     return err_hint(err,
-                    "Save the folder as a checkpoint, which then loads as PROJECT/RUN: "
-                    "tar c -C FOLDER . | curl --fail-with-body -T - %s/v1/runs/PROJECT/RUN/checkpoints/STEP/tar",
-                    req->base_url);
+                    "Push a model to main or to a branch. To delete or rename one, use `ckpt rm -r` or `ckpt rename`.");
 }
 
 static enum rc get_whoami(struct request *req, struct err *err)
@@ -80,7 +87,6 @@ static const struct route routes[] = {
     { UPLOAD("PUT", "/api/{rest...}") },
     { UPLOAD("DELETE", "/api/{rest...}") },
     { UPLOAD("POST", "/{owner}/{name}/info/lfs/{rest...}") },
-    { UPLOAD("POST", "/datasets/{owner}/{name}/info/lfs/{rest...}") },
     { READ("GET", "/datasets/{name}/resolve/{revision}/{path...}"), .handle = hub_resolve },
     { READ("GET", "/datasets/{owner}/{name}/resolve/{revision}/{path...}"), .handle = hub_resolve },
     { READ("GET", "/{name}/resolve/{revision}/{path...}"), .handle = hub_resolve },

@@ -242,6 +242,36 @@ void alert_write_refused(struct call *call, struct run_name name, const struct e
         log_warn("a refusal could not be recorded: %s", err.message);
 }
 
+void alert_push_refused(struct call *call, struct run_name name, const struct err *refusal)
+{
+    AUTO_ERR struct err err = { 0 };
+    struct refusing work = { .call = call, .step = -1, .what = "A push", .refusal = refusal };
+    bool may_pass =
+        rc_status(refusal->code) >= rc_status(RC_INTERNAL) && rc_status(refusal->code) != rc_status(RC_NO_SPACE);
+    /* Somebody without a token must not be able to raise alerts. */
+    if (may_pass || call->caller->anonymous || run_find(call, name, SCOPE_READ, &work.run, &err) ||
+        !work.run.project.id)
+        return;
+    if (db_transact(&call->sql, refused_work, &work, &err))
+        log_warn("a refusal could not be recorded: %s", err.message);
+}
+
+enum rc alert_push_unfinished(struct call *call, const struct run *run, const struct push *push,
+                              const struct checkpoint *kept, struct err *err)
+{
+    struct arena *arena = call->sql.arena;
+    const char *branch = json_member_text(kept->meta, "branch");
+    const char *where = kept->pk ? arena_printf(arena, "The %" PRId64 " files that it had brought are on branch %s.",
+                                                kept->file_count, branch)
+                                 : "It had brought no file.";
+    return tell(
+        call, run, "unfinished_push", kept->pk ? kept : NULL,
+        arena_printf(arena, "A push to %s has not finished, and left that as it was. %s", push->line.branch, where),
+        json_pack("{s:s, s:s?, s:I}", "pushed_to", push->line.branch, "branch", branch, "missing_files",
+                  (json_int_t)push->pending),
+        err);
+}
+
 static enum rc damage_work(struct call *call, const struct run *run, void *context, struct err *err)
 {
     (void)context;

@@ -3,10 +3,16 @@
 #include <inttypes.h>
 
 #include "common/names.h"
+#include "common/random.h"
 #include "server/db/checkpoint_writes.h"
 #include "server/db/checkpoints.h"
 #include "server/db/files.h"
 #include "server/registry/slim_record.h"
+
+const char *checkpoint_new_id(struct arena *arena)
+{
+    return random_hex(arena_alloc(arena, CHECKPOINT_ID_LENGTH + 1, 1), CHECKPOINT_ID_LENGTH);
+}
 
 bool checkpoint_metric(const struct checkpoint *checkpoint, const char *name, double *out)
 {

@@ -3,6 +3,7 @@
 
 #include "server/registry/registry.h"
 
+const char *checkpoint_new_id(struct arena *arena);
 bool checkpoint_metric(const struct checkpoint *checkpoint, const char *name, double *out);
 /* Its address by id, from /v1 on. */
 const char *checkpoint_path(struct arena *arena, const struct checkpoint *checkpoint);

@@ -1,8 +1,6 @@
 #include "server/registry/draft.h"
 
 #include "common/failpoint.h"
-#include "common/names.h"
-#include "common/random.h"
 #include "server/db/checkpoint_writes.h"
 #include "server/db/files.h"
 #include "server/db/lineage.h"
@@ -12,7 +10,6 @@
 #include "server/registry/curves.h"
 #include "server/registry/events.h"
 #include "server/registry/file_set.h"
-#include "server/registry/judging.h"
 #include "server/registry/news.h"
 #include "server/registry/parents.h"
 #include "server/registry/protection.h"
@@ -107,16 +104,15 @@ enum rc draft_keep(struct call *call, const struct run *run, const struct checkp
     return checkpoint_load(call, draft->pk, &out->checkpoint, err);
 }
 
-/* `base` is what an append adds to, or NULL. */
 static enum rc judge(struct call *call, const struct run *run, struct checkpoint *draft, const struct files *files,
-                     const struct checkpoint *base, struct err *err)
+                     const struct circumstances *known, struct err *err)
 {
     struct arena *arena = call->sql.arena;
     /* Acknowledging the last file promises that the checkpoint can be loaded, so the earlier ones must be whole. */
-    for (size_t i = 0; i < files->count && !base; i++)
+    for (size_t i = 0; i < files->count && !known->base && !known->unfinished; i++)
         if (file_check_whole(&files->items[i], err))
             return err->code;
-    if (judge_draft(call, run, draft, files, base, err) ||
+    if (judge_draft(call, run, draft, files, known, err) ||
         (!draft->source && !draft->extra && !draft->visitor && parent_from_adapter(call, run, files, err)))
         return err->code;
 
@@ -136,12 +132,13 @@ static enum rc publish(struct call *call, const struct run *run, struct checkpoi
     former.placed = false;
     const char *action = draft->root_pk ? "appended" : "saved";
     bool is_promotion = draft->source && !draft->root_pk;
-    draft->id = random_hex(arena_alloc(call->sql.arena, CHECKPOINT_ID_LENGTH + 1, 1), CHECKPOINT_ID_LENGTH);
+    if (!draft->id || draft->root_pk)
+        draft->id = checkpoint_new_id(call->sql.arena);
     draft->state = STATE_COMPLETE;
     if ((old && db_checkpoint_update_marks(&call->sql, &former, err)) || db_draft_update(&call->sql, draft, err) ||
         failpoint("save.after_complete", err) || event_record(call, run, action, draft, former.id, err) ||
         (is_promotion && news_promoted(call, run, draft, err)) ||
-        (draft->root_pk && tags_note_move(call, run, former.tags, old, draft, action, err)) ||
+        (draft->root_pk && names_follow(call, run, &former, draft, action, err)) ||
         move_tags(call, run, tags, draft, err) || (old && checkpoint_load(call, old->pk, &former, err)))
         return err->code;
     if (former.state == STATE_COMPLETE && !former.tags.count &&
@@ -195,7 +192,8 @@ enum rc draft_complete(struct call *call, const struct run *run, struct checkpoi
 
     draft->root_pk = 0;
     if ((placed && protect_checkpoint(call, run, placed, "replace", err)) ||
-        succession_place_draft(call, run, draft, placed, err) || judge(call, run, draft, &files, NULL, err))
+        succession_place_draft(call, run, draft, placed, err) ||
+        judge(call, run, draft, &files, &(struct circumstances){ 0 }, err))
         return err->code;
     return publish(call, run, draft, placed, &draft->sent_tags, out, err);
 }
@@ -209,9 +207,20 @@ enum rc draft_complete_append(struct call *call, const struct run *run, struct c
     struct files files;
     if (protect_checkpoint(call, run, base, "append to", err) ||
         db_checkpoint_inherit(&call->sql, base->pk, draft->pk, err) || curves_draft_inherited(call, draft, err) ||
-        checkpoint_files(call, draft, true, &files, err) || judge(call, run, draft, &files, base, err))
+        checkpoint_files(call, draft, true, &files, err) ||
+        judge(call, run, draft, &files, &(struct circumstances){ .base = base }, err))
         return err->code;
     return publish(call, run, draft, base, &tags, out, err);
+}
+
+enum rc draft_complete_push(struct call *call, const struct run *run, struct checkpoint *draft,
+                            const struct circumstances *known, struct saved *out, struct err *err)
+{
+    struct files files;
+    if (checkpoint_files(call, draft, true, &files, err) || succession_place_draft(call, run, draft, NULL, err) ||
+        judge(call, run, draft, &files, known, err))
+        return err->code;
+    return publish(call, run, draft, NULL, &draft->sent_tags, out, err);
 }
 
 static enum rc find_unsent_metrics(struct call *call, const struct checkpoint *checkpoint, const struct metrics *sent,

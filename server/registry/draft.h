@@ -1,6 +1,7 @@
 /* The life of a draft, inside run_write. Every checkpoint begins as one, if only for the length of a transaction. */
 #pragma once
 
+#include "server/registry/judging.h"
 #include "server/registry/place.h"
 
 /* Not stored until draft_add. */
@@ -20,6 +21,9 @@ MUST_CHECK enum rc draft_complete(struct call *call, const struct run *run, stru
 /* The same for the result of an append, which takes over from `base`. */
 MUST_CHECK enum rc draft_complete_append(struct call *call, const struct run *run, struct checkpoint *draft,
                                          const struct checkpoint *base, struct saved *out, struct err *err);
+/* The same for what a push has made. The draft keeps any id that it has been given. */
+MUST_CHECK enum rc draft_complete_push(struct call *call, const struct run *run, struct checkpoint *draft,
+                                       const struct circumstances *known, struct saved *out, struct err *err);
 
 /* Answers a save whose files are already there. A true repeat changes nothing; a metric or tag that the checkpoint was
  * never sent is added rather than lost, and such a tag brings back what retention has taken. */

@@ -43,7 +43,8 @@ enum rc intake_begin(struct call *call, struct intake *intake, const struct inco
     if (reuse_stored(call, intake, owner, incoming, err))
         return err->code;
     if (intake->blob.id)
-        return intake->check ? blob_inspect_and_judge(call, &intake->blob, intake->path, err) : RC_OK;
+        return intake->check && !intake->judged_later ? blob_inspect_and_judge(call, &intake->blob, intake->path, err)
+                                                      : RC_OK;
 
     intake->received = incoming->offset;
     intake->most = UINT64_MAX;
@@ -79,7 +80,7 @@ enum rc intake_check(struct intake *intake, struct err *err)
 {
     if (ingest_check(intake->ingest, &intake->blob, err))
         return err->code;
-    return intake->check ? judge(&intake->blob, intake->path, err) : RC_OK;
+    return intake->check && !intake->judged_later ? judge(&intake->blob, intake->path, err) : RC_OK;
 }
 
 enum rc intake_seal(struct intake *intake, struct err *err)

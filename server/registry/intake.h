@@ -20,7 +20,8 @@ struct intake {
     const struct allowance *allowance;
     const char *path; /* NULL for bytes that have no name yet */
     bool check;
-    bool promise; /* see ingest_spec, for this and the next */
+    bool judged_later; /* it is looked into, but not refused for what is found */
+    bool promise;      /* see ingest_spec, for this and the next */
     bool look_only;
     struct blob_hold *hold; /* for an entry of a tar */
 

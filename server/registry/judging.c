@@ -224,16 +224,33 @@ static void carry_doubts(const json_t *earlier, json_t *doubts)
     }
 }
 
-enum rc judge_draft(struct call *call, const struct run *run, struct checkpoint *draft, const struct files *files,
-                    const struct checkpoint *base, struct err *err)
+static json_t *with_progress(struct arena *arena, json_t *found, const json_t *progress)
 {
+    static const char *const members[] = { "step", "epoch", "metrics" };
+    found = found ? found : arena_json(arena, json_object());
+    for (size_t i = 0; i < COUNT_OF(members); i++) {
+        json_object_del(found, members[i]);
+        if (json_object_get(progress, members[i]))
+            json_object_set(found, members[i], json_object_get(progress, members[i]));
+    }
+    return json_object_size(found) ? found : NULL;
+}
+
+enum rc judge_draft(struct call *call, const struct run *run, struct checkpoint *draft, const struct files *files,
+                    const struct circumstances *known, struct err *err)
+{
+    const struct checkpoint *base = known->base;
     struct layout_set set;
-    if (judge_files(call->sql.arena, files, &set, err) && (!base || forgive_old_fault(call, base, set.doubts, err)))
+    if (judge_files(call->sql.arena, files, &set, err) && !known->unfinished &&
+        (!base || forgive_old_fault(call, base, set.doubts, err)))
         return err->code;
+    err_clear(err);
+    if (known->unfinished)
+        doubts_add(set.doubts, "shrunk", "%s", known->unfinished);
     if (run->versioned)
         carry_doubts(draft->doubts, set.doubts);
     draft->nan = set.nan;
-    draft->found = set.found;
+    draft->found = known->progress ? with_progress(call->sql.arena, set.found, known->progress) : set.found;
     draft->doubts = set.doubts;
     draft->shape = set.shape;
     if (draft->world_size)

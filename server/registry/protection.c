@@ -4,10 +4,9 @@
 
 #include "common/fields.h"
 #include "common/names.h"
+#include "server/db/branches.h"
 #include "server/db/checkpoints.h"
 #include "server/db/tags.h"
-
-#define MAIN "main"
 
 enum {
     MOST_GLOBS = 100
@@ -31,30 +30,38 @@ static enum rc refuse(const struct run *run, const char *tag, const char *deed, 
     return err_hint(err, "ask an admin of the project; `ckpt protect %s` lists what is protected", run->project.name);
 }
 
-enum rc protect_tags(struct call *call, const struct run *run, struct strings tags, struct err *err)
+static const char *first_barred(const struct call *call, const struct run *run, struct strings tags)
 {
     for (size_t i = 0; i < tags.count; i++)
         if (is_barred(call, run, tags.items[i]))
-            return refuse(run, tags.items[i], "set, move or remove it", err);
-    return RC_OK;
+            return tags.items[i];
+    return NULL;
+}
+
+enum rc protect_tags(struct call *call, const struct run *run, struct strings tags, struct err *err)
+{
+    const char *tag = first_barred(call, run, tags);
+    return tag ? refuse(run, tag, "set, move or remove it", err) : RC_OK;
 }
 
 enum rc protect_main(struct call *call, const struct run *run, const char *deed, struct err *err)
 {
-    return is_barred(call, run, MAIN) ? refuse(run, MAIN, deed, err) : RC_OK;
+    return is_barred(call, run, MAIN_BRANCH) ? refuse(run, MAIN_BRANCH, deed, err) : RC_OK;
 }
 
 enum rc protect_checkpoint(struct call *call, const struct run *run, const struct checkpoint *checkpoint,
                            const char *deed, struct err *err)
 {
-    const char *tag = NULL;
     struct checkpoint newest;
-    for (size_t i = 0; i < checkpoint->tags.count && !tag; i++)
-        tag = is_barred(call, run, checkpoint->tags.items[i]) ? checkpoint->tags.items[i] : NULL;
-    if (!tag && run->versioned && !checkpoint->extra && is_barred(call, run, MAIN)) {
+    struct strings branches = { 0 };
+    if (run->versioned && is_bound(call, run) && db_branches_on(&call->sql, run->id, checkpoint->id, &branches, err))
+        return err->code;
+    const char *tag = first_barred(call, run, checkpoint->tags);
+    tag = tag ? tag : first_barred(call, run, branches);
+    if (!tag && run->versioned && !checkpoint->extra && is_barred(call, run, MAIN_BRANCH)) {
         if (db_checkpoint_newest_version(&call->sql, run->id, &newest, err))
             return err->code;
-        tag = checkpoint->step >= newest.step ? MAIN : NULL;
+        tag = checkpoint->step >= newest.step ? MAIN_BRANCH : NULL;
     }
     if (!tag)
         return RC_OK;
@@ -66,14 +73,18 @@ enum rc protect_run(struct call *call, const struct run *run, const char *deed, 
 {
     struct tag *tags = NULL;
     size_t count = 0;
+    struct branches branches;
+    struct strings names = { 0 };
     if (!is_bound(call, run))
         return RC_OK;
-    if (db_tags_all(&call->sql, run->id, &tags, &count, err))
+    if (db_tags_all(&call->sql, run->id, &tags, &count, err) || db_branches_all(&call->sql, run->id, &branches, err))
         return err->code;
+    for (size_t i = 0; i < count + branches.count; i++)
+        strings_add(call->sql.arena, &names, i < count ? tags[i].name : branches.items[i - count].name);
+    const char *tag = first_barred(call, run, names);
     deed = arena_printf(call->sql.arena, "%s run %s, which has it", deed, run->name);
-    for (size_t i = 0; i < count; i++)
-        if (is_barred(call, run, tags[i].name))
-            return refuse(run, tags[i].name, deed, err);
+    if (tag)
+        return refuse(run, tag, deed, err);
     return run->versioned && run->checkpoint_count ? protect_main(call, run, deed, err) : RC_OK;
 }
 
@@ -96,7 +107,7 @@ enum rc protection_read(struct call *call, const char *project, json_t *value, s
         const char *glob = out->items[i];
         /* Somebody who lists `best` or a step would believe it to be protected. */
         if (glob_is_for_names(glob) &&
-            (glob_has_wildcard(glob) || text_equal(glob, MAIN) || !name_check_tag(glob, err)))
+            (glob_has_wildcard(glob) || text_equal(glob, MAIN_BRANCH) || !name_check_tag(glob, err)))
             continue;
         err_set(err, RC_BAD_NAME, "no tag can match '%.200s'", glob);
         return err_hint(err, "write tags or globs such as 'prod' and 'v*', or 'main' for the newest version of a run");

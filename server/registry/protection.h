@@ -1,5 +1,6 @@
 /* Protected tags: what only an admin of the project may do. On a versioned run, `main` counts as a tag on its newest
- * version. Each check is RC_FORBIDDEN, with the tag as `protected_tag`. `deed` completes "only an admin may". */
+ * version, and any other branch as one on its head. Each check is RC_FORBIDDEN, with the tag as `protected_tag`. `deed`
+ * completes "only an admin may". */
 #pragma once
 
 #include "server/registry/registry.h"

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "common/failpoint.h"
+#include "server/db/branches.h"
 #include "server/db/checkpoint_writes.h"
 #include "server/db/checkpoints.h"
 #include "server/db/retention.h"
@@ -51,6 +52,23 @@ static void mark_job_best(const struct verdicts *verdicts)
     }
 }
 
+/* The newest version is `latest` whatever its health, and a branch may be on any. */
+static enum rc mark_versions(struct call *call, const struct run *run, const struct verdicts *verdicts, struct err *err)
+{
+    struct branches branches;
+    AUTO_JSON json_t *heads = json_object();
+    if (db_branches_all(&call->sql, run->id, &branches, err))
+        return err->code;
+    for (size_t i = 0; i < branches.count; i++)
+        if (branches.items[i].head_id)
+            json_object_set_new(heads, branches.items[i].head_id, json_true());
+    for (size_t i = 0; i < verdicts->checkpoints.count; i++) {
+        verdicts->items[i].standing.may_be_latest = verdicts->items[i].standing.current;
+        verdicts->items[i].branched = json_object_get(heads, verdicts->checkpoints.items[i].id) != NULL;
+    }
+    return RC_OK;
+}
+
 static enum rc read_rules(struct arena *arena, const struct run *run, struct pruning_rules *out, struct err *err)
 {
     if (settings_keep(arena, &run->settings, &out->policy, err))
@@ -95,9 +113,9 @@ static enum rc judge(struct call *call, const struct run *run, const struct prun
             .slim_refusal = refusals ? refusals[i] : NULL,
             .unscored = lacks_any(checkpoint, &rules->policy.unscored),
         };
-        if (run->versioned)
-            out->items[i].standing.may_be_latest = out->items[i].standing.current;
     }
+    if (run->versioned && mark_versions(call, run, out, err))
+        return err->code;
     take_values(&rules->best, out);
     if (!run->settings.best)
         mark_job_best(out);

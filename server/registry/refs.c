@@ -5,6 +5,7 @@
 
 #include "common/names.h"
 #include "server/db/attempts.h"
+#include "server/db/branches.h"
 #include "server/db/checkpoints.h"
 #include "server/model/standing.h"
 #include "server/registry/attempts.h"
@@ -198,11 +199,25 @@ static enum rc load_step(struct call *call, const struct run *run, const struct 
     return db_checkpoints_at_step(&call->sql, run->id, attempt.id, ref->step, extras, out, err);
 }
 
+static enum rc find_by_branch(struct call *call, const struct run *run, const char *name, struct checkpoint *out,
+                              struct err *err)
+{
+    struct branch branch;
+    if (db_branch_find(&call->sql, run->id, name, &branch, err) || !branch.name)
+        return err->code;
+    if (branch.head_id)
+        return db_checkpoint_by_id(&call->sql, run->project.id, branch.head_id, out, err);
+    err_set(err, RC_NO_CHECKPOINT, "branch '%s' of run %s/%s has no commit yet", name, run->project.name, run->name);
+    return err_hint(err, "push to it with revision=\"%s\"", name);
+}
+
 static enum rc find_by_name(struct call *call, const struct run *run, const struct ref *ref, struct checkpoint *out,
                             struct err *err)
 {
     if (ref->kind == REF_ID ? checkpoint_find_by_id(call, run->project.id, ref->text, out, err)
                             : db_checkpoint_by_tag(&call->sql, run->id, ref->text, out, err))
+        return err->code;
+    if (!out->pk && ref->kind == REF_TAG && run->versioned && find_by_branch(call, run, ref->text, out, err))
         return err->code;
     return out->run_id == run->id ? RC_OK : no_such_ref(call, run, ref, err);
 }

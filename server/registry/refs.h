@@ -7,7 +7,7 @@ enum ref_kind {
     REF_STEP,
     REF_LATEST, /* also spelt `main` */
     REF_BEST,
-    REF_TAG,
+    REF_TAG, /* or a branch */
     REF_ID,
 };
 

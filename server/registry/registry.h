@@ -26,6 +26,7 @@ struct registry {
     int64_t trash_ttl_ms;
     int64_t draft_ttl_ms;
     int64_t lost_after_ms;
+    int64_t push_quiet_ms;
     uint64_t max_files;
     uint64_t max_path_bytes;
     bool require_digest;

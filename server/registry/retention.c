@@ -177,6 +177,7 @@ void retention_decide(const struct keep_policy *policy, bool highest, struct ret
         keep_if(item, item->init, KEEP_INIT);
         keep_if(item, item->extra, KEEP_EXTRA);
         keep_if(item, item->tagged, KEEP_TAGGED);
+        keep_if(item, item->branched, KEEP_BRANCH);
         keep_if(item, item->leased, KEEP_LEASED);
         keep_if(item, item->damaged, KEEP_DAMAGED);
         keep_if(item, item->restored, item->promoted ? KEEP_PROMOTED : KEEP_RESTORED);

@@ -43,6 +43,7 @@ struct keep_policy {
     X(KEEP_EXTRA, "extra", "it is an extra, which stays until it is deleted")                                          \
     X(KEEP_VISITOR, "visitor", "it is the last that a visitor saved")                                                  \
     X(KEEP_TAGGED, "tagged", "it is tagged")                                                                           \
+    X(KEEP_BRANCH, "branch", "it is the head of a branch")                                                             \
     X(KEEP_LEASED, "leased", "an eval worker holds it")                                                                \
     X(KEEP_DAMAGED, "damaged", "it is damaged, and may yet be healed")                                                 \
     X(KEEP_RESTORED, "restored", "it was restored from the trash")                                                     \
@@ -84,6 +85,7 @@ struct retention_item {
     bool visitor; /* `latest` passes over it */
     bool damaged;
     bool tagged;
+    bool branched;
     bool leased;
     bool restored;
     bool promoted;

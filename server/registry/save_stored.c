@@ -43,12 +43,16 @@ enum rc stored_files_check(struct call *call, const struct files *files, struct 
     return RC_OK;
 }
 
+enum rc stored_files_find(struct call *call, const struct project *project, struct files *files, struct err *err)
+{
+    struct blob *blobs = ARENA_NEW(call->sql.arena, struct blob, files->count);
+    return reserve_blobs(call, project, files, blobs, err) ? err->code : stored_files_check(call, files, blobs, err);
+}
+
 static enum rc save_by_digest(struct call *call, const struct save *save, struct files *files, struct saved *out,
                               struct err *err)
 {
-    struct blob *blobs = ARENA_NEW(call->sql.arena, struct blob, files->count);
-    if (save_check(call, save, files, true, err) || reserve_blobs(call, &save->run.project, files, blobs, err) ||
-        stored_files_check(call, files, blobs, err))
+    if (save_check(call, save, files, true, err) || stored_files_find(call, &save->run.project, files, err))
         return err->code;
     return save_files(call, save, staged_from_files(call->sql.arena, files, false), out, err);
 }

@@ -14,3 +14,6 @@ MUST_CHECK enum rc save_promoted(struct call *call, const struct save_request *r
 /* Whether `blobs[i]` is still in the store, and fit to be `files->items[i]`. Not for use in a transaction. */
 MUST_CHECK enum rc stored_files_check(struct call *call, const struct files *files, struct blob *blobs,
                                       struct err *err);
+/* The same for files that have a path, a digest, and a size or SIZE_UNKNOWN. Gives each its blob, and reserves that. */
+MUST_CHECK enum rc stored_files_find(struct call *call, const struct project *project, struct files *files,
+                                     struct err *err);

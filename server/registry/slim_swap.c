@@ -3,8 +3,6 @@
 #include <inttypes.h>
 
 #include "common/failpoint.h"
-#include "common/names.h"
-#include "common/random.h"
 #include "server/db/checkpoint_writes.h"
 #include "server/db/checkpoints.h"
 #include "server/db/projects.h"
@@ -102,13 +100,13 @@ enum rc slim_swap_in(struct call *call, const struct run *run, const struct chec
         db_checkpoint_hand_over(&call->sql, whole->pk, slim.pk, err) || curves_draft_inherited(call, &slim, err))
         return err->code;
 
-    slim.id = random_hex(arena_alloc(arena, CHECKPOINT_ID_LENGTH + 1, 1), CHECKPOINT_ID_LENGTH);
+    slim.id = checkpoint_new_id(arena);
     if (db_checkpoint_update_marks(&call->sql, &former, err) || db_draft_update(&call->sql, &slim, err) ||
         db_slimming_set(&call->sql, slim.pk, whole->pk, slim_record_new(arena, swap->whole_files, swap->plan), err) ||
         failpoint("slim.after_complete", err) ||
         db_checkpoints_trash(&call->sql, &whole->pk, 1, swap->by_policy ? "retention" : "superseded", err) ||
         curves_checkpoint_completed(call, run, &slim, err) || tell_slimmed(call, run, whole, &slim, err) ||
-        tags_note_move(call, run, whole->tags, whole, &slim, "slimmed", err) ||
+        names_follow(call, run, whole, &slim, "slimmed", err) ||
         (is_limited && fit_quota(call, run, &project, used, whole, err)))
         return err->code;
     return checkpoint_load(call, slim.pk, out, err);
@@ -150,7 +148,7 @@ enum rc slim_swap_back(struct call *call, const struct run *run, const struct ch
         return refuse_changed(&slim, &whole, err);
 
     if (protect_checkpoint(call, run, &slim, "unslim", err) ||
-        tags_note_move(call, run, slim.tags, &slim, &whole, "unslimmed", err) ||
+        names_follow(call, run, &slim, &whole, "unslimmed", err) ||
         db_slimming_undo(&call->sql, &whole, slim.pk, err) ||
         db_checkpoint_hand_over(&call->sql, slim.pk, whole.pk, err) ||
         checkpoint_trash(call, run, &slim, TRASH_SUPERSEDED, err) || db_checkpoint_restore(&call->sql, whole.pk, err) ||

@@ -1,6 +1,7 @@
 #include "server/registry/tag_history.h"
 
 #include "common/names.h"
+#include "server/db/branches.h"
 #include "server/db/checkpoints.h"
 #include "server/db/tags.h"
 #include "server/registry/refs.h"
@@ -19,6 +20,14 @@ enum rc tags_note_move(struct call *call, const struct run *run, struct strings 
         .to_step = to ? to->step : 0,
     };
     return tags.count ? db_tag_moves_add(&call->sql, run->id, &tags, &move, err) : RC_OK;
+}
+
+enum rc names_follow(struct call *call, const struct run *run, const struct checkpoint *from,
+                     const struct checkpoint *to, const char *cause, struct err *err)
+{
+    if (run->versioned && db_branches_move(&call->sql, run->id, from->id, to->id, err))
+        return err->code;
+    return tags_note_move(call, run, from->tags, from, to, cause, err);
 }
 
 /* Since the tag left it, it may have been appended to or slimmed. */

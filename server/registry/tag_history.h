@@ -7,6 +7,9 @@
 MUST_CHECK enum rc tags_note_move(struct call *call, const struct run *run, struct strings tags,
                                   const struct checkpoint *from, const struct checkpoint *to, const char *cause,
                                   struct err *err);
+/* For a checkpoint that gets a new id: notes that its tags go along, and moves its branches. */
+MUST_CHECK enum rc names_follow(struct call *call, const struct run *run, const struct checkpoint *from,
+                                const struct checkpoint *to, const char *cause, struct err *err);
 
 struct tag_history {
     struct tag_moves moves; /* newest first */

@@ -3,6 +3,7 @@
 #include <strings.h>
 
 #include "common/names.h"
+#include "server/db/branches.h"
 #include "server/db/checkpoints.h"
 #include "server/db/tags.h"
 #include "server/registry/checkpoints.h"
@@ -25,6 +26,14 @@ enum rc tag_move(struct call *call, const struct run *run, const char *tag, cons
         return err->code;
     if (before.pk == (target ? target->pk : 0))
         return RC_OK;
+    struct branch namesake = { 0 };
+    if (target && run->versioned && db_branch_find(&call->sql, run->id, tag, &namesake, err))
+        return err->code;
+    if (namesake.name) {
+        err_set(err, RC_BAD_REQUEST, "'%s' is a branch of run %s/%s, so it cannot be a tag too", tag, run->project.name,
+                run->name);
+        return err_hint(err, "choose another name, or delete the branch first");
+    }
     const struct strings one = { &tag, 1 };
     const char *action = target ? "tagged" : "untagged";
     if (protect_tags(call, run, one, err) ||

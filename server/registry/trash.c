@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "common/failpoint.h"
+#include "server/db/branches.h"
 #include "server/db/checkpoint_writes.h"
 #include "server/db/checkpoints.h"
 #include "server/db/downloads.h"
@@ -82,6 +83,13 @@ static enum rc delete_work(struct call *call, const struct run *run, void *conte
         return RC_OK;
     if (protect_checkpoint(call, run, checkpoint, "delete", err))
         return err->code;
+    struct strings branches = { 0 };
+    if (run->versioned && !move->force && db_branches_on(&call->sql, run->id, checkpoint->id, &branches, err))
+        return err->code;
+    if (branches.count) {
+        err_set(err, RC_TAGGED, "checkpoint %s is the head of branch '%s'", checkpoint->id, branches.items[0]);
+        return err_hint(err, "delete the branch with `hf repo branch delete`, or add force=1");
+    }
     if (checkpoint->tags.count && !move->force) {
         err_set(err, RC_TAGGED, "the checkpoint at step %" PRId64 " is tagged '%s'", checkpoint->step,
                 checkpoint->tags.items[0]);

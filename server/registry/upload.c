@@ -50,21 +50,34 @@ enum rc upload_begin_file(const struct call *call, const struct save_request *re
     return RC_OK;
 }
 
-enum rc upload_begin_blob(const struct call *call, const char *project, bool check, const struct incoming *incoming,
+static enum rc begin_blob(struct upload *upload, const char *project, const struct incoming *incoming,
                           struct upload **out, struct err *err)
 {
-    struct upload *upload = new_upload(call, NULL, check);
     struct project *found = &upload->save.run.project;
     struct blob had = { 0 };
     if (project_find(&upload->call, project, SCOPE_WRITE, found, err) ||
         (!found->id && project_check_new(&upload->call, project, err)) ||
-        (incoming->digest &&
-         blobs_lookup(&upload->call.sql, project_owner(call->sql.arena, found), incoming->digest, 1, &had, err)) ||
+        (incoming->digest && blobs_lookup(&upload->call.sql, project_owner(upload->call.sql.arena, found),
+                                          incoming->digest, 1, &had, err)) ||
         start_intake(upload, incoming, err))
         return err->code;
     upload->had_bytes = had.id != 0;
     *out = upload;
     return RC_OK;
+}
+
+enum rc upload_begin_blob(const struct call *call, const char *project, bool check, const struct incoming *incoming,
+                          struct upload **out, struct err *err)
+{
+    return begin_blob(new_upload(call, NULL, check), project, incoming, out, err);
+}
+
+enum rc upload_begin_pushed(const struct call *call, const char *project, const struct incoming *incoming,
+                            struct upload **out, struct err *err)
+{
+    struct upload *upload = new_upload(call, NULL, true);
+    upload->intake.judged_later = true;
+    return begin_blob(upload, project, incoming, out, err);
 }
 
 enum rc upload_begin_inspection(const struct call *call, const char *project, const struct incoming *incoming,

@@ -13,6 +13,9 @@ MUST_CHECK enum rc upload_begin_file(const struct call *call, const struct save_
                                      const struct incoming *incoming, struct upload **out, struct err *err);
 MUST_CHECK enum rc upload_begin_blob(const struct call *call, const char *project, bool check,
                                      const struct incoming *incoming, struct upload **out, struct err *err);
+/* A blob that is judged only once a commit names it, since a Hub client shows no other refusal. */
+MUST_CHECK enum rc upload_begin_pushed(const struct call *call, const char *project, const struct incoming *incoming,
+                                       struct upload **out, struct err *err);
 /* The bytes are judged and dropped, so the quota does not apply. */
 MUST_CHECK enum rc upload_begin_inspection(const struct call *call, const char *project,
                                            const struct incoming *incoming, struct upload **out, struct err *err);

@@ -37,32 +37,53 @@ enum rc versions_convert(struct call *call, const struct run *run, bool versione
                     run->project.name, run->name);
 }
 
-enum rc versions_begin(struct call *call, const struct run *run, struct run *out, struct err *err)
+enum rc versions_check(struct call *call, const struct run *run, struct err *err)
 {
     struct run_past past;
-    *out = *run;
-    if (run_check_present_name(run, err) || run->versioned || db_run_past(&call->sql, run->id, &past, err))
+    if (run_check_present_name(run, err) || run->versioned || db_run_past(&call->sql, run->id, &past, err) ||
+        past.is_empty)
         return err->code;
+    err_set(err, RC_RUN_TRAINS, "run %s/%s holds steps, not versions", run->project.name, run->name);
+    return err_hint(
+        err,
+        "use a new run; if this one was filled by promoting, add --convert to `ckpt release`, or PATCH %s with "
+        "{\"versioned\": true}",
+        run_path(call->sql.arena, run));
+}
+
+enum rc versions_begin(struct call *call, const struct run *run, struct run *out, struct err *err)
+{
+    *out = *run;
     out->versioned = true;
     out->settings = run_effective_settings(out);
-    if (past.is_empty)
-        return db_run_set_versioned(&call->sql, run->id, true, err);
-    err_set(err, RC_RUN_TRAINS, "run %s/%s holds steps, not versions", run->project.name, run->name);
-    return err_hint(err,
-                    "release into a new run; if this one was filled by promoting, add --convert, or PATCH %s with "
-                    "{\"versioned\": true}",
-                    run_path(call->sql.arena, run));
+    if (versions_check(call, run, err) || run->versioned)
+        return err->code;
+    return db_run_set_versioned(&call->sql, run->id, true, err);
 }
 
 /* It joins the last attempt, so that the order of the run is that of its versions. */
-enum rc versions_next_draft(struct call *call, const struct run *run, struct checkpoint *out, struct err *err)
+static enum rc new_draft(struct call *call, const struct run *run, int64_t step, struct checkpoint *out,
+                         struct err *err)
 {
     struct attempts attempts;
     struct attempt attempt;
-    int64_t version = 0;
-    if (attempts_list(call, run, &attempts, err) || db_run_take_version(&call->sql, run->id, &version, err) ||
-        (!attempts.count && attempt_create(call, run, NULL, &attempt, err)))
+    if (attempts_list(call, run, &attempts, err) || (!attempts.count && attempt_create(call, run, NULL, &attempt, err)))
         return err->code;
-    *out = draft_new(call, run, attempts.count ? &attempts.items[attempts.count - 1] : &attempt, version);
+    *out = draft_new(call, run, attempts.count ? &attempts.items[attempts.count - 1] : &attempt, step);
     return RC_OK;
+}
+
+enum rc versions_next_draft(struct call *call, const struct run *run, struct checkpoint *out, struct err *err)
+{
+    int64_t version = 0;
+    return db_run_take_version(&call->sql, run->id, &version, err) ? err->code
+                                                                   : new_draft(call, run, version, out, err);
+}
+
+enum rc versions_side_draft(struct call *call, const struct run *run, int64_t step, struct checkpoint *out,
+                            struct err *err)
+{
+    enum rc rc = new_draft(call, run, step, out, err);
+    out->extra = true;
+    return rc;
 }

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from formats import format_builders as build
 from formats import wide_files as wide
+from hub import push_tools as xet
 from layouts import layout_tools as make
 from layouts import test_file_verdicts as verdicts
 from layouts import test_job_best as scores
@@ -121,6 +122,8 @@ def seeds():
         ],
         "tfevents": [b"".join(map(tb.record, events)), b"".join(bytes([len(event)]) + event for event in events)],
         "json": documents,
+        "xorb": [b"".join(xet.chunk(b"some bytes" * n, n % 3) for n in range(1, 5)) + b"XETBLOB\1"],
+        "shard": [xet.shard(("1" * 64, [("2" * 64, 9, 0, 2), ("3" * 64, 4, 1, 5)]), (None, []))],
     }
 
 

@@ -2,8 +2,12 @@
 
 import pytest
 
-from harness import unique_name
-from harness.hub import StandInHub
+pytest.register_assert_rewrite("push_tools")
+
+from push_tools import Repo  # noqa: E402
+
+from harness import unique_name  # noqa: E402
+from harness.hub import StandInHub  # noqa: E402
 
 
 @pytest.fixture(scope="module")
@@ -41,3 +45,12 @@ def mirror(_module_mirror, hub):
 def name():
     """A repo name that no other test uses."""
     return f"{unique_name('org')}/model"
+
+
+@pytest.fixture
+def repo(run):
+    """A new repo on the shared server."""
+    run.patch(f"/v1/projects/{run.project}", json={}).ok()
+    made = Repo(run)
+    made.create().ok(200)
+    return made

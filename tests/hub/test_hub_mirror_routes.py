@@ -214,14 +214,14 @@ def test_within_the_ttl_a_cached_repo_costs_no_request(make_server, hub, repo):
 @pytest.mark.parametrize(
     ("method", "target"),
     [
-        ("POST", "/api/repos/create"),
-        ("POST", "/api/models/org/x/preupload/main"),
-        ("POST", "/api/models/org/x/commit/main"),
-        ("GET", "/api/models/org/x/xet-write-token/main"),
-        ("POST", "/org/x.git/info/lfs/objects/batch"),
+        ("POST", "/api/datasets/org/x/preupload/main"),
+        ("GET", "/api/datasets/org/x/xet-write-token/main"),
+        ("POST", "/datasets/org/x.git/info/lfs/objects/batch"),
+        ("POST", "/api/models/org/x/discussions"),
+        ("PUT", "/api/models/org/x/settings"),
         ("DELETE", "/api/repos/delete"),
     ],
 )
-def test_uploads_are_told_how_to_save(mirror, method, target):
+def test_other_changes_are_told_what_the_server_takes(mirror, method, target):
     response = mirror.request(method, target, None if method == "GET" else b"{}")
-    assert f"{mirror.url}/v1/runs/PROJECT/RUN/checkpoints/STEP/tar" in hub_error(response, 405)
+    assert "takes pushes of models" in hub_error(response, 405)

@@ -2,14 +2,22 @@
 
 import contextlib
 import json
+import random
+import re
 import subprocess
 import textwrap
+import threading
 from pathlib import Path
 
 import pytest
+from formats import format_builders as build
 from hub_support import MIB, Proxy, settle
+from layouts.layout_tools import without
+from push_tools import Repo
+from registry.registry_tools import events
+from releases.release_tools import Team
 
-from harness import clean_env, conda_env, in_parallel, random_bytes, wait_until
+from harness import clean_env, conda_env, in_parallel, random_bytes, sha256, wait_until
 from harness.support import scratch_dir, spawn
 
 pytestmark = pytest.mark.once
@@ -151,7 +159,7 @@ def test_errors_become_the_right_exceptions(client, mirror, hub, name):
         assert exception in raised
         assert "LocalEntryNotFoundError" not in raised
     upload = client.attempt("HfApi().upload_file(path_or_fileobj=b'x', path_in_repo='x', repo_id=name)", name=name)
-    assert "checkpoints/STEP/tar" in upload["trace"]
+    assert "is not a project of this registry" in upload["trace"]
 
 
 def test_a_one_segment_name(client, mirror, hub, name):
@@ -270,3 +278,156 @@ def test_a_mirrored_model_loads_with_upstream_hanging_after_a_restart(new_client
         settle(mirror, repo)
         hub.answering.clear()
         mirror.restart()
+
+
+@pytest.fixture
+def pushed(mirror, project):
+    """A repo that does not exist yet, in a project that does."""
+    mirror.patch(f"/v1/projects/{project}", json={}).ok()
+    return Repo(mirror.run(project, "model"))
+
+
+def write_folder(folder, files):
+    for path, data in files.items():
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        (folder / path).write_bytes(data)
+    return folder
+
+
+def float_weights(count, seed=0):
+    """Like real weights, these compress only by byte planes."""
+    choose = random.Random(seed)
+    return build.safetensors({"w": build.floats(*(choose.gauss(0, 0.02) for _ in range(count)))})
+
+
+def test_every_way_to_upload_reads_back_equal(client, pushed, mirror, tmp_path):
+    files = {"model.safetensors": float_weights(80_001), "sub/zeros.dat": bytes(3 * MIB), "sub/empty": b""}
+    files |= {"noise.dat": random_bytes(MIB + 1), "README.md": "# 模型".encode(), "dir/a": b"a", "dir/b": b"b"}
+    code = """
+        import io
+        api = HfApi()
+        assert api.create_repo(repo).repo_id == api.create_repo(repo, exist_ok=True).repo_id == repo
+        first = api.upload_folder(repo_id=repo, folder_path=folder)
+        api.create_tag(repo, tag="v1")
+        api.create_branch(repo, branch="dev")
+        api.upload_file(repo_id=repo, path_or_fileobj=io.BytesIO(bytes(9)), path_in_repo="opened", revision="dev")
+        api.upload_file(repo_id=repo, path_or_fileobj=bytes(7), path_in_repo="bytes", parent_commit=first.oid)
+        api.delete_file("noise.dat", repo)
+        api.delete_folder("dir", repo)
+        api.create_tag(repo, tag="gone")
+        api.delete_tag(repo, tag="gone")
+        refs = api.list_repo_refs(repo)
+        result = [[ref.name for ref in refs.branches + refs.tags], len(api.list_repo_commits(repo))]
+        result.append(snapshot_download(repo, revision="v1", cache_dir=cache))
+    """
+    log_start = len(mirror.log)
+    refs, commits, snapshot = client(code, repo=pushed.id, folder=write_folder(tmp_path, files))
+    assert (refs, commits) == (["main", "dev", "v1"], 5)
+    assert {path: (Path(snapshot) / path).read_bytes() for path in files} == files
+    assert pushed.files("dev") == {**files, "opened": bytes(9)}
+    assert pushed.files() == {**without(files, "noise", "dir/"), "bytes": bytes(7)}
+    assert ("/v1/xorbs/" in mirror.log[log_start:]) == ("torch" in client.prefix.name)
+
+
+def test_hf_upload_and_a_large_folder_with_only_the_endpoint_and_a_token(client, make_server, tmp_path):
+    team = Team(make_server("--auth", "on"))
+    team.protect(team.zoo)
+    files = {f"part{n:02}.dat": bytes([0, n]) * 50 for n in range(62)}
+    token = team.member("write", team.zoo).headers["Authorization"].split()[1]
+    env = {**client.env, "HF_ENDPOINT": team.server.url, "HF_TOKEN": token}
+    repo = Repo(team.zoo)
+    command = [client.prefix / "bin/hf", "upload", repo.id, write_folder(tmp_path, files), ".", "--revision", "dev"]
+    subprocess.run(command, env=env, capture_output=True, check=True)
+    code = "HfApi(endpoint=url, token=token).upload_large_folder(repo, folder, repo_type='model', num_workers=1)"
+    client(code, url=team.server.url, token=token, repo=repo.id, folder=tmp_path)
+    assert (repo.files("dev"), repo.files(), repo.run.checkpoint()["step"]) == (files, files, 1)
+
+
+PUSH_AND_DIE = """
+import os, sys
+from huggingface_hub import HfApi, _upload_pipeline as pipeline
+send = pipeline._send_commit
+pipeline._send_commit = lambda **commit: (send(**commit), os.kill(os.getpid(), 9))
+HfApi().upload_folder(repo_id=sys.argv[1], folder_path=sys.argv[2])
+"""
+
+
+def test_a_reader_never_sees_half_of_a_model_that_overwrites_another(new_client, pushed, tmp_path):
+    def sharded(value):
+        names = {f"w{n}": f"model-{n + 1:05}-of-00260.safetensors" for n in range(260)}
+        files = {path: build.safetensors({name: build.floats(value)}) for name, path in names.items()}
+        return {**files, "model.safetensors.index.json": json.dumps({"weight_map": names}).encode()}
+
+    def digests(files):
+        return frozenset(sha256(data) for data in files.values())
+
+    def push(value):
+        code = "HfApi().upload_folder(repo_id=repo, folder_path=folder)"
+        new_client(code, repo=pushed.id, folder=write_folder(tmp_path, sharded(value)))
+
+    def overwrite():
+        try:
+            command = [
+                new_client.prefix / "bin/python",
+                "-c",
+                PUSH_AND_DIE,
+                pushed.id,
+                write_folder(tmp_path, sharded(2)),
+            ]
+            assert subprocess.run(command, env=new_client.env, capture_output=True, check=False).returncode == -9
+            push(3)
+        finally:
+            done.set()
+
+    def poll():
+        while not done.wait(0.1):
+            seen.add(frozenset(file["sha256"] for file in pushed.run.checkpoint("main")["files"]))
+
+    done, seen = threading.Event(), set()
+    push(1)
+    in_parallel(lambda work: work(), [overwrite, poll])
+    assert {digests(sharded(1))} <= seen <= {digests(sharded(1)), digests(sharded(3))}
+    assert (pushed.files(), pushed.run.checkpoint()["step"]) == (sharded(3), 2)
+    told = wait_until(lambda: events(pushed.run, "unfinished_push"))[0]["data"]
+    assert digests(pushed.files(told["branch"])) < digests(sharded(2))
+
+
+def test_push_to_hub_of_a_model_a_tokenizer_and_an_adapter(new_client, pushed, tiny):
+    folder, logits = tiny
+    readme = (Path(__file__).parents[2] / "README.md").read_text()
+    line = re.search(r"`(model\.push_to_hub\(.*?\))`", readme)[1].replace("zoo/chat", pushed.id)
+    code = f"""
+        model = AutoModelForCausalLM.from_pretrained(f"{{folder}}/sharded")
+        {line}
+        AutoTokenizer.from_pretrained(f"{{folder}}/sharded").push_to_hub(repo)
+        tuned = peft.PeftModel.from_pretrained(AutoModelForCausalLM.from_pretrained(repo), f"{{folder}}/lora")
+        tuned.peft_config["default"].base_model_name_or_path = repo
+        tuned.push_to_hub(repo + "-lora")
+        result = logits(peft.AutoPeftModelForCausalLM.from_pretrained(repo + "-lora"))
+    """
+    assert new_client(code, folder=folder, repo=pushed.id) == logits["lora"]
+    assert new_client(LOAD_MODEL, repo=pushed.id, revision="1") == logits["base"]
+    assert new_client(LOAD_TOKENIZER, repo=pushed.id, revision="main") == [1, 2]
+    assert pushed.run.run(pushed.run.project, "model-lora").get().ok()["parent"] == f"{pushed.id}@{pushed.sha()}"
+
+
+def test_a_trainer_pushes_its_saves(new_client, pushed, tiny, tmp_path):
+    code = """
+        from transformers import Trainer, TrainerCallback, TrainingArguments
+
+        class Patient(TrainerCallback):
+            def on_save(self, *arguments, **named):
+                trainer._finish_current_push()
+
+        args = TrainingArguments(out, max_steps=4, save_steps=2, use_cpu=True, report_to=[], learning_rate=0.1,
+                                 push_to_hub=True, hub_model_id=repo, hub_strategy="checkpoint")
+        model = AutoModelForCausalLM.from_pretrained(f"{folder}/sharded")
+        trainer = Trainer(model, args, train_dataset=[{"input_ids": [1, 2], "labels": [1, 2]}] * 8, callbacks=[Patient])
+        trainer.train()
+        trainer.push_to_hub()
+        result = logits(model)
+    """
+    trained = new_client(code, folder=tiny[0], out=tmp_path, repo=pushed.id)
+    assert new_client(LOAD_MODEL, repo=pushed.id, revision="main") == pytest.approx(trained, abs=1e-5)
+    assert [item["meta"]["found"].get("step") for item in pushed.run.items("checkpoints")] == [2, 2, 4, 4, 4]
+    assert "last-checkpoint/optimizer.pt" in pushed.files()

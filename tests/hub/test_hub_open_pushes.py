@@ -1,0 +1,146 @@
+"""A push that comes in several commits is seen whole or not at all."""
+
+import pytest
+from hub_support import hub_error
+from push_tools import LARGE_FOLDER, Repo, numbered
+from registry.registry_tools import events
+from releases.release_tools import Team
+from slimming.slim_tools import collect
+
+from harness import in_parallel, wait_until
+
+OLD = {"a": b"old", "b": b"old", "c": b"old"}
+NEW = dict.fromkeys(OLD, b"new")
+
+
+def part(files, *paths):
+    return {path: files[path] for path in paths}
+
+
+def age(server, repo, seconds):
+    """Lets that much silence pass for the repo's open pushes."""
+    own = "SELECT r.id FROM runs r JOIN projects p ON p.id = r.project_id WHERE p.name = %s"
+    statement = f"UPDATE pushes SET touched_at = touched_at - %s * interval '1 s' WHERE run_id IN ({own})"
+    server.sql(statement, seconds, repo.run.project)
+
+
+def unfinished(repo):
+    return wait_until(lambda: events(repo.run, "unfinished_push"), "the push to be parked")[-1]["data"]
+
+
+@pytest.fixture
+def old(repo):
+    """The id of the repo's first version."""
+    return repo.push(OLD)
+
+
+def test_main_moves_only_when_every_announced_path_has_come(repo, old):
+    repo.announce(part(NEW, "a", "b")).ok()
+    repo.announce(part(NEW, "c")).ok()
+    first = repo.commit(part(NEW, "a"), lines=[("deletedFile", {"path": "c"})], parentCommit=old).ok()["commitOid"]
+    for _ in ("sent", "sent again"):
+        assert repo.commit(part(NEW, "b"), summary="Upload (part 2)").ok()["commitOid"] == first
+    assert repo.sha() == old
+    for _ in ("sent", "sent again"):
+        assert repo.commit(part(NEW, "c"), summary="Upload (part 3)").ok()["commitOid"] == first
+    assert (repo.sha(), repo.files(), repo.titles()[0], repo.run.steps()) == (first, NEW, "Upload", [1, 2])
+
+
+def test_a_full_preupload_waits_for_the_next_or_for_silence(server, repo, old):
+    repo.push(numbered(256))
+    assert repo.sha() == old
+    repo.push(numbered(3, start=256))
+    assert (len(repo.files()), repo.run.steps()) == (262, [1, 2])
+
+    repo.push(numbered(256, b"third"))
+    fourth = repo.push(numbered(256, b"fourth"))
+    assert (repo.files()["f000"], repo.run.steps()) == (b"third", [1, 2, 3])
+    age(server, repo, 60)
+    wait_until(lambda: repo.sha() == fourth, "the quiet push to close")
+
+
+@pytest.mark.parametrize("announced", [OLD, {**OLD, **numbered(253)}], ids=["few", "full"])
+def test_a_killed_push_neither_blocks_the_next_nor_mixes_into_it(server, repo, old, announced):
+    repo.announce(dict.fromkeys(announced, b"dead")).ok()
+    repo.commit({"a": b"dead"}).ok()
+    repo.push({"README.md": b"card"})
+    assert repo.files() == {**OLD, "README.md": b"card"}
+    repo.push(part(NEW, "b", "c"))
+    assert repo.files() == {**NEW, "a": b"old", "README.md": b"card"}
+
+    told = unfinished(repo)
+    kept = repo.run.checkpoint(told["branch"])
+    assert (repo.files(told["branch"]), told["missing_files"]) == ({"a": b"dead"}, len(announced) - 1)
+    assert (kept["kind"], kept["doubts"][0]["code"], repo.run.checkpoint()["step"]) == ("extra", "shrunk", 3)
+
+
+def test_a_push_that_was_only_slow_still_closes_and_its_branch_goes(server, repo, old):
+    repo.announce(NEW).ok()
+    repo.commit(part(NEW, "a", "b"), summary=LARGE_FOLDER).ok()
+    age(server, repo, 60)
+    assert {unfinished(repo)["branch"], "main"} == set(repo.branches())
+    assert repo.create().status == 409
+    repo.commit(part(NEW, "c"), summary=LARGE_FOLDER).ok()
+    assert (repo.files(), list(repo.branches()), repo.run.steps()) == (NEW, ["main"], [1, 2])
+
+
+def test_a_large_folder_gathers_all_its_preuploads_and_no_earlier_ones(repo, old):
+    repo.announce({"of a killed push": b""}).ok()
+    assert repo.create().status == 409
+    for path in NEW:
+        repo.announce(part(NEW, path)).ok()
+    for path in "cb":
+        repo.commit(part(NEW, path), summary=LARGE_FOLDER).ok()
+        assert repo.sha() == old
+    repo.commit(part(NEW, "a"), summary=LARGE_FOLDER).ok()
+    assert repo.files() == NEW
+
+
+def test_the_parent_is_checked_again_at_the_end(server, repo, old):
+    repo.announce(NEW).ok()
+    repo.commit(part(NEW, "a"), parentCommit=old).ok()
+    between = repo.push({"README.md": b"card"})
+    hub_error(repo.commit(part(NEW, "b", "c"), summary="Upload (part 2)"), 412)
+    assert repo.sha() == between
+
+
+def test_a_quiet_push_that_is_refused_is_kept(server, repo, old):
+    repo.push({**numbered(255), "part-00001-of-00002.bin": b"alone"})
+    age(server, repo, 60)
+    assert len(repo.files(unfinished(repo)["branch"])) == 256
+    assert (repo.sha(), events(repo.run, "refused")[0]["data"]["code"]) == (old, "incomplete_checkpoint")
+
+
+@pytest.mark.concurrent
+def test_pushes_at_the_same_time_lose_nothing(repo):
+    in_parallel(lambda n: repo.push({f"f{n}": b"x", "shared": b"same"}), range(8))
+    assert len(repo.files()) == 9
+
+
+def test_an_open_push_is_its_tokens_and_outlasts_gc_a_crash_and_a_rebuild(make_server):
+    server = make_server("--auth", "on", "--draft-ttl", "0s", "--gc-interval", "0s")
+    team = Team(server)
+    team.protect(team.zoo)
+    mine, theirs = (Repo(team.zoo).via(team.member("write", team.zoo)) for _ in range(2))
+    mine.push(OLD)
+    mine.push({"d": b"dev"}, "dev")
+    mine.announce({"a": b"mine a", "b": b"mine b"}).ok()
+    mine.commit({"a": b"mine a"}).ok()
+    theirs.push({"b": b"theirs", "c": b"theirs"})
+    collect(team.admin)
+
+    server.restart({"push.after_close": "kill"})
+    with pytest.raises(ConnectionError):
+        mine.commit({"b": b"mine b"})
+    server.wait_killed()
+    server.start()
+    assert mine.files() == {"a": b"old", "b": b"theirs", "c": b"theirs"}
+    mine.commit({"b": b"mine b"}).ok()
+    before = mine.files(), mine.files("dev"), mine.branches()
+    assert before[0] == {"a": b"mine a", "b": b"mine b", "c": b"theirs"}
+    server.kill()
+
+    rebuilt = make_server(store=server.store, start=False)
+    rebuilt.command("rebuild")
+    repo = mine.via(rebuilt.start())
+    assert (repo.files(), repo.files("dev"), repo.branches()) == before
