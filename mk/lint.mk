@@ -29,7 +29,7 @@ lint-python: packages-lint
 	$(if $(PYTHON_FILES),@$(RUFF) format --quiet --diff $(PYTHON_FILES))
 	$(if $(PYTHON_FILES),@$(RUFF) check --quiet $(PYTHON_FILES))
 	$(if $(TYPED_FILES),@mypy --no-error-summary $(TYPED_FILES))
-	$(if $(PACKAGE_FILES),@mypy --no-error-summary --config-file clients/python/pyproject.toml clients/python/ckpt)
+	$(if $(PACKAGE_FILES),@mypy --no-error-summary --config-file clients/python/pyproject.toml clients/python/ckpt clients/python/ckpt_build.py)
 
 lint-shell: packages-lint
 	$(if $(SHELL_FILES),@shellcheck --external-sources $(SHELL_FILES))

@@ -1,10 +1,22 @@
-# The Python package in clients/python.
+# The Python package in clients/python. The server embeds its wheel, and offers it at /v1/clients/.
 DIST ?= dist
+WHEEL := $(OUT)/wheel/ckpt-$(VERSION)-py3-none-any.whl
+WHEEL_SOURCES := $(shell find clients/python/ckpt -type f ! -name '.*' \( -name '*.py' -o -name py.typed \))
+client_FILES := $(WHEEL)
+
+# This file's name changes with the list, so that a removed source leaves the wheel. The time of the sources' folder
+# would also change when Python makes __pycache__ there.
+WHEEL_STAMP := $(OUT)/wheel/$(firstword $(shell echo $(sort $(WHEEL_SOURCES)) | cksum)).stamp
+$(WHEEL_STAMP): | $(dir $(WHEEL))
+	@rm -f $(@D)/*.stamp && touch $@
+
+$(WHEEL): $(WHEEL_SOURCES) $(WHEEL_STAMP) VERSION clients/python/METADATA.in scripts/build-wheel
+	@echo "WHEEL $@"
+	@scripts/build-wheel $(@D) >/dev/null
+
+$(dir $(WHEEL)):
+	@mkdir -p $@
 
 .PHONY: wheel
-# From a copy, since setuptools leaves files beside the sources.
 wheel: ## Build the Python package's wheel into dist/
-	@scripts/install-packages wheel
-	@copy=$$(mktemp -d) && trap 'rm -rf "$$copy"' EXIT && cp -r clients/python/. "$$copy" && \
-		$(PYTHON) -m pip wheel --quiet --no-deps --no-build-isolation --no-index --wheel-dir "$(DIST)" "$$copy"
-	@ls "$(DIST)"/ckpt-*.whl
+	@wheel=$$(scripts/build-wheel "$(DIST)") && echo "$(DIST)/$$wheel"

@@ -3,6 +3,7 @@
 
 #include "server/http/route.h"
 
+extern const struct route api_client_routes[];
 extern const struct route api_framework_routes[];
 extern const struct route api_project_routes[];
 extern const struct route api_run_routes[];

@@ -85,7 +85,7 @@ static enum rc start(struct app *app, struct err *err)
     const struct route *const tables[] = {
         api_download_routes, api_upload_routes, api_checkpoint_routes, api_save_routes,    api_run_routes,
         api_project_routes,  api_tag_routes,    api_retention_routes,  api_weights_routes, api_framework_routes,
-        api_survey_routes,   api_trash_routes,  api_release_routes,
+        api_client_routes,   api_survey_routes, api_trash_routes,      api_release_routes,
     };
     for (size_t i = 0; i < COUNT_OF(tables); i++)
         app_add_routes(app, (struct route_table){ .routes = tables[i], .context = &registry });

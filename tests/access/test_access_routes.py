@@ -11,6 +11,8 @@ PUBLIC = {
     "GET /healthz",
     "GET /readyz",
     "GET /openapi.json",
+    "GET /v1/clients/",
+    "GET /v1/clients/{file}",
     "GET /v1/whoami",
     "POST /v1/session",
     "DELETE /v1/session",
