@@ -32,7 +32,7 @@ SHARDED_WEIGHTS_HINT = (
 
 
 class Checkpoint:
-    """Comes from a Run. `files` lists its paths; the other attributes are the registry's, when it was asked."""
+    """Comes from a Run or a Registry. `files` lists its paths; the other attributes are as they were when asked."""
 
     def __init__(
         self,

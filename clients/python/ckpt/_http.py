@@ -19,6 +19,7 @@ from typing import Any, Callable, TypeVar
 from urllib.parse import urlsplit
 
 from ckpt._errors import Error, logger
+from ckpt._login import stored_token
 
 T = TypeVar("T")
 
@@ -46,8 +47,8 @@ class Api:
         self._parts = urlsplit(self.url)
         if self._parts.scheme not in ("http", "https") or not self._parts.hostname or self._parts.username:
             raise ValueError(f"the registry's URL must look like {DEFAULT_URL}; a token goes in CKPT_TOKEN")
-        if token is None and named in ("", self.url):
-            token = os.environ.get("CKPT_TOKEN")
+        if token is None:
+            token = (os.environ.get("CKPT_TOKEN") if named in ("", self.url) else None) or stored_token(self.url)
         self._token = (token or "").strip()
         if not all("!" <= letter <= "~" for letter in self._token):
             raise ValueError("the token holds a space or a character that no token has; copy it again")

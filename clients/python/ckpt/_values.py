@@ -20,9 +20,9 @@ def check_run_name(name: str) -> str:
     return name
 
 
-def default_retry_s() -> float:
+def default_retry_s(otherwise: str = "5m") -> float:
     """CKPT_RETRY_FOR, which the ckpt command reads too."""
-    text = os.environ.get("CKPT_RETRY_FOR") or "5m"
+    text = os.environ.get("CKPT_RETRY_FOR") or otherwise
     parts = re.findall(r"(\d+(?:\.\d+)?)(ms|[smhdw]|$)", text)
     if "".join(count + unit for count, unit in parts) != text:
         raise ValueError(f"CKPT_RETRY_FOR takes a duration such as 30s or 10m, not {text!r}")
