@@ -44,6 +44,12 @@ enum rc db_attempt_set_start(struct sql *sql, int64_t attempt_id, struct attempt
                    ARGS(attempt_id, start.init, start.context), err);
 }
 
+enum rc db_attempt_fill_context(struct sql *sql, int64_t attempt_id, json_t *context, struct err *err)
+{
+    return sql_run(sql, "UPDATE attempts SET context = $2 WHERE id = $1 AND context IS NULL", ARGS(attempt_id, context),
+                   err);
+}
+
 enum rc db_attempt_starts(struct sql *sql, struct attempts attempts, struct attempt_start **out, struct err *err)
 {
     struct rows rows;

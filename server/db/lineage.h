@@ -16,6 +16,8 @@ MUST_CHECK enum rc db_descendant(struct sql *sql, const struct permit *permit, c
 MUST_CHECK enum rc db_checkpoint_set_source(struct sql *sql, int64_t pk, struct ancestry source, struct err *err);
 MUST_CHECK enum rc db_run_set_parent(struct sql *sql, int64_t run_id, struct ancestry parent, struct err *err);
 
+/* Leaves alone an attempt that has a context. */
+MUST_CHECK enum rc db_attempt_fill_context(struct sql *sql, int64_t attempt_id, json_t *context, struct err *err);
 MUST_CHECK enum rc db_attempt_set_start(struct sql *sql, int64_t attempt_id, struct attempt_start start,
                                         struct err *err);
 /* `(*out)[i]` is for `attempts.items[i]`. */

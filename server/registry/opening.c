@@ -150,6 +150,9 @@ static enum rc open_work(struct call *call, const struct run *run, void *context
     *init = (struct init){ 0 };
     if (attempt_join(call, run, opening->attempt, &attempt, err) || check_unused(call, run, &attempt, err))
         return err->code;
+    /* Where every rank opens the attempt, the one that sends the context may not be the first. */
+    if (attempt.declared && opening->context && db_attempt_fill_context(&call->sql, attempt.id, opening->context, err))
+        return err->code;
     if (attempt.declared && (repeat_opening(call, run, &attempt, opening, out, err) || out->checkpoint.pk))
         return err->code;
     if (attempt.declared)
