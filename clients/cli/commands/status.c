@@ -83,6 +83,41 @@ static void add_doubts(struct arena *arena, struct table *table, const json_t *s
     }
 }
 
+/* "9f2c41d07b3a on main, with uncommitted changes" */
+static const char *describe_git(struct arena *arena, const json_t *git)
+{
+    const char *commit = json_member_text(git, "commit");
+    const char *branch = json_member_text(git, "branch");
+    const json_t *dirty = json_object_get(git, "dirty");
+    if (!commit)
+        return show_value(arena, git);
+    const char *tree = json_is_true(dirty) ? ", with uncommitted changes" : json_is_false(dirty) ? ", clean" : "";
+    return arena_printf(arena, "%.12s%s%s%s", commit, branch ? " on " : "", branch ? branch : "", tree);
+}
+
+/* Any client may send any members, so each gets a row. */
+static void show_context(struct arena *arena, const json_t *attempts)
+{
+    const json_t *newest = NULL;
+    for (size_t i = 0; i < json_array_size(attempts); i++)
+        if (!member_flag(json_array_get(attempts, i), "side"))
+            newest = json_array_get(attempts, i);
+    json_t *context = json_object_get(newest, "context");
+    if (!json_object_size(context))
+        return;
+    struct table *table = table_new(arena, ",");
+    view_field(table, "started",
+               arena_printf(arena, "%s, as attempt %s", show_time(arena, json_member_text(newest, "opened_at")),
+                            member_text(newest, "name")));
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach (context, key, value) {
+        view_field(table, key, text_equal(key, "git") ? describe_git(arena, value) : show_value(arena, value));
+    }
+    (void)putchar('\n');
+    table_print(table);
+}
+
 static enum rc run_status(struct cli *cli, struct err *err)
 {
     struct arena *arena = cli->arena;
@@ -93,6 +128,9 @@ static enum rc run_status(struct cli *cli, struct err *err)
         return err->code;
     if (cli_print_json(cli, status))
         return RC_OK;
+    json_t *run = NULL;
+    if (api_get(&cli->api, arena, target.path, &run, err))
+        return err->code;
     const json_t *last_save = json_object_get(status, "last_save");
     struct table *table = table_new(arena, ",");
     view_field(table, "run", target.name);
@@ -101,6 +139,7 @@ static enum rc run_status(struct cli *cli, struct err *err)
     add_restart(arena, table, json_object_get(status, "restart"));
     add_doubts(arena, table, status);
     table_print(table);
+    show_context(arena, json_object_get(run, "attempts"));
     return RC_OK;
 }
 
@@ -110,8 +149,8 @@ const struct command status_command = {
     .least_operands = 1,
     .most_operands = 1,
     .summary = "Show whether a run's job is alive, and what a restart would load",
-    .details = "Also shows when the job last saved, and any doubt about what a restart would load. It changes nothing, "
-               "and the exit status is 0 whatever has become of the job.",
+    .details = "Also shows when the job last saved, any doubt about what a restart would load, and how the newest "
+               "attempt was started. It changes nothing, and the exit status is 0 whatever has become of the job.",
     .examples = "ckpt status tinylm/baseline\nckpt status tinylm/baseline --json | jq -r .activity",
     .run = run_status,
 };
