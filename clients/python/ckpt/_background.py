@@ -53,7 +53,10 @@ class _Worker:
 
 
 class Uploader(_Worker):
-    """Delivers entries in order, starting with `leftovers`. It lets `rows` begin once those have had their turn."""
+    """Delivers entries in order, starting with `leftovers`. It lets `rows` begin once those have had their turn.
+
+    A crash save goes before this process's other entries, apart from the one that is being sent.
+    """
 
     def __init__(
         self,
@@ -79,22 +82,25 @@ class Uploader(_Worker):
         rows_done = self._rows.follow(entry)
         with self._changed:
             self._rows_done[entry.folder] = rows_done
-            self._queue.append(entry)
+            if entry.save.kind == "crash":  # the time that is left may be enough for only one more
+                self._queue.insert(max(self._leftovers, 1), entry)
+            else:
+                self._queue.append(entry)
             self._changed.notify_all()
 
     def check_outage(self, waiting_since: float) -> None:
         super().check_outage(waiting_since)
         self._rows.check_outage(waiting_since)  # a save may be waiting for them
 
-    def wait(self, most: int = 0) -> None:
-        """Until at most `most` entries are unsent."""
+    def wait(self, most: int = 0, unless: Callable[[], bool] = lambda: False) -> None:
+        """Until at most `most` entries are unsent, or `unless` gives True."""
         what = f"saves of {self._run_name} still wait in {self._spool.folder}"
         with self._changed:
             self._queue.extend(self._held)
             self._held.clear()
             self._changed.notify_all()
-            self._wait_for(lambda: not self._queue or len(self._queue) + len(self._held) <= most, what)
-            if len(self._held) > most:
+            self._wait_for(lambda: unless() or not self._queue or len(self._queue) + len(self._held) <= most, what)
+            if len(self._held) > most and not unless():
                 self._failures.raise_any()
 
     def _serve(self) -> None:

@@ -53,6 +53,7 @@ class Life:
     ) -> None:
         self.spool = spool
         self.crash: type[BaseException] | None = None  # what ended the training loop, unless the job has written since
+        self.is_stopping = False  # SIGTERM has come, so a save must reach the spool without waiting for room
         self._api = api
         self._run_name = run_name
         self._attempt = attempt
@@ -87,7 +88,16 @@ class Life:
         self.crash = None
         if not self._writer:
             owner = self._lock.name if self._lock else None
-            self._writer = Writer(self._api, self._run_name, self.spool, self._attempt, self._ranks, owner, self._note)
+            self._writer = Writer(
+                self._api,
+                self._run_name,
+                self.spool,
+                self._attempt,
+                self._ranks,
+                owner,
+                self._note,
+                lambda: self.is_stopping,
+            )
         return self._writer
 
     def wait_for_spooling(self) -> None:

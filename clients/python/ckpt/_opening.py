@@ -9,6 +9,7 @@ import time
 from typing import Any
 from urllib.parse import quote
 
+from ckpt import _context
 from ckpt._attempt import Attempt, launch
 from ckpt._delivery import deliver
 from ckpt._errors import Error, logger
@@ -58,6 +59,7 @@ class Opening:
     spool: Spool
     attempt: Attempt
     ranks: Ranks
+    sends_context: bool
 
     def open(self, ref: str | int | None, takeover: bool, from_weights: bool, init: str | None) -> tuple[Any, Any]:
         """Returns, as JSON, the checkpoint to resume from and the one that `init` names. At most one is not None."""
@@ -73,6 +75,8 @@ class Opening:
             body["init"] = init
         if launched:
             body["launch"] = launched
+        if self.sends_context and self.ranks.rank == 0:
+            body["context"] = _context.collect(self.ranks.size)
         first: Error | None = None
         holder_is_dead = False
         spools = self._find_spools()
@@ -148,7 +152,7 @@ class Opening:
             if self.ranks.can_talk and self.ranks.rank:
                 return None, None
             try:
-                return self.api.call("PUT", attempt_route(self.run_name, self.attempt.name), body), None
+                return self._send(body), None
             except Error as error:
                 if error.code == "weights_only" or (error.code == "slimmed" and "from" in body):
                     raise _in_our_terms(error) from None
@@ -159,6 +163,16 @@ class Opening:
                 return None, error
 
         return self.ranks.together(put)[0]
+
+    def _send(self, body: dict[str, Any]) -> Any:
+        """A job starts without its context where the registry is too old for one, or takes only small bodies."""
+        route = attempt_route(self.run_name, self.attempt.name)
+        try:
+            return self.api.call("PUT", route, body)
+        except Error as error:
+            if "context" not in body or not (error.code == "unknown_field" or error.status == 413):
+                raise
+        return self.api.call("PUT", route, {name: value for name, value in body.items() if name != "context"})
 
     def _is_dead(self, spools: list[Spool], holder: str) -> bool:
         """Whether some rank sees a dead process of that attempt in its spool, and none sees a living one."""

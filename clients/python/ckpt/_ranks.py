@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import sys
 from typing import Any, Callable, TypeVar
@@ -86,6 +87,17 @@ class Ranks:
         import torch
 
         dist = self._group()
-        count = torch.tensor([int(flag)], device="cuda" if dist.get_backend() == "nccl" else "cpu")
+        count = torch.tensor([int(flag)], device=_device_of(dist.get_backend_config()))
         dist.all_reduce(count)
         return bool(count.item())
+
+    def wait_for_all(self) -> None:
+        """Until every rank has called, unless one has died or the process group's timeout passes."""
+        with contextlib.suppress(RuntimeError):
+            self.on_any(False)
+
+
+def _device_of(backends: str) -> str:
+    """The CPU if the group can use it. `backends` is like "cpu:gloo,cuda:nccl", also where the job named none."""
+    devices = [pair.partition(":")[0] for pair in backends.split(",")]
+    return "cpu" if "cpu" in devices else devices[0]

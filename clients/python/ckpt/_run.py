@@ -31,13 +31,14 @@ from ckpt._values import check_run_name, check_step, default_retry_s, marks, num
 class Run:
     """The run "PROJECT/RUN". Making one sends nothing. Use it from one thread.
 
-    url, token:  the registry; CKPT_URL and CKPT_TOKEN by default.
+    url, token:  the registry; CKPT_URL, and CKPT_TOKEN or the token of `ckpt login`, by default.
     attempt:     this life of the job; CKPT_ATTEMPT, or a name made from Slurm's and torchrun's variables.
     spool:       the folder where saves wait; CKPT_SPOOL, or ~/.cache/ckpt/spool.
     spool_saves: how many of this process's saves may wait there before the next one waits for room.
     retry_s:     how long a call waits for a registry that is away; CKPT_RETRY_FOR, or 300.
     alone:       this process is a job by itself, whatever ranks its launcher has.
     join:        this is a side process, which logs and saves extras into whichever attempt is running.
+    context:     tell the registry how the job was started: its git commit, command, host, user and versions.
     """
 
     def __init__(
@@ -52,6 +53,7 @@ class Run:
         retry_s: float | None = None,
         alone: bool = False,
         join: bool = False,
+        context: bool = True,
     ) -> None:
         if join and attempt:
             raise ValueError("join=True writes into the running attempt, so it takes no attempt")
@@ -66,6 +68,7 @@ class Run:
         self._spool = Spool(spool, self._api.url, name)
         self._spool_saves = spool_saves
         self._join = join
+        self._sends_context = context
         self._life: _life.Life | None = None
         self._displacement = Displacement(self.name)
         self._attempt_pid: int | None = None  # the process that first used the attempt
@@ -118,7 +121,7 @@ class Run:
         self._was_the_job = False
         self._displacement = Displacement(self.name)
         self._saved_steps.clear()
-        opening = Opening(self._api, self.name, self._spool, self._attempt, self._ranks)
+        opening = Opening(self._api, self.name, self._spool, self._attempt, self._ranks, self._sends_context)
         resumed, initial = opening.open(ref, takeover, from_weights, init)
         self._living().be_the_job(wait=True)
         self.resumed = resumed and self._checkpoint(resumed, from_weights)
@@ -246,11 +249,15 @@ class Run:
                 self._save(step, contents, marks(None, None, (), "crash"), per_rank, bounded=False)
             self._flush()
 
+        def hurry(is_stopping: bool) -> None:
+            if self._life:
+                self._life.is_stopping = is_stopping
+
         @contextlib.contextmanager
         def guard() -> Iterator[Callable[[int], None]]:
             self._guarded = True
             try:
-                with _crash.guard(self._ranks, save, lambda: self._displacement) as reached:
+                with _crash.guard(self._ranks, save, lambda: self._displacement, hurry, self._end_life) as reached:
                     yield reached
             except BaseException as error:
                 if self._life and _exit.is_failure(error):

@@ -27,7 +27,9 @@ class Writer:
         ranks: Ranks,
         owner: str | None,
         on_reply: OnReply,
+        is_stopping: Callable[[], bool],
     ) -> None:
+        self._is_stopping = is_stopping
         self._run_name = run_name
         self._owner = owner
         self._buffer = Buffer()
@@ -105,7 +107,7 @@ class Writer:
         self.wait_for_spooling()
         self._rows.hurry()
         if most_unsent is not None:
-            self._uploader.wait(most_unsent - 1)
+            self._uploader.wait(most_unsent - 1, unless=self._is_stopping)
 
     def _spool_now(self, save: Save, contents: Contents, on_spooled: Callable[[], None]) -> None:
         self._uploader.add(self._spool.add(save, self._owner, contents.write, self._rows.unsent))
