@@ -11,11 +11,12 @@ import ckpt
 
 @pytest.fixture(autouse=True)
 def environment(monkeypatch, server, tmp_path):
-    """The variables of a job that has the shared server and a spool of its own, and no launcher."""
+    """The variables of a job that has the shared server and a spool of its own, and no launcher or login."""
     for name in list(os.environ):
         if name.startswith(("SLURM_", "TORCHELASTIC_")) or name in ("RANK", "WORLD_SIZE"):
             monkeypatch.delenv(name)
     variables = {"CKPT_URL": server.url, "CKPT_SPOOL": str(tmp_path / "spool"), "CKPT_RETRY_FOR": "1m"}
+    variables["XDG_CONFIG_HOME"] = str(tmp_path / "config")
     for name, value in variables.items():
         monkeypatch.setenv(name, value)
     return variables

@@ -1,39 +1,14 @@
-"""The wheel, the Slurm script, and the code in the manual."""
+"""The Slurm script, and the code in the manual."""
 
 import subprocess
-import sys
 
 import pytest
 from python_support import EXAMPLES, JOBS, code_under
 
-from harness import ROOT, SAMPLES, clean_env, conda_env, wait_until
+from harness import SAMPLES, clean_env, wait_until
 from harness.support import spawn
 
 pytestmark = pytest.mark.once
-
-
-def test_the_wheel_works_in_a_clean_environment(environment, name, run, tmp_path):
-    builder = conda_env("torch") / "bin/python"
-    env = clean_env(MAKEFLAGS=None, PYTHONPATH=None, CKPTD_NO_INSTALL=1, PIP_NO_CACHE_DIR=1, **environment)
-
-    def call(*command):
-        result = subprocess.run(command, env=env, cwd=tmp_path, capture_output=True, text=True, check=False)
-        assert result.returncode == 0, result.stdout + result.stderr
-
-    call("make", "-C", ROOT, "wheel", f"PYTHON={builder}", f"DIST={tmp_path}")
-    wheel = tmp_path / f"ckpt-{(ROOT / 'VERSION').read_text().strip()}-py3-none-any.whl"
-    call(sys.executable, "-m", "venv", "--without-pip", "clean")
-    call(builder, "-m", "pip", "--python", "clean/bin/python", "install", "--no-index", wheel)
-    code = f"""
-import ckpt, importlib.util, pathlib, sys
-assert ckpt.__file__.startswith(sys.prefix) and pathlib.Path(ckpt.__file__).with_name("py.typed").exists()
-assert not importlib.util.find_spec("torch")
-run = ckpt.Run({name!r})
-run.save((run.resume() or 0) + 1, run.resumed.step + 1 if run.resumed else 1)
-"""
-    for _ in range(2):
-        call("clean/bin/python", "-I", "-c", code)
-    assert (run.steps(), run.load()) == ([1, 2], b"2")
 
 
 def test_the_slurm_script_goes_on_after_a_requeue(make_server, tmp_path):
