@@ -1,10 +1,21 @@
 """Makes servers, and clears up after them."""
 
 import contextlib
+import functools
 
 from harness.server import Server
 from harness.stores import DiskStore, S3Store
 from harness.support import STORE_KIND
+
+
+@functools.cache
+def _migrated_database(postgres):
+    """One that has the schema and nothing else. A copy of it takes a tenth of the time that migrating does."""
+    server = Server([], None, postgres.create_database(), None)
+    server.command("serve", "--listen", "127.0.0.1:0", failpoints={"init.before_marker": "kill"}, check=False)
+    assert server.sql("DELETE FROM registry RETURNING true")
+    server.dispose()
+    return server.database
 
 
 class ServerFactory:
@@ -20,10 +31,11 @@ class ServerFactory:
         embedded:   no --database, so it runs a cluster of its own (seconds, not milliseconds).
         database:   the URL of an existing database.
         store:      "disk", "s3" or another server's store.
+        start:      if false, the new database is empty, without even the schema. It is so with failpoints too.
         """
         if not embedded and not database:
             postgres = self._request.getfixturevalue("postgres")
-            database = postgres.create_database()
+            database = postgres.create_database(_migrated_database(postgres) if start and not failpoints else None)
             self._cleanup.callback(postgres.drop_database, database)
         if store == "s3":
             store = S3Store(self._request.getfixturevalue("minio"))

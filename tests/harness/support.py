@@ -39,7 +39,8 @@ def is_foreign(variable):
 def clean_env(**extra):
     """The environment for a child process, plus `extra`; a value of None removes a variable."""
     env = {name: value for name, value in os.environ.items() if not is_foreign(name)}
-    env.update({"CKPTD_HUB_UPSTREAM": "off", "AWS_SHARED_CREDENTIALS_FILE": os.devnull}, **extra)
+    env.update(CKPTD_HUB_UPSTREAM="off", AWS_SHARED_CREDENTIALS_FILE=os.devnull, HF_HUB_DISABLE_UPDATE_CHECK="1")
+    env.update(extra)
     return {name: str(value) for name, value in env.items() if value is not None}
 
 
