@@ -88,7 +88,7 @@ static enum rc delete_work(struct call *call, const struct run *run, void *conte
         return err->code;
     if (branches.count) {
         err_set(err, RC_TAGGED, "checkpoint %s is the head of branch '%s'", checkpoint->id, branches.items[0]);
-        return err_hint(err, "delete the branch with `hf repo branch delete`, or add force=1");
+        return err_hint(err, "delete the branch with huggingface_hub's delete_branch, or add force=1");
     }
     if (checkpoint->tags.count && !move->force) {
         err_set(err, RC_TAGGED, "the checkpoint at step %" PRId64 " is tagged '%s'", checkpoint->step,

@@ -1,6 +1,7 @@
 /* The registry refuses by itself, with no router in front. It has no database here, so a lookup that came before the
  * check would crash. */
 #include "server/registry/activity.h"
+#include "server/registry/branches.h"
 #include "server/registry/claims.h"
 #include "server/registry/commit.h"
 #include "server/registry/curves.h"
@@ -12,6 +13,8 @@
 #include "server/registry/projects.h"
 #include "server/registry/prune.h"
 #include "server/registry/purge.h"
+#include "server/registry/push_tickets.h"
+#include "server/registry/pushes.h"
 #include "server/registry/ranking.h"
 #include "server/registry/releases.h"
 #include "server/registry/run_changes.h"
@@ -102,6 +105,18 @@ static void try_writes(struct call *call, enum rc code, struct err *err)
     refuses(trash_make_way(call, name.project, 1, OUT(struct way_made), err));
 }
 
+static void try_pushes(struct call *call, enum rc code, struct err *err)
+{
+    const struct push_target target = { name, "main" };
+    refuses(repo_create(call, name, OUT(bool), err));
+    refuses(push_announce(call, target, OUT(struct files), 0, err));
+    refuses(push_commit(call, target, OUT(struct hub_commit), OUT(const char *), err));
+    refuses(ticket_issue(call, name, OUT(const char *), err));
+    refuses(upload_begin_pushed(call, name.project, OUT(struct incoming), OUT(struct upload *), err));
+    refuses(branch_create(call, name, "dev", "main", err));
+    refuses(branch_delete(call, name, "dev", err));
+}
+
 static void try_admin(struct call *call, enum rc code, struct err *err)
 {
     refuses(trash_purge(call, &(struct purge_request){ .where = name }, OUT(struct purged), err));
@@ -122,8 +137,10 @@ static void assert_refused_from(enum scope role, struct caller caller, enum rc c
         try_reads(&call, code, &err);
     if (role <= SCOPE_EVAL)
         try_evals(&call, code, &err);
-    if (role <= SCOPE_WRITE)
+    if (role <= SCOPE_WRITE) {
         try_writes(&call, code, &err);
+        try_pushes(&call, code, &err);
+    }
     try_admin(&call, code, &err);
 }
 

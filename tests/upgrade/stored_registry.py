@@ -8,6 +8,7 @@ import re
 import shutil
 import subprocess
 
+from hub.push_tools import Repo
 from layouts.layout_tools import send
 from slimming import slim_tools
 
@@ -16,6 +17,7 @@ from harness.postgres import program, query
 
 # Nothing in a stored registry may expire, however old it is by the time it is opened.
 FLAGS = ("--trash-ttl", "36500d", "--draft-ttl", "36500d", "--hub-ref-ttl", "36500d", "--auth", "on")
+FLAGS += ("--hub-push-quiet", "36500d")
 FLAGS += ("--public-url", "http://registry.test")  # events hold links, and each server has another port
 RUN = "/v1/runs/tinylm/baseline"
 
@@ -65,6 +67,11 @@ def fill(admin, hub):
         zoo.post("releases", json=order, force=True).ok()
     zoo.post("rename", json={"to": "chat"}).ok()
     admin.run("zoo", "tune").put("attempts/a", json={"init": "zoo/chat@1", "context": {"host": "n1"}}).ok()
+    pushed = Repo(admin.run("zoo", "pushed"))
+    pushed.push({"README.md": b"# A card"})
+    pushed.push({"notes": b"on a branch"}, "dev")
+    pushed.announce({"half": b"come", "other half": b"never"}).ok()
+    pushed.commit({"half": b"come"}).ok()
     admin.patch("/v1/projects/deleted", json={}).ok()
     admin.delete("/v1/projects/deleted").ok()
     repo = hub.add("org/model", {"config.json": b"{}", "model.bin": b"mirrored"})
@@ -76,7 +83,8 @@ def fill(admin, hub):
     tails = ("1", "1/tar", gone, f"{gone}/weights.safetensors", f"{trashed}/tar")
     addresses += [f"/v1/runs/tinylm/slim/checkpoints/{tail}" for tail in tails]
     tails = ("caht", "tune", "chat/tags/prod/history", "chat/checkpoints/main/lineage", "chat/checkpoints/1/tar")
-    addresses += ["/v1/projects", *(f"/v1/runs/zoo/{tail}" for tail in tails)]
+    tails += ("pushed/checkpoints/main/tar", "pushed/checkpoints/dev/tar")
+    addresses += [f"{pushed.api}/refs", "/v1/projects", *(f"/v1/runs/zoo/{tail}" for tail in tails)]
     return addresses + [f"{RUN}/checkpoints/{checkpoint['id']}/tar" for checkpoint in saved]
 
 
