@@ -3,19 +3,26 @@
 import contextlib
 import functools
 
+from harness.postgres import query
 from harness.server import Server
 from harness.stores import DiskStore, S3Store
 from harness.support import STORE_KIND
 
 
 @functools.cache
-def _migrated_database(postgres):
-    """One that has the schema and nothing else. A copy of it takes a tenth of the time that migrating does."""
+def _template(postgres):
     server = Server([], None, postgres.create_database(), None)
     server.command("serve", "--listen", "127.0.0.1:0", failpoints={"init.before_marker": "kill"}, check=False)
     assert server.sql("DELETE FROM registry RETURNING true")
     server.dispose()
     return server.database
+
+
+def _migrated_database(postgres):
+    """A new one that has the schema and nothing else. Copying it takes far less time than migrating."""
+    database = postgres.create_database(copy_of=_template(postgres))
+    query(database, "UPDATE chores SET finished_at = now()")
+    return database
 
 
 class ServerFactory:
@@ -35,7 +42,7 @@ class ServerFactory:
         """
         if not embedded and not database:
             postgres = self._request.getfixturevalue("postgres")
-            database = postgres.create_database(_migrated_database(postgres) if start and not failpoints else None)
+            database = _migrated_database(postgres) if start and not failpoints else postgres.create_database()
             self._cleanup.callback(postgres.drop_database, database)
         if store == "s3":
             store = S3Store(self._request.getfixturevalue("minio"))
