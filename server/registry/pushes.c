@@ -18,6 +18,10 @@
 #define PART_MARK " (part "
 #define LARGE_FOLDER_SUMMARY "Add files using upload-large-folder tool"
 
+#define PUSH_AGAIN                                                                                                     \
+    "Push all the files again. For upload_large_folder, first delete the folder .cache/huggingface inside the one "    \
+    "that you upload."
+
 enum {
     FULL_PREUPLOAD = 256,
     MESSAGE_MAX_BYTES = 16 << 10,
@@ -206,8 +210,27 @@ static enum rc net_changes(struct call *call, const struct committing *work, con
     return RC_OK;
 }
 
-static enum rc find_push(struct call *call, const struct committing *work, struct push_line line, int64_t *out_id,
-                         struct err *err)
+/* The later commits of a push that is over would put a part of it on the branch. A retry changes nothing, and may pass.
+ */
+static enum rc check_is_retry(struct call *call, const struct checkpoint *head, const struct files *files,
+                              struct err *err)
+{
+    struct files had = { 0 };
+    if (head->pk && checkpoint_files(call, head, false, &had, err))
+        return err->code;
+    for (const struct file *file = files->items; file < files->items + files->count; file++) {
+        const struct file *old = file_set_find(&had, file->path);
+        if (old && old->blob_id == file->blob_id)
+            continue;
+        err_set(err, RC_CONFLICT,
+                "this commit goes on with a push that has expired, or that a later one has overtaken");
+        return err_hint(err, PUSH_AGAIN);
+    }
+    return RC_OK;
+}
+
+static enum rc find_push(struct call *call, const struct committing *work, struct push_line line,
+                         const struct checkpoint *head, int64_t *out_id, struct err *err)
 {
     struct arena *arena = call->sql.arena;
     const struct hub_commit *commit = work->commit;
@@ -224,7 +247,8 @@ static enum rc find_push(struct call *call, const struct committing *work, struc
     const int64_t *found = NULL;
     size_t count = 0;
     bool was_announced = false;
-    if (db_pushes_of_commit(&call->sql, line, clues, &found, &count, &was_announced, err))
+    if (db_pushes_of_commit(&call->sql, line, clues, &found, &count, &was_announced, err) ||
+        (!was_announced && (clues.continues || clues.gathers) && check_is_retry(call, head, &announced, err)))
         return err->code;
     int64_t *ids = memcpy(ARENA_NEW(arena, int64_t, count + 1), found, count * sizeof *found);
     if (!was_announced && add_push(call, line, (struct strings){ 0 }, false, &ids[count++], err))
@@ -244,7 +268,7 @@ static enum rc commit_work(struct call *call, const struct run *found, void *con
     int64_t id = 0;
     if (enter(call, found, work->revision, &run, &line, err) || branch_head(call, &run, line.branch, &head, err) ||
         staged_record(call, &run.project, staged_from_files(arena, &work->puts, false), err) ||
-        find_push(call, work, line, &id, err) || net_changes(call, work, &head, id, &changes, err) ||
+        find_push(call, work, line, &head, &id, err) || net_changes(call, work, &head, id, &changes, err) ||
         db_push_commit(&call->sql, id, work->commit->header, project_owner(arena, &run.project), &changes, err) ||
         db_push_find(&call->sql, id, &push, err))
         return err->code;
@@ -287,11 +311,7 @@ enum rc push_commit(struct call *call, struct push_target target, const struct h
     }
     if (stored_files_find(call, &run.project, &work.puts, err) ||
         run_write(call, target.name, SCOPE_WRITE, RUN_CREATE, commit_work, &work, err))
-        return err->code != RC_MISSING_BLOBS
-                   ? err->code
-                   : err_hint(err,
-                              "Push them again. For upload_large_folder, first delete the folder .cache/huggingface "
-                              "inside the one that you upload.");
+        return err->code == RC_MISSING_BLOBS ? err_hint(err, PUSH_AGAIN) : err->code;
     saved_count(&work.saved);
     return RC_OK;
 }

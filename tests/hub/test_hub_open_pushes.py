@@ -84,6 +84,15 @@ def test_a_push_that_was_only_slow_still_closes_and_its_branch_goes(server, repo
     assert (repo.files(), list(repo.branches()), repo.run.steps()) == (NEW, ["main"], [1, 2])
 
 
+@pytest.mark.parametrize("summary", [LARGE_FOLDER, "Upload (part 2)"])
+def test_the_rest_of_a_push_that_was_overtaken_is_refused(repo, old, summary):
+    repo.announce({**NEW, "README.md": b"theirs"}).ok()
+    repo.commit(part(NEW, "a"), summary=summary.removesuffix(" (part 2)")).ok()
+    repo.push({"README.md": b"card"})
+    assert "overtaken" in hub_error(repo.commit(part(NEW, "b", "c"), summary=summary), 409)
+    assert repo.files() == {**OLD, "README.md": b"card"}
+
+
 def test_a_large_folder_gathers_all_its_preuploads_and_no_earlier_ones(repo, old):
     repo.announce({"of a killed push": b""}).ok()
     assert repo.create().status == 409
