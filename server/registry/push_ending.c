@@ -6,6 +6,7 @@
 #include "common/failpoint.h"
 #include "server/db/lineage.h"
 #include "server/db/pushes.h"
+#include "server/db/slimming.h"
 #include "server/layouts/pushed_step.h"
 #include "server/registry/alerts.h"
 #include "server/registry/branches.h"
@@ -85,18 +86,46 @@ static json_t *meta_of(struct arena *arena, const struct push *push, const char 
     const char *description = push->header.description;
     return arena_json(arena, json_pack("{s:s, s:s*, s:s*, s:s*}", "note", push->header.summary, "description",
                                        description && *description ? description : NULL, "branch", branch,
-                                       "parent_commit", branch && parent->pk ? parent->id : NULL));
+                                       "parent_commit", parent ? parent->id : NULL));
+}
+
+/* A model card or a tokenizer on top leaves the model what it was. If no file is known to hold weights, the largest is
+ * taken to. */
+static bool keeps_model(struct arena *arena, const struct files *base, const struct tree *tree,
+                        const struct layout_set *brought)
+{
+    const struct file *largest = NULL;
+    if (layouts_has_weights(brought->shape) || layouts_has_weights(look_at(arena, &tree->removed).shape))
+        return false;
+    if (layouts_has_weights(look_at(arena, base).shape))
+        return true;
+    for (const struct file *file = base->items; file < base->items + base->count; file++)
+        if (!largest || file->size > largest->size)
+            largest = file;
+    return largest && !file_set_find(&tree->brought, largest->path) && !file_set_find(&tree->removed, largest->path);
+}
+
+/* The files alone show neither that they are slim, nor what was doubted in the run that they were released from. */
+static enum rc inherit(struct call *call, const struct checkpoint *head, struct checkpoint *draft, struct err *err)
+{
+    draft->slim = head->slim;
+    draft->doubts = head->source ? head->doubts : NULL;
+    if (head->slim && db_slimming_copy(&call->sql, head->pk, draft->pk, err))
+        return err->code;
+    return db_checkpoint_copy_source(&call->sql, head->pk, draft->pk, err);
 }
 
 static enum rc add_commit(struct call *call, const struct run *run, const struct push *push,
-                          const struct checkpoint *head, struct tree *tree, struct saved *out, struct err *err)
+                          const struct checkpoint *head, const struct files *base, struct tree *tree, struct saved *out,
+                          struct err *err)
 {
     struct arena *arena = call->sql.arena;
     const char *branch = text_equal(push->line.branch, MAIN_BRANCH) ? NULL : push->line.branch;
     const struct layout_set brought = look_at(arena, &tree->brought);
-    /* A model card or a tokenizer on top leaves the model what it was. */
-    bool same_model =
-        head->pk && !layouts_has_weights(brought.shape) && !layouts_has_weights(look_at(arena, &tree->removed).shape);
+    bool same_model = keeps_model(arena, base, tree, &brought);
+    const struct save_marks marks = { .meta = meta_of(arena, push, branch, branch && head->pk ? head : NULL) };
+    if (same_model && head->source)
+        json_object_set_new(marks.meta, "pushed_onto", json_string(head->id));
     const struct circumstances known = {
         .progress = progress_of(arena, push, tree, brought.found, same_model ? head->found : NULL),
     };
@@ -104,9 +133,7 @@ static enum rc add_commit(struct call *call, const struct run *run, const struct
     if (file_set_check_count(call->registry, tree->files.count, err) || file_set_settle(arena, &tree->files, err) ||
         (branch ? versions_side_draft(call, run, head->step, &draft, err)
                 : versions_next_draft(call, run, &draft, err)) ||
-        draft_add(call, run, &draft, &tree->files, &(struct save_marks){ .meta = meta_of(arena, push, branch, head) },
-                  err) ||
-        (same_model && db_checkpoint_copy_source(&call->sql, head->pk, draft.pk, err)))
+        draft_add(call, run, &draft, &tree->files, &marks, err) || (same_model && inherit(call, head, &draft, err)))
         return err->code;
     draft.id = push->commit_id;
     return draft_complete_push(call, run, &draft, &known, out, err);
@@ -126,7 +153,7 @@ enum rc push_close(struct call *call, const struct run *run, const struct push *
     lay_over(call->sql.arena, &base, &changes, &tree);
     *out = (struct saved){ .checkpoint = head, .repeat = true };
     if ((tree.brought.count || tree.removed.count) &&
-        (push_check_parent(push, &head, err) || add_commit(call, run, push, &head, &tree, out, err)))
+        (push_check_parent(push, &head, err) || add_commit(call, run, push, &head, &base, &tree, out, err)))
         return err->code;
     if ((!text_equal(branch, MAIN_BRANCH) && branch_move(call, run, branch, &out->checkpoint, err)) ||
         branch_remove(call, run, parking_branch(call->sql.arena, push), NULL, err) ||
@@ -140,7 +167,7 @@ static enum rc park(struct call *call, const struct run *run, const struct push 
 {
     struct arena *arena = call->sql.arena;
     const char *branch = parking_branch(arena, push);
-    const struct save_marks marks = { .meta = meta_of(arena, push, branch, &(struct checkpoint){ 0 }) };
+    const struct save_marks marks = { .meta = meta_of(arena, push, branch, NULL) };
     const struct circumstances known = { .unfinished = "it is a part of a push that never finished" };
     struct files changes;
     struct tree tree;

@@ -137,10 +137,14 @@ static enum rc repeat(struct call *call, const struct run *run, const struct rel
 /* What people wrote about the source is for the readers of its project. */
 static struct save_marks marks_of(struct arena *arena, const struct run *run, const struct release *release)
 {
+    static const char *const of_a_push[] = { "description", "branch", "parent_commit", "pushed_onto" };
     const struct checkpoint *source = &release->source.checkpoint;
     bool shares_meta = source->meta && source->project_id == run->project.id;
     json_t *meta = arena_json(arena, shares_meta ? json_copy(source->meta) : json_object());
     json_object_del(meta, "note");
+    /* These describe a push, which the version is not. */
+    for (size_t i = 0; i < COUNT_OF(of_a_push) && release->source.run.versioned; i++)
+        json_object_del(meta, of_a_push[i]);
     if (release->request->note)
         json_object_set_new(meta, "note", json_string(release->request->note));
     return (struct save_marks){ .metrics = source->metrics, .meta = meta, .tags = release->request->tags };
@@ -160,6 +164,14 @@ static enum rc add_version(struct call *call, const struct run *run, const struc
     return draft_complete(call, run, &draft, &(struct place){ 0 }, release->out, err);
 }
 
+/* A push on top of a release keeps its source, but has changed its files. */
+static bool is_released_from(const struct checkpoint *version, const struct locator *from)
+{
+    return text_equal(json_member_text(version->source, "id"), from->ref.text) &&
+           text_equal(json_member_text(version->source, "project"), from->name.project) &&
+           !json_object_get(version->meta, "pushed_onto");
+}
+
 static enum rc release_work(struct call *call, const struct run *found, void *context, struct err *err)
 {
     const struct release *release = context;
@@ -167,8 +179,7 @@ static enum rc release_work(struct call *call, const struct run *found, void *co
     struct checkpoint newest;
     if (versions_begin(call, found, &run, err) || db_checkpoint_newest_version(&call->sql, run.id, &newest, err))
         return err->code;
-    if (text_equal(json_member_text(newest.source, "id"), release->from.ref.text) &&
-        text_equal(json_member_text(newest.source, "project"), release->from.name.project))
+    if (is_released_from(&newest, &release->from))
         return repeat(call, &run, release, &newest, err);
     if (protect_main(call, &run, "release a version", err) || protect_tags(call, &run, release->request->tags, err) ||
         check_after(release, &newest, err))

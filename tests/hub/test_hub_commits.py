@@ -9,6 +9,7 @@ from layouts.layout_tools import js, layers, st
 from push_tools import Repo, pointer
 from registry.registry_tools import events, keep, set_quota
 from releases.release_tools import Team, link, release
+from slimming import slim_tools
 
 from harness import clean_env
 
@@ -122,6 +123,35 @@ def test_a_card_on_top_of_a_release_keeps_its_source(repo):
     release(repo.run, source).ok(201)
     assert repo.run.checkpoint(repo.push({"README.md": b"# A card"}))["source"] == link(source)
     assert repo.run.checkpoint(repo.push({"model.safetensors": st(layers(2))}))["source"] is None
+
+
+def test_a_push_on_top_of_a_release_is_not_that_release(repo):
+    source = repo.run.run().save(1, WEIGHTS, "model.safetensors")
+    release(repo.run, source).ok(201)
+    repo.push({"config.json": b"{}"})
+    release(repo.run, source, tags=["prod"]).ok(201)
+    assert repo.files("prod") == {"model.safetensors": WEIGHTS}
+    on_branch = repo.run.checkpoint(repo.push({"README.md": b"# A card"}, "dev", description="Tried."))
+    assert set(release(repo.run, on_branch).ok(201)["meta"]) == {"found"}
+    release(repo.run, on_branch).ok(200)
+
+
+def test_a_card_clears_no_doubt_and_makes_nothing_whole(repo):
+    train, other = repo.run.run(), repo.run.run()
+    train.save(1, st(layers(count=400)), "model.safetensors")
+    release(repo.run, train.save(2, st(layers(count=4)), "model.safetensors"), force=True).ok(201)
+    assert [doubt["code"] for doubt in repo.run.checkpoint(repo.push({"README.md": b"#"}))["doubts"]] == ["shrunk"]
+    for step in (1, 2):
+        slim_tools.save(other, step)
+    release(repo.run, slim_tools.slim(other, 1).ok()).ok(201)
+    assert repo.run.checkpoint(repo.push({"README.md": b"#"}))["slim"]
+
+
+def test_new_weights_of_an_unknown_format_have_no_source(repo):
+    source = repo.run.run().save(1, b"the first weights", "policy.xyz")
+    release(repo.run, source, force=True).ok(201)
+    assert repo.run.checkpoint(repo.push({"README.md": b"#"}))["source"] == link(source)
+    assert repo.run.checkpoint(repo.push({"policy.xyz": b"the other weights"}))["source"] is None
 
 
 def test_a_branch_builds_on_its_own_head_and_leaves_main_alone(repo):
