@@ -2,12 +2,15 @@
 
 #include "server/db/query.h"
 
+/* Like a tag, a branch names nothing while its head is in the trash. */
 static enum rc query_branches(struct sql *sql, int64_t run_id, const char *name, struct branches *out, struct err *err)
 {
     struct rows rows;
-    if (sql_query(sql,
-                  "SELECT name, head_id FROM branches WHERE run_id = $1 AND name = coalesce($2, name) ORDER BY name",
-                  ARGS(run_id, name), &rows, err))
+    if (sql_query(
+            sql,
+            "SELECT name, head_id FROM branches WHERE run_id = $1 AND name = coalesce($2, name) AND (head_id IS NULL"
+            " OR EXISTS (SELECT FROM checkpoints c WHERE c.id = head_id AND c.state = 'complete')) ORDER BY name",
+            ARGS(run_id, name), &rows, err))
         return err->code;
     *out = (struct branches){ ARENA_NEW(sql->arena, struct branch, rows.count), rows.count };
     for (struct branch *branch = out->items; rows_next(&rows); branch++) {

@@ -6,6 +6,7 @@
 #include "common/names.h"
 #include "server/db/branches.h"
 #include "server/db/checkpoints.h"
+#include "server/db/retention.h"
 #include "server/registry/checkpoints.h"
 #include "server/registry/events.h"
 #include "server/registry/protection.h"
@@ -138,10 +139,12 @@ enum rc branch_remove(struct call *call, const struct run *run, const char *bran
     for (const char *id = found.head_id; id;) {
         struct checkpoint commit;
         struct strings others;
+        const char *init = NULL;
         if (db_checkpoint_by_id(&call->sql, run->project.id, id, &commit, err) ||
-            db_branches_on(&call->sql, run->id, id, &others, err))
+            db_branches_on(&call->sql, run->id, id, &others, err) ||
+            db_retention_find_init(&call->sql, run->id, commit.pk, &init, err))
             return err->code;
-        if (commit.state != STATE_COMPLETE || !commit.extra || commit.tags.count || others.count ||
+        if (commit.state != STATE_COMPLETE || !commit.extra || commit.tags.count || others.count || init ||
             !text_equal(json_member_text(commit.meta, "branch"), branch))
             break;
         if (checkpoint_trash(call, run, &commit, TRASH_DELETED, err))

@@ -178,6 +178,24 @@ def test_a_branch_builds_on_its_own_head_and_leaves_main_alone(repo):
     assert repo.run.steps() == [1, 2]
 
 
+def test_deleting_a_branch_leaves_what_a_job_starts_from(repo):
+    head = repo.push({"model.safetensors": WEIGHTS}, "dev")
+    repo.run.run().put("attempts/1", json={"init": f"{repo.id}@dev"}).ok()
+    repo.run.delete(f"{repo.api}/branch/dev").ok()
+    assert repo.run.checkpoint(head)["state"] == "complete"
+
+
+def test_a_branch_goes_and_comes_back_with_its_head(repo):
+    head = repo.push({"a": b"1"}, "dev")
+    repo.run.delete(f"checkpoints/{head}", force=True).ok()
+    assert list(repo.branches()) == ["main"]
+    repo.run.post(f"checkpoints/{head}/restore").ok()
+    assert repo.sha("dev") == head
+    repo.run.delete(f"checkpoints/{head}", force=True).ok()
+    repo.push({"b": b"2"}, "dev")
+    assert repo.files("dev") == {"b": b"2"}
+
+
 def test_a_hub_tag_is_a_tag(repo):
     hub_error(repo.run.post(f"{repo.api}/tag/main", json={"tag": "v1"}), 400)
     first = repo.push({"a": b"1"})
