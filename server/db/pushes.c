@@ -169,6 +169,17 @@ enum rc db_pushes_waiting(struct sql *sql, struct push_line line, struct strings
                     err);
 }
 
+enum rc db_push_bytes_perhaps_owned(struct sql *sql, const char *owner, const int64_t *sizes, size_t count,
+                                    int64_t *out, struct err *err)
+{
+    return sql_int(sql,
+                   "SELECT coalesce(sum(size * least(wanted.count, owned.count)), 0)::int8"
+                   " FROM (SELECT size, count(*) FROM unnest($2::int8[]) size GROUP BY 1) wanted"
+                   " JOIN (SELECT b.size, count(*) FROM blob_owners o JOIN blobs b ON b.id = o.blob_id"
+                   "  WHERE o.owner = $1 GROUP BY 1) owned USING (size)",
+                   ARGS(owner, arg_ints(sizes, count)), out, err);
+}
+
 #define IS_DEAD "(p.pusher IS NULL OR p.touched_at <= " AGO("$2") ")"
 #define IS_QUIET "(p.summary IS NOT NULL AND NOT p.parked AND p.touched_at <= " AGO("$1") ")"
 

@@ -30,6 +30,9 @@ MUST_CHECK enum rc db_pushes_seal(struct sql *sql, int64_t run_id, const char *p
 /* Those that lack nothing, wait only for a further preupload, and have one of these paths. */
 MUST_CHECK enum rc db_pushes_waiting(struct sql *sql, struct push_line line, struct strings paths, const int64_t **out,
                                      size_t *out_count, struct err *err);
+/* The sum of those sizes that can each be paired with a blob of the owner's. Reads all that it owns. */
+MUST_CHECK enum rc db_push_bytes_perhaps_owned(struct sql *sql, const char *owner, const int64_t *sizes, size_t count,
+                                               int64_t *out, struct err *err);
 /* Those that have been quiet for `quiet_ms` with something to settle, or for `lifetime_ms`; and the overtaken. */
 MUST_CHECK enum rc db_pushes_due(struct sql *sql, int64_t quiet_ms, int64_t lifetime_ms, const int64_t **out,
                                  size_t *out_count, struct err *err);

@@ -94,27 +94,27 @@ static enum rc add_push(struct call *call, struct push_line line, struct strings
     return rc;
 }
 
-/* A file of the same size as the one that it replaces may be that very one, and then needs no room. */
-static enum rc check_room(struct call *call, const struct run *run, const char *branch, const struct files *files,
-                          struct strings paths, struct err *err)
+/* A preupload has no digests. A file of the same size as one that the project has may be that very one, such as what a
+ * killed push had sent, and then needs no room. */
+static enum rc check_room(struct call *call, const struct project *project, const struct files *files, struct err *err)
 {
-    struct checkpoint head = { 0 };
-    struct files had = { 0 };
+    struct arena *arena = call->sql.arena;
+    int64_t *sizes = ARENA_NEW(arena, int64_t, files->count);
     struct allowance allowance;
     uint64_t largest = 0;
     uint64_t fresh = 0;
-    if ((run->versioned && branch_head(call, run, branch, &head, err)) ||
-        (head.pk && checkpoint_files_at(call, &head, &paths, &had, err)))
-        return err->code;
-    for (const struct file *file = files->items; file < files->items + files->count; file++) {
-        const struct file *old = file_set_find(&had, file->path);
-        largest = max_u64(largest, file->size);
-        if (!old || old->size != file->size)
-            fresh += min_u64(file->size, UINT64_MAX / 2 - fresh);
+    for (size_t i = 0; i < files->count; i++) {
+        sizes[i] = (int64_t)files->items[i].size;
+        largest = max_u64(largest, files->items[i].size);
+        fresh += min_u64(files->items[i].size, UINT64_MAX / 2 - fresh);
     }
-    if (ingest_admit(call->registry->blobs, largest, err) || allowance_measure(call, &run->project, &allowance, err))
+    if (ingest_admit(call->registry->blobs, largest, err) || allowance_measure(call, project, &allowance, err) ||
+        fresh <= allowance.room)
         return err->code;
-    return allowance_check(call, &allowance, fresh, err);
+    int64_t owned = 0;
+    if (db_push_bytes_perhaps_owned(&call->sql, project_owner(arena, project), sizes, files->count, &owned, err))
+        return err->code;
+    return allowance_check(call, &allowance, fresh - (uint64_t)owned, err);
 }
 
 struct announcing {
@@ -147,7 +147,7 @@ enum rc push_announce(struct call *call, struct push_target target, const struct
     for (size_t i = 0; i < files->count; i++)
         strings_add(call->sql.arena, &work.paths, files->items[i].path);
     line.run_id = run.id;
-    if (check_room(call, &run, line.branch, files, work.paths, err) ||
+    if (check_room(call, &run.project, files, err) ||
         db_pushes_waiting(&call->sql, line, work.paths, &waiting, &count, err))
         return err->code;
     /* No push names a path twice, so these are over. */

@@ -3,7 +3,7 @@
 import pytest
 from hub_support import hub_error
 from push_tools import LARGE_FOLDER, Repo, numbered
-from registry.registry_tools import events
+from registry.registry_tools import events, set_quota
 from releases.release_tools import Team
 from slimming.slim_tools import collect
 
@@ -72,6 +72,15 @@ def test_a_killed_push_neither_blocks_the_next_nor_mixes_into_it(server, repo, o
     kept = repo.run.checkpoint(told["branch"])
     assert (repo.files(told["branch"]), told["missing_files"]) == ({"a": b"dead"}, len(announced) - 1)
     assert (kept["kind"], kept["doubts"][0]["code"], repo.run.checkpoint()["step"]) == ("extra", "shrunk", 3)
+
+
+def test_what_a_killed_push_has_sent_needs_no_room_again(repo):
+    files = {"a": b"x" * 600, "b": b"y"}
+    set_quota(repo.run, 1000)
+    repo.announce(files).ok()
+    repo.commit(part(files, "a")).ok()
+    repo.push(files)
+    assert repo.files() == files
 
 
 def test_a_push_that_was_only_slow_still_closes_and_its_branch_goes(server, repo, old):
