@@ -180,6 +180,14 @@ enum rc db_push_bytes_perhaps_owned(struct sql *sql, const char *owner, const in
                    ARGS(owner, arg_ints(sizes, count)), out, err);
 }
 
+enum rc db_pushes_waiting_in_run(struct sql *sql, int64_t run_id, const char *pusher, const int64_t **out,
+                                 size_t *out_count, struct err *err)
+{
+    return sql_ints(sql,
+                    "SELECT p.id FROM pushes p WHERE p.run_id = $1 AND p.pusher = $2 AND " IS_WAITING " ORDER BY p.id",
+                    ARGS(run_id, pusher), out, out_count, err);
+}
+
 #define IS_DEAD "(p.pusher IS NULL OR p.touched_at <= " AGO("$2") ")"
 #define IS_QUIET "(p.summary IS NOT NULL AND NOT p.parked AND p.touched_at <= " AGO("$1") ")"
 

@@ -30,6 +30,9 @@ MUST_CHECK enum rc db_pushes_seal(struct sql *sql, int64_t run_id, const char *p
 /* Those that lack nothing, wait only for a further preupload, and have one of these paths. */
 MUST_CHECK enum rc db_pushes_waiting(struct sql *sql, struct push_line line, struct strings paths, const int64_t **out,
                                      size_t *out_count, struct err *err);
+/* The same on any branch, and with any paths. */
+MUST_CHECK enum rc db_pushes_waiting_in_run(struct sql *sql, int64_t run_id, const char *pusher, const int64_t **out,
+                                            size_t *out_count, struct err *err);
 /* The sum of those sizes that can each be paired with a blob of the owner's. Reads all that it owns. */
 MUST_CHECK enum rc db_push_bytes_perhaps_owned(struct sql *sql, const char *owner, const int64_t *sizes, size_t count,
                                                int64_t *out, struct err *err);

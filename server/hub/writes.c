@@ -144,7 +144,7 @@ static enum rc create_tag(struct request *req, struct err *err)
     if (hub_write_begin(req, &write, err) || request_json(req, &body, err))
         return err->code;
     const char *tag = json_member_text(body, "tag") ? json_member_text(body, "tag") : "";
-    if (find_tag(write, tag, &run, &exists, err) ||
+    if (pushes_conclude(&write->call, write->target.name, err) || find_tag(write, tag, &run, &exists, err) ||
         revision_resolve(&write->call, &run, write->target.revision, &target, err))
         return err->code;
     if (!target.pk) {
@@ -182,7 +182,8 @@ static enum rc create_branch(struct request *req, struct err *err)
     if (hub_write_begin(req, &write, err) || request_json(req, &body, err))
         return err->code;
     const char *start = json_member_text(body, "startingPoint");
-    if (branch_create(&write->call, write->target.name, write->target.revision, start ? start : MAIN_BRANCH, err))
+    if (pushes_conclude(&write->call, write->target.name, err) ||
+        branch_create(&write->call, write->target.name, write->target.revision, start ? start : MAIN_BRANCH, err))
         return err->code;
     return reply_json(req, 200, json_object());
 }

@@ -117,6 +117,14 @@ static enum rc check_room(struct call *call, const struct project *project, cons
     return allowance_check(call, &allowance, fresh - (uint64_t)owned, err);
 }
 
+static enum rc settle_all(struct call *call, const int64_t *ids, size_t count, struct err *err)
+{
+    for (size_t i = 0; i < count; i++)
+        if (push_settle(call->registry, ids[i], true, err))
+            return err->code;
+    return RC_OK;
+}
+
 struct announcing {
     const char *revision;
     struct strings paths;
@@ -151,10 +159,20 @@ enum rc push_announce(struct call *call, struct push_target target, const struct
         db_pushes_waiting(&call->sql, line, work.paths, &waiting, &count, err))
         return err->code;
     /* No push names a path twice, so these are over. */
-    for (size_t i = 0; i < count; i++)
-        if (push_settle(call->registry, waiting[i], true, err))
-            return err->code;
+    if (settle_all(call, waiting, count, err))
+        return err->code;
     return run_write(call, target.name, SCOPE_WRITE, RUN_CREATE, announce_work, &work, err);
+}
+
+enum rc pushes_conclude(struct call *call, struct run_name name, struct err *err)
+{
+    struct run run;
+    const int64_t *waiting = NULL;
+    size_t count = 0;
+    if (run_find(call, name, SCOPE_WRITE, &run, err) ||
+        db_pushes_waiting_in_run(&call->sql, run.id, push_pusher(call->caller), &waiting, &count, err))
+        return err->code;
+    return settle_all(call, waiting, count, err);
 }
 
 struct committing {

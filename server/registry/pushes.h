@@ -27,6 +27,8 @@ MUST_CHECK enum rc push_check(struct call *call, struct push_target target, stru
 /* `files` have sizes, and paths that have passed path_check. `named` counts those that are to be ignored too. */
 MUST_CHECK enum rc push_announce(struct call *call, struct push_target target, const struct files *files, size_t named,
                                  struct err *err);
+/* The caller has gone on to something else, so its pushes that wait only for a further preupload are over. */
+MUST_CHECK enum rc pushes_conclude(struct call *call, struct run_name name, struct err *err);
 
 enum change_kind {
     CHANGE_PUT,

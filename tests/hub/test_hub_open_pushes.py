@@ -59,6 +59,13 @@ def test_a_full_preupload_waits_for_the_next_or_for_silence(server, repo, old):
     wait_until(lambda: repo.sha() == fourth, "the quiet push to close")
 
 
+@pytest.mark.parametrize(("route", "body"), [("tag/main", {"tag": "v1"}), ("branch/v1", {})])
+def test_a_tag_or_a_branch_right_after_a_full_preupload_names_that_push(repo, old, route, body):
+    new = repo.push(numbered(256))
+    repo.run.post(f"{repo.api}/{route}", json=body).ok()
+    assert repo.sha("v1") == new
+
+
 @pytest.mark.parametrize("announced", [OLD, {**OLD, **numbered(253)}], ids=["few", "full"])
 def test_a_killed_push_neither_blocks_the_next_nor_mixes_into_it(server, repo, old, announced):
     repo.announce(dict.fromkeys(announced, b"dead")).ok()
