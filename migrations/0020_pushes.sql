@@ -24,6 +24,7 @@ CREATE TABLE pushes (
     branch      text COLLATE "C" NOT NULL,
     pusher      text COLLATE "C",
     actor       text NOT NULL,
+    by_admin    bool NOT NULL,
     commit_id   text COLLATE "C" NOT NULL,
     last_id     int8,
     awaits_more bool NOT NULL,
@@ -37,6 +38,7 @@ CREATE TABLE pushes (
 CREATE INDEX pushes_by_pusher ON pushes (run_id, pusher);
 COMMENT ON TABLE pushes IS 'Each preupload makes a row, and commits merge the rows that they show to be one push.';
 COMMENT ON COLUMN pushes.pusher IS 'The token that alone can go on with it; NULL once a later push has overtaken it.';
+COMMENT ON COLUMN pushes.by_admin IS 'Its pusher is an admin of the project, whom protected tags do not bind.';
 COMMENT ON COLUMN pushes.commit_id IS 'The id that its checkpoint will have, which the replies to its commits give.';
 COMMENT ON COLUMN pushes.last_id IS 'The newest row that was merged into it.';
 COMMENT ON COLUMN pushes.awaits_more IS 'Its last preupload was a full one, so another may follow.';

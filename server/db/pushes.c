@@ -14,12 +14,12 @@
 enum rc db_push_add(struct sql *sql, struct push *push, struct strings paths, struct err *err)
 {
     return sql_int(sql,
-                   "WITH added AS (INSERT INTO pushes (run_id, branch, pusher, actor, commit_id, awaits_more)"
-                   "  VALUES ($1, $2, $3, $4, $5, $6) RETURNING id),"
+                   "WITH added AS (INSERT INTO pushes (run_id, branch, pusher, actor, commit_id, awaits_more, by_admin)"
+                   "  VALUES ($1, $2, $3, $4, $5, $6, $7) RETURNING id),"
                    " announced AS (INSERT INTO push_paths (push_id, path)"
-                   "  SELECT DISTINCT id, path FROM added, unnest($7::text[]) path) SELECT id FROM added",
+                   "  SELECT DISTINCT id, path FROM added, unnest($8::text[]) path) SELECT id FROM added",
                    ARGS(push->line.run_id, push->line.branch, push->line.pusher, push->actor, push->commit_id,
-                        push->awaits_more, arg_texts(paths.items, paths.count)),
+                        push->awaits_more, push->by_admin, arg_texts(paths.items, paths.count)),
                    &push->id, err);
 }
 
@@ -29,7 +29,7 @@ enum rc db_push_find(struct sql *sql, int64_t id, struct push *out, struct err *
     if (sql_query(
             sql,
             "SELECT p.id, j.name, r.name, p.run_id, p.branch, p.pusher, p.actor, p.commit_id, p.summary,"
-            " p.description, p.parent, p.awaits_more, p.parked, (SELECT count(*) " PENDING_PATHS "),"
+            " p.description, p.parent, p.by_admin, p.awaits_more, p.parked, (SELECT count(*) " PENDING_PATHS "),"
             " (extract(epoch FROM clock_timestamp() - p.touched_at) * 1000)::int8"
             " FROM pushes p JOIN runs r ON r.id = p.run_id JOIN projects j ON j.id = r.project_id WHERE p.id = $1",
             ARGS(id), &rows, err))
@@ -48,6 +48,7 @@ enum rc db_push_find(struct sql *sql, int64_t id, struct push *out, struct err *
     out->header.summary = row_text(&rows);
     out->header.description = row_text(&rows);
     out->header.parent = row_text(&rows);
+    out->by_admin = row_bool(&rows);
     out->awaits_more = row_bool(&rows);
     out->parked = row_bool(&rows);
     out->pending = row_int(&rows);

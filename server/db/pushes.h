@@ -4,7 +4,7 @@
 #include "server/db/db.h"
 #include "server/model/pushes.h"
 
-/* Reads `line`, `actor`, `commit_id` and `awaits_more`, and sets `id`. */
+/* Reads `line`, `actor`, `by_admin`, `commit_id` and `awaits_more`, and sets `id`. */
 MUST_CHECK enum rc db_push_add(struct sql *sql, struct push *push, struct strings paths, struct err *err);
 MUST_CHECK enum rc db_push_find(struct sql *sql, int64_t id, struct push *out, struct err *err);
 MUST_CHECK enum rc db_push_remove(struct sql *sql, int64_t id, struct err *err);

@@ -36,6 +36,7 @@ struct push {
     const char *actor;
     const char *commit_id;
     struct commit_header header; /* its summary is NULL until the first commit */
+    bool by_admin;
     bool awaits_more;
     bool parked;
     int64_t pending; /* paths that are announced and not committed */

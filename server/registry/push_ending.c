@@ -211,14 +211,17 @@ static enum rc settle_work(struct call *call, const struct run *run, void *conte
             db_push_find(&call->sql, push.id, &push, err))
             return err->code;
         if (!push.pending)
-            return push_close(call, run, &push, &work->saved, err);
+            return branch_check_writable(call, run, push.line.branch, &push.line.branch, err)
+                       ? err->code
+                       : push_close(call, run, &push, &work->saved, err);
     }
     if (has_news && park(call, run, &push, err))
         return err->code;
     return is_dead ? db_push_remove(&call->sql, push.id, err) : RC_OK;
 }
 
-/* Its commits have passed the checks of permission, so it is closed in its pusher's name without them. */
+/* Its commits have passed the checks of its token, so it is closed in its pusher's name without that. Its branch may
+ * have been protected since, though. */
 enum rc push_settle(struct registry *registry, int64_t id, bool is_over, struct err *err)
 {
     AUTO_ARENA struct arena *arena = arena_new();
@@ -229,6 +232,7 @@ enum rc push_settle(struct registry *registry, int64_t id, bool is_over, struct 
     if (db_push_find(&call.sql, id, &push, err) || !push.id)
         return err->code;
     pusher.name = push.actor;
+    pusher.role = push.by_admin ? SCOPE_ADMIN : SCOPE_WRITE;
     enum rc rc = run_write(&call, push.name, SCOPE_WRITE, RUN_EXISTING, settle_work, &work, err);
     if (rc == RC_OK)
         saved_count(&work.saved);

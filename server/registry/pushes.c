@@ -87,6 +87,7 @@ static enum rc add_push(struct call *call, struct push_line line, struct strings
 {
     struct push push = { .line = line,
                          .actor = call->caller->name,
+                         .by_admin = call->caller->role == SCOPE_ADMIN,
                          .commit_id = checkpoint_new_id(call->sql.arena),
                          .awaits_more = awaits_more };
     enum rc rc = db_push_add(&call->sql, &push, paths, err);

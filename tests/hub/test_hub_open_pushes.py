@@ -136,6 +136,17 @@ def test_a_quiet_push_that_is_refused_is_kept(server, repo, old):
     assert (repo.sha(), events(repo.run, "refused")[0]["data"]["code"]) == (old, "incomplete_checkpoint")
 
 
+def test_only_an_admins_quiet_push_closes_on_a_branch_that_was_protected_meanwhile(make_server):
+    team = Team(make_server("--auth", "on"))
+    team.protect(team.zoo)
+    repo = Repo(team.zoo)
+    admins = repo.push(numbered(256, b"admin"))
+    repo.via(team.member("write", team.zoo)).push(numbered(256))
+    team.protect(team.zoo, "*")
+    age(team.server, repo, 60)
+    assert (repo.files(unfinished(repo)["branch"]), repo.sha()) == (numbered(256), admins)
+
+
 @pytest.mark.concurrent
 def test_pushes_at_the_same_time_lose_nothing(repo):
     in_parallel(lambda n: repo.push({f"f{n}": b"x", "shared": b"same"}), range(8))
