@@ -111,9 +111,10 @@ enum rc db_pushes_merge(struct sql *sql, struct push_line line, const int64_t *i
     return count > 1 ? sql_run(sql, MERGE, ARGS(ids[0], arg_ints(ids + 1, count - 1)), err) : RC_OK;
 }
 
-/* Deleting a path that is announced does not settle it: its new file is still to come. */
+/* Deleting a path that is announced does not settle it, unless the same commit brought its file: that is still to come.
+ * A parent that names the push itself is the reply to an earlier commit of it, and says nothing of the branch. */
 enum rc db_push_commit(struct sql *sql, int64_t id, struct commit_header header, const char *owner,
-                       const struct files *changes, struct err *err)
+                       const struct files *changes, const struct files *puts, struct err *err)
 {
     const struct file_columns files = db_file_columns(sql->arena, changes);
     return sql_run(
@@ -121,12 +122,12 @@ enum rc db_push_commit(struct sql *sql, int64_t id, struct commit_header header,
         "WITH changed AS (INSERT INTO push_paths SELECT $1, path, true, CASE WHEN blob_id <> 0 THEN $5 END,"
         "  nullif(blob_id, 0) FROM unnest($6::text[], $7::int8[]) w (path, blob_id) ON CONFLICT (push_id, path)"
         "  DO UPDATE SET committed = true, owner = excluded.owner, blob_id = excluded.blob_id"
-        "  WHERE push_paths.committed OR excluded.blob_id IS NOT NULL)"
+        "  WHERE push_paths.committed OR excluded.blob_id IS NOT NULL OR excluded.path = ANY ($8::text[]))"
         " UPDATE pushes SET summary = coalesce(summary, $2), description = coalesce(description, $3),"
-        " parent = coalesce(parent, $4), sealed = false, parked = false, touched_at = clock_timestamp()"
-        " WHERE id = $1",
+        " parent = coalesce(parent, CASE WHEN NOT starts_with(commit_id, lower($4::text)) THEN $4 END),"
+        " sealed = false, parked = false, touched_at = clock_timestamp() WHERE id = $1",
         ARGS(id, header.summary, header.description, header.parent, owner, arg_texts(files.paths, files.count),
-             arg_ints(files.blob_ids, files.count)),
+             arg_ints(files.blob_ids, files.count), arg_texts(db_file_columns(sql->arena, puts).paths, puts->count)),
         err);
 }
 

@@ -16,9 +16,10 @@ MUST_CHECK enum rc db_pushes_of_commit(struct sql *sql, struct push_line line, s
 /* Makes one of these, and of the line's later preuploads that have no commit yet. */
 MUST_CHECK enum rc db_pushes_merge(struct sql *sql, struct push_line line, const int64_t *ids, size_t count,
                                    int64_t *out_id, struct err *err);
-/* A change with no blob is a deletion. The push keeps the header of its first commit. */
+/* A change with no blob is a deletion. `puts` are all the files that the commit brought, even if it deleted them again.
+ * The push keeps the header of its first commit. */
 MUST_CHECK enum rc db_push_commit(struct sql *sql, int64_t id, struct commit_header header, const char *owner,
-                                  const struct files *changes, struct err *err);
+                                  const struct files *changes, const struct files *puts, struct err *err);
 /* What has been committed, by path, with reports. */
 MUST_CHECK enum rc db_push_changes(struct sql *sql, int64_t id, struct files *out, struct err *err);
 MUST_CHECK enum rc db_push_mark_parked(struct sql *sql, int64_t id, struct err *err);

@@ -288,7 +288,8 @@ static enum rc commit_work(struct call *call, const struct run *found, void *con
     if (enter(call, found, work->revision, &run, &line, err) || branch_head(call, &run, line.branch, &head, err) ||
         staged_record(call, &run.project, staged_from_files(arena, &work->puts, false), err) ||
         find_push(call, work, line, &head, &id, err) || net_changes(call, work, &head, id, &changes, err) ||
-        db_push_commit(&call->sql, id, work->commit->header, project_owner(arena, &run.project), &changes, err) ||
+        db_push_commit(&call->sql, id, work->commit->header, project_owner(arena, &run.project), &changes, &work->puts,
+                       err) ||
         db_push_find(&call->sql, id, &push, err))
         return err->code;
     work->saved = (struct saved){ .repeat = true, .checkpoint.id = push.commit_id };

@@ -129,6 +129,17 @@ def test_the_parent_is_checked_again_at_the_end(server, repo, old):
     assert repo.sha() == between
 
 
+def test_the_id_of_a_waiting_push_is_a_parent(repo, old):
+    repo.push(NEW, parentCommit=repo.push(numbered(256)))
+    assert repo.files() == {**NEW, **numbered(256)}
+
+
+def test_a_file_that_its_own_commit_deletes_is_not_waited_for(repo, old):
+    repo.announce({**NEW, "tmp/x": b"x"}).ok()
+    repo.commit(NEW, lines=[("file", {"path": "tmp/x", "content": "x"}), ("deletedFolder", {"path": "tmp/"})]).ok()
+    assert repo.files() == NEW
+
+
 def test_a_quiet_push_that_is_refused_is_kept(server, repo, old):
     repo.push({**numbered(255), "part-00001-of-00002.bin": b"alone"})
     age(server, repo, 60)
