@@ -14,12 +14,12 @@
 enum rc db_push_add(struct sql *sql, struct push *push, struct strings paths, struct err *err)
 {
     return sql_int(sql,
-                   "WITH added AS (INSERT INTO pushes (run_id, branch, pusher, actor, commit_id, awaits_more)"
-                   "  VALUES ($1, $2, $3, $4, $5, $6) RETURNING id),"
+                   "WITH added AS (INSERT INTO pushes (run_id, branch, pusher, actor, commit_id, awaits_more, by_admin)"
+                   "  VALUES ($1, $2, $3, $4, $5, $6, $7) RETURNING id),"
                    " announced AS (INSERT INTO push_paths (push_id, path)"
-                   "  SELECT DISTINCT id, path FROM added, unnest($7::text[]) path) SELECT id FROM added",
+                   "  SELECT DISTINCT id, path FROM added, unnest($8::text[]) path) SELECT id FROM added",
                    ARGS(push->line.run_id, push->line.branch, push->line.pusher, push->actor, push->commit_id,
-                        push->awaits_more, arg_texts(paths.items, paths.count)),
+                        push->awaits_more, push->by_admin, arg_texts(paths.items, paths.count)),
                    &push->id, err);
 }
 
@@ -29,7 +29,7 @@ enum rc db_push_find(struct sql *sql, int64_t id, struct push *out, struct err *
     if (sql_query(
             sql,
             "SELECT p.id, j.name, r.name, p.run_id, p.branch, p.pusher, p.actor, p.commit_id, p.summary,"
-            " p.description, p.parent, p.awaits_more, p.parked, (SELECT count(*) " PENDING_PATHS "),"
+            " p.description, p.parent, p.by_admin, p.awaits_more, p.parked, (SELECT count(*) " PENDING_PATHS "),"
             " (extract(epoch FROM clock_timestamp() - p.touched_at) * 1000)::int8"
             " FROM pushes p JOIN runs r ON r.id = p.run_id JOIN projects j ON j.id = r.project_id WHERE p.id = $1",
             ARGS(id), &rows, err))
@@ -48,6 +48,7 @@ enum rc db_push_find(struct sql *sql, int64_t id, struct push *out, struct err *
     out->header.summary = row_text(&rows);
     out->header.description = row_text(&rows);
     out->header.parent = row_text(&rows);
+    out->by_admin = row_bool(&rows);
     out->awaits_more = row_bool(&rows);
     out->parked = row_bool(&rows);
     out->pending = row_int(&rows);
@@ -110,9 +111,10 @@ enum rc db_pushes_merge(struct sql *sql, struct push_line line, const int64_t *i
     return count > 1 ? sql_run(sql, MERGE, ARGS(ids[0], arg_ints(ids + 1, count - 1)), err) : RC_OK;
 }
 
-/* Deleting a path that is announced does not settle it: its new file is still to come. */
+/* Deleting a path that is announced does not settle it, unless the same commit brought its file: that is still to come.
+ * A parent that names the push itself is the reply to an earlier commit of it, and says nothing of the branch. */
 enum rc db_push_commit(struct sql *sql, int64_t id, struct commit_header header, const char *owner,
-                       const struct files *changes, struct err *err)
+                       const struct files *changes, const struct files *puts, struct err *err)
 {
     const struct file_columns files = db_file_columns(sql->arena, changes);
     return sql_run(
@@ -120,12 +122,12 @@ enum rc db_push_commit(struct sql *sql, int64_t id, struct commit_header header,
         "WITH changed AS (INSERT INTO push_paths SELECT $1, path, true, CASE WHEN blob_id <> 0 THEN $5 END,"
         "  nullif(blob_id, 0) FROM unnest($6::text[], $7::int8[]) w (path, blob_id) ON CONFLICT (push_id, path)"
         "  DO UPDATE SET committed = true, owner = excluded.owner, blob_id = excluded.blob_id"
-        "  WHERE push_paths.committed OR excluded.blob_id IS NOT NULL)"
+        "  WHERE push_paths.committed OR excluded.blob_id IS NOT NULL OR excluded.path = ANY ($8::text[]))"
         " UPDATE pushes SET summary = coalesce(summary, $2), description = coalesce(description, $3),"
-        " parent = coalesce(parent, $4), sealed = false, parked = false, touched_at = clock_timestamp()"
-        " WHERE id = $1",
+        " parent = coalesce(parent, CASE WHEN NOT starts_with(commit_id, lower($4::text)) THEN $4 END),"
+        " sealed = false, parked = false, touched_at = clock_timestamp() WHERE id = $1",
         ARGS(id, header.summary, header.description, header.parent, owner, arg_texts(files.paths, files.count),
-             arg_ints(files.blob_ids, files.count)),
+             arg_ints(files.blob_ids, files.count), arg_texts(db_file_columns(sql->arena, puts).paths, puts->count)),
         err);
 }
 
@@ -167,6 +169,25 @@ enum rc db_pushes_waiting(struct sql *sql, struct push_line line, struct strings
                     " AND EXISTS (SELECT FROM push_paths WHERE push_id = p.id AND path = ANY ($4::text[]))",
                     ARGS(line.run_id, line.branch, line.pusher, arg_texts(paths.items, paths.count)), out, out_count,
                     err);
+}
+
+enum rc db_push_bytes_perhaps_owned(struct sql *sql, const char *owner, const int64_t *sizes, size_t count,
+                                    int64_t *out, struct err *err)
+{
+    return sql_int(sql,
+                   "SELECT coalesce(sum(size * least(wanted.count, owned.count)), 0)::int8"
+                   " FROM (SELECT size, count(*) FROM unnest($2::int8[]) size GROUP BY 1) wanted"
+                   " JOIN (SELECT b.size, count(*) FROM blob_owners o JOIN blobs b ON b.id = o.blob_id"
+                   "  WHERE o.owner = $1 GROUP BY 1) owned USING (size)",
+                   ARGS(owner, arg_ints(sizes, count)), out, err);
+}
+
+enum rc db_pushes_waiting_in_run(struct sql *sql, int64_t run_id, const char *pusher, const int64_t **out,
+                                 size_t *out_count, struct err *err)
+{
+    return sql_ints(sql,
+                    "SELECT p.id FROM pushes p WHERE p.run_id = $1 AND p.pusher = $2 AND " IS_WAITING " ORDER BY p.id",
+                    ARGS(run_id, pusher), out, out_count, err);
 }
 
 #define IS_DEAD "(p.pusher IS NULL OR p.touched_at <= " AGO("$2") ")"

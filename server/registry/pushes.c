@@ -18,6 +18,10 @@
 #define PART_MARK " (part "
 #define LARGE_FOLDER_SUMMARY "Add files using upload-large-folder tool"
 
+#define PUSH_AGAIN                                                                                                     \
+    "Push all the files again. For upload_large_folder, first delete the folder .cache/huggingface inside the one "    \
+    "that you upload."
+
 enum {
     FULL_PREUPLOAD = 256,
     MESSAGE_MAX_BYTES = 16 << 10,
@@ -83,6 +87,7 @@ static enum rc add_push(struct call *call, struct push_line line, struct strings
 {
     struct push push = { .line = line,
                          .actor = call->caller->name,
+                         .by_admin = call->caller->role == SCOPE_ADMIN,
                          .commit_id = checkpoint_new_id(call->sql.arena),
                          .awaits_more = awaits_more };
     enum rc rc = db_push_add(&call->sql, &push, paths, err);
@@ -90,27 +95,35 @@ static enum rc add_push(struct call *call, struct push_line line, struct strings
     return rc;
 }
 
-/* A file of the same size as the one that it replaces may be that very one, and then needs no room. */
-static enum rc check_room(struct call *call, const struct run *run, const char *branch, const struct files *files,
-                          struct strings paths, struct err *err)
+/* A preupload has no digests. A file of the same size as one that the project has may be that very one, such as what a
+ * killed push had sent, and then needs no room. */
+static enum rc check_room(struct call *call, const struct project *project, const struct files *files, struct err *err)
 {
-    struct checkpoint head = { 0 };
-    struct files had = { 0 };
+    struct arena *arena = call->sql.arena;
+    int64_t *sizes = ARENA_NEW(arena, int64_t, files->count);
     struct allowance allowance;
     uint64_t largest = 0;
     uint64_t fresh = 0;
-    if ((run->versioned && branch_head(call, run, branch, &head, err)) ||
-        (head.pk && checkpoint_files_at(call, &head, &paths, &had, err)))
-        return err->code;
-    for (const struct file *file = files->items; file < files->items + files->count; file++) {
-        const struct file *old = file_set_find(&had, file->path);
-        largest = max_u64(largest, file->size);
-        if (!old || old->size != file->size)
-            fresh += min_u64(file->size, UINT64_MAX / 2 - fresh);
+    for (size_t i = 0; i < files->count; i++) {
+        sizes[i] = (int64_t)files->items[i].size;
+        largest = max_u64(largest, files->items[i].size);
+        fresh += min_u64(files->items[i].size, UINT64_MAX / 2 - fresh);
     }
-    if (ingest_admit(call->registry->blobs, largest, err) || allowance_measure(call, &run->project, &allowance, err))
+    if (ingest_admit(call->registry->blobs, largest, err) || allowance_measure(call, project, &allowance, err) ||
+        fresh <= allowance.room)
         return err->code;
-    return allowance_check(call, &allowance, fresh, err);
+    int64_t owned = 0;
+    if (db_push_bytes_perhaps_owned(&call->sql, project_owner(arena, project), sizes, files->count, &owned, err))
+        return err->code;
+    return allowance_check(call, &allowance, fresh - (uint64_t)owned, err);
+}
+
+static enum rc settle_all(struct call *call, const int64_t *ids, size_t count, struct err *err)
+{
+    for (size_t i = 0; i < count; i++)
+        if (push_settle(call->registry, ids[i], true, err))
+            return err->code;
+    return RC_OK;
 }
 
 struct announcing {
@@ -143,14 +156,24 @@ enum rc push_announce(struct call *call, struct push_target target, const struct
     for (size_t i = 0; i < files->count; i++)
         strings_add(call->sql.arena, &work.paths, files->items[i].path);
     line.run_id = run.id;
-    if (check_room(call, &run, line.branch, files, work.paths, err) ||
+    if (check_room(call, &run.project, files, err) ||
         db_pushes_waiting(&call->sql, line, work.paths, &waiting, &count, err))
         return err->code;
     /* No push names a path twice, so these are over. */
-    for (size_t i = 0; i < count; i++)
-        if (push_settle(call->registry, waiting[i], true, err))
-            return err->code;
+    if (settle_all(call, waiting, count, err))
+        return err->code;
     return run_write(call, target.name, SCOPE_WRITE, RUN_CREATE, announce_work, &work, err);
+}
+
+enum rc pushes_conclude(struct call *call, struct run_name name, struct err *err)
+{
+    struct run run;
+    const int64_t *waiting = NULL;
+    size_t count = 0;
+    if (run_find(call, name, SCOPE_WRITE, &run, err) ||
+        db_pushes_waiting_in_run(&call->sql, run.id, push_pusher(call->caller), &waiting, &count, err))
+        return err->code;
+    return settle_all(call, waiting, count, err);
 }
 
 struct committing {
@@ -206,8 +229,27 @@ static enum rc net_changes(struct call *call, const struct committing *work, con
     return RC_OK;
 }
 
-static enum rc find_push(struct call *call, const struct committing *work, struct push_line line, int64_t *out_id,
-                         struct err *err)
+/* The later commits of a push that is over would put a part of it on the branch. A retry changes nothing, and may pass.
+ */
+static enum rc check_is_retry(struct call *call, const struct checkpoint *head, const struct files *files,
+                              struct err *err)
+{
+    struct files had = { 0 };
+    if (head->pk && checkpoint_files(call, head, false, &had, err))
+        return err->code;
+    for (const struct file *file = files->items; file < files->items + files->count; file++) {
+        const struct file *old = file_set_find(&had, file->path);
+        if (old && old->blob_id == file->blob_id)
+            continue;
+        err_set(err, RC_CONFLICT,
+                "this commit goes on with a push that has expired, or that a later one has overtaken");
+        return err_hint(err, PUSH_AGAIN);
+    }
+    return RC_OK;
+}
+
+static enum rc find_push(struct call *call, const struct committing *work, struct push_line line,
+                         const struct checkpoint *head, int64_t *out_id, struct err *err)
 {
     struct arena *arena = call->sql.arena;
     const struct hub_commit *commit = work->commit;
@@ -224,7 +266,8 @@ static enum rc find_push(struct call *call, const struct committing *work, struc
     const int64_t *found = NULL;
     size_t count = 0;
     bool was_announced = false;
-    if (db_pushes_of_commit(&call->sql, line, clues, &found, &count, &was_announced, err))
+    if (db_pushes_of_commit(&call->sql, line, clues, &found, &count, &was_announced, err) ||
+        (!was_announced && (clues.continues || clues.gathers) && check_is_retry(call, head, &announced, err)))
         return err->code;
     int64_t *ids = memcpy(ARENA_NEW(arena, int64_t, count + 1), found, count * sizeof *found);
     if (!was_announced && add_push(call, line, (struct strings){ 0 }, false, &ids[count++], err))
@@ -244,8 +287,9 @@ static enum rc commit_work(struct call *call, const struct run *found, void *con
     int64_t id = 0;
     if (enter(call, found, work->revision, &run, &line, err) || branch_head(call, &run, line.branch, &head, err) ||
         staged_record(call, &run.project, staged_from_files(arena, &work->puts, false), err) ||
-        find_push(call, work, line, &id, err) || net_changes(call, work, &head, id, &changes, err) ||
-        db_push_commit(&call->sql, id, work->commit->header, project_owner(arena, &run.project), &changes, err) ||
+        find_push(call, work, line, &head, &id, err) || net_changes(call, work, &head, id, &changes, err) ||
+        db_push_commit(&call->sql, id, work->commit->header, project_owner(arena, &run.project), &changes, &work->puts,
+                       err) ||
         db_push_find(&call->sql, id, &push, err))
         return err->code;
     work->saved = (struct saved){ .repeat = true, .checkpoint.id = push.commit_id };
@@ -287,11 +331,7 @@ enum rc push_commit(struct call *call, struct push_target target, const struct h
     }
     if (stored_files_find(call, &run.project, &work.puts, err) ||
         run_write(call, target.name, SCOPE_WRITE, RUN_CREATE, commit_work, &work, err))
-        return err->code != RC_MISSING_BLOBS
-                   ? err->code
-                   : err_hint(err,
-                              "Push them again. For upload_large_folder, first delete the folder .cache/huggingface "
-                              "inside the one that you upload.");
+        return err->code == RC_MISSING_BLOBS ? err_hint(err, PUSH_AGAIN) : err->code;
     saved_count(&work.saved);
     return RC_OK;
 }

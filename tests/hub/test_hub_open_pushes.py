@@ -3,7 +3,7 @@
 import pytest
 from hub_support import hub_error
 from push_tools import LARGE_FOLDER, Repo, numbered
-from registry.registry_tools import events
+from registry.registry_tools import events, set_quota
 from releases.release_tools import Team
 from slimming.slim_tools import collect
 
@@ -59,6 +59,13 @@ def test_a_full_preupload_waits_for_the_next_or_for_silence(server, repo, old):
     wait_until(lambda: repo.sha() == fourth, "the quiet push to close")
 
 
+@pytest.mark.parametrize(("route", "body"), [("tag/main", {"tag": "v1"}), ("branch/v1", {})])
+def test_a_tag_or_a_branch_right_after_a_full_preupload_names_that_push(repo, old, route, body):
+    new = repo.push(numbered(256))
+    repo.run.post(f"{repo.api}/{route}", json=body).ok()
+    assert repo.sha("v1") == new
+
+
 @pytest.mark.parametrize("announced", [OLD, {**OLD, **numbered(253)}], ids=["few", "full"])
 def test_a_killed_push_neither_blocks_the_next_nor_mixes_into_it(server, repo, old, announced):
     repo.announce(dict.fromkeys(announced, b"dead")).ok()
@@ -74,6 +81,15 @@ def test_a_killed_push_neither_blocks_the_next_nor_mixes_into_it(server, repo, o
     assert (kept["kind"], kept["doubts"][0]["code"], repo.run.checkpoint()["step"]) == ("extra", "shrunk", 3)
 
 
+def test_what_a_killed_push_has_sent_needs_no_room_again(repo):
+    files = {"a": b"x" * 600, "b": b"y"}
+    set_quota(repo.run, 1000)
+    repo.announce(files).ok()
+    repo.commit(part(files, "a")).ok()
+    repo.push(files)
+    assert repo.files() == files
+
+
 def test_a_push_that_was_only_slow_still_closes_and_its_branch_goes(server, repo, old):
     repo.announce(NEW).ok()
     repo.commit(part(NEW, "a", "b"), summary=LARGE_FOLDER).ok()
@@ -82,6 +98,15 @@ def test_a_push_that_was_only_slow_still_closes_and_its_branch_goes(server, repo
     assert repo.create().status == 409
     repo.commit(part(NEW, "c"), summary=LARGE_FOLDER).ok()
     assert (repo.files(), list(repo.branches()), repo.run.steps()) == (NEW, ["main"], [1, 2])
+
+
+@pytest.mark.parametrize("summary", [LARGE_FOLDER, "Upload (part 2)"])
+def test_the_rest_of_a_push_that_was_overtaken_is_refused(repo, old, summary):
+    repo.announce({**NEW, "README.md": b"theirs"}).ok()
+    repo.commit(part(NEW, "a"), summary=summary.removesuffix(" (part 2)")).ok()
+    repo.push({"README.md": b"card"})
+    assert "overtaken" in hub_error(repo.commit(part(NEW, "b", "c"), summary=summary), 409)
+    assert repo.files() == {**OLD, "README.md": b"card"}
 
 
 def test_a_large_folder_gathers_all_its_preuploads_and_no_earlier_ones(repo, old):
@@ -104,11 +129,33 @@ def test_the_parent_is_checked_again_at_the_end(server, repo, old):
     assert repo.sha() == between
 
 
+def test_the_id_of_a_waiting_push_is_a_parent(repo, old):
+    repo.push(NEW, parentCommit=repo.push(numbered(256)))
+    assert repo.files() == {**NEW, **numbered(256)}
+
+
+def test_a_file_that_its_own_commit_deletes_is_not_waited_for(repo, old):
+    repo.announce({**NEW, "tmp/x": b"x"}).ok()
+    repo.commit(NEW, lines=[("file", {"path": "tmp/x", "content": "x"}), ("deletedFolder", {"path": "tmp/"})]).ok()
+    assert repo.files() == NEW
+
+
 def test_a_quiet_push_that_is_refused_is_kept(server, repo, old):
     repo.push({**numbered(255), "part-00001-of-00002.bin": b"alone"})
     age(server, repo, 60)
     assert len(repo.files(unfinished(repo)["branch"])) == 256
     assert (repo.sha(), events(repo.run, "refused")[0]["data"]["code"]) == (old, "incomplete_checkpoint")
+
+
+def test_only_an_admins_quiet_push_closes_on_a_branch_that_was_protected_meanwhile(make_server):
+    team = Team(make_server("--auth", "on"))
+    team.protect(team.zoo)
+    repo = Repo(team.zoo)
+    admins = repo.push(numbered(256, b"admin"))
+    repo.via(team.member("write", team.zoo)).push(numbered(256))
+    team.protect(team.zoo, "*")
+    age(team.server, repo, 60)
+    assert (repo.files(unfinished(repo)["branch"]), repo.sha()) == (numbered(256), admins)
 
 
 @pytest.mark.concurrent
