@@ -97,9 +97,11 @@ static enum rc create_repo(struct request *req, struct err *err)
         return hub_refuse_upload(req, err);
     if (set_repo(req, json_member_text(body, "organization"), name ? name : "", err))
         return err->code;
-    /* Clients take 409 to mean that the repo is there to be pushed to, and the Trainer would then fail in silence. */
-    if (repo_create(&write->call, write->target.name, &existed, err))
-        return err->code = rc_status(err->code) == rc_status(RC_CONFLICT) ? RC_BAD_REQUEST : err->code;
+    /* Clients take 409 to mean that the repo is there to be pushed to, and the Trainer would then fail in silence. For
+     * 404, `hf` prints words of its own in place of ours. */
+    enum rc rc = repo_create(&write->call, write->target.name, &existed, err);
+    if (rc)
+        return err->code = rc == RC_NO_PROJECT || rc_status(rc) == rc_status(RC_CONFLICT) ? RC_BAD_REQUEST : rc;
     const char *id = arena_printf(req->arena, "%s/%s", write->target.name.project, write->target.name.run);
     const char *error = existed ? arena_printf(req->arena, "%s exists already. Pass exist_ok=True.", id) : NULL;
     return reply_json(req, existed ? 409 : 200, json_pack("{s:s, s:s, s:s*}", "url", id, "name", id, "error", error));

@@ -93,8 +93,8 @@ def test_what_can_be_refused_is_refused_at_preupload(repo, server):
 def test_a_name_of_the_mirror_cannot_be_pushed_to_and_nothing_goes_upstream(mirror, hub, name):
     hub.add(name, {"config.json": b"{}"})
     theirs = Repo(mirror.run(*name.split("/")))
+    assert "not a project" in hub_error(theirs.create(), 400)
     for reply in (
-        theirs.create(),
         theirs.announce({"a": b"a"}),
         theirs.commit({"a": b"a"}),
         mirror.get(f"{theirs.api}/xet-write-token/main"),
