@@ -10,9 +10,10 @@ from typing import Any
 
 from transformers import TrainerCallback
 
+from ckpt._adoption import adopt_config
 from ckpt._checkpoint import Checkpoint
 from ckpt._errors import Error, logger
-from ckpt._files import list_files
+from ckpt._framework import check_ranks_can_talk, only_numbers, own_files
 from ckpt._run import Run
 from ckpt._tensors import unwrap
 
@@ -23,7 +24,7 @@ TRAINING_STATE = ("optimizer*", "rank*-optimizer.pt", "scheduler.pt", "scaler.pt
 
 
 class Callback(TrainerCallback):  # type: ignore[misc]
-    """Sends the Trainer's logs, and each checkpoint that it writes, to `run`.
+    """Sends the Trainer's arguments and logs, the model's config, and each checkpoint that it writes, to `run`.
 
     callback = ckpt.hf.Callback(run)
     trainer = Trainer(model, args, callbacks=[callback], ...)
@@ -32,7 +33,7 @@ class Callback(TrainerCallback):  # type: ignore[misc]
 
     def __init__(self, run: Run) -> None:
         self._run = run
-        self._scores: tuple[int, dict[str, float]] = (-1, {})
+        self._scores: tuple[int, dict[str, Any]] = (-1, {})
         self._was_the_job = False
 
     def resume(
@@ -92,27 +93,27 @@ class Callback(TrainerCallback):  # type: ignore[misc]
             else:
                 raise
 
-    def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        if not self._run._ranks.can_talk:
-            hint = "if this process trains by itself, use ckpt.Run(..., alone=True)"
-            raise Error("no_attempt", "the launcher has several ranks, but torch.distributed is not set up", hint)
+    def on_train_begin(self, args: Any, state: Any, control: Any, model: Any = None, **_: Any) -> None:
+        check_ranks_can_talk(self._run._ranks)
+        config = {name: value for name, value in args.to_dict().items() if not name.endswith("hub_token")}
+        if model_config := getattr(unwrap(model), "config", None):
+            config["model"] = model_config.to_dict() if hasattr(model_config, "to_dict") else model_config
+        adopt_config(self._run, config)
         if self._was_the_job:  # train() again
             self._run._living().be_the_job(wait=False)
 
     def on_log(self, args: Any, state: Any, control: Any, logs: Any = None, **_: Any) -> None:
-        self._run.log(state.global_step, _only_numbers(logs))
+        self._run.log(state.global_step, only_numbers(logs))
 
     def on_evaluate(self, args: Any, state: Any, control: Any, metrics: Any = None, **_: Any) -> None:
         earlier = self._scores[1] if self._scores[0] == state.global_step else {}
-        self._scores = (state.global_step, {**earlier, **_only_numbers(metrics)})
+        self._scores = (state.global_step, {**earlier, **only_numbers(metrics)})
 
     def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         step, ranks = state.global_step, self._run._ranks
         folder = _folder(args, step)
-        # Ranks write their own files, to one disk or several. Once all are done, the first to see a file sends it.
-        ranks.gather(None)
-        seen = ranks.together(lambda: list_files(folder) if folder.is_dir() or not ranks.rank else [])
-        own = set(seen[ranks.rank]).difference(*seen[: ranks.rank])
+        ranks.gather(None)  # until all have written
+        own = own_files(ranks, folder)
         metrics = self._scores[1] if self._scores[0] == step else None
         folder.mkdir(parents=True, exist_ok=True)
         self._run.save_folder(step, folder, include=map(glob.escape, own), metrics=metrics, per_rank=True)
@@ -137,11 +138,3 @@ def _load_weights(model: Any, initial: Checkpoint) -> None:
 
 def _folder(args: Any, step: int) -> Path:
     return Path(args.output_dir, f"checkpoint-{step}")
-
-
-def _only_numbers(values: Any) -> dict[str, float]:
-    return {
-        name: float(value)
-        for name, value in (values or {}).items()
-        if isinstance(value, (int, float)) or getattr(value, "ndim", None) == 0
-    }
