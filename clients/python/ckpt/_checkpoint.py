@@ -97,14 +97,11 @@ class Checkpoint:
 
     def load_dcp(self, state: dict[str, Any], *, weights_only: bool = True) -> None:
         """Fills `state` in place, as torch.distributed.checkpoint.load does. Every rank must call it."""
-        if ".metadata" in self._dropped or (self.slim and ".metadata" not in self._files):
-            raise Error("weights_only", f"step {self.step} is slim, and has no shards", SHARDED_WEIGHTS_HINT)
-        if self._is_init:
-            self._check_sharded_init(state)
+        self._check_shards()
+        self._check_sharded_init(state)
         from ckpt import _dcp_load
 
-        with self._spool.staging() as folder:
-            _dcp_load.load(state, folder, lambda path: self._place(path, folder), weights_only, self._ranks.size == 1)
+        _dcp_load.load(self, state, weights_only, self._ranks.size == 1)
 
     def download(self, folder: StrPath, *, include: Patterns = None, exclude: Patterns = None) -> Path:
         """Puts the files, or those that the patterns choose, into `folder`, each whole or not at all. Returns it."""
@@ -135,11 +132,15 @@ class Checkpoint:
             raise Error("no_file", f"step {self.step} has no file {path!r}", "see checkpoint.files")
         return self._files[path]
 
+    def _check_shards(self) -> None:
+        if ".metadata" in self._dropped or (self.slim and ".metadata" not in self._files):
+            raise Error("weights_only", f"step {self.step} is slim, and has no shards", SHARDED_WEIGHTS_HINT)
+        if self._is_init and ".metadata" not in self._files:
+            raise Error("weights_only", "the checkpoint that `init` names has no shards", SHARDED_WEIGHTS_HINT)
+
     def _check_sharded_init(self, state: dict[str, Any]) -> None:
         """Code that was written for a resume would take over the other run's optimizer and step."""
-        if ".metadata" not in self._files:
-            raise Error("weights_only", "the checkpoint that `init` names has no shards", SHARDED_WEIGHTS_HINT)
-        if len(state) > 1 and not all(hasattr(value, "shape") for value in state.values()):
+        if self._is_init and len(state) > 1 and not all(hasattr(value, "shape") for value in state.values()):
             message = f"a start from `init` takes only the weights, but the state has {', '.join(list(state)[:3])}"
             hint = 'while run.resumed is None, load the model alone: checkpoint.load_dcp({"model": model_state})'
             raise Error("weights_only", message, hint)

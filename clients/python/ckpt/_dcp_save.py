@@ -120,5 +120,10 @@ class _HashingFileSystem(FileSystem):  # type: ignore[misc]
 
 def _writer(output: Output, **options: Any) -> Any:
     writer = dcp.FileSystemWriter(output.folder, sync_files=False, **options)
-    writer.fs = _HashingFileSystem(output)
+    write_into(writer, output)
     return writer
+
+
+def write_into(writer: Any, output: Output) -> None:
+    """Points a FileSystemWriter at `output`."""
+    writer.path, writer.fs = output.folder, _HashingFileSystem(output)

@@ -26,6 +26,7 @@ from ckpt._ranks import Ranks
 from ckpt._spool import Save, Spool
 from ckpt._state import StateContents
 from ckpt._values import check_run_name, check_step, default_retry_s, marks, numbers
+from ckpt._writer import Writer
 
 
 class Run:
@@ -354,6 +355,18 @@ class Run:
         if self._join and not (marked["kind"] == "extra" and size == 1):
             raise ValueError('a Run with join=True saves only with kind="extra", and from one rank')
 
+    def _prepare_save(self, step: int, marked: dict[str, Any]) -> Writer:
+        """All of a save by every rank that needs the job's thread. Any thread may then call `_hand_over`, unbounded."""
+        self._check_side_process(marked, self._ranks.size)
+        if not self._join:
+            self._attempt.agree()
+        if marked["kind"] != "extra" and not self._guarded:
+            self._stop_if_displaced(step)
+        writer = self._living().writer()
+        writer.look_after_followed(wait=False)
+        writer.make_room(self._spool_saves)
+        return writer
+
     def _save(
         self,
         step: int,
@@ -363,11 +376,25 @@ class Run:
         bounded: bool = True,
         wait: bool = True,
     ) -> None:
+        step = check_step(step)
+        self._hand_over(step, contents, marked, per_rank, bounded, wait)
+        if marked["kind"] != "extra" and not self._guarded:
+            self._stop_if_displaced(step)
+
+    def _hand_over(
+        self,
+        step: int,
+        contents: Contents,
+        marked: dict[str, Any],
+        per_rank: bool,
+        bounded: bool,
+        wait: bool = True,
+        writer: Writer | None = None,
+    ) -> None:
         def note_spooled() -> None:
             if not is_extra:
                 self._saved_steps.add(step)
 
-        step = check_step(step)
         size = self._ranks.size if per_rank else 1
         is_extra = marked["kind"] == "extra"
         self._check_side_process(marked, size)
@@ -377,13 +404,12 @@ class Run:
             # Ranks cannot replace their parts, since two saves of the step could then mix.
             replace = size == 1 and not is_extra and self._has_saved(step)
             save = Save(None if self._join else self.attempt, step, marked, self._ranks.rank, size, replace)
-            writer = self._living().writer()
+            if not writer or writer.is_stopped:  # one that `close` is waiting for still takes it
+                writer = self._living().writer()
             hand_over = writer.save if wait else writer.save_later
             hand_over(save, contents, self._spool_saves if bounded else None, note_spooled)
             if bounded:
                 writer.raise_failure()  # only now, so that an earlier failure does not cost this save
-        if not is_extra and not self._guarded:
-            self._stop_if_displaced(step)
 
     def _stop_if_displaced(self, step: int) -> None:
         newer = self._displacement.stop_for

@@ -34,6 +34,8 @@ class Writer:
         self._owner = owner
         self._buffer = Buffer()
         self._spooled: threading.Event | None = None  # of the last save that did not wait
+        self._followed: list[Callable[[bool], bool]] = []
+        self.is_stopped = False
         self._spool = spool
         self._failures = Failures()
         self._pid = os.getpid()
@@ -57,7 +59,7 @@ class Writer:
         self._failures.raise_any()
 
     def save(self, save: Save, contents: Contents, most_unsent: int | None, on_spooled: Callable[[], None]) -> None:
-        self._make_room(most_unsent)
+        self.make_room(most_unsent)
         self._spool_now(save, contents, on_spooled)
 
     def save_later(
@@ -75,7 +77,7 @@ class Writer:
 
         self.wait_for_spooling()
         try:
-            self._make_room(most_unsent)
+            self.make_room(most_unsent)
             contents.detach(self._buffer)
         except BaseException as cause:
             self._in_background(functools.partial(contents.give_up, cause))
@@ -88,26 +90,40 @@ class Writer:
         if self._spooled:
             self._spooled.wait()
 
+    def make_room(self, most_unsent: int | None) -> None:
+        self.wait_for_spooling()
+        self._rows.hurry()
+        if most_unsent is not None:
+            self._uploader.wait(most_unsent - 1, unless=self._is_stopping)
+
+    def follow(self, is_over: Callable[[bool], bool]) -> None:
+        """For a save that a framework's thread will hand over. `is_over(True)` waits for that, as `flush` must."""
+        self._followed.append(is_over)
+
+    def look_after_followed(self, wait: bool) -> None:
+        for is_over in list(self._followed):
+            if is_over(wait):
+                self._followed.remove(is_over)
+
+    def add_failure(self, error: Error) -> None:
+        self._failures.add(error)
+
     def raise_failure(self) -> None:
         self._failures.raise_any()
 
     def flush(self) -> None:
         self.wait_for_spooling()
+        self.look_after_followed(wait=True)
         self._rows.hurry()
         self._uploader.wait()
         self._rows.wait()
         self._failures.raise_any()
 
     def stop(self) -> None:
+        self.is_stopped = True
         self._uploader.stop()
         self._rows.stop()
         self._buffer.release()
-
-    def _make_room(self, most_unsent: int | None) -> None:
-        self.wait_for_spooling()
-        self._rows.hurry()
-        if most_unsent is not None:
-            self._uploader.wait(most_unsent - 1, unless=self._is_stopping)
 
     def _spool_now(self, save: Save, contents: Contents, on_spooled: Callable[[], None]) -> None:
         self._uploader.add(self._spool.add(save, self._owner, contents.write, self._rows.unsent))
