@@ -4,8 +4,12 @@
     state = run.resume()
     run.save(step, state, metrics={"val_loss": 1.9})
 
-The names below and `ckpt.hf.Callback` are the whole public API.
+The names below and those of the modules for frameworks are the whole public API. Each such module is imported, with
+its framework, when it is first used.
 """
+
+import importlib
+from types import ModuleType
 
 from ckpt._checkpoint import Checkpoint
 from ckpt._errors import Error
@@ -26,3 +30,9 @@ __all__ = [
     "set_rng_state",
     "unwrap",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    if name in ("accelerate", "dcp", "hf", "lightning"):
+        return importlib.import_module(f"ckpt.{name}")
+    raise AttributeError(f"module 'ckpt' has no attribute {name!r}")

@@ -77,6 +77,10 @@ class Attempt:
         # joins an elastic job. So ranks that can share a random ending always get one.
         return f"{launcher or 'local'}-{secrets.token_hex(4)}"
 
+    def inherit(self, name: str | None) -> None:
+        """Takes the name that a parent process has, until `renew`."""
+        self._name = name
+
     def renew(self) -> None:
         self._name = self._given
         self._agreed = bool(self._given)
