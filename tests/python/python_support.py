@@ -2,8 +2,10 @@
 
 import contextlib
 import json
+import os
 import re
 import select
+import signal
 import socket
 import subprocess
 import sys
@@ -47,6 +49,30 @@ def readme_code(purpose):
 
 def spooled(tmp_path, pattern="*.save"):
     return sorted(tmp_path.glob(f"spool/*/*/*/{pattern}"))
+
+
+def weights(run, step, file=None):
+    return run.get(f"checkpoints/{step}/weights.safetensors", file=file).ok()
+
+
+def tensor_bytes(safetensors):
+    """Without the header, whose metadata names the checkpoint."""
+    data = safetensors[8 + int.from_bytes(safetensors[:8], "little") :]
+    assert len(data) > 1000
+    return data
+
+
+def curve(run, name):
+    return run.get("metrics", name=name).ok()["series"][name]
+
+
+def kill(jobs):
+    for job in jobs:
+        os.kill(job.pid, signal.SIGSTOP)  # so that none sees another die
+    for job in jobs:
+        os.kill(job.pid, signal.SIGKILL)
+    for job in jobs:
+        job.finish(-signal.SIGKILL)
 
 
 class Proxy:

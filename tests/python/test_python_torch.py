@@ -6,28 +6,13 @@ import re
 import signal
 
 import pytest
-from python_support import EXAMPLES, JOBS, spooled
+from python_support import EXAMPLES, JOBS, curve, kill, spooled, tensor_bytes, weights
 
 from harness import free_port, wait_until
 
 pytestmark = [pytest.mark.once, pytest.mark.timeout(400)]
 
 TRAIN = EXAMPLES / "train.py"
-
-
-def weights(run, step, file=None):
-    return run.get(f"checkpoints/{step}/weights.safetensors", file=file).ok()
-
-
-def tensor_bytes(safetensors):
-    """Without the header, whose metadata names the checkpoint."""
-    data = safetensors[8 + int.from_bytes(safetensors[:8], "little") :]
-    assert len(data) > 1000
-    return data
-
-
-def curve(run, name):
-    return run.get("metrics", name=name).ok()["series"][name]
 
 
 def hold(tmp_path, *steps):
@@ -37,15 +22,6 @@ def hold(tmp_path, *steps):
     for step in steps:
         (folder / str(step)).touch()
     return (JOBS / "held.py", folder), [folder / str(step) for step in steps]
-
-
-def kill(jobs):
-    for job in jobs:
-        os.kill(job.pid, signal.SIGSTOP)  # so that none sees another die
-    for job in jobs:
-        os.kill(job.pid, signal.SIGKILL)
-    for job in jobs:
-        job.finish(-signal.SIGKILL)
 
 
 @pytest.mark.parametrize("ranks", [1, 2])
@@ -136,6 +112,9 @@ def test_a_trainer_saves_and_resumes_on_another_machine(torch_jobs, environment,
     assert json.loads(run.load(12, "trainer_state.json"))["global_step"] == 12
     assert curve(run, "loss")[-4:] == curve(whole, "loss")[-4:]
     assert run.checkpoint("best")["step"] == 4
+    config = run.get().ok()["config"]
+    assert (config["learning_rate"], config["model"]["n_embd"], config["output_dir"]) == (0.01, 8, str(output))
+    assert "hush" not in json.dumps(config)
     assert [attempt["status"] for attempt in run.get().ok()["attempts"]] == [None, "finished"]
     assert (output / "checkpoint-4/model.safetensors").read_bytes() == run.load(4, "model.safetensors")
 
@@ -143,7 +122,9 @@ def test_a_trainer_saves_and_resumes_on_another_machine(torch_jobs, environment,
 def test_a_trainer_on_two_ranks_saves_the_files_of_both(torch_jobs, environment, run, name, tmp_path):
     for module in ("transformers.trainer", "transformers.models.gpt2.modeling_gpt2"):
         torch_jobs.ask(load=module)
+    run.patch(json={"config": {"mine": 1}}).ok()
     torch_jobs.run(JOBS / "trainer.py", name, tmp_path / "output", env=environment, ranks=2)
+    assert run.get().ok()["config"] == {"mine": 1}
     assert run.steps() == [4, 8, 12]
     paths = {file["path"] for file in run.checkpoint(12)["files"]}
     assert {"model.safetensors", "optimizer.pt", "rng_state_0.pth", "rng_state_1.pth"} <= paths

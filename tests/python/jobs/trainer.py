@@ -2,11 +2,11 @@
 
 import sys
 
+import readme
 import torch
 import transformers
 
 import ckpt
-import ckpt.hf
 
 transformers.set_seed(0)
 config = transformers.GPT2Config(vocab_size=32, n_positions=8, n_embd=8, n_layer=1, n_head=2)
@@ -25,20 +25,32 @@ args = transformers.TrainingArguments(
     load_best_model_at_end=True,
     metric_for_best_model="order",
     greater_is_better=False,
+    hub_token="hush",
     use_cpu=True,
     report_to=[],
     disable_tqdm=True,
 )
 
-callback = ckpt.hf.Callback(ckpt.Run(sys.argv[1]))
 trainer = transformers.Trainer(
     model,
     args,
     train_dataset=rows,
     eval_dataset=rows[:4],
     compute_metrics=lambda _: {"order": trainer.state.global_step},  # so that the first checkpoint is the best
-    callbacks=[callback],
 )
-folder = callback.resume(args, *sys.argv[3:4], from_weights="from_weights" in sys.argv)
-print(f"resuming from {folder}")
-trainer.train(resume_from_checkpoint=folder)
+
+
+def train(resume_from_checkpoint, train=trainer.train):
+    print(f"resuming from {resume_from_checkpoint}")
+    train(resume_from_checkpoint=resume_from_checkpoint)
+
+
+trainer.train = train
+names = {"ckpt": ckpt, "trainer": trainer}
+*set_up, start = readme.lines("The Hugging Face Trainer", sys.argv[1])
+for line in set_up:
+    exec(line, names)
+if sys.argv[3:]:
+    train(names["callback"].resume(args, sys.argv[3], from_weights="from_weights" in sys.argv))
+else:
+    exec(start, names)
