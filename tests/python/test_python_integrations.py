@@ -253,4 +253,4 @@ def test_a_killed_dcp_job_ends_with_the_same_weights(torch_jobs, env, run, whole
 
 def test_a_dcp_save_that_fails_says_so_on_every_rank(torch_jobs, environment, run, name):
     torch_jobs.run(JOBS / "dcp_faults.py", name, env=environment, ranks=2)
-    assert (run.steps(), statuses(run)) == ([7, 8], ["finished"])
+    assert (run.steps(), statuses(run)) == ([7, 8, 9], ["finished"])

@@ -11,7 +11,7 @@ import ckpt
 
 dist.init_process_group("gloo")
 rank = dist.get_rank()
-run = ckpt.Run(sys.argv[1])
+run = ckpt.Run(sys.argv[1], spool_saves=1)
 run.start()
 STATE = {"weight": torch.ones(4)}
 
@@ -56,8 +56,12 @@ fails("unsafe_pickle", dcp.load, state, storage_reader=ckpt.dcp.Reader(run.check
 dcp.load(state, storage_reader=ckpt.dcp.Reader(run.checkpoint(), weights_only=False))
 assert state == {"ratio": fractions.Fraction(1, 3)}
 
-# Nor need anybody wait for one.
-dcp.async_save(STATE, storage_writer=ckpt.dcp.Writer(run, 8))
+# The registry refuses other bytes for a step. The next save tells every rank so, and is itself stored.
+save(7)
+fails(f"step 7 of {run.name} was not saved", save, 8)
+
+# Nobody need wait for a future either.
+dcp.async_save(STATE, storage_writer=ckpt.dcp.Writer(run, 9))
 run.close()
-assert rank or run.checkpoint().step == 8
+assert rank or run.checkpoint().step == 9
 dist.destroy_process_group()
