@@ -7,17 +7,15 @@ import dataclasses
 import enum
 import math
 import os
-import re
 from collections.abc import Mapping, Sequence, Set
 from typing import Any, Callable
 
 from ckpt._errors import Error, explain, logger
 from ckpt._heartbeat import END_RETRY_S, TIMEOUT_S
 from ckpt._run import Run
+from ckpt._secrets import MASK, is_secret, masked
 
-MASK = "***"
-SECRET_NAME = re.compile(r"(token|secret|passw(or)?d|credentials?|(api|access|secret|private)[_-]?key)$", re.IGNORECASE)
-URL_USER = re.compile(r"(?<=://)[^/@\s]+(?=@)")
+LONGEST_TEXT = 4096  # since masking takes time with its square
 DEEPEST = 16
 MOST_ELEMENTS = 100  # of an array or tensor
 
@@ -69,7 +67,8 @@ def plain(value: Any, depth: int = 0) -> Any:
         value = str(value)
 
     if isinstance(value, str):
-        return URL_USER.sub(MASK, value).replace("\0", "").encode(errors="replace").decode()
+        [text] = masked([value if len(value) <= LONGEST_TEXT else f"<{len(value)} characters>"])
+        return text.replace("\0", "").encode(errors="replace").decode()
     if isinstance(value, float):
         return value if math.isfinite(value) else str(value)
     if value is None or isinstance(value, int):
@@ -82,4 +81,4 @@ def plain(value: Any, depth: int = 0) -> Any:
 
 
 def _member(name: str, value: Any) -> Any:
-    return MASK if value and isinstance(value, (str, list, dict)) and SECRET_NAME.search(name) else value
+    return MASK if value and isinstance(value, (str, list, dict)) and is_secret(name) else value

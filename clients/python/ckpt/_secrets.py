@@ -1,4 +1,4 @@
-"""Masks what looks like a secret in the words of a command."""
+"""Masks what looks like a secret in the words of a command, or in a config."""
 
 from __future__ import annotations
 
@@ -43,17 +43,17 @@ def masked(words: Iterable[str]) -> Iterator[str]:
     follows_secret_flag = False
     for word in words:
         name, equals, _ = word.partition("=")
-        is_secret = bool(re.fullmatch(r"[+~-]*\w[\w./@-]*", name)) and _is_secret(name)
+        names_secret = bool(re.fullmatch(r"[+~-]*\w[\w./@-]*", name)) and is_secret(name)
         if follows_secret_flag and not word.startswith("--"):  # or else that flag was a switch
             yield MASK
-        elif is_secret and equals:
+        elif names_secret and equals:
             yield f"{name}={MASK}"
         else:
             yield _mask_named_values(KNOWN_TOKEN.sub(MASK, URL_CREDENTIALS.sub(MASK, word)))
-        follows_secret_flag = is_secret and not equals and bool(OPTION.fullmatch(name))
+        follows_secret_flag = names_secret and not equals and bool(OPTION.fullmatch(name))
 
 
-def _is_secret(name: str) -> bool:
+def is_secret(name: str) -> bool:
     before, last = ["", "", *(word.lower() for word in NAME_WORD.findall(name))][-2:]
     if SECRET_ANYWHERE.search(name.lower()):
         return True
@@ -64,6 +64,6 @@ def _mask_named_values(word: str) -> str:
     position = 0
     while name := INNER_NAME.search(word, position):
         position = name.end()
-        if _is_secret(name[1] or name[2]) and (value := INNER_VALUE.match(word, position)):
+        if is_secret(name[1] or name[2]) and (value := INNER_VALUE.match(word, position)):
             word = word[:position] + MASK + word[value.end() :]
     return word
