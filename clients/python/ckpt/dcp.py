@@ -104,8 +104,7 @@ class Writer(dcp.FileSystemWriter):  # type: ignore[misc]
             part = _Part(super().write_data(plan, planner).wait())
             part.step = self._step
             if not self._is_coordinator:  # whose part waits for `.metadata`, and so for all the others
-                self._hand_over()
-                part.earlier_failure = self._end()
+                part.earlier_failure = self._hand_over()
         future = torch.futures.Future()
         future.set_result(part)
         return future
@@ -116,9 +115,9 @@ class Writer(dcp.FileSystemWriter):  # type: ignore[misc]
                 message = f"the ranks are saving different steps: {sorted(steps)}"
                 raise Error("local_error", message, "give every rank's Writer the same step")
             super().finish(metadata, results)
-            self._hand_over()
+            earlier_failure = self._hand_over()
         # Only now, so that an earlier failure does not cost this save. DCP raises it on all ranks.
-        for failure in (self._end(), *(part.earlier_failure for part in results)):
+        for failure in (earlier_failure, *(part.earlier_failure for part in results)):
             if failure:
                 raise failure
 
@@ -128,23 +127,21 @@ class Writer(dcp.FileSystemWriter):  # type: ignore[misc]
             self._writer.follow(self._async.is_over)
         return self._async
 
-    def _hand_over(self) -> None:
-        with self._staging:
-            contents = _Staged(self._output)
-            self._run._hand_over(self._step, contents, self._marked, per_rank=True, bounded=False, writer=self._writer)
-
-    def _end(self) -> Error | None:
-        """Returns the failure of an earlier save. The run keeps one that would only go into a future."""
+    def _hand_over(self) -> Error | None:
+        """Returns the failure of an earlier save. The run also keeps one that would only go into a future."""
+        earlier_failure = None
         try:
             self._writer.raise_failure()
         except Error as failure:
-            if self._async:
-                self._writer.add_failure(failure)
-            return failure
-        finally:
-            if self._async:
-                self._async.end(None)
-        return None
+            earlier_failure = failure
+        with self._staging:
+            contents = _Staged(self._output)
+            self._run._hand_over(self._step, contents, self._marked, per_rank=True, bounded=False, writer=self._writer)
+        if self._async:
+            if earlier_failure:
+                self._writer.add_failure(earlier_failure)
+            self._async.end(None)
+        return earlier_failure
 
     @contextlib.contextmanager
     def _reporting(self) -> Iterator[None]:
