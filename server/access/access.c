@@ -65,12 +65,22 @@ static enum rc admit(struct sql *sql, const struct token *token, struct caller *
     return RC_OK;
 }
 
+const char *access_token_digits(const char *secret)
+{
+    if (text_starts(secret, TOKEN_PREFIX))
+        return secret + strlen(TOKEN_PREFIX);
+    bool is_ours =
+        text_starts(secret, HUB_TOKEN_PREFIX) && text_is_hex(secret + strlen(HUB_TOKEN_PREFIX), SECRET_DIGITS);
+    return is_ours ? secret + strlen(HUB_TOKEN_PREFIX) : NULL;
+}
+
 static enum rc find_token(struct sql *sql, const char *secret, struct token *out, struct err *err)
 {
+    const char *digits = access_token_digits(secret);
     /* Somebody's token for the Hub goes no further, not even as a digest. */
-    if (!text_starts(secret, TOKEN_PREFIX))
+    if (!digits)
         return RC_OK;
-    struct digest digest = digest_of_secret(secret);
+    struct digest digest = digest_of_secret(arena_printf(sql->arena, TOKEN_PREFIX "%s", digits));
     return db_token_by_secret(sql, &digest, out, err);
 }
 

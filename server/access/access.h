@@ -4,6 +4,8 @@
 #include "server/db/tokens.h"
 
 #define TOKEN_PREFIX "ckpt_"
+/* The same token, for clients that send only what looks like one of the Hub's: `hf_`, then letters and digits. */
+#define HUB_TOKEN_PREFIX "hf_ckpt"
 
 enum {
     SESSION_LIFETIME_S = 30 * 24 * 60 * 60
@@ -27,6 +29,9 @@ struct caller access_anonymous_caller(const struct access *access);
 
 /* A new secret, with the digest that is stored in its place. */
 const char *access_new_secret(struct arena *arena, const char *prefix, struct digest *out_digest);
+
+/* The digits of a token in either spelling, or NULL if it is not one of ours. */
+const char *access_token_digits(const char *secret);
 
 /* Both give RC_UNAUTHORIZED for a secret that is unknown, expired or revoked. */
 MUST_CHECK enum rc access_by_token(const struct access *access, struct arena *arena, const char *secret,

@@ -84,7 +84,7 @@ static enum rc identify_by_header(const struct access *access, struct request *r
     const char *basic = credentials(header, "Basic");
     const char *secret = basic ? basic_password(req->arena, basic) : credentials(header, "Bearer");
     /* Hugging Face clients send their user's token for the Hub to any endpoint. */
-    if (access->anonymous_read && !(secret && text_starts(secret, TOKEN_PREFIX)))
+    if (access->anonymous_read && !(secret && access_token_digits(secret)))
         return RC_OK;
     if (!secret) {
         err_set(err, RC_UNAUTHORIZED, "the Authorization header holds no token");

@@ -4,9 +4,10 @@
 
 json_t *token_to_json(const struct token *token, const char *secret)
 {
-    return json_pack("{s:s, s:s*, s:o, s:s, s:o, s:b, s:o, s:o, s:o, s:b, s:o}", "id", token->id, "token", secret,
-                     "name", json_from_text(token->name), "role", scope_name(token->role), "projects",
-                     strings_to_json(&token->projects), "gated", token->gated, "created_by",
+    AUTO_FREE char *hub_token = secret ? xasprintf(HUB_TOKEN_PREFIX "%s", access_token_digits(secret)) : NULL;
+    return json_pack("{s:s, s:s*, s:s*, s:o, s:s, s:o, s:b, s:o, s:o, s:o, s:b, s:o}", "id", token->id, "token", secret,
+                     "hub_token", hub_token, "name", json_from_text(token->name), "role", scope_name(token->role),
+                     "projects", strings_to_json(&token->projects), "gated", token->gated, "created_by",
                      json_from_text(token->created_by), "created_at", json_from_time(token->created_at_us),
                      "expires_at", json_from_time(token->expires_at_us), "expired", token->expired, "last_used_at",
                      json_from_time(token->last_used_at_us));

@@ -16,6 +16,7 @@ def basic(token):
 def test_a_token_is_shown_once_and_stored_as_a_digest(guarded):
     issued = guarded.issue("eval", name="评测 host", projects=["a-*", "b"], gated=True)
     secret = issued.pop("token")
+    del issued["hub_token"]
     assert issued in guarded.admin.items("/v1/tokens", limit=2)
     assert guarded.server.with_token(secret).get("/v1/whoami").ok() == {
         "name": "评测 host",
@@ -52,6 +53,18 @@ def test_a_doubtful_order_makes_no_token(guarded, fields):
     before = guarded.server.sql("SELECT count(*) FROM tokens")
     guarded.admin.post("/v1/tokens", json={"name": "x", "role": "read", **fields}).fails(400)
     assert guarded.server.sql("SELECT count(*) FROM tokens") == before
+
+
+def test_a_token_also_has_the_hubs_spelling(guarded, readable):
+    for registry in (guarded, readable):
+        issued = registry.issue("write")
+        assert issued["hub_token"] == "hf_ckpt" + issued["token"].removeprefix("ckpt_")
+        client = registry.server.with_token(issued["hub_token"])
+        assert client.get("/v1/whoami").ok()["role"] == "write"
+        registry.admin.delete(f"/v1/tokens/{issued['id']}").ok(204)
+        client.get("/v1/projects").fails(401, "unauthorized")
+    # A token of the real Hub can start with those letters by chance.
+    assert readable.server.with_token("hf_ckpt" + "a" * 30).get("/v1/whoami").ok()["anonymous"]
 
 
 def test_curl_sends_it_from_netrc(guarded, tmp_path):
