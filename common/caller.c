@@ -12,9 +12,25 @@ struct permit {
     const char *project;
 };
 
+/* Whether `test` passes for one of the globs in which the caller has `role` or more. */
+static bool any_glob(const struct caller *caller, enum scope role, bool (*test)(const char *glob, const char *subject),
+                     const char *subject)
+{
+    if (caller->role >= role && caller->all_projects)
+        return true;
+    for (enum scope held = role; held <= caller->role; held++) {
+        const struct strings *globs = held == caller->role ? &caller->projects : &caller->lesser[held];
+        for (size_t i = 0; i < globs->count; i++)
+            if (test(globs->items[i], subject))
+                return true;
+    }
+    return false;
+}
+
 bool caller_may_everywhere(const struct caller *caller, enum scope scope)
 {
-    return caller->role >= scope && (caller->all_projects || (scope == SCOPE_READ && caller->reads_all));
+    return any_glob(caller, scope, text_equal, "*") ||
+           (scope == SCOPE_READ && caller->role >= scope && caller->reads_all);
 }
 
 bool caller_may(const struct caller *caller, enum scope scope, const char *project)
@@ -23,7 +39,28 @@ bool caller_may(const struct caller *caller, enum scope scope, const char *proje
         return true;
     if (scope == SCOPE_NOBODY || caller->role < scope)
         return false;
-    return !project || caller_may_everywhere(caller, scope) || globs_match(&caller->projects, project);
+    return !project || caller_may_everywhere(caller, scope) || any_glob(caller, scope, text_glob, project);
+}
+
+struct strings caller_projects(struct arena *arena, const struct caller *caller, enum scope role)
+{
+    struct strings all = { 0 };
+    if (any_glob(caller, role, text_equal, "*")) {
+        strings_add(arena, &all, "*");
+        return all;
+    }
+    for (enum scope held = caller->role; held >= role && held >= SCOPE_READ; held--) {
+        const struct strings *globs = held == caller->role ? &caller->projects : &caller->lesser[held];
+        for (size_t i = 0; i < globs->count; i++)
+            if (!strings_contain(&all, globs->items[i]))
+                strings_add(arena, &all, globs->items[i]);
+    }
+    return all;
+}
+
+bool caller_is_person(const struct caller *caller)
+{
+    return caller->person_id && !caller->token_id;
 }
 
 enum rc caller_require(const struct caller *caller, enum scope scope, const char *project, struct err *err)
@@ -34,6 +71,11 @@ enum rc caller_require(const struct caller *caller, enum scope scope, const char
         err_set(err, RC_UNAUTHORIZED, "this needs a token with the role '%s'", scope_name(scope));
         return err_hint(err, "Send one: curl -H \"Authorization: Bearer $CKPT_TOKEN\" URL. An admin makes tokens with "
                              "`ckptd token create`; the first is in the file admin-token of the server's data folder.");
+    }
+    if (caller_is_person(caller)) {
+        err_set(err, RC_FORBIDDEN, "this needs the role '%s'%s%.200s, which your groups do not give you",
+                scope_name(scope), project ? " in the project " : "", project ? project : "");
+        return err_hint(err, "Ask to be added to a group that does, and then sign in again.");
     }
     if (caller_may(caller, scope, NULL))
         err_set(err, RC_FORBIDDEN, "the token does not cover the project '%.200s'", project);
@@ -103,14 +145,10 @@ static bool glob_includes(const char *outer, const char *inner)
     return text_equal(outer, inner) || (text_equal(outer + stem, "*") && strncmp(outer, inner, stem) == 0);
 }
 
-bool caller_covers(const struct caller *caller, const struct strings *globs)
+bool caller_covers(const struct caller *caller, enum scope role, const struct strings *globs)
 {
-    for (size_t i = 0; i < globs->count && !caller->all_projects; i++) {
-        bool included = false;
-        for (size_t j = 0; j < caller->projects.count; j++)
-            included |= glob_includes(caller->projects.items[j], globs->items[i]);
-        if (!included)
+    for (size_t i = 0; i < globs->count; i++)
+        if (!any_glob(caller, role, glob_includes, globs->items[i]))
             return false;
-    }
     return true;
 }

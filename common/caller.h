@@ -17,14 +17,17 @@ enum scope {
 };
 
 struct caller {
-    const char *name;     /* for the record of who did what: a token's name, "local" or "anonymous" */
-    const char *token_id; /* NULL without a token */
-    enum scope role;
+    const char *name;       /* for the record of who did what: a token's or a person's name, "local" or "anonymous" */
+    const char *token_id;   /* NULL without a token */
+    const char *person_id;  /* who has signed in through the provider, or owns the token; NULL for others */
+    int64_t person_endings; /* that person's count when the request began */
+    enum scope role;        /* the highest that the caller has anywhere; the next two say where */
     bool all_projects;
-    struct strings projects; /* globs, unless `all_projects` */
-    bool reads_all;          /* may read every project, whatever its globs: anybody may */
-    bool gated;              /* may read gated and private mirrored repos */
-    bool anonymous;          /* tokens are in use, and this caller gave none */
+    struct strings projects;            /* globs, unless `all_projects` */
+    struct strings lesser[SCOPE_ADMIN]; /* by role, further globs where a person has less than `role` */
+    bool reads_all;                     /* may read every project, whatever its globs: anybody may */
+    bool gated;                         /* may read gated and private mirrored repos */
+    bool anonymous;                     /* tokens are in use, and this caller gave none */
 };
 
 /* `project` may be NULL, to ask about the role alone. */
@@ -37,8 +40,12 @@ enum scope scope_from_name(const char *name); /* SCOPE_NOBODY if there is none *
 
 /* `holder` names what the globs are for, in a refusal: "token". */
 MUST_CHECK enum rc project_globs_check(const struct strings *globs, const char *holder, struct err *err);
-/* Whether the caller's projects include every one that `globs` can match. Says no where that is hard to tell. */
-bool caller_covers(const struct caller *caller, const struct strings *globs);
+/* Whether the caller has `role` in every project that `globs` can match. Says no where that is hard to tell. */
+bool caller_covers(const struct caller *caller, enum scope role, const struct strings *globs);
+/* The globs in which the caller has `role` or more. Just `*` if that is everywhere. */
+struct strings caller_projects(struct arena *arena, const struct caller *caller, enum scope role);
+/* A person in a browser, as opposed to a token of theirs. */
+bool caller_is_person(const struct caller *caller);
 
 /* Proof that a caller has a role in one project. The queries that find a project's rows by its name take a permit in
  * place of the name, and only caller_permit makes one. So no code reaches those rows without naming a role. */

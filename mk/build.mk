@@ -11,7 +11,7 @@ HARDEN := $(if $(VARIANT),,-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2 -fstack-protect
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla $(if $(WERROR),-Werror)
 
 CLIENT_PACKAGES := libcurl jansson libcrypto
-SERVER_PACKAGES := $(CLIENT_PACKAGES) libmicrohttpd gnutls libpq libarchive libxxhash libdeflate liblz4 expat
+SERVER_PACKAGES := $(CLIENT_PACKAGES) libmicrohttpd gnutls libpq libarchive libxxhash libdeflate liblz4 expat cjose
 PROJECT_CPPFLAGS = -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DCKPTD_VERSION='"$(VERSION)"' -I. $(PACKAGE_CFLAGS)
 PACKAGE_CFLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(SERVER_PACKAGES) 2>/dev/null))
 CLIENT_LIBS = $(shell pkg-config --libs $(CLIENT_PACKAGES)) -lm

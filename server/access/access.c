@@ -4,6 +4,7 @@
 
 #include "common/log.h"
 #include "common/random.h"
+#include "server/access/rights.h"
 
 enum {
     SECRET_DIGITS = 48
@@ -42,6 +43,28 @@ static void note_use(struct sql *sql, const struct token *token)
         log_debug("cannot record the use of token %s: %s", token->id, err.message);
 }
 
+bool access_includes(const struct caller *caller, const struct token *token)
+{
+    return caller_covers(caller, token->role, &token->projects) && (caller->gated || !token->gated);
+}
+
+/* A token that reaches too far is refused and not revoked, so it works again once a slip in the groups is mended. */
+static enum rc add_owner(struct sql *sql, const struct token *token, struct caller *caller, struct err *err)
+{
+    struct person person;
+    if (db_person_by_id(sql, token->person_id, &person, err))
+        return err->code;
+    struct caller owner = rights_caller(sql->arena, &person);
+    if (!access_includes(&owner, token)) {
+        err_set(err, RC_UNAUTHORIZED, "the token may do more than the groups of %s now allow", person.name);
+        return err_hint(err, "Sign in to the web UI, which reads your groups again, and make a token within them.");
+    }
+    caller->name = arena_printf(sql->arena, "%s (%s)", person.name, token->name);
+    caller->person_id = person.id;
+    caller->person_endings = person.endings;
+    return RC_OK;
+}
+
 static enum rc admit(struct sql *sql, const struct token *token, struct caller *out, struct err *err)
 {
     if (!token->id) {
@@ -51,10 +74,10 @@ static enum rc admit(struct sql *sql, const struct token *token, struct caller *
     }
     if (token->revoked || token->expired) {
         err_set(err, RC_UNAUTHORIZED, "the token %s", token->revoked ? "was revoked" : "has expired");
-        return err_hint(err, "Ask an admin for a new one (`ckptd token create`).");
+        return err_hint(err, token->person_id ? "Sign in to the web UI, and make a new one under Tokens."
+                                              : "Ask an admin for a new one (`ckptd token create`).");
     }
-    note_use(sql, token);
-    *out = (struct caller){
+    struct caller caller = {
         .name = token->name,
         .token_id = token->id,
         .role = token->role,
@@ -62,6 +85,10 @@ static enum rc admit(struct sql *sql, const struct token *token, struct caller *
         .projects = token->projects,
         .gated = token->gated,
     };
+    if (token->person_id && add_owner(sql, token, &caller, err))
+        return err->code;
+    note_use(sql, token);
+    *out = caller;
     return RC_OK;
 }
 
@@ -100,9 +127,14 @@ enum rc access_by_session(const struct access *access, struct arena *arena, cons
     struct sql sql = db_sql(access->db, arena);
     struct digest digest = digest_of_secret(secret);
     struct token token;
-    if (db_token_by_session(&sql, &digest, &token, err))
+    struct person person = { 0 };
+    if (db_token_by_session(&sql, &digest, &token, err) ||
+        (!token.id && access->sign_on && db_person_by_session(&sql, &digest, &person, err)))
         return err->code;
-    return admit(&sql, &token, out, err);
+    if (person.rights.count == 0)
+        return admit(&sql, &token, out, err);
+    *out = rights_caller(arena, &person);
+    return RC_OK;
 }
 
 enum rc access_by_token_id(struct sql *sql, const char *id, struct caller *out, struct err *err)
@@ -119,7 +151,7 @@ enum rc access_open_session(const struct access *access, struct arena *arena, co
     struct digest digest;
     const char *secret = access_new_secret(arena, "", &digest);
     if (find_token(&sql, token_secret, &token, err) || admit(&sql, &token, out_caller, err) ||
-        db_session_insert(&sql, &digest, token.id, SESSION_LIFETIME_S, err))
+        db_session_insert(&sql, &digest, token.id, NULL, SESSION_LIFETIME_S, err))
         return err->code;
     *out_secret = secret;
     return RC_OK;

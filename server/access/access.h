@@ -21,6 +21,8 @@ struct access {
     struct db *db;
     enum access_mode mode;
     bool anonymous_read;
+    const struct sign_on *sign_on; /* NULL without single sign-on */
+    int64_t personal_ttl_ms;       /* the longest that a person's token may last */
 };
 
 /* Who asks where no tokens are in use, and on the server's own command line. */
@@ -29,6 +31,9 @@ struct caller access_anonymous_caller(const struct access *access);
 
 /* A new secret, with the digest that is stored in its place. */
 const char *access_new_secret(struct arena *arena, const char *prefix, struct digest *out_digest);
+
+/* Whether the caller has the token's role in all its projects, and may read gated repos if it may. */
+bool access_includes(const struct caller *caller, const struct token *token);
 
 /* The digits of a token in either spelling, or NULL if it is not one of ours. */
 const char *access_token_digits(const char *secret);

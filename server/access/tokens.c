@@ -1,5 +1,6 @@
 #include "server/access/tokens.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "common/failpoint.h"
@@ -7,11 +8,13 @@
 #include "common/json.h"
 #include "common/log.h"
 #include "common/random.h"
+#include "server/db/people.h"
 
 enum {
     TOKEN_ID_DIGITS = 16,
     TOKEN_NAME_MAX_BYTES = 128,
     LIST_BATCH = 500,
+    DAY_S = 24 * 60 * 60,
     SECRET_FILE_MODE = 0600,
 };
 
@@ -27,23 +30,53 @@ static enum rc check_name(const char *name, struct err *err)
     return err_hint(err, "Name it after who will use it, such as 'alice' or 'eval-cluster'.");
 }
 
-static bool admin_covers(const struct caller *admin, const struct token *token)
+static bool administers(const struct caller *caller, const struct token *token)
 {
-    return admin->all_projects || (caller_covers(admin, &token->projects) && (admin->gated || !token->gated));
+    return caller_may_everywhere(caller, SCOPE_ADMIN) ||
+           (caller_covers(caller, SCOPE_ADMIN, &token->projects) && (caller->gated || !token->gated));
 }
 
-static enum rc check_order(const struct token_order *order, struct err *err)
+static bool manages(const struct caller *caller, const struct token *token)
 {
-    if (scope_from_name(order->role) < SCOPE_READ) {
+    return administers(caller, token) || (caller_is_person(caller) && text_equal(caller->person_id, token->person_id));
+}
+
+static enum rc settle_personal(const struct access *access, const struct caller *caller, struct token_order *order,
+                               struct err *err)
+{
+    int64_t most_s = access->personal_ttl_ms / 1000;
+    if (!caller->person_id) {
+        err_set(err, RC_BAD_REQUEST, "only a person who has signed in can make a personal token");
+        return err_hint(err, "Leave `personal` out.");
+    }
+    if (order->lifetime_s > most_s) {
+        err_set(err, RC_BAD_REQUEST, "a personal token lasts at most %" PRId64 " seconds (%.4g days)", most_s,
+                (double)most_s / DAY_S);
+        return err_hint(err, "Choose a shorter time, or ask an admin for a token that belongs to no person.");
+    }
+    if (order->lifetime_s == 0)
+        order->lifetime_s = most_s;
+    return RC_OK;
+}
+
+/* Checks the order, and fills in what it leaves open. */
+static enum rc settle_order(const struct access *access, struct arena *arena, const struct caller *caller,
+                            struct token_order *order, struct err *err)
+{
+    enum scope role = scope_from_name(order->role);
+    if (role < SCOPE_READ) {
         err_set(err, RC_BAD_REQUEST, "'%.100s' is not a role", order->role);
         return err_hint(err, "Choose read, eval, write or admin.");
     }
-    if (check_name(order->name, err))
+    if (check_name(order->name, err) || caller_require(caller, role, NULL, err) ||
+        (order->personal && settle_personal(access, caller, order, err)))
         return err->code;
+    if (order->wherever_allowed)
+        order->projects = caller_projects(arena, order->personal ? caller : &access_local_caller, role);
     return project_globs_check(&order->projects, "token", err);
 }
 
-static struct issued_token draw_up(struct arena *arena, const struct caller *admin, const struct token_order *order,
+static struct issued_token draw_up(struct arena *arena, const struct caller *caller, const struct token_order *order,
                                    struct digest *out_digest)
 {
     return (struct issued_token){
@@ -53,40 +86,65 @@ static struct issued_token draw_up(struct arena *arena, const struct caller *adm
             .role = scope_from_name(order->role),
             .projects = order->projects,
             .gated = order->gated,
-            .created_by = admin->name,
+            .created_by = caller->name,
+            .person_id = order->personal ? caller->person_id : NULL,
         },
         .secret = access_new_secret(arena, TOKEN_PREFIX, out_digest),
     };
 }
 
-static void log_change(const char *what, const struct caller *admin, const struct token *token)
+static void log_change(const char *what, const struct caller *caller, const struct token *token)
 {
     log_event(LOG_LEVEL_INFO, what,
               json_pack("{s:s, s:o, s:s, s:o}", "token_id", token->id, "name", json_from_text(token->name), "role",
-                        scope_name(token->role), "caller", json_from_text(admin->name)));
+                        scope_name(token->role), "caller", json_from_text(caller->name)));
 }
 
-enum rc tokens_create(const struct access *access, struct arena *arena, const struct caller *admin,
+struct making {
+    const struct caller *caller;
+    struct token_order order;
+    struct issued_token issued;
+};
+
+static enum rc make(struct sql *sql, void *context, struct err *err)
+{
+    struct making *making = context;
+    const struct caller *caller = making->caller;
+    struct digest digest;
+    struct person person = { 0 };
+    making->issued = draw_up(sql->arena, caller, &making->order, &digest);
+    struct token *token = &making->issued.token;
+    if (token->person_id ? !access_includes(caller, token) : !administers(caller, token)) {
+        err_set(err, RC_FORBIDDEN, "the new token could do more than %s",
+                caller_is_person(caller) ? "you may hand out" : "yours");
+        return err_hint(err, "Keep `projects` and `gated` within what GET /v1/whoami shows.%s",
+                        caller_is_person(caller) && !token->person_id
+                            ? " Only their admins make tokens that belong to no person."
+                            : "");
+    }
+    if (caller->person_id && db_person_lock(sql, caller->person_id, &person, err))
+        return err->code;
+    if (person.endings != caller->person_endings) {
+        err_set(err, RC_UNAUTHORIZED, "an admin has just ended your sessions and tokens");
+        return err_hint(err, "Sign in again.");
+    }
+    return db_token_insert(sql, token, &digest, making->order.lifetime_s, false, err);
+}
+
+enum rc tokens_create(const struct access *access, struct arena *arena, const struct caller *caller,
                       const struct token_order *order, struct issued_token *out, struct err *err)
 {
-    if (check_order(order, err))
-        return err->code;
-    struct digest digest;
-    struct issued_token issued = draw_up(arena, admin, order, &digest);
-    if (!admin_covers(admin, &issued.token)) {
-        err_set(err, RC_FORBIDDEN, "the new token could do more than yours");
-        return err_hint(err, "Keep `projects` and `gated` within what GET /v1/whoami shows.");
-    }
-
     struct sql sql = db_sql(access->db, arena);
-    if (db_token_insert(&sql, &issued.token, &digest, order->lifetime_s, false, err))
+    struct making making = { .caller = caller, .order = *order };
+    if (settle_order(access, arena, caller, &making.order, err) || failpoint("access.before_token", err) ||
+        db_transact(&sql, make, &making, err))
         return err->code;
-    log_change("token created", admin, &issued.token);
-    *out = issued;
+    log_change("token created", caller, &making.issued.token);
+    *out = making.issued;
     return RC_OK;
 }
 
-enum rc tokens_list(const struct access *access, struct arena *arena, const struct caller *admin, int64_t after_number,
+enum rc tokens_list(const struct access *access, struct arena *arena, const struct caller *caller, int64_t after_number,
                     size_t limit, struct tokens *out, struct err *err)
 {
     struct sql sql = db_sql(access->db, arena);
@@ -97,7 +155,7 @@ enum rc tokens_list(const struct access *access, struct arena *arena, const stru
             return err->code;
         for (size_t i = 0; i < batch.count && found.count < limit; i++) {
             after_number = batch.items[i].number;
-            if (!admin_covers(admin, &batch.items[i]))
+            if (!manages(caller, &batch.items[i]))
                 continue;
             found.items = arena_grow(arena, found.items, found.count, sizeof *found.items);
             found.items[found.count++] = batch.items[i];
@@ -107,7 +165,7 @@ enum rc tokens_list(const struct access *access, struct arena *arena, const stru
     return RC_OK;
 }
 
-enum rc tokens_revoke(const struct access *access, struct arena *arena, const struct caller *admin, const char *id,
+enum rc tokens_revoke(const struct access *access, struct arena *arena, const struct caller *caller, const char *id,
                       struct err *err)
 {
     struct sql sql = db_sql(access->db, arena);
@@ -120,13 +178,14 @@ enum rc tokens_revoke(const struct access *access, struct arena *arena, const st
         return err_hint(err, "Ids are %d hex digits; GET /v1/tokens and `ckptd token list` show them.",
                         TOKEN_ID_DIGITS);
     }
-    if (!admin_covers(admin, &token)) {
-        err_set(err, RC_FORBIDDEN, "that token may do more than yours");
+    if (!manages(caller, &token)) {
+        err_set(err, RC_FORBIDDEN,
+                caller_is_person(caller) ? "that token is not yours" : "that token may do more than yours");
         return err_hint(err, "Ask an admin of every project to revoke it.");
     }
     if (db_token_revoke(&sql, id, err))
         return err->code;
-    log_change("token revoked", admin, &token);
+    log_change("token revoked", caller, &token);
     return RC_OK;
 }
 

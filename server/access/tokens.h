@@ -1,5 +1,5 @@
 /* Making, listing and revoking tokens. An admin of some projects sees and touches only tokens that may do no more than
- * its own. */
+ * its own. A person who has signed in does so with the tokens that are theirs. */
 #pragma once
 
 #include "server/access/access.h"
@@ -10,8 +10,10 @@ struct token_order {
     const char *name;
     const char *role;
     struct strings projects; /* globs */
+    bool wherever_allowed;   /* in place of `projects`: for a person, those where they have the role; else all */
     bool gated;
-    int64_t lifetime_s; /* 0: for ever */
+    bool personal;      /* it belongs to the caller's person */
+    int64_t lifetime_s; /* 0: for as long as it may */
 };
 
 struct issued_token {
@@ -19,13 +21,13 @@ struct issued_token {
     const char *secret; /* known only now */
 };
 
-MUST_CHECK enum rc tokens_create(const struct access *access, struct arena *arena, const struct caller *admin,
+MUST_CHECK enum rc tokens_create(const struct access *access, struct arena *arena, const struct caller *caller,
                                  const struct token_order *order, struct issued_token *out, struct err *err);
 /* Up to `limit` tokens past the one with that `number`, oldest first. */
-MUST_CHECK enum rc tokens_list(const struct access *access, struct arena *arena, const struct caller *admin,
+MUST_CHECK enum rc tokens_list(const struct access *access, struct arena *arena, const struct caller *caller,
                                int64_t after_number, size_t limit, struct tokens *out, struct err *err);
 /* Revoking a revoked token succeeds. */
-MUST_CHECK enum rc tokens_revoke(const struct access *access, struct arena *arena, const struct caller *admin,
+MUST_CHECK enum rc tokens_revoke(const struct access *access, struct arena *arena, const struct caller *caller,
                                  const char *id, struct err *err);
 
 /* Makes the registry's first admin token and writes it to `path`, unless some node has done so before. */

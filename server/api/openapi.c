@@ -58,8 +58,9 @@ static json_t *responses_of(struct arena *arena, const struct route_table *table
         json_object_set_new(responses, arena_strndup(arena, outcome, strcspn(outcome, ":")), response);
     }
     json_t *failure = json_pack("{s:s}", "description", "A refusal or a failure");
-    if (!table->render_error)
-        json_object_set_new(failure, "content", content_of(arena, "Error"));
+    const char *errors = table->render_error ? table->errors : "Error";
+    if (errors)
+        json_object_set_new(failure, "content", content_of(arena, errors));
     json_object_set_new(responses, "default", failure);
     return responses;
 }

@@ -14,7 +14,8 @@ static const struct flag flags[] = {
       .target = &auth,
       .initial = "auto",
       .value = "auto|on|off",
-      .help = "Whether tokens are required. `auto` does without them only on loopback, with no --public-url." },
+      .help = "Whether tokens are required. `auto` does without them only on loopback, with no --public-url and no "
+              "sign-on." },
     { .name = "anonymous-read",
       .type = FLAG_BOOL,
       .target = &rules.anonymous_read,
@@ -26,7 +27,8 @@ static enum access_mode choose_mode(const struct app *app)
 {
     if (text_equal(auth, "off"))
         return ACCESS_OPEN;
-    return text_equal(auth, "auto") && app->on_loopback && !app->http.public_url ? ACCESS_LOCAL : ACCESS_TOKENS;
+    bool is_private = app->on_loopback && !app->http.public_url && !app->has_sign_on;
+    return text_equal(auth, "auto") && is_private ? ACCESS_LOCAL : ACCESS_TOKENS;
 }
 
 static enum rc prepare_tokens(struct app *app, struct err *err)

@@ -5,7 +5,8 @@
 #define USE_IS_STALE "(last_used_at IS NULL OR last_used_at < now() - interval '10 minutes')"
 #define TOKEN_COLUMNS                                                                                                  \
     "id, number, name, role, projects, gated, created_by, created_at, expires_at, last_used_at, "                      \
-    "expires_at <= now(), revoked_at IS NOT NULL, " USE_IS_STALE
+    "expires_at <= now(), revoked_at IS NOT NULL, " USE_IS_STALE ", person_id, "                                       \
+    "(SELECT p.name FROM people p WHERE p.id = person_id)"
 
 static struct token read_token(struct rows *rows)
 {
@@ -23,6 +24,8 @@ static struct token read_token(struct rows *rows)
     token.expired = row_bool(rows);
     token.revoked = row_bool(rows);
     token.use_is_stale = row_bool(rows);
+    token.person_id = row_text(rows);
+    token.person_name = row_text(rows);
     return token;
 }
 
@@ -40,12 +43,13 @@ enum rc db_token_insert(struct sql *sql, struct token *token, const struct diges
 {
     return query_token(sql,
                        "INSERT INTO tokens (id, secret_sha256, name, role, projects, gated, created_by, is_first, "
-                       "                    expires_at) "
-                       "VALUES ($1, $2::bytea, $3, $4, $5::text[], $6, $7, $8, now() + $9::int8 * interval '1 second') "
+                       "                    expires_at, person_id) "
+                       "VALUES ($1, $2::bytea, $3, $4, $5::text[], $6, $7, $8, now() + $9::int8 * interval '1 second', "
+                       "$10) "
                        "ON CONFLICT (is_first) WHERE is_first DO NOTHING RETURNING " TOKEN_COLUMNS,
                        ARGS(token->id, secret, token->name, scope_name(token->role),
                             arg_texts(token->projects.items, token->projects.count), token->gated, token->created_by,
-                            is_first, arg_id(lifetime_s)),
+                            is_first, arg_id(lifetime_s), token->person_id),
                        token, err);
 }
 
@@ -92,14 +96,14 @@ enum rc db_token_revoke(struct sql *sql, const char *id, struct err *err)
     return sql_run(sql, "UPDATE tokens SET revoked_at = now() WHERE id = $1 AND revoked_at IS NULL", ARGS(id), err);
 }
 
-enum rc db_session_insert(struct sql *sql, const struct digest *secret, const char *token_id, int64_t lifetime_s,
-                          struct err *err)
+enum rc db_session_insert(struct sql *sql, const struct digest *secret, const char *token_id, const char *person_id,
+                          int64_t lifetime_s, struct err *err)
 {
     return sql_run(sql,
                    "WITH swept AS (DELETE FROM sessions WHERE expires_at <= now()) "
-                   "INSERT INTO sessions (secret_sha256, token_id, expires_at) "
-                   "VALUES ($1::bytea, $2, now() + $3::int8 * interval '1 second')",
-                   ARGS(secret, token_id, lifetime_s), err);
+                   "INSERT INTO sessions (secret_sha256, token_id, person_id, expires_at) "
+                   "VALUES ($1::bytea, $2, $3, now() + $4::int8 * interval '1 second')",
+                   ARGS(secret, token_id, person_id, lifetime_s), err);
 }
 
 enum rc db_session_delete(struct sql *sql, const struct digest *secret, struct err *err)

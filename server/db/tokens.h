@@ -13,6 +13,8 @@ struct token {
     struct strings projects;
     bool gated;
     const char *created_by;
+    const char *person_id; /* NULL unless it is a person's */
+    const char *person_name;
     int64_t created_at_us;
     int64_t expires_at_us; /* 0: never */
     int64_t last_used_at_us;
@@ -26,8 +28,8 @@ struct tokens {
     size_t count;
 };
 
-/* Reads `id`, `name`, `role`, `projects`, `gated` and `created_by`, and fills in the rest. With `is_first`, leaves
- * `id` NULL if the registry has had its first token. `lifetime_s` 0 is for ever. */
+/* Reads `id`, `name`, `role`, `projects`, `gated`, `created_by` and `person_id`, and fills in the rest. With
+ * `is_first`, leaves `id` NULL if the registry has had its first token. `lifetime_s` 0 is for ever. */
 MUST_CHECK enum rc db_token_insert(struct sql *sql, struct token *token, const struct digest *secret,
                                    int64_t lifetime_s, bool is_first, struct err *err);
 /* These three also find expired and revoked tokens. */
@@ -40,7 +42,7 @@ MUST_CHECK enum rc db_tokens_after(struct sql *sql, int64_t number, int64_t limi
 MUST_CHECK enum rc db_token_mark_used(struct sql *sql, const char *id, struct err *err);
 MUST_CHECK enum rc db_token_revoke(struct sql *sql, const char *id, struct err *err);
 
-/* Also clears away sessions that have expired. */
+/* One of the two ids is NULL. Also clears away sessions that have expired. */
 MUST_CHECK enum rc db_session_insert(struct sql *sql, const struct digest *secret, const char *token_id,
-                                     int64_t lifetime_s, struct err *err);
+                                     const char *person_id, int64_t lifetime_s, struct err *err);
 MUST_CHECK enum rc db_session_delete(struct sql *sql, const struct digest *secret, struct err *err);

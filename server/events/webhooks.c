@@ -60,7 +60,7 @@ static enum rc check_choices(const struct caller *admin, const struct webhook *w
     }
     if (actions_check(&webhook->actions, err) || project_globs_check(&webhook->projects, "webhook", err))
         return err->code;
-    if (caller_covers(admin, &webhook->projects))
+    if (caller_covers(admin, SCOPE_ADMIN, &webhook->projects))
         return RC_OK;
     err_set(err, RC_FORBIDDEN, "the webhook would cover more projects than your token");
     return err_hint(err, "Keep `projects` within what GET /v1/whoami shows, or leave it out.");
@@ -107,7 +107,7 @@ enum rc webhooks_list(struct webhook_call *call, int64_t after_number, struct we
         return err->code;
     *out = (struct webhooks){ .items = all.items };
     for (size_t i = 0; i < all.count; i++)
-        if (all.items[i].number > after_number && caller_covers(call->admin, &all.items[i].projects))
+        if (all.items[i].number > after_number && caller_covers(call->admin, SCOPE_ADMIN, &all.items[i].projects))
             out->items[out->count++] = all.items[i];
     return RC_OK;
 }
@@ -118,7 +118,7 @@ static enum rc find(struct webhook_call *call, const char *id, bool even_deleted
     if (caller_require(call->admin, SCOPE_ADMIN, NULL, err) ||
         (text_is_hex(id, ID_DIGITS) && db_webhook_find(&call->sql, id, out, err)))
         return err->code;
-    if (out->id && (out->url || even_deleted) && caller_covers(call->admin, &out->projects))
+    if (out->id && (out->url || even_deleted) && caller_covers(call->admin, SCOPE_ADMIN, &out->projects))
         return RC_OK;
     /* The message leaves the id out, since it may be a secret given by mistake. */
     err_set(err, RC_NOT_FOUND, "no webhook within your projects has that id");

@@ -125,6 +125,8 @@ static enum rc check_scope(struct request *req, struct err *err)
 {
     enum scope scope = req->route->scope;
     const char *project = request_param(req, "project");
+    if (req->route->for_people && caller_is_person(&req->caller))
+        return RC_OK;
     if (caller_require(&req->caller, scope, project, err))
         return err->code;
     if (scope != SCOPE_ADMIN || project || req->route->checks_projects || req->caller.all_projects)

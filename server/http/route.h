@@ -22,6 +22,7 @@ struct route {
     /* SCOPE_ADMIN with no `{project}` is for admins of all projects, unless the handler keeps to the caller's globs. */
     bool checks_projects;
     bool checks_role; /* it is a write, but admits more than writers, and its handler refuses the others */
+    bool for_people;  /* also admits a person who has signed in, whatever their role */
     bool when_busy;   /* answered even past the connection limit, and never queued */
     /* Answered even if the database's disk is short, as every GET and DELETE is, and every route for readers. For
      * writes that store nothing, free space, or keep something from being lost. */
@@ -56,4 +57,5 @@ struct route_table {
     void *context; /* becomes req->context */
     /* Describes a failure with the reply_ calls. NULL: the `{"error": {…}}` of /v1. */
     void (*render_error)(struct request *req, const struct err *err);
+    const char *errors; /* for /openapi.json: what `render_error` may give, written like `takes`. May be NULL */
 };

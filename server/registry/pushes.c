@@ -82,12 +82,12 @@ static enum rc enter(struct call *call, const struct run *found, const char *rev
     return branch_check_writable(call, run, revision, &line->branch, err);
 }
 
-static enum rc add_push(struct call *call, struct push_line line, struct strings paths, bool awaits_more,
-                        int64_t *out_id, struct err *err)
+static enum rc add_push(struct call *call, const struct run *run, struct push_line line, struct strings paths,
+                        bool awaits_more, int64_t *out_id, struct err *err)
 {
     struct push push = { .line = line,
                          .actor = call->caller->name,
-                         .by_admin = call->caller->role == SCOPE_ADMIN,
+                         .by_admin = caller_may(call->caller, SCOPE_ADMIN, run->project.name),
                          .commit_id = checkpoint_new_id(call->sql.arena),
                          .awaits_more = awaits_more };
     enum rc rc = db_push_add(&call->sql, &push, paths, err);
@@ -140,7 +140,7 @@ static enum rc announce_work(struct call *call, const struct run *found, void *c
     int64_t id = 0;
     if (enter(call, found, work->revision, &run, &line, err) || db_pushes_touch(&call->sql, run.id, line.pusher, err))
         return err->code;
-    return add_push(call, line, work->paths, work->named >= FULL_PREUPLOAD, &id, err);
+    return add_push(call, &run, line, work->paths, work->named >= FULL_PREUPLOAD, &id, err);
 }
 
 enum rc push_announce(struct call *call, struct push_target target, const struct files *files, size_t named,
@@ -248,7 +248,7 @@ static enum rc check_is_retry(struct call *call, const struct checkpoint *head, 
     return RC_OK;
 }
 
-static enum rc find_push(struct call *call, const struct committing *work, struct push_line line,
+static enum rc find_push(struct call *call, const struct run *run, const struct committing *work, struct push_line line,
                          const struct checkpoint *head, int64_t *out_id, struct err *err)
 {
     struct arena *arena = call->sql.arena;
@@ -270,7 +270,7 @@ static enum rc find_push(struct call *call, const struct committing *work, struc
         (!was_announced && (clues.continues || clues.gathers) && check_is_retry(call, head, &announced, err)))
         return err->code;
     int64_t *ids = memcpy(ARENA_NEW(arena, int64_t, count + 1), found, count * sizeof *found);
-    if (!was_announced && add_push(call, line, (struct strings){ 0 }, false, &ids[count++], err))
+    if (!was_announced && add_push(call, run, line, (struct strings){ 0 }, false, &ids[count++], err))
         return err->code;
     return db_pushes_merge(&call->sql, line, ids, count, out_id, err);
 }
@@ -287,7 +287,7 @@ static enum rc commit_work(struct call *call, const struct run *found, void *con
     int64_t id = 0;
     if (enter(call, found, work->revision, &run, &line, err) || branch_head(call, &run, line.branch, &head, err) ||
         staged_record(call, &run.project, staged_from_files(arena, &work->puts, false), err) ||
-        find_push(call, work, line, &head, &id, err) || net_changes(call, work, &head, id, &changes, err) ||
+        find_push(call, &run, work, line, &head, &id, err) || net_changes(call, work, &head, id, &changes, err) ||
         db_push_commit(&call->sql, id, work->commit->header, project_owner(arena, &run.project), &changes, &work->puts,
                        err) ||
         db_push_find(&call->sql, id, &push, err))

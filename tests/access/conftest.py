@@ -1,6 +1,9 @@
 import pytest
 
 from harness import Client
+from harness.sign_on import StandInProvider, provider_flags
+
+RULES = ["staff=read:*", "lab=write:lab-*,shared", "leads=admin:lab-*", "ops=admin:*"]
 
 
 class Guarded:
@@ -32,3 +35,22 @@ def guarded(make_module_server):
 @pytest.fixture(scope="module")
 def readable(make_module_server):
     return Guarded(make_module_server("--auth", "on", "--anonymous-read"))
+
+
+@pytest.fixture(scope="module")
+def _provider():
+    stand_in = StandInProvider()
+    yield stand_in
+    stand_in.close()
+
+
+@pytest.fixture
+def provider(_provider):
+    yield _provider
+    _provider.reset()
+
+
+@pytest.fixture(scope="module")
+def site(make_module_server, _provider):
+    """A server with single sign-on."""
+    return Guarded(make_module_server(*provider_flags(_provider.issuer, *RULES), "--oidc-gated", "lab"))

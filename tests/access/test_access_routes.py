@@ -14,6 +14,8 @@ PUBLIC = {
     "GET /v1/clients/",
     "GET /v1/clients/{file}",
     "GET /v1/whoami",
+    "GET /v1/sign-on",
+    "GET /v1/sign-on/callback",
     "POST /v1/session",
     "DELETE /v1/session",
 }

@@ -24,7 +24,7 @@ FLAGS = [
     "--disable-extensions",
     "--disable-features=BackForwardCache,SpareRendererForSitePerProcess,RenderDocument",
     "--no-proxy-server",
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost",
 ]
 # The page changed between finding an element and using it.
 MOVED = (

@@ -54,7 +54,9 @@ static enum rc run_login(struct cli *cli, struct err *err)
     if (api_get(&api, cli->arena, "/v1/projects?limit=1", NULL, err)) {
         if (err->code == RC_UNAUTHORIZED)
             err_hint(err,
-                     "an admin makes a token with `ckpt token create`; the first is in the server's DATA/admin-token");
+                     "with single sign-on, make a token at %s/ui/tokens. Otherwise an admin makes one with `ckpt token "
+                     "create`; the first is in the server's DATA/admin-token",
+                     api.url);
         return err->code;
     }
     if (config_remember(cli->arena, api.url, api.token, err))

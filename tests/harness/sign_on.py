@@ -1,0 +1,207 @@
+"""OpenID Connect providers on loopback: npm's oidc-provider, and a stand-in that can be made to misbehave."""
+
+import base64
+import contextlib
+import functools
+import hashlib
+import hmac
+import http.server
+import json
+import secrets
+import subprocess
+import threading
+import time
+from http.cookies import SimpleCookie
+from urllib.parse import parse_qsl, quote, urlsplit
+
+from cryptography.hazmat.primitives import hashes
+from cryptography.hazmat.primitives.asymmetric import ec, padding, rsa, utils
+
+from harness.client import Client
+from harness.support import ROOT, clean_env, npm_install, spawn
+
+CLIENT_ID = "ckptd"
+CLIENT_SECRET = "a secret: with/odd+signs&such"
+PROVIDER = ROOT / "tests" / "access" / "provider"
+
+
+def provider_flags(issuer, *rules):
+    roles = [word for rule in rules for word in ("--oidc-roles", rule)]
+    return ["--oidc-issuer", issuer, "--oidc-client-id", CLIENT_ID, "--oidc-client-secret", CLIENT_SECRET, *roles]
+
+
+@contextlib.contextmanager
+def real_provider(port, origin, accounts):
+    """Serves http://localhost:PORT, which for a browser is another site than a ckptd on 127.0.0.1."""
+    npm_install(PROVIDER)
+    client = {
+        "client_id": CLIENT_ID,
+        "client_secret": CLIENT_SECRET,
+        "redirect_uris": [f"{origin}/v1/sign-on/callback"],
+    }
+    settings = json.dumps({"port": port, "client": client, "accounts": accounts})
+    with spawn(
+        ["node", PROVIDER / "provider.js", settings], env=clean_env(), stdout=subprocess.PIPE, text=True
+    ) as node:
+        try:
+            assert any(line == "ready\n" for line in node.stdout), "the provider did not start"
+            yield
+        finally:
+            node.kill()
+
+
+def base64url(data):
+    return base64.urlsafe_b64encode(data).rstrip(b"=").decode()
+
+
+def _number(value, size=None):
+    return base64url(value.to_bytes(size or (value.bit_length() + 7) // 8, "big"))
+
+
+@functools.cache
+def key(name):
+    """The same private key for the same name. Those that start with `ec` are on P-256."""
+    return ec.generate_private_key(ec.SECP256R1()) if name.startswith("ec") else rsa.generate_private_key(65537, 2048)
+
+
+def jwk(name):
+    public = key(name).public_key().public_numbers()
+    if name.startswith("ec"):
+        return {"kid": name, "kty": "EC", "crv": "P-256", "x": _number(public.x, 32), "y": _number(public.y, 32)}
+    return {"kid": name, "kty": "RSA", "n": _number(public.n), "e": _number(public.e)}
+
+
+def _signature(algorithm, name, data):
+    if algorithm == "none":
+        return b""
+    if algorithm == "HS256":
+        return hmac.digest(name.encode(), data, "sha256")
+    if algorithm == "ES256":
+        pair = utils.decode_dss_signature(key(name).sign(data, ec.ECDSA(hashes.SHA256())))
+        return b"".join(half.to_bytes(32, "big") for half in pair)
+    scheme = padding.PSS(padding.MGF1(hashes.SHA256()), 32) if algorithm == "PS256" else padding.PKCS1v15()
+    return key(name).sign(data, scheme, hashes.SHA256())
+
+
+def without_none(members):
+    return {name: value for name, value in members.items() if value is not None}
+
+
+def jwt(claims, signer="rsa", **header):
+    header = without_none({"alg": "RS256", "kid": signer, **header})
+    signed = ".".join(base64url(json.dumps(part).encode()) for part in (header, claims))
+    return f"{signed}.{base64url(_signature(header['alg'], signer, signed.encode()))}"
+
+
+def cookies_of(response):
+    return SimpleCookie("\n".join(response.headers.get_all("Set-Cookie", [])))
+
+
+class StandInProvider:
+    """Checks the client and PKCE as a real one does, and then says whatever the test has told it to."""
+
+    def __init__(self):
+        provider = self
+
+        class Handler(http.server.BaseHTTPRequestHandler):
+            def do_GET(self):
+                status, body = provider._answer(self)
+                data = json.dumps(body).encode()
+                with contextlib.suppress(OSError):
+                    self.send_response(status)
+                    self.send_header("Content-Length", len(data))
+                    self.end_headers()
+                    self.wfile.write(data)
+
+            do_POST = do_GET
+
+            def log_message(self, *_):
+                pass
+
+        class Server(http.server.ThreadingHTTPServer):
+            request_queue_size = 128
+
+        self._server = Server(("127.0.0.1", 0), Handler)
+        self._grants = {}
+        self.issuer = f"http://127.0.0.1:{self._server.server_port}/realm"
+        self.answering = threading.Event()
+        self.reset()
+        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+
+    def reset(self):
+        self.about = {}  # changes to the discovery document
+        self.keys = ["rsa-other", "rsa", "ec"]
+        self.requests = []
+        self.answering.set()
+
+    def close(self):
+        self.answering.set()
+        self._server.shutdown()
+        self._server.server_close()
+
+    def _answer(self, handler):
+        name = handler.path.removeprefix("/realm/")
+        self.requests.append(name)
+        self.answering.wait()
+        if name == ".well-known/openid-configuration":
+            endpoints = {f"{kind}_endpoint": f"{self.issuer}/{kind}" for kind in ("authorization", "token", "userinfo")}
+            return 200, without_none(
+                {"issuer": self.issuer, "jwks_uri": f"{self.issuer}/keys", **endpoints, **self.about}
+            )
+        if name == "keys":
+            return 200, {"keys": [jwk(item) if isinstance(item, str) else item for item in self.keys]}
+        if name == "userinfo":
+            return self._grants[handler.headers["Authorization"].removeprefix("Bearer ")]["userinfo"]
+        if name == "token":
+            form = dict(parse_qsl(handler.rfile.read(int(handler.headers["Content-Length"])).decode()))
+            return self._redeem(handler.headers["Authorization"], form)
+        return 404, "no such page"
+
+    def _redeem(self, authorization, form):
+        method, *_ = self.about.get("token_endpoint_auth_methods_supported", ["client_secret_basic"])
+        basic = "Basic " + base64.b64encode(f"{CLIENT_ID}:{quote(CLIENT_SECRET, safe='')}".encode()).decode()
+        expected = {
+            "client_secret_basic": (basic, None, None),
+            "client_secret_post": (None, CLIENT_ID, CLIENT_SECRET),
+            "none": (None, CLIENT_ID, None),
+        }
+        if (authorization, form.get("client_id"), form.get("client_secret")) != expected[method]:
+            return 401, {"error": "invalid_client"}
+        grant = self._grants.get(form["code"])
+        challenge = base64url(hashlib.sha256(form["code_verifier"].encode()).digest())
+        if not grant or (challenge, form["redirect_uri"]) != (grant["code_challenge"], grant["redirect_uri"]):
+            return 400, {"error": "invalid_grant", "error_description": "the code is another's"}
+        return 200, {"id_token": grant["id_token"], "access_token": form["code"], "token_type": "Bearer"}
+
+    def authorize(self, server, claims, make=jwt, userinfo=None, page=None):
+        """Begins a sign-in. Gives the browser's Cookie header, and the query that the provider sends it back with."""
+        start = server.get("/v1/sign-on", next=page)
+        assert start.status == 302, start
+        asked = dict(parse_qsl(urlsplit(start.headers["Location"]).query))
+        assert (asked["response_type"], asked["code_challenge_method"]) == ("code", "S256")
+        now = int(time.time())
+        usual = {"iss": self.issuer, "aud": asked["client_id"], "iat": now, "exp": now + 600, "nonce": asked["nonce"]}
+        code = secrets.token_hex(8)
+        self._grants[code] = {
+            **asked,
+            "id_token": make(without_none({**usual, **claims})),
+            "userinfo": userinfo or (200, {"sub": claims["sub"]}),
+        }
+        cookie = "; ".join(f"{name}={morsel.value}" for name, morsel in cookies_of(start).items())
+        return {"Cookie": cookie}, {"code": code, "state": asked["state"]}
+
+    def come_back(self, server, claims, **options):
+        """The reply to the browser's return."""
+        headers, query = self.authorize(server, claims, **options)
+        return server.get("/v1/sign-on/callback", headers=headers, **query)
+
+    def sign_in(self, server, claims, **options):
+        """A client with the session's cookie."""
+        response = self.come_back(server, claims, **options)
+        assert response.status == 302, response
+        cookie = f"ckptd_session={cookies_of(response)['ckptd_session'].value}"
+        return Client(server.url, {"Cookie": cookie, "X-Requested-With": "ckptd"})
+
+
+def claims_of(name, *groups):
+    return {"sub": f"id-of-{name}", "email": f"{name}@example.com", "email_verified": True, "groups": list(groups)}
