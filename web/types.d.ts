@@ -3,7 +3,28 @@
 type Role = "read" | "eval" | "write" | "admin";
 type MetricValue = number | "NaN" | "Infinity" | "-Infinity";
 type Page<T> = { items: T[]; next: string | null };
-type Caller = { name: string; role: Role | null; projects: string[]; anonymous: boolean; auth: boolean };
+type Rights = Partial<Record<Role, string[]>>;
+
+interface Caller {
+  name: string;
+  role: Role | null;
+  projects: string[];
+  anonymous: boolean;
+  auth: boolean;
+  gated?: boolean;
+  sign_on?: { url: string; token_ttl_s: number };
+  person?: { id: string; rights: Rights };
+}
+
+interface Person {
+  id: string;
+  name: string;
+  groups: string[];
+  rights: Rights;
+  signed_in_at: string;
+  tokens: number;
+}
+
 type RunName = { project: string; run: string };
 type BestRule = { metric: string | null; mode: "min" | "max" | null };
 
@@ -110,6 +131,7 @@ interface Token {
   projects: string[];
   gated: boolean;
   created_by: string;
+  person: { id: string; name: string } | null;
   expires_at: string | null;
   expired: boolean;
   last_used_at: string | null;

@@ -10,6 +10,7 @@ import { mirrorPage } from "./pages/mirror.js";
 import { projectPage } from "./pages/project.js";
 import { runPage } from "./pages/run.js";
 import { signInPage } from "./pages/sign-in.js";
+import { tokensPage } from "./pages/tokens.js";
 import { renderHeader } from "./parts/header.js";
 import { empty, failure } from "./parts/states.js";
 import { h } from "./lib/dom.js";
@@ -23,6 +24,7 @@ const ROUTES = [
   [/^runs\/([^/]+)\/([^/]+)\/checkpoints\/([^/]+)$/, checkpointPage],
   [/^compare$/, comparePage],
   [/^mirror$/, mirrorPage],
+  [/^tokens$/, tokensPage],
   [/^admin$/, adminPage],
   [/^sign-in$/, signInPage],
 ];

@@ -12,8 +12,24 @@ export async function loadCaller(signal) {
   caller = await get("/v1/whoami", {}, signal);
 }
 
-/** @param {Role} role */
-export const can = (role) => caller.role !== null && ROLES.indexOf(caller.role) >= ROLES.indexOf(role);
+/** The globs of the projects in which the caller has that role, if they have it anywhere. @param {Role} role */
+export const projectsFor = (role) => caller.person?.rights[role] ?? caller.projects;
+
+/** @param {string} glob @param {string} name */
+function matches(glob, name) {
+  const pattern = glob.replaceAll(".", "\\.").replaceAll("?", ".").replaceAll("*", ".*").replaceAll("[!", "[^");
+  try {
+    return new RegExp(`^${pattern}$`).test(name);
+  } catch {
+    return false; // a bracket that is never closed, which no name holds
+  }
+}
+
+/** Without a project, whether the caller has the role in any. @param {Role} role @param {string} [project] */
+export const can = (role, project) =>
+  caller.role !== null &&
+  ROLES.indexOf(caller.role) >= ROLES.indexOf(role) &&
+  (project === undefined || projectsFor(role).some((glob) => matches(glob, project)));
 
 /** An admin of only some projects may not use the routes that concern the whole registry. */
 export const ownsRegistry = () => can("admin") && caller.projects.includes("*");

@@ -7,6 +7,7 @@ import { can, ownsRegistry } from "../lib/session.js";
 import { projectUrl, runUrl } from "../lib/urls.js";
 import { button } from "../parts/controls.js";
 import { age, badge, card, facts, meter, muted, padded, pageHead, stats } from "../parts/layout.js";
+import { peopleCard } from "../parts/people.js";
 import { empty, notice, toast } from "../parts/states.js";
 import { paged, table } from "../parts/table.js";
 import { tokensCard } from "../parts/tokens.js";
@@ -125,5 +126,5 @@ async function registryState(signal) {
 export async function adminPage({ signal }) {
   if (!can("admin")) return { title: "Admin", body: empty("This page needs a token with the role admin") };
   const state = ownsRegistry() ? registryState(signal) : pageHead({ title: "Admin" });
-  return { title: "Admin", body: await Promise.all([state, tokensCard(signal)]) };
+  return { title: "Admin", body: await Promise.all([state, ownsRegistry() && peopleCard(signal), tokensCard(signal)]) };
 }

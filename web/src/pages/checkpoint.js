@@ -34,7 +34,7 @@ function actions(checkpoint) {
       : downloadLink("Download tar", `${path}/tar`),
     Boolean(checkpoint.meta.found?.parameters) && downloadLink("Weights only", `${path}/weights.safetensors`),
   ];
-  return [state !== "draft" && downloads, can("write") && changes];
+  return [state !== "draft" && downloads, can("write", checkpoint.project) && changes];
 }
 
 /** @param {Checkpoint} checkpoint */

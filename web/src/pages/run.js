@@ -76,7 +76,7 @@ function head(run) {
   const actions = [
     h("a", { class: "button", href: compareUrl([fullName(run)]) }, "Compare"),
     downloadLink("Metrics as CSV", `${runApi(run)}/metrics?format=csv`),
-    can("write") && button("Delete run", () => deleteRun(run), { icon: "trash", tone: "danger" }),
+    can("write", run.project) && button("Delete run", () => deleteRun(run), { icon: "trash", tone: "danger" }),
   ];
   return pageHead({
     title: run.run,
@@ -122,7 +122,8 @@ function overview(first, visit, changed) {
   /** @param {Snapshot} snapshot */
   function list({ run, metrics, drafts, saved }) {
     const rows = [...drafts, ...saved.toReversed()];
-    const edit = can("write") && button("Edit retention", () => editRetention(run, changed), { icon: "edit" });
+    const edit =
+      can("write", run.project) && button("Edit retention", () => editRetention(run, changed), { icon: "edit" });
     const content = rows.length
       ? pages.show(rows, (shown) => checkpointTable(shown, scoreName(run, metrics), changed))
       : empty("No checkpoints yet", snippet("the upload command", uploadCommand(run)));
@@ -159,7 +160,10 @@ function trashedRun(run) {
   const text = h("span", {}, "This run is in the trash, and will be removed for good when the trash expires.");
   return {
     title: fullName(run),
-    body: [pageHead({ title: run.run, trail: trailOf(run) }), notice("warn", text, can("write") && restore)],
+    body: [
+      pageHead({ title: run.run, trail: trailOf(run) }),
+      notice("warn", text, can("write", run.project) && restore),
+    ],
   };
 }
 

@@ -43,7 +43,7 @@ function actions(checkpoint, changed) {
   const label = `Download ${step}`;
   const download = h("a", { class: "button quiet", href, download: true, title: label, "aria-label": label });
   download.append(icon("download"));
-  if (!can("write")) return isComplete && download;
+  if (!can("write", checkpoint.project)) return isComplete && download;
   if (checkpoint.state === "trashed") return button("Restore", () => restore(checkpoint, changed), { icon: "restore" });
   return [
     isComplete && [download, iconButton("tag", `Tag ${step}`, () => editTags(checkpoint, changed))],

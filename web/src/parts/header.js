@@ -19,14 +19,20 @@ function account() {
 }
 
 export function renderHeader() {
-  const section = /^\/ui\/(compare|mirror|admin)/.exec(location.pathname)?.[1] ?? "";
+  const section = /^\/ui\/(compare|mirror|tokens|admin)/.exec(location.pathname)?.[1] ?? "";
   /** @param {string} label @param {string} path */
   const link = (label, path) => h("a", { href: `/ui/${path}`, "aria-current": path === section && "page" }, label);
   const links = [link("Runs", ""), link("Compare", "compare"), link("Mirror", "mirror")];
   fill(
     byId("header"),
     h("a", { class: "brand", href: "/ui/" }, h("img", { src: "/ui/assets/logo.svg", alt: "" }), "ckptd"),
-    h("nav", { "aria-label": "Main" }, can("read") && links, can("admin") && link("Admin", "admin")),
+    h(
+      "nav",
+      { "aria-label": "Main" },
+      can("read") && links,
+      caller.person && link("Tokens", "tokens"),
+      can("admin") && link("Admin", "admin"),
+    ),
     h(
       "div",
       { class: "row" },

@@ -39,7 +39,7 @@ const attemptTable = (attempts) =>
 
 /** @param {Run} run @param {() => Promise<unknown>} changed */
 export function runDetails(run, changed) {
-  const edit = can("write") && button("Edit notes", () => editNotes(run, changed), { icon: "edit" });
+  const edit = can("write", run.project) && button("Edit notes", () => editNotes(run, changed), { icon: "edit" });
   const notes = padded(run.notes ? h("p", { class: "notes" }, run.notes) : muted("No notes."));
   const attempts = run.attempts?.toReversed() ?? [];
   return h(

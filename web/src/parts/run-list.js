@@ -130,7 +130,8 @@ export async function runList(project, signal) {
         { title: "Checkpoints", class: "number", cell: (run) => format.integer(run.checkpoints) },
         { title: "Size", class: "number", cell: (run) => format.bytes(run.size) },
         { ...sortable("Updated", "-updated_at"), class: "number", cell: (run) => muted(age(run.updated_at)) },
-        inTrash && can("write") && { title: "", class: "actions", cell: restore },
+        inTrash &&
+          can("write") && { title: "", class: "actions", cell: (run) => can("write", run.project) && restore(run) },
       ],
       page.items,
     );

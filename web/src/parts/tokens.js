@@ -3,7 +3,7 @@ import { getAll, send } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { splitList } from "../lib/format.js";
 import { reload } from "../lib/router.js";
-import { caller, ROLES } from "../lib/session.js";
+import { caller, can, projectsFor, ROLES } from "../lib/session.js";
 import { button, checkbox, field, select, snippet } from "./controls.js";
 import { openDialog } from "./dialog.js";
 import { age, badge, card, muted, padded } from "./layout.js";
@@ -17,17 +17,29 @@ function showSecret(issued) {
   openDialog({ title: `The token ${issued.name}`, body: [advice, snippet("the token", issued.token)] });
 }
 
-function create() {
-  const roles = ROLES.map((role) => /** @type {const} */ ([role, role]));
-  const projects = h("input", { name: "projects", required: true, value: caller.projects.join(", ") });
+/** @param {boolean} personal Whether it is the person's own, or belongs to nobody. */
+function create(personal) {
+  const roles = ROLES.filter((role) => can(role)).map((role) => /** @type {const} */ ([role, role]));
+  const first = can("write") ? "write" : (caller.role ?? "read");
+  /** @param {Role} role */
+  const allowed = (role) => (personal ? projectsFor(role) : caller.projects).join(", ");
+  const projects = h("input", { name: "projects", required: true, value: allowed(first) });
+  const role = select({ name: "role" }, roles, first);
+  let offered = projects.value;
+  role.addEventListener("change", () => {
+    if (projects.value === offered) projects.value = offered = allowed(/** @type {Role} */ (role.value));
+  });
+  const mostDays = personal ? Math.floor((caller.sign_on?.token_ttl_s ?? 0) / DAY_S) : 0;
+  const placeholder = personal ? String(mostDays || "less than 1") : "never";
   openDialog({
     title: "New token",
     body: [
       field("Name", h("input", { name: "name", required: true, placeholder: "trainer" })),
-      field("Role", select({ name: "role" }, roles, "write")),
+      field("Role", role),
       field("Projects", projects, "Globs, with commas between them."),
-      field("Expires in days", h("input", { name: "days", type: "number", min: 1, placeholder: "never" })),
-      checkbox("May read gated repos of the mirror", { name: "gated" }),
+      field("Expires in days", h("input", { name: "days", type: "number", min: 1, placeholder })),
+      (!personal || caller.gated) && checkbox("May read gated repos of the mirror", { name: "gated" }),
+      caller.person && !personal && muted("It belongs to no person, and so goes on working when you leave."),
     ],
     confirm: "Create token",
     submit: async (value) => {
@@ -36,6 +48,7 @@ function create() {
         role: value("role"),
         projects: splitList(value("projects")),
         gated: Boolean(value("gated")),
+        personal,
         expires_in_s: Number(value("days")) * DAY_S || undefined,
       });
       await reload();
@@ -66,6 +79,11 @@ const tokenTable = (tokens) =>
       { title: "Name", class: "wrap", cell: (token) => h("b", {}, token.name) },
       { title: "Role", cell: (token) => [badge(token.role), " ", token.gated && badge("gated")] },
       { title: "Projects", class: "wrap", cell: (token) => h("code", {}, token.projects.join(", ")) },
+      tokens.some(({ person }) => person) && {
+        title: "Belongs to",
+        class: "wrap",
+        cell: (token) => token.person?.name ?? muted("nobody"),
+      },
       { title: "Made by", cell: (token) => muted(token.created_by) },
       { title: "Last used", cell: (token) => muted(age(token.last_used_at)) },
       { title: "Expires", cell: expiry },
@@ -80,8 +98,27 @@ export async function tokensCard(signal) {
   const { items } = await getAll("/v1/tokens", {}, signal);
   return card(
     "Tokens",
-    button("New token", create, { icon: "plus" }),
+    button("New token", () => create(false), { icon: "plus" }),
     !caller.auth && padded(muted("This server asks for no tokens. Those made here apply once it does.")),
     items.length > 0 && paged(50).show(items, tokenTable),
+  );
+}
+
+/** @param {AbortSignal} signal */
+export async function ownTokensCard(signal) {
+  /** @type {Page<Token>} */
+  const { items } = await getAll("/v1/tokens", {}, signal);
+  const own = items.filter((token) => token.person && token.person.id === caller.person?.id);
+  const use = [
+    "A job takes one as ",
+    h("code", {}, "CKPT_TOKEN"),
+    ", and ",
+    h("code", {}, "ckpt login"),
+    " asks for one.",
+  ];
+  return card(
+    "Your tokens",
+    button("New token", () => create(true), { icon: "plus" }),
+    own.length ? paged(50).show(own, tokenTable) : padded(h("span", { class: "muted" }, "You have none. ", use)),
   );
 }
