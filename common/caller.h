@@ -24,7 +24,7 @@ struct caller {
     enum scope role;        /* the highest that the caller has anywhere; the next two say where */
     bool all_projects;
     struct strings projects;            /* globs, unless `all_projects` */
-    struct strings lesser[SCOPE_ADMIN]; /* by role, further globs where a person has less than `role` */
+    struct strings lesser[SCOPE_ADMIN]; /* by role, further globs where the caller has less than `role` */
     bool reads_all;                     /* may read every project, whatever its globs: anybody may */
     bool gated;                         /* may read gated and private mirrored repos */
     bool anonymous;                     /* tokens are in use, and this caller gave none */

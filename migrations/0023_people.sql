@@ -16,9 +16,12 @@ COMMENT ON COLUMN people.groups IS 'As the provider gave them at the last sign-i
 COMMENT ON COLUMN people.rights IS 'ROLE:GLOB items, worked out from the groups at each sign-in and each start of a node.';
 COMMENT ON COLUMN people.endings IS 'How often an admin has ended their tokens. A request that began before that makes none.';
 
-ALTER TABLE tokens ADD COLUMN person_id text COLLATE "C" REFERENCES people;
+ALTER TABLE tokens
+    ADD COLUMN person_id text COLLATE "C" REFERENCES people,
+    ADD COLUMN also_reads text[] NOT NULL DEFAULT '{}';
 CREATE INDEX tokens_by_person ON tokens (person_id) WHERE person_id IS NOT NULL;
 COMMENT ON COLUMN tokens.person_id IS 'Such a token works only while it lies within the rights of that person.';
+COMMENT ON COLUMN tokens.also_reads IS 'Globs of further projects, in which it has just the role read.';
 
 ALTER TABLE sessions
     ALTER COLUMN token_id DROP NOT NULL,

@@ -130,6 +130,7 @@ interface Token {
   role: Role;
   projects: string[];
   gated: boolean;
+  also_reads: string[];
   created_by: string;
   person: { id: string; name: string } | null;
   expires_at: string | null;

@@ -45,7 +45,8 @@ static void note_use(struct sql *sql, const struct token *token)
 
 bool access_includes(const struct caller *caller, const struct token *token)
 {
-    return caller_covers(caller, token->role, &token->projects) && (caller->gated || !token->gated);
+    return caller_covers(caller, token->role, &token->projects) &&
+           caller_covers(caller, SCOPE_READ, &token->also_reads) && (caller->gated || !token->gated);
 }
 
 /* A token that reaches too far is refused and not revoked, so it works again once a slip in the groups is mended. */
@@ -83,6 +84,7 @@ static enum rc admit(struct sql *sql, const struct token *token, struct caller *
         .role = token->role,
         .all_projects = strings_contain(&token->projects, "*"),
         .projects = token->projects,
+        .lesser[SCOPE_READ] = token->also_reads,
         .gated = token->gated,
     };
     if (token->person_id && add_owner(sql, token, &caller, err))

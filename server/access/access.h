@@ -32,7 +32,7 @@ struct caller access_anonymous_caller(const struct access *access);
 /* A new secret, with the digest that is stored in its place. */
 const char *access_new_secret(struct arena *arena, const char *prefix, struct digest *out_digest);
 
-/* Whether the caller has the token's role in all its projects, and may read gated repos if it may. */
+/* Whether the caller has the token's role in all its projects, and may read all that it may. */
 bool access_includes(const struct caller *caller, const struct token *token);
 
 /* The digits of a token in either spelling, or NULL if it is not one of ours. */

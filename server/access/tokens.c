@@ -33,7 +33,7 @@ static enum rc check_name(const char *name, struct err *err)
 static bool administers(const struct caller *caller, const struct token *token)
 {
     return caller_may_everywhere(caller, SCOPE_ADMIN) ||
-           (caller_covers(caller, SCOPE_ADMIN, &token->projects) && (caller->gated || !token->gated));
+           (caller_covers(caller, SCOPE_ADMIN, &token->projects) && access_includes(caller, token));
 }
 
 static bool manages(const struct caller *caller, const struct token *token)
@@ -73,7 +73,13 @@ static enum rc settle_order(const struct access *access, struct arena *arena, co
         return err->code;
     if (order->wherever_allowed)
         order->projects = caller_projects(arena, order->personal ? caller : &access_local_caller, role);
-    return project_globs_check(&order->projects, "token", err);
+    if (role == SCOPE_READ && order->also_reads.count) {
+        err_set(err, RC_BAD_REQUEST, "`also_reads` is for a token that may do more than read");
+        return err_hint(err, "Put those globs in `projects`.");
+    }
+    if (project_globs_check(&order->projects, "token", err))
+        return err->code;
+    return order->also_reads.count ? project_globs_check(&order->also_reads, "token", err) : RC_OK;
 }
 
 static struct issued_token draw_up(struct arena *arena, const struct caller *caller, const struct token_order *order,
@@ -85,6 +91,7 @@ static struct issued_token draw_up(struct arena *arena, const struct caller *cal
             .name = order->name,
             .role = scope_from_name(order->role),
             .projects = order->projects,
+            .also_reads = order->also_reads,
             .gated = order->gated,
             .created_by = caller->name,
             .person_id = order->personal ? caller->person_id : NULL,
@@ -117,7 +124,7 @@ static enum rc make(struct sql *sql, void *context, struct err *err)
     if (token->person_id ? !access_includes(caller, token) : !administers(caller, token)) {
         err_set(err, RC_FORBIDDEN, "the new token could do more than %s",
                 caller_is_person(caller) ? "you may hand out" : "yours");
-        return err_hint(err, "Keep `projects` and `gated` within what GET /v1/whoami shows.%s",
+        return err_hint(err, "Keep `projects`, `also_reads` and `gated` within what GET /v1/whoami shows.%s",
                         caller_is_person(caller) && !token->person_id
                             ? " Only their admins make tokens that belong to no person."
                             : "");

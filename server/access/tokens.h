@@ -9,8 +9,9 @@
 struct token_order {
     const char *name;
     const char *role;
-    struct strings projects; /* globs */
-    bool wherever_allowed;   /* in place of `projects`: for a person, those where they have the role; else all */
+    struct strings projects;   /* globs */
+    bool wherever_allowed;     /* in place of `projects`: for a person, those where they have the role; else all */
+    struct strings also_reads; /* globs */
     bool gated;
     bool personal;      /* it belongs to the caller's person */
     int64_t lifetime_s; /* 0: for as long as it may */

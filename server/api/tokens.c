@@ -5,13 +5,13 @@
 json_t *token_to_json(const struct token *token, const char *secret)
 {
     AUTO_FREE char *hub_token = secret ? xasprintf(HUB_TOKEN_PREFIX "%s", access_token_digits(secret)) : NULL;
-    return json_pack("{s:s, s:s*, s:s*, s:o, s:s, s:o, s:b, s:o, s:o, s:o, s:b, s:o, s:o}", "id", token->id, "token",
-                     secret, "hub_token", hub_token, "name", json_from_text(token->name), "role",
-                     scope_name(token->role), "projects", strings_to_json(&token->projects), "gated", token->gated,
-                     "created_by", json_from_text(token->created_by), "created_at",
-                     json_from_time(token->created_at_us), "expires_at", json_from_time(token->expires_at_us),
-                     "expired", token->expired, "last_used_at", json_from_time(token->last_used_at_us), "person",
-                     person_ref_to_json(token->person_id, token->person_name));
+    return json_pack(
+        "{s:s, s:s*, s:s*, s:o, s:s, s:o, s:b, s:o, s:o, s:o, s:b, s:o, s:o, s:o}", "id", token->id, "token", secret,
+        "hub_token", hub_token, "name", json_from_text(token->name), "role", scope_name(token->role), "projects",
+        strings_to_json(&token->projects), "gated", token->gated, "created_by", json_from_text(token->created_by),
+        "created_at", json_from_time(token->created_at_us), "expires_at", json_from_time(token->expires_at_us),
+        "expired", token->expired, "last_used_at", json_from_time(token->last_used_at_us), "person",
+        person_ref_to_json(token->person_id, token->person_name), "also_reads", strings_to_json(&token->also_reads));
 }
 
 static enum rc post_token(struct request *req, struct err *err)
@@ -22,6 +22,7 @@ static enum rc post_token(struct request *req, struct err *err)
         { .name = "name", .type = FIELD_TEXT, .target = &order.name, .required = true },
         { .name = "role", .type = FIELD_TEXT, .target = &order.role, .required = true },
         { .name = "projects", .type = FIELD_STRINGS, .target = &order.projects },
+        { .name = "also_reads", .type = FIELD_STRINGS, .target = &order.also_reads },
         { .name = "gated", .type = FIELD_BOOL, .target = &order.gated },
         { .name = "personal", .type = FIELD_BOOL, .target = &order.personal },
         { .name = "expires_in_s",

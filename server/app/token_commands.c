@@ -28,6 +28,12 @@ static const struct flag create_flags[] = {
       .value = "GLOBS",
       .no_variable = true,
       .help = "The projects that it covers, separated by commas." },
+    { .name = "also-reads",
+      .type = FLAG_LIST,
+      .target = &order.also_reads,
+      .value = "GLOBS",
+      .no_variable = true,
+      .help = "Further projects, which it may only read." },
     { .name = "gated",
       .type = FLAG_BOOL,
       .target = &order.gated,
@@ -92,6 +98,10 @@ static void print_row(const struct token *token)
            token->gated ? "yes" : "no", token->expired ? "expired" : expires, used);
     for (size_t i = 0; i < token->projects.count; i++)
         printf("%s%s", i ? "," : "", token->projects.items[i]);
+    for (size_t i = 0; i < token->also_reads.count; i++)
+        printf("%s%s", i ? "," : "; reads ", token->also_reads.items[i]);
+    if (token->person_name)
+        printf("; belongs to %s", token->person_name);
     putchar('\n');
 }
 

@@ -6,7 +6,7 @@
 #define TOKEN_COLUMNS                                                                                                  \
     "id, number, name, role, projects, gated, created_by, created_at, expires_at, last_used_at, "                      \
     "expires_at <= now(), revoked_at IS NOT NULL, " USE_IS_STALE ", person_id, "                                       \
-    "(SELECT p.name FROM people p WHERE p.id = person_id)"
+    "(SELECT p.name FROM people p WHERE p.id = person_id), also_reads"
 
 static struct token read_token(struct rows *rows)
 {
@@ -26,6 +26,7 @@ static struct token read_token(struct rows *rows)
     token.use_is_stale = row_bool(rows);
     token.person_id = row_text(rows);
     token.person_name = row_text(rows);
+    token.also_reads = row_strings(rows);
     return token;
 }
 
@@ -43,13 +44,14 @@ enum rc db_token_insert(struct sql *sql, struct token *token, const struct diges
 {
     return query_token(sql,
                        "INSERT INTO tokens (id, secret_sha256, name, role, projects, gated, created_by, is_first, "
-                       "                    expires_at, person_id) "
+                       "                    expires_at, person_id, also_reads) "
                        "VALUES ($1, $2::bytea, $3, $4, $5::text[], $6, $7, $8, now() + $9::int8 * interval '1 second', "
-                       "$10) "
+                       "$10, $11::text[]) "
                        "ON CONFLICT (is_first) WHERE is_first DO NOTHING RETURNING " TOKEN_COLUMNS,
                        ARGS(token->id, secret, token->name, scope_name(token->role),
                             arg_texts(token->projects.items, token->projects.count), token->gated, token->created_by,
-                            is_first, arg_id(lifetime_s), token->person_id),
+                            is_first, arg_id(lifetime_s), token->person_id,
+                            arg_texts(token->also_reads.items, token->also_reads.count)),
                        token, err);
 }
 

@@ -11,6 +11,7 @@ struct token {
     const char *name;
     enum scope role;
     struct strings projects;
+    struct strings also_reads; /* further projects, where its role is `read` */
     bool gated;
     const char *created_by;
     const char *person_id; /* NULL unless it is a person's */
@@ -28,8 +29,8 @@ struct tokens {
     size_t count;
 };
 
-/* Reads `id`, `name`, `role`, `projects`, `gated`, `created_by` and `person_id`, and fills in the rest. With
- * `is_first`, leaves `id` NULL if the registry has had its first token. `lifetime_s` 0 is for ever. */
+/* Reads `id`, `name`, `role`, `projects`, `also_reads`, `gated`, `created_by` and `person_id`, and fills in the rest.
+ * With `is_first`, leaves `id` NULL if the registry has had its first token. `lifetime_s` 0 is for ever. */
 MUST_CHECK enum rc db_token_insert(struct sql *sql, struct token *token, const struct digest *secret,
                                    int64_t lifetime_s, bool is_first, struct err *err);
 /* These three also find expired and revoked tokens. */

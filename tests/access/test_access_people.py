@@ -84,6 +84,25 @@ def test_a_person_makes_tokens_only_within_their_rights(sign_in):
     order(sign_in("staff"), "read", gated=True).fails(403)
 
 
+def test_a_fine_tune_reads_its_base_without_being_able_to_change_it(site, sign_in):
+    site.admin.run("base").save(1, b"pretrained")
+    site.admin.run("unrelated").save(1)
+    order(sign_in("lab"), "write", also_reads=["base"]).fails(403)
+    site.client("admin", projects=["lab-*"]).post(
+        "/v1/tokens", json={"name": "x", "role": "write", "projects": ["lab-a"], "also_reads": ["base"]}
+    ).fails(403)
+    order(sign_in("staff"), "read", also_reads=["base"]).fails(400)
+
+    job = site.server.with_token(
+        order(sign_in("staff", "lab", name="tuner"), "write", also_reads=["base"]).ok(201)["token"]
+    )
+    job.run("lab-tuned").save(1, job.run("base").load())
+    job.run("base").upload(2, b"more").fails(403)
+    job.run("unrelated").get().fails(403)
+    sign_in("lab", name="tuner")
+    job.run("base").get().fails(401)
+
+
 def test_a_persons_token_always_expires(site, sign_in):
     person = sign_in("staff")
     issued = order(person, "read").ok(201)

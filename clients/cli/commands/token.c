@@ -4,14 +4,16 @@
 static enum rc run_token_create(struct cli *cli, struct err *err)
 {
     struct strings projects = cli_values(cli, "project");
+    struct strings also_reads = cli_values(cli, "also-reads");
     int64_t expires_ms = -1;
     if (cli_duration(cli, "expires", &expires_ms, err))
         return err->code;
     const char *role = cli_flag(cli, "role") ? cli_value(cli, "role") : "read";
-    AUTO_JSON json_t *body =
-        json_pack("{s:o,s:o,s:b,s:o*,s:o*}", "name", json_from_text(cli_operand(cli, 0)), "role", json_from_text(role),
-                  "gated", cli_flag(cli, "gated"), "projects", projects.count ? strings_to_json(&projects) : NULL,
-                  "expires_in_s", expires_ms < 0 ? NULL : json_integer(expires_ms / 1000));
+    AUTO_JSON json_t *body = json_pack("{s:o,s:o,s:b,s:o*,s:o*,s:o*}", "name", json_from_text(cli_operand(cli, 0)),
+                                       "role", json_from_text(role), "gated", cli_flag(cli, "gated"), "projects",
+                                       projects.count ? strings_to_json(&projects) : NULL, "also_reads",
+                                       also_reads.count ? strings_to_json(&also_reads) : NULL, "expires_in_s",
+                                       expires_ms < 0 ? NULL : json_integer(expires_ms / 1000));
     /* A retry could make a second token that nobody ever sees. */
     const struct api once = { .url = cli->api.url, .token = cli->api.token };
     json_t *token = NULL;
@@ -60,6 +62,7 @@ const struct command token_create_command = {
         (const struct option_spec[]){
             { "role", 0, "ROLE", "read (the default), eval, write or admin" },
             { "project", 'p', "GLOB", "Only for the projects that match; may be repeated" },
+            { "also-reads", 0, "GLOB", "It may also read the projects that match; may be repeated" },
             { "gated", 0, NULL, "It may read gated and private Hub repos" },
             { "expires", 0, "DURATION", "It ends after this long" },
             { 0 },

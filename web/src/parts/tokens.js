@@ -37,6 +37,11 @@ function create(personal) {
       field("Name", h("input", { name: "name", required: true, placeholder: "trainer" })),
       field("Role", role),
       field("Projects", projects, "Globs, with commas between them."),
+      field(
+        "Also reads",
+        h("input", { name: "reads" }),
+        "Further projects, such as the one that a fine-tune starts from.",
+      ),
       field("Expires in days", h("input", { name: "days", type: "number", min: 1, placeholder })),
       (!personal || caller.gated) && checkbox("May read gated repos of the mirror", { name: "gated" }),
       caller.person && !personal && muted("It belongs to no person, and so goes on working when you leave."),
@@ -47,6 +52,7 @@ function create(personal) {
         name: value("name").trim(),
         role: value("role"),
         projects: splitList(value("projects")),
+        also_reads: splitList(value("reads")),
         gated: Boolean(value("gated")),
         personal,
         expires_in_s: Number(value("days")) * DAY_S || undefined,
@@ -72,13 +78,19 @@ function revoke(token) {
 const expiry = (token) =>
   token.expired ? badge("expired", "bad") : muted(token.expires_at ? age(token.expires_at) : "never");
 
+/** @param {Token} token */
+const projectsCell = ({ projects, also_reads }) => [
+  h("code", {}, projects.join(", ")),
+  also_reads.length > 0 && [muted(" and reads "), h("code", {}, also_reads.join(", "))],
+];
+
 /** @param {Token[]} tokens */
 const tokenTable = (tokens) =>
   table(
     [
       { title: "Name", class: "wrap", cell: (token) => h("b", {}, token.name) },
       { title: "Role", cell: (token) => [badge(token.role), " ", token.gated && badge("gated")] },
-      { title: "Projects", class: "wrap", cell: (token) => h("code", {}, token.projects.join(", ")) },
+      { title: "Projects", class: "wrap", cell: projectsCell },
       tokens.some(({ person }) => person) && {
         title: "Belongs to",
         class: "wrap",
