@@ -76,6 +76,8 @@ def test_curves_are_rows_of_floats(registry, run, name):
     first, last = registry.curves(name, "a+b &c")
     assert (math.isnan(first["a+b &c"]), last) == (True, {"step": 100, "a+b &c": -math.inf})
     assert len(registry.curves(name)) == 101
+    [found] = registry.runs(run.project, metrics="a+b &c")
+    assert str(found.metrics["a+b &c"]) == "{'last': -inf, 'min': nan, 'max': nan}"
     assert refusal(registry.curves, f"{name}-absent").code == "no_run"
 
 

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
-
-from ckpt._values import numbers
 
 
 @dataclasses.dataclass(frozen=True)
@@ -57,7 +56,7 @@ def run_info(found: Mapping[str, Any]) -> RunInfo:
         size=found["size"],
         config=found["config"],
         metrics={
-            name: numbers({key: summary[key] for key in ("last", "min", "max")})
+            name: {key: math.nan if summary[key] is None else float(summary[key]) for key in ("last", "min", "max")}
             for name, summary in found.get("metrics", {}).items()
         },
         notes=found["notes"],
