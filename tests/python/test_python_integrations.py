@@ -140,6 +140,7 @@ def test_lightning_starts_the_other_rank_itself(env, run, whole, tmp_path, strat
     assert job.wait() == -signal.SIGKILL
     assert start().wait() == 0
     assert_lightning_resumed(run, whole)
+    assert [step for step, _ in curve(run, "test_sum")] == [8]
 
 
 @slow
@@ -180,8 +181,8 @@ def lightning_cases(lightning_jobs, environment, server, project, tmp_path):
 
 
 def test_the_usual_ways_to_set_up_lightning(lightning_cases):
-    plain, several, own, failing, unwritten = lightning_cases(
-        "plain", "several", "own_settings", "failing", "unwritten"
+    plain, several, own, failing, unwritten, forked = lightning_cases(
+        "plain", "several", "own_settings", "failing", "unwritten", "forked"
     )
     assert (plain.steps(), plain.checkpoint("best")["step"], statuses(plain)) == ([4, 8, 12], 8, ["finished"])
     assert plain.get().ok()["best"] is None
@@ -194,6 +195,7 @@ def test_the_usual_ways_to_set_up_lightning(lightning_cases):
     assert (own.get().ok()["config"], own.checkpoint("best")["step"]) == ({"mine": 1}, 12)
     assert (failing.checkpoint()["step"], failing.checkpoint()["kind"], statuses(failing)) == (6, "crash", ["failed"])
     assert unwritten.steps() == []
+    assert curve(forked, "test_sum") == [[8, forked.checkpoint("best")["metrics"]["test_sum"]]]
 
 
 def test_hyperparameters_become_json_without_secrets(lightning_cases, server, project):

@@ -124,6 +124,7 @@ class Logger(*(module.Logger for module in _modules)):  # type: ignore[misc]
         trainer: Any = getattr(model, "_trainer", None)
         self._trainer_ref = trainer and weakref.ref(trainer)
         if not self._is_fitting:
+            self._note_own_file()
             return
         self._loaded = None
         self._sent.clear()
@@ -240,6 +241,16 @@ class Logger(*(module.Logger for module in _modules)):  # type: ignore[misc]
             return int(trainer.global_step)
         # A point at the last step would count as a score of the last checkpoint.
         return self._steps.get(self._loaded, trainer.global_step + 1)
+
+    def _note_own_file(self) -> None:
+        """Of a `fit` that ran in other processes, Lightning brings back the paths of the files, but not their steps."""
+        trainer = self._trainer
+        if not trainer or not trainer.ckpt_path:
+            return
+        path = os.fspath(trainer.ckpt_path)
+        step = trainer._checkpoint_connector._loaded_checkpoint.get("global_step")
+        if step is not None and any(path in (one.best_model_path, one.last_model_path) for one in self._callbacks()):
+            self._steps.setdefault(path, step)
 
     def _step_of_best(self) -> int | None:
         callback = self._trainer and self._trainer.checkpoint_callback

@@ -93,6 +93,12 @@ def twice(logger):
     trainer.fit(trainer.lightning_module)
 
 
+def forked(logger):
+    """The processes that train and test are not this one, which never hears of their steps."""
+    trainer = fit(logger, Saver(monitor="val_loss"), ckpt_path=logger.resume(), strategy="ddp_fork", devices=1)
+    trainer.test(ckpt_path="best", verbose=False)
+
+
 def stray(logger):
     """Given no path, Lightning goes on from the file that this callback wrote."""
     saver = pl.callbacks.OnExceptionCheckpoint(sys.argv[2])
