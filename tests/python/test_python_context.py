@@ -30,6 +30,8 @@ MASKED = {
     "s3://me:X/Y@Z@bucket/a": "s3://***@bucket/a",
     "https://h/a?b=1&sig=X&access_token=X&c=2": "https://h/a?b=1&sig=***&access_token=***&c=2",
     """'{"api_key": "X \\" Y", "lr": 1}'""": """'{"api_key": ***, "lr": 1}'""",
+    """'{"secrets": {"a": "X", "b": "Y"}}' 'db={pass: [X, Y]}'""": """'{"secrets": ***' 'db={pass: ***'""",
+    "--api_keys X,Y --api-key-openai=X": "--api_keys *** --api-key-openai=***",
     "-H 'Authorization: Bearer X' --env=HF_TOKEN=X": "-H 'Authorization: ***' --env=HF_TOKEN=***",
     "--then 'upload.py --token X --fast'": "--then 'upload.py --token *** --fast'",
     f"hf_{LETTERS} --a=ckpt_{LETTERS} x,ghp_{LETTERS} sk-proj-{LETTERS} AKIA{'A1' * 8}": "*** --a=*** x,*** *** ***",

@@ -210,6 +210,10 @@ def test_hyperparameters_become_json_without_secrets(lightning_cases, server, pr
         "sizes": [1, 2],
         "client": "SimpleNamespace",
         "max_tokens": 5,
+        "argv": ["--token", "***", "--lr", "1"],
+        "lora": ["attn.key", "attn.value"],
+        "db_password": "***",
+        "image_token": 7,
     }
 
 

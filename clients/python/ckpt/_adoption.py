@@ -76,9 +76,20 @@ def plain(value: Any, depth: int = 0) -> Any:
     if isinstance(value, Mapping) and depth < DEEPEST:
         return {str(key): _member(str(key), plain(item, depth + 1)) for key, item in value.items()}
     if isinstance(value, (Sequence, Set)) and not isinstance(value, (bytes, bytearray)) and depth < DEEPEST:
-        return [plain(item, depth + 1) for item in (sorted(value, key=str) if isinstance(value, Set) else value)]
+        items = [plain(item, depth + 1) for item in (sorted(value, key=str) if isinstance(value, Set) else value)]
+        return [_argument(before, item) for before, item in zip([None, *items], items)]
     return str(getattr(value, "__name__", type(value).__name__))
 
 
 def _member(name: str, value: Any) -> Any:
+    """YAML makes a number of a password of digits. Under the other names of secrets, a number is a token's id."""
+    if type(value) in (int, float) and name.lower().endswith(("password", "passwd")):
+        return MASK
     return MASK if value and isinstance(value, (str, list, dict)) and is_secret(name) else value
+
+
+def _argument(before: Any, item: Any) -> Any:
+    """A list may be a command, such as `sys.argv`, where the word before names the secret."""
+    if isinstance(before, str) and before.startswith("-") and isinstance(item, str):
+        _, item = masked([before, item])
+    return item

@@ -9,9 +9,9 @@ MASK = "***"
 
 # A name is split into its words, so that `token` is found in `--hub_token`, and not in `--tokenizer` or `--max_tokens`.
 NAME_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-SECRET_ANYWHERE = re.compile(r"passw(or)?d|passphrase|secret|credential|webhook")
+SECRET_ANYWHERE = re.compile(r"passw(or)?d|passphrase|secret|credential|webhook|api[_.-]?key")
 SECRET_LAST = re.compile(
-    r".*token|(api|access|auth|private|wandb)?key|pass|pwd?|pat|jwt|auth|authorization|bearer|cookie|dsn|sig|signature"
+    r".*token|(access|auth|private|wandb)?key|pass|pwd?|pat|jwt|auth|authorization|bearer|cookie|dsn|sig|signature"
 )
 # Before `token`, `key` or `pass`, these make it a term of machine learning: `--eos_token`, `--text_key`.
 HARMLESS_BEFORE = re.compile(
@@ -24,7 +24,8 @@ OPTION = re.compile(r"-.*|[\w.]+\.\w*(token|key|password|secret)", re.IGNORECASE
 
 # NAME=VALUE and NAME: VALUE inside a word, as in a URL's query, JSON or a header, and a flag in a quoted command.
 INNER_NAME = re.compile(r"""(?<![\w.-])(?:([\w.-]+)\\?["']?\s*[=:]\s*|(--?\w[\w.-]*)\s+(?!--))""")
-INNER_VALUE = re.compile(r"""(?i:(?:bearer|basic|token)\s+)?(?:"(?:\\.|[^"\\])*"|'[^']*'|[^\s&]+)""")
+# A list or an object takes the rest of the word with it, since its end cannot be found without knowing the language.
+INNER_VALUE = re.compile(r"""(?i:(?:bearer|basic|token)\s+)?(?:"(?:\\.|[^"\\])*"|'[^']*'|(?s:[\[{].*)|[^\s&]+)""")
 # A password may hold `/` and `@`, but `host:8470/run@best` has none.
 URL_CREDENTIALS = re.compile(r"(?<=://)(?:[^\s/:@\[]*:(?!\d+/)\S*|[^\s/]+)(?=@)")
 KNOWN_TOKEN = re.compile(

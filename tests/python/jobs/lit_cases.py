@@ -112,6 +112,8 @@ def odd_values(logger):
     logger.log_hyperparams({"path": Path("/data"), "limit": float("inf"), "act": torch.nn.ReLU, "dtype": torch.float16})
     logger.log_hyperparams({"db": {"url": "pg://me:hush@db/x", "password": "hush"}, "sizes": torch.tensor([1, 2])})
     logger.log_hyperparams({"client": types.SimpleNamespace(key="hush"), "max_tokens": 5})
+    logger.log_hyperparams({"argv": ["--token", "hush", "--lr", "1"], "lora": ["attn.key", "attn.value"]})
+    logger.log_hyperparams({"db_password": 123456, "image_token": 7})
 
 
 for case in sys.argv[3:]:
