@@ -152,3 +152,13 @@ bool caller_covers(const struct caller *caller, enum scope role, const struct st
             return false;
     return true;
 }
+
+bool caller_includes(struct arena *arena, const struct caller *caller, const struct caller *other)
+{
+    for (enum scope role = SCOPE_READ; role <= other->role; role++) {
+        struct strings projects = caller_projects(arena, other, role);
+        if (!caller_covers(caller, role, &projects))
+            return false;
+    }
+    return true;
+}

@@ -44,6 +44,8 @@ MUST_CHECK enum rc project_globs_check(const struct strings *globs, const char *
 bool caller_covers(const struct caller *caller, enum scope role, const struct strings *globs);
 /* The globs in which the caller has `role` or more. Just `*` if that is everywhere. */
 struct strings caller_projects(struct arena *arena, const struct caller *caller, enum scope role);
+/* Whether `caller` has each of the roles of `other`, wherever that has it. */
+bool caller_includes(struct arena *arena, const struct caller *caller, const struct caller *other);
 /* A person in a browser, as opposed to a token of theirs. */
 bool caller_is_person(const struct caller *caller);
 

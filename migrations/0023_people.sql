@@ -34,3 +34,10 @@ CREATE TABLE spent_sign_ons (
     expires_at timestamptz NOT NULL
 );
 COMMENT ON TABLE spent_sign_ons IS 'Sign-ons that have opened a session, and so open no second one.';
+
+ALTER TABLE webhooks
+    ADD COLUMN person_id text COLLATE "C" REFERENCES people,
+    ADD COLUMN person_endings int8,
+    ADD COLUMN person_rights text[];
+COMMENT ON COLUMN webhooks.person_endings IS 'The person''s count when they made it. It ends when that rises.';
+COMMENT ON COLUMN webhooks.person_rights IS 'Their rights as an admin then. It sends only while they have those.';

@@ -48,7 +48,7 @@ enum rc people_admit(struct sql *sql, const struct group_rules *rules, struct pe
     return RC_OK;
 }
 
-enum rc people_apply_rules(struct db *db, const struct group_rules *rules, struct err *err)
+enum rc people_apply_rules(struct db *db, const char *issuer, const struct group_rules *rules, struct err *err)
 {
     AUTO_ARENA struct arena *arena = arena_new();
     struct sql sql = db_sql(db, arena);
@@ -58,6 +58,8 @@ enum rc people_apply_rules(struct db *db, const struct group_rules *rules, struc
         if (db_people_after(&sql, batch.count ? batch.items[batch.count - 1].id : "", BATCH, &batch, err))
             return err->code;
         for (size_t i = 0; i < batch.count; i++) {
+            if (!text_equal(batch.items[i].issuer, issuer))
+                continue;
             bool changed = false;
             rights_grant(arena, rules, &batch.items[i]);
             if (db_person_set_rights(&sql, &batch.items[i], &changed, err))

@@ -15,8 +15,10 @@ void people_identify(struct arena *arena, struct person *person, const char *ema
 /* Records the person with the rights that `rules` give, and opens a session. RC_FORBIDDEN if they give none. */
 MUST_CHECK enum rc people_admit(struct sql *sql, const struct group_rules *rules, struct person *person,
                                 const char **out_session, struct err *err);
-/* Works everybody's rights out again from their groups, so that changed rules hold without a new sign-in. */
-MUST_CHECK enum rc people_apply_rules(struct db *db, const struct group_rules *rules, struct err *err);
+/* Works the rights of that issuer's people out again from their groups, so that changed rules hold without a new
+ * sign-in. */
+MUST_CHECK enum rc people_apply_rules(struct db *db, const char *issuer, const struct group_rules *rules,
+                                      struct err *err);
 
 /* These two are for admins of every project. */
 MUST_CHECK enum rc people_list(const struct access *access, struct arena *arena, const char *after_id, int64_t limit,

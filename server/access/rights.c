@@ -2,11 +2,6 @@
 
 #include <string.h>
 
-#define RULE_HINT                                                                                                      \
-    "Write GROUP=ROLE:GLOBS, as in 'ml-team=write:lab-*,shared'. The roles are read, eval, write and admin. A "        \
-    "group's "                                                                                                         \
-    "name cannot hold a comma."
-
 /* Reads ROLE:GLOB. The role is SCOPE_NOBODY if the text is something else. */
 static enum scope split_right(struct arena *arena, const char *text, const char **out_glob)
 {
@@ -16,33 +11,28 @@ static enum scope split_right(struct arena *arena, const char *text, const char 
     return role >= SCOPE_READ ? role : SCOPE_NOBODY;
 }
 
-static enum rc refuse_rule(const char *piece, struct err *err)
+static enum rc parse_rule(struct arena *arena, const char *text, struct group_rule *out, struct err *err)
 {
-    err_set(err, RC_BAD_REQUEST, "'%.200s' is not a rule", piece);
-    return err_hint(err, RULE_HINT);
+    /* A directory's name for a group, such as cn=ml,ou=groups, holds both signs. */
+    const char *equals = strrchr(text, '=');
+    const char *globs = "";
+    *out = (struct group_rule){ .group = arena_strndup(arena, text, equals ? (size_t)(equals - text) : 0),
+                                .role = equals ? split_right(arena, equals + 1, &globs) : SCOPE_NOBODY };
+    if (!*out->group || out->role == SCOPE_NOBODY || text_glob("*=*:*", out->group)) {
+        err_set(err, RC_BAD_REQUEST, "'%.200s' is not a rule", text);
+        return err_hint(err, "Write GROUP=ROLE:GLOBS, as in 'ml-team=write:lab-*,shared', with ';' between two rules. "
+                             "The roles are read, eval, write and admin.");
+    }
+    out->projects = strings_split(arena, globs, ',');
+    return project_globs_check(&out->projects, "rule", err);
 }
 
-enum rc rights_parse(struct arena *arena, const struct strings *pieces, struct group_rules *rules, struct err *err)
+enum rc rights_parse(struct arena *arena, const struct strings *texts, struct group_rules *rules, struct err *err)
 {
-    for (size_t i = 0; i < pieces->count; i++) {
-        const char *piece = pieces->items[i];
-        const char *equals = strrchr(piece, '=');
-        const char *glob = piece;
-        if (equals) {
-            struct group_rule rule = { .group = arena_strndup(arena, piece, (size_t)(equals - piece)),
-                                       .role = split_right(arena, equals + 1, &glob) };
-            if (!*rule.group || rule.role == SCOPE_NOBODY)
-                return refuse_rule(piece, err);
-            rules->items = arena_grow(arena, rules->items, rules->count, sizeof *rules->items);
-            rules->items[rules->count++] = rule;
-        } else if (rules->count == 0) {
-            return refuse_rule(piece, err);
-        }
-        struct strings *projects = &rules->items[rules->count - 1].projects;
-        strings_add(arena, projects, glob);
-        if (project_globs_check(projects, "rule", err))
+    rules->items = ARENA_NEW(arena, struct group_rule, texts->count);
+    for (rules->count = 0; rules->count < texts->count; rules->count++)
+        if (parse_rule(arena, texts->items[rules->count], &rules->items[rules->count], err))
             return err->code;
-    }
     return RC_OK;
 }
 

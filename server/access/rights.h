@@ -19,8 +19,8 @@ struct group_rules {
     struct strings gated; /* the groups that may read gated repos */
 };
 
-/* `pieces` is GROUP=ROLE:GLOBS, any number of times, cut at every comma. Adds to `rules`. */
-MUST_CHECK enum rc rights_parse(struct arena *arena, const struct strings *pieces, struct group_rules *rules,
+/* Each of `texts` is GROUP=ROLE:GLOBS. Sets `items` and `count`. */
+MUST_CHECK enum rc rights_parse(struct arena *arena, const struct strings *texts, struct group_rules *rules,
                                 struct err *err);
 /* Sets the person's `rights` and `gated` from their `groups`. */
 void rights_grant(struct arena *arena, const struct group_rules *rules, struct person *person);

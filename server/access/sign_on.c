@@ -99,15 +99,12 @@ static enum rc visit_provider(const struct sign_on *sign_on, struct arena *arena
 /* Some providers name groups only for the scope `groups`, and others refuse a scope that they do not know. */
 static const char *scopes_for(const struct sign_on *sign_on, const struct provider *provider)
 {
-    struct strings scopes = strings_split(provider->arena, "openid email", ' ');
-    static const char *const if_offered[] = { "profile", "groups" };
-    for (size_t i = 0; i < COUNT_OF(if_offered); i++)
-        if (provider_lists(provider, "scopes_supported", if_offered[i]))
-            strings_add(provider->arena, &scopes, if_offered[i]);
-    for (size_t i = 0; i < sign_on->scopes.count; i++)
-        if (!strings_contain(&scopes, sign_on->scopes.items[i]))
-            strings_add(provider->arena, &scopes, sign_on->scopes.items[i]);
-    return strings_join(provider->arena, &scopes, " ");
+    if (sign_on->scopes.count)
+        return arena_printf(provider->arena, "%s%s", strings_contain(&sign_on->scopes, "openid") ? "" : "openid ",
+                            strings_join(provider->arena, &sign_on->scopes, " "));
+    return arena_printf(provider->arena, "openid email%s%s",
+                        provider_lists(provider, "scopes_supported", "profile") ? " profile" : "",
+                        provider_lists(provider, "scopes_supported", "groups") ? " groups" : "");
 }
 
 enum rc sign_on_begin(const struct access *access, struct arena *arena, const char *redirect_url, const char *page,
@@ -143,17 +140,18 @@ static enum rc check_return(const struct sign_on *sign_on, const struct sign_on_
     return err_hint(err, "Sign in again, or ask whoever runs the provider whether you may use this application.");
 }
 
-/* Many providers keep the ID token small, and tell the rest only when asked. A failure here fails the sign-in: to go on
- * without the groups would take the person's rights away. */
+/* Many providers keep the ID token small, and tell the rest only when asked. To go on without the groups would take the
+ * person's rights away, so that fails the sign-in. The address can be done without. */
 static enum rc add_userinfo(const struct sign_on *sign_on, const struct provider *provider, const char *access_token,
                             json_t *claims, struct err *err)
 {
     bool has_email = json_object_get(claims, "email") && json_object_get(claims, "email_verified");
-    if (!provider->userinfo_url || !access_token || (has_email && json_object_get(claims, sign_on->groups_claim)))
+    bool has_groups = json_object_get(claims, sign_on->groups_claim) != NULL;
+    if (!provider->userinfo_url || !access_token || (has_email && has_groups))
         return RC_OK;
     json_t *more = NULL;
     if (provider_userinfo(provider, access_token, &more, err))
-        return err->code;
+        return has_groups ? RC_OK : err->code;
     if (!text_equal(json_member_text(more, "sub"), json_member_text(claims, "sub"))) {
         err_set(err, RC_FORBIDDEN, "the provider's userinfo is about somebody else (sub)");
         return err_hint(err, "Sign in again, or tell an admin.");

@@ -14,7 +14,7 @@ enum {
 
 struct sign_on {
     struct provider_settings provider;
-    struct strings scopes; /* besides the usual ones */
+    struct strings scopes; /* besides `openid`; none: chosen by what the provider offers */
     const char *groups_claim;
     struct group_rules rules;
     struct lines *visits; /* keeps a provider that hangs from holding many requests */

@@ -59,6 +59,22 @@ static enum rc settle_personal(const struct access *access, const struct caller 
     return RC_OK;
 }
 
+/* For a token that belongs to nobody. */
+static enum rc check_impersonal(const struct access *access, const struct caller *caller, const char *name,
+                                struct err *err)
+{
+    /* Or a token that has leaked would outlast both its expiry and the ending of its person. */
+    if (caller->person_id && !caller_is_person(caller)) {
+        err_set(err, RC_FORBIDDEN, "a personal token can make only personal tokens");
+        return err_hint(err, "Sign in to the web UI, and make it on the Admin page.");
+    }
+    if (access->sign_on && strpbrk(name, "@#")) {
+        err_set(err, RC_BAD_NAME, "the records would take a token with @ or # in its name for a person");
+        return err_hint(err, "Name it after the service that will use it. People make their own tokens.");
+    }
+    return RC_OK;
+}
+
 /* Checks the order, and fills in what it leaves open. */
 static enum rc settle_order(const struct access *access, struct arena *arena, const struct caller *caller,
                             struct token_order *order, struct err *err)
@@ -69,7 +85,8 @@ static enum rc settle_order(const struct access *access, struct arena *arena, co
         return err_hint(err, "Choose read, eval, write or admin.");
     }
     if (check_name(order->name, err) || caller_require(caller, role, NULL, err) ||
-        (order->personal && settle_personal(access, caller, order, err)))
+        (order->personal ? settle_personal(access, caller, order, err)
+                         : check_impersonal(access, caller, order->name, err)))
         return err->code;
     if (order->wherever_allowed)
         order->projects = caller_projects(arena, order->personal ? caller : &access_local_caller, role);

@@ -75,7 +75,7 @@ static enum rc set_flag(struct arena *arena, const struct flag *flag, const char
         return parse_bool(text, flag->target) ? RC_OK : refuse_value(flag, origin, text, err);
     if (flag->type == FLAG_LIST) {
         struct strings *list = flag->target;
-        struct strings added = strings_split(arena, text, ',');
+        struct strings added = strings_split(arena, text, flag->separator ? flag->separator : (char)',');
         if (!again)
             *list = (struct strings){ 0 };
         for (size_t i = 0; i < added.count; i++)

@@ -26,6 +26,7 @@ struct flag {
     const char *help;    /* one sentence */
     uint64_t min;        /* for counts, sizes and durations */
     uint64_t max;        /* 0: no upper limit */
+    char separator;      /* for a list whose items hold commas; 0: a comma */
     bool secret;         /* never echoed, and also read from the file that CKPTD_FOO_BAR_FILE names */
     bool no_variable;    /* for a command's own options, such as --name or --yes: not read from the environment */
 };

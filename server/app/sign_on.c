@@ -35,13 +35,16 @@ static const struct flag flags[] = {
     { .name = "oidc-roles",
       .type = FLAG_LIST,
       .target = &roles,
+      .separator = ';',
       .value = "GROUP=ROLE:GLOBS",
-      .help = "What the members of a group may do, and in which projects; the group `*` is everybody." },
+      .help = "What the members of a group may do, and in which projects. Repeat it, or put `;` between rules." },
     { .name = "oidc-gated",
       .type = FLAG_LIST,
       .target = &sign_on.rules.gated,
-      .value = "GROUPS",
-      .help = "The groups that may read gated and private repos through the mirror." },
+      .separator = ';',
+      .value = "GROUP",
+      .help =
+          "A group that may read gated and private repos through the mirror. Repeat it, or put `;` between groups." },
     { .name = "oidc-groups-claim",
       .type = FLAG_TEXT,
       .target = &sign_on.groups_claim,
@@ -52,7 +55,8 @@ static const struct flag flags[] = {
       .type = FLAG_LIST,
       .target = &sign_on.scopes,
       .value = "SCOPES",
-      .help = "Further scopes to ask the provider for." },
+      .help = "The scopes to ask for besides openid. Default: email, and profile and groups where the provider offers "
+              "them." },
     { .name = "oidc-token-ttl",
       .type = FLAG_DURATION,
       .target = &token_ttl_ms,
@@ -109,7 +113,7 @@ static enum rc sign_on_start(struct app *app, struct err *err)
         err_set(err, RC_BAD_REQUEST, "with --auth off everybody is an admin, so nobody would sign in");
         return err_hint(err, "Leave out either --auth off or the --oidc flags.");
     }
-    if (people_apply_rules(app->db, &sign_on.rules, err))
+    if (people_apply_rules(app->db, sign_on.provider.issuer, &sign_on.rules, err))
         return err->code;
     sign_on.visits = lines_new(MOST_VISITS, 0);
     access->sign_on = &sign_on;

@@ -47,12 +47,14 @@ enum rc db_webhook_insert(struct sql *sql, struct webhook *webhook, struct err *
     return query_webhook(
         sql,
         "INSERT INTO webhooks AS w (id, url, secret, host, projects, actions, format, base_url, token_id, created_by,"
-        " since_seq) VALUES ($1, $2, $3, $4, $5::text[], $6::text[], $7, $8, $9, $10,"
+        " person_id, person_endings, person_rights, since_seq)"
+        " VALUES ($1, $2, $3, $4, $5::text[], $6::text[], $7, $8, $9, $10, $11, $12,"
+        " array(SELECT r FROM people p, unnest(p.rights) r WHERE p.id = $11 AND r LIKE 'admin:%'),"
         " (SELECT coalesce(max(id), 0) FROM events)) RETURNING " WEBHOOK_COLUMNS,
         ARGS(webhook->id, webhook->url, webhook->secret, webhook->host,
              arg_texts(webhook->projects.items, webhook->projects.count),
              arg_texts(webhook->actions.items, webhook->actions.count), webhook->format, webhook->base_url,
-             webhook->token_id, webhook->created_by),
+             webhook->token_id, webhook->created_by, webhook->person_id, webhook->person_endings),
         webhook, err);
 }
 

@@ -6,8 +6,11 @@
 
 /* Of `webhooks w`, for the query files in this folder. */
 #define WEBHOOK_DISABLED                                                                                               \
-    "(CASE WHEN w.gone THEN 'gone' ELSE (SELECT CASE WHEN t.revoked_at IS NOT NULL THEN 'token_revoked'"               \
-    " WHEN t.expires_at <= now() THEN 'token_expired' END FROM tokens t WHERE t.id = w.token_id) END)"
+    "(CASE WHEN w.gone THEN 'gone' ELSE coalesce((SELECT CASE WHEN t.revoked_at IS NOT NULL THEN 'token_revoked'"      \
+    " WHEN t.expires_at <= now() THEN 'token_expired' END FROM tokens t WHERE t.id = w.token_id),"                     \
+    " (SELECT CASE WHEN p.endings > w.person_endings THEN 'person_ended'"                                              \
+    " WHEN NOT (p.rights @> w.person_rights OR 'admin:*' = ANY (p.rights)) THEN 'rights_lost' END"                     \
+    " FROM people p WHERE p.id = w.person_id)) END)"
 #define WEBHOOK_IS_ACTIVE "(w.deleted_at IS NULL AND " WEBHOOK_DISABLED " IS NULL)"
 
 /* Fills in `number`, `since_seq` and `created_us`. */

@@ -18,7 +18,7 @@ enum {
 };
 
 STAT_COUNTER(given_up, "ckptd_webhook_given_up_total", "Deliveries that will not be tried again, and never arrived.");
-STAT_GAUGE(disabled, "ckptd_webhooks_disabled", "Webhooks whose receiver is gone or whose token has ended.");
+STAT_GAUGE(disabled, "ckptd_webhooks_disabled", "Webhooks whose receiver is gone or whose maker's access has ended.");
 STAT_GAUGE(pending, "ckptd_webhook_pending", "Deliveries that wait, in the whole registry.");
 STAT_GAUGE(oldest, "ckptd_webhook_oldest_pending_seconds", "The age of the oldest delivery that waits.");
 

@@ -43,6 +43,8 @@ static struct webhook draw_up(const struct webhook_call *call, const struct webh
         .format = format,
         .base_url = order->base_url,
         .token_id = admin->token_id,
+        .person_id = admin->person_id,
+        .person_endings = admin->person_endings,
         .created_by = admin->name,
     };
 }

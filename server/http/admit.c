@@ -153,13 +153,17 @@ static enum rc authorize(struct exchange *exchange, struct err *err)
     return rc;
 }
 
-/* On a copy, since one wait may ask thousands of times. What a token may do never changes; it can only end. */
+/* On a copy, since one wait may ask thousands of times. A token can only end, but a person can also lose a group. */
 enum rc request_check_caller(const struct request *req, struct err *err)
 {
     AUTO_ARENA struct arena *arena = arena_new();
     struct request again = *req;
     again.arena = arena;
-    return identify(&again, err);
+    if (identify(&again, err))
+        return err->code;
+    if (caller_is_person(&req->caller) && !caller_includes(arena, &again.caller, &req->caller))
+        return err_set(err, RC_BUSY, "your rights changed while this request waited");
+    return RC_OK;
 }
 
 static enum rc check_body(const struct exchange *exchange, struct err *err)

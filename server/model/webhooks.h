@@ -15,9 +15,11 @@ struct webhook {
     const char *base_url;
     int64_t since_seq;
     const char *token_id;
+    const char *person_id; /* these two are only for making it */
+    int64_t person_endings;
     const char *created_by;
     int64_t created_us;
-    const char *disabled; /* NULL, "gone", "token_revoked" or "token_expired" */
+    const char *disabled; /* NULL, "gone", "token_revoked", "token_expired", "person_ended" or "rights_lost" */
 };
 
 struct webhooks {

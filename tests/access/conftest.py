@@ -3,7 +3,7 @@ import pytest
 from harness import Client
 from harness.sign_on import StandInProvider, provider_flags
 
-RULES = ["staff=read:*", "lab=write:lab-*,shared", "leads=admin:lab-*", "ops=admin:*"]
+RULES = ["staff=read:*", "lab=write:lab-*,shared", "leads=admin:lab-*", "ops=admin:*", "cn=x,ou=y=eval:x"]
 
 
 class Guarded:
@@ -53,4 +53,8 @@ def provider(_provider):
 @pytest.fixture(scope="module")
 def site(make_module_server, _provider):
     """A server with single sign-on."""
-    return Guarded(make_module_server(*provider_flags(_provider.issuer, *RULES), "--oidc-gated", "lab"))
+    return Guarded(
+        make_module_server(
+            *provider_flags(_provider.issuer, *RULES), "--oidc-gated", "lab", "--webhook-hosts", "127.0.0.1"
+        )
+    )

@@ -1,5 +1,6 @@
 """What a person may do once they have signed in, and what becomes of their tokens."""
 
+import contextlib
 import fnmatch
 import random
 from concurrent.futures import ThreadPoolExecutor
@@ -7,7 +8,8 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from harness import Gate, unique_name
+from harness import Gate, unique_name, wait_until
+from harness.receiver import Receiver
 from harness.sign_on import claims_of, provider_flags
 
 pytestmark = pytest.mark.own_store
@@ -46,6 +48,10 @@ def test_each_group_gives_its_role_in_its_own_projects(site, sign_in):
     person.patch("/v1/projects/shared", json={"quota_bytes": 10**9}).fails(403)
     person.get("/v1/admin/people").fails(403)
     person.post("/v1/webhooks", json={"url": site.server.url, "projects": ["shared"]}).fails(403)
+
+
+def test_a_groups_name_may_hold_commas(sign_in):
+    assert sign_in("cn=x,ou=y").get("/v1/whoami").ok()["person"]["rights"] == {"read": ["x"], "eval": ["x"]}
 
 
 def test_rights_are_the_union_of_the_rules(make_server, provider):
@@ -153,6 +159,8 @@ def test_an_admin_ends_all_that_a_person_holds(site, sign_in):
     leaver, colleague = sign_in("ops", name="leaver"), sign_in("lab")
     own = order(leaver, "admin").ok(201)
     made_with_it = order(site.server.with_token(own["token"]), "read").ok(201)
+    order(site.server.with_token(own["token"]), "read", personal=False).fails(403)
+    order(leaver, "read", personal=False, name="boss@example.com").fails(400, "bad_name")
     shared = order(leaver, "write", personal=False).ok(201)
     assert (shared["person"], shared["expires_at"], shared["created_by"]) == (None, None, "leaver@example.com")
     holders = [leaver, site.browser(own["token"]), *(site.server.with_token(t["token"]) for t in (own, made_with_it))]
@@ -180,6 +188,33 @@ def test_a_token_follows_its_persons_groups(site, provider, sign_in):
     assert statuses() == [401, 401, 401]
     sign_in("staff", "lab", name="mover")
     assert statuses() == [200, 200, 200]
+
+
+def test_a_wait_does_not_outlast_a_lost_group(site, sign_in):
+    person = sign_in("staff", "lab", name="waiter")
+    with ThreadPoolExecutor() as pool:
+        waiting = pool.submit(person.get, "/v1/events", after="now", wait_s=60)
+        wait_until(lambda: site.admin.stat("ckptd_http_waiters") == 1, "the request to wait")
+        sign_in("lab", name="waiter")
+        site.admin.run("no-longer-theirs").save(1)
+    assert "rights changed" in waiting.result().fails(503)["message"]
+
+
+def test_webhooks_stop_with_their_person(site, sign_in):
+    person = sign_in("leads", "staff", name="hooked")
+    token = site.server.with_token(order(person, "admin").ok(201)["token"])
+    with contextlib.closing(Receiver()) as receiver:
+        ids = [maker.post("/v1/webhooks", json={"url": receiver.url}).ok(201)["id"] for maker in (person, token)]
+
+        def reasons():
+            return [item["disabled"] for item in site.admin.items("/v1/webhooks") if item["id"] in ids]
+
+        sign_in("staff", name="hooked")
+        assert reasons() == ["rights_lost"] * 2
+        sign_in("leads", name="hooked")
+        assert reasons() == [None] * 2
+        site.admin.delete(f"/v1/admin/people/{person_id(person)}/tokens").ok()
+        assert reasons() == ["person_ended", "token_revoked"]
 
 
 @pytest.mark.concurrent

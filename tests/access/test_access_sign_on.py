@@ -195,6 +195,7 @@ def test_only_a_verified_address_is_a_name(site, provider):
     assert name({"email": "a@example.com", "email_verified": True}) == "a@example.com"
     assert name({"email": "a@example.com", "email_verified": False}) == f"a@example.com#{mark}"
     assert name({"email": "a@example.com"}, userinfo=(200, {"sub": "one", "email_verified": True})) == f"person#{mark}"
+    assert name({"preferred_username": "a"}, userinfo=(401, "no")) == f"a#{mark}"
     assert name({"preferred_username": "admin"}) == f"admin#{mark}"
     assert name({"preferred_username": "two\nlines"}) == f"person#{mark}"
     assert site.server.sql("SELECT count(*) FROM people WHERE subject = 'one'") == [(1,)]
@@ -239,13 +240,15 @@ def test_tokens_and_sessions_work_while_the_provider_hangs(site, provider):
 
 def test_one_node_finishes_what_another_began(make_server, provider):
     flags = ["--oidc-issuer", provider.issuer, "--oidc-client-id", CLIENT_ID, "--oidc-groups-claim", "hd"]
+    flags += ["--oidc-scopes", "email,roles"]
     flags += ["--public-url", "https://ckpt.example.com"]
-    first = make_server(*flags, env={"CKPTD_OIDC_ROLES": "example.com=write:a,b-*,*=read:c"})
+    first = make_server(*flags, env={"CKPTD_OIDC_ROLES": "example.com=write:a,b-*; *=read:c; cn=x,ou=y=admin:*"})
     second = make_server.node(first, *flags, env=first.env)
     provider.about = {"token_endpoint_auth_methods_supported": ["none"]}
     headers, query = provider.authorize(first, {"sub": "one", "hd": "example.com"})
     session = cookies_of(second.get(CALLBACK, headers=headers, **query))["ckptd_session"]
     assert session["secure"]
+    assert "&scope=openid%20email%20roles&" in first.get("/v1/sign-on").headers["Location"]
     own = first.get("/v1/whoami", headers={"Cookie": f"ckptd_session={session.value}"}).ok()
     assert own["person"]["rights"] == {"read": ["a", "b-*", "c"], "eval": ["a", "b-*"], "write": ["a", "b-*"]}
     assert own["sign_on"]["url"] == "https://ckpt.example.com/v1/sign-on"
@@ -264,11 +267,11 @@ def test_wrong_settings_stop_the_start_but_an_absent_provider_does_not(make_serv
         (provider_flags("http://login.invalid", "a=read:*"), "https"),
         ([*provider_flags(away, "a=read:*"), "--auth", "off"], "--auth off"),
         (provider_flags(away, "a=read:x/y"), "no project can match"),
-        (provider_flags(away, "a=read:"), "no project can match"),
+        (provider_flags(away, "a=read:"), "1 to 100 project globs"),
         (provider_flags(away, "a=read:x,b:write:y"), "no project can match"),
         *(
             (provider_flags(away, rule), "is not a rule")
-            for rule in ("a", "a=read", "=read:*", "a=root:*", "cn=a,ou=b=read:*")
+            for rule in ("a", "a=read", "=read:*", "a=root:*", "a=read:x,b=write:y")
         ),
     ]:
         server.flags = flags

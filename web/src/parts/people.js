@@ -31,7 +31,7 @@ function end(person) {
   openDialog({
     title: `End the tokens of ${person.name}?`,
     body: [
-      h("p", {}, "All their tokens and browser sessions end at once, and so every job that uses one is refused."),
+      h("p", {}, "All their tokens, sessions and webhooks end at once. A job with such a token is refused."),
       h("p", {}, "They can sign in again for as long as the provider lets them."),
     ],
     confirm: "End them all",
