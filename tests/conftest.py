@@ -12,7 +12,7 @@ from harness.postgres import Postgres  # noqa: E402
 from harness.s3 import Garage, Minio  # noqa: E402
 from harness.server import Server  # noqa: E402
 from harness.skips import pytest_terminal_summary  # noqa: E402, F401
-from harness.support import STORE_KIND, is_foreign, unique_name  # noqa: E402
+from harness.support import NO_CLOUD, STORE_KIND, is_foreign, unique_name  # noqa: E402
 
 LOG_TAIL_CHARACTERS = 6000
 
@@ -36,6 +36,8 @@ def _clean_environment():
     with pytest.MonkeyPatch.context() as patch:
         for variable in filter(is_foreign, list(os.environ)):
             patch.delenv(variable)
+        for variable, value in NO_CLOUD.items():
+            patch.setenv(variable, value)
         yield
 
 

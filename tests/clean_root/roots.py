@@ -15,6 +15,7 @@ PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 # Each root compiles the same sources, so those that compile share a cache.
 BASE_ENV = {
     "PATH": f"/usr/lib/ccache:{PATH}",
+    "AWS_EC2_METADATA_DISABLED": "true",
     "CCACHE_DIR": "/shared/ccache",
     "CCACHE_NOHASHDIR": "1",
     "CCACHE_UMASK": "000",

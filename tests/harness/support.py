@@ -14,6 +14,7 @@ import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -27,6 +28,14 @@ _INHERITED = dict(os.environ)
 _FOREIGN_PREFIXES = ("HF_", "HUGGING", "AWS_", "CKPT", "PG", "MINIO_", "GARAGE_")
 _NO_CONDA = 3
 
+# Without these, a program that is given no keys would read the user's, or ask the cloud that the tests run in.
+NO_CLOUD = {
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "AWS_ENDPOINT_URL_STS": "http://127.0.0.1:1",
+    "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+    "AWS_CONFIG_FILE": os.devnull,
+}
+
 # A child's death signal fires when the thread that started it ends, so one long-lived thread starts them all.
 _spawner = ThreadPoolExecutor(max_workers=1, thread_name_prefix="spawner")
 
@@ -36,12 +45,26 @@ def is_foreign(variable):
     return variable.startswith(_FOREIGN_PREFIXES) or variable.lower().endswith("_proxy")
 
 
+def _check_stays_on_loopback(env):
+    """Fails before a program is started that could ask a real service for keys."""
+    assert "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI" not in env, "a relative URI leads to the real address"
+    addresses = ["AWS_ENDPOINT_URL_STS"]
+    if env.get("AWS_EC2_METADATA_DISABLED") != "true":
+        addresses.append("AWS_EC2_METADATA_SERVICE_ENDPOINT")
+    if "AWS_CONTAINER_CREDENTIALS_FULL_URI" in env:
+        addresses.append("AWS_CONTAINER_CREDENTIALS_FULL_URI")
+    for name in addresses:
+        assert urlsplit(env.get(name, "")).hostname == "127.0.0.1", f"{name} must name a stand-in on 127.0.0.1"
+
+
 def clean_env(**extra):
     """The environment for a child process, plus `extra`; a value of None removes a variable."""
     env = {name: value for name, value in os.environ.items() if not is_foreign(name)}
-    env.update(CKPTD_HUB_UPSTREAM="off", AWS_SHARED_CREDENTIALS_FILE=os.devnull, HF_HUB_DISABLE_UPDATE_CHECK="1")
+    env.update(NO_CLOUD, CKPTD_HUB_UPSTREAM="off", HF_HUB_DISABLE_UPDATE_CHECK="1")
     env.update(extra)
-    return {name: str(value) for name, value in env.items() if value is not None}
+    env = {name: str(value) for name, value in env.items() if value is not None}
+    _check_stays_on_loopback(env)
+    return env
 
 
 def spawn(command, *, account=None, death_signal="KILL", **options):

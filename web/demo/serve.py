@@ -35,7 +35,7 @@ def registry(program, folder, flags):
     with log.open("wb") as output:
         server = subprocess.Popen(
             [program, "serve", "--data", folder / "data", *flags],
-            env={"PATH": os.environ["PATH"]},
+            env={"PATH": os.environ["PATH"], "AWS_EC2_METADATA_DISABLED": "true"},
             stdout=output,
             stderr=output,
             start_new_session=True,
