@@ -177,6 +177,8 @@ static void set_transport(CURL *curl, const struct fetch_request *request)
     curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS,
                      (long)or_default(request->connect_timeout_ms, DEFAULT_CONNECT_TIMEOUT_MS));
     curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)request->total_timeout_ms);
+    if (request->direct)
+        curl_easy_setopt(curl, CURLOPT_NOPROXY, "*");
     if (request->on_body)
         curl_easy_setopt(curl, CURLOPT_BUFFERSIZE, (long)TRANSFER_BUFFER_BYTES);
 

@@ -25,6 +25,7 @@ struct fetch_request {
     uint64_t body_offset;
     uint64_t body_length;
     bool expect_continue;
+    bool direct; /* past any proxy, for a service on this very machine */
 
     /* Takes the body of a 2xx response, whose status and headers are already set. Its error ends the exchange. */
     enum rc (*on_body)(void *context, const struct fetch_response *response, const void *bytes, size_t length,

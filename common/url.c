@@ -1,5 +1,6 @@
 #include "common/url.h"
 
+#include <arpa/inet.h>
 #include <curl/curl.h>
 #include <fnmatch.h>
 #include <string.h>
@@ -31,6 +32,15 @@ bool url_parse(struct arena *arena, const char *base, const char *reference, str
     curl_url_cleanup(handle);
     return parsed && out->text && out->host && out->port && out->path &&
            (text_equal(out->scheme, "http") || text_equal(out->scheme, "https"));
+}
+
+bool ip_is_loopback(const char *text)
+{
+    struct in_addr ipv4;
+    struct in6_addr ipv6;
+    if (inet_pton(AF_INET, text, &ipv4) == 1)
+        return ntohl(ipv4.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+    return inet_pton(AF_INET6, text, &ipv6) == 1 && IN6_IS_ADDR_LOOPBACK(&ipv6);
 }
 
 bool url_same_origin(const struct url *a, const struct url *b)

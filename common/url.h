@@ -13,6 +13,8 @@ struct url {
 
 /* Resolves `reference` against `base`, which may be NULL. False unless it is http or https, without a user name. */
 bool url_parse(struct arena *arena, const char *base, const char *reference, struct url *out);
+/* Whether the text is a loopback address of IPv4 or IPv6, without brackets. A name never is. */
+bool ip_is_loopback(const char *text);
 bool url_same_origin(const struct url *a, const struct url *b);
 /* Whether a redirect may lead from `upstream` to `target`. Each of `hosts` is a host, which covers its subdomains too,
  * or a glob; either may end in ":PORT". */

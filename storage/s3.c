@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/clock.h"
+#include "storage/aws_addresses.h"
 #include "storage/s3_client.h"
 #include "storage/s3_credentials.h"
 #include "storage/thread_pool.h"
@@ -213,9 +214,7 @@ static enum rc set_address(struct s3 *s3, const char *address, const char **out_
 
 static enum rc set_endpoint(struct s3 *s3, const struct s3_config *config, const char *bucket, struct err *err)
 {
-    const char *aws = arena_printf(s3->arena, "https://s3.%s.amazonaws.com%s", s3->region,
-                                   text_starts(s3->region, "cn-") ? ".cn" : "");
-    const char *endpoint = config->endpoint ? config->endpoint : aws;
+    const char *endpoint = config->endpoint ? config->endpoint : aws_service_url(s3->arena, "s3", s3->region);
     const char *scheme = text_starts(endpoint, "http://") ? "http://" : "https://";
     const char *rest = text_starts(endpoint, scheme) ? endpoint + strlen(scheme) : "";
     const char *host = arena_strndup(s3->arena, rest, strlen(rest) - text_ends(rest, "/"));
@@ -233,7 +232,7 @@ static enum rc set_endpoint(struct s3 *s3, const struct s3_config *config, const
     return RC_OK;
 }
 
-enum rc store_open_s3(const struct s3_config *config, struct store **out, struct err *err)
+static enum rc s3_new(const struct s3_config *config, struct s3 **out, struct err *err)
 {
     if (!is_made_of(config->region, LETTERS_AND_DIGITS "-_")) {
         err_set(err, RC_BAD_REQUEST, "'%s' is not an S3 region", config->region);
@@ -250,6 +249,28 @@ enum rc store_open_s3(const struct s3_config *config, struct store **out, struct
     const char *bucket = "";
     if (set_address(s3, config->address, &bucket, err) || set_endpoint(s3, config, bucket, err) ||
         s3_credentials_open(config, &s3->credentials, err)) {
+        s3_free(&s3->store);
+        return err->code;
+    }
+    *out = s3;
+    return RC_OK;
+}
+
+enum rc s3_config_check(const struct s3_config *config, struct err *err)
+{
+    struct s3 *s3 = NULL;
+    if (s3_new(config, &s3, err))
+        return err->code;
+    s3_free(&s3->store);
+    return RC_OK;
+}
+
+enum rc store_open_s3(const struct s3_config *config, struct store **out, struct err *err)
+{
+    struct s3 *s3 = NULL;
+    if (s3_new(config, &s3, err))
+        return err->code;
+    if (s3_credentials_start(s3->credentials, err)) {
         s3_free(&s3->store);
         return err->code;
     }

@@ -1,13 +1,8 @@
 /* The S3 driver, and the local cache that goes in front of it. */
 #pragma once
 
+#include "storage/s3_keys.h"
 #include "storage/store.h"
-
-struct s3_keys {
-    const char *access_key;
-    const char *secret_key;
-    const char *session_token; /* NULL: none */
-};
 
 enum s3_addressing {
     S3_ADDRESS_AUTO,    /* by host name on AWS, where the bucket's name allows it; by path elsewhere */
@@ -28,16 +23,16 @@ struct s3_config {
     enum s3_addressing addressing;
     enum s3_checksum checksum;
 
-    struct s3_keys keys;          /* if `access_key` is NULL, the file is used */
-    const char *credentials_file; /* in the format of ~/.aws/credentials; read again whenever it changes */
-    const char *profile;
+    struct s3_keys keys; /* if `access_key` is NULL, AWS's other sources are tried: see aws_chain.h */
 
     int64_t retry_ms;    /* how long a request that keeps failing is tried again */
     int64_t stall_ms;    /* how long a request may go without moving a byte */
     unsigned part_slots; /* parts in flight, over all uploads */
 };
 
-/* Checks and copies the settings, and sends nothing. */
+/* Finds what mistakes it can without running or sending anything. */
+MUST_CHECK enum rc s3_config_check(const struct s3_config *config, struct err *err);
+/* Checks and copies the settings, and gets the first keys. Sends nothing to the bucket. */
 MUST_CHECK enum rc store_open_s3(const struct s3_config *config, struct store **out, struct err *err);
 
 /* Keeps up to `capacity_bytes` of an S3 store's large objects in `folder`, which one process uses at a time.

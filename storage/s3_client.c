@@ -37,6 +37,10 @@ static const char *const TRANSIENT_CODES[] = {
     "XAmzContentChecksumMismatch",
 };
 
+/* Keys can end before their time by our clock, and services differ in what they then say. */
+static const char *const STALE_KEY_CODES[] = { "ExpiredToken", "InvalidToken", "InvalidTokenId", "InvalidAccessKeyId",
+                                               "TokenRefreshRequired" };
+
 static const char *const FULL_CODES[] = { "QuotaExceeded", "XMinioStorageFull", "XMinioAdminBucketQuotaExceeded" };
 
 static const struct {
@@ -46,7 +50,7 @@ static const struct {
     { "NoSuchBucket", "Create the bucket first, or correct --store." },
     { "InvalidAccessKeyId", "Check AWS_ACCESS_KEY_ID and --s3-endpoint." },
     { "SignatureDoesNotMatch", "Check AWS_SECRET_ACCESS_KEY." },
-    { "ExpiredToken", "Renew the session token. One in AWS_SHARED_CREDENTIALS_FILE needs no restart." },
+    { "ExpiredToken", "Renew the session token; one in AWS_SHARED_CREDENTIALS_FILE needs no restart. For a role, the log says why it was not renewed." },
     { "RequestTimeTooSkewed", "Set this machine's clock." },
     { "AuthorizationHeaderMalformed", "Set --s3-region to the bucket's region." },
     { "PermanentRedirect", "Set --s3-region to the bucket's region." },
@@ -161,8 +165,7 @@ static enum rc try_once(struct s3 *s3, struct arena *arena, const struct s3_requ
 static bool keys_rotated(struct s3 *s3, struct arena *arena, const struct s3_keys *used)
 {
     struct s3_keys now = s3_credentials_get(s3->credentials, arena);
-    return !text_equal(now.access_key, used->access_key) || !text_equal(now.secret_key, used->secret_key) ||
-           !text_equal(now.session_token, used->session_token);
+    return !s3_keys_equal(&now, used);
 }
 
 static void note_exhausted(struct s3 *s3, const struct err *err)
@@ -194,6 +197,8 @@ enum rc s3_call(struct s3 *s3, struct arena *arena, const struct s3_request *req
     for (;;) {
         struct s3_keys keys = s3_credentials_get(s3->credentials, arena);
         enum rc rc = try_once(s3, arena, &own, &keys, reply, err);
+        if (is_among(reply->error_code, STALE_KEY_CODES, COUNT_OF(STALE_KEY_CODES)))
+            reply->transient |= s3_credentials_refused(s3->credentials, &keys);
         if (!reply->transient && (rc != RC_IO || !keys_rotated(s3, arena, &keys))) {
             if (reply->response.status)
                 note_answered(s3);

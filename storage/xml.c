@@ -80,12 +80,18 @@ const struct xml *xml_parse(struct arena *arena, const char *text, size_t length
     return whole ? root : NULL;
 }
 
-const char *xml_text(const struct xml *parent, const char *name)
+const struct xml *xml_child(const struct xml *parent, const char *name)
 {
     for (const struct xml *child = parent ? parent->children : NULL; child; child = child->next)
         if (strcmp(child->name, name) == 0)
-            return child->text;
+            return child;
     return NULL;
+}
+
+const char *xml_text(const struct xml *parent, const char *name)
+{
+    const struct xml *child = xml_child(parent, name);
+    return child ? child->text : NULL;
 }
 
 void xml_write(struct buf *out, const char *name, const char *text)

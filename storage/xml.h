@@ -13,7 +13,8 @@ struct xml {
 
 /* The root element, in the arena; NULL if the text is not a whole document. White space may come first. */
 const struct xml *xml_parse(struct arena *arena, const char *text, size_t length);
-/* The text of the first child of that name, or NULL. `parent` may be NULL. */
+/* The first child of that name, and its text; or NULL. `parent` may be NULL. */
+const struct xml *xml_child(const struct xml *parent, const char *name);
 const char *xml_text(const struct xml *parent, const char *name);
 /* Appends <name>text</name>, escaped. */
 void xml_write(struct buf *out, const char *name, const char *text);

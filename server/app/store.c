@@ -1,11 +1,11 @@
 /* Opens the store: DATA/blobs, or a bucket with a cache in DATA/cache. */
 #include "server/app/store.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "common/files.h"
 #include "server/app/features.h"
+#include "storage/aws_chain.h"
 #include "storage/s3.h"
 
 #define SECRET_MAX_BYTES (64 * KIB)
@@ -78,18 +78,11 @@ static const struct flag flags[] = {
     { 0 },
 };
 
-/* An empty variable counts as unset. */
-static const char *variable_or(const char *name, const char *otherwise)
-{
-    const char *value = getenv(name); // NOLINT(concurrency-mt-unsafe): nothing changes the environment
-    return value && value[0] ? value : otherwise;
-}
-
 /* From the variable `name`, or from the file that NAME_FILE names. */
 static enum rc read_secret(struct arena *arena, const char *name, const char **out, struct err *err)
 {
-    const char *path = variable_or(arena_printf(arena, "%s_FILE", name), NULL);
-    *out = variable_or(name, NULL);
+    const char *path = aws_variable(arena_printf(arena, "%s_FILE", name), NULL);
+    *out = aws_variable(name, NULL);
     if (*out || !path)
         return RC_OK;
     AUTO_BUF struct buf text = { 0 };
@@ -106,19 +99,16 @@ static enum s3_addressing chosen_addressing(void)
     return text_equal(settings.addressing, "path") ? S3_ADDRESS_PATH : S3_ADDRESS_VIRTUAL;
 }
 
-enum rc app_open_s3(struct app *app, const char *address, struct store **out, struct err *err)
+static enum rc make_config(struct app *app, const char *address, struct s3_config *out, struct err *err)
 {
-    const char *usual_file = arena_printf(app->arena, "%s/.aws/credentials", variable_or("HOME", ""));
-    const char *usual_endpoint = variable_or("AWS_ENDPOINT_URL_S3", variable_or("AWS_ENDPOINT_URL", NULL));
-    const char *usual_region = variable_or("AWS_REGION", variable_or("AWS_DEFAULT_REGION", "us-east-1"));
+    const char *usual_endpoint = aws_variable("AWS_ENDPOINT_URL_S3", aws_variable("AWS_ENDPOINT_URL", NULL));
+    const char *usual_region = aws_variable("AWS_REGION", aws_variable("AWS_DEFAULT_REGION", "us-east-1"));
     struct s3_config config = {
         .address = address,
         .endpoint = settings.endpoint ? settings.endpoint : usual_endpoint,
         .region = settings.region ? settings.region : usual_region,
         .addressing = chosen_addressing(),
         .checksum = text_equal(settings.checksum, "crc32") ? S3_CHECKSUM_CRC32 : S3_CHECKSUM_SHA256,
-        .credentials_file = variable_or("AWS_SHARED_CREDENTIALS_FILE", usual_file),
-        .profile = variable_or("AWS_PROFILE", "default"),
         .retry_ms = settings.retry_ms,
         .stall_ms = settings.stall_ms,
         .part_slots = (unsigned)settings.part_slots,
@@ -127,7 +117,14 @@ enum rc app_open_s3(struct app *app, const char *address, struct store **out, st
         read_secret(app->arena, "AWS_SECRET_ACCESS_KEY", &config.keys.secret_key, err) ||
         read_secret(app->arena, "AWS_SESSION_TOKEN", &config.keys.session_token, err))
         return err->code;
-    return store_open_s3(&config, out, err);
+    *out = config;
+    return RC_OK;
+}
+
+enum rc app_open_s3(struct app *app, const char *address, struct store **out, struct err *err)
+{
+    struct s3_config config;
+    return make_config(app, address, &config, err) ? err->code : store_open_s3(&config, out, err);
 }
 
 static bool on_disk(void)
@@ -135,14 +132,14 @@ static bool on_disk(void)
     return text_equal(settings.store, "disk");
 }
 
-/* Opening sends nothing, so a mistake in the settings is caught before a database is made. */
+/* A mistake in the settings is caught before a database is made. A role is asked only at the start: its failure may
+ * pass, and so must not end ckptd with the status of such a mistake. */
 static enum rc configure(struct app *app, struct err *err)
 {
-    struct store *trial = NULL;
-    if (!on_disk() && app_open_s3(app, settings.store, &trial, err))
-        return err->code;
-    store_free(trial);
-    return RC_OK;
+    struct s3_config config;
+    if (on_disk())
+        return RC_OK;
+    return make_config(app, settings.store, &config, err) ? err->code : s3_config_check(&config, err);
 }
 
 static enum rc start(struct app *app, struct err *err)

@@ -8,6 +8,7 @@
 #include <strings.h>
 
 #include "common/text.h"
+#include "common/url.h"
 
 #define HOST_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
 #define IPV6_CHARACTERS "0123456789abcdefABCDEF:."
@@ -35,21 +36,10 @@ bool address_split(struct arena *arena, const char *text, struct address *out)
     return true;
 }
 
-static bool ipv4_is_loopback(struct in_addr address)
-{
-    return ntohl(address.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
-}
-
 bool address_is_loopback(const char *host)
 {
-    struct in_addr ipv4;
-    struct in6_addr ipv6;
-    if (inet_pton(AF_INET, host, &ipv4) == 1)
-        return ipv4_is_loopback(ipv4);
-    if (inet_pton(AF_INET6, host, &ipv6) == 1)
-        return IN6_IS_ADDR_LOOPBACK(&ipv6);
     const char *dot = strrchr(host, '.');
-    return strcasecmp(dot ? dot + 1 : host, "localhost") == 0;
+    return ip_is_loopback(host) || strcasecmp(dot ? dot + 1 : host, "localhost") == 0;
 }
 
 static void release_addresses(void *list)

@@ -114,14 +114,17 @@ class _Exchange(BaseHTTPRequestHandler):
         pattern = r"AWS4-HMAC-SHA256 Credential=([^/]+)/.*,SignedHeaders=(.*),Signature=(.*)"
         access_key, names, given = re.fullmatch(pattern, self.headers["Authorization"]).groups()
         signed = {name: self.headers[name] for name in names.split(";")}
-        if access_key != s3.access_key:
+        keys = {s3.access_key: (s3.secret_key, s3.session_token), **s3.issued}
+        if access_key not in keys:
             return _refusal(403, "InvalidAccessKeyId")
+        secret_key, session_token = keys[access_key]
         if any(name.lower().startswith("x-amz-") and name.lower() not in signed for name in self.headers):
             return _refusal(403, "AccessDenied")
-        if given != signature(s3.secret_key, s3.region, self.command, self.raw_path, self.query, signed):
+        if given != signature(secret_key, s3.region, self.command, self.raw_path, self.query, signed):
             return _refusal(403, "SignatureDoesNotMatch")
-        if signed.get("x-amz-security-token") != s3.session_token:
+        if signed.get("x-amz-security-token") != session_token or access_key in s3.expired:
             return _refusal(400, "ExpiredToken")
+        s3.signers.append(access_key)
         if signed["x-amz-content-sha256"] != "UNSIGNED-PAYLOAD" and signed["x-amz-content-sha256"] != sha256(self.body):
             return _refusal(400, "XAmzContentSHA256Mismatch")
         if signed.get("x-amz-checksum-crc32", _crc(self.body)) != _crc(self.body):
@@ -143,6 +146,9 @@ class ScriptedS3(S3Server):
         """`tls` is a server's SSLContext."""
         super().__init__()
         self.session_token = None
+        self.issued = {}  # further access keys: (secret key, session token)
+        self.expired = set()  # access keys
+        self.signers = []  # the access key of each request whose signature was good
         self.lock = threading.Lock()
         self.objects = {}
         self.uploads = {}  # id: (key, {part number: bytes})
