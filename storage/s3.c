@@ -62,6 +62,7 @@ static enum rc send_small(struct store *store, const char *key, const void *byte
         .method = "PUT",
         .key = key,
         .headers = { { "content-type", S3_CONTENT_TYPE }, { "if-none-match", if_absent ? "*" : NULL } },
+        .makes_object = true,
         .fetch = { .body = length ? bytes : "", .body_length = length },
     };
     return s3_call((struct s3 *)store, arena, &request, reply, err);
@@ -232,17 +233,39 @@ static enum rc set_endpoint(struct s3 *s3, const struct s3_config *config, const
     return RC_OK;
 }
 
-static enum rc s3_new(const struct s3_config *config, struct s3 **out, struct err *err)
+static enum rc check_values(const struct s3_config *config, struct err *err)
 {
     if (!is_made_of(config->region, LETTERS_AND_DIGITS "-_")) {
         err_set(err, RC_BAD_REQUEST, "'%s' is not an S3 region", config->region);
         return err_hint(err, "Give one such as --s3-region us-east-1.");
     }
+    if (config->kms_key && !(config->encryption && text_starts(config->encryption, "aws:kms"))) {
+        err_set(err, RC_BAD_REQUEST, "a KMS key is given, but the encryption is not by KMS");
+        return err_hint(err, "Add --s3-encryption aws:kms, or leave --s3-kms-key out.");
+    }
+    if (config->kms_key && !s3_is_word(config->kms_key)) {
+        err_set(err, RC_BAD_REQUEST, "the KMS key's name holds a space or a control character");
+        return err_hint(err, "Write --s3-kms-key arn:aws:kms:REGION:ACCOUNT:key/ID.");
+    }
+    if (config->part_bytes && (config->part_bytes < 5 * MIB || config->part_bytes > 5 * GIB)) {
+        err_set(err, RC_BAD_REQUEST, "S3 takes parts of 5 MiB to 5 GiB");
+        return err_hint(err, "Give a size such as --s3-part-size 64MiB, or 0 to leave the choice to ckptd.");
+    }
+    return RC_OK;
+}
+
+static enum rc s3_new(const struct s3_config *config, struct s3 **out, struct err *err)
+{
+    if (check_values(config, err))
+        return err->code;
     struct s3 *s3 = xcalloc(1, sizeof *s3);
     s3->store.ops = &s3_ops;
     s3->arena = arena_new();
     s3->region = arena_strdup(s3->arena, config->region);
     s3->checksum = config->checksum;
+    s3->encryption = arena_strdup(s3->arena, config->encryption);
+    s3->kms_key = arena_strdup(s3->arena, config->kms_key);
+    s3->part_bytes = config->part_bytes;
     s3->retry_ms = config->retry_ms;
     s3->stall_ms = config->stall_ms;
     s3->part_senders = thread_pool_new(config->part_slots);

@@ -22,6 +22,9 @@ struct s3_config {
     const char *region;
     enum s3_addressing addressing;
     enum s3_checksum checksum;
+    const char *encryption; /* the value of x-amz-server-side-encryption; NULL: as the bucket has it */
+    const char *kms_key;    /* NULL: the service's own */
+    uint64_t part_bytes;    /* 0: chosen for each object */
 
     struct s3_keys keys; /* if `access_key` is NULL, AWS's other sources are tried: see aws_chain.h */
 
@@ -45,5 +48,6 @@ enum {
     S3_MAX_PARTS = 10000
 };
 
-/* The size of part `index` (from 0) of an object that is expected to have `size` bytes, or SIZE_UNKNOWN. */
-uint64_t s3_part_bytes(uint64_t size, unsigned index);
+/* The size of part `index` (from 0) of an object that is expected to have `size` bytes, or SIZE_UNKNOWN.
+ * Unless `chosen_bytes` is 0 all parts are equal, and have that size if the object then fits. */
+uint64_t s3_part_bytes(uint64_t chosen_bytes, uint64_t size, unsigned index);

@@ -14,7 +14,7 @@ enum {
     LONGEST_PAUSE_MS = 2000,
     /* However short the time for retries: a kept connection that the service has closed costs one try. */
     LEAST_TRIES = 2,
-    OWN_HEADERS = 4,
+    OWN_HEADERS = 6,
 };
 
 STAT_COUNTER(requests, "ckptd_s3_requests_total", "Requests sent to S3, retries included.");
@@ -30,6 +30,7 @@ static const char *const TRANSIENT_CODES[] = {
     "IncompleteBody",
     "ConditionalRequestConflict",
     "ExpiredToken",
+    "KMS.ThrottlingException",
     /* The body changed on its way. */
     "BadDigest",
     "InvalidDigest",
@@ -55,7 +56,10 @@ static const struct {
     { "AuthorizationHeaderMalformed", "Set --s3-region to the bucket's region." },
     { "PermanentRedirect", "Set --s3-region to the bucket's region." },
     { "AccessDenied", "The key needs s3:GetObject, PutObject, DeleteObject, AbortMultipartUpload, ListBucket and "
-                      "ListBucketMultipartUploads." },
+                      "ListBucketMultipartUploads. With SSE-KMS it needs kms:GenerateDataKey and kms:Decrypt, and the bucket's policy may demand --s3-encryption and --s3-kms-key." },
+    { "KMS.NotFoundException", "Give --s3-kms-key the ARN of a key in the bucket's region." },
+    { "KMS.DisabledException", "Enable the KMS key again." },
+    { "InvalidPart", "For a service that wants all parts equal, such as Cloudflare R2, set --s3-part-size." },
     { "NotImplemented", "For a service without CRC-32 checksums, use --s3-checksum sha256." },
 };
 
@@ -74,21 +78,29 @@ static const char *path_of(const struct s3 *s3, struct arena *arena, const char 
     return arena_printf(arena, "%s/%s%s", s3->bucket_path, percent_encode(arena, s3->prefix, true), key);
 }
 
+/* Appends those of `more` that have a value, and returns the new count. */
+static size_t add_headers(struct sigv4_pair *headers, size_t count, const struct sigv4_pair *more)
+{
+    for (; more->name; more++)
+        if (more->value)
+            headers[count++] = *more;
+    return count;
+}
+
 static struct fetch_request sign(const struct s3 *s3, struct arena *arena, const struct s3_request *request,
                                  const struct s3_keys *keys)
 {
     char stamp[SIGV4_STAMP_SIZE];
-    struct sigv4_pair headers[OWN_HEADERS + S3_MAX_PAIRS + 1] = {
+    const struct sigv4_pair own[OWN_HEADERS + 1] = {
         { "host", s3->host },
         { "x-amz-date", sigv4_stamp(clock_unix_us(), stamp) },
         { "x-amz-content-sha256", request->payload_hash },
+        { "x-amz-security-token", keys->session_token },
+        { "x-amz-server-side-encryption", request->makes_object ? s3->encryption : NULL },
+        { "x-amz-server-side-encryption-aws-kms-key-id", request->makes_object ? s3->kms_key : NULL },
     };
-    size_t count = OWN_HEADERS - 1;
-    if (keys->session_token)
-        headers[count++] = (struct sigv4_pair){ "x-amz-security-token", keys->session_token };
-    for (const struct sigv4_pair *header = request->headers; header->name; header++)
-        if (header->value)
-            headers[count++] = *header;
+    struct sigv4_pair headers[OWN_HEADERS + S3_MAX_PAIRS + 1] = { 0 };
+    size_t count = add_headers(headers, add_headers(headers, 0, own), request->headers);
 
     struct sigv4_request signing = {
         .method = request->method,

@@ -18,6 +18,9 @@ struct s3 {
     const char *prefix;      /* "" or ends in `/` */
     const char *region;
     enum s3_checksum checksum;
+    const char *encryption; /* like the next, NULL if it is not asked for */
+    const char *kms_key;
+    uint64_t part_bytes;
     int64_t retry_ms;
     int64_t stall_ms;
     struct s3_credentials *credentials;
@@ -37,6 +40,7 @@ struct s3_request {
     const char *key; /* NULL: the bucket */
     struct sigv4_pair query[S3_MAX_PAIRS + 1];
     struct sigv4_pair headers[S3_MAX_PAIRS + 1]; /* names in lower case; a NULL value leaves one out */
+    bool makes_object; /* and so says how that is to be encrypted. S3 refuses a part that does */
     /* The body, limits and callbacks. The method, URL and headers are filled in. */
     struct fetch_request fetch;
     const char *payload_hash;         /* needed for a `body_source`; a `body` is hashed here */

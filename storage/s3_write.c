@@ -52,27 +52,33 @@ struct s3_writer {
     struct err failure;
 };
 
-uint64_t s3_part_bytes(uint64_t size, unsigned index)
+uint64_t s3_part_bytes(uint64_t chosen_bytes, uint64_t size, unsigned index)
 {
     if (size == SIZE_UNKNOWN)
-        return SMALLEST_PART_BYTES << (index / PARTS_PER_SIZE);
+        return chosen_bytes ? chosen_bytes : SMALLEST_PART_BYTES << (index / PARTS_PER_SIZE);
     uint64_t even_share = size / (S3_MAX_PARTS - SPARE_PARTS) + 1;
-    return max_u64(SMALLEST_PART_BYTES, (even_share + MIB - 1) / MIB * MIB);
+    return max_u64(chosen_bytes ? chosen_bytes : SMALLEST_PART_BYTES, (even_share + MIB - 1) / MIB * MIB);
+}
+
+static uint64_t part_bytes(const struct s3_writer *writer, unsigned index)
+{
+    return s3_part_bytes(writer->upload.s3->part_bytes, writer->expected_size, index);
 }
 
 static bool needs_parts(const struct s3_writer *writer)
 {
-    return writer->filled > s3_part_bytes(writer->expected_size, 0);
+    return writer->filled > part_bytes(writer, 0);
 }
 
 static bool claim_part(struct s3_writer *writer, struct s3_part *out)
 {
     uint64_t waiting = writer->filled - writer->claimed;
-    uint64_t length = s3_part_bytes(writer->expected_size, writer->part_count);
+    uint64_t length = part_bytes(writer, writer->part_count);
     if (waiting == 0 || (waiting < length && !writer->committing))
         return false;
     if (writer->part_count == S3_MAX_PARTS) {
-        err_set(&writer->failure, RC_IO, "%s does not fit in %d parts", writer->upload.key, S3_MAX_PARTS);
+        err_set(&writer->failure, RC_TOO_LARGE, "the file does not fit in S3's %d parts", S3_MAX_PARTS);
+        err_hint(&writer->failure, "Send it with a Content-Length, or have the server's --s3-part-size raised.");
         return false;
     }
     *out = (struct s3_part){ .number = ++writer->part_count,

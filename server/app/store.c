@@ -16,6 +16,9 @@ static struct {
     const char *region;
     const char *addressing;
     const char *checksum;
+    const char *encryption;
+    const char *kms_key;
+    uint64_t part_bytes;
     int64_t retry_ms;
     int64_t stall_ms;
     uint64_t part_slots;
@@ -51,6 +54,22 @@ static const struct flag flags[] = {
       .initial = "crc32",
       .value = "crc32|sha256",
       .help = "How S3 checks what it receives; sha256 is slower, and works with every service." },
+    { .name = "s3-encryption",
+      .type = FLAG_CHOICE,
+      .target = &settings.encryption,
+      .initial = "bucket",
+      .value = "bucket|AES256|aws:kms|aws:kms:dsse",
+      .help = "The encryption that S3 is asked to give new objects; bucket asks for none, so its default applies." },
+    { .name = "s3-kms-key",
+      .type = FLAG_TEXT,
+      .target = &settings.kms_key,
+      .value = "ARN",
+      .help = "The key for --s3-encryption aws:kms; by default the one that AWS manages for S3." },
+    { .name = "s3-part-size",
+      .type = FLAG_SIZE,
+      .target = &settings.part_bytes,
+      .initial = "0",
+      .help = "Makes all parts of an upload but the last equal, as Cloudflare R2 demands; 0: they may grow." },
     { .name = "s3-retry-for",
       .type = FLAG_DURATION,
       .target = &settings.retry_ms,
@@ -109,6 +128,9 @@ static enum rc make_config(struct app *app, const char *address, struct s3_confi
         .region = settings.region ? settings.region : usual_region,
         .addressing = chosen_addressing(),
         .checksum = text_equal(settings.checksum, "crc32") ? S3_CHECKSUM_CRC32 : S3_CHECKSUM_SHA256,
+        .encryption = text_equal(settings.encryption, "bucket") ? NULL : settings.encryption,
+        .kms_key = settings.kms_key && settings.kms_key[0] ? settings.kms_key : NULL,
+        .part_bytes = settings.part_bytes,
         .retry_ms = settings.retry_ms,
         .stall_ms = settings.stall_ms,
         .part_slots = (unsigned)settings.part_slots,

@@ -79,7 +79,7 @@ static void assert_fits(uint64_t announced, uint64_t size)
 {
     unsigned count = 0;
     for (uint64_t total = 0; total < size; count++) {
-        uint64_t part = s3_part_bytes(announced, count);
+        uint64_t part = s3_part_bytes(0, announced, count);
         assert_in_range(part, 5 * MIB, 5 * GIB);
         total += part;
     }
@@ -94,8 +94,18 @@ static void every_size_fits_in_the_parts_allowed(void **state)
         assert_fits(size, size + size / 200); /* with block checksums after the announced bytes */
         assert_fits(SIZE_UNKNOWN, size + size / 200);
     }
-    assert_int_equal(s3_part_bytes(GIB, 0), 8 * MIB);
-    assert_int_equal(s3_part_bytes(SIZE_UNKNOWN, 0), 8 * MIB);
+    assert_int_equal(s3_part_bytes(0, GIB, 0), 8 * MIB);
+    assert_int_equal(s3_part_bytes(0, SIZE_UNKNOWN, 0), 8 * MIB);
+}
+
+static void a_chosen_size_makes_all_parts_equal(void **state)
+{
+    (void)state;
+    for (unsigned index = 0; index < S3_MAX_PARTS; index++) {
+        assert_int_equal(s3_part_bytes(64 * MIB, SIZE_UNKNOWN, index), 64 * MIB);
+        assert_int_equal(s3_part_bytes(5 * MIB, GIB, index), 5 * MIB);
+        assert_int_equal(s3_part_bytes(64 * MIB, 5 * TIB, index), 530 * MIB);
+    }
 }
 
 static const struct xml *parse(struct arena *arena, const char *text)
@@ -139,6 +149,7 @@ int main(void)
         cmocka_unit_test(signatures_match_the_aws_examples),
         cmocka_unit_test(queries_are_sorted_and_escaped),
         cmocka_unit_test(every_size_fits_in_the_parts_allowed),
+        cmocka_unit_test(a_chosen_size_makes_all_parts_equal),
         cmocka_unit_test(xml_is_read_whole_or_not_at_all),
         cmocka_unit_test(xml_text_survives_writing),
     };

@@ -27,6 +27,7 @@ from harness.support import sha256
 
 PAGE_KEYS = 3
 SMALLEST_PART = 5 << 20
+ENCRYPTION_HEADERS = ("x-amz-server-side-encryption", "x-amz-server-side-encryption-aws-kms-key-id")
 
 
 @dataclasses.dataclass
@@ -131,7 +132,15 @@ class _Exchange(BaseHTTPRequestHandler):
             return _refusal(400, "BadDigest")
         if self.bucket != BUCKET:
             return _refusal(404, "NoSuchBucket")
-        return None
+        return self._check_encryption()
+
+    def _check_encryption(self):
+        asked = tuple(self.headers[name] for name in ENCRYPTION_HEADERS)
+        if self.operation not in ("put", "create"):
+            return _refusal(400, "InvalidArgument") if any(asked) else None
+        if asked[1] and not (asked[0] or "").startswith("aws:kms"):
+            return _refusal(400, "InvalidArgument")
+        return _refusal(403, "AccessDenied") if self.server.s3.demanded_encryption not in (None, asked) else None
 
     def perform(self):
         refusal = self._check()
@@ -149,9 +158,13 @@ class ScriptedS3(S3Server):
         self.issued = {}  # further access keys: (secret key, session token)
         self.expired = set()  # access keys
         self.signers = []  # the access key of each request whose signature was good
+        self.demanded_encryption = None  # (mode, key id or None), as a bucket's policy may
+        self.demands_equal_parts = False  # as R2 does
+        self.keeps_parts = True  # if not, a file of any size fits, and its object is empty
+        self.part_sizes = {}  # by key, of each completed upload
         self.lock = threading.Lock()
         self.objects = {}
-        self.uploads = {}  # id: (key, {part number: bytes})
+        self.uploads = {}  # id: (key, {part number: (ETag, size, bytes)})
         self.seen = []  # (operation, key)
         self.bytes_read = defaultdict(int)  # by key
         self._scripts = defaultdict(deque)
@@ -245,19 +258,25 @@ class ScriptedS3(S3Server):
         return Reply(body=_document("InitiateMultipartUploadResult", f"<UploadId>{upload_id}</UploadId>"))
 
     def _part(self, exchange):
-        self.uploads[exchange.query["uploadId"]][1][int(exchange.query["partNumber"])] = exchange.body
-        return Reply(headers={"ETag": f'"{_crc(exchange.body)}"'})
+        etag = f'"{_crc(exchange.body)}"'
+        part = (etag, len(exchange.body), exchange.body if self.keeps_parts else b"")
+        self.uploads[exchange.query["uploadId"]][1][int(exchange.query["partNumber"])] = part
+        return Reply(headers={"ETag": etag})
 
     def _complete(self, exchange):
         key, parts = self.uploads[exchange.query["uploadId"]]
         named = [
             (int(p.findtext("{*}PartNumber")), p.findtext("{*}ETag")) for p in ElementTree.fromstring(exchange.body)
         ]
-        if named != [(number, f'"{_crc(data)}"') for number, data in sorted(parts.items())]:
+        if named != [(number, part[0]) for number, part in sorted(parts.items())]:
             return _refusal(400, "InvalidPart")
-        if any(len(parts[number]) < SMALLEST_PART for number, _ in named[:-1]):
+        sizes = [parts[number][1] for number, _ in named]
+        if any(size < SMALLEST_PART for size in sizes[:-1]):
             return _refusal(400, "EntityTooSmall")
-        self.objects[key] = b"".join(parts[number] for number, _ in named)
+        if self.demands_equal_parts and (len(set(sizes[:-1])) > 1 or sizes[-1] > sizes[0]):
+            return _refusal(400, "InvalidPart")
+        self.part_sizes[key] = sizes
+        self.objects[key] = b"".join(parts[number][2] for number, _ in named)
         del self.uploads[exchange.query["uploadId"]]
         return Reply(body=b"  \n" + _document("CompleteMultipartUploadResult", f"<Key>{escape(key)}</Key>"))
 
