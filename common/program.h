@@ -14,5 +14,6 @@ struct program {
 };
 
 /* Appends its standard output to `out`. It gets our environment and no input, and its standard error is dropped.
- * RC_IO unless it ends with status 0 within the limits. Messages name the program, but never its arguments or output. */
+ * RC_IO unless it ends with status 0 within the limits. Messages name the program, but never its arguments or output.
+ */
 MUST_CHECK enum rc program_output(const struct program *program, struct buf *out, struct err *err);

@@ -162,7 +162,7 @@ static enum rc use_process(const struct chain *chain, const char *command, struc
         .hint = "Run that command yourself, as the same user: ckptd shows nothing of what it prints.",
     };
     if (!aws_split_words(chain->arena, command, &out->command) || !out->command.count) {
-        err_set(err, RC_BAD_REQUEST, "%s has a quote that is not closed", out->name);
+        err_set(err, RC_BAD_REQUEST, "%s is empty, or has a quote that is not closed", out->name);
         return err_hint(err, "Write a program and its arguments, with quotes around a word that holds a space.");
     }
     strings_add(chain->arena, &out->command, NULL);
@@ -191,8 +191,8 @@ static enum rc use_instance(const struct chain *chain, struct aws_source *out, s
     *out = (struct aws_source){
         .kind = AWS_SOURCE_INSTANCE,
         .name = "the instance's role",
-        .hint = "That is the last place to look. " WAYS_TO_GIVE_KEYS
-                " A container on EC2 needs a metadata hop limit of 2.",
+        .hint =
+            "That is the last place to look. " WAYS_TO_GIVE_KEYS " A container on EC2 needs a metadata hop limit of 2.",
     };
     unsigned timeout_s = 0;
     if (instance_limit(chain, "AWS_METADATA_SERVICE_TIMEOUT", "metadata_service_timeout", &timeout_s, err) ||

@@ -108,6 +108,16 @@ static bool read_line(struct reader *reader, char *line)
     return true;
 }
 
+/* Like strsep, for lines that end in LF, CR LF or CR. */
+static char *cut_line(char **rest)
+{
+    bool ends_in_two = text_starts(*rest + strcspn(*rest, "\r\n"), "\r\n");
+    char *line = strsep(rest, "\r\n");
+    if (ends_in_two)
+        ++*rest;
+    return line;
+}
+
 enum rc aws_profile_load(struct arena *arena, const struct aws_file *file, struct aws_profile *out, struct err *err)
 {
     *out = (struct aws_profile){ .settings = arena_json(arena, json_object()) };
@@ -118,7 +128,7 @@ enum rc aws_profile_load(struct arena *arena, const struct aws_file *file, struc
     struct reader reader = { .arena = arena, .file = file, .profile = out };
     bool is_text = strlen(text.data) == text.length;
     for (unsigned number = 1; rest; number++)
-        if (!read_line(&reader, strsep(&rest, "\n")) && !out->misfit_number)
+        if (!read_line(&reader, cut_line(&rest)) && !out->misfit_number)
             out->misfit_number = number;
     if (!is_text && !out->exists)
         return err_set(err, RC_BAD_REQUEST, "%s is not UTF-8 text", file->path);
@@ -127,15 +137,14 @@ enum rc aws_profile_load(struct arena *arena, const struct aws_file *file, struc
 
 const char *aws_profile_get(const struct aws_profile *profile, const char *name)
 {
-    const char *value = json_member_text(profile->settings, name);
-    return value && value[0] ? value : NULL;
+    return json_member_text(profile->settings, name);
 }
 
 struct s3_keys aws_profile_keys(const struct aws_profile *profile)
 {
     return (struct s3_keys){
-        .access_key = json_member_text(profile->settings, "aws_access_key_id"),
-        .secret_key = json_member_text(profile->settings, "aws_secret_access_key"),
+        .access_key = aws_profile_get(profile, "aws_access_key_id"),
+        .secret_key = aws_profile_get(profile, "aws_secret_access_key"),
         .session_token = aws_profile_get(profile, "aws_session_token"),
     };
 }

@@ -18,7 +18,7 @@ struct aws_profile {
 /* RC_NOT_FOUND if the file is absent. `*out` is an empty profile after any failure. */
 MUST_CHECK enum rc aws_profile_load(struct arena *arena, const struct aws_file *file, struct aws_profile *out,
                                     struct err *err);
-/* NULL if the setting is absent or empty. */
+/* NULL if the setting is absent. One without a value is "", and still counts as given. */
 const char *aws_profile_get(const struct aws_profile *profile, const char *name);
 /* Those that it lacks are NULL. */
 struct s3_keys aws_profile_keys(const struct aws_profile *profile);

@@ -49,14 +49,16 @@ static const struct {
     const char *hint;
 } HINTS[] = {
     { "NoSuchBucket", "Create the bucket first, or correct --store." },
-    { "InvalidAccessKeyId", "Check AWS_ACCESS_KEY_ID and --s3-endpoint." },
-    { "SignatureDoesNotMatch", "Check AWS_SECRET_ACCESS_KEY." },
-    { "ExpiredToken", "Renew the session token; one in AWS_SHARED_CREDENTIALS_FILE needs no restart. For a role, the log says why it was not renewed." },
+    { "InvalidAccessKeyId", "Check --s3-endpoint, and AWS_ACCESS_KEY_ID or the profile's key, which takes no quotes." },
+    { "SignatureDoesNotMatch", "Check AWS_SECRET_ACCESS_KEY or the profile's secret key, which takes no quotes." },
+    { "ExpiredToken", "Renew the session token; one in AWS_SHARED_CREDENTIALS_FILE needs no restart. For a role, the "
+                      "log says why it was not renewed." },
     { "RequestTimeTooSkewed", "Set this machine's clock." },
     { "AuthorizationHeaderMalformed", "Set --s3-region to the bucket's region." },
     { "PermanentRedirect", "Set --s3-region to the bucket's region." },
     { "AccessDenied", "The key needs s3:GetObject, PutObject, DeleteObject, AbortMultipartUpload, ListBucket and "
-                      "ListBucketMultipartUploads. With SSE-KMS it needs kms:GenerateDataKey and kms:Decrypt, and the bucket's policy may demand --s3-encryption and --s3-kms-key." },
+                      "ListBucketMultipartUploads. With SSE-KMS it needs kms:GenerateDataKey and kms:Decrypt, and the "
+                      "bucket's policy may demand --s3-encryption and --s3-kms-key." },
     { "KMS.NotFoundException", "Give --s3-kms-key the ARN of a key in the bucket's region." },
     { "KMS.DisabledException", "Enable the KMS key again." },
     { "InvalidPart", "For a service that wants all parts equal, such as Cloudflare R2, set --s3-part-size." },

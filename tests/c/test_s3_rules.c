@@ -146,12 +146,9 @@ static void xml_text_survives_writing(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(signatures_match_the_aws_examples),
-        cmocka_unit_test(queries_are_sorted_and_escaped),
-        cmocka_unit_test(every_size_fits_in_the_parts_allowed),
-        cmocka_unit_test(a_chosen_size_makes_all_parts_equal),
-        cmocka_unit_test(xml_is_read_whole_or_not_at_all),
-        cmocka_unit_test(xml_text_survives_writing),
+        cmocka_unit_test(signatures_match_the_aws_examples),    cmocka_unit_test(queries_are_sorted_and_escaped),
+        cmocka_unit_test(every_size_fits_in_the_parts_allowed), cmocka_unit_test(a_chosen_size_makes_all_parts_equal),
+        cmocka_unit_test(xml_is_read_whole_or_not_at_all),      cmocka_unit_test(xml_text_survives_writing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

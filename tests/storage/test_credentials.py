@@ -43,7 +43,7 @@ class Machine:
         """The setting for a program that prints new keys, and does so again after each further call."""
         (self.home / "new").write_text(json.dumps({"Version": 1, **self.roles.issue("process")}))
         (self.home / "new").rename(self.home / "the $keys")
-        return f'credential_process = cat "{self.home}"/the\\ \'$keys\'\n'
+        return f"credential_process = cat \"{self.home}\"/the\\ '$keys'\n"
 
     def add(self, *sources):
         config = ""
@@ -176,7 +176,7 @@ def test_keys_that_a_web_identity_displaces_are_named(registry, machine):
         ("[default]\nlogin_session = me", {}, "has login_session"),
         ("[job]\nregion = x", {"AWS_PROFILE": "job"}, "no [profile job] in"),
         ("[default]\naws_access_key_id = hunter2", {}, "secret key is missing"),
-        ("[default]\n\naws_access_key_id hunter2", {}, "line 3 of"),
+        ("[default]\r\n\r\naws_access_key_id hunter2", {}, "line 3 of"),
         ("aws_access_key_id = hunter2", {}, "line 1 of"),
         ("[default]".encode("utf-16"), {}, "is not UTF-8"),
         ("", {"AWS_SHARED_CREDENTIALS_FILE": "absent"}, "absent does not exist"),
@@ -185,6 +185,7 @@ def test_keys_that_a_web_identity_displaces_are_named(registry, machine):
         ("", {"AWS_METADATA_SERVICE_TIMEOUT": "soon"}, "whole number"),
         ("", {"AWS_EC2_METADATA_DISABLED": "True"}, "AWS_EC2_METADATA_DISABLED is true"),
         ("[default]\ncredential_process = echo 'hunter2", {}, "not closed"),
+        ("[default]\rcredential_process =\r", {}, "is empty"),
         ("[default]\ncredential_process = ./absent hunter2", {}, "run ./absent: No such file"),
         ("[default]\ncredential_process = sh -c 'echo hunter2; echo hunter2 >&2; exit 3'", {}, "with status 3"),
         ("[default]\ncredential_process = yes hunter2", {}, "printed more than"),
