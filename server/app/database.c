@@ -35,7 +35,8 @@ static const struct flag FLAGS[] = {
       .type = FLAG_TEXT,
       .target = &embedded.programs_dir,
       .value = "DIR",
-      .help = "The folder of postgres and initdb for the private cluster, if they are not found by themselves." },
+      .help = "The folder of PostgreSQL's programs for the private cluster and for backups, if they are not found by "
+              "themselves." },
     { .name = "postgres-user",
       .type = FLAG_TEXT,
       .target = &embedded.account,

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <glob.h>
 #include <grp.h>
 #include <poll.h>
 #include <signal.h>
@@ -18,7 +17,6 @@
 #include "common/clock.h"
 #include "common/log.h"
 #include "common/text.h"
-#include "server/db/db.h"
 
 enum {
     FOLDER_FD = 3,
@@ -202,73 +200,4 @@ void child_stop(struct child *child)
         while (child_attend(child, 50) && clock_monotonic_ms() < deadline_ms)
             continue;
     }
-}
-
-/* Asks the program, since only some folders' names tell. 0 if the folder holds no server. */
-static int major_version_in(struct arena *arena, const char *dir)
-{
-    const char *argv[] = { arena_printf(arena, "%s/postgres", dir), "--version", NULL };
-    if (dir[0] != '/' || access(argv[0], X_OK) != 0 || access(arena_printf(arena, "%s/initdb", dir), X_OK) != 0)
-        return 0;
-
-    AUTO_ERR struct err ignored = { 0 };
-    struct child child;
-    struct child_plan plan = { .argv = argv, .account = { geteuid(), getegid() }, .folder = "/" };
-    if (child_start(&plan, &child, &ignored))
-        return 0;
-    while (child_attend(&child, 1000))
-        continue;
-    const char *version = strstr(child.line, "(PostgreSQL) "); /* the last line stays in the buffer */
-    return version ? (int)strtol(strchr(version, ' '), NULL, 10) : 0;
-}
-
-static struct strings usual_folders(struct arena *arena)
-{
-    struct strings folders = { 0 };
-    glob_t found = { 0 };
-    if (glob("/usr/{lib/postgresql/*,pgsql-*,local/pgsql}/bin", GLOB_BRACE, NULL, &found) == 0)
-        for (size_t i = 0; i < found.gl_pathc; i++)
-            strings_add(arena, &folders, arena_strdup(arena, found.gl_pathv[i]));
-    globfree(&found);
-    return folders;
-}
-
-static const char *best_folder(struct arena *arena, struct strings folders, int major)
-{
-    const char *best = NULL;
-    int best_major = DB_OLDEST_MAJOR - 1;
-    for (size_t i = 0; i < folders.count; i++) {
-        int found = major_version_in(arena, folders.items[i]);
-        if (found > best_major && (major == 0 || found == major)) {
-            best = folders.items[i];
-            best_major = found;
-        }
-    }
-    return best;
-}
-
-enum rc cluster_find_programs(struct arena *arena, const char *only_dir, int major, const char **out_dir,
-                              struct err *err)
-{
-    AUTO_FREE char *chosen = only_dir ? realpath(only_dir, NULL) : NULL;
-    struct strings folders = only_dir ? (struct strings){ 0 } : usual_folders(arena);
-    if (chosen)
-        strings_add(arena, &folders, arena_strdup(arena, chosen));
-    const char *path = getenv("PATH");
-    const char *dir = best_folder(arena, folders, major);
-    if (!dir && !only_dir && path)
-        dir = best_folder(arena, strings_split(arena, path, ':'), major);
-    if (dir) {
-        *out_dir = dir;
-        return RC_OK;
-    }
-
-    const char *where = only_dir ? only_dir : "/usr/lib/postgresql or on PATH";
-    if (major) {
-        err_set(err, RC_DATABASE, "the embedded database was made by PostgreSQL %d, which is not in %s", major, where);
-        return err_hint(err, "Install it (apt-get install postgresql-%d), or name its folder with --postgres-bin.",
-                        major);
-    }
-    err_set(err, RC_DATABASE, "no PostgreSQL %d or later (postgres and initdb) is in %s", DB_OLDEST_MAJOR, where);
-    return err_hint(err, "Install it (apt-get install postgresql), or use a running server with --database URL.");
 }

@@ -1,15 +1,10 @@
-/* Finding and running PostgreSQL's programs for the embedded cluster. */
+/* Running PostgreSQL's programs for the embedded cluster. */
 #pragma once
 
 #include <sys/types.h>
 
 #include "common/arena.h"
 #include "common/err.h"
-
-/* The folder that holds postgres and initdb of version `major`, or of the newest one if that is 0. Looks in
- * `only_dir` if it is given, else in the distributions' versioned folders and on PATH. */
-MUST_CHECK enum rc cluster_find_programs(struct arena *arena, const char *only_dir, int major, const char **out_dir,
-                                         struct err *err);
 
 struct account {
     uid_t uid;

@@ -25,6 +25,7 @@
 #include "common/text.h"
 #include "server/cluster/child.h"
 #include "server/cluster/headroom.h"
+#include "server/cluster/programs.h"
 #include "server/db/connection.h"
 
 enum {

@@ -9,7 +9,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "server/cluster/child.h"
+#include "common/log.h"
+#include "server/cluster/programs.h"
 #include "server/db/connection.h"
 #include "server/db/query.h"
 
@@ -21,7 +22,10 @@ enum {
 
 struct tool {
     const char *name;
+    bool needs_servers_version; /* or a later one */
     const char *path;
+    int major;
+    int server_major;
     const char *address; /* --dbname=…, without the password, which other users could read in a process list */
     const char *password;
 };
@@ -54,16 +58,30 @@ static enum rc split_address(struct arena *arena, const char *url, struct tool *
     return RC_OK;
 }
 
+static enum rc name_package(const struct tool *tool, struct err *err)
+{
+    return err_hint(err,
+                    "Install postgresql-client-%d (from apt.postgresql.org, if your release lacks it), or name the "
+                    "folder of its %s with --postgres-bin.",
+                    tool->server_major, tool->name);
+}
+
 static enum rc prepare(struct arena *arena, const struct db_connection *connection, const char *programs_dir,
                        struct tool *tool, struct err *err)
 {
-    AUTO_ERR struct err not_installed = { 0 };
-    int major = PQserverVersion(connection->pg) / VERSIONS_PER_MAJOR;
-    /* A client package has these tools without the server that cluster_find_programs looks for. */
-    if (!programs_dir && cluster_find_programs(arena, NULL, major, &programs_dir, &not_installed))
-        programs_dir = NULL;
-    tool->path = programs_dir ? arena_printf(arena, "%s/%s", programs_dir, tool->name) : tool->name;
-    return split_address(arena, connection->url, tool, err);
+    tool->server_major = PQserverVersion(connection->pg) / VERSIONS_PER_MAJOR;
+    struct client_program found = cluster_find_client(arena, programs_dir, tool->name, tool->server_major);
+    tool->path = found.path;
+    tool->major = found.major;
+    if (!found.path)
+        err_set(err, RC_DATABASE, "there is no %s in %s", tool->name,
+                programs_dir ? programs_dir : "/usr/lib/postgresql or on PATH");
+    else if (tool->needs_servers_version && found.major < tool->server_major)
+        err_set(err, RC_DATABASE, "the database server is PostgreSQL %d, but the newest %s found is %d: %s",
+                tool->server_major, tool->name, found.major, found.path);
+    else
+        return split_address(arena, connection->url, tool, err);
+    return name_package(tool, err);
 }
 
 static char *const *environment_for(struct arena *arena, const struct tool *tool)
@@ -86,7 +104,7 @@ static enum rc run(struct arena *arena, const struct tool *tool, const char *con
     if (pid == 0) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         umask(PRIVATE_MASK);
-        execvpe(tool->path, (char *const *)argv, environment);
+        execve(tool->path, (char *const *)argv, environment);
         _exit(EXIT_NOT_RUN);
     }
     int status = 0;
@@ -96,20 +114,25 @@ static enum rc run(struct arena *arena, const struct tool *tool, const char *con
         return RC_OK;
     bool missing = WIFEXITED(status) && WEXITSTATUS(status) == EXIT_NOT_RUN;
     err_set(err, RC_DATABASE, "%s %s", tool->path, missing ? "could not be run" : "failed");
-    return err_hint(err,
-                    "%s must be as new as the database server: install postgresql-client of that version, or name "
-                    "its folder with --postgres-bin.",
-                    tool->name);
+    return err_hint(
+        err,
+        "Its own message is above. It is of PostgreSQL %d, and the server of %d. A restore needs both to be "
+        "as new as the pg_dump that made the backup; --postgres-bin names the programs' folder.",
+        tool->major, tool->server_major);
 }
 
 enum rc cluster_dump(struct sql *sql, const char *programs_dir, const char *path, struct err *err)
 {
-    struct tool tool = { .name = "pg_dump" };
+    struct tool tool = { .name = "pg_dump", .needs_servers_version = true };
     struct rows rows;
     if (prepare(sql->arena, sql->connection, programs_dir, &tool, err) ||
         sql_query(sql, "SELECT pg_export_snapshot(), set_config('idle_in_transaction_session_timeout', '0', true)",
                   NO_ARGS, &rows, err))
         return err->code;
+    if (tool.major > tool.server_major)
+        log_warn("this backup is made by pg_dump %d, and may need a PostgreSQL %d server to be restored. For one that "
+                 "suits this server, install postgresql-client-%d",
+                 tool.major, tool.major, tool.server_major);
     rows_next(&rows);
     const char *argv[] = {
         tool.path,

@@ -1,5 +1,5 @@
 /* The database to a file and back, through PostgreSQL's own pg_dump and pg_restore.
- * `programs_dir` holds them; NULL looks for those of the server's version, then on PATH. */
+ * `programs_dir` holds them; NULL looks for those that are nearest to the server's version. */
 #pragma once
 
 #include "server/db/db.h"
