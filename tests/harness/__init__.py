@@ -1,6 +1,7 @@
 """Drives the real server against a real PostgreSQL. The fixtures are in tests/conftest.py.
 
 CKPTD_BUILD names the build folder (default `build`), and CKPTD_TEST_STORE the store (`disk` or `s3`).
+CKPTD_TEST_POSTGRES_BIN names the folder of another PostgreSQL than the newest of the system.
 """
 
 from harness.client import Client, Response, Run, curl

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import psycopg2
 
-from harness.support import PATIENCE_S, free_port, scratch_dir, spawn, unique_name, wait_until
+from harness.support import PATIENCE_S, POSTGRES_BIN, free_port, scratch_dir, spawn, unique_name, wait_until
 
 USER = "ckptd"
 SETTINGS = {
@@ -27,6 +27,8 @@ SETTINGS = {
 @functools.cache
 def program(name):
     """The path of one of PostgreSQL's programs, which Debian keeps off PATH."""
+    if POSTGRES_BIN:
+        return Path(POSTGRES_BIN, name)
     installed = sorted(Path("/usr/lib/postgresql").glob(f"*/bin/{name}"), key=lambda path: float(path.parts[-3]))
     found = installed[-1] if installed else shutil.which(name)
     assert found, f"PostgreSQL's {name} is not installed; `make test` installs it"
@@ -43,15 +45,18 @@ def query(url, statement, *parameters):
 
 
 class Postgres:
-    def __init__(self):
+    def __init__(self, standby_of=None):
         self.folder = scratch_dir("postgres")
         self.port = free_port()
         self.process = None
         self._account = pwd.getpwnam("nobody") if os.geteuid() == 0 else None
         if self._account:
             os.chown(self.folder, self._account.pw_uid, self._account.pw_gid)
-        initdb = self._spawn("initdb", "-U", USER, "-E", "UTF8", "--locale=C", "--auth=trust", "--no-sync")
-        assert initdb.wait() == 0, self.log
+        if standby_of:
+            maker = ["pg_basebackup", "--dbname", standby_of.url(), "--write-recovery-conf", "--checkpoint=fast"]
+        else:
+            maker = ["initdb", "-U", USER, "-E", "UTF8", "--locale=C", "--auth=trust"]
+        assert self._spawn(*maker, "--no-sync").wait() == 0, self.log
         self.start()
 
     def _spawn(self, name, *arguments):
@@ -96,6 +101,9 @@ class Postgres:
         template = copy_of.rpartition("/")[2] if copy_of else "template0"
         query(self.url(), f'CREATE DATABASE "{name}" TEMPLATE "{template}"')
         return self.url(name)
+
+    def promote(self):
+        assert query(self.url(), "SELECT pg_promote(wait_seconds => %s)", PATIENCE_S) == [(True,)]
 
     def drop_database(self, url):
         query(self.url(), f'DROP DATABASE IF EXISTS "{url.rpartition("/")[2]}" WITH (FORCE)')

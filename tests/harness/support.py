@@ -22,6 +22,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / os.environ.get("CKPTD_BUILD", "build")
 SAMPLES = ROOT / "tests" / "samples" / "layouts"
 STORE_KIND = os.environ.get("CKPTD_TEST_STORE", "disk")
+POSTGRES_BIN = os.environ.get("CKPTD_TEST_POSTGRES_BIN")
 PATIENCE_S = 60
 
 _INHERITED = dict(os.environ)
@@ -61,7 +62,7 @@ def clean_env(**extra):
     """The environment for a child process, plus `extra`; a value of None removes a variable."""
     env = {name: value for name, value in os.environ.items() if not is_foreign(name)}
     env.update(NO_CLOUD, CKPTD_HUB_UPSTREAM="off", HF_HUB_DISABLE_UPDATE_CHECK="1")
-    env.update(extra)
+    env.update({"CKPTD_POSTGRES_BIN": POSTGRES_BIN, **extra})
     env = {name: str(value) for name, value in env.items() if value is not None}
     _check_stays_on_loopback(env)
     return env
