@@ -155,6 +155,10 @@ enum rc blobs_attach(struct blobs *blobs, enum attach_mode mode, struct err *err
     if (compare_marker(blobs, &sql, &row, err) || (!row.marked && db_identity_set_marked(&sql, err)))
         return err->code;
     snprintf(blobs->registry_id, sizeof blobs->registry_id, "%s", row.id);
+    if (row.lacks_timeline)
+        log_warn(
+            "the database server withholds its timeline, so a failover or a recovery to a point in time is noticed "
+            "only if the store is ahead of the database");
     const char *reason = NULL;
     return identity_review(blobs, arena, &reason, err);
 }
@@ -192,22 +196,43 @@ static enum rc read_both(struct blobs *blobs, struct sql *sql, int64_t *out_stor
     return RC_OK;
 }
 
+static enum rc judge(struct sql *sql, const struct identity_row *row, int64_t stored, const char **out_reason,
+                     struct err *err)
+{
+    const char *reason = row->gc_off_reason;
+    if (!reason && (row->moved || stored > row->generation)) {
+        reason = row->moved ? "the database was restored, cloned, upgraded or failed over"
+                            : "the store has been used by a later or another copy of this database";
+        if (row->moved ? db_identity_disown_moved(sql, reason, err) : db_identity_disown(sql, reason, err))
+            return err->code;
+    }
+    stat_set(&gc_off, reason != NULL);
+    *out_reason = reason;
+    return RC_OK;
+}
+
 enum rc identity_review(struct blobs *blobs, struct arena *arena, const char **out_reason, struct err *err)
 {
     struct sql sql = blobs_sql(blobs, arena);
     struct identity_row row;
     int64_t stored = 0;
-    if (read_both(blobs, &sql, &stored, &row, err))
+    return read_both(blobs, &sql, &stored, &row, err) ? err->code : judge(&sql, &row, stored, out_reason, err);
+}
+
+enum rc identity_watch(struct blobs *blobs, struct arena *arena, struct err *err)
+{
+    struct sql sql = blobs_sql(blobs, arena);
+    struct identity_row row;
+    const char *reason = NULL;
+    if (db_identity_get(&sql, &row, err))
         return err->code;
-    const char *reason = row.gc_off_reason;
-    if (!reason && (row.moved || stored > row.generation)) {
-        reason = row.moved ? "the database was restored, cloned, upgraded or failed over"
-                           : "the store has been used by a later or another copy of this database";
-        if (db_identity_disown(&sql, reason, err))
-            return err->code;
-    }
-    stat_set(&gc_off, reason != NULL);
-    *out_reason = reason;
+    if (!text_equal(row.id, blobs->registry_id))
+        return RC_OK;
+    if (judge(&sql, &row, 0, &reason, err))
+        return err->code;
+    if (reason && !blobs->told_gc_off)
+        log_warn("GC is off: %s. Run `ckptd adopt` once no other copy of the database uses this store.", reason);
+    blobs->told_gc_off = reason != NULL;
     return RC_OK;
 }
 

@@ -28,6 +28,7 @@ enum store_place {
 struct blobs {
     struct blobs_config config;
     char registry_id[REGISTRY_ID_DIGITS + 1];
+    bool told_gc_off;    /* identity_watch's own */
     struct spool *spool; /* NULL until started */
     enum store_place store_place;
     struct lease *lease;

@@ -24,11 +24,10 @@ enum rc blobs_start(struct blobs *blobs, struct err *err)
 {
     AUTO_ARENA struct arena *arena = arena_new();
     const char *reason = NULL;
-    if (spool_open(blobs->config.spool_dir, &blobs->spool, err) || identity_advance(blobs, arena, &reason, err))
+    if (spool_open(blobs->config.spool_dir, &blobs->spool, err) || identity_advance(blobs, arena, &reason, err) ||
+        identity_watch(blobs, arena, err))
         return err->code;
     space_survey(blobs);
-    if (reason)
-        log_warn("GC is off: %s. Run `ckptd adopt` once no other copy of the database uses this store.", reason);
     /* The lease is also how others know that this node is up, so it begins now and not at the first upload. */
     int64_t lease_id = 0;
     if (lease_start(blobs->lease, spool_node(blobs->spool), err))

@@ -1,5 +1,6 @@
 #include "server/blobs/status.h"
 
+#include "common/log.h"
 #include "common/stats.h"
 #include "server/blobs/identity.h"
 #include "server/blobs/space.h"
@@ -22,6 +23,8 @@ void blobs_measure(struct blobs *blobs)
         stat_set(&room_bytes, (int64_t)(disk.free_bytes - min_u64(disk.free_bytes, disk.reserve_bytes)));
     if (db_blobs_count_damaged(&sql, &damaged, &err) == RC_OK)
         stat_set(&damaged_blobs, damaged);
+    if (identity_watch(blobs, arena, &err))
+        log_debug("cannot tell whether GC is off: %s", err.message);
 }
 
 static json_t *store_view(struct blobs *blobs, struct arena *arena)

@@ -34,6 +34,10 @@ static const struct action ACTIONS[] = {
     { .name = "stalled", .is_alert = true },
     { .name = "ended", .is_alert = true },
     { .name = "taken_over", .is_alert = true },
+    { .name = "gc_off",
+      .is_alert = true,
+      .deed = "GC is off, since {detail}. The store only grows until somebody runs `ckptd adopt`",
+      .detail_member = "reason" },
 
     { .name = "new_best" },
     { .name = "scored" },

@@ -78,10 +78,15 @@ static void add_restart(struct buf *out, const json_t *restart)
     }
 }
 
+static bool is_of_registry(const struct event *event)
+{
+    return text_equal(event->project, EVENT_OF_REGISTRY);
+}
+
 static const char *message_of(struct arena *arena, const struct event *event)
 {
     AUTO_BUF struct buf text = { 0 };
-    buf_puts(&text, event->project ? event->project : "ckptd");
+    buf_puts(&text, event->project && !is_of_registry(event) ? event->project : "ckptd");
     if (event->run)
         buf_printf(&text, "/%s", event->run);
     buf_puts(&text, ": ");
@@ -96,6 +101,8 @@ static const char *url_of(struct arena *arena, const struct event *event, const 
 {
     if (!event->project)
         return arena_printf(arena, "%s/ui/", base_url);
+    if (is_of_registry(event))
+        return arena_printf(arena, "%s/ui/admin", base_url);
     const char *project = percent_encode(arena, event->project, false);
     if (!event->run)
         return arena_printf(arena, "%s/ui/projects/%s", base_url, project);

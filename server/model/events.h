@@ -4,6 +4,9 @@
 #include "common/json.h"
 #include "common/text.h"
 
+/* In place of a project. Only a token or webhook that covers all projects has a glob that matches it. */
+#define EVENT_OF_REGISTRY ""
+
 struct event {
     int64_t id; /* its place in commit order: the API's `seq` */
     int64_t at_us;

@@ -372,6 +372,19 @@ def test_an_admin_sees_storage_and_manages_tokens(page, visit, admin, run):
     trainer.get("/v1/runs").fails(401)
 
 
+def test_the_admin_page_says_how_to_turn_gc_on_again(page, visit, admin):
+    admin.sql("UPDATE registry SET home = 'another server'")
+    try:
+        visit("admin")
+        page.sees("only grows: the database was restored, cloned, upgraded or failed over. Run ckptd adopt", ".notice")
+        assert not page.controls("Collect now")
+    finally:
+        admin.command("adopt")
+    visit("admin")
+    page.sees("Collect now")
+    assert not page.script("return document.querySelector('.notice')")
+
+
 def test_a_narrow_dark_screen_and_a_missing_run(page, visit, run, admin):
     log(run, "loss", [(1, 2), (2, 1)])
     run.save_folder(10, SAMPLES / "hf-trainer" / "checkpoint-10")

@@ -64,6 +64,12 @@ function damageCard({ count, items }) {
   return card("Damaged files", badge(integer(count), "bad"), advice, paged(20).show(files, render));
 }
 
+/** @param {AdminStatus["gc"]} gc */
+function gcOffNotice({ off_reason }) {
+  const advice = ["Run ", h("code", {}, "ckptd adopt"), " once no other copy of the database uses this store."];
+  return notice("warn", h("span", {}, `Garbage collection is off, so the store only grows: ${off_reason}. `, advice));
+}
+
 /** @param {AdminStatus} status @param {(job: "gc" | "scrub") => Promise<void>} start */
 function upkeep({ gc, scrub }, start) {
   const collection = facts([
@@ -109,6 +115,7 @@ async function registryState(signal) {
     show({ ...status, disk: status.disk && bytes(status.disk.free_bytes) }, () => [
       pageHead({ title: "Admin", actions: muted(`ckptd ${status.version} · ${status.store.address}`) }),
       !status.store.readable && notice("bad", `The store cannot be read: ${status.store.error}`),
+      !status.gc.enabled && gcOffNotice(status.gc),
       figures(status),
       status.damaged.count > 0 && damageCard(status.damaged),
       usageCard(status.projects),
