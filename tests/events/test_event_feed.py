@@ -145,10 +145,9 @@ def test_a_cursor_from_before_a_restore_misses_nothing_after_it(make_server, tmp
 
     restored = make_server(start=False)
     restored.command("restore", tmp_path)
-    assert restored.start().get("/v1/events", after=cursor).ok() == {"items": [], "next": cursor}
-    restored.run("lm").save(5)
-    assert [event["step"] for event in feed(restored, cursor)] == [5]
-    assert [event["seq"] for event in feed(restored)][:-1] == [before[0]["seq"]]
+    restored.start().run("lm").save(5)
+    assert [(event["action"], event["step"]) for event in feed(restored, cursor)] == [("gc_off", None), ("saved", 5)]
+    assert [event["seq"] for event in feed(restored)][:-2] == [before[0]["seq"]]
 
 
 @pytest.mark.own_store

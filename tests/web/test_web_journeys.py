@@ -372,17 +372,17 @@ def test_an_admin_sees_storage_and_manages_tokens(page, visit, admin, run):
     trainer.get("/v1/runs").fails(401)
 
 
-def test_the_admin_page_says_how_to_turn_gc_on_again(page, visit, admin):
-    admin.sql("UPDATE registry SET home = 'another server'")
-    try:
-        visit("admin")
-        page.sees("only grows: the database was restored, cloned, upgraded or failed over. Run ckptd adopt", ".notice")
-        assert not page.controls("Collect now")
-    finally:
-        admin.command("adopt")
-    visit("admin")
+def test_the_admin_page_says_how_to_turn_gc_on_again(page, make_server):
+    server = make_server()
+    server.sql("UPDATE registry SET home = 'another server'")
+    page.open(f"{server.url}/ui/admin")
+    page.sees("only grows: the database was restored, cloned, upgraded or failed over. Run ckptd adopt", ".notice")
+    assert not page.controls("Collect now")
+    server.command("adopt")
+    page.open(f"{server.url}/ui/admin")
     page.sees("Collect now")
     assert not page.script("return document.querySelector('.notice')")
+    page.driver.get("about:blank")  # before its server stops
 
 
 def test_a_narrow_dark_screen_and_a_missing_run(page, visit, run, admin):
