@@ -14,7 +14,7 @@ enum {
     LONGEST_PAUSE_MS = 2000,
     /* However short the time for retries: a kept connection that the service has closed costs one try. */
     LEAST_TRIES = 2,
-    OWN_HEADERS = 4,
+    OWN_HEADERS = 6,
 };
 
 STAT_COUNTER(requests, "ckptd_s3_requests_total", "Requests sent to S3, retries included.");
@@ -30,12 +30,17 @@ static const char *const TRANSIENT_CODES[] = {
     "IncompleteBody",
     "ConditionalRequestConflict",
     "ExpiredToken",
+    "KMS.ThrottlingException",
     /* The body changed on its way. */
     "BadDigest",
     "InvalidDigest",
     "XAmzContentSHA256Mismatch",
     "XAmzContentChecksumMismatch",
 };
+
+/* Keys can end before their time by our clock, and services differ in what they then say. */
+static const char *const STALE_KEY_CODES[] = { "ExpiredToken", "InvalidToken", "InvalidTokenId", "InvalidAccessKeyId",
+                                               "TokenRefreshRequired" };
 
 static const char *const FULL_CODES[] = { "QuotaExceeded", "XMinioStorageFull", "XMinioAdminBucketQuotaExceeded" };
 
@@ -44,14 +49,19 @@ static const struct {
     const char *hint;
 } HINTS[] = {
     { "NoSuchBucket", "Create the bucket first, or correct --store." },
-    { "InvalidAccessKeyId", "Check AWS_ACCESS_KEY_ID and --s3-endpoint." },
-    { "SignatureDoesNotMatch", "Check AWS_SECRET_ACCESS_KEY." },
-    { "ExpiredToken", "Renew the session token. One in AWS_SHARED_CREDENTIALS_FILE needs no restart." },
+    { "InvalidAccessKeyId", "Check --s3-endpoint, and AWS_ACCESS_KEY_ID or the profile's key, which takes no quotes." },
+    { "SignatureDoesNotMatch", "Check AWS_SECRET_ACCESS_KEY or the profile's secret key, which takes no quotes." },
+    { "ExpiredToken", "Renew the session token; one in AWS_SHARED_CREDENTIALS_FILE needs no restart. For a role, the "
+                      "log says why it was not renewed." },
     { "RequestTimeTooSkewed", "Set this machine's clock." },
     { "AuthorizationHeaderMalformed", "Set --s3-region to the bucket's region." },
     { "PermanentRedirect", "Set --s3-region to the bucket's region." },
     { "AccessDenied", "The key needs s3:GetObject, PutObject, DeleteObject, AbortMultipartUpload, ListBucket and "
-                      "ListBucketMultipartUploads." },
+                      "ListBucketMultipartUploads. With SSE-KMS it needs kms:GenerateDataKey and kms:Decrypt, and the "
+                      "bucket's policy may demand --s3-encryption and --s3-kms-key." },
+    { "KMS.NotFoundException", "Give --s3-kms-key the ARN of a key in the bucket's region." },
+    { "KMS.DisabledException", "Enable the KMS key again." },
+    { "InvalidPart", "For a service that wants all parts equal, such as Cloudflare R2, set --s3-part-size." },
     { "NotImplemented", "For a service without CRC-32 checksums, use --s3-checksum sha256." },
 };
 
@@ -70,21 +80,29 @@ static const char *path_of(const struct s3 *s3, struct arena *arena, const char 
     return arena_printf(arena, "%s/%s%s", s3->bucket_path, percent_encode(arena, s3->prefix, true), key);
 }
 
+/* Appends those of `more` that have a value, and returns the new count. */
+static size_t add_headers(struct sigv4_pair *headers, size_t count, const struct sigv4_pair *more)
+{
+    for (; more->name; more++)
+        if (more->value)
+            headers[count++] = *more;
+    return count;
+}
+
 static struct fetch_request sign(const struct s3 *s3, struct arena *arena, const struct s3_request *request,
                                  const struct s3_keys *keys)
 {
     char stamp[SIGV4_STAMP_SIZE];
-    struct sigv4_pair headers[OWN_HEADERS + S3_MAX_PAIRS + 1] = {
+    const struct sigv4_pair own[OWN_HEADERS + 1] = {
         { "host", s3->host },
         { "x-amz-date", sigv4_stamp(clock_unix_us(), stamp) },
         { "x-amz-content-sha256", request->payload_hash },
+        { "x-amz-security-token", keys->session_token },
+        { "x-amz-server-side-encryption", request->makes_object ? s3->encryption : NULL },
+        { "x-amz-server-side-encryption-aws-kms-key-id", request->makes_object ? s3->kms_key : NULL },
     };
-    size_t count = OWN_HEADERS - 1;
-    if (keys->session_token)
-        headers[count++] = (struct sigv4_pair){ "x-amz-security-token", keys->session_token };
-    for (const struct sigv4_pair *header = request->headers; header->name; header++)
-        if (header->value)
-            headers[count++] = *header;
+    struct sigv4_pair headers[OWN_HEADERS + S3_MAX_PAIRS + 1] = { 0 };
+    size_t count = add_headers(headers, add_headers(headers, 0, own), request->headers);
 
     struct sigv4_request signing = {
         .method = request->method,
@@ -161,8 +179,7 @@ static enum rc try_once(struct s3 *s3, struct arena *arena, const struct s3_requ
 static bool keys_rotated(struct s3 *s3, struct arena *arena, const struct s3_keys *used)
 {
     struct s3_keys now = s3_credentials_get(s3->credentials, arena);
-    return !text_equal(now.access_key, used->access_key) || !text_equal(now.secret_key, used->secret_key) ||
-           !text_equal(now.session_token, used->session_token);
+    return !s3_keys_equal(&now, used);
 }
 
 static void note_exhausted(struct s3 *s3, const struct err *err)
@@ -194,6 +211,8 @@ enum rc s3_call(struct s3 *s3, struct arena *arena, const struct s3_request *req
     for (;;) {
         struct s3_keys keys = s3_credentials_get(s3->credentials, arena);
         enum rc rc = try_once(s3, arena, &own, &keys, reply, err);
+        if (is_among(reply->error_code, STALE_KEY_CODES, COUNT_OF(STALE_KEY_CODES)))
+            reply->transient |= s3_credentials_refused(s3->credentials, &keys);
         if (!reply->transient && (rc != RC_IO || !keys_rotated(s3, arena, &keys))) {
             if (reply->response.status)
                 note_answered(s3);

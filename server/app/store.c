@@ -1,11 +1,11 @@
 /* Opens the store: DATA/blobs, or a bucket with a cache in DATA/cache. */
 #include "server/app/store.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "common/files.h"
 #include "server/app/features.h"
+#include "storage/aws_chain.h"
 #include "storage/s3.h"
 
 #define SECRET_MAX_BYTES (64 * KIB)
@@ -16,6 +16,9 @@ static struct {
     const char *region;
     const char *addressing;
     const char *checksum;
+    const char *encryption;
+    const char *kms_key;
+    uint64_t part_bytes;
     int64_t retry_ms;
     int64_t stall_ms;
     uint64_t part_slots;
@@ -51,6 +54,22 @@ static const struct flag flags[] = {
       .initial = "crc32",
       .value = "crc32|sha256",
       .help = "How S3 checks what it receives; sha256 is slower, and works with every service." },
+    { .name = "s3-encryption",
+      .type = FLAG_CHOICE,
+      .target = &settings.encryption,
+      .initial = "bucket",
+      .value = "bucket|AES256|aws:kms|aws:kms:dsse",
+      .help = "The encryption that S3 is asked to give new objects; bucket asks for none, so its default applies." },
+    { .name = "s3-kms-key",
+      .type = FLAG_TEXT,
+      .target = &settings.kms_key,
+      .value = "ARN",
+      .help = "The key for --s3-encryption aws:kms; by default the one that AWS manages for S3." },
+    { .name = "s3-part-size",
+      .type = FLAG_SIZE,
+      .target = &settings.part_bytes,
+      .initial = "0",
+      .help = "Makes all parts of an upload but the last equal, as Cloudflare R2 demands; 0: they may grow." },
     { .name = "s3-retry-for",
       .type = FLAG_DURATION,
       .target = &settings.retry_ms,
@@ -78,18 +97,11 @@ static const struct flag flags[] = {
     { 0 },
 };
 
-/* An empty variable counts as unset. */
-static const char *variable_or(const char *name, const char *otherwise)
-{
-    const char *value = getenv(name); // NOLINT(concurrency-mt-unsafe): nothing changes the environment
-    return value && value[0] ? value : otherwise;
-}
-
 /* From the variable `name`, or from the file that NAME_FILE names. */
 static enum rc read_secret(struct arena *arena, const char *name, const char **out, struct err *err)
 {
-    const char *path = variable_or(arena_printf(arena, "%s_FILE", name), NULL);
-    *out = variable_or(name, NULL);
+    const char *path = aws_variable(arena_printf(arena, "%s_FILE", name), NULL);
+    *out = aws_variable(name, NULL);
     if (*out || !path)
         return RC_OK;
     AUTO_BUF struct buf text = { 0 };
@@ -106,19 +118,19 @@ static enum s3_addressing chosen_addressing(void)
     return text_equal(settings.addressing, "path") ? S3_ADDRESS_PATH : S3_ADDRESS_VIRTUAL;
 }
 
-enum rc app_open_s3(struct app *app, const char *address, struct store **out, struct err *err)
+static enum rc make_config(struct app *app, const char *address, struct s3_config *out, struct err *err)
 {
-    const char *usual_file = arena_printf(app->arena, "%s/.aws/credentials", variable_or("HOME", ""));
-    const char *usual_endpoint = variable_or("AWS_ENDPOINT_URL_S3", variable_or("AWS_ENDPOINT_URL", NULL));
-    const char *usual_region = variable_or("AWS_REGION", variable_or("AWS_DEFAULT_REGION", "us-east-1"));
+    const char *usual_endpoint = aws_variable("AWS_ENDPOINT_URL_S3", aws_variable("AWS_ENDPOINT_URL", NULL));
+    const char *usual_region = aws_variable("AWS_REGION", aws_variable("AWS_DEFAULT_REGION", "us-east-1"));
     struct s3_config config = {
         .address = address,
         .endpoint = settings.endpoint ? settings.endpoint : usual_endpoint,
         .region = settings.region ? settings.region : usual_region,
         .addressing = chosen_addressing(),
         .checksum = text_equal(settings.checksum, "crc32") ? S3_CHECKSUM_CRC32 : S3_CHECKSUM_SHA256,
-        .credentials_file = variable_or("AWS_SHARED_CREDENTIALS_FILE", usual_file),
-        .profile = variable_or("AWS_PROFILE", "default"),
+        .encryption = text_equal(settings.encryption, "bucket") ? NULL : settings.encryption,
+        .kms_key = settings.kms_key && settings.kms_key[0] ? settings.kms_key : NULL,
+        .part_bytes = settings.part_bytes,
         .retry_ms = settings.retry_ms,
         .stall_ms = settings.stall_ms,
         .part_slots = (unsigned)settings.part_slots,
@@ -127,7 +139,14 @@ enum rc app_open_s3(struct app *app, const char *address, struct store **out, st
         read_secret(app->arena, "AWS_SECRET_ACCESS_KEY", &config.keys.secret_key, err) ||
         read_secret(app->arena, "AWS_SESSION_TOKEN", &config.keys.session_token, err))
         return err->code;
-    return store_open_s3(&config, out, err);
+    *out = config;
+    return RC_OK;
+}
+
+enum rc app_open_s3(struct app *app, const char *address, struct store **out, struct err *err)
+{
+    struct s3_config config;
+    return make_config(app, address, &config, err) ? err->code : store_open_s3(&config, out, err);
 }
 
 static bool on_disk(void)
@@ -135,14 +154,14 @@ static bool on_disk(void)
     return text_equal(settings.store, "disk");
 }
 
-/* Opening sends nothing, so a mistake in the settings is caught before a database is made. */
+/* A mistake in the settings is caught before a database is made. A role is asked only at the start: its failure may
+ * pass, and so must not end ckptd with the status of such a mistake. */
 static enum rc configure(struct app *app, struct err *err)
 {
-    struct store *trial = NULL;
-    if (!on_disk() && app_open_s3(app, settings.store, &trial, err))
-        return err->code;
-    store_free(trial);
-    return RC_OK;
+    struct s3_config config;
+    if (on_disk())
+        return RC_OK;
+    return make_config(app, settings.store, &config, err) ? err->code : s3_config_check(&config, err);
 }
 
 static enum rc start(struct app *app, struct err *err)
