@@ -2,66 +2,41 @@
 
 import contextlib
 import json
-import os
 import socket
 import ssl
-import subprocess
 from types import SimpleNamespace
 
 import pytest
 
-from harness import conda_env, curl, free_port, random_bytes, sha256, wait_until
-from harness.support import ROOT, scratch_dir, spawn
+from harness import curl, free_port, random_bytes, sha256, wait_until
+from harness.nginx import nginx
 
 pytestmark = pytest.mark.once
 
 MIB = 1 << 20
 
 
-def write_config(folder, port, nodes):
-    site = (ROOT / "packaging/nginx/ckptd.conf").read_text()
-    site = site.replace("listen 443", f"listen 127.0.0.1:{port}").replace("/etc/ssl/ckptd", str(folder))
-    for number, node in enumerate(nodes, 11):
-        site = site.replace(f"192.0.2.{number}:8470", f"127.0.0.1:{node.port}")
-    assert "192.0.2." not in site
-    paths = "".join(f"{kind}_temp_path {kind};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
-    main = "daemon off; master_process off; pid pid; events {}"
-    if os.geteuid() == 0:
-        main += " user root;"  # its default names a group that Debian lacks
-    (folder / "nginx.conf").write_text(f"{main} http {{ access_log off; {paths}\n{site} }}")
-    certificate = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=proxy"
-    names = "-addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out fullchain.pem"
-    subprocess.run(f"{certificate} {names}".split(), cwd=folder, capture_output=True, check=True)
-
-
 @pytest.fixture(scope="module")
 def proxy(make_module_server):
-    program = conda_env("proxy") / "sbin" / "nginx"
-    folder, port = scratch_dir("nginx"), free_port()
+    port = free_port()
     url = f"https://127.0.0.1:{port}"
     first = make_module_server("--public-url", url)
     nodes = [first, make_module_server.node(first, "--public-url", url)]
-    write_config(folder, port, nodes)
     authorization = f"Authorization: Bearer {(first.data / 'admin-token').read_text().strip()}"
 
     def call(path, *arguments, **options):
-        trust = ["--cacert", folder / "fullchain.pem"]
+        trust = ["--cacert", certificate]
         return curl("--fail-with-body", *trust, "-H", authorization, *arguments, url + path, **options)
 
     @contextlib.contextmanager
     def begin_put(path, framing):
-        context = ssl.create_default_context(cafile=folder / "fullchain.pem")
+        context = ssl.create_default_context(cafile=certificate)
         with context.wrap_socket(socket.create_connection(("127.0.0.1", port)), server_hostname="127.0.0.1") as wire:
             wire.sendall(f"PUT {path} HTTP/1.1\r\nHost: 127.0.0.1\r\n{authorization}\r\n{framing}\r\n\r\n".encode())
             yield wire
 
-    nginx = spawn([program, "-p", folder, "-c", "nginx.conf", "-e", "stderr"])
-    try:
-        wait_until(lambda: call("/readyz", check=False).returncode == 0, "nginx")
+    with nginx(port, nodes) as certificate:
         yield SimpleNamespace(url=url, nodes=nodes, call=call, begin_put=begin_put)
-    finally:
-        nginx.kill()
-        nginx.wait()
 
 
 def uploads_running(proxy):

@@ -1,0 +1,39 @@
+"""A real nginx that runs packaging/nginx/ckptd.conf, with only addresses and paths changed."""
+
+import contextlib
+import os
+import subprocess
+
+from harness.client import curl
+from harness.support import ROOT, conda_env, scratch_dir, spawn, wait_until
+
+
+def _write_config(folder, port, nodes):
+    site = (ROOT / "packaging/nginx/ckptd.conf").read_text()
+    site = site.replace("listen 443", f"listen 127.0.0.1:{port}").replace("/etc/ssl/ckptd", str(folder))
+    for number, node in enumerate(nodes, 11):
+        site = site.replace(f"192.0.2.{number}:8470", f"127.0.0.1:{node.port}")
+    assert "192.0.2." not in site
+    paths = "".join(f"{kind}_temp_path {kind};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
+    main = "daemon off; master_process off; pid pid; events {}"
+    if os.geteuid() == 0:
+        main += " user root;"  # its default names a group that Debian lacks
+    (folder / "nginx.conf").write_text(f"{main} http {{ access_log off; {paths}\n{site} }}")
+    certificate = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=proxy"
+    names = "-addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out fullchain.pem"
+    subprocess.run(f"{certificate} {names}".split(), cwd=folder, capture_output=True, check=True)
+
+
+@contextlib.contextmanager
+def nginx(port, nodes):
+    """Serves https://127.0.0.1:PORT, and gives the path of its certificate."""
+    folder = scratch_dir("nginx")
+    _write_config(folder, port, nodes)
+    process = spawn([conda_env("proxy") / "sbin" / "nginx", "-p", folder, "-c", "nginx.conf", "-e", "stderr"])
+    probe = ["--fail", "--cacert", folder / "fullchain.pem", f"https://127.0.0.1:{port}/readyz"]
+    try:
+        wait_until(lambda: curl(*probe, check=False).returncode == 0, "nginx")
+        yield folder / "fullchain.pem"
+    finally:
+        process.kill()
+        process.wait()
