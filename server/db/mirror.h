@@ -20,12 +20,16 @@ struct mirror_repo {
     /* The file whose anonymous answer decides `access`; NULL until a file is known. */
     const char *probe_commit;
     const char *probe_path;
+    bool probe_is_telling; /* it is not of the kind that gated repos leave open */
 };
+
+#define REFUSED_PROBE_WEIGHT INT64_MAX
 
 struct mirror_commit {
     int64_t id;
     const char *sha;
     bool listed;
+    bool was_public;
     bool fresh; /* asked for by sha, or by a ref that was checked within the TTL */
 };
 
@@ -108,8 +112,11 @@ MUST_CHECK enum rc db_mirror_repo_put(struct sql *sql, const char *asked, const 
 MUST_CHECK enum rc db_mirror_offer_probe(struct sql *sql, int64_t repo_id, const char *commit, const char *path,
                                          int64_t weight, struct err *err);
 MUST_CHECK enum rc db_mirror_set_gated(struct sql *sql, int64_t repo_id, struct err *err);
-/* Each does nothing if the probe has changed since `repo` was read. */
-MUST_CHECK enum rc db_mirror_set_public(struct sql *sql, const struct mirror_repo *repo, struct err *err);
+/* Records that `repo`'s probe answered an anonymous request while the repo had the commit `sha`, which may be NULL.
+ * Does nothing, and clears `out_is_set`, if the probe is now a file that says more. */
+MUST_CHECK enum rc db_mirror_set_public(struct sql *sql, const struct mirror_repo *repo, const char *sha,
+                                        bool *out_is_set, struct err *err);
+/* Does nothing if the probe has changed since `repo` was read. */
 MUST_CHECK enum rc db_mirror_probe_is_gone(struct sql *sql, const struct mirror_repo *repo, struct err *err);
 /* Repos by name, after `after`. */
 MUST_CHECK enum rc db_mirror_summaries(struct sql *sql, bool with_gated, const char *after, int64_t limit,

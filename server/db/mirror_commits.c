@@ -7,8 +7,9 @@ enum rc db_mirror_commit(struct sql *sql, int64_t repo_id, const char *revision,
 {
     struct rows rows;
     if (sql_query(sql,
-                  "SELECT id, sha, listed, true FROM mirror_commits WHERE repo_id = $1 AND sha = $2"
-                  " UNION ALL SELECT c.id, c.sha, c.listed, r.checked_at > now() - $3::int8 * interval '1 ms'"
+                  "SELECT id, sha, listed, was_public, true FROM mirror_commits WHERE repo_id = $1 AND sha = $2"
+                  " UNION ALL SELECT c.id, c.sha, c.listed, c.was_public,"
+                  " r.checked_at > now() - $3::int8 * interval '1 ms'"
                   " FROM mirror_refs r JOIN mirror_commits c ON c.id = r.commit_id"
                   " WHERE r.repo_id = $1 AND r.name = $2",
                   ARGS(repo_id, revision, ttl_ms), &rows, err))
@@ -18,6 +19,7 @@ enum rc db_mirror_commit(struct sql *sql, int64_t repo_id, const char *revision,
         out->id = row_int(&rows);
         out->sha = row_text(&rows);
         out->listed = row_bool(&rows);
+        out->was_public = row_bool(&rows);
         out->fresh = row_bool(&rows);
     }
     return RC_OK;

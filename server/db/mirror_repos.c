@@ -32,7 +32,7 @@ enum rc db_mirror_repo(struct sql *sql, const char *name, int64_t ttl_ms, struct
     struct rows rows;
     if (sql_query(sql,
                   "SELECT r.id, r.name, r.public, r.checked_at > now() - $2::int8 * interval '1 ms',"
-                  " r.probe_commit, r.probe_path"
+                  " r.probe_commit, r.probe_path, r.probe_weight > 0"
                   " FROM mirror_names n JOIN mirror_repos r ON r.id = n.repo_id WHERE n.name = $1",
                   ARGS(name, ttl_ms), &rows, err))
         return err->code;
@@ -44,6 +44,7 @@ enum rc db_mirror_repo(struct sql *sql, const char *name, int64_t ttl_ms, struct
         out->access_fresh = row_bool(&rows);
         out->probe_commit = row_text(&rows);
         out->probe_path = row_text(&rows);
+        out->probe_is_telling = row_bool(&rows);
     }
     return RC_OK;
 }
@@ -85,10 +86,18 @@ enum rc db_mirror_set_gated(struct sql *sql, int64_t repo_id, struct err *err)
     return sql_run(sql, "UPDATE mirror_repos SET public = false, checked_at = now() WHERE id = $1", ARGS(repo_id), err);
 }
 
-enum rc db_mirror_set_public(struct sql *sql, const struct mirror_repo *repo, struct err *err)
+enum rc db_mirror_set_public(struct sql *sql, const struct mirror_repo *repo, const char *sha, bool *out_is_set,
+                             struct err *err)
 {
-    return sql_run(sql, "UPDATE mirror_repos SET public = true, checked_at = now() WHERE id = $1 AND probe_path = $2",
-                   ARGS(repo->id, repo->probe_path), err);
+    return sql_bool(sql,
+                    "WITH opened AS (UPDATE mirror_repos SET public = true, checked_at = now()"
+                    "  WHERE id = $1 AND (probe_path = $2 OR ($3 AND probe_weight < $4 AND public IS NOT false))"
+                    "  RETURNING id),"
+                    " vouched AS (UPDATE mirror_commits SET was_public = true"
+                    "  WHERE repo_id = (SELECT id FROM opened) AND sha = $5 AND $3 AND NOT was_public)"
+                    " SELECT true FROM opened",
+                    ARGS(repo->id, repo->probe_path, repo->probe_is_telling, REFUSED_PROBE_WEIGHT, sha), out_is_set,
+                    err);
 }
 
 enum rc db_mirror_probe_is_gone(struct sql *sql, const struct mirror_repo *repo, struct err *err)

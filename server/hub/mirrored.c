@@ -36,8 +36,8 @@ static enum rc find_file(struct hub_repo *repo, const char *revision, const char
         return err->code;
     /* huggingface_hub 0.x keeps a partial download under its ETag and only ever resumes it. After a fill has failed,
      * another ETag is the one way to make it start again. */
-    const char *agent = request_header(repo->req, "User-Agent");
-    if (!out->etag || !text_equal(repo->req->method, "HEAD") || !agent || !strstr(agent, "hf_hub/0."))
+    unsigned major = 0;
+    if (!out->etag || !text_equal(repo->req->method, "HEAD") || !hub_client_version(repo->req, &major) || major > 0)
         return RC_OK;
     int64_t mark = 0;
     if (mirror_failure_mark(call_of(repo), out, &mark, err))

@@ -1,6 +1,7 @@
 /* Telling a run from a mirrored repo. */
 #include "server/hub/repo.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "common/names.h"
@@ -17,6 +18,16 @@ const char *hub_path_from(const struct request *req, size_t first)
 bool hub_etag_is_sha256(const char *etag)
 {
     return text_is_hex(etag, DIGEST_HEX_SIZE - 1);
+}
+
+bool hub_client_version(const struct request *req, unsigned *out_major)
+{
+    static const char word[] = "hf_hub/";
+    const char *agent = request_header(req, "User-Agent");
+    const char *found = agent ? strstr(agent, word) : NULL;
+    if (found)
+        *out_major = (unsigned)strtoul(found + strlen(word), NULL, 10);
+    return found != NULL;
 }
 
 enum rc hub_no_entry(const struct hub_repo *repo, const char *path, struct err *err)

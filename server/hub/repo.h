@@ -46,6 +46,8 @@ enum rc hub_no_entry(const struct hub_repo *repo, const char *path, struct err *
 /* Also the answer for a repo that does not exist, so that a token learns nothing about other projects. */
 enum rc hub_refuse_outside_projects(const char *id, struct err *err);
 bool hub_etag_is_sha256(const char *etag);
+/* False if the client is not huggingface_hub. */
+bool hub_client_version(const struct request *req, unsigned *out_major);
 /* In the Hub's shape. Without `with_code`, a client goes by the status alone. */
 void hub_reply_error(struct request *req, const struct err *err, bool with_code);
 

@@ -31,6 +31,13 @@ static const char *hub_error_code(enum rc code)
     }
 }
 
+/* A download by huggingface_hub waits out a 429 but fails on a 503 from version 1 on, and the reverse before that. */
+static unsigned hub_status(const struct request *req, const struct err *err)
+{
+    unsigned major = 0;
+    return mirror_is_rate_limit(err) && hub_client_version(req, &major) && major > 0 ? 429 : rc_status(err->code);
+}
+
 void hub_reply_error(struct request *req, const struct err *err, bool with_code)
 {
     const char *hint =
@@ -45,7 +52,7 @@ void hub_reply_error(struct request *req, const struct err *err, bool with_code)
         reply_header(req, "X-Error-Code", "%s", hub_error_code(err->code));
     if (json_member_text(err->detail, "commit"))
         reply_header(req, "X-Repo-Commit", "%s", json_member_text(err->detail, "commit"));
-    reply_json(req, rc_status(err->code), json_pack("{s:o}", "error", json_from_text(text)));
+    reply_json(req, hub_status(req, err), json_pack("{s:o}", "error", json_from_text(text)));
 }
 
 static void render_error(struct request *req, const struct err *err)

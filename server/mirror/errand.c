@@ -28,12 +28,22 @@ bool errand_on_progress(void *errand_context, uint64_t sent_bytes, uint64_t rece
     return !errand->mirror->stopping;
 }
 
+void errand_on_pause(void *errand_context)
+{
+    struct errand *errand = errand_context;
+    pthread_mutex_lock(&errand->mirror->lock);
+    errand->has_paused = true;
+    pthread_cond_broadcast(&errand->mirror->changed);
+    pthread_mutex_unlock(&errand->mirror->lock);
+}
+
 static void work(void *argument)
 {
     struct errand *errand = argument;
     struct mirror *mirror = errand->mirror;
     errand->result.code = errand->order.work(errand, &errand->result);
-    if (errand->result.code != RC_OK && rc_status(errand->result.code) >= 500 && !mirror->stopping)
+    if (errand->result.code != RC_OK && rc_status(errand->result.code) >= 500 && !mirror->stopping &&
+        !mirror_is_rate_limit(&errand->result))
         log_warn("mirror: %s: %s", errand->order.repo, errand->result.message);
 
     pthread_mutex_lock(&mirror->lock);
@@ -89,14 +99,15 @@ static int64_t deadline_ms(const struct errand *errand, enum errand_wait wait)
     const struct mirror *mirror = errand->mirror;
     if (wait == WAIT_WHILE_IT_MOVES)
         return errand->heard_ms + silence_limit_ms(mirror);
-    bool is_slow = mirror->upstream_is_slow || mirror->quiet_until_ms > clock_monotonic_ms();
-    return errand->started_ms + (is_slow ? BRIEF_WAIT_WHEN_SLOW_MS : BRIEF_WAIT_MS);
+    return errand->started_ms + (mirror->upstream_is_slow ? BRIEF_WAIT_WHEN_SLOW_MS : BRIEF_WAIT_MS);
 }
 
 static enum rc await(struct errand *errand, enum errand_wait wait, struct err *err)
 {
     struct mirror *mirror = errand->mirror;
     while (!errand->done) {
+        if (wait == WAIT_BRIEFLY && errand->has_paused)
+            return err_set(err, RC_UPSTREAM, "upstream has asked this mirror to slow down");
         int64_t left_ms = deadline_ms(errand, wait) - clock_monotonic_ms();
         if (left_ms <= 0 || mirror->stopping) {
             mirror->upstream_is_slow = true;

@@ -28,6 +28,7 @@ struct errand {
     /* The rest is under the mirror's lock. */
     int64_t started_ms;
     unsigned waiters;
+    bool has_paused; /* for a rate limit */
     bool done;
     struct err result;
     struct errand *next;
@@ -44,6 +45,8 @@ MUST_CHECK enum rc errand_run(struct mirror *mirror, const struct errand_order *
                               struct err *err);
 /* An `on_progress` for fetch, with the errand as its context. */
 bool errand_on_progress(void *errand, uint64_t sent_bytes, uint64_t received_bytes);
+/* An `on_pause` for upstream_call: whoever has an older answer stops waiting. */
+void errand_on_pause(void *errand);
 
 /* refresh.c. Each reads `repo`, and what is named here. */
 
@@ -51,7 +54,7 @@ enum rc refresh_file(struct errand *errand, struct err *err);     /* revision, p
 enum rc refresh_info(struct errand *errand, struct err *err);     /* revision */
 enum rc refresh_listing(struct errand *errand, struct err *err);  /* revision, a sha */
 enum rc refresh_document(struct errand *errand, struct err *err); /* path: "refs" or "commits/SHA" */
-enum rc refresh_access(struct errand *errand, struct err *err);
+enum rc refresh_access(struct errand *errand, struct err *err); /* revision: a known sha that it vouches for, or NULL */
 /* Records that upstream refuses this file to anonymous requests. */
 MUST_CHECK enum rc refresh_note_refusal(struct sql *sql, int64_t repo_id, const char *commit, const char *path,
                                         struct err *err);

@@ -19,13 +19,13 @@ static void fill_free(struct fill *fill)
     arena_free(fill->arena);
 }
 
-static struct fill *fill_new(struct mirror *mirror, const struct fill_order *order)
+static struct fill *fill_new(struct mirror *mirror, const struct mirror_file *order)
 {
     struct arena *arena = arena_new();
     struct fill *fill = ARENA_NEW(arena, struct fill, 1);
     fill->mirror = mirror;
     fill->arena = arena;
-    fill->order = (struct fill_order){
+    fill->order = (struct mirror_file){
         .repo = { .id = order->repo.id, .name = arena_strdup(arena, order->repo.name), .access = order->repo.access },
         .commit = arena_strdup(arena, order->commit),
         .entry = { .path = arena_strdup(arena, order->entry.path),
@@ -111,7 +111,7 @@ static void finish(struct fill *fill, int64_t blob_id)
 static void work(void *argument)
 {
     struct fill *fill = argument;
-    const struct fill_order *order = &fill->order;
+    const struct mirror_file *order = &fill->order;
     AUTO_ARENA struct arena *arena = arena_new();
     struct sql sql = db_sql(fill->mirror->db, arena);
     int64_t blob_id = 0;
@@ -155,7 +155,7 @@ struct fill *fill_find(struct mirror *mirror, int64_t repo_id, const char *etag)
     return fill;
 }
 
-enum rc fill_join(struct mirror *mirror, const struct fill_order *order, struct fill **out, struct err *err)
+enum rc fill_join(struct mirror *mirror, const struct mirror_file *order, struct fill **out, struct err *err)
 {
     enum rc rc = RC_OK;
     pthread_mutex_lock(&mirror->lock);

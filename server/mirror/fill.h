@@ -7,12 +7,6 @@
 
 #include "server/mirror/mirror.intern.h"
 
-struct fill_order {
-    struct mirror_repo repo;
-    const char *commit;
-    struct mirror_entry entry;
-};
-
 struct fill_state {
     uint64_t spooled_bytes;
     int64_t heard_ms; /* when bytes last arrived */
@@ -26,7 +20,7 @@ struct fill_state {
 struct fill {
     struct mirror *mirror;
     struct arena *arena;
-    struct fill_order order;
+    struct mirror_file order;
     int64_t started_us;
 
     unsigned holders; /* this and `next` are under the mirror's lock */
@@ -44,7 +38,8 @@ struct fill {
 };
 
 /* Starts or joins the fill. Release it when done with it. */
-MUST_CHECK enum rc fill_join(struct mirror *mirror, const struct fill_order *order, struct fill **out, struct err *err);
+MUST_CHECK enum rc fill_join(struct mirror *mirror, const struct mirror_file *order, struct fill **out,
+                             struct err *err);
 /* The running fill of these bytes, or NULL. */
 struct fill *fill_find(struct mirror *mirror, int64_t repo_id, const char *etag);
 void fill_release(struct fill *fill); /* NULL is fine */

@@ -70,7 +70,8 @@ static enum rc admit_caller(struct mirror_call *call, struct err *err)
     AUTO_ERR struct err outcome = { 0 };
     if (!repo->access_fresh && repo->probe_path) {
         bool has_older_answer = repo->access != REPO_ACCESS_UNKNOWN || call->caller->gated;
-        send_errand(call, (struct errand_order){ refresh_access, .repo = repo->name }, has_older_answer, &outcome);
+        struct errand_order order = { refresh_access, repo->name, .revision = call->commit.sha };
+        send_errand(call, order, has_older_answer, &outcome);
         if (load_repo(call, err))
             return err->code;
     }
@@ -132,9 +133,13 @@ enum rc mirror_find_file(struct mirror_call *call, const char *revision, const c
         return err->code;
     if (!out->path)
         return fail(call, &outcome, err);
-    /* Until a file has been seen, all we know is what upstream told an anonymous request. */
-    if (!out->etag && call->repo.access == REPO_ACCESS_UNKNOWN && !call->repo.probe_path)
-        return RC_OK;
+    /* Until a file has been seen there is nothing to probe. Without a token, all that we know is public. */
+    if (!out->etag && call->repo.access == REPO_ACCESS_UNKNOWN && !call->repo.probe_path) {
+        if (!call->mirror->config.token || call->caller->gated)
+            return RC_OK;
+        if (need_listing(call, err))
+            return err->code;
+    }
     return admit_caller(call, err);
 }
 

@@ -35,6 +35,9 @@ void mirror_interrupt(struct mirror *mirror);
 /* Waits for the mirror's threads. No request may be running. */
 void mirror_free(struct mirror *mirror);
 
+/* Whether the failure is one of upstream's rate limits, which ends after `retry_after_s`. */
+bool mirror_is_rate_limit(const struct err *err);
+
 /* A repo's name without "datasets/": what the Hub's API calls its id. */
 const char *mirror_repo_id(const char *name);
 bool mirror_repo_is_dataset(const char *name);

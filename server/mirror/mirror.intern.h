@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "server/mirror/allowance.h"
 #include "server/mirror/upkeep.h"
 
 enum {
@@ -19,8 +20,8 @@ struct mirror {
     struct blobs *blobs;
 
     atomic_bool stopping;
-    atomic_bool upstream_is_slow;   /* a request has given up on it, and it has not answered since */
-    _Atomic int64_t quiet_until_ms; /* upstream has asked us to stay away until then */
+    atomic_bool upstream_is_slow; /* a request has given up on it, and it has not answered since */
+    struct allowances allowances;
 
     pthread_mutex_t flush_lock;
     pthread_mutex_t lock; /* guards the rest, and errands */
@@ -31,6 +32,13 @@ struct mirror {
     struct errand *errands;
     struct fill *fills;
     json_t *usage;
+};
+
+/* One file of one commit. */
+struct mirror_file {
+    struct mirror_repo repo;
+    const char *commit;
+    struct mirror_entry entry;
 };
 
 static inline int64_t silence_limit_ms(const struct mirror *mirror)

@@ -18,7 +18,7 @@ static enum rc fetch_batch(struct errand *errand, const char **after, struct err
 {
     AUTO_ARENA struct arena *arena = arena_new();
     struct sql sql = db_sql(errand->mirror->db, arena);
-    struct fill_order order = { .commit = errand->order.revision };
+    struct mirror_file order = { .commit = errand->order.revision };
     struct mirror_entries wanted;
     if (db_mirror_repo(&sql, errand->order.repo, 0, &order.repo, err) ||
         db_mirror_pin_wants(&sql, errand->order.pin_id, *after, FILLS_AT_ONCE, &wanted, err))

@@ -20,7 +20,7 @@ enum {
 struct reading {
     struct source source;
     struct mirror *mirror;
-    struct fill_order order; /* borrows from the request */
+    struct mirror_file order; /* borrows from the request */
     struct mirror_reader reader;
     bool may_read_gated;
     struct source *stored;

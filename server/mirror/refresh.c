@@ -3,23 +3,23 @@
 
 #include "common/clock.h"
 #include "common/failpoint.h"
+#include "server/mirror/clearance.h"
 #include "server/mirror/errand.h"
 #include "server/mirror/listing.h"
-#include "server/mirror/upstream.h"
 
 enum {
     RATE_LIMIT_PATIENCE_MS = 5000,
     MAX_ITEMS = 500000,
     MAX_PAGES = 2000,
     MAX_UNASKED_PAGES = 10, /* for a listing that no request waits for */
+    MAX_PROBES = 3,
 };
-
-#define REFUSED_PROBE_WEIGHT INT64_MAX
 
 /* What one errand has learned, written in one transaction. Members that it did not learn are NULL. */
 struct findings {
     struct errand *errand;
     struct mirror_repo known;
+    enum credentials credentials;
     struct upstream_reply reply;
     const char *sha;
     struct mirror_entries entries;
@@ -31,10 +31,18 @@ struct findings {
     bool is_new_commit;
 };
 
+static enum rc findings_load(struct errand *errand, struct findings *out, struct err *err)
+{
+    *out = (struct findings){ .errand = errand, .credentials = ANONYMOUS_ONLY, .probe_weight = -1 };
+    return db_mirror_repo(&errand->sql, errand->order.repo, errand->mirror->config.ref_ttl_ms, &out->known, err);
+}
+
 static enum rc findings_begin(struct errand *errand, struct findings *out, struct err *err)
 {
-    *out = (struct findings){ .errand = errand, .probe_weight = -1 };
-    return db_mirror_repo(&errand->sql, errand->order.repo, errand->mirror->config.ref_ttl_ms, &out->known, err);
+    if (findings_load(errand, out, err))
+        return err->code;
+    return clearance_for_metadata(errand->mirror, &errand->sql, &out->known, errand->order.revision,
+                                  errand->order.work != refresh_file, &out->credentials, err);
 }
 
 static void consider_probe(struct findings *findings, const char *path, uint64_t size)
@@ -63,10 +71,11 @@ static enum rc write_access(struct sql *sql, const struct findings *findings, in
         return err->code;
     if (findings->reply.refused_anonymously)
         return db_mirror_set_gated(sql, repo_id, err);
-    if (asked_file && !findings->reply.with_token)
-        return db_mirror_set_public(sql, &(struct mirror_repo){ .id = repo_id, .probe_path = findings->probe_path },
-                                    err);
-    return RC_OK;
+    struct mirror_repo probed = { repo_id, .probe_path = findings->probe_path,
+                                  .probe_is_telling = findings->probe_weight > 0 };
+    bool is_set = false;
+    return asked_file && !findings->reply.with_token ? db_mirror_set_public(sql, &probed, findings->sha, &is_set, err)
+                                                     : RC_OK;
 }
 
 static enum rc write_commit(struct sql *sql, struct findings *findings, int64_t repo_id, struct err *err)
@@ -134,6 +143,8 @@ static enum rc ask(struct findings *findings, struct sql *sql, struct upstream_r
 {
     struct errand *errand = findings->errand;
     request.repo = errand->order.repo;
+    request.credentials = findings->credentials;
+    request.on_pause = errand_on_pause;
     request.patience_ms = RATE_LIMIT_PATIENCE_MS;
     request.fetch.on_progress = errand_on_progress;
     request.fetch.context = errand;
@@ -143,15 +154,10 @@ static enum rc ask(struct findings *findings, struct sql *sql, struct upstream_r
     return rc;
 }
 
-/* The token has the larger budget of API calls, but only an anonymous first call shows that a repo is private. */
 static enum rc ask_api(struct findings *findings, struct sql *sql, const char *tail, const char *link, json_t **out,
                        struct err *err)
 {
-    bool is_first_call = findings->known.id == 0;
-    struct upstream_request request = {
-        .api = true, .tail = tail, .link = link, .credentials = is_first_call ? ANONYMOUS_FIRST : TOKEN_FIRST
-    };
-    if (ask(findings, sql, request, err))
+    if (ask(findings, sql, (struct upstream_request){ .api = true, .tail = tail, .link = link }, err))
         return save_refusal(findings, err);
     const struct fetch_response *response = &findings->reply.response;
     if (json_parse(response->body, response->body_length, JSON_DEFAULT_MAX_DEPTH, out, err))
@@ -240,12 +246,10 @@ enum rc refresh_document(struct errand *errand, struct err *err)
     return save(&findings, err);
 }
 
-static enum rc ask_file(struct findings *findings, const char *revision, const char *path, enum credentials credentials,
-                        struct err *err)
+static enum rc ask_file(struct findings *findings, const char *revision, const char *path, struct err *err)
 {
     struct sql *sql = &findings->errand->sql;
     struct upstream_request request = { .tail = upstream_file_tail(sql->arena, revision, path),
-                                        .credentials = credentials,
                                         .fetch.method = "HEAD" };
     return ask(findings, sql, request, err);
 }
@@ -257,8 +261,7 @@ enum rc refresh_file(struct errand *errand, struct err *err)
     const struct upstream_reply *reply = &findings.reply;
     if (findings_begin(errand, &findings, err))
         return err->code;
-    enum credentials credentials = findings.known.access == REPO_GATED ? TOKEN_FIRST : ANONYMOUS_FIRST;
-    enum rc rc = ask_file(&findings, order->revision, order->path, credentials, err);
+    enum rc rc = ask_file(&findings, order->revision, order->path, err);
     if (rc != RC_OK && rc != RC_NO_FILE)
         return save_refusal(&findings, err);
     findings.sha = !reply->commit && is_commit_sha(order->revision) ? order->revision : reply->commit;
@@ -278,23 +281,34 @@ enum rc refresh_file(struct errand *errand, struct err *err)
     return save(&findings, err);
 }
 
-enum rc refresh_access(struct errand *errand, struct err *err)
+/* Clears `out_settled` if a file that says more has become known meanwhile. */
+static enum rc probe_once(struct errand *errand, bool *out_settled, struct err *err)
 {
     struct findings findings;
     const struct mirror_repo *repo = &findings.known;
-    if (findings_begin(errand, &findings, err))
+    *out_settled = true;
+    if (findings_load(errand, &findings, err))
         return err->code;
     if (!repo->probe_path)
         return RC_OK;
-    enum rc rc = ask_file(&findings, repo->probe_commit, repo->probe_path, ANONYMOUS_ONLY, err);
+    enum rc rc = ask_file(&findings, repo->probe_commit, repo->probe_path, err);
     /* Upstream's history can be rewritten. */
     if (rc == RC_NO_REF || rc == RC_NO_FILE)
-        rc = ask_file(&findings, "main", repo->probe_path, ANONYMOUS_ONLY, err);
+        rc = ask_file(&findings, "main", repo->probe_path, err);
     if (rc == RC_OK)
-        return db_mirror_set_public(&errand->sql, repo, err);
+        return db_mirror_set_public(&errand->sql, repo, errand->order.revision, out_settled, err);
     if (rc == RC_NO_REF || rc == RC_NO_FILE)
         return db_mirror_probe_is_gone(&errand->sql, repo, err);
     if (findings.reply.refused_anonymously)
         return db_mirror_set_gated(&errand->sql, repo->id, err);
     return rc;
+}
+
+enum rc refresh_access(struct errand *errand, struct err *err)
+{
+    bool is_settled = false;
+    for (unsigned probes = 0; !is_settled && probes < MAX_PROBES; probes++)
+        if (probe_once(errand, &is_settled, err))
+            return err->code;
+    return RC_OK;
 }

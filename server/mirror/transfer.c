@@ -6,9 +6,8 @@
 #include "common/clock.h"
 #include "common/failpoint.h"
 #include "server/blobs/ingest.h"
-#include "server/mirror/errand.h"
+#include "server/mirror/clearance.h"
 #include "server/mirror/fill.h"
-#include "server/mirror/upstream.h"
 
 /* Clients wait for the first byte with nothing to show, so they hear of a failure early. Later there is much to lose.
  */
@@ -30,7 +29,7 @@ struct transfer {
     EVP_MD_CTX *git_hash; /* NULL where the etag is a SHA-256, which the ingest checks */
     uint64_t received;
     bool wrong;
-    bool gated;
+    struct file_clearance clearance;
     struct blob blob;
 
     /* Of the present request. */
@@ -44,28 +43,16 @@ static void publish_progress(struct transfer *transfer, bool heard)
     struct fill *fill = transfer->fill;
     pthread_mutex_lock(&fill->lock);
     fill->state.spooled_bytes = ingest_spooled_bytes(transfer->ingest);
-    fill->state.gated = transfer->gated;
+    fill->state.gated = transfer->clearance.gated;
     if (heard)
         fill->state.heard_ms = clock_monotonic_ms();
     pthread_cond_broadcast(&fill->changed);
     pthread_mutex_unlock(&fill->lock);
 }
 
-static enum rc note_refusal_tx(struct sql *sql, void *context, struct err *err)
-{
-    const struct fill_order *order = context;
-    return refresh_note_refusal(sql, order->repo.id, order->commit, order->entry.path, err);
-}
-
-/* The repo is marked before any byte that needed the token is kept or shown. */
 static enum rc note_credentials(struct transfer *transfer, struct err *err)
 {
-    if (transfer->gated || !transfer->reply.refused_anonymously)
-        return RC_OK;
-    if (db_transact(transfer->sql, note_refusal_tx, &transfer->fill->order, err))
-        return err->code;
-    transfer->gated = true;
-    return RC_OK;
+    return clearance_note_reply(transfer->sql, &transfer->fill->order, &transfer->reply, &transfer->clearance, err);
 }
 
 static enum rc begin_body(struct transfer *transfer, const struct fetch_response *response, struct err *err)
@@ -117,14 +104,14 @@ static bool on_progress(void *context, uint64_t sent_bytes, uint64_t received_by
 static enum rc request_next_range(struct transfer *transfer, struct err *err)
 {
     struct mirror *mirror = transfer->fill->mirror;
-    const struct fill_order *order = &transfer->fill->order;
+    const struct mirror_file *order = &transfer->fill->order;
     AUTO_ARENA struct arena *arena = arena_new();
     struct sql sql = db_sql(mirror->db, arena);
     uint64_t length = min_u64(order->entry.size - transfer->received, mirror->config.range_bytes);
     struct upstream_request request = {
         .repo = order->repo.name,
         .tail = upstream_file_tail(arena, order->commit, order->entry.path),
-        .credentials = transfer->gated ? TOKEN_FIRST : ANONYMOUS_FIRST,
+        .credentials = transfer->clearance.credentials,
         .patience_ms = transfer->received > 0 ? RATE_LIMIT_PATIENCE_MS : FIRST_RATE_LIMIT_PATIENCE_MS,
         .fetch = { .on_body = on_body, .on_progress = on_progress, .context = transfer },
     };
@@ -225,7 +212,9 @@ static enum rc begin(struct transfer *transfer, struct err *err)
 
 static enum rc run(struct transfer *transfer, struct err *err)
 {
-    if (begin(transfer, err) || failpoint("mirror.fill_begun", err) || receive(transfer, err) ||
+    struct fill *fill = transfer->fill;
+    if (clearance_for_file(fill->mirror, transfer->sql, &fill->order, &transfer->clearance, err) ||
+        begin(transfer, err) || failpoint("mirror.fill_begun", err) || receive(transfer, err) ||
         failpoint("mirror.fill_received", err) || verify(transfer, err) || failpoint("mirror.fill_sealed", err) ||
         db_transact(transfer->sql, record_tx, transfer, err))
         return err->code;
@@ -240,7 +229,6 @@ enum rc transfer_run(struct fill *fill, struct sql *sql, int64_t *out_blob_id, b
         .entry = &fill->order.entry,
         .sql = sql,
         .owner = arena_printf(sql->arena, "mirror:%" PRId64, fill->order.repo.id),
-        .gated = fill->order.repo.access == REPO_GATED,
     };
     enum rc rc = run(&transfer, err);
     *out_blob_id = transfer.blob.id;

@@ -1,21 +1,15 @@
 #include "server/mirror/upstream.h"
 
-#include <curl/curl.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
-#include "common/clock.h"
 #include "common/stats.h"
 #include "common/url.h"
 
 enum {
     MAX_REDIRECTS = 8,
     MAX_RATE_LIMIT_WAITS = 3,
-    DEFAULT_QUIET_S = 2,
-    MAX_QUIET_S = 3600,
     STALL_TIMEOUT_MS = 20000,
 };
 
@@ -29,6 +23,7 @@ struct trip {
     struct upstream_reply *reply;
     struct url origin;
     struct url at;
+    bool may_turn_to_token; /* rather than wait for the anonymous rate limit */
 };
 
 enum rc mirror_check_upstream(const char *url, struct err *err)
@@ -151,31 +146,6 @@ static void note_file(struct trip *trip)
         reply->size = bytes;
 }
 
-static int64_t quiet_seconds(const struct fetch_response *response)
-{
-    const char *retry_after = fetch_header(response, "Retry-After");
-    const char *rate_limit = fetch_header(response, "RateLimit");
-    const char *reset = rate_limit ? strstr(rate_limit, ";t=") : NULL;
-    int64_t seconds = DEFAULT_QUIET_S;
-    if (retry_after && !parse_i64(retry_after, &seconds))
-        seconds = curl_getdate(retry_after, NULL) - time(NULL);
-    else if (!retry_after && reset)
-        seconds = strtol(reset + strlen(";t="), NULL, 10);
-    if (seconds < 1)
-        return 1;
-    return seconds < MAX_QUIET_S ? seconds : MAX_QUIET_S;
-}
-
-static enum rc refuse_rate_limited(struct trip *trip, struct err *err)
-{
-    int64_t left_ms = trip->mirror->quiet_until_ms - clock_monotonic_ms();
-    unsigned seconds = left_ms > 0 ? (unsigned)((left_ms + 999) / 1000) : 1;
-    trip->reply->transient = true;
-    err_set(err, RC_UPSTREAM, "upstream has asked this mirror to slow down");
-    err->retry_after_s = seconds;
-    return err_hint(err, "Try again in %u s; what is cached is still served.", seconds);
-}
-
 static enum rc exchange(struct trip *trip, struct err *err)
 {
     struct arena *arena = trip->sql->arena;
@@ -203,21 +173,33 @@ static enum rc exchange(struct trip *trip, struct err *err)
     return err_hint(err, "Try again later; what is cached is still served.");
 }
 
-static enum rc exchange_within_rate_limit(struct trip *trip, struct err *err)
+static bool wait_out(const struct trip *trip, int64_t pause_ms)
 {
-    const struct fetch_response *response = &trip->reply->response;
-    for (unsigned waits = 0; waits < MAX_RATE_LIMIT_WAITS; waits++) {
-        int64_t left_ms = trip->mirror->quiet_until_ms - clock_monotonic_ms();
-        if (left_ms > trip->request->patience_ms || (left_ms > 0 && !mirror_sleep(trip->mirror, left_ms)))
+    const struct upstream_request *request = trip->request;
+    if (pause_ms <= 0)
+        return true;
+    if (pause_ms > request->patience_ms || trip->may_turn_to_token)
+        return false;
+    if (request->on_pause)
+        request->on_pause(request->fetch.context);
+    return mirror_sleep(trip->mirror, pause_ms);
+}
+
+/* The answer that uses up an allowance is often a redirect, and that is still followed. */
+static enum rc exchange_within_rate_limit(struct trip *trip, bool is_redirect, struct err *err)
+{
+    struct allowance *allowance = allowance_of(&trip->mirror->allowances, trip->reply->with_token, trip->request->api);
+    for (unsigned tries = 0; tries < MAX_RATE_LIMIT_WAITS; tries++) {
+        if ((tries > 0 || !is_redirect) && !wait_out(trip, allowance_pause_ms(allowance)))
             break;
         if (exchange(trip, err))
             return err->code;
-        if (response->status != 429 && !(response->status == 503 && fetch_header(response, "Retry-After")))
+        if (!allowance_note(allowance, &trip->reply->response))
             return RC_OK;
         stat_add(&failures, 1);
-        trip->mirror->quiet_until_ms = clock_monotonic_ms() + 1000 * quiet_seconds(response);
     }
-    return refuse_rate_limited(trip, err);
+    trip->reply->transient = true;
+    return allowance_refuse(allowance, err);
 }
 
 /* Ends at the first answer that is not a redirect, whatever its status. */
@@ -230,12 +212,14 @@ static enum rc travel(struct trip *trip, bool with_token, struct err *err)
                                       .refused_anonymously = reply->refused_anonymously,
                                       .size = SIZE_UNKNOWN };
     trip->at = trip->origin;
+    trip->may_turn_to_token =
+        !with_token && trip->mirror->config.token && request->credentials == ANONYMOUS_UNLESS_PAUSED;
     const char *first = arena_printf(trip->sql->arena, "%s%s%s/%s", trip->mirror->config.upstream,
                                      route_prefix(request), mirror_repo_id(request->repo), request->tail);
     if (go_to(trip, request->link ? request->link : first, err))
         return err->code;
     for (unsigned hops = 0; hops <= MAX_REDIRECTS; hops++) {
-        if (exchange_within_rate_limit(trip, err))
+        if (exchange_within_rate_limit(trip, hops > 0, err))
             return err->code;
         note_file(trip);
         const char *location = fetch_header(&reply->response, "Location");
@@ -306,8 +290,12 @@ enum rc upstream_call(struct mirror *mirror, struct sql *sql, const struct upstr
 
     bool has_choice = mirror->config.token && request->credentials != ANONYMOUS_ONLY;
     bool with_token = has_choice && request->credentials == TOKEN_FIRST;
-    if (travel(&trip, with_token, err))
-        return err->code;
+    if (travel(&trip, with_token, err)) {
+        if (!trip.may_turn_to_token || !mirror_is_rate_limit(err))
+            return err->code;
+        err_clear(err);
+        return travel(&trip, true, err) ? err->code : judge(&trip, err);
+    }
     /* With a token only a 401 is worth another try: a token that has expired must not lock us out of public repos. */
     if (has_choice && is_refusal(&trip) && (!with_token || out->response.status == 401)) {
         out->refused_anonymously = !with_token;

@@ -1,8 +1,8 @@
 /* One request to upstream, through its redirects.
  *
  * The server's token goes to upstream's origin only. A redirect is followed only to upstream's host and to the listed
- * ones, never from https to http, and to another repo only if that name is admitted too. After a 429 nothing is sent
- * until the time that it names. */
+ * ones, never from https to http, and to another repo only if that name is admitted too. Once a rate limit is reached,
+ * nothing that counts against it is sent until it ends. */
 #pragma once
 
 #include "common/fetch.h"
@@ -12,6 +12,7 @@
 enum credentials {
     ANONYMOUS_ONLY,
     ANONYMOUS_FIRST,
+    ANONYMOUS_UNLESS_PAUSED, /* as the last, but a rate limit also leads to the token */
     TOKEN_FIRST,
 };
 
@@ -22,7 +23,8 @@ struct upstream_request {
     const char *link; /* a next page, to be asked in place of `tail` */
     enum credentials credentials;
     const char *range;
-    int64_t patience_ms; /* how long a rate limit may be waited out */
+    int64_t patience_ms;             /* how long a rate limit may be waited out */
+    void (*on_pause)(void *context); /* called with `fetch.context` before such a wait; may be NULL */
     /* Only `method`, `on_body`, `on_progress` and `context` are read. A HEAD ends as soon as it knows the file. */
     struct fetch_request fetch;
 };

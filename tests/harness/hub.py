@@ -1,4 +1,5 @@
-"""A stand-in for the Hugging Face Hub on loopback: its redirects, its CDN, Xet fields, paging, gating, and faults.
+"""A stand-in for the Hugging Face Hub on loopback: its redirects, its CDN, Xet fields, paging, gating, rate limits
+and faults.
 
 It needs only the standard library. To serve each OWNER/NAME folder below DIR as a model:
 
@@ -12,6 +13,7 @@ import collections
 import contextlib
 import hashlib
 import json
+import math
 import re
 import secrets
 import socket
@@ -29,6 +31,13 @@ LFS_SUFFIXES = (".bin", ".safetensors", ".pt", ".pth", ".gguf", ".parquet", ".mo
 LFS_BYTES = 10 << 20
 API_WORDS = ("revision", "tree", "refs", "commits")
 OPEN_WHEN_GATED = ("README.md", "LICENSE")
+# Requests in a window of five minutes, for an address without a token and for a free account.
+QUOTAS = {
+    ("anonymous", "api"): 500,
+    ("anonymous", "resolvers"): 3000,
+    ("token", "api"): 1000,
+    ("token", "resolvers"): 5000,
+}
 
 
 def git_oid(data):
@@ -117,6 +126,31 @@ class Repo:
 Request = collections.namedtuple("Request", "host method path headers")
 
 
+class RateLimits:
+    """Fixed windows, one for each (caller, bucket) of QUOTAS."""
+
+    def __init__(self):
+        self.quotas = dict(QUOTAS)
+        self.window_s = 300
+        self.used = collections.Counter()
+        self.refused = collections.Counter()
+        self._ends = {}
+        self._lock = threading.Lock()
+
+    def spend(self, key):
+        """Counts a request. Returns whether it is within the limit, and the headers that say so."""
+        with self._lock:
+            now = time.monotonic()
+            if now >= self._ends.setdefault(key, now + self.window_s):
+                self._ends[key] = now + self.window_s
+                self.used[key] = 0
+            allowed = self.used[key] < self.quotas[key]
+            (self.used if allowed else self.refused)[key] += 1
+            left, seconds = max(self.quotas[key] - self.used[key], 0), math.ceil(self._ends[key] - now)
+        policy = f'"fixed window";"{key[1]}";q={self.quotas[key]};w={self.window_s}'
+        return allowed, {"RateLimit": f'"{key[1]}";r={left};t={seconds}', "RateLimit-Policy": policy}
+
+
 class Listener(socketserver.ThreadingTCPServer):
     """A threaded server whose `close` also cuts the connections that it has open."""
 
@@ -171,10 +205,13 @@ class Handler(BaseHTTPRequestHandler):
         hub.requests.append(Request(self.server.server_address[0], self.command, self.path, self.headers))
         hub.answering.wait()
         parts = [unquote(part) for part in target.path.split("/")[1:]]
+        self.limit_headers = {}
         try:
             if hub.outage:
                 status, headers = hub.outage
                 raise Refusal(status, "Try later", headers)
+            if parts[0] != "cdn":
+                self.count("api" if parts[0] == "api" and parts[1:2] != ["resolve-cache"] else "resolvers")
             if parts[0] == "cdn":
                 self.serve_cdn(parts[1])
             elif parts[:2] == ["api", "resolve-cache"]:
@@ -188,9 +225,14 @@ class Handler(BaseHTTPRequestHandler):
 
     do_HEAD = do_GET
 
+    def count(self, bucket):
+        allowed, self.limit_headers = self.hub.limits.spend(("token" if self.authorized else "anonymous", bucket))
+        if not allowed:
+            raise Refusal(429, "Too many requests")
+
     def begin(self, status, headers, length):
         self.send_response(status)
-        for name, value in {**headers, "Content-Length": length}.items():
+        for name, value in {**self.limit_headers, **headers, "Content-Length": length}.items():
             if value is not None:
                 self.send_header(name, str(value))
         self.end_headers()
@@ -343,6 +385,7 @@ class StandInHub:
         self.requests = []
         self.tickets = {}
         self.lock = threading.Lock()
+        self.limits = RateLimits()
         self.page_size = 1000
         self.bytes_per_second = 0  # for each download; 0: no limit
         self.sizes_on_head = True

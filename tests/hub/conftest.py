@@ -7,7 +7,7 @@ pytest.register_assert_rewrite("push_tools")
 from push_tools import Repo  # noqa: E402
 
 from harness import unique_name  # noqa: E402
-from harness.hub import StandInHub  # noqa: E402
+from harness.hub import RateLimits, StandInHub  # noqa: E402
 
 
 @pytest.fixture(scope="module")
@@ -26,6 +26,7 @@ def hub(_module_hub):
     """The upstream of `mirror`, put back in order after each test."""
     yield _module_hub
     _module_hub.start()
+    _module_hub.limits = RateLimits()
     _module_hub.bytes_per_second = 0
     _module_hub.page_size = 1000
     _module_hub.sizes_on_head = True

@@ -6,7 +6,7 @@ import select
 import socket
 import socketserver
 
-from harness import wait_until
+from harness import unique_name, wait_until
 from harness.hub import Listener
 
 MIB = 1 << 20
@@ -17,6 +17,15 @@ def hub_error(response, status, code=None):
     assert (response.status, response.headers["X-Error-Code"]) == (status, code), response
     assert response.headers["X-Error-Message"]
     return response.json["error"] if response.body else response.headers["X-Error-Message"]
+
+
+def admin_of(server):
+    return server.with_token((server.data / "admin-token").read_text().strip())
+
+
+def holder(server, role="read", **grants):
+    made = admin_of(server).post("/v1/tokens", json={"name": unique_name("token"), "role": role, **grants}).ok()
+    return server.with_token(made["token"])
 
 
 def settle(mirror, repo):

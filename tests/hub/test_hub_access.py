@@ -1,7 +1,7 @@
 """Who may read what through the Hub's routes, and where tokens go."""
 
 import pytest
-from hub_support import cached, hub_error, settle
+from hub_support import admin_of, cached, holder, hub_error, settle
 
 from harness import random_bytes, sha256, unique_name
 
@@ -10,15 +10,6 @@ from harness import random_bytes, sha256, unique_name
 def _module_mirror(_module_hub, make_module_server):
     flags = ["--hub-ref-ttl", "0s", "--auth", "on", "--anonymous-read"]
     return make_module_server(*_module_hub.flags, *flags, env={"HF_TOKEN": _module_hub.token})
-
-
-def admin_of(server):
-    return server.with_token((server.data / "admin-token").read_text().strip())
-
-
-def holder(server, role="read", **grants):
-    made = admin_of(server).post("/v1/tokens", json={"name": unique_name("token"), "role": role, **grants}).ok()
-    return server.with_token(made["token"])
 
 
 def files():

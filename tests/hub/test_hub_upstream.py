@@ -67,28 +67,6 @@ def test_with_upstream_away_what_is_known_is_served_and_the_rest_is_503(make_ser
     wait_until(lambda: server.get(repo.url("model.bin")).headers["X-Repo-Commit"] == newer, "the new commit")
 
 
-@pytest.mark.parametrize("headers", [{"Retry-After": "120"}, {"RateLimit": '"resolvers";r=0;t=120'}])
-def test_a_rate_limit_is_respected(make_server, hub, repo, headers):
-    server = make_server(*hub.flags, "--hub-ref-ttl", "0s")
-    weights = server.get(repo.url("model.bin")).ok()
-    settle(server, repo)
-    hub.outage = (429, headers)
-    refusal = server.get("/a/b/resolve/main/c")
-    hub_error(refusal, 503)
-    assert 60 < int(refusal.headers["Retry-After"]) <= 120
-
-    hub.start()
-    asked = len(hub.requests)
-    hub_error(server.get(repo.url("other.bin")), 503)
-    assert server.get(repo.url("model.bin")).ok() == weights
-    assert len(hub.requests) == asked
-
-
-def test_a_short_rate_limit_is_waited_out(mirror, repo):
-    repo.fault("model.bin", status=429)
-    assert mirror.get(repo.url("model.bin")).ok() == repo.file("model.bin").content
-
-
 @pytest.mark.parametrize("path", ["../x", "/etc/x", "a/../../x", "a\\x", "a\nx", ""])
 def test_a_listing_with_a_harmful_path_is_refused_whole(mirror, hub, repo, path):
     repo.extra_entries.append({"type": "file", "path": path, "size": 1, "oid": "0" * 40})
