@@ -17,6 +17,7 @@ enum {
 };
 
 static struct mirror_config config;
+static const char *cold_ranges;
 
 static const struct flag flags[] = {
     { "hub-upstream", FLAG_TEXT, &config.upstream, "https://huggingface.co", "URL|off",
@@ -35,6 +36,9 @@ static const struct flag flags[] = {
       .help = "Evict the least recently used mirrored files past this size; 0 keeps them all." },
     { "hub-range-size", FLAG_SIZE, &config.range_bytes, "4GiB", .min = KIB,
       .help = "The most that one request to upstream asks for; larger files come in ranges." },
+    { "hub-cold-ranges", FLAG_CHOICE, &cold_ranges, "wait", "wait|pass",
+      .help =
+          "Whether a small range of an uncached file waits for the whole to be verified, or is relayed unverified." },
     { 0 },
 };
 
@@ -60,6 +64,7 @@ static enum rc find_token(struct app *app, struct err *err)
 
 static enum rc configure(struct app *app, struct err *err)
 {
+    config.passes_cold_ranges = text_equal(cold_ranges, "pass");
     if (text_equal(config.upstream, "off")) {
         config.upstream = NULL;
         return RC_OK;

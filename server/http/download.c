@@ -174,7 +174,7 @@ enum rc reply_download(struct request *req, const struct download *download, str
         reply.status = MHD_HTTP_NOT_MODIFIED;
     } else if (!text_equal(req->method, "HEAD")) {
         reply.piece_bytes = PIECE_BYTES;
-        if (read_first_piece(transfer, &reply, err))
+        if (!download->headers_first && read_first_piece(transfer, &reply, err))
             return err->code;
     }
     req->exchange->reply = reply;

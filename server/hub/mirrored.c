@@ -81,18 +81,41 @@ static bool client_is_waiting(void *req)
 }
 
 /* A resuming client asks for "bytes=N-". One that reads a piece names its end too, and keeps no earlier bytes. */
-static uint64_t resume_offset(const struct request *req, uint64_t size)
+static struct mirror_reader *describe_reader(struct request *req, const struct mirror_entry *file)
 {
+    struct mirror_reader *reader = ARENA_NEW(req->arena, struct mirror_reader, 1);
+    *reader =
+        (struct mirror_reader){ .memory = request_memory_grant(req), .is_waiting = client_is_waiting, .context = req };
     const char *header = request_header(req, "Range");
-    struct range range = range_parse(header, size);
-    return range.kind == RANGE_PART && text_ends(header, "-") ? range.first : 0;
+    const char *if_range = request_header(req, "If-Range");
+    struct range range = range_parse(header, file->size);
+    if (range.kind != RANGE_PART)
+        return reader;
+    if (text_ends(header, "-")) {
+        reader->resume_offset = range.first;
+    } else if (!if_range || etag_listed(if_range, file->etag, false)) {
+        reader->piece_offset = range.first;
+        reader->piece_length = range.length;
+    }
+    return reader;
 }
 
 static enum rc open_file(struct hub_repo *repo, const struct mirror_entry *file, struct download *out, struct err *err)
 {
-    struct mirror_reader reader = { resume_offset(repo->req, file->size), client_is_waiting, repo->req };
+    const struct mirror_reader *reader = describe_reader(repo->req, file);
+    if (mirror_relay(call_of(repo), file, reader, &out->source, err))
+        return err->code;
+    if (out->source) {
+        reply_header(repo->req, "X-Mirror-Unverified", "true");
+        reply_header(repo->req, "Cache-Control", "no-store");
+        return RC_OK;
+    }
+    if (mirror_open(call_of(repo), file, reader, &out->source, err))
+        return err->code;
     out->await = mirror_await;
-    return mirror_open(call_of(repo), file, &reader, &out->source, err);
+    /* The first byte of a range may be the last to arrive, or be held back until the whole file is verified. */
+    out->headers_first = request_header(repo->req, "Range") && mirror_is_filling(out->source);
+    return RC_OK;
 }
 
 struct hub_repo *hub_mirrored_repo(struct request *req, const char *name)

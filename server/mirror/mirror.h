@@ -9,6 +9,7 @@
 #pragma once
 
 #include "common/caller.h"
+#include "common/memory_grant.h"
 #include "server/blobs/blobs.h"
 #include "server/db/mirror.h"
 
@@ -24,6 +25,7 @@ struct mirror_config {
     int64_t ref_ttl_ms;
     uint64_t cache_bytes; /* 0: no limit */
     uint64_t range_bytes; /* the most that one request to upstream asks for */
+    bool passes_cold_ranges;
 };
 
 /* Whether this can be `upstream`. */
@@ -70,15 +72,25 @@ MUST_CHECK enum rc mirror_history(struct mirror_call *call, json_t **out, struct
 MUST_CHECK enum rc mirror_refs(struct mirror_call *call, json_t **out, struct err *err);
 
 struct mirror_reader {
-    uint64_t resume_offset;     /* past 0 if the client holds this many bytes from an earlier download */
+    uint64_t resume_offset; /* past 0 if the client holds this many bytes from an earlier download */
+    uint64_t piece_offset;
+    uint64_t piece_length; /* past 0 if the client wants only this piece */
+    struct memory_grant memory;
     bool (*is_waiting)(void *); /* false once the client has left */
     void *context;
 };
+
+/* The reader's piece straight from upstream, unverified. `out` is NULL unless the settings allow that, the piece is
+ * small and the file is not cached. The source borrows `reader`, and holds no other bytes of the file. */
+MUST_CHECK enum rc mirror_relay(struct mirror_call *call, const struct mirror_entry *entry,
+                                const struct mirror_reader *reader, struct source **out, struct err *err);
 
 /* The file's bytes, from the cache or from a fill that this starts or joins. Call mirror_await before each read.
  * RC_CONFLICT if the bytes that a resuming client holds may have come from a fill that failed. */
 MUST_CHECK enum rc mirror_open(struct mirror_call *call, const struct mirror_entry *entry,
                                const struct mirror_reader *reader, struct source **out, struct err *err);
+/* Whether the bytes of a source from mirror_open still await their verdict. */
+bool mirror_is_filling(const struct source *source);
 /* Waits until some of the `remaining` bytes of a response may be sent; never the last before the file is verified. */
 MUST_CHECK enum rc mirror_await(struct source *source, uint64_t offset, uint64_t remaining, uint64_t *out_ready,
                                 struct err *err);

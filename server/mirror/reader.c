@@ -77,6 +77,12 @@ static enum rc join_fill(struct reading *reading, struct err *err)
     return RC_OK;
 }
 
+bool mirror_is_filling(const struct source *source)
+{
+    const struct reading *reading = (const struct reading *)source;
+    return !reading->stored && !reading->state.done;
+}
+
 enum rc mirror_await(struct source *source, uint64_t offset, uint64_t remaining, uint64_t *out_ready, struct err *err)
 {
     struct reading *reading = (struct reading *)source;

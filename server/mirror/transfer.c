@@ -109,8 +109,6 @@ static enum rc request_next_range(struct transfer *transfer, struct err *err)
     struct sql sql = db_sql(mirror->db, arena);
     uint64_t length = min_u64(order->entry.size - transfer->received, mirror->config.range_bytes);
     struct upstream_request request = {
-        .repo = order->repo.name,
-        .tail = upstream_file_tail(arena, order->commit, order->entry.path),
         .credentials = transfer->clearance.credentials,
         .patience_ms = transfer->received > 0 ? RATE_LIMIT_PATIENCE_MS : FIRST_RATE_LIMIT_PATIENCE_MS,
         .fetch = { .on_body = on_body, .on_progress = on_progress, .context = transfer },
@@ -119,10 +117,7 @@ static enum rc request_next_range(struct transfer *transfer, struct err *err)
         request.range =
             arena_printf(arena, "bytes=%" PRIu64 "-%" PRIu64, transfer->received, transfer->received + length - 1);
     transfer->in_body = false;
-    enum rc rc = upstream_call(mirror, &sql, &request, &transfer->reply, err);
-    /* Only a listing can say that a file is absent: clients remember that answer. */
-    if (rc == RC_NO_FILE || rc == RC_NO_REF)
-        rc = upstream_distrust(err, "no longer has %s in commit %s", order->entry.path, order->commit);
+    enum rc rc = upstream_get_file(mirror, &sql, order, request, &transfer->reply, err);
     AUTO_ERR struct err other = { 0 };
     return note_credentials(transfer, &other) ? err_copy(err, &other) : rc;
 }

@@ -305,3 +305,15 @@ enum rc upstream_call(struct mirror *mirror, struct sql *sql, const struct upstr
     out->refused_anonymously |= !out->with_token && is_refusal(&trip);
     return judge(&trip, err);
 }
+
+enum rc upstream_get_file(struct mirror *mirror, struct sql *sql, const struct mirror_file *file,
+                          struct upstream_request request, struct upstream_reply *out, struct err *err)
+{
+    request.repo = file->repo.name;
+    request.tail = upstream_file_tail(sql->arena, file->commit, file->entry.path);
+    enum rc rc = upstream_call(mirror, sql, &request, out, err);
+    /* Only a listing can say that a file is absent: clients remember that answer. */
+    if (rc == RC_NO_FILE || rc == RC_NO_REF)
+        return upstream_distrust(err, "no longer has %s in commit %s", file->entry.path, file->commit);
+    return rc;
+}

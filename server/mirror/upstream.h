@@ -46,6 +46,9 @@ struct upstream_reply {
 /* RC_OK for a 2xx. RC_NO_FILE comes with `out->commit`. Other errors as in mirror.h, or those of `on_body`. */
 MUST_CHECK enum rc upstream_call(struct mirror *mirror, struct sql *sql, const struct upstream_request *request,
                                  struct upstream_reply *out, struct err *err);
+/* The same, for the bytes of a file that upstream is known to have listed. It sets the request's `repo` and `tail`. */
+MUST_CHECK enum rc upstream_get_file(struct mirror *mirror, struct sql *sql, const struct mirror_file *file,
+                                     struct upstream_request request, struct upstream_reply *out, struct err *err);
 /* The absolute URL of the reply's next page, or NULL. */
 const char *upstream_next_page(struct arena *arena, const struct upstream_reply *reply);
 const char *upstream_file_tail(struct arena *arena, const char *revision, const char *path);
