@@ -30,10 +30,10 @@ static json_t *repo_to_json(const struct mirror_summary *repo)
         [REPO_ACCESS_UNKNOWN] = "unknown", [REPO_PUBLIC] = "public", [REPO_GATED] = "gated"
     };
     return with_counters(json_pack("{s:s, s:s, s:s, s:I, s:I, s:b, s:O, s:o, s:o}", "repo", repo->name, "type",
-                                   mirror_repo_is_dataset(repo->name) ? "dataset" : "model", "access",
-                                   access[repo->access], "size", (json_int_t)repo->size, "files",
-                                   (json_int_t)repo->files, "pinned", repo->pinned, "refs", repo->refs, "created_at",
-                                   json_from_time(repo->created_us), "last_used_at", json_from_time(repo->used_us)),
+                                   mirror_repo_kind(repo->name)->type, "access", access[repo->access], "size",
+                                   (json_int_t)repo->size, "files", (json_int_t)repo->files, "pinned", repo->pinned,
+                                   "refs", repo->refs, "created_at", json_from_time(repo->created_us), "last_used_at",
+                                   json_from_time(repo->used_us)),
                          &repo->counters);
 }
 
@@ -118,12 +118,14 @@ static enum rc list_pins(struct request *req, struct err *err)
 
 static enum rc name_by_type(struct request *req, const char *type, const char **repo, struct err *err)
 {
-    if (type && !text_equal(type, "dataset") && (!text_equal(type, "model") || mirror_repo_is_dataset(*repo))) {
-        err_set(err, RC_BAD_REQUEST, "`type` must be \"model\" or \"dataset\", and agree with `repo`");
-        return err_hint(err, "Leave it out, and write a dataset as datasets/OWNER/NAME.");
+    const struct repo_kind *named = mirror_repo_kind(*repo);
+    const struct repo_kind *kind = type ? mirror_kind_of_type(type) : named;
+    if (!kind || (kind != named && *named->prefix)) {
+        err_set(err, RC_BAD_REQUEST, "`type` must be \"model\", \"dataset\" or \"kernel\", and agree with `repo`");
+        return err_hint(err,
+                        "Leave it out, and write a dataset as datasets/OWNER/NAME, a kernel as kernels/OWNER/NAME.");
     }
-    if (text_equal(type, "dataset"))
-        *repo = arena_printf(req->arena, "datasets/%s", mirror_repo_id(*repo));
+    *repo = arena_printf(req->arena, "%s%s", kind->prefix, mirror_repo_id(*repo));
     return RC_OK;
 }
 

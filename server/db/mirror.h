@@ -152,6 +152,14 @@ MUST_CHECK enum rc db_mirror_document(struct sql *sql, int64_t repo_id, const ch
 MUST_CHECK enum rc db_mirror_document_put(struct sql *sql, int64_t repo_id, const char *name, const json_t *body,
                                           struct err *err);
 
+/* Organizations */
+
+MUST_CHECK enum rc db_mirror_organization(struct sql *sql, const char *name, int64_t ttl_ms, json_t **out,
+                                          bool *out_fresh, struct err *err);
+MUST_CHECK enum rc db_mirror_organization_put(struct sql *sql, const char *name, const json_t *overview,
+                                              struct err *err);
+MUST_CHECK enum rc db_mirror_organization_delete(struct sql *sql, const char *name, struct err *err);
+
 /* Files */
 
 /* 0 if the file is absent or damaged. */

@@ -23,7 +23,7 @@ enum rc db_mirror_has_namespace(struct sql *sql, const char *name, bool *out, st
 {
     return sql_bool(sql,
                     "SELECT true FROM mirror_names"
-                    " WHERE split_part(regexp_replace(name, '^datasets/', ''), '/', 1) = $1 LIMIT 1",
+                    " WHERE split_part(regexp_replace(name, '^(datasets|kernels)/', ''), '/', 1) = $1 LIMIT 1",
                     ARGS(name), out, err);
 }
 

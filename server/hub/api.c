@@ -1,5 +1,5 @@
-/* /api/models/{repo}/… and /api/datasets/{repo}/…. A repo has one segment or two, so the path is taken apart here: it
- * has one if the next segment is the word of a route. */
+/* /api/models/{repo}/…, and the same for datasets and kernels. A repo has one segment or two, so the path is taken
+ * apart here: it has one if the next segment is the word of a route. */
 #include <string.h>
 
 #include "server/hub/repo.h"
@@ -115,15 +115,16 @@ static enum rc refuse_unknown(struct request *req, struct err *err)
     if (text_equal(req->method, "POST"))
         return hub_refuse_upload(req, err);
     err_set(err, RC_NO_ROUTE, "this server does not have that part of the Hub's API");
-    return err_hint(err, "For a model or a dataset it serves resolve, revision, tree, paths-info, refs, commits and "
-                         "auth-check. GET /v1/runs and GET /v1/mirror list what it holds.");
+    return err_hint(
+        err, "For a model, a dataset or a kernel it serves resolve, revision, tree, paths-info, refs, commits and "
+             "auth-check. GET /v1/runs and GET /v1/mirror list what it holds.");
 }
 
 enum rc hub_api(struct request *req, struct err *err)
 {
     const struct strings *segments = &req->segments;
-    bool is_dataset = segments->count > 1 && text_equal(segments->items[1], "datasets");
-    if (segments->count <= REPO_AT || (!is_dataset && !text_equal(segments->items[1], "models")))
+    const struct repo_kind *kind = segments->count > REPO_AT ? mirror_kind_of_api(segments->items[1]) : NULL;
+    if (!kind)
         return refuse_unknown(req, err);
 
     size_t repo_segments = segments->count == REPO_AT + 1 || route_at(req, REPO_AT + 1) ? 1 : 2;
@@ -135,7 +136,7 @@ enum rc hub_api(struct request *req, struct err *err)
         return hub_refuse_upload(req, err);
 
     struct api_call call = { 0 };
-    if (hub_repo_at(req, is_dataset, REPO_AT, repo_segments, &call.repo, err))
+    if (hub_repo_at(req, kind, REPO_AT, repo_segments, &call.repo, err))
         return err->code;
     if (route->takes_revision &&
         call.repo->ops->find_commit(call.repo, next < segments->count ? segments->items[next++] : "main", err))

@@ -34,17 +34,16 @@ enum rc hub_no_entry(const struct hub_repo *repo, const char *path, struct err *
 {
     err_set(err, RC_NO_FILE, "%s has no '%.300s' in commit %s", repo->name, path, repo->commit);
     err_detail(err, "commit", json_string(repo->commit));
-    return err_hint(err, "GET /api/%s/%s/tree/%s?recursive=1 lists its files.",
-                    mirror_repo_is_dataset(repo->name) ? "datasets" : "models", mirror_repo_id(repo->name),
-                    repo->commit);
+    return err_hint(err, "GET /api/%s/%s/tree/%s?recursive=1 lists its files.", mirror_repo_kind(repo->name)->api_word,
+                    mirror_repo_id(repo->name), repo->commit);
 }
 
-enum rc hub_repo_at(struct request *req, bool is_dataset, size_t first, size_t count, struct hub_repo **out,
-                    struct err *err)
+enum rc hub_repo_at(struct request *req, const struct repo_kind *kind, size_t first, size_t count,
+                    struct hub_repo **out, struct err *err)
 {
     const struct hub *hub = req->context;
     const char *const *parts = req->segments.items + first;
-    if (!name_fits_hub(parts[0]) || (count == 2 && !name_fits_hub(parts[1])) || text_equal(parts[0], "datasets")) {
+    if (!name_fits_hub(parts[0]) || (count == 2 && !name_fits_hub(parts[1])) || mirror_kind_of_api(parts[0])) {
         err_set(err, RC_NO_REPO, "that is not the name of a repo");
         return err_hint(err, "Name a run as PROJECT/RUN, and any other repo as on the Hub.");
     }
@@ -56,10 +55,10 @@ enum rc hub_repo_at(struct request *req, bool is_dataset, size_t first, size_t c
         return err->code;
     if (is_project && !caller_may(&req->caller, SCOPE_READ, parts[0]))
         return hub_refuse_outside_projects(id, err);
-    if (is_project && count == 2 && !is_dataset)
+    if (is_project && count == 2 && !*kind->prefix)
         *out = hub_own_repo(req, (struct run_name){ parts[0], parts[1] });
     else
-        *out = hub_mirrored_repo(req, is_dataset ? arena_printf(req->arena, "datasets/%s", id) : id);
+        *out = hub_mirrored_repo(req, arena_printf(req->arena, "%s%s", kind->prefix, id));
     return RC_OK;
 }
 

@@ -34,8 +34,8 @@ struct hub_repo {
 };
 
 /* The repo that `count` segments of the request's path name, from `first`. */
-MUST_CHECK enum rc hub_repo_at(struct request *req, bool is_dataset, size_t first, size_t count, struct hub_repo **out,
-                               struct err *err);
+MUST_CHECK enum rc hub_repo_at(struct request *req, const struct repo_kind *kind, size_t first, size_t count,
+                               struct hub_repo **out, struct err *err);
 struct hub_repo *hub_own_repo(struct request *req, struct run_name name);
 struct hub_repo *hub_mirrored_repo(struct request *req, const char *name);
 

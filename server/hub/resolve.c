@@ -71,10 +71,10 @@ static enum rc send_file(struct hub_repo *repo, const char *revision, const char
 
 enum rc hub_resolve(struct request *req, struct err *err)
 {
-    bool is_dataset = text_starts(req->route->path, "/datasets/");
+    const struct repo_kind *kind = mirror_repo_kind(req->route->path + 1);
     size_t count = request_param(req, "owner") ? 2 : 1;
     struct hub_repo *repo = NULL;
-    if (hub_repo_at(req, is_dataset, is_dataset, count, &repo, err))
+    if (hub_repo_at(req, kind, *kind->prefix ? 1 : 0, count, &repo, err))
         return err->code;
     return send_file(repo, request_param(req, "revision"), request_param(req, "path"), err);
 }

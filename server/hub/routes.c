@@ -82,11 +82,22 @@ static enum rc get_whoami(struct request *req, struct err *err)
                                 caller->role >= SCOPE_WRITE ? "write" : "read"));
 }
 
+static enum rc get_organization(struct request *req, struct err *err)
+{
+    const struct hub *hub = req->context;
+    struct mirror_call call = mirror_call(hub->mirror, req->arena, &req->caller, NULL);
+    json_t *overview = NULL;
+    if (mirror_organization(&call, request_param(req, "name"), &overview, err))
+        return err->code;
+    return reply_json(req, 200, json_incref(overview));
+}
+
 #define READ(route_method, route_path) .method = (route_method), .path = (route_path), .scope = SCOPE_READ, .query = "*"
 #define UPLOAD(route_method, route_path) READ(route_method, route_path), .body = BODY_STREAM, .begin = hub_refuse_upload
 
 static const struct route routes[] = {
     { READ("GET", "/api/whoami-v2"), .handle = get_whoami },
+    { READ("GET", "/api/organizations/{name}/overview"), .handle = get_organization },
     { READ("GET", "/api/{rest...}"), .handle = hub_api },
     { READ("POST", "/api/{kind}/{name}/paths-info/{revision}"), .body = BODY_BUFFERED, .handle = hub_api },
     { READ("POST", "/api/{kind}/{owner}/{name}/paths-info/{revision}"), .body = BODY_BUFFERED, .handle = hub_api },
@@ -96,6 +107,7 @@ static const struct route routes[] = {
     { UPLOAD("POST", "/{owner}/{name}/info/lfs/{rest...}") },
     { READ("GET", "/datasets/{name}/resolve/{revision}/{path...}"), .handle = hub_resolve },
     { READ("GET", "/datasets/{owner}/{name}/resolve/{revision}/{path...}"), .handle = hub_resolve },
+    { READ("GET", "/kernels/{owner}/{name}/resolve/{revision}/{path...}"), .handle = hub_resolve },
     { READ("GET", "/{name}/resolve/{revision}/{path...}"), .handle = hub_resolve },
     { READ("GET", "/{owner}/{name}/resolve/{revision}/{path...}"), .handle = hub_resolve },
     { 0 },

@@ -6,6 +6,7 @@
 #include "common/log.h"
 
 enum {
+    RATE_LIMIT_PATIENCE_MS = 5000,
     BRIEF_WAIT_MS = 2500,
     /* Long enough to notice that upstream is back, short enough for a load of dozens of files. */
     BRIEF_WAIT_WHEN_SLOW_MS = 100,
@@ -18,7 +19,7 @@ static void errand_free(struct errand *errand)
     free(errand);
 }
 
-bool errand_on_progress(void *errand_context, uint64_t sent_bytes, uint64_t received_bytes)
+static bool on_progress(void *errand_context, uint64_t sent_bytes, uint64_t received_bytes)
 {
     (void)sent_bytes;
     struct errand *errand = errand_context;
@@ -28,13 +29,25 @@ bool errand_on_progress(void *errand_context, uint64_t sent_bytes, uint64_t rece
     return !errand->mirror->stopping;
 }
 
-void errand_on_pause(void *errand_context)
+static void on_pause(void *errand_context)
 {
     struct errand *errand = errand_context;
     pthread_mutex_lock(&errand->mirror->lock);
     errand->has_paused = true;
     pthread_cond_broadcast(&errand->mirror->changed);
     pthread_mutex_unlock(&errand->mirror->lock);
+}
+
+enum rc errand_ask(struct errand *errand, struct sql *sql, struct upstream_request request, struct upstream_reply *out,
+                   struct err *err)
+{
+    request.patience_ms = RATE_LIMIT_PATIENCE_MS;
+    request.on_pause = on_pause;
+    request.fetch.on_progress = on_progress;
+    request.fetch.context = errand;
+    enum rc rc = upstream_call(errand->mirror, sql, &request, out, err);
+    errand->heard_ms = clock_monotonic_ms();
+    return rc;
 }
 
 static void work(void *argument)

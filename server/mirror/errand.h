@@ -2,7 +2,7 @@
  * the same errand while it runs shares it, and it goes on when they stop waiting. */
 #pragma once
 
-#include "server/mirror/mirror.intern.h"
+#include "server/mirror/upstream.h"
 
 struct errand;
 typedef enum rc errand_fn(struct errand *errand, struct err *err);
@@ -43,10 +43,9 @@ enum errand_wait {
 /* The errand's result, or RC_UPSTREAM if the wait ends first. */
 MUST_CHECK enum rc errand_run(struct mirror *mirror, const struct errand_order *order, enum errand_wait wait,
                               struct err *err);
-/* An `on_progress` for fetch, with the errand as its context. */
-bool errand_on_progress(void *errand, uint64_t sent_bytes, uint64_t received_bytes);
-/* An `on_pause` for upstream_call: whoever has an older answer stops waiting. */
-void errand_on_pause(void *errand);
+/* upstream_call, which also tells those who wait for the errand how it is getting on. */
+MUST_CHECK enum rc errand_ask(struct errand *errand, struct sql *sql, struct upstream_request request,
+                              struct upstream_reply *out, struct err *err);
 
 /* refresh.c. Each reads `repo`, and what is named here. */
 

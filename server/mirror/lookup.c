@@ -3,7 +3,6 @@
 
 #include "common/names.h"
 #include "server/mirror/errand.h"
-#include "server/mirror/upstream.h"
 
 enum {
     REVISION_MAX_BYTES = 255

@@ -1,4 +1,4 @@
-/* The Hub mirror: metadata and files of upstream's models and datasets, fetched on first use and kept.
+/* The Hub mirror: metadata and files of upstream's models, datasets and kernels, fetched on first use and kept.
  *
  * Requests read only the database. What it lacks, or has held for longer than the TTL, an errand fetches on a thread of
  * its own; requests for the same thing share the errand, and wait for it only briefly if they have an older answer. So
@@ -40,9 +40,18 @@ void mirror_free(struct mirror *mirror);
 /* Whether the failure is one of upstream's rate limits, which ends after `retry_after_s`. */
 bool mirror_is_rate_limit(const struct err *err);
 
-/* A repo's name without "datasets/": what the Hub's API calls its id. */
+struct repo_kind {
+    const char *type;     /* "dataset" */
+    const char *api_word; /* what follows /api/: "datasets" */
+    const char *prefix;   /* of its names: "datasets/"; empty for models */
+};
+
+const struct repo_kind *mirror_repo_kind(const char *name);
+/* Each is NULL if there is no such kind. */
+const struct repo_kind *mirror_kind_of_type(const char *type);
+const struct repo_kind *mirror_kind_of_api(const char *word);
+/* A repo's name without its kind's prefix: what the Hub's API calls its id. */
 const char *mirror_repo_id(const char *name);
-bool mirror_repo_is_dataset(const char *name);
 
 /* One request about one repo. Results live in `sql.arena`. */
 struct mirror_call {
@@ -70,6 +79,9 @@ MUST_CHECK enum rc mirror_list_files(struct mirror_call *call, const char *prefi
 MUST_CHECK enum rc mirror_info(struct mirror_call *call, json_t **out, struct err *err);
 MUST_CHECK enum rc mirror_history(struct mirror_call *call, json_t **out, struct err *err);
 MUST_CHECK enum rc mirror_refs(struct mirror_call *call, json_t **out, struct err *err);
+
+/* The public part of an organization's overview; RC_NOT_FOUND if there is none. `call->name` is not used. */
+MUST_CHECK enum rc mirror_organization(struct mirror_call *call, const char *name, json_t **out, struct err *err);
 
 struct mirror_reader {
     uint64_t resume_offset; /* past 0 if the client holds this many bytes from an earlier download */

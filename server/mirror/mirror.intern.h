@@ -56,6 +56,8 @@ void condition_wait_ms(pthread_cond_t *condition, pthread_mutex_t *lock, int64_t
 
 /* Whether a repo of this name may be asked of upstream, and served. */
 MUST_CHECK enum rc policy_admit_name(struct mirror *mirror, struct sql *sql, const char *name, struct err *err);
+MUST_CHECK enum rc policy_admit_organization(struct mirror *mirror, struct sql *sql, const char *name, struct err *err);
+const char *policy_namespace(struct arena *arena, const char *name);
 MUST_CHECK enum rc policy_refuse_gated(const char *name, struct err *err);
 bool is_commit_sha(const char *text);
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/log.h"
 #include "common/patterns.h"
 #include "server/mirror/errand.h"
 #include "server/mirror/fill.h"
@@ -108,9 +109,23 @@ static enum rc select_paths(struct mirror_call *call, const struct strings *incl
         if (!used[j]) {
             err_set(err, RC_NO_FILE, "'%.200s' matches no file of %s", include->items[j], call->repo.name);
             return err_hint(err, "GET /api/%s/%s lists its files; leave out `include` to pin them all.",
-                            mirror_repo_is_dataset(call->name) ? "datasets" : "models", mirror_repo_id(call->name));
+                            mirror_repo_kind(call->name)->api_word, mirror_repo_id(call->name));
         }
     return RC_OK;
+}
+
+/* llama.cpp and `kernels` start from the refs, and the latter also asks about the publisher. Other clients need
+ * neither, so the pin does not depend on them. */
+static void fetch_extras(const struct mirror_call *pinned)
+{
+    struct mirror_call call = *pinned;
+    AUTO_ERR struct err err = { 0 };
+    json_t *document = NULL;
+    if (mirror_find_commit(&call, "main", &err) || mirror_refs(&call, &document, &err))
+        log_warn("mirror: the refs of %s were not fetched for its pin: %s", call.name, err.message);
+    if (mirror_repo_kind(call.name) == mirror_kind_of_type("kernel") &&
+        mirror_organization(&call, policy_namespace(call.sql.arena, call.name), &document, &err))
+        log_warn("mirror: the publisher of %s was not fetched for its pin: %s", call.name, err.message);
 }
 
 struct pinning {
@@ -138,6 +153,7 @@ enum rc mirror_pin(struct mirror_call *call, const char *revision, const struct 
     if (mirror_find_commit(call, revision, err) || mirror_info(call, &info, err) ||
         select_paths(call, &given, &pinning.paths, err))
         return err->code;
+    fetch_extras(call);
     pinning.commit_id = call->commit.id;
     if (db_transact(&call->sql, pin_tx, &pinning, err) || mirror_pin_get(call, pinning.pin.id, out, err))
         return err->code;

@@ -4,19 +4,7 @@
 
 #include "common/names.h"
 #include "server/db/projects.h"
-#include "server/mirror/mirror.intern.h"
-
-static const char dataset_prefix[] = "datasets/";
-
-bool mirror_repo_is_dataset(const char *name)
-{
-    return text_starts(name, dataset_prefix);
-}
-
-const char *mirror_repo_id(const char *name)
-{
-    return mirror_repo_is_dataset(name) ? name + strlen(dataset_prefix) : name;
-}
+#include "server/mirror/upstream.h"
 
 bool is_commit_sha(const char *text)
 {
@@ -56,11 +44,16 @@ static enum rc check_lists(const struct mirror_config *config, const char *name,
     return RC_OK;
 }
 
-enum rc policy_admit_name(struct mirror *mirror, struct sql *sql, const char *name, struct err *err)
+const char *policy_namespace(struct arena *arena, const char *name)
 {
     const char *id = mirror_repo_id(name);
-    const char *slash = strchr(id, '/');
-    const char *namespace = slash ? arena_strndup(sql->arena, id, (size_t)(slash - id)) : id;
+    return arena_strndup(arena, id, strcspn(id, "/"));
+}
+
+static enum rc check_name(struct mirror *mirror, struct sql *sql, const char *name, struct err *err)
+{
+    const char *slash = strchr(mirror_repo_id(name), '/');
+    const char *namespace = policy_namespace(sql->arena, name);
     if (!name_fits_hub(namespace) || is_route_word(namespace) || (slash && !name_fits_hub(slash + 1))) {
         err_set(err, RC_NO_REPO, "'%.200s' is not the name of a repo", name);
         return err_hint(err, "Write it as on the Hub: Qwen/Qwen3-0.6B, or datasets/openai/gsm8k.");
@@ -77,7 +70,26 @@ enum rc policy_admit_name(struct mirror *mirror, struct sql *sql, const char *na
         err_set(err, RC_NO_REPO, "%s is not a run of this registry, and the mirror is off", name);
         return err_hint(err, "List the runs with GET /v1/runs, or start ckptd with --hub-upstream URL.");
     }
-    return check_lists(&mirror->config, name, err);
+    return RC_OK;
+}
+
+enum rc policy_admit_name(struct mirror *mirror, struct sql *sql, const char *name, struct err *err)
+{
+    return check_name(mirror, sql, name, err) ? err->code : check_lists(&mirror->config, name, err);
+}
+
+/* The lists name repos. An organization is allowed if some repo of its may be, and denied if all its kernels are. */
+enum rc policy_admit_organization(struct mirror *mirror, struct sql *sql, const char *name, struct err *err)
+{
+    enum rc rc = strchr(name, '/') ? RC_NO_REPO : check_name(mirror, sql, name, err);
+    if (rc != RC_OK)
+        return rc == RC_NO_REPO ? upstream_no_organization(name, err) : rc;
+    struct mirror_config lists = { .deny = mirror->config.deny };
+    for (size_t i = 0; i < mirror->config.allow.count; i++) {
+        const char *namespace = policy_namespace(sql->arena, mirror->config.allow.items[i]);
+        strings_add(sql->arena, &lists.allow, arena_printf(sql->arena, "%s/*", namespace));
+    }
+    return check_lists(&lists, arena_printf(sql->arena, "kernels/%s/*", name), err);
 }
 
 enum rc policy_refuse_gated(const char *name, struct err *err)

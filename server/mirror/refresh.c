@@ -8,7 +8,6 @@
 #include "server/mirror/listing.h"
 
 enum {
-    RATE_LIMIT_PATIENCE_MS = 5000,
     MAX_ITEMS = 500000,
     MAX_PAGES = 2000,
     MAX_UNASKED_PAGES = 10, /* for a listing that no request waits for */
@@ -144,13 +143,8 @@ static enum rc ask(struct findings *findings, struct sql *sql, struct upstream_r
     struct errand *errand = findings->errand;
     request.repo = errand->order.repo;
     request.credentials = findings->credentials;
-    request.on_pause = errand_on_pause;
-    request.patience_ms = RATE_LIMIT_PATIENCE_MS;
-    request.fetch.on_progress = errand_on_progress;
-    request.fetch.context = errand;
-    enum rc rc = upstream_call(errand->mirror, sql, &request, &findings->reply, err);
+    enum rc rc = errand_ask(errand, sql, request, &findings->reply, err);
     findings->reply.repo = arena_strdup(errand->sql.arena, findings->reply.repo);
-    errand->heard_ms = clock_monotonic_ms();
     return rc;
 }
 
@@ -159,11 +153,7 @@ static enum rc ask_api(struct findings *findings, struct sql *sql, const char *t
 {
     if (ask(findings, sql, (struct upstream_request){ .api = true, .tail = tail, .link = link }, err))
         return save_refusal(findings, err);
-    const struct fetch_response *response = &findings->reply.response;
-    if (json_parse(response->body, response->body_length, JSON_DEFAULT_MAX_DEPTH, out, err))
-        return upstream_distrust(err, "answers with something other than JSON: %s", err->message);
-    arena_json(sql->arena, *out);
-    return RC_OK;
+    return upstream_json(sql->arena, &findings->reply, out, err);
 }
 
 /* Gathers all pages, into the entries of a listing or else into the document. */

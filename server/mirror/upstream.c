@@ -47,6 +47,20 @@ enum rc upstream_distrust(struct err *err, const char *format, ...)
     return err_hint(err, "Try again; if it stays so, the server's admin should check --hub-upstream.");
 }
 
+enum rc upstream_no_organization(const char *name, struct err *err)
+{
+    err_set(err, RC_NOT_FOUND, "the mirror knows no organization '%.200s' on the Hub", name);
+    return err_hint(err, "Check the name. A user is not an organization, and neither is a project of this registry.");
+}
+
+enum rc upstream_json(struct arena *arena, const struct upstream_reply *reply, json_t **out, struct err *err)
+{
+    if (json_parse(reply->response.body, reply->response.body_length, JSON_DEFAULT_MAX_DEPTH, out, err))
+        return upstream_distrust(err, "answers with something other than JSON: %s", err->message);
+    arena_json(arena, *out);
+    return RC_OK;
+}
+
 const char *upstream_file_tail(struct arena *arena, const char *revision, const char *path)
 {
     return arena_printf(arena, "resolve/%s/%s", percent_encode(arena, revision, false),
@@ -73,12 +87,18 @@ const char *upstream_next_page(struct arena *arena, const struct upstream_reply 
     return NULL;
 }
 
-/* What precedes the repo's id in the path of this request. */
-static const char *route_prefix(const struct upstream_request *request)
+static const char *subject_of(const struct upstream_request *request)
 {
-    if (mirror_repo_is_dataset(request->repo))
-        return request->api ? "/api/datasets/" : "/datasets/";
-    return request->api ? "/api/models/" : "/";
+    return request->organization ? request->organization : request->repo;
+}
+
+/* What precedes the id of the repo or organization in the path of this request. */
+static const char *route_prefix(struct arena *arena, const struct upstream_request *request)
+{
+    if (request->organization)
+        return "/api/organizations/";
+    const struct repo_kind *kind = mirror_repo_kind(request->repo);
+    return request->api ? arena_printf(arena, "/api/%s/", kind->api_word) : arena_printf(arena, "/%s", kind->prefix);
 }
 
 static enum rc go_to(struct trip *trip, const char *reference, struct err *err)
@@ -100,12 +120,14 @@ static enum rc note_rename(struct trip *trip, struct err *err)
 {
     struct arena *arena = trip->sql->arena;
     const char *base = text_equal(trip->origin.path, "/") ? "" : trip->origin.path;
-    const char *prefix = arena_printf(arena, "%s%s", base, route_prefix(trip->request));
+    const char *prefix = arena_printf(arena, "%s%s", base, route_prefix(arena, trip->request));
     if (!url_same_origin(&trip->at, &trip->origin) || !text_starts(trip->at.path, prefix))
         return RC_OK;
     struct strings parts = strings_split(arena, trip->at.path + strlen(prefix), '/');
     const char *word = arena_strndup(arena, trip->request->tail, strcspn(trip->request->tail, "/?"));
-    const char *kind = mirror_repo_is_dataset(trip->request->repo) ? "datasets/" : "";
+    const char *kind = mirror_repo_kind(trip->reply->repo)->prefix;
+    if (trip->request->organization)
+        return policy_admit_organization(trip->mirror, trip->sql, parts.count > 0 ? parts.items[0] : "", err);
     if (parts.count > 2 && text_equal(parts.items[2], word))
         trip->reply->repo = arena_printf(arena, "%s%s/%s", kind, parts.items[0], parts.items[1]);
     else if (parts.count > 1 && text_equal(parts.items[1], word))
@@ -207,15 +229,16 @@ static enum rc travel(struct trip *trip, bool with_token, struct err *err)
 {
     const struct upstream_request *request = trip->request;
     struct upstream_reply *reply = trip->reply;
-    *reply = (struct upstream_reply){ .repo = request->repo,
+    *reply = (struct upstream_reply){ .repo = subject_of(request),
                                       .with_token = with_token,
                                       .refused_anonymously = reply->refused_anonymously,
                                       .size = SIZE_UNKNOWN };
     trip->at = trip->origin;
     trip->may_turn_to_token =
         !with_token && trip->mirror->config.token && request->credentials == ANONYMOUS_UNLESS_PAUSED;
-    const char *first = arena_printf(trip->sql->arena, "%s%s%s/%s", trip->mirror->config.upstream,
-                                     route_prefix(request), mirror_repo_id(request->repo), request->tail);
+    const char *first =
+        arena_printf(trip->sql->arena, "%s%s%s/%s", trip->mirror->config.upstream,
+                     route_prefix(trip->sql->arena, request), mirror_repo_id(reply->repo), request->tail);
     if (go_to(trip, request->link ? request->link : first, err))
         return err->code;
     for (unsigned hops = 0; hops <= MAX_REDIRECTS; hops++) {
@@ -254,6 +277,8 @@ static enum rc judge(struct trip *trip, struct err *err)
     unsigned status = reply->response.status;
     if (status / 100 == 2)
         return RC_OK;
+    if (trip->request->organization && status == 404)
+        return upstream_no_organization(reply->repo, err);
     if (says(trip, "EntryNotFound"))
         return err_set(err, RC_NO_FILE, "%s has no such file", reply->repo);
     if (says(trip, "RevisionNotFound")) {
@@ -282,8 +307,8 @@ enum rc upstream_call(struct mirror *mirror, struct sql *sql, const struct upstr
                       struct upstream_reply *out, struct err *err)
 {
     struct trip trip = { .mirror = mirror, .sql = sql, .request = request, .reply = out };
-    *out = (struct upstream_reply){ .repo = request->repo, .size = SIZE_UNKNOWN };
-    if (policy_admit_name(mirror, sql, request->repo, err))
+    *out = (struct upstream_reply){ .repo = subject_of(request), .size = SIZE_UNKNOWN };
+    if ((request->organization ? policy_admit_organization : policy_admit_name)(mirror, sql, out->repo, err))
         return err->code;
     if (!url_parse(sql->arena, NULL, mirror->config.upstream, &trip.origin))
         return err_set(err, RC_INTERNAL, "the upstream URL does not parse");

@@ -18,9 +18,10 @@ enum credentials {
 
 struct upstream_request {
     const char *repo;
-    bool api;         /* below /api/models/REPO or /api/datasets/REPO, not /REPO */
-    const char *tail; /* the rest of the URL, encoded: "resolve/main/a%20b" */
-    const char *link; /* a next page, to be asked in place of `tail` */
+    const char *organization; /* in place of `repo`: below /api/organizations/NAME. RC_NOT_FOUND if there is none */
+    bool api;                 /* below /api/models/REPO or the like, not /REPO */
+    const char *tail;         /* the rest of the URL, encoded: "resolve/main/a%20b" */
+    const char *link;         /* a next page, to be asked in place of `tail` */
     enum credentials credentials;
     const char *range;
     int64_t patience_ms;             /* how long a rate limit may be waited out */
@@ -49,8 +50,12 @@ MUST_CHECK enum rc upstream_call(struct mirror *mirror, struct sql *sql, const s
 /* The same, for the bytes of a file that upstream is known to have listed. It sets the request's `repo` and `tail`. */
 MUST_CHECK enum rc upstream_get_file(struct mirror *mirror, struct sql *sql, const struct mirror_file *file,
                                      struct upstream_request request, struct upstream_reply *out, struct err *err);
+/* The reply's body, which the arena owns. */
+MUST_CHECK enum rc upstream_json(struct arena *arena, const struct upstream_reply *reply, json_t **out,
+                                 struct err *err);
 /* The absolute URL of the reply's next page, or NULL. */
 const char *upstream_next_page(struct arena *arena, const struct upstream_reply *reply);
 const char *upstream_file_tail(struct arena *arena, const char *revision, const char *path);
+enum rc upstream_no_organization(const char *name, struct err *err);
 /* RC_UPSTREAM, for an answer that cannot be used. */
 enum rc upstream_distrust(struct err *err, const char *format, ...) PRINTF_LIKE(2, 3);

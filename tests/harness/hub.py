@@ -44,6 +44,10 @@ def git_oid(data):
     return hashlib.sha1(b"blob %d\0" % len(data) + data).hexdigest()
 
 
+def repo_id(name):
+    return re.sub("^(datasets|kernels)/", "", name)
+
+
 class File:
     """`content` is bytes, or a Path that is read piece by piece."""
 
@@ -83,8 +87,8 @@ class Fault:
 
 class Repo:
     def __init__(self, name, gated, private):
-        self.name = name  # as in a file's URL: "org/model" or "datasets/org/name"
-        self.id = name.removeprefix("datasets/")
+        self.name = name  # as in a file's URL: "org/model", "datasets/org/name" or "kernels/org/name"
+        self.id = repo_id(name)
         self.gated = gated
         self.private = private
         self.commits = {}
@@ -216,6 +220,8 @@ class Handler(BaseHTTPRequestHandler):
                 self.serve_cdn(parts[1])
             elif parts[:2] == ["api", "resolve-cache"]:
                 self.serve_cached(parts[2:])
+            elif parts[:2] == ["api", "organizations"]:
+                self.serve_organization(parts[2])
             elif parts[0] == "api":
                 self.serve_api(parts[1:])
             else:
@@ -256,7 +262,7 @@ class Handler(BaseHTTPRequestHandler):
                 raise Refusal(404, "Repository not found", {"X-Error-Code": "RepoNotFound"})
             raise Refusal(401, "Invalid username or password.")
         if repo.name != name:
-            moved = self.path.replace(name.removeprefix("datasets/"), repo.id, 1)
+            moved = self.path.replace(repo_id(name), repo.id, 1)
             raise Refusal(307, "Temporary Redirect", {"Location": moved})
         return repo
 
@@ -337,6 +343,12 @@ class Handler(BaseHTTPRequestHandler):
 
     # The API
 
+    def serve_organization(self, name):
+        if name not in self.hub.organizations:
+            raise Refusal(404, "Sorry, we can't find the page you are looking for.")
+        overview = {"name": name, "fullname": name.title(), "numModels": 7 if self.authorized else 3}
+        self.reply(200, {}, {**overview, **self.hub.organizations[name]})
+
     def serve_api(self, parts):
         at = next((index for index, part in enumerate(parts) if part in API_WORDS), len(parts))
         repo = self.find_repo("/".join(parts[:at]).removeprefix("models/"))
@@ -353,6 +365,8 @@ class Handler(BaseHTTPRequestHandler):
             return self.send_page([{"id": each, **commit} for each in ids[ids.index(sha) :: -1]])
         paths = [*repo.commits[sha], *(entry["path"] for entry in repo.extra_entries)]
         info = {"id": repo.id, "sha": sha, "private": repo.private, "gated": repo.gated and "manual", "tags": []}
+        if repo.name.startswith("kernels/"):
+            return self.reply(200, {}, info)
         return self.reply(200, {}, {**info, "xetEnabled": True, "siblings": [{"rfilename": path} for path in paths]})
 
     def tree(self, repo, sha):
@@ -382,6 +396,7 @@ class StandInHub:
         self.token = "hf_" + secrets.token_hex(12)  # the one account, which may read everything
         self.repos = {}
         self.renames = {}  # old name: present name
+        self.organizations = {}  # name: further members of its overview
         self.requests = []
         self.tickets = {}
         self.lock = threading.Lock()
