@@ -55,7 +55,7 @@ static enum rc find_token(struct app *app, struct err *err)
     }
     token = token ? arena_strndup(app->arena, token, strcspn(token, " \t\r\n")) : "";
     /* Clients keep their token for this registry in HF_TOKEN, so a server started from their shell inherits one. */
-    if (text_starts(token, TOKEN_PREFIX))
+    if (access_token_digits(token))
         log_warn("HF_TOKEN holds a ckptd token, so it is not sent to the Hub");
     else if (*token)
         config.token = token;

@@ -264,11 +264,26 @@ static bool says(const struct trip *trip, const char *code)
            text_equal(fetch_header(&trip->reply->response, "X-Error-Code"), code);
 }
 
+/* The Hub's words for a 403 that has no code, as for a fine-grained token that may not read gated repos; or NULL. */
+static const char *uncoded_reason(const struct trip *trip)
+{
+    const struct fetch_response *response = &trip->reply->response;
+    bool is_uncoded = response->status == 403 && !fetch_header(response, "X-Error-Code");
+    return is_uncoded && url_same_origin(&trip->at, &trip->origin) ? fetch_header(response, "X-Error-Message") : NULL;
+}
+
+static enum rc relay_reason(const struct trip *trip, const char *reason, struct err *err)
+{
+    trip->reply->transient = false;
+    err_set(err, RC_GATED, "the Hub refuses %s to this mirror, and says \"%.400s\"", trip->reply->repo, reason);
+    return err_hint(err, "The server's admin should check what its HF_TOKEN may read.");
+}
+
 /* A bare 403 or 404 may be a proxy's, and must not turn a public repo into a gated one. */
 static bool is_refusal(const struct trip *trip)
 {
     return (url_same_origin(&trip->at, &trip->origin) && trip->reply->response.status == 401) ||
-           says(trip, "GatedRepo") || says(trip, "RepoNotFound");
+           says(trip, "GatedRepo") || says(trip, "RepoNotFound") || uncoded_reason(trip);
 }
 
 static enum rc judge(struct trip *trip, struct err *err)
@@ -285,6 +300,8 @@ static enum rc judge(struct trip *trip, struct err *err)
         err_set(err, RC_NO_REF, "%s has no such revision", reply->repo);
         return err_hint(err, "Give a branch, a tag or a commit id that it has on the Hub.");
     }
+    if (uncoded_reason(trip))
+        return relay_reason(trip, uncoded_reason(trip), err);
     if (says(trip, "GatedRepo")) {
         err_set(err, RC_GATED, "%s is gated on the Hub, and this mirror has no access to it", reply->repo);
         return err_hint(err, "Its admin must start ckptd with the HF_TOKEN of an account that has accepted the terms.");
@@ -321,14 +338,15 @@ enum rc upstream_call(struct mirror *mirror, struct sql *sql, const struct upstr
         err_clear(err);
         return travel(&trip, true, err) ? err->code : judge(&trip, err);
     }
-    /* With a token only a 401 is worth another try: a token that has expired must not lock us out of public repos. */
-    if (has_choice && is_refusal(&trip) && (!with_token || out->response.status == 401)) {
+    /* A token that has expired, or is too narrow, must not lock us out of public repos. */
+    const char *reason = with_token ? uncoded_reason(&trip) : NULL;
+    if (has_choice && is_refusal(&trip) && (!with_token || out->response.status == 401 || reason)) {
         out->refused_anonymously = !with_token;
         if (travel(&trip, !with_token, err))
-            return err->code;
+            return reason && mirror_is_rate_limit(err) ? relay_reason(&trip, reason, err) : err->code;
     }
     out->refused_anonymously |= !out->with_token && is_refusal(&trip);
-    return judge(&trip, err);
+    return reason && is_refusal(&trip) ? relay_reason(&trip, reason, err) : judge(&trip, err);
 }
 
 enum rc upstream_get_file(struct mirror *mirror, struct sql *sql, const struct mirror_file *file,

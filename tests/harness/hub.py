@@ -91,6 +91,7 @@ class Repo:
         self.id = repo_id(name)
         self.gated = gated
         self.private = private
+        self.token_refusal = None  # the reason that a 403 without a code gives the token, for each file
         self.commits = {}
         self.refs = {}
         self.extra_entries = []  # listed as they are, in the tree and as siblings
@@ -213,7 +214,7 @@ class Handler(BaseHTTPRequestHandler):
         try:
             if hub.outage:
                 status, headers = hub.outage
-                raise Refusal(status, "Try later", headers)
+                raise Refusal(status, "Try later", {"X-Error-Message": None, **headers})
             if parts[0] != "cdn":
                 self.count("api" if parts[0] == "api" and parts[1:2] != ["resolve-cache"] else "resolvers")
             if parts[0] == "cdn":
@@ -273,6 +274,8 @@ class Handler(BaseHTTPRequestHandler):
 
     def find_file(self, name, revision, path):
         repo = self.find_repo(name)
+        if self.authorized and repo.token_refusal:
+            raise Refusal(403, repo.token_refusal)
         if repo.gated and not self.authorized and path not in OPEN_WHEN_GATED:
             raise Refusal(401, "Access to this repo is restricted", {"X-Error-Code": "GatedRepo"})
         sha = self.find_commit(repo, revision)

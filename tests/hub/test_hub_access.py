@@ -112,6 +112,18 @@ def test_without_a_good_hub_token_public_repos_still_work(make_server, hub, name
     assert "HF_TOKEN" in hub_error(server.get(gated.api("/tree/main")), 403, "GatedRepo")
 
 
+@pytest.mark.parametrize("first", ["a file", "the listing"])
+def test_a_403_is_relayed_with_its_reason(mirror, hub, name, first):
+    gated, public = hub.add(name, files(), gated=True), hub.add(name + "-public", files())
+    gated.token_refusal = public.token_refusal = "This fine-grained token may not read gated repos \xe9"
+    trusted = holder(mirror, "write", gated=True)
+    if first == "the listing":
+        trusted.get(gated.api("/tree/main")).ok()
+    assert "fine-grained token may not" in hub_error(trusted.get(gated.url("model.bin")), 403, "GatedRepo")
+    hub_error(mirror.get(gated.url("model.bin")), 403, "GatedRepo")
+    assert mirror.get(public.url("model.bin")).ok() == public.file("model.bin").content
+
+
 def test_a_token_reads_its_own_projects_and_the_mirror_and_learns_nothing_of_others(make_server, hub, name, project):
     server = make_server(*hub.flags, "--auth", "on")
     other = unique_name("other")
@@ -125,9 +137,10 @@ def test_a_token_reads_its_own_projects_and_the_mirror_and_learns_nothing_of_oth
         assert refusals[0].replace(other, "absent") == refusals[1]
 
 
-def test_a_ckptd_token_in_the_servers_environment_is_not_sent_upstream(make_server, hub, name, tmp_path):
+@pytest.mark.parametrize("prefix", ["ckpt_", "hf_ckpt"])
+def test_a_ckptd_token_in_the_servers_environment_is_not_sent_upstream(make_server, hub, name, tmp_path, prefix):
     repo = hub.add(name, files(), gated=True)
-    server = make_server(*hub.flags, env={"HF_TOKEN": "ckpt_" + "0" * 40})
+    server = make_server(*hub.flags, env={"HF_TOKEN": prefix + "0" * 48})
     hub_error(server.get(repo.url("model.bin")), 403, "GatedRepo")
     assert {request.headers["Authorization"] for request in hub.asked(name)} == {None}
 

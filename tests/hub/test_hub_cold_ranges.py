@@ -39,6 +39,7 @@ def test_headers_come_at_once_and_the_end_only_after_the_verdict(mirror, repo, w
         f"bytes {first}-{last}/{MIB}",
         None,
     )
+    assert cached(mirror, repo)["files"] == 0
     fault.resume.set()
     assert probe.finish() == is_sound
     assert not is_sound or probe.data == weights[first : last + 1]
