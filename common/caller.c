@@ -114,3 +114,13 @@ bool caller_covers(const struct caller *caller, const struct strings *globs)
     }
     return true;
 }
+
+bool caller_shares(const struct caller *caller, const struct strings *globs)
+{
+    for (size_t i = 0; i < globs->count; i++)
+        for (size_t j = 0; j < caller->projects.count; j++)
+            if (glob_includes(caller->projects.items[j], globs->items[i]) ||
+                glob_includes(globs->items[i], caller->projects.items[j]))
+                return true;
+    return caller->all_projects;
+}

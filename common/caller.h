@@ -39,6 +39,8 @@ enum scope scope_from_name(const char *name); /* SCOPE_NOBODY if there is none *
 MUST_CHECK enum rc project_globs_check(const struct strings *globs, const char *holder, struct err *err);
 /* Whether the caller's projects include every one that `globs` can match. Says no where that is hard to tell. */
 bool caller_covers(const struct caller *caller, const struct strings *globs);
+/* Whether some project is both the caller's and matched by `globs`. Says no where that is hard to tell. */
+bool caller_shares(const struct caller *caller, const struct strings *globs);
 
 /* Proof that a caller has a role in one project. The queries that find a project's rows by its name take a permit in
  * place of the name, and only caller_permit makes one. So no code reaches those rows without naming a role. */

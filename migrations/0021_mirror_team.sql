@@ -15,3 +15,17 @@ CREATE TABLE mirror_organizations (
     checked_at timestamptz NOT NULL DEFAULT now()
 );
 COMMENT ON COLUMN mirror_organizations.name IS 'In lower case, as the Hub ignores case.';
+
+CREATE TABLE mirror_pin_holders (
+    id       int8 GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    pin_id   int8 NOT NULL REFERENCES mirror_pins ON DELETE CASCADE,
+    name     text NOT NULL,
+    projects text[] NOT NULL,
+    released bool NOT NULL DEFAULT false
+);
+CREATE INDEX mirror_pin_holders_by_pin ON mirror_pin_holders (pin_id);
+COMMENT ON TABLE mirror_pin_holders IS 'Who has asked for a pin. It lasts until every one of them is released.';
+COMMENT ON COLUMN mirror_pin_holders.projects IS
+    'The globs of the token that asked. None: the pin is older than this table, and anybody may release it.';
+COMMENT ON COLUMN mirror_pin_holders.released IS 'The row stays, so that a repeated unpin takes nobody else''s hold.';
+INSERT INTO mirror_pin_holders (pin_id, name, projects) SELECT id, created_by, '{}' FROM mirror_pins ORDER BY id;

@@ -2,6 +2,7 @@
 
 #include "common/clock.h"
 #include "server/api/paging.h"
+#include "server/api/views.h"
 #include "server/mirror/upkeep.h"
 
 enum {
@@ -59,15 +60,13 @@ static const char *pin_state(const struct mirror_pin *pin)
 
 static json_t *pin_to_json(const struct mirror_pin *pin)
 {
-    json_t *include = json_array();
-    for (size_t i = 0; i < pin->include.count; i++)
-        json_array_append_new(include, json_string(pin->include.items[i]));
-    return json_pack("{s:I, s:s, s:s, s:s, s:o, s:s, s:s?, s:I, s:I, s:I, s:I, s:s, s:o}", "id", (json_int_t)pin->id,
-                     "repo", pin->repo, "revision", pin->revision, "commit", pin->commit, "include", include, "state",
-                     pin_state(pin), "error", pin->cached_files == pin->files ? NULL : pin->error, "files",
-                     (json_int_t)pin->files, "cached_files", (json_int_t)pin->cached_files, "size",
-                     (json_int_t)pin->size, "cached_size", (json_int_t)pin->cached_size, "created_by", pin->created_by,
-                     "created_at", json_from_time(pin->created_us));
+    return json_pack("{s:I, s:s, s:s, s:s, s:o, s:s, s:s?, s:I, s:I, s:I, s:I, s:s, s:o, s:o}", "id",
+                     (json_int_t)pin->id, "repo", pin->repo, "revision", pin->revision, "commit", pin->commit,
+                     "include", strings_to_json(&pin->include), "state", pin_state(pin), "error",
+                     pin->cached_files == pin->files ? NULL : pin->error, "files", (json_int_t)pin->files,
+                     "cached_files", (json_int_t)pin->cached_files, "size", (json_int_t)pin->size, "cached_size",
+                     (json_int_t)pin->cached_size, "created_by", pin->created_by, "created_at",
+                     json_from_time(pin->created_us), "holders", strings_to_json(&pin->holders));
 }
 
 static json_t *pins_to_json(const struct mirror_pins *pins, size_t limit)
@@ -249,7 +248,7 @@ const struct route mirror_routes[] = {
       .path = "/v1/mirror/pins/{id}",
       .scope = SCOPE_WRITE,
       .handle = delete_pin,
-      .summary = "Remove a pin; its files stay until they are evicted",
+      .summary = "Let go of a pin, which ends with its last holder; its files stay until they are evicted",
       .returns = "204" },
     { .method = "DELETE",
       .path = "/v1/mirror/repos/{repo...}",

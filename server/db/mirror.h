@@ -93,6 +93,19 @@ struct mirror_pin {
     int64_t cached_size;
     const char *created_by;
     int64_t created_us;
+    struct strings holders; /* their names */
+};
+
+struct mirror_holder {
+    int64_t id;
+    const char *name;
+    struct strings projects; /* globs; none for a pin from before holders were recorded */
+    bool released;
+};
+
+struct mirror_holders {
+    struct mirror_holder *items;
+    size_t count;
 };
 
 struct mirror_pins {
@@ -185,7 +198,8 @@ MUST_CHECK enum rc db_mirror_exposures_expire(struct sql *sql, struct err *err);
 
 /* Pins */
 
-/* Reads `revision`, `include` and `created_by`, and sets `id`. A repeat finds the first. In a transaction. */
+/* Reads `revision`, `include` and `created_by`, and sets `id`. A repeat finds the first. In a transaction; locks the
+ * pin. */
 MUST_CHECK enum rc db_mirror_pin_put(struct sql *sql, int64_t commit_id, const struct strings *paths,
                                      struct mirror_pin *pin, struct err *err);
 /* Pins by id, from `first_id`. */
@@ -196,3 +210,9 @@ MUST_CHECK enum rc db_mirror_pin_wants(struct sql *sql, int64_t pin_id, const ch
                                        struct mirror_entries *out, struct err *err);
 MUST_CHECK enum rc db_mirror_pin_set_error(struct sql *sql, int64_t pin_id, const char *error, struct err *err);
 MUST_CHECK enum rc db_mirror_pin_delete(struct sql *sql, int64_t pin_id, struct err *err);
+/* Reads `name` and `projects`. Call it with the pin locked; it does nothing if there is no such pin. */
+MUST_CHECK enum rc db_mirror_holder_put(struct sql *sql, int64_t pin_id, const struct mirror_holder *holder,
+                                        struct err *err);
+/* Locks the pin, and lists its holders, the released ones too. */
+MUST_CHECK enum rc db_mirror_holders_lock(struct sql *sql, int64_t pin_id, struct mirror_holders *out, struct err *err);
+MUST_CHECK enum rc db_mirror_holder_release(struct sql *sql, int64_t holder_id, struct err *err);

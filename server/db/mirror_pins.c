@@ -31,7 +31,8 @@ enum rc db_mirror_pins(struct sql *sql, bool with_gated, int64_t first_id, int64
 {
     struct rows rows;
     if (sql_query(sql,
-                  "SELECT p.id, r.id, r.name, p.revision, c.sha, p.include, p.error, s.*, p.created_by, p.created_at"
+                  "SELECT p.id, r.id, r.name, p.revision, c.sha, p.include, p.error, s.*, p.created_by, p.created_at,"
+                  " ARRAY(SELECT DISTINCT name FROM mirror_pin_holders WHERE pin_id = p.id AND NOT released ORDER BY 1)"
                   " FROM mirror_pins p JOIN mirror_commits c ON c.id = p.commit_id"
                   " JOIN mirror_repos r ON r.id = c.repo_id,"
                   " LATERAL (SELECT count(*) AS files, count(*) FILTER (WHERE cached) AS cached_files,"
@@ -56,6 +57,7 @@ enum rc db_mirror_pins(struct sql *sql, bool with_gated, int64_t first_id, int64
         pin->cached_size = row_int(&rows);
         pin->created_by = row_text(&rows);
         pin->created_us = row_time_us(&rows);
+        pin->holders = row_strings(&rows);
     }
     return RC_OK;
 }
@@ -86,4 +88,36 @@ enum rc db_mirror_pin_set_error(struct sql *sql, int64_t pin_id, const char *err
 enum rc db_mirror_pin_delete(struct sql *sql, int64_t pin_id, struct err *err)
 {
     return sql_run(sql, "DELETE FROM mirror_pins WHERE id = $1", ARGS(pin_id), err);
+}
+
+enum rc db_mirror_holder_put(struct sql *sql, int64_t pin_id, const struct mirror_holder *holder, struct err *err)
+{
+    return sql_run(sql,
+                   "WITH renewed AS (UPDATE mirror_pin_holders SET released = false"
+                   "  WHERE pin_id = $1 AND name = $2 AND projects = $3::text[] RETURNING id)"
+                   " INSERT INTO mirror_pin_holders (pin_id, name, projects)"
+                   " SELECT id, $2, $3 FROM mirror_pins WHERE id = $1 AND NOT EXISTS (SELECT FROM renewed)",
+                   ARGS(pin_id, holder->name, arg_texts(holder->projects.items, holder->projects.count)), err);
+}
+
+enum rc db_mirror_holders_lock(struct sql *sql, int64_t pin_id, struct mirror_holders *out, struct err *err)
+{
+    struct rows rows;
+    if (sql_run(sql, "SELECT FROM mirror_pins WHERE id = $1 FOR UPDATE", ARGS(pin_id), err) ||
+        sql_query(sql, "SELECT id, name, projects, released FROM mirror_pin_holders WHERE pin_id = $1 ORDER BY id",
+                  ARGS(pin_id), &rows, err))
+        return err->code;
+    *out = (struct mirror_holders){ ARENA_NEW(sql->arena, struct mirror_holder, rows.count), rows.count };
+    for (struct mirror_holder *holder = out->items; rows_next(&rows); holder++) {
+        holder->id = row_int(&rows);
+        holder->name = row_text(&rows);
+        holder->projects = row_strings(&rows);
+        holder->released = row_bool(&rows);
+    }
+    return RC_OK;
+}
+
+enum rc db_mirror_holder_release(struct sql *sql, int64_t holder_id, struct err *err)
+{
+    return sql_run(sql, "UPDATE mirror_pin_holders SET released = true WHERE id = $1", ARGS(holder_id), err);
 }

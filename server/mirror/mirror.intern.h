@@ -61,6 +61,11 @@ const char *policy_namespace(struct arena *arena, const char *name);
 MUST_CHECK enum rc policy_refuse_gated(const char *name, struct err *err);
 bool is_commit_sha(const char *text);
 
+/* holders.c */
+
+/* In the transaction of db_mirror_pin_put. */
+MUST_CHECK enum rc holders_add(struct sql *sql, int64_t pin_id, const struct caller *caller, struct err *err);
+
 /* upkeep.c */
 
 void usage_add(struct mirror *mirror, int64_t repo_id, const char *etag, struct mirror_counters counters);

@@ -129,6 +129,7 @@ static void fetch_extras(const struct mirror_call *pinned)
 }
 
 struct pinning {
+    const struct caller *caller;
     int64_t commit_id;
     struct strings paths;
     struct mirror_pin pin;
@@ -137,7 +138,9 @@ struct pinning {
 static enum rc pin_tx(struct sql *sql, void *context, struct err *err)
 {
     struct pinning *pinning = context;
-    return db_mirror_pin_put(sql, pinning->commit_id, &pinning->paths, &pinning->pin, err);
+    if (db_mirror_pin_put(sql, pinning->commit_id, &pinning->paths, &pinning->pin, err))
+        return err->code;
+    return holders_add(sql, pinning->pin.id, pinning->caller, err);
 }
 
 enum rc mirror_pin(struct mirror_call *call, const char *revision, const struct strings *include,
@@ -148,7 +151,8 @@ enum rc mirror_pin(struct mirror_call *call, const char *revision, const struct 
         return err_hint(err, "Use wider globs, or several pins.");
     }
     const struct strings given = patterns_given(call->sql.arena, include);
-    struct pinning pinning = { .pin = { .revision = revision, .include = given, .created_by = call->caller->name } };
+    struct pinning pinning = { call->caller,
+                               .pin = { .revision = revision, .include = given, .created_by = call->caller->name } };
     json_t *info = NULL; /* fetched now, because a snapshot download needs it later */
     if (mirror_find_commit(call, revision, err) || mirror_info(call, &info, err) ||
         select_paths(call, &given, &pinning.paths, err))
@@ -177,13 +181,4 @@ enum rc mirror_pin_get(struct mirror_call *call, int64_t id, struct mirror_pin *
     }
     *out = pins.items[0];
     return RC_OK;
-}
-
-enum rc mirror_unpin(struct mirror_call *call, int64_t id, struct err *err)
-{
-    struct mirror_pin pin;
-    enum rc rc = mirror_pin_get(call, id, &pin, err);
-    if (rc == RC_NOT_FOUND)
-        return RC_OK;
-    return rc == RC_OK ? db_mirror_pin_delete(&call->sql, id, err) : rc;
 }

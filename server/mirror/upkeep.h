@@ -44,6 +44,7 @@ MUST_CHECK enum rc mirror_pin(struct mirror_call *call, const char *revision, co
 MUST_CHECK enum rc mirror_pin_get(struct mirror_call *call, int64_t id, struct mirror_pin *out, struct err *err);
 MUST_CHECK enum rc mirror_pin_list(struct mirror_call *call, int64_t first_id, int64_t limit, struct mirror_pins *out,
                                    struct err *err);
+/* Ends the caller's holds, and the pin with its last. RC_FORBIDDEN if the caller shares no project with a holder. */
 MUST_CHECK enum rc mirror_unpin(struct mirror_call *call, int64_t id, struct err *err);
 /* Starts to fetch whatever a pin still lacks: after a restart, a failure, or damage. */
 MUST_CHECK enum rc mirror_resume_pins(struct mirror *mirror, struct sql *sql, struct err *err);

@@ -182,3 +182,19 @@ def test_mirror(lone_ckpt, make_server):
         lone_ckpt("mirror", "unpin", "org/model")
         lone_ckpt("mirror", "rm", "org/model")
         assert lone_ckpt.json("mirror", "ls")["size"] == 0
+
+
+def test_unpin_says_which_pins_stay_for_other_teams(lone_ckpt, make_server):
+    with StandInHub() as hub:
+        hub.add("org/model", {"config.json": b"{}", "weights.bin": b"w"})
+        server = make_server(*hub.flags, "--auth", "on")
+        admin = server.with_token((server.data / "admin-token").read_text().strip())
+        lone_ckpt.env["CKPT_URL"] = server.url
+        for team, globs in [("speech", ["*.json", "*.bin"]), ("vision", ["*.bin", "*"])]:
+            made = admin.post("/v1/tokens", json={"name": team, "role": "write", "projects": [team]}).ok()
+            lone_ckpt.env["CKPT_TOKEN"] = made["token"]
+            for glob in globs:
+                lone_ckpt("mirror", "pin", "org/model", "--include", glob)
+        assert "held by 'speech'" in lone_ckpt.fails(5, "mirror", "unpin", "1")
+        result = lone_ckpt("mirror", "unpin", "org/model")
+        assert "Removed 1 pin; pin 1 stays for speech; pin 2 stays for speech" in result.stdout + result.stderr

@@ -30,7 +30,8 @@ static enum rc run_mirror_ls(struct cli *cli, struct err *err)
     const json_t *pins = json_object_get(mirror, "pins");
     if (json_array_size(pins)) {
         (void)putchar('\n');
-        view_members(arena, pins, ">PIN,REPO,REVISION,INCLUDE,STATE,>SIZE", "id,repo,revision,include,state,size");
+        view_members(arena, pins, ">PIN,REPO,REVISION,INCLUDE,STATE,>SIZE,HOLDERS",
+                     "id,repo,revision,include,state,size,holders");
     }
     return RC_OK;
 }
@@ -79,26 +80,49 @@ static enum rc run_mirror_pin(struct cli *cli, struct err *err)
     return RC_OK;
 }
 
+/* Adds the pin to `released` with the holders that it has left, which are none if it is gone. */
+static enum rc release_pin(struct cli *cli, json_t *pin, json_t *released, struct err *err)
+{
+    const char *path = pin_path(cli->arena, pin);
+    json_t *now = NULL;
+    if (api_call(&cli->api, cli->arena, "DELETE", path, NULL, NULL, err))
+        return err->code;
+    enum rc rc = api_get(&cli->api, cli->arena, path, &now, err);
+    if (rc != RC_OK && rc != RC_NOT_FOUND)
+        return rc;
+    json_object_set_new(pin, "holders", rc == RC_OK ? json_incref(json_object_get(now, "holders")) : json_array());
+    json_array_append(released, pin);
+    return RC_OK;
+}
+
 static enum rc run_mirror_unpin(struct cli *cli, struct err *err)
 {
     const char *wanted = cli_operand(cli, 0);
     json_t *pins = NULL;
-    json_t *removed = arena_json(cli->arena, json_array());
+    json_t *released = arena_json(cli->arena, json_array());
+    AUTO_BUF struct buf staying = { 0 };
+    size_t removed = 0;
     if (api_list(&cli->api, cli->arena, "/v1/mirror/pins", 0, &pins, err))
         return err->code;
     for (size_t i = 0; i < json_array_size(pins); i++) {
         json_t *pin = json_array_get(pins, i);
-        if (!text_equal(member_text(pin, "repo"), wanted) && !text_equal(show_member(cli->arena, pin, "id"), wanted))
+        const char *id = show_member(cli->arena, pin, "id");
+        if (!text_equal(member_text(pin, "repo"), wanted) && !text_equal(id, wanted))
             continue;
-        if (api_call(&cli->api, cli->arena, "DELETE", pin_path(cli->arena, pin), NULL, NULL, err))
+        if (release_pin(cli, pin, released, err) && err->code != RC_FORBIDDEN)
             return err->code;
-        json_array_append(removed, pin);
+        if (json_array_size(json_object_get(pin, "holders")))
+            buf_printf(&staying, "; pin %s stays for %s", id, show_member(cli->arena, pin, "holders"));
+        else
+            removed++;
     }
-    if (!json_array_size(removed)) {
+    if (!json_array_size(released)) {
+        if (err->code == RC_FORBIDDEN)
+            return err->code;
         err_set(err, RC_NOT_FOUND, "'%s' is not pinned", wanted);
         return err_hint(err, "`ckpt mirror ls` lists the pins");
     }
-    cli_report(cli, removed, "Removed %s", show_count(cli->arena, json_array_size(removed), "pin"));
+    cli_report(cli, released, "Removed %s%s", show_count(cli->arena, removed, "pin"), buf_text(&staying));
     return RC_OK;
 }
 
@@ -151,6 +175,7 @@ const struct command mirror_unpin_command = {
     .least_operands = 1,
     .most_operands = 1,
     .summary = "Remove a repo's pins, or one pin, so that its files may be evicted",
+    .details = "A pin that other teams hold too stays until they have let go of it.",
     .run = run_mirror_unpin,
 };
 
