@@ -109,7 +109,7 @@ static void describe(struct request *req, const struct download *download, const
 {
     reply_header(req, "Content-Type", "%s",
                  download->content_type ? download->content_type : "application/octet-stream");
-    reply_header(req, "Accept-Ranges", "bytes");
+    reply_header(req, "Accept-Ranges", "%s", download->hides_ranges ? "none" : "bytes");
     if (download->etag)
         reply_header(req, "ETag", "\"%s\"", download->etag);
     if (download->file_name)

@@ -27,6 +27,7 @@ struct download {
     /* For a source that is still filling; NULL for others. Called before each read, with what is left of this reply:
      * blocks, then says how many bytes at `offset` may be read now, at least 1. */
     enum rc (*await)(struct source *source, uint64_t offset, uint64_t remaining, uint64_t *out_ready, struct err *err);
+    bool hides_ranges;  /* says that it takes none, so that a client which heeds that does not resume */
     bool headers_first; /* the status goes out before the first piece is read, which may take long */
 };
 

@@ -29,22 +29,29 @@ static enum rc find_commit(struct hub_repo *repo, const char *revision, struct e
     return after_finding(repo, mirror_find_commit(call_of(repo), revision, err), err);
 }
 
+/* After a fill has failed, a client may hold a wrong start, and two clients only ever resume. huggingface_hub 0.x keeps
+ * a partial download under its ETag, so it gets another. llama.cpp drops its own if the server takes no ranges. */
+static enum rc prevent_resuming(struct hub_repo *repo, struct mirror_entry *file, struct err *err)
+{
+    const char *agent = request_header(repo->req, "User-Agent");
+    unsigned major = 0;
+    bool goes_by_etag = hub_client_version(repo->req, &major) && major == 0;
+    bool goes_by_ranges = agent && text_starts(agent, "llama-cpp");
+    int64_t mark = 0;
+    if ((goes_by_etag || goes_by_ranges) && mirror_failure_mark(call_of(repo), file, &mark, err))
+        return err->code;
+    if (mark != 0 && goes_by_etag)
+        file->etag = arena_printf(repo->req->arena, "%s-%lld", file->etag, (long long)mark);
+    repo->hides_ranges = mark != 0 && goes_by_ranges;
+    return RC_OK;
+}
+
 static enum rc find_file(struct hub_repo *repo, const char *revision, const char *path, struct mirror_entry *out,
                          struct err *err)
 {
     if (after_finding(repo, mirror_find_file(call_of(repo), revision, path, out, err), err))
         return err->code;
-    /* huggingface_hub 0.x keeps a partial download under its ETag and only ever resumes it. After a fill has failed,
-     * another ETag is the one way to make it start again. */
-    unsigned major = 0;
-    if (!out->etag || !text_equal(repo->req->method, "HEAD") || !hub_client_version(repo->req, &major) || major > 0)
-        return RC_OK;
-    int64_t mark = 0;
-    if (mirror_failure_mark(call_of(repo), out, &mark, err))
-        return err->code;
-    if (mark != 0)
-        out->etag = arena_printf(repo->req->arena, "%s-%lld", out->etag, (long long)mark);
-    return RC_OK;
+    return out->etag && text_equal(repo->req->method, "HEAD") ? prevent_resuming(repo, out, err) : RC_OK;
 }
 
 static enum rc check(struct hub_repo *repo, struct err *err)
@@ -52,9 +59,16 @@ static enum rc check(struct hub_repo *repo, struct err *err)
     return find_commit(repo, "main", err);
 }
 
+/* The list may be older than our last look at `main`, and llama.cpp takes its commit from here. */
 static enum rc refs(struct hub_repo *repo, json_t **out, struct err *err)
 {
-    return check(repo, err) ? err->code : mirror_refs(call_of(repo), out, err);
+    if (check(repo, err) || mirror_refs(call_of(repo), out, err))
+        return err->code;
+    const json_t *branches = json_object_get(*out, "branches");
+    for (size_t i = 0; i < json_array_size(branches); i++)
+        if (text_equal(json_member_text(json_array_get(branches, i), "name"), "main"))
+            json_object_set_new(json_array_get(branches, i), "targetCommit", json_string(repo->commit));
+    return RC_OK;
 }
 
 static enum rc list(struct hub_repo *repo, const char *prefix, struct mirror_entries *out, struct err *err)

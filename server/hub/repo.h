@@ -31,6 +31,7 @@ struct hub_repo {
     const char *name; /* as in a file's URL: "gpt2", "tinylm/baseline", "datasets/openai/gsm8k" */
     const char *commit;
     const char *project; /* NULL for a mirrored one */
+    bool hides_ranges;   /* set by find_file: this client must not resume the file */
 };
 
 /* The repo that `count` segments of the request's path name, from `first`. */

@@ -58,7 +58,7 @@ static enum rc send_file(struct hub_repo *repo, const char *revision, const char
         reply_header(req, "X-Checksum-Sha256", "%s", file.etag);
 
     const char *held = request_header(req, "If-None-Match");
-    struct download download = { .etag = file.etag, .file_name = path_base(path) };
+    struct download download = { .etag = file.etag, .file_name = path_base(path), .hides_ranges = repo->hides_ranges };
     if (is_head || (held && etag_listed(held, file.etag, true)))
         download.source = source_of_size(file.size);
     if ((download.source || repo->ops->open(repo, &file, &download, err) == RC_OK) &&

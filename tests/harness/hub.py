@@ -80,6 +80,7 @@ class Fault:
     cut_at: Optional[int] = None
     pause_at: Optional[int] = None  # waits there for `resume`
     status: Optional[int] = None
+    headers: Optional[dict] = None  # sent with `status`
     ignore_range: bool = False
     paused: threading.Event = field(default_factory=threading.Event)
     resume: threading.Event = field(default_factory=threading.Event)
@@ -321,7 +322,7 @@ class Handler(BaseHTTPRequestHandler):
             return self.begin(200, headers, file.size if self.hub.sizes_on_head else None)
         fault = repo.faults[path].popleft() if repo.faults[path] else Fault()
         if fault.status:
-            raise Refusal(fault.status, "Not now")
+            raise Refusal(fault.status, "Not now", fault.headers)
         wanted = not fault.ignore_range and re.fullmatch(r"bytes=(\d+)-(\d*)", self.headers["Range"] or "")
         offset, end = (int(wanted[1]), min(int(wanted[2] or file.size) + 1, file.size)) if wanted else (0, file.size)
         content_range = f"bytes {offset}-{end - 1}/{file.size}" if wanted else None

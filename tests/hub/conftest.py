@@ -2,7 +2,7 @@
 
 import pytest
 
-pytest.register_assert_rewrite("push_tools")
+pytest.register_assert_rewrite("hub_client", "push_tools")
 
 from push_tools import Repo  # noqa: E402
 

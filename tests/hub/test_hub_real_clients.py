@@ -5,58 +5,22 @@ import json
 import random
 import re
 import subprocess
-import textwrap
 import threading
 from pathlib import Path
 
 import pytest
 from formats import format_builders as build
-from hub_support import MIB, Proxy, settle
+from hub_client import HubClient
+from hub_support import MIB, settle
 from layouts.layout_tools import without
 from push_tools import Repo
 from registry.registry_tools import events
 from releases.release_tools import Team
 
-from harness import clean_env, conda_env, in_parallel, random_bytes, sha256, wait_until
-from harness.support import scratch_dir, spawn
+from harness import in_parallel, random_bytes, sha256, wait_until
+from harness.support import scratch_dir
 
 pytestmark = pytest.mark.once
-
-
-class HubClient:
-    """Python in a conda environment. Any host but ckptd is reached through a proxy that refuses, and notes it."""
-
-    def __init__(self, environment, endpoint):
-        self.prefix = conda_env(environment)
-        self.guard = Proxy()
-        proxies = {"HTTP_PROXY": self.guard.url, "HTTPS_PROXY": self.guard.url, "NO_PROXY": "127.0.0.1"}
-        self.env = clean_env(HF_ENDPOINT=endpoint, HF_HOME=scratch_dir("hf-home"), **proxies)
-        command = [self.prefix / "bin/python", "-I", Path(__file__).with_name("hub_worker.py")]
-        self.process = spawn(command, env=self.env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
-        self("import hf_xet; from huggingface_hub import HfApi, HfFileSystem, hf_hub_download, snapshot_download")
-
-    def attempt(self, code, **variables):
-        """Runs code with these variables, and with `cache` naming a new folder unless it is one of them."""
-        variables.setdefault("cache", scratch_dir("hf-cache"))
-        print(json.dumps([textwrap.dedent(code), variables], default=str), file=self.process.stdin, flush=True)
-        answer = json.loads(self.process.stdout.readline())
-        assert not self.guard.requests
-        return answer
-
-    def __call__(self, code, **variables):
-        answer = self.attempt(code, **variables)
-        assert "raised" not in answer, answer["trace"]
-        return answer["result"]
-
-    def download(self, repo, path, revision=None, **options):
-        code = "result = hf_hub_download(repo, path, revision=revision, cache_dir=cache)"
-        return Path(self(code, repo=repo, path=path, revision=revision, **options)).read_bytes()
-
-    def close(self):
-        self.process.stdin.close()
-        self.process.wait()
-        self.process.stdout.close()
-        self.guard.close()
 
 
 @pytest.fixture(scope="module")
@@ -160,6 +124,21 @@ def test_errors_become_the_right_exceptions(client, mirror, hub, name):
         assert "LocalEntryNotFoundError" not in raised
     upload = client.attempt("HfApi().upload_file(path_or_fileobj=b'x', path_in_repo='x', repo_id=name)", name=name)
     assert "is not a project of this registry" in upload["trace"]
+
+
+def test_the_calls_that_load_a_kernel(new_client, mirror, hub, name):
+    files = {"build/torch-cpu/ops.bin": random_bytes(3000), "build/torch-cuda/ops.bin": b"other"}
+    hub.add("kernels/" + name, {"README.md": b""}).commit(files, "v1")
+    hub.organizations[name.split("/")[0]] = {"trustedKernelPublisher": True}
+    code = """
+        api, kernel = HfApi(), {"repo_id": name, "repo_type": "kernel"}
+        assert api.get_organization_overview(name.split("/")[0]).trustedKernelPublisher
+        [sha] = [ref.target_commit for ref in api.list_repo_refs(**kernel).branches if ref.name == "v1"]
+        assert api.repo_info(**kernel, revision="v1").sha == sha
+        variant = next(iter(api.list_repo_tree(**kernel, path_in_repo="build", revision=sha))).path
+        result = api.snapshot_download(**kernel, revision=sha, allow_patterns=f"{variant}/*", cache_dir=cache)
+    """
+    assert contents(new_client(code, name=name)) == without(files, "build/torch-cuda")
 
 
 def test_a_one_segment_name(client, mirror, hub, name):
