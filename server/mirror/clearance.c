@@ -56,18 +56,17 @@ enum rc clearance_for_file(struct mirror *mirror, struct sql *sql, const struct 
     if (load(mirror, sql, file->repo.name, file->commit, &known, err))
         return err->code;
     /* A probe that is not needed still notices at once that a repo has been closed, and not only after the TTL. */
-    bool is_needed = !known.commit.was_public;
-    if (known.repo.probe_is_telling &&
-        (is_needed || allowance_is_ample(allowance_of(&mirror->allowances, false, false))) &&
-        probe(mirror, &known, is_needed ? WAIT_WHILE_IT_MOVES : WAIT_BRIEFLY) &&
+    bool is_wanted = !known.commit.was_public || allowance_is_ample(allowance_of(&mirror->allowances, false, false));
+    if (is_wanted && known.repo.probe_is_telling && probe(mirror, &known, WAIT_WHILE_IT_MOVES) &&
         load(mirror, sql, file->repo.name, file->commit, &known, err))
         return err->code;
 
     out->gated = known.repo.access == REPO_GATED;
     if (!out->gated && !known.commit.was_public) {
-        bool is_unknown = known.repo.id == file->repo.id && known.repo.access == REPO_ACCESS_UNKNOWN &&
-                          file->repo.access == REPO_ACCESS_UNKNOWN;
-        out->credentials = is_unknown ? before_any_probe(&known.repo, false) : ANONYMOUS_FIRST;
+        /* Where no probe can tell, only this file's own anonymous answer will ever show that it is closed. */
+        bool awaits_probe = known.repo.access == REPO_ACCESS_UNKNOWN && known.repo.probe_is_telling &&
+                            file->repo.access == REPO_ACCESS_UNKNOWN;
+        out->credentials = awaits_probe ? ANONYMOUS_UNLESS_PAUSED : ANONYMOUS_FIRST;
     }
     return RC_OK;
 }

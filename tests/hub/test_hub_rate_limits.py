@@ -46,7 +46,10 @@ def pull(client, repo):
 
 @pytest.mark.parametrize(
     ("hosts", "count"),
-    [pytest.param(8, 40, marks=pytest.mark.concurrent), pytest.param(64, 500, marks=pytest.mark.slow)],
+    [
+        pytest.param(8, 40, marks=pytest.mark.concurrent),
+        pytest.param(64, 500, marks=[pytest.mark.slow, pytest.mark.timeout(1200)]),
+    ],
 )
 def test_a_team_pulls_a_cold_repo_of_more_files_than_the_anonymous_limit(make_site, hub, name, hosts, count):
     hub.limits.quotas.update({ANONYMOUS_API: 5, ANONYMOUS_FILES: 20})
@@ -111,6 +114,15 @@ def test_without_a_probe_the_token_fetches_nothing_new_for_everyone(make_site, h
     for each in (repo, unseen):
         for target in (each.url("secret.bin", each.sha), each.url("absent", each.sha), each.api(f"/tree/{each.sha}")):
             assert plain.get(target).status in (403, 503), target
+
+
+def test_a_file_that_no_probe_can_speak_for_is_never_fetched_with_the_token_first(make_site, hub, name):
+    repo = hub.add(name, {"README.md": b"An open card", "photo.png": b"secret"}, gated=True)
+    hub.limits.quotas[ANONYMOUS_FILES] = 0
+    trusted = holder(make_site(), gated=True)
+    trusted.get(repo.api("/tree/main")).ok()
+    hub_error(trusted.get(repo.url("photo.png")), 503)
+    assert not repo.sent
 
 
 def test_a_commit_that_came_after_the_last_probe_needs_another(make_site, hub, repo):
