@@ -23,7 +23,8 @@ static const struct flag flags[] = {
     { "hub-upstream", FLAG_TEXT, &config.upstream, "https://huggingface.co", "URL|off",
       .help = "The Hub to mirror; `off` serves only this registry's runs." },
     { "hub-token", FLAG_TEXT, &config.token, .value = "TOKEN", .secret = true,
-      .help = "The Hub token for gated and private repos; by default HF_TOKEN, or the file that HF_TOKEN_FILE names." },
+      .help = "The Hub token, for gated repos and higher rate limits; by default HF_TOKEN, or the file that "
+              "HF_TOKEN_FILE names." },
     { "hub-ref-ttl", FLAG_DURATION, &config.ref_ttl_ms, "5m",
       .help = "How long a mirrored branch or tag, and a repo's being public, go unchecked." },
     { "hub-redirect-hosts", FLAG_LIST, &config.redirect_hosts, "hf.co,huggingface.co", "HOSTS",
