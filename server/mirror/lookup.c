@@ -64,7 +64,11 @@ static enum rc begin(struct mirror_call *call, const char *revision, struct err 
 static enum rc admit_caller(struct mirror_call *call, struct err *err)
 {
     const struct mirror_repo *repo = &call->repo;
-    if (!text_equal(repo->name, call->name) && policy_admit_name(call->mirror, &call->sql, repo->name, err))
+    /* The repo was read before its commit, so the listing that brought its first files may have come in between. */
+    if (!repo->probe_path && load_repo(call, err))
+        return err->code;
+    if (repo->id != 0 && !text_equal(repo->name, call->name) &&
+        policy_admit_name(call->mirror, &call->sql, repo->name, err))
         return err->code;
     AUTO_ERR struct err outcome = { 0 };
     if (!repo->access_fresh && repo->probe_path) {

@@ -3,7 +3,7 @@
 import pytest
 from hub_support import admin_of, cached, holder, hub_error, settle
 
-from harness import random_bytes, sha256, unique_name
+from harness import in_parallel, random_bytes, sha256, unique_name
 
 
 @pytest.fixture(scope="module")
@@ -56,6 +56,19 @@ def test_an_open_model_card_does_not_make_a_gated_repo_public(mirror, hub, name)
     trusted.get(repo.url("model.bin")).ok()
     trusted.get(repo.url("README.md")).ok()
     assert_refused_by_every_route(mirror, repo)
+
+
+@pytest.mark.slow
+def test_a_public_repo_is_not_taken_for_gated_while_its_listing_arrives(make_server, hub, name):
+    plain = holder(make_server(*hub.flags, "--auth", "on", env={"HF_TOKEN": hub.token}))
+    hub.limits.quotas = dict.fromkeys(hub.limits.quotas, 10**6)
+
+    def ask_for_absent_files(thread):
+        for turn in range(60):
+            repo = hub.add(f"{name}-{thread}-{turn}", files())
+            hub_error(plain.head(repo.url("absent")), 404, "EntryNotFound")
+
+    in_parallel(ask_for_absent_files, range(12))
 
 
 def test_asking_without_gated_fetches_no_bytes(mirror, hub, name):
