@@ -162,3 +162,16 @@ bool caller_includes(struct arena *arena, const struct caller *caller, const str
     }
     return true;
 }
+
+static bool globs_meet(const char *one, const char *other)
+{
+    return glob_includes(one, other) || glob_includes(other, one);
+}
+
+bool caller_shares(const struct caller *caller, enum scope role, const struct strings *globs)
+{
+    for (size_t i = 0; i < globs->count; i++)
+        if (any_glob(caller, role, globs_meet, globs->items[i]))
+            return true;
+    return false;
+}

@@ -42,6 +42,8 @@ enum scope scope_from_name(const char *name); /* SCOPE_NOBODY if there is none *
 MUST_CHECK enum rc project_globs_check(const struct strings *globs, const char *holder, struct err *err);
 /* Whether the caller has `role` in every project that `globs` can match. Says no where that is hard to tell. */
 bool caller_covers(const struct caller *caller, enum scope role, const struct strings *globs);
+/* Whether it has `role` in some project that `globs` match. Says no where that is hard to tell. */
+bool caller_shares(const struct caller *caller, enum scope role, const struct strings *globs);
 /* The globs in which the caller has `role` or more. Just `*` if that is everywhere. */
 struct strings caller_projects(struct arena *arena, const struct caller *caller, enum scope role);
 /* Whether `caller` has each of the roles of `other`, wherever that has it. */

@@ -2,6 +2,7 @@
 
 #include "common/clock.h"
 #include "server/api/paging.h"
+#include "server/api/views.h"
 #include "server/mirror/upkeep.h"
 
 enum {
@@ -30,10 +31,10 @@ static json_t *repo_to_json(const struct mirror_summary *repo)
         [REPO_ACCESS_UNKNOWN] = "unknown", [REPO_PUBLIC] = "public", [REPO_GATED] = "gated"
     };
     return with_counters(json_pack("{s:s, s:s, s:s, s:I, s:I, s:b, s:O, s:o, s:o}", "repo", repo->name, "type",
-                                   mirror_repo_is_dataset(repo->name) ? "dataset" : "model", "access",
-                                   access[repo->access], "size", (json_int_t)repo->size, "files",
-                                   (json_int_t)repo->files, "pinned", repo->pinned, "refs", repo->refs, "created_at",
-                                   json_from_time(repo->created_us), "last_used_at", json_from_time(repo->used_us)),
+                                   mirror_repo_kind(repo->name)->type, "access", access[repo->access], "size",
+                                   (json_int_t)repo->size, "files", (json_int_t)repo->files, "pinned", repo->pinned,
+                                   "refs", repo->refs, "created_at", json_from_time(repo->created_us), "last_used_at",
+                                   json_from_time(repo->used_us)),
                          &repo->counters);
 }
 
@@ -59,15 +60,13 @@ static const char *pin_state(const struct mirror_pin *pin)
 
 static json_t *pin_to_json(const struct mirror_pin *pin)
 {
-    json_t *include = json_array();
-    for (size_t i = 0; i < pin->include.count; i++)
-        json_array_append_new(include, json_string(pin->include.items[i]));
-    return json_pack("{s:I, s:s, s:s, s:s, s:o, s:s, s:s?, s:I, s:I, s:I, s:I, s:s, s:o}", "id", (json_int_t)pin->id,
-                     "repo", pin->repo, "revision", pin->revision, "commit", pin->commit, "include", include, "state",
-                     pin_state(pin), "error", pin->cached_files == pin->files ? NULL : pin->error, "files",
-                     (json_int_t)pin->files, "cached_files", (json_int_t)pin->cached_files, "size",
-                     (json_int_t)pin->size, "cached_size", (json_int_t)pin->cached_size, "created_by", pin->created_by,
-                     "created_at", json_from_time(pin->created_us));
+    return json_pack("{s:I, s:s, s:s, s:s, s:o, s:s, s:s?, s:I, s:I, s:I, s:I, s:s, s:o, s:o}", "id",
+                     (json_int_t)pin->id, "repo", pin->repo, "revision", pin->revision, "commit", pin->commit,
+                     "include", strings_to_json(&pin->include), "state", pin_state(pin), "error",
+                     pin->cached_files == pin->files ? NULL : pin->error, "files", (json_int_t)pin->files,
+                     "cached_files", (json_int_t)pin->cached_files, "size", (json_int_t)pin->size, "cached_size",
+                     (json_int_t)pin->cached_size, "created_by", pin->created_by, "created_at",
+                     json_from_time(pin->created_us), "holders", strings_to_json(&pin->holders));
 }
 
 static json_t *pins_to_json(const struct mirror_pins *pins, size_t limit)
@@ -118,12 +117,14 @@ static enum rc list_pins(struct request *req, struct err *err)
 
 static enum rc name_by_type(struct request *req, const char *type, const char **repo, struct err *err)
 {
-    if (type && !text_equal(type, "dataset") && (!text_equal(type, "model") || mirror_repo_is_dataset(*repo))) {
-        err_set(err, RC_BAD_REQUEST, "`type` must be \"model\" or \"dataset\", and agree with `repo`");
-        return err_hint(err, "Leave it out, and write a dataset as datasets/OWNER/NAME.");
+    const struct repo_kind *named = mirror_repo_kind(*repo);
+    const struct repo_kind *kind = type ? mirror_kind_of_type(type) : named;
+    if (!kind || (kind != named && *named->prefix)) {
+        err_set(err, RC_BAD_REQUEST, "`type` must be \"model\", \"dataset\" or \"kernel\", and agree with `repo`");
+        return err_hint(err,
+                        "Leave it out, and write a dataset as datasets/OWNER/NAME, a kernel as kernels/OWNER/NAME.");
     }
-    if (text_equal(type, "dataset"))
-        *repo = arena_printf(req->arena, "datasets/%s", mirror_repo_id(*repo));
+    *repo = arena_printf(req->arena, "%s%s", kind->prefix, mirror_repo_id(*repo));
     return RC_OK;
 }
 
@@ -247,7 +248,7 @@ const struct route mirror_routes[] = {
       .path = "/v1/mirror/pins/{id}",
       .scope = SCOPE_WRITE,
       .handle = delete_pin,
-      .summary = "Remove a pin; its files stay until they are evicted",
+      .summary = "Let go of a pin, which ends with its last holder; its files stay until they are evicted",
       .returns = "204" },
     { .method = "DELETE",
       .path = "/v1/mirror/repos/{repo...}",

@@ -17,12 +17,14 @@ enum {
 };
 
 static struct mirror_config config;
+static const char *cold_ranges;
 
 static const struct flag flags[] = {
     { "hub-upstream", FLAG_TEXT, &config.upstream, "https://huggingface.co", "URL|off",
       .help = "The Hub to mirror; `off` serves only this registry's runs." },
     { "hub-token", FLAG_TEXT, &config.token, .value = "TOKEN", .secret = true,
-      .help = "The Hub token for gated and private repos; by default HF_TOKEN, or the file that HF_TOKEN_FILE names." },
+      .help = "The Hub token, for gated repos and higher rate limits; by default HF_TOKEN, or the file that "
+              "HF_TOKEN_FILE names." },
     { "hub-ref-ttl", FLAG_DURATION, &config.ref_ttl_ms, "5m",
       .help = "How long a mirrored branch or tag, and a repo's being public, go unchecked." },
     { "hub-redirect-hosts", FLAG_LIST, &config.redirect_hosts, "hf.co,huggingface.co", "HOSTS",
@@ -35,6 +37,9 @@ static const struct flag flags[] = {
       .help = "Evict the least recently used mirrored files past this size; 0 keeps them all." },
     { "hub-range-size", FLAG_SIZE, &config.range_bytes, "4GiB", .min = KIB,
       .help = "The most that one request to upstream asks for; larger files come in ranges." },
+    { "hub-cold-ranges", FLAG_CHOICE, &cold_ranges, "wait", "wait|pass",
+      .help =
+          "Whether a small range of an uncached file waits for the whole to be verified, or is relayed unverified." },
     { 0 },
 };
 
@@ -51,7 +56,7 @@ static enum rc find_token(struct app *app, struct err *err)
     }
     token = token ? arena_strndup(app->arena, token, strcspn(token, " \t\r\n")) : "";
     /* Clients keep their token for this registry in HF_TOKEN, so a server started from their shell inherits one. */
-    if (text_starts(token, TOKEN_PREFIX))
+    if (access_token_digits(token))
         log_warn("HF_TOKEN holds a ckptd token, so it is not sent to the Hub");
     else if (*token)
         config.token = token;
@@ -60,6 +65,7 @@ static enum rc find_token(struct app *app, struct err *err)
 
 static enum rc configure(struct app *app, struct err *err)
 {
+    config.passes_cold_ranges = text_equal(cold_ranges, "pass");
     if (text_equal(config.upstream, "off")) {
         config.upstream = NULL;
         return RC_OK;

@@ -20,12 +20,16 @@ struct mirror_repo {
     /* The file whose anonymous answer decides `access`; NULL until a file is known. */
     const char *probe_commit;
     const char *probe_path;
+    bool probe_is_telling; /* it is not of the kind that gated repos leave open */
 };
+
+#define REFUSED_PROBE_WEIGHT INT64_MAX
 
 struct mirror_commit {
     int64_t id;
     const char *sha;
     bool listed;
+    bool was_public;
     bool fresh; /* asked for by sha, or by a ref that was checked within the TTL */
 };
 
@@ -89,6 +93,19 @@ struct mirror_pin {
     int64_t cached_size;
     const char *created_by;
     int64_t created_us;
+    struct strings holders; /* their names */
+};
+
+struct mirror_holder {
+    int64_t id;
+    const char *name;
+    struct strings projects; /* globs; none for a pin from before holders were recorded */
+    bool released;
+};
+
+struct mirror_holders {
+    struct mirror_holder *items;
+    size_t count;
 };
 
 struct mirror_pins {
@@ -108,8 +125,11 @@ MUST_CHECK enum rc db_mirror_repo_put(struct sql *sql, const char *asked, const 
 MUST_CHECK enum rc db_mirror_offer_probe(struct sql *sql, int64_t repo_id, const char *commit, const char *path,
                                          int64_t weight, struct err *err);
 MUST_CHECK enum rc db_mirror_set_gated(struct sql *sql, int64_t repo_id, struct err *err);
-/* Each does nothing if the probe has changed since `repo` was read. */
-MUST_CHECK enum rc db_mirror_set_public(struct sql *sql, const struct mirror_repo *repo, struct err *err);
+/* Records that `repo`'s probe answered an anonymous request while the repo had the commit `sha`, which may be NULL.
+ * Does nothing, and clears `out_is_set`, if the probe is now a file that says more. */
+MUST_CHECK enum rc db_mirror_set_public(struct sql *sql, const struct mirror_repo *repo, const char *sha,
+                                        bool *out_is_set, struct err *err);
+/* Does nothing if the probe has changed since `repo` was read. */
 MUST_CHECK enum rc db_mirror_probe_is_gone(struct sql *sql, const struct mirror_repo *repo, struct err *err);
 /* Repos by name, after `after`. */
 MUST_CHECK enum rc db_mirror_summaries(struct sql *sql, bool with_gated, const char *after, int64_t limit,
@@ -145,6 +165,14 @@ MUST_CHECK enum rc db_mirror_document(struct sql *sql, int64_t repo_id, const ch
 MUST_CHECK enum rc db_mirror_document_put(struct sql *sql, int64_t repo_id, const char *name, const json_t *body,
                                           struct err *err);
 
+/* Organizations */
+
+MUST_CHECK enum rc db_mirror_organization(struct sql *sql, const char *name, int64_t ttl_ms, json_t **out,
+                                          bool *out_fresh, struct err *err);
+MUST_CHECK enum rc db_mirror_organization_put(struct sql *sql, const char *name, const json_t *overview,
+                                              struct err *err);
+MUST_CHECK enum rc db_mirror_organization_delete(struct sql *sql, const char *name, struct err *err);
+
 /* Files */
 
 /* 0 if the file is absent or damaged. */
@@ -170,7 +198,8 @@ MUST_CHECK enum rc db_mirror_exposures_expire(struct sql *sql, struct err *err);
 
 /* Pins */
 
-/* Reads `revision`, `include` and `created_by`, and sets `id`. A repeat finds the first. In a transaction. */
+/* Reads `revision`, `include` and `created_by`, and sets `id`. A repeat finds the first. In a transaction; locks the
+ * pin. */
 MUST_CHECK enum rc db_mirror_pin_put(struct sql *sql, int64_t commit_id, const struct strings *paths,
                                      struct mirror_pin *pin, struct err *err);
 /* Pins by id, from `first_id`. */
@@ -181,3 +210,9 @@ MUST_CHECK enum rc db_mirror_pin_wants(struct sql *sql, int64_t pin_id, const ch
                                        struct mirror_entries *out, struct err *err);
 MUST_CHECK enum rc db_mirror_pin_set_error(struct sql *sql, int64_t pin_id, const char *error, struct err *err);
 MUST_CHECK enum rc db_mirror_pin_delete(struct sql *sql, int64_t pin_id, struct err *err);
+/* Reads `name` and `projects`. Call it with the pin locked; it does nothing if there is no such pin. */
+MUST_CHECK enum rc db_mirror_holder_put(struct sql *sql, int64_t pin_id, const struct mirror_holder *holder,
+                                        struct err *err);
+/* Locks the pin, and lists its holders, the released ones too. */
+MUST_CHECK enum rc db_mirror_holders_lock(struct sql *sql, int64_t pin_id, struct mirror_holders *out, struct err *err);
+MUST_CHECK enum rc db_mirror_holder_release(struct sql *sql, int64_t holder_id, struct err *err);

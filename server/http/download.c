@@ -109,7 +109,7 @@ static void describe(struct request *req, const struct download *download, const
 {
     reply_header(req, "Content-Type", "%s",
                  download->content_type ? download->content_type : "application/octet-stream");
-    reply_header(req, "Accept-Ranges", "bytes");
+    reply_header(req, "Accept-Ranges", "%s", download->hides_ranges ? "none" : "bytes");
     if (download->etag)
         reply_header(req, "ETag", "\"%s\"", download->etag);
     if (download->file_name)
@@ -174,7 +174,7 @@ enum rc reply_download(struct request *req, const struct download *download, str
         reply.status = MHD_HTTP_NOT_MODIFIED;
     } else if (!text_equal(req->method, "HEAD")) {
         reply.piece_bytes = PIECE_BYTES;
-        if (read_first_piece(transfer, &reply, err))
+        if (!download->headers_first && read_first_piece(transfer, &reply, err))
             return err->code;
     }
     req->exchange->reply = reply;

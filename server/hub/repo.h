@@ -31,11 +31,12 @@ struct hub_repo {
     const char *name; /* as in a file's URL: "gpt2", "tinylm/baseline", "datasets/openai/gsm8k" */
     const char *commit;
     const char *project; /* NULL for a mirrored one */
+    bool hides_ranges;   /* set by find_file: this client must not resume the file */
 };
 
 /* The repo that `count` segments of the request's path name, from `first`. */
-MUST_CHECK enum rc hub_repo_at(struct request *req, bool is_dataset, size_t first, size_t count, struct hub_repo **out,
-                               struct err *err);
+MUST_CHECK enum rc hub_repo_at(struct request *req, const struct repo_kind *kind, size_t first, size_t count,
+                               struct hub_repo **out, struct err *err);
 struct hub_repo *hub_own_repo(struct request *req, struct run_name name);
 struct hub_repo *hub_mirrored_repo(struct request *req, const char *name);
 
@@ -46,6 +47,8 @@ enum rc hub_no_entry(const struct hub_repo *repo, const char *path, struct err *
 /* Also the answer for a repo that does not exist, so that a token learns nothing about other projects. */
 enum rc hub_refuse_outside_projects(const char *id, struct err *err);
 bool hub_etag_is_sha256(const char *etag);
+/* False if the client is not huggingface_hub. */
+bool hub_client_version(const struct request *req, unsigned *out_major);
 /* In the Hub's shape. Without `with_code`, a client goes by the status alone. */
 void hub_reply_error(struct request *req, const struct err *err, bool with_code);
 

@@ -58,7 +58,7 @@ static enum rc send_file(struct hub_repo *repo, const char *revision, const char
         reply_header(req, "X-Checksum-Sha256", "%s", file.etag);
 
     const char *held = request_header(req, "If-None-Match");
-    struct download download = { .etag = file.etag, .file_name = path_base(path) };
+    struct download download = { .etag = file.etag, .file_name = path_base(path), .hides_ranges = repo->hides_ranges };
     if (is_head || (held && etag_listed(held, file.etag, true)))
         download.source = source_of_size(file.size);
     if ((download.source || repo->ops->open(repo, &file, &download, err) == RC_OK) &&
@@ -71,10 +71,10 @@ static enum rc send_file(struct hub_repo *repo, const char *revision, const char
 
 enum rc hub_resolve(struct request *req, struct err *err)
 {
-    bool is_dataset = text_starts(req->route->path, "/datasets/");
+    const struct repo_kind *kind = mirror_repo_kind(req->route->path + 1);
     size_t count = request_param(req, "owner") ? 2 : 1;
     struct hub_repo *repo = NULL;
-    if (hub_repo_at(req, is_dataset, is_dataset, count, &repo, err))
+    if (hub_repo_at(req, kind, *kind->prefix ? 1 : 0, count, &repo, err))
         return err->code;
     return send_file(repo, request_param(req, "revision"), request_param(req, "path"), err);
 }

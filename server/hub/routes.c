@@ -31,6 +31,13 @@ static const char *hub_error_code(enum rc code)
     }
 }
 
+/* A download by huggingface_hub waits out a 429 but fails on a 503 from version 1 on, and the reverse before that. */
+static unsigned hub_status(const struct request *req, const struct err *err)
+{
+    unsigned major = 0;
+    return mirror_is_rate_limit(err) && hub_client_version(req, &major) && major > 0 ? 429 : rc_status(err->code);
+}
+
 void hub_reply_error(struct request *req, const struct err *err, bool with_code)
 {
     const char *hint =
@@ -45,7 +52,7 @@ void hub_reply_error(struct request *req, const struct err *err, bool with_code)
         reply_header(req, "X-Error-Code", "%s", hub_error_code(err->code));
     if (json_member_text(err->detail, "commit"))
         reply_header(req, "X-Repo-Commit", "%s", json_member_text(err->detail, "commit"));
-    reply_json(req, rc_status(err->code), json_pack("{s:o}", "error", json_from_text(text)));
+    reply_json(req, hub_status(req, err), json_pack("{s:o}", "error", json_from_text(text)));
 }
 
 static void render_error(struct request *req, const struct err *err)
@@ -75,11 +82,22 @@ static enum rc get_whoami(struct request *req, struct err *err)
                                 caller->role >= SCOPE_WRITE ? "write" : "read"));
 }
 
+static enum rc get_organization(struct request *req, struct err *err)
+{
+    const struct hub *hub = req->context;
+    struct mirror_call call = mirror_call(hub->mirror, req->arena, &req->caller, NULL);
+    json_t *overview = NULL;
+    if (mirror_organization(&call, request_param(req, "name"), &overview, err))
+        return err->code;
+    return reply_json(req, 200, json_incref(overview));
+}
+
 #define READ(route_method, route_path) .method = (route_method), .path = (route_path), .scope = SCOPE_READ, .query = "*"
 #define UPLOAD(route_method, route_path) READ(route_method, route_path), .body = BODY_STREAM, .begin = hub_refuse_upload
 
 static const struct route routes[] = {
     { READ("GET", "/api/whoami-v2"), .handle = get_whoami },
+    { READ("GET", "/api/organizations/{name}/overview"), .handle = get_organization },
     { READ("GET", "/api/{rest...}"), .handle = hub_api },
     { READ("POST", "/api/{kind}/{name}/paths-info/{revision}"), .body = BODY_BUFFERED, .handle = hub_api },
     { READ("POST", "/api/{kind}/{owner}/{name}/paths-info/{revision}"), .body = BODY_BUFFERED, .handle = hub_api },
@@ -89,6 +107,7 @@ static const struct route routes[] = {
     { UPLOAD("POST", "/{owner}/{name}/info/lfs/{rest...}") },
     { READ("GET", "/datasets/{name}/resolve/{revision}/{path...}"), .handle = hub_resolve },
     { READ("GET", "/datasets/{owner}/{name}/resolve/{revision}/{path...}"), .handle = hub_resolve },
+    { READ("GET", "/kernels/{owner}/{name}/resolve/{revision}/{path...}"), .handle = hub_resolve },
     { READ("GET", "/{name}/resolve/{revision}/{path...}"), .handle = hub_resolve },
     { READ("GET", "/{owner}/{name}/resolve/{revision}/{path...}"), .handle = hub_resolve },
     { 0 },

@@ -2,7 +2,7 @@
  * the same errand while it runs shares it, and it goes on when they stop waiting. */
 #pragma once
 
-#include "server/mirror/mirror.intern.h"
+#include "server/mirror/upstream.h"
 
 struct errand;
 typedef enum rc errand_fn(struct errand *errand, struct err *err);
@@ -28,6 +28,7 @@ struct errand {
     /* The rest is under the mirror's lock. */
     int64_t started_ms;
     unsigned waiters;
+    bool has_paused; /* for a rate limit */
     bool done;
     struct err result;
     struct errand *next;
@@ -42,8 +43,9 @@ enum errand_wait {
 /* The errand's result, or RC_UPSTREAM if the wait ends first. */
 MUST_CHECK enum rc errand_run(struct mirror *mirror, const struct errand_order *order, enum errand_wait wait,
                               struct err *err);
-/* An `on_progress` for fetch, with the errand as its context. */
-bool errand_on_progress(void *errand, uint64_t sent_bytes, uint64_t received_bytes);
+/* upstream_call, which also tells those who wait for the errand how it is getting on. */
+MUST_CHECK enum rc errand_ask(struct errand *errand, struct sql *sql, struct upstream_request request,
+                              struct upstream_reply *out, struct err *err);
 
 /* refresh.c. Each reads `repo`, and what is named here. */
 
@@ -51,7 +53,7 @@ enum rc refresh_file(struct errand *errand, struct err *err);     /* revision, p
 enum rc refresh_info(struct errand *errand, struct err *err);     /* revision */
 enum rc refresh_listing(struct errand *errand, struct err *err);  /* revision, a sha */
 enum rc refresh_document(struct errand *errand, struct err *err); /* path: "refs" or "commits/SHA" */
-enum rc refresh_access(struct errand *errand, struct err *err);
+enum rc refresh_access(struct errand *errand, struct err *err); /* revision: a known sha that it vouches for, or NULL */
 /* Records that upstream refuses this file to anonymous requests. */
 MUST_CHECK enum rc refresh_note_refusal(struct sql *sql, int64_t repo_id, const char *commit, const char *path,
                                         struct err *err);

@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "server/mirror/allowance.h"
 #include "server/mirror/upkeep.h"
 
 enum {
@@ -19,8 +20,8 @@ struct mirror {
     struct blobs *blobs;
 
     atomic_bool stopping;
-    atomic_bool upstream_is_slow;   /* a request has given up on it, and it has not answered since */
-    _Atomic int64_t quiet_until_ms; /* upstream has asked us to stay away until then */
+    atomic_bool upstream_is_slow; /* a request has given up on it, and it has not answered since */
+    struct allowances allowances;
 
     pthread_mutex_t flush_lock;
     pthread_mutex_t lock; /* guards the rest, and errands */
@@ -31,6 +32,13 @@ struct mirror {
     struct errand *errands;
     struct fill *fills;
     json_t *usage;
+};
+
+/* One file of one commit. */
+struct mirror_file {
+    struct mirror_repo repo;
+    const char *commit;
+    struct mirror_entry entry;
 };
 
 static inline int64_t silence_limit_ms(const struct mirror *mirror)
@@ -48,8 +56,15 @@ void condition_wait_ms(pthread_cond_t *condition, pthread_mutex_t *lock, int64_t
 
 /* Whether a repo of this name may be asked of upstream, and served. */
 MUST_CHECK enum rc policy_admit_name(struct mirror *mirror, struct sql *sql, const char *name, struct err *err);
+MUST_CHECK enum rc policy_admit_organization(struct mirror *mirror, struct sql *sql, const char *name, struct err *err);
+const char *policy_namespace(struct arena *arena, const char *name);
 MUST_CHECK enum rc policy_refuse_gated(const char *name, struct err *err);
 bool is_commit_sha(const char *text);
+
+/* holders.c */
+
+/* In the transaction of db_mirror_pin_put. */
+MUST_CHECK enum rc holders_add(struct sql *sql, int64_t pin_id, const struct caller *caller, struct err *err);
 
 /* upkeep.c */
 

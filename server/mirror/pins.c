@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/log.h"
 #include "common/patterns.h"
 #include "server/mirror/errand.h"
 #include "server/mirror/fill.h"
@@ -18,7 +19,7 @@ static enum rc fetch_batch(struct errand *errand, const char **after, struct err
 {
     AUTO_ARENA struct arena *arena = arena_new();
     struct sql sql = db_sql(errand->mirror->db, arena);
-    struct fill_order order = { .commit = errand->order.revision };
+    struct mirror_file order = { .commit = errand->order.revision };
     struct mirror_entries wanted;
     if (db_mirror_repo(&sql, errand->order.repo, 0, &order.repo, err) ||
         db_mirror_pin_wants(&sql, errand->order.pin_id, *after, FILLS_AT_ONCE, &wanted, err))
@@ -108,12 +109,27 @@ static enum rc select_paths(struct mirror_call *call, const struct strings *incl
         if (!used[j]) {
             err_set(err, RC_NO_FILE, "'%.200s' matches no file of %s", include->items[j], call->repo.name);
             return err_hint(err, "GET /api/%s/%s lists its files; leave out `include` to pin them all.",
-                            mirror_repo_is_dataset(call->name) ? "datasets" : "models", mirror_repo_id(call->name));
+                            mirror_repo_kind(call->name)->api_word, mirror_repo_id(call->name));
         }
     return RC_OK;
 }
 
+/* llama.cpp and `kernels` start from the refs, and the latter also asks about the publisher. Other clients need
+ * neither, so the pin does not depend on them. */
+static void fetch_extras(const struct mirror_call *pinned)
+{
+    struct mirror_call call = *pinned;
+    AUTO_ERR struct err err = { 0 };
+    json_t *document = NULL;
+    if (mirror_find_commit(&call, "main", &err) || mirror_refs(&call, &document, &err))
+        log_warn("mirror: the refs of %s were not fetched for its pin: %s", call.name, err.message);
+    if (mirror_repo_kind(call.name) == mirror_kind_of_type("kernel") &&
+        mirror_organization(&call, policy_namespace(call.sql.arena, call.name), &document, &err))
+        log_warn("mirror: the publisher of %s was not fetched for its pin: %s", call.name, err.message);
+}
+
 struct pinning {
+    const struct caller *caller;
     int64_t commit_id;
     struct strings paths;
     struct mirror_pin pin;
@@ -122,7 +138,9 @@ struct pinning {
 static enum rc pin_tx(struct sql *sql, void *context, struct err *err)
 {
     struct pinning *pinning = context;
-    return db_mirror_pin_put(sql, pinning->commit_id, &pinning->paths, &pinning->pin, err);
+    if (db_mirror_pin_put(sql, pinning->commit_id, &pinning->paths, &pinning->pin, err))
+        return err->code;
+    return holders_add(sql, pinning->pin.id, pinning->caller, err);
 }
 
 enum rc mirror_pin(struct mirror_call *call, const char *revision, const struct strings *include,
@@ -133,11 +151,13 @@ enum rc mirror_pin(struct mirror_call *call, const char *revision, const struct 
         return err_hint(err, "Use wider globs, or several pins.");
     }
     const struct strings given = patterns_given(call->sql.arena, include);
-    struct pinning pinning = { .pin = { .revision = revision, .include = given, .created_by = call->caller->name } };
+    struct pinning pinning = { call->caller,
+                               .pin = { .revision = revision, .include = given, .created_by = call->caller->name } };
     json_t *info = NULL; /* fetched now, because a snapshot download needs it later */
     if (mirror_find_commit(call, revision, err) || mirror_info(call, &info, err) ||
         select_paths(call, &given, &pinning.paths, err))
         return err->code;
+    fetch_extras(call);
     pinning.commit_id = call->commit.id;
     if (db_transact(&call->sql, pin_tx, &pinning, err) || mirror_pin_get(call, pinning.pin.id, out, err))
         return err->code;
@@ -161,13 +181,4 @@ enum rc mirror_pin_get(struct mirror_call *call, int64_t id, struct mirror_pin *
     }
     *out = pins.items[0];
     return RC_OK;
-}
-
-enum rc mirror_unpin(struct mirror_call *call, int64_t id, struct err *err)
-{
-    struct mirror_pin pin;
-    enum rc rc = mirror_pin_get(call, id, &pin, err);
-    if (rc == RC_NOT_FOUND)
-        return RC_OK;
-    return rc == RC_OK ? db_mirror_pin_delete(&call->sql, id, err) : rc;
 }

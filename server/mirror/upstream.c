@@ -1,21 +1,15 @@
 #include "server/mirror/upstream.h"
 
-#include <curl/curl.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
-#include "common/clock.h"
 #include "common/stats.h"
 #include "common/url.h"
 
 enum {
     MAX_REDIRECTS = 8,
     MAX_RATE_LIMIT_WAITS = 3,
-    DEFAULT_QUIET_S = 2,
-    MAX_QUIET_S = 3600,
     STALL_TIMEOUT_MS = 20000,
 };
 
@@ -29,6 +23,7 @@ struct trip {
     struct upstream_reply *reply;
     struct url origin;
     struct url at;
+    bool may_turn_to_token; /* rather than wait for the anonymous rate limit */
 };
 
 enum rc mirror_check_upstream(const char *url, struct err *err)
@@ -50,6 +45,20 @@ enum rc upstream_distrust(struct err *err, const char *format, ...)
     va_end(arguments);
     err_set(err, RC_UPSTREAM, "upstream %s", text);
     return err_hint(err, "Try again; if it stays so, the server's admin should check --hub-upstream.");
+}
+
+enum rc upstream_no_organization(const char *name, struct err *err)
+{
+    err_set(err, RC_NOT_FOUND, "the mirror knows no organization '%.200s' on the Hub", name);
+    return err_hint(err, "Check the name. A user is not an organization, and neither is a project of this registry.");
+}
+
+enum rc upstream_json(struct arena *arena, const struct upstream_reply *reply, json_t **out, struct err *err)
+{
+    if (json_parse(reply->response.body, reply->response.body_length, JSON_DEFAULT_MAX_DEPTH, out, err))
+        return upstream_distrust(err, "answers with something other than JSON: %s", err->message);
+    arena_json(arena, *out);
+    return RC_OK;
 }
 
 const char *upstream_file_tail(struct arena *arena, const char *revision, const char *path)
@@ -78,12 +87,18 @@ const char *upstream_next_page(struct arena *arena, const struct upstream_reply 
     return NULL;
 }
 
-/* What precedes the repo's id in the path of this request. */
-static const char *route_prefix(const struct upstream_request *request)
+static const char *subject_of(const struct upstream_request *request)
 {
-    if (mirror_repo_is_dataset(request->repo))
-        return request->api ? "/api/datasets/" : "/datasets/";
-    return request->api ? "/api/models/" : "/";
+    return request->organization ? request->organization : request->repo;
+}
+
+/* What precedes the id of the repo or organization in the path of this request. */
+static const char *route_prefix(struct arena *arena, const struct upstream_request *request)
+{
+    if (request->organization)
+        return "/api/organizations/";
+    const struct repo_kind *kind = mirror_repo_kind(request->repo);
+    return request->api ? arena_printf(arena, "/api/%s/", kind->api_word) : arena_printf(arena, "/%s", kind->prefix);
 }
 
 static enum rc go_to(struct trip *trip, const char *reference, struct err *err)
@@ -105,12 +120,14 @@ static enum rc note_rename(struct trip *trip, struct err *err)
 {
     struct arena *arena = trip->sql->arena;
     const char *base = text_equal(trip->origin.path, "/") ? "" : trip->origin.path;
-    const char *prefix = arena_printf(arena, "%s%s", base, route_prefix(trip->request));
+    const char *prefix = arena_printf(arena, "%s%s", base, route_prefix(arena, trip->request));
     if (!url_same_origin(&trip->at, &trip->origin) || !text_starts(trip->at.path, prefix))
         return RC_OK;
     struct strings parts = strings_split(arena, trip->at.path + strlen(prefix), '/');
     const char *word = arena_strndup(arena, trip->request->tail, strcspn(trip->request->tail, "/?"));
-    const char *kind = mirror_repo_is_dataset(trip->request->repo) ? "datasets/" : "";
+    const char *kind = mirror_repo_kind(trip->reply->repo)->prefix;
+    if (trip->request->organization)
+        return policy_admit_organization(trip->mirror, trip->sql, parts.count > 0 ? parts.items[0] : "", err);
     if (parts.count > 2 && text_equal(parts.items[2], word))
         trip->reply->repo = arena_printf(arena, "%s%s/%s", kind, parts.items[0], parts.items[1]);
     else if (parts.count > 1 && text_equal(parts.items[1], word))
@@ -151,31 +168,6 @@ static void note_file(struct trip *trip)
         reply->size = bytes;
 }
 
-static int64_t quiet_seconds(const struct fetch_response *response)
-{
-    const char *retry_after = fetch_header(response, "Retry-After");
-    const char *rate_limit = fetch_header(response, "RateLimit");
-    const char *reset = rate_limit ? strstr(rate_limit, ";t=") : NULL;
-    int64_t seconds = DEFAULT_QUIET_S;
-    if (retry_after && !parse_i64(retry_after, &seconds))
-        seconds = curl_getdate(retry_after, NULL) - time(NULL);
-    else if (!retry_after && reset)
-        seconds = strtol(reset + strlen(";t="), NULL, 10);
-    if (seconds < 1)
-        return 1;
-    return seconds < MAX_QUIET_S ? seconds : MAX_QUIET_S;
-}
-
-static enum rc refuse_rate_limited(struct trip *trip, struct err *err)
-{
-    int64_t left_ms = trip->mirror->quiet_until_ms - clock_monotonic_ms();
-    unsigned seconds = left_ms > 0 ? (unsigned)((left_ms + 999) / 1000) : 1;
-    trip->reply->transient = true;
-    err_set(err, RC_UPSTREAM, "upstream has asked this mirror to slow down");
-    err->retry_after_s = seconds;
-    return err_hint(err, "Try again in %u s; what is cached is still served.", seconds);
-}
-
 static enum rc exchange(struct trip *trip, struct err *err)
 {
     struct arena *arena = trip->sql->arena;
@@ -203,21 +195,33 @@ static enum rc exchange(struct trip *trip, struct err *err)
     return err_hint(err, "Try again later; what is cached is still served.");
 }
 
-static enum rc exchange_within_rate_limit(struct trip *trip, struct err *err)
+static bool wait_out(const struct trip *trip, int64_t pause_ms)
 {
-    const struct fetch_response *response = &trip->reply->response;
-    for (unsigned waits = 0; waits < MAX_RATE_LIMIT_WAITS; waits++) {
-        int64_t left_ms = trip->mirror->quiet_until_ms - clock_monotonic_ms();
-        if (left_ms > trip->request->patience_ms || (left_ms > 0 && !mirror_sleep(trip->mirror, left_ms)))
+    const struct upstream_request *request = trip->request;
+    if (pause_ms <= 0)
+        return true;
+    if (pause_ms > request->patience_ms || trip->may_turn_to_token)
+        return false;
+    if (request->on_pause)
+        request->on_pause(request->fetch.context);
+    return mirror_sleep(trip->mirror, pause_ms);
+}
+
+/* The answer that uses up an allowance is often a redirect, and that is still followed. */
+static enum rc exchange_within_rate_limit(struct trip *trip, bool is_redirect, struct err *err)
+{
+    struct allowance *allowance = allowance_of(&trip->mirror->allowances, trip->reply->with_token, trip->request->api);
+    for (unsigned tries = 0; tries < MAX_RATE_LIMIT_WAITS; tries++) {
+        if ((tries > 0 || !is_redirect) && !wait_out(trip, allowance_pause_ms(allowance)))
             break;
         if (exchange(trip, err))
             return err->code;
-        if (response->status != 429 && !(response->status == 503 && fetch_header(response, "Retry-After")))
+        if (!allowance_note(allowance, &trip->reply->response))
             return RC_OK;
         stat_add(&failures, 1);
-        trip->mirror->quiet_until_ms = clock_monotonic_ms() + 1000 * quiet_seconds(response);
     }
-    return refuse_rate_limited(trip, err);
+    trip->reply->transient = true;
+    return allowance_refuse(allowance, err);
 }
 
 /* Ends at the first answer that is not a redirect, whatever its status. */
@@ -225,17 +229,20 @@ static enum rc travel(struct trip *trip, bool with_token, struct err *err)
 {
     const struct upstream_request *request = trip->request;
     struct upstream_reply *reply = trip->reply;
-    *reply = (struct upstream_reply){ .repo = request->repo,
+    *reply = (struct upstream_reply){ .repo = subject_of(request),
                                       .with_token = with_token,
                                       .refused_anonymously = reply->refused_anonymously,
                                       .size = SIZE_UNKNOWN };
     trip->at = trip->origin;
-    const char *first = arena_printf(trip->sql->arena, "%s%s%s/%s", trip->mirror->config.upstream,
-                                     route_prefix(request), mirror_repo_id(request->repo), request->tail);
+    trip->may_turn_to_token =
+        !with_token && trip->mirror->config.token && request->credentials == ANONYMOUS_UNLESS_PAUSED;
+    const char *first =
+        arena_printf(trip->sql->arena, "%s%s%s/%s", trip->mirror->config.upstream,
+                     route_prefix(trip->sql->arena, request), mirror_repo_id(reply->repo), request->tail);
     if (go_to(trip, request->link ? request->link : first, err))
         return err->code;
     for (unsigned hops = 0; hops <= MAX_REDIRECTS; hops++) {
-        if (exchange_within_rate_limit(trip, err))
+        if (exchange_within_rate_limit(trip, hops > 0, err))
             return err->code;
         note_file(trip);
         const char *location = fetch_header(&reply->response, "Location");
@@ -257,11 +264,26 @@ static bool says(const struct trip *trip, const char *code)
            text_equal(fetch_header(&trip->reply->response, "X-Error-Code"), code);
 }
 
+/* The Hub's words for a 403 that has no code, as for a fine-grained token that may not read gated repos; or NULL. */
+static const char *uncoded_reason(const struct trip *trip)
+{
+    const struct fetch_response *response = &trip->reply->response;
+    bool is_uncoded = response->status == 403 && !fetch_header(response, "X-Error-Code");
+    return is_uncoded && url_same_origin(&trip->at, &trip->origin) ? fetch_header(response, "X-Error-Message") : NULL;
+}
+
+static enum rc relay_reason(const struct trip *trip, const char *reason, struct err *err)
+{
+    trip->reply->transient = false;
+    err_set(err, RC_GATED, "the Hub refuses %s to this mirror, and says \"%.400s\"", trip->reply->repo, reason);
+    return err_hint(err, "The server's admin should check what its HF_TOKEN may read.");
+}
+
 /* A bare 403 or 404 may be a proxy's, and must not turn a public repo into a gated one. */
 static bool is_refusal(const struct trip *trip)
 {
     return (url_same_origin(&trip->at, &trip->origin) && trip->reply->response.status == 401) ||
-           says(trip, "GatedRepo") || says(trip, "RepoNotFound");
+           says(trip, "GatedRepo") || says(trip, "RepoNotFound") || uncoded_reason(trip);
 }
 
 static enum rc judge(struct trip *trip, struct err *err)
@@ -270,12 +292,16 @@ static enum rc judge(struct trip *trip, struct err *err)
     unsigned status = reply->response.status;
     if (status / 100 == 2)
         return RC_OK;
+    if (trip->request->organization && status == 404)
+        return upstream_no_organization(reply->repo, err);
     if (says(trip, "EntryNotFound"))
         return err_set(err, RC_NO_FILE, "%s has no such file", reply->repo);
     if (says(trip, "RevisionNotFound")) {
         err_set(err, RC_NO_REF, "%s has no such revision", reply->repo);
         return err_hint(err, "Give a branch, a tag or a commit id that it has on the Hub.");
     }
+    if (uncoded_reason(trip))
+        return relay_reason(trip, uncoded_reason(trip), err);
     if (says(trip, "GatedRepo")) {
         err_set(err, RC_GATED, "%s is gated on the Hub, and this mirror has no access to it", reply->repo);
         return err_hint(err, "Its admin must start ckptd with the HF_TOKEN of an account that has accepted the terms.");
@@ -298,22 +324,39 @@ enum rc upstream_call(struct mirror *mirror, struct sql *sql, const struct upstr
                       struct upstream_reply *out, struct err *err)
 {
     struct trip trip = { .mirror = mirror, .sql = sql, .request = request, .reply = out };
-    *out = (struct upstream_reply){ .repo = request->repo, .size = SIZE_UNKNOWN };
-    if (policy_admit_name(mirror, sql, request->repo, err))
+    *out = (struct upstream_reply){ .repo = subject_of(request), .size = SIZE_UNKNOWN };
+    if ((request->organization ? policy_admit_organization : policy_admit_name)(mirror, sql, out->repo, err))
         return err->code;
     if (!url_parse(sql->arena, NULL, mirror->config.upstream, &trip.origin))
         return err_set(err, RC_INTERNAL, "the upstream URL does not parse");
 
     bool has_choice = mirror->config.token && request->credentials != ANONYMOUS_ONLY;
     bool with_token = has_choice && request->credentials == TOKEN_FIRST;
-    if (travel(&trip, with_token, err))
-        return err->code;
-    /* With a token only a 401 is worth another try: a token that has expired must not lock us out of public repos. */
-    if (has_choice && is_refusal(&trip) && (!with_token || out->response.status == 401)) {
+    if (travel(&trip, with_token, err)) {
+        if (!trip.may_turn_to_token || !mirror_is_rate_limit(err))
+            return err->code;
+        err_clear(err);
+        return travel(&trip, true, err) ? err->code : judge(&trip, err);
+    }
+    /* A token that has expired, or is too narrow, must not lock us out of public repos. */
+    const char *reason = with_token ? uncoded_reason(&trip) : NULL;
+    if (has_choice && is_refusal(&trip) && (!with_token || out->response.status == 401 || reason)) {
         out->refused_anonymously = !with_token;
         if (travel(&trip, !with_token, err))
-            return err->code;
+            return reason && mirror_is_rate_limit(err) ? relay_reason(&trip, reason, err) : err->code;
     }
     out->refused_anonymously |= !out->with_token && is_refusal(&trip);
-    return judge(&trip, err);
+    return reason && is_refusal(&trip) ? relay_reason(&trip, reason, err) : judge(&trip, err);
+}
+
+enum rc upstream_get_file(struct mirror *mirror, struct sql *sql, const struct mirror_file *file,
+                          struct upstream_request request, struct upstream_reply *out, struct err *err)
+{
+    request.repo = file->repo.name;
+    request.tail = upstream_file_tail(sql->arena, file->commit, file->entry.path);
+    enum rc rc = upstream_call(mirror, sql, &request, out, err);
+    /* Only a listing can say that a file is absent: clients remember that answer. */
+    if (rc == RC_NO_FILE || rc == RC_NO_REF)
+        return upstream_distrust(err, "no longer has %s in commit %s", file->entry.path, file->commit);
+    return rc;
 }

@@ -1,4 +1,5 @@
-"""A stand-in for the Hugging Face Hub on loopback: its redirects, its CDN, Xet fields, paging, gating, and faults.
+"""A stand-in for the Hugging Face Hub on loopback: its redirects, its CDN, Xet fields, paging, gating, rate limits
+and faults.
 
 It needs only the standard library. To serve each OWNER/NAME folder below DIR as a model:
 
@@ -12,6 +13,7 @@ import collections
 import contextlib
 import hashlib
 import json
+import math
 import re
 import secrets
 import socket
@@ -29,10 +31,21 @@ LFS_SUFFIXES = (".bin", ".safetensors", ".pt", ".pth", ".gguf", ".parquet", ".mo
 LFS_BYTES = 10 << 20
 API_WORDS = ("revision", "tree", "refs", "commits")
 OPEN_WHEN_GATED = ("README.md", "LICENSE")
+# Requests in a window of five minutes, for an address without a token and for a free account.
+QUOTAS = {
+    ("anonymous", "api"): 500,
+    ("anonymous", "resolvers"): 3000,
+    ("token", "api"): 1000,
+    ("token", "resolvers"): 5000,
+}
 
 
 def git_oid(data):
     return hashlib.sha1(b"blob %d\0" % len(data) + data).hexdigest()
+
+
+def repo_id(name):
+    return re.sub("^(datasets|kernels)/", "", name)
 
 
 class File:
@@ -67,6 +80,7 @@ class Fault:
     cut_at: Optional[int] = None
     pause_at: Optional[int] = None  # waits there for `resume`
     status: Optional[int] = None
+    headers: Optional[dict] = None  # sent with `status`
     ignore_range: bool = False
     paused: threading.Event = field(default_factory=threading.Event)
     resume: threading.Event = field(default_factory=threading.Event)
@@ -74,10 +88,11 @@ class Fault:
 
 class Repo:
     def __init__(self, name, gated, private):
-        self.name = name  # as in a file's URL: "org/model" or "datasets/org/name"
-        self.id = name.removeprefix("datasets/")
+        self.name = name  # as in a file's URL: "org/model", "datasets/org/name" or "kernels/org/name"
+        self.id = repo_id(name)
         self.gated = gated
         self.private = private
+        self.token_refusal = None  # the reason that a 403 without a code gives the token, for each file
         self.commits = {}
         self.refs = {}
         self.extra_entries = []  # listed as they are, in the tree and as siblings
@@ -115,6 +130,31 @@ class Repo:
 
 
 Request = collections.namedtuple("Request", "host method path headers")
+
+
+class RateLimits:
+    """Fixed windows, one for each (caller, bucket) of QUOTAS."""
+
+    def __init__(self):
+        self.quotas = dict(QUOTAS)
+        self.window_s = 300
+        self.used = collections.Counter()
+        self.refused = collections.Counter()
+        self._ends = {}
+        self._lock = threading.Lock()
+
+    def spend(self, key):
+        """Counts a request. Returns whether it is within the limit, and the headers that say so."""
+        with self._lock:
+            now = time.monotonic()
+            if now >= self._ends.setdefault(key, now + self.window_s):
+                self._ends[key] = now + self.window_s
+                self.used[key] = 0
+            allowed = self.used[key] < self.quotas[key]
+            (self.used if allowed else self.refused)[key] += 1
+            left, seconds = max(self.quotas[key] - self.used[key], 0), math.ceil(self._ends[key] - now)
+        policy = f'"fixed window";"{key[1]}";q={self.quotas[key]};w={self.window_s}'
+        return allowed, {"RateLimit": f'"{key[1]}";r={left};t={seconds}', "RateLimit-Policy": policy}
 
 
 class Listener(socketserver.ThreadingTCPServer):
@@ -171,14 +211,19 @@ class Handler(BaseHTTPRequestHandler):
         hub.requests.append(Request(self.server.server_address[0], self.command, self.path, self.headers))
         hub.answering.wait()
         parts = [unquote(part) for part in target.path.split("/")[1:]]
+        self.limit_headers = {}
         try:
             if hub.outage:
                 status, headers = hub.outage
-                raise Refusal(status, "Try later", headers)
+                raise Refusal(status, "Try later", {"X-Error-Message": None, **headers})
+            if parts[0] != "cdn":
+                self.count("api" if parts[0] == "api" and parts[1:2] != ["resolve-cache"] else "resolvers")
             if parts[0] == "cdn":
                 self.serve_cdn(parts[1])
             elif parts[:2] == ["api", "resolve-cache"]:
                 self.serve_cached(parts[2:])
+            elif parts[:2] == ["api", "organizations"]:
+                self.serve_organization(parts[2])
             elif parts[0] == "api":
                 self.serve_api(parts[1:])
             else:
@@ -188,9 +233,14 @@ class Handler(BaseHTTPRequestHandler):
 
     do_HEAD = do_GET
 
+    def count(self, bucket):
+        allowed, self.limit_headers = self.hub.limits.spend(("token" if self.authorized else "anonymous", bucket))
+        if not allowed:
+            raise Refusal(429, "Too many requests")
+
     def begin(self, status, headers, length):
         self.send_response(status)
-        for name, value in {**headers, "Content-Length": length}.items():
+        for name, value in {**self.limit_headers, **headers, "Content-Length": length}.items():
             if value is not None:
                 self.send_header(name, str(value))
         self.end_headers()
@@ -214,7 +264,7 @@ class Handler(BaseHTTPRequestHandler):
                 raise Refusal(404, "Repository not found", {"X-Error-Code": "RepoNotFound"})
             raise Refusal(401, "Invalid username or password.")
         if repo.name != name:
-            moved = self.path.replace(name.removeprefix("datasets/"), repo.id, 1)
+            moved = self.path.replace(repo_id(name), repo.id, 1)
             raise Refusal(307, "Temporary Redirect", {"Location": moved})
         return repo
 
@@ -225,6 +275,8 @@ class Handler(BaseHTTPRequestHandler):
 
     def find_file(self, name, revision, path):
         repo = self.find_repo(name)
+        if self.authorized and repo.token_refusal:
+            raise Refusal(403, repo.token_refusal)
         if repo.gated and not self.authorized and path not in OPEN_WHEN_GATED:
             raise Refusal(401, "Access to this repo is restricted", {"X-Error-Code": "GatedRepo"})
         sha = self.find_commit(repo, revision)
@@ -270,7 +322,7 @@ class Handler(BaseHTTPRequestHandler):
             return self.begin(200, headers, file.size if self.hub.sizes_on_head else None)
         fault = repo.faults[path].popleft() if repo.faults[path] else Fault()
         if fault.status:
-            raise Refusal(fault.status, "Not now")
+            raise Refusal(fault.status, "Not now", fault.headers)
         wanted = not fault.ignore_range and re.fullmatch(r"bytes=(\d+)-(\d*)", self.headers["Range"] or "")
         offset, end = (int(wanted[1]), min(int(wanted[2] or file.size) + 1, file.size)) if wanted else (0, file.size)
         content_range = f"bytes {offset}-{end - 1}/{file.size}" if wanted else None
@@ -295,6 +347,12 @@ class Handler(BaseHTTPRequestHandler):
 
     # The API
 
+    def serve_organization(self, name):
+        if name not in self.hub.organizations:
+            raise Refusal(404, "Sorry, we can't find the page you are looking for.")
+        overview = {"name": name, "fullname": name.title(), "numModels": 7 if self.authorized else 3}
+        self.reply(200, {}, {**overview, **self.hub.organizations[name]})
+
     def serve_api(self, parts):
         at = next((index for index, part in enumerate(parts) if part in API_WORDS), len(parts))
         repo = self.find_repo("/".join(parts[:at]).removeprefix("models/"))
@@ -311,6 +369,8 @@ class Handler(BaseHTTPRequestHandler):
             return self.send_page([{"id": each, **commit} for each in ids[ids.index(sha) :: -1]])
         paths = [*repo.commits[sha], *(entry["path"] for entry in repo.extra_entries)]
         info = {"id": repo.id, "sha": sha, "private": repo.private, "gated": repo.gated and "manual", "tags": []}
+        if repo.name.startswith("kernels/"):
+            return self.reply(200, {}, info)
         return self.reply(200, {}, {**info, "xetEnabled": True, "siblings": [{"rfilename": path} for path in paths]})
 
     def tree(self, repo, sha):
@@ -340,9 +400,11 @@ class StandInHub:
         self.token = "hf_" + secrets.token_hex(12)  # the one account, which may read everything
         self.repos = {}
         self.renames = {}  # old name: present name
+        self.organizations = {}  # name: further members of its overview
         self.requests = []
         self.tickets = {}
         self.lock = threading.Lock()
+        self.limits = RateLimits()
         self.page_size = 1000
         self.bytes_per_second = 0  # for each download; 0: no limit
         self.sizes_on_head = True

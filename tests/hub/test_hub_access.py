@@ -1,24 +1,15 @@
 """Who may read what through the Hub's routes, and where tokens go."""
 
 import pytest
-from hub_support import cached, hub_error, settle
+from hub_support import admin_of, cached, holder, hub_error, settle
 
-from harness import random_bytes, sha256, unique_name
+from harness import in_parallel, random_bytes, sha256, unique_name
 
 
 @pytest.fixture(scope="module")
 def _module_mirror(_module_hub, make_module_server):
     flags = ["--hub-ref-ttl", "0s", "--auth", "on", "--anonymous-read"]
     return make_module_server(*_module_hub.flags, *flags, env={"HF_TOKEN": _module_hub.token})
-
-
-def admin_of(server):
-    return server.with_token((server.data / "admin-token").read_text().strip())
-
-
-def holder(server, role="read", **grants):
-    made = admin_of(server).post("/v1/tokens", json={"name": unique_name("token"), "role": role, **grants}).ok()
-    return server.with_token(made["token"])
 
 
 def files():
@@ -65,6 +56,19 @@ def test_an_open_model_card_does_not_make_a_gated_repo_public(mirror, hub, name)
     trusted.get(repo.url("model.bin")).ok()
     trusted.get(repo.url("README.md")).ok()
     assert_refused_by_every_route(mirror, repo)
+
+
+@pytest.mark.slow
+def test_a_public_repo_is_not_taken_for_gated_while_its_listing_arrives(make_server, hub, name):
+    plain = holder(make_server(*hub.flags, "--auth", "on", env={"HF_TOKEN": hub.token}))
+    hub.limits.quotas = dict.fromkeys(hub.limits.quotas, 10**6)
+
+    def ask_for_absent_files(thread):
+        for turn in range(60):
+            repo = hub.add(f"{name}-{thread}-{turn}", files())
+            hub_error(plain.head(repo.url("absent")), 404, "EntryNotFound")
+
+    in_parallel(ask_for_absent_files, range(12))
 
 
 def test_asking_without_gated_fetches_no_bytes(mirror, hub, name):
@@ -121,6 +125,18 @@ def test_without_a_good_hub_token_public_repos_still_work(make_server, hub, name
     assert "HF_TOKEN" in hub_error(server.get(gated.api("/tree/main")), 403, "GatedRepo")
 
 
+@pytest.mark.parametrize("first", ["a file", "the listing"])
+def test_a_403_is_relayed_with_its_reason(mirror, hub, name, first):
+    gated, public = hub.add(name, files(), gated=True), hub.add(name + "-public", files())
+    gated.token_refusal = public.token_refusal = "This fine-grained token may not read gated repos \xe9"
+    trusted = holder(mirror, "write", gated=True)
+    if first == "the listing":
+        trusted.get(gated.api("/tree/main")).ok()
+    assert "fine-grained token may not" in hub_error(trusted.get(gated.url("model.bin")), 403, "GatedRepo")
+    hub_error(mirror.get(gated.url("model.bin")), 403, "GatedRepo")
+    assert mirror.get(public.url("model.bin")).ok() == public.file("model.bin").content
+
+
 def test_a_token_reads_its_own_projects_and_the_mirror_and_learns_nothing_of_others(make_server, hub, name, project):
     server = make_server(*hub.flags, "--auth", "on")
     other = unique_name("other")
@@ -134,9 +150,10 @@ def test_a_token_reads_its_own_projects_and_the_mirror_and_learns_nothing_of_oth
         assert refusals[0].replace(other, "absent") == refusals[1]
 
 
-def test_a_ckptd_token_in_the_servers_environment_is_not_sent_upstream(make_server, hub, name, tmp_path):
+@pytest.mark.parametrize("prefix", ["ckpt_", "hf_ckpt"])
+def test_a_ckptd_token_in_the_servers_environment_is_not_sent_upstream(make_server, hub, name, tmp_path, prefix):
     repo = hub.add(name, files(), gated=True)
-    server = make_server(*hub.flags, env={"HF_TOKEN": "ckpt_" + "0" * 40})
+    server = make_server(*hub.flags, env={"HF_TOKEN": prefix + "0" * 48})
     hub_error(server.get(repo.url("model.bin")), 403, "GatedRepo")
     assert {request.headers["Authorization"] for request in hub.asked(name)} == {None}
 

@@ -12,8 +12,9 @@ from hub.push_tools import Repo
 from layouts.layout_tools import send
 from slimming import slim_tools
 
-from harness import SAMPLES, random_bytes, sha256
+from harness import SAMPLES, Client, random_bytes, sha256
 from harness.postgres import program, query
+from harness.sign_on import claims_of
 
 # Nothing in a stored registry may expire, however old it is by the time it is opened.
 FLAGS = ("--trash-ttl", "36500d", "--draft-ttl", "36500d", "--hub-ref-ttl", "36500d", "--auth", "on")
@@ -75,6 +76,7 @@ def fill(admin, hub):
     admin.patch("/v1/projects/deleted", json={}).ok()
     admin.delete("/v1/projects/deleted").ok()
     repo = hub.add("org/model", {"config.json": b"{}", "model.bin": b"mirrored"})
+    admin.post("/v1/mirror/pins", json={"repo": "org/model"}, wait=1).ok()
 
     addresses = [RUN, "/v1/projects/tinylm/best", repo.url("model.bin", repo.sha), repo.url("config.json", repo.sha)]
     addresses += [f"{RUN}/{tail}" for tail in ("checkpoints?state=all", "metrics", "metrics?name=loss", "events")]
@@ -84,8 +86,14 @@ def fill(admin, hub):
     addresses += [f"/v1/runs/tinylm/slim/checkpoints/{tail}" for tail in tails]
     tails = ("caht", "tune", "chat/tags/prod/history", "chat/checkpoints/main/lineage", "chat/checkpoints/1/tar")
     tails += ("pushed/checkpoints/main/tar", "pushed/checkpoints/dev/tar")
-    addresses += [f"{pushed.api}/refs", "/v1/projects", *(f"/v1/runs/zoo/{tail}" for tail in tails)]
+    addresses += [f"{pushed.api}/refs", "/v1/mirror/pins", "/v1/projects", *(f"/v1/runs/zoo/{tail}" for tail in tails)]
     return addresses + [f"{RUN}/checkpoints/{checkpoint['id']}/tar" for checkpoint in saved]
+
+
+def fill_with_people(provider, admin, hub):
+    person = provider.sign_in(Client(admin.url), claims_of("member", "lab"))
+    person.post("/v1/tokens", json={"name": "job", "role": "write", "projects": ["zoo"], "also_reads": ["tinylm"]}).ok()
+    return [*fill(admin, hub), "/v1/admin/people"]
 
 
 def answer(client, address):

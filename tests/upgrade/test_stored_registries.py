@@ -1,5 +1,7 @@
 """What each release stored opens whole in this one. Never change a folder of registries/: add one."""
 
+import contextlib
+import functools
 import os
 from pathlib import Path
 
@@ -8,6 +10,7 @@ import stored_registry
 from stored_registry import FLAGS, RUN, answer, within
 
 from harness.hub import StandInHub
+from harness.sign_on import StandInProvider, provider_flags
 
 REGISTRIES = Path(__file__).parent / "registries"
 each_release = pytest.mark.parametrize("folder", sorted(REGISTRIES.glob("*")), ids=lambda folder: folder.name)
@@ -60,5 +63,14 @@ def test_a_released_store_rebuilds_without_its_database(folder, make_server):
 def test_a_new_registry_can_be_stored_and_opened(make_server, hub, tmp_path):
     version = os.environ.get("WRITE_FIXTURE")
     folder = REGISTRIES / version if version else tmp_path / "registry"
-    stored_registry.write(folder, make_server(*FLAGS, *hub.flags, store="disk"), hub)
+    with contextlib.closing(StandInProvider()) as provider:
+        server = make_server(
+            *FLAGS,
+            *hub.flags,
+            *provider_flags(provider.issuer, "lab=write:*"),
+            "--oidc-token-ttl",
+            "36500d",
+            store="disk",
+        )
+        stored_registry.write(folder, server, hub, functools.partial(stored_registry.fill_with_people, provider))
     assert_opens(folder, make_server, hub)
