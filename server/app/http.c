@@ -3,17 +3,16 @@
 #include <sys/resource.h>
 
 #include "common/clock.h"
-#include "common/files.h"
 #include "common/log.h"
 #include "common/memory.h"
 #include "server/app/core.h"
 #include "server/app/features.h"
 #include "server/app/jobs.h"
 #include "server/app/signals.h"
+#include "server/app/tls_files.h"
 #include "server/http/address.h"
 
 enum {
-    PEM_MAX_BYTES = 1 << 20,
     /* A request's socket, its spool or stored file, and a connection to S3 or upstream. */
     FILES_PER_REQUEST = 3,
     /* Its socket, and what wakes it. */
@@ -33,6 +32,7 @@ enum {
 static struct http_config config;
 static const char *cert_path;
 static const char *key_path;
+static int64_t tls_check_ms;
 static int64_t shutdown_timeout_ms;
 static atomic_bool leaving;
 
@@ -58,6 +58,11 @@ static const struct flag flags[] = {
       .target = &key_path,
       .value = "FILE",
       .help = "The certificate's PEM key." },
+    { .name = "tls-check-interval",
+      .type = FLAG_DURATION,
+      .target = &tls_check_ms,
+      .initial = "5s",
+      .help = "How often those two files are read for a renewed pair; 0s: only on SIGHUP." },
     { .name = "max-connections",
       .type = FLAG_COUNT,
       .target = &config.max_connections,
@@ -127,23 +132,17 @@ static enum rc check_public_url(struct app *app, struct err *err)
     return RC_OK;
 }
 
-static enum rc load_pem(struct app *app, const char *path, const char **out, struct err *err)
-{
-    AUTO_BUF struct buf text = { 0 };
-    if (file_load(path, PEM_MAX_BYTES, &text, err))
-        return err_hint(err, "--tls-cert and --tls-key name PEM files that this user can read.");
-    *out = arena_strdup(app->arena, buf_text(&text));
-    return RC_OK;
-}
-
 static enum rc http_configure(struct app *app, struct err *err)
 {
     if (!cert_path != !key_path)
         return err_set(err, RC_BAD_REQUEST, "--tls-cert and --tls-key go together");
     if (address_check(config.listen, &app->on_loopback, err) || (config.public_url && check_public_url(app, err)))
         return err->code;
-    if (cert_path && (load_pem(app, cert_path, &config.tls_cert, err) || load_pem(app, key_path, &config.tls_key, err)))
+    config.tls = cert_path != NULL;
+    if (config.tls && tls_files_open(app, cert_path, key_path, tls_check_ms, err))
         return err->code;
+    if (config.tls && app->serving)
+        signals_on_hangup(tls_files_reload);
     if (config.body_memory_bytes == 0)
         config.body_memory_bytes = max_u64(LEAST_BODY_MEMORY_BYTES, BODY_MEMORY_IN_BODIES * config.max_json_bytes);
     app->http = config;

@@ -58,7 +58,7 @@ static enum rc read_host(struct exchange *exchange, struct err *err)
     if (config->public_url)
         req->base_url = config->public_url;
     else if (host)
-        req->base_url = arena_printf(req->arena, "%s://%s", config->tls_cert ? "https" : "http", host);
+        req->base_url = arena_printf(req->arena, "%s://%s", config->tls ? "https" : "http", host);
     return RC_OK;
 }
 

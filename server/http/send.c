@@ -100,7 +100,7 @@ void exchange_interrupt(struct exchange *exchange)
 
     int fd = client_fd(exchange->client);
     gnutls_session_t tls = NULL;
-    if (exchange->server->config->tls_cert)
+    if (exchange->server->config->tls)
         tls = MHD_get_connection_info(exchange->connection, MHD_CONNECTION_INFO_GNUTLS_SESSION)->tls_session;
     write_fully(fd, tls, text.data, text.length);
     /* Under TLS a bare end of stream is a protocol error, which could hide the reply. */

@@ -1,12 +1,11 @@
 #include "server/http/server.h"
 
-#include <gnutls/gnutls.h>
-#include <string.h>
 #include <sys/eventfd.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "server/http/address.h"
+#include "server/http/certificate.h"
 #include "server/http/exchange.h"
 
 enum {
@@ -37,29 +36,6 @@ static void *on_target(void *context, const char *target, struct MHD_Connection 
     return NULL;
 }
 
-static gnutls_datum_t pem_datum(const char *text)
-{
-    return (gnutls_datum_t){ .data = (unsigned char *)text, .size = (unsigned)strlen(text) };
-}
-
-/* libmicrohttpd would only say that it failed to start. */
-static enum rc check_tls(const struct http_config *config, struct err *err)
-{
-    gnutls_certificate_credentials_t credentials = NULL;
-    const gnutls_datum_t cert = pem_datum(config->tls_cert);
-    const gnutls_datum_t key = pem_datum(config->tls_key);
-    int result = gnutls_certificate_allocate_credentials(&credentials);
-    if (result >= 0) {
-        result = gnutls_certificate_set_x509_key_mem(credentials, &cert, &key, GNUTLS_X509_FMT_PEM);
-        gnutls_certificate_free_credentials(credentials);
-    }
-    if (result >= 0)
-        return RC_OK;
-    err_set(err, RC_BAD_REQUEST, "cannot use the TLS certificate and key: %s", gnutls_strerror(result));
-    return err_hint(err, "--tls-cert takes a PEM chain, the server's own certificate first, and --tls-key its "
-                         "unencrypted PEM key.");
-}
-
 static struct MHD_Daemon *start_daemon(struct http_server *server)
 {
     const struct http_config *config = server->config;
@@ -72,13 +48,12 @@ static struct MHD_Daemon *start_daemon(struct http_server *server)
         { MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)on_connection, server },
         { MHD_OPTION_URI_LOG_CALLBACK, (intptr_t)on_target, server },
         { MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)exchange_completed, server },
-        { config->tls_cert ? MHD_OPTION_HTTPS_MEM_CERT : MHD_OPTION_END, 0, (void *)config->tls_cert },
-        { MHD_OPTION_HTTPS_MEM_KEY, 0, (void *)config->tls_key },
+        { config->tls ? MHD_OPTION_HTTPS_CERT_CALLBACK2 : MHD_OPTION_END, 0, (void *)certificate_present },
         { MHD_OPTION_HTTPS_PRIORITIES, 0, (void *)"NORMAL:-VERS-TLS1.0:-VERS-TLS1.1" },
         { MHD_OPTION_END, 0, NULL },
     };
     unsigned flags = MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC;
-    if (config->tls_cert)
+    if (config->tls)
         flags |= MHD_USE_TLS;
     return MHD_start_daemon(flags, 0, NULL, NULL, exchange_step, server, MHD_OPTION_ARRAY, options, MHD_OPTION_END);
 }
@@ -88,15 +63,14 @@ enum rc http_server_start(const struct http_config *config, struct http_server *
     AUTO_ARENA struct arena *arena = arena_new();
     struct http_server *server = ARENA_NEW(arena, struct http_server, 1);
     const char *bound = NULL;
-    if ((config->tls_cert && check_tls(config, err)) ||
-        address_listen(arena, config->listen, &server->listen_fd, &bound, err))
+    if (address_listen(arena, config->listen, &server->listen_fd, &bound, err))
         return err->code;
 
     server->draining_fd = eventfd(0, EFD_CLOEXEC);
     if (server->draining_fd < 0)
         return err_errno(err, "start the HTTP server");
     server->config = config;
-    server->url = arena_printf(arena, "%s://%s", config->tls_cert ? "https" : "http", bound);
+    server->url = arena_printf(arena, "%s://%s", config->tls ? "https" : "http", bound);
     server->router = router_build(arena, config->tables, config->table_count);
     server->traffic = traffic_new(arena, &server->router);
     server->turns = turns_new(arena, &server->router, config->waiter_turns);

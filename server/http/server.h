@@ -7,8 +7,7 @@
 struct http_config {
     const char *listen;     /* HOST:PORT; port 0 picks a free one */
     const char *public_url; /* without a final `/`; NULL: by each request's Host */
-    const char *tls_cert;   /* PEM text, or NULL for plain HTTP */
-    const char *tls_key;
+    bool tls;               /* HTTPS, with the pair that certificate_use was given */
 
     uint64_t max_connections; /* requests served at once */
     uint64_t max_waiters;     /* besides those, requests on routes that wait */
