@@ -64,6 +64,28 @@ const char *json_member_text(const json_t *object, const char *key)
     return json_big_integer_digits(member) ? NULL : json_string_value(member);
 }
 
+/* NULL, which jansson takes for a key that it cannot find or set, if the bytes hold a NUL. */
+static char *terminated_key(const char *key, size_t length)
+{
+    if (memchr(key, '\0', length))
+        return NULL;
+    char *copy = memcpy(xmalloc(length + 1), key, length);
+    copy[length] = '\0';
+    return copy;
+}
+
+json_t *json_get_counted(const json_t *object, const char *key, size_t length)
+{
+    AUTO_FREE char *name = terminated_key(key, length);
+    return json_object_get(object, name);
+}
+
+bool json_set_counted(json_t *object, const char *key, size_t length, json_t *value)
+{
+    AUTO_FREE char *name = terminated_key(key, length);
+    return json_object_set_new(object, name, value) == 0;
+}
+
 static json_t *marked_string(const char *text)
 {
     AUTO_BUF struct buf marked = { 0 };

@@ -41,6 +41,10 @@ json_t *json_from_bytes(const char *text, size_t length);
 json_t *json_from_time(int64_t unix_us);
 /* The member's text, or NULL if it is absent or not a string. */
 const char *json_member_text(const json_t *object, const char *key);
+/* For a key that is `length` bytes of a longer text. Jansson has such calls only from 2.14, which Ubuntu 22.04 lacks.
+ * The second takes over `value`, and is false for a key that is not UTF-8. No member has a key with a NUL in it. */
+json_t *json_get_counted(const json_t *object, const char *key, size_t length);
+bool json_set_counted(json_t *object, const char *key, size_t length, json_t *value);
 
 /* An integer past 64 signed bits is kept as a string that starts with NUL, which no parsed string can: to jansson's own
  * calls it looks like "". The first makes one from its digits; the second gives them back, or NULL for another value.

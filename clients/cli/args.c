@@ -204,7 +204,7 @@ enum rc cli_metrics(const struct cli *cli, const struct strings *pairs, json_t *
         const char *equals = strrchr(pair, '=');
         double value = 0;
         if (!equals || equals == pair || !parse_double(equals + 1, &value) ||
-            json_object_setn_new(metrics, pair, (size_t)(equals - pair), json_from_double(value)))
+            !json_set_counted(metrics, pair, (size_t)(equals - pair), json_from_double(value)))
             return cli_misuse(cli, err, "a metric is NAME=NUMBER, such as val_loss=1.92, not '%s'", pair);
     }
     *out = metrics;

@@ -21,7 +21,7 @@ json_t *shards_entry(struct reading *reading, const char *name, size_t length, j
     if (!json_object_get(reading->report, "shards"))
         json_object_set_new(reading->report, "shards", json_object());
     json_t *shards = json_object_get(reading->report, "shards");
-    json_t *entry = json_object_getn(shards, name, length);
+    json_t *entry = length <= MAX_SHARD_NAME_BYTES ? json_get_counted(shards, name, length) : NULL;
     if (entry)
         return entry;
     if (json_object_size(shards) == MAX_SHARDS || length > MAX_SHARD_NAME_BYTES || !text_is_utf8(name, length) ||
@@ -29,8 +29,8 @@ json_t *shards_entry(struct reading *reading, const char *name, size_t length, j
         reading_limit(reading, "it names more than %d shards, or one whose name is too long or not text", MAX_SHARDS);
         return NULL;
     }
-    json_object_setn_new(shards, name, length, initial());
-    return json_object_getn(shards, name, length);
+    json_set_counted(shards, name, length, initial());
+    return json_get_counted(shards, name, length);
 }
 
 static json_t *size_unknown(void)

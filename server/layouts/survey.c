@@ -160,7 +160,7 @@ static void add_ignored(const struct strings *paths, const json_t *used, const j
         const char *path = paths->items[i];
         size_t length = (size_t)(path_base(path) - path);
         if (!json_object_get(used, path) && !json_object_get(passed, path) &&
-            (!length || json_object_getn(used, path, length - 1)))
+            (!length || json_get_counted(used, path, length - 1)))
             json_array_append_new(out, json_string(path));
     }
 }

@@ -82,6 +82,19 @@ TEST(a_big_integer_is_a_number_and_cannot_be_forged)
     assert_false(json_to_double(arena_json(arena, json_string("1.5")), &number));
 }
 
+TEST(a_counted_key_is_all_of_its_bytes_and_no_more)
+{
+    AUTO_JSON json_t *object = json_object();
+    assert_true(json_set_counted(object, "a/b", 1, json_integer(7)));
+    assert_int_equal(json_integer_value(json_object_get(object, "a")), 7);
+    assert_int_equal(json_integer_value(json_get_counted(object, "a=1", 1)), 7);
+    assert_null(json_get_counted(object, "a/b", 3));
+    assert_null(json_get_counted(object, "a\0b", 3));
+    assert_false(json_set_counted(object, "a\0b", 3, json_integer(8)));
+    assert_false(json_set_counted(object, "\xff", 1, json_integer(8)));
+    assert_int_equal(json_object_size(object), 1);
+}
+
 TEST(indented_output)
 {
     AUTO_ARENA struct arena *arena = arena_new();
@@ -234,6 +247,7 @@ int main(void)
         cmocka_unit_test(strings_are_left_alone),
         cmocka_unit_test(refusals_name_the_place_in_the_text_that_was_sent),
         cmocka_unit_test(a_big_integer_is_a_number_and_cannot_be_forged),
+        cmocka_unit_test(a_counted_key_is_all_of_its_bytes_and_no_more),
         cmocka_unit_test(indented_output),
         cmocka_unit_test(random_documents),
         cmocka_unit_test(fields_are_converted),

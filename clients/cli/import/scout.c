@@ -84,7 +84,7 @@ static bool leads_back(struct look *look, struct arena *arena, const char *path,
         arena_printf(arena, "%llu:%llu", (unsigned long long)status.st_dev, (unsigned long long)status.st_ino);
     json_object_set_new(look->identities, path, json_string(identity));
     for (const char *end = path; *path && end; end = strchr(end + 1, '/'))
-        if (text_equal(json_string_value(json_object_getn(look->identities, path, (size_t)(end - path))), identity))
+        if (text_equal(json_string_value(json_get_counted(look->identities, path, (size_t)(end - path))), identity))
             return true;
     if (!*path || lstat(place, &status) || !S_ISLNK(status.st_mode))
         return false;

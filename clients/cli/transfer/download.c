@@ -236,9 +236,9 @@ static enum rc fetch_and_publish(struct fetching *fetching, int64_t jobs, struct
 static bool path_fits(json_t *kinds, const char *path)
 {
     for (const char *slash = strchr(path, '/'); slash; slash = strchr(slash + 1, '/')) {
-        if (json_is_true(json_object_getn(kinds, path, (size_t)(slash - path))))
+        if (json_is_true(json_get_counted(kinds, path, (size_t)(slash - path))))
             return false;
-        json_object_setn_new(kinds, path, (size_t)(slash - path), json_false());
+        json_set_counted(kinds, path, (size_t)(slash - path), json_false());
     }
     return !json_object_get(kinds, path) && json_object_set_new(kinds, path, json_true()) == 0;
 }
