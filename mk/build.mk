@@ -13,9 +13,12 @@ WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prot
 CLIENT_PACKAGES := libcurl jansson libcrypto
 SERVER_PACKAGES := $(CLIENT_PACKAGES) libmicrohttpd gnutls libpq libarchive libxxhash libdeflate liblz4 expat
 PROJECT_CPPFLAGS = -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DCKPTD_VERSION='"$(VERSION)"' -I. $(PACKAGE_CFLAGS)
-PACKAGE_CFLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(SERVER_PACKAGES) 2>/dev/null))
+# libdeflate has a pkg-config file only from 1.9.
+WITHOUT_PC := $(shell pkg-config --exists libdeflate 2>/dev/null || echo libdeflate)
+WITH_PC := $(filter-out $(WITHOUT_PC),$(SERVER_PACKAGES))
+PACKAGE_CFLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(WITH_PC) 2>/dev/null))
 CLIENT_LIBS = $(shell pkg-config --libs $(CLIENT_PACKAGES)) -lm
-SERVER_LIBS = $(shell pkg-config --libs $(SERVER_PACKAGES)) -lm
+SERVER_LIBS = $(shell pkg-config --libs $(WITH_PC)) $(WITHOUT_PC:lib%=-l%) -lm
 
 COMPILE = $(CC) $(PROJECT_CPPFLAGS) $(CPPFLAGS) $(WARNINGS) $(HARDEN) $(CFLAGS) $(SANITIZE_$(VARIANT)) -pthread -MMD -MP
 LINK = $(CC) $(CFLAGS) $(SANITIZE_$(VARIANT)) -pthread -Wl,--as-needed,-z,relro,-z,now $(LDFLAGS)

@@ -1,12 +1,17 @@
 # The web UI. Its files are embedded as they are, so only linting needs Node.
-DYGRAPHS ?= /usr/share/javascript/dygraphs/dygraph.min.js
+PACKAGED_DYGRAPHS := /usr/share/javascript/dygraphs/dygraph.min.js
+DYGRAPHS ?= $(firstword $(wildcard $(PACKAGED_DYGRAPHS) build/dygraphs/dygraph.min.js) $(PACKAGED_DYGRAPHS))
 web_FILES := $(sort $(shell find web/src -type f ! -name '.*')) $(DYGRAPHS)
 $(OUT)/assets/web.c: export EMBED_ROOT = web/src
 
 $(DYGRAPHS):
-	$(error $@ is missing: install libjs-dygraphs, or set DYGRAPHS to dygraph.min.js of version 2.2)
+	$(error $@, which draws the web UI's charts, is missing. Install libjs-dygraphs; where there is no such package, as \
+	on Ubuntu 22.04, run `make dygraphs`; or set DYGRAPHS to dygraph.min.js of version 2.2)
 
-.PHONY: demo lint-web format-web
+.PHONY: dygraphs demo lint-web format-web
+dygraphs: ## Fetch the web UI's chart library with npm, on a system that has no libjs-dygraphs
+	@scripts/fetch-dygraphs
+
 demo: packages-run ## Serve a throwaway registry of synthetic runs; ARGS="--listen ..." moves it
 	@scripts/install-packages demo
 	@$(MAKE) $(PARALLEL) -s all

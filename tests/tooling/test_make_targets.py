@@ -3,16 +3,18 @@
 import re
 import shutil
 import subprocess
+import tarfile
 from pathlib import Path
 
 import pytest
 
-from harness.support import BUILD, ROOT, clean_env
+from harness.support import BUILD, ROOT, clean_env, sha256
 
 pytestmark = pytest.mark.once
 
 # Enough of a PATH for install-packages. The package tools and sudo are stand-ins that only take notes.
 REAL_TOOLS = ("bash", "cat", "dirname", "env", "grep", "sed", "sort")
+FETCHING_TOOLS = ("gzip", "install", "mktemp", "rm", "sha256sum", "tar")
 
 
 def make(*arguments):
@@ -61,8 +63,8 @@ class Machine:
         (self.bin / name).write_text(f"#!/bin/sh\n{script}\n")
         (self.bin / name).chmod(0o755)
 
-    def install(self, **env):
-        command = [ROOT / "scripts/install-packages", "build"]
+    def install(self, top=ROOT, **env):
+        command = [top / "scripts/install-packages", "build"]
         return subprocess.run(command, env={"PATH": str(self.bin), **env}, capture_output=True, text=True, check=False)
 
     @property
@@ -113,3 +115,37 @@ def test_installing_can_be_turned_off_and_is_skipped_on_other_systems(tmp_path):
     result = machine.install()
     assert result.returncode == 0
     assert "libmicrohttpd-dev" in result.stderr
+
+
+def test_a_release_without_libjs_dygraphs_gets_it_from_npm_if_it_is_the_right_one(tmp_path):
+    top = tmp_path / "clone"
+    for folder in ("scripts", "mk"):
+        shutil.copytree(ROOT / folder, top / folder)
+    (tmp_path / "served.js").write_text("charts")
+    with tarfile.open(tmp_path / "served.tgz", "w:gz") as served:
+        served.add(tmp_path / "served.js", "package/dist/dygraph.min.js")
+    machine = Machine(tmp_path, missing=["libjs-dygraphs"])
+    for tool in FETCHING_TOOLS:
+        (tmp_path / tool).symlink_to(shutil.which(tool))
+    machine.add("apt-cache", "true")
+    fetched = top / "build/dygraphs/dygraph.min.js"
+
+    assert "npm is not on PATH" in machine.install(top).stderr
+    assert machine.calls[-1].endswith(" install --no-install-recommends npm ca-certificates")
+
+    machine.add("npm", f"cat {tmp_path}/served.tgz >dygraphs-2.2.1.tgz")
+    result = machine.install(top)
+    assert result.returncode == 1 and "its SHA-256 differs" in result.stderr and not fetched.exists()
+
+    script = top / "scripts/fetch-dygraphs"
+    script.write_text(re.sub(r"[0-9a-f]{64}", sha256(b"charts"), script.read_text()))
+    assert (machine.install(top).returncode, fetched.read_text()) == (0, "charts")
+    calls = machine.calls
+    assert (machine.install(top).stderr, machine.calls) == ("", calls)
+
+
+def test_a_build_without_the_chart_library_says_how_to_get_it(tmp_path):
+    absent = tmp_path / "dygraph.min.js"
+    with pytest.raises(subprocess.CalledProcessError) as failure:
+        make(f"DYGRAPHS={absent}", f"OUT={tmp_path}", f"{tmp_path}/assets/web.c")
+    assert f"{absent}, which draws" in failure.value.stderr and "make dygraphs" in failure.value.stderr
