@@ -2,9 +2,13 @@
 
 import contextlib
 import os
+import sys
+from pathlib import Path
 
 import pytest
 
+# pytest puts this folder on the path. Its setting for others is newer than Ubuntu 22.04's pytest.
+sys.path.insert(1, str(Path(__file__).resolve().parents[1] / "clients" / "python"))
 pytest.register_assert_rewrite("harness")
 
 from harness.factory import ServerFactory  # noqa: E402

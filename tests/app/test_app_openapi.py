@@ -3,11 +3,10 @@
 import json
 import re
 
-import jsonschema
 import pytest
 
 from harness import Response
-from harness.contract import operations
+from harness.contract import Validator, operations
 
 
 @pytest.fixture
@@ -18,7 +17,7 @@ def document(server):
 def test_every_schema_is_valid_defined_and_used(document):
     schemas = document["components"]["schemas"]
     for schema in schemas.values():
-        jsonschema.Draft202012Validator.check_schema(schema)
+        Validator.check_schema(schema)
     assert set(re.findall(r'"#/components/schemas/(\w+)', json.dumps(document))) == set(schemas)
 
 

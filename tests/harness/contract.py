@@ -8,6 +8,8 @@ import jsonschema
 
 # Validation in Python is slow, and the items of a long list are alike.
 ITEMS_CHECKED = 8
+# Ubuntu 22.04's jsonschema knows only the earlier draft.
+Validator = getattr(jsonschema, "Draft202012Validator", jsonschema.Draft7Validator)
 
 
 def _shortened(value):
@@ -53,7 +55,7 @@ class Operation:
             return
         assert "application/json" in content, f"{self} declares no JSON for {response}"
         schema = {**content["application/json"]["schema"], "components": self._components}
-        errors = jsonschema.Draft202012Validator(schema).iter_errors(_shortened(response.json))
+        errors = Validator(schema).iter_errors(_shortened(response.json))
         error = jsonschema.exceptions.best_match(errors)
         assert not error, f"{self} breaks its schema at {list(error.absolute_path)}: {error.message[:500]}"
 
