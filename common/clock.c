@@ -123,3 +123,12 @@ struct timespec clock_deadline(int64_t duration_ms)
     int64_t at_us = clock_monotonic_us() + duration_ms % 1000 * 1000;
     return (struct timespec){ .tv_sec = at_us / 1000000 + duration_ms / 1000, .tv_nsec = at_us % 1000000 * 1000 };
 }
+
+void clock_cond_init(pthread_cond_t *cond)
+{
+    pthread_condattr_t attributes;
+    pthread_condattr_init(&attributes);
+    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+    pthread_cond_init(cond, &attributes);
+    pthread_condattr_destroy(&attributes);
+}

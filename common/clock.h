@@ -1,6 +1,7 @@
 /* Time. Expiry that several nodes must agree on uses the database's clock instead. */
 #pragma once
 
+#include <pthread.h>
 #include <time.h>
 
 #include "common/base.h"
@@ -15,6 +16,8 @@ int64_t clock_monotonic_us(void);
 void clock_sleep_ms(int64_t duration_ms);
 /* That long from now on CLOCK_MONOTONIC, for pthread_cond_clockwait. */
 struct timespec clock_deadline(int64_t duration_ms);
+/* Lets pthread_cond_timedwait take such a deadline. For code that `ckpt` is built of: glibc has clockwait from 2.30. */
+void clock_cond_init(pthread_cond_t *cond);
 /* "2026-01-31T12:00:00.000Z". Returns `out`. */
 char *clock_format(int64_t unix_us, char out[TIME_TEXT_SIZE]);
 /* RFC 3339, with any offset. */

@@ -100,7 +100,8 @@ static void let_in(struct line *line)
 
 struct line *lines_enter(struct lines *lines, const char *key, int64_t patience_ms)
 {
-    struct waiter self = { .woken = PTHREAD_COND_INITIALIZER };
+    struct waiter self = { 0 };
+    clock_cond_init(&self.woken);
     int64_t came_ms = clock_monotonic_ms();
     pthread_mutex_lock(&lines->lock);
     struct line *line = line_of(lines, key);
@@ -111,7 +112,7 @@ struct line *lines_enter(struct lines *lines, const char *key, int64_t patience_
         if (left_ms <= 0)
             break;
         struct timespec until = clock_deadline(left_ms);
-        pthread_cond_clockwait(&self.woken, &lines->lock, CLOCK_MONOTONIC, &until);
+        pthread_cond_timedwait(&self.woken, &lines->lock, &until);
     }
     /* Nobody waits in a line that has nobody inside, so this one stays for whoever is. */
     if (!self.is_inside)

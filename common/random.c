@@ -3,12 +3,14 @@
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/random.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 void random_bytes(void *out, size_t size)
 {
     for (size_t done = 0; done < size;) {
-        ssize_t count = getrandom((char *)out + done, size - done, 0);
+        /* glibc has a function for it only from 2.25. */
+        long count = syscall(SYS_getrandom, (char *)out + done, size - done, 0);
         if (count > 0) {
             done += (size_t)count;
         } else if (errno != EINTR) {

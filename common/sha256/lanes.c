@@ -61,7 +61,7 @@ struct backlog *backlog_new(const uint32_t state[SHA256_STATE_WORDS])
         backlog = xcalloc(1, sizeof *backlog);
         backlog->ring = xmalloc(BACKLOG_BYTES);
         memcpy(backlog->lane.state, state, sizeof backlog->lane.state);
-        pthread_cond_init(&backlog->shrunk, NULL);
+        clock_cond_init(&backlog->shrunk);
         TAILQ_INSERT_TAIL(&shared.all, backlog, link);
         shared.count++;
     }
@@ -118,7 +118,7 @@ static bool await_company(struct backlog *backlog)
 {
     const struct timespec deadline = clock_deadline(MOST_WAIT_MS);
     shared.waiting++;
-    bool came = pthread_cond_clockwait(&backlog->shrunk, &shared.lock, CLOCK_MONOTONIC, &deadline) != ETIMEDOUT;
+    bool came = pthread_cond_timedwait(&backlog->shrunk, &shared.lock, &deadline) != ETIMEDOUT;
     shared.waiting--;
     if (!came)
         demand_has_eased();

@@ -82,7 +82,7 @@ static void *serve(void *context)
     pthread_mutex_lock(&heartbeats->mutex);
     while (!heartbeats->stopping) {
         struct timespec deadline = clock_deadline(heartbeats->interval_ms);
-        if (pthread_cond_clockwait(&heartbeats->wake, &heartbeats->mutex, CLOCK_MONOTONIC, &deadline) == 0)
+        if (pthread_cond_timedwait(&heartbeats->wake, &heartbeats->mutex, &deadline) == 0)
             continue;
         for (size_t i = 0; i < heartbeats->count; i++)
             if (heartbeats->beats[i].attempt)
@@ -96,11 +96,10 @@ enum rc heartbeats_start(const struct api *api, struct heartbeats **out, struct 
 {
     struct arena *arena = arena_new();
     struct heartbeats *heartbeats = ARENA_NEW(arena, struct heartbeats, 1);
-    *heartbeats = (struct heartbeats){ .arena = arena,
-                                       .api = *api,
-                                       .mutex = PTHREAD_MUTEX_INITIALIZER,
-                                       .wake = PTHREAD_COND_INITIALIZER,
-                                       .interval_ms = FIRST_INTERVAL_MS };
+    *heartbeats = (struct heartbeats){
+        .arena = arena, .api = *api, .mutex = PTHREAD_MUTEX_INITIALIZER, .interval_ms = FIRST_INTERVAL_MS
+    };
+    clock_cond_init(&heartbeats->wake);
     heartbeats->api.retry_for_ms = (int64_t)min_u64((uint64_t)api->retry_for_ms, END_RETRY_MS);
     int failure = pthread_create(&heartbeats->thread, NULL, serve, heartbeats);
     if (failure) {
