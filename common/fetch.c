@@ -9,6 +9,7 @@
 #include <strings.h>
 
 #include "common/clock.h"
+#include "common/trust.h"
 
 enum {
     MAX_IDLE_HANDLES = 32,
@@ -180,10 +181,8 @@ static void set_transport(CURL *curl, const struct fetch_request *request)
     if (request->on_body)
         curl_easy_setopt(curl, CURLOPT_BUFFERSIZE, (long)TRANSFER_BUFFER_BYTES);
 
-    const char *authorities = getenv("CURL_CA_BUNDLE");
-    if (!authorities || !*authorities)
-        authorities = getenv("SSL_CERT_FILE");
-    if (authorities && *authorities)
+    const char *authorities = trust_file();
+    if (authorities)
         curl_easy_setopt(curl, CURLOPT_CAINFO, authorities);
 }
 
@@ -258,7 +257,7 @@ static enum rc perform(struct exchange *exchange, struct err *err)
 
     if (exchange->callback_rc != RC_OK || code == CURLE_OK)
         return exchange->callback_rc;
-    exchange->response.untrusted = code == CURLE_PEER_FAILED_VERIFICATION;
+    exchange->response.untrusted = code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE;
     const char *why = *reason ? reason : curl_easy_strerror(code);
     return err_set(err, RC_NETWORK, "%s %s: %s", method, printable_url(exchange->arena, request->url),
                    exchange->stopped_because ? exchange->stopped_because : why);

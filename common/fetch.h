@@ -11,7 +11,7 @@ struct fetch_response {
     struct strings headers; /* "Name: value", of the final response */
     const char *body;       /* NUL-terminated; empty where `on_body` took it */
     size_t body_length;
-    bool untrusted; /* the one member that a failure sets: it was the server's certificate */
+    bool untrusted; /* the one member that a failure sets: the server's certificate could not be verified */
 };
 
 struct fetch_request {
