@@ -114,11 +114,11 @@ def random_bytes(size, seed=None):
     return random.Random(seed).randbytes(size)
 
 
-def make_certificate(folder):
+def make_certificate(folder, name="IP:127.0.0.1"):
     folder.mkdir(exist_ok=True)
     cert, key = folder / "cert.pem", folder / "key.pem"
     command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj /CN=localhost"
-    names = ["-addext", "subjectAltName=IP:127.0.0.1"]
+    names = ["-addext", f"subjectAltName={name}"]
     subprocess.run([*command.split(), *names, "-out", cert, "-keyout", key], check=True, capture_output=True)
     return cert, key
 
