@@ -20,6 +20,12 @@ SAMPLE = REPO / "tests/samples/layouts/single-file-prev/ckpt_step_10.pt"
 HOME = "/home/newcomer"
 CLONE = f"{HOME}/ckptd"
 DATA = "/var/lib/ckptd"
+# Debian 11 has Ubuntu 22.04's Jansson, and an older version of every other library.
+OLDEST_RELEASE = "bullseye"
+OLDEST_TESTS = (
+    "tests/unit tests/http tests/database/test_migrations.py tests/formats/test_formats_damage.py tests/layouts "
+    "tests/cli/test_cli_transfer.py tests/web/test_web_assets.py"
+)
 
 
 def curl(url, *arguments, token=None):
@@ -43,9 +49,9 @@ def git(*arguments):
 
 
 @functools.cache
-def laptop(work):
+def laptop(work, release=None):
     """A system with sudo, make and git, where an ordinary user has cloned the repository."""
-    root = Root(work, "laptop", reuse=True)
+    root = Root(work, f"laptop-{release}" if release else "laptop", reuse=True, release=release)
     git("bundle", "create", "--quiet", root.shared / "ckptd.bundle", "HEAD")
     if not (root / CLONE).exists():
         root.apt("install --no-install-recommends sudo make git ccache")
@@ -161,6 +167,26 @@ def prove_image(work):
         use_image(plain, CKPTD_DATABASE="postgresql://ckptd@/postgres?host=/shared")
 
 
+def prove_oldest(work, programs, tests):
+    """`programs` is the conda environment with Ubuntu 22.04's curl and PostgreSQL."""
+    root = laptop(work, OLDEST_RELEASE)
+    if not (root / str(programs)).exists():
+        # Its programs hold its path, which an ordinary user must be able to follow.
+        (root / str(programs)).mkdir(parents=True)
+        output_of("cp", "-aT", programs, root / str(programs))
+        for folder in programs.parents:
+            inside = root / str(folder)
+            inside.chmod(inside.stat().st_mode | 0o055)
+        root.run(f"mkdir -p /usr/lib/postgresql/14; ln -s {programs}/bin /usr/lib/postgresql/14/bin")
+        root.run(f"ln -s {programs}/bin/curl /usr/local/bin/curl")
+    newcomer = {"user": "newcomer", "cwd": CLONE, "env": {"WERROR": "1", "TESTS": tests or OLDEST_TESTS}}
+    with root.serving("make run ARGS='--listen 127.0.0.1:0'", stop=signal.SIGINT, **newcomer) as url:
+        save_and_load(url)
+        assert "Dygraph" in curl(f"{url}/ui/assets/dygraph.min.js")
+        assert root.run("cat data/*/PG_VERSION", **newcomer) == "14\n"
+    root.run('make deb; make test ARGS="$TESTS"', show=True, **newcomer)
+
+
 PROOFS = {
     "run": prove_run,
     "test": prove_test,
@@ -195,9 +221,13 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("proofs", nargs="*", help=f"some of: {' '.join(PROOFS)}; by default all")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="make the roots in DIR/roots, and use them again")
-    parser.add_argument("--tests", default="", metavar="PATHS", help="the proof `test` runs only these")
+    parser.add_argument("--tests", default="", metavar="PATHS", help="`make test` runs only these")
+    parser.add_argument("--oldest", type=Path, metavar="PREFIX", help="what `make test-oldest` passes: only that proof")
     options = parser.parse_args()
     PROOFS["test"] = functools.partial(prove_test, tests=options.tests)
+    if options.oldest:
+        PROOFS.clear()
+        PROOFS["oldest"] = functools.partial(prove_oldest, programs=options.oldest, tests=options.tests)
     if unknown := set(options.proofs) - set(PROOFS):
         parser.error(f"there is no proof named {' '.join(unknown)}")
     os.umask(0o022)

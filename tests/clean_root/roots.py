@@ -21,6 +21,7 @@ BASE_ENV = {
     "CKPTD_HUB_UPSTREAM": "off",
 }
 START_PATIENCE_S = 1800
+SITE_AUTHORITIES = "/usr/local/share/ca-certificates"
 
 
 def output_of(*command, **options):
@@ -43,9 +44,11 @@ def apt_sources(release):
     return sources
 
 
-def bootstrap(folder):
-    release = platform.freedesktop_os_release()["VERSION_CODENAME"]
-    sources = apt_sources(release)
+def bootstrap(folder, release=None):
+    """A release other than this machine's comes from the same mirror, without its later updates."""
+    own_release = platform.freedesktop_os_release()["VERSION_CODENAME"]
+    sources = apt_sources(own_release)
+    sources, release = ([(sources[0][0], release)], release) if release else (sources, own_release)
     unfinished = folder.with_suffix(".new")
     shutil.rmtree(unfinished, ignore_errors=True)
     output_of("unshare", "--mount", "debootstrap", "--variant=minbase", release, unfinished, sources[0][0])
@@ -61,6 +64,9 @@ def bootstrap(folder):
     for name, text in files.items():
         (unfinished / name).write_text(text)
     (unfinished / "usr/sbin/policy-rc.d").chmod(0o755)
+    # npm's registry may be a mirror under a site's own authority.
+    if Path(SITE_AUTHORITIES).is_dir():
+        shutil.copytree(SITE_AUTHORITIES, unfinished / SITE_AUTHORITIES.lstrip("/"), dirs_exist_ok=True)
     for package in unfinished.glob("var/cache/apt/archives/*.deb"):
         package.unlink()
     unfinished.rename(folder)
@@ -69,14 +75,15 @@ def bootstrap(folder):
 class Root:
     """A copy of the bootstrapped system. The folder `shared` is /shared in each."""
 
-    def __init__(self, work, name, reuse=False):
+    def __init__(self, work, name, reuse=False, release=None):
         self.folder = work / name
         self.shared = work / "shared"
-        if not (work / "base").exists():
-            bootstrap(work / "base")
+        base = work / (f"base-{release}" if release else "base")
+        if not base.exists():
+            bootstrap(base, release)
         if not (reuse and self.folder.exists()):
             shutil.rmtree(self.folder, ignore_errors=True)
-            output_of("cp", "-a", work / "base", self.folder)
+            output_of("cp", "-a", base, self.folder)
 
     def __truediv__(self, path):
         return self.folder / path.lstrip("/")
