@@ -46,7 +46,7 @@ static ssize_t read_body(void *context, uint64_t position, char *out, size_t cap
     if (rc != RC_OK)
         return MHD_CONTENT_READER_END_WITH_ERROR;
     exchange->sent_bytes += length;
-    return length ? (ssize_t)length : MHD_CONTENT_READER_END_OF_STREAM;
+    return length ? (ssize_t)length : (ssize_t)MHD_CONTENT_READER_END_OF_STREAM;
 }
 
 enum MHD_Result exchange_send(struct exchange *exchange)
