@@ -122,7 +122,8 @@ enum rc tally_work(struct registry *registry, tally_pause_fn *must_pause, void *
 {
     AUTO_ARENA struct arena *arena = arena_new();
     struct sql sql = db_sql(registry->db, arena);
-    struct counting counting = { .view = &(struct usage_view){ .everything = true } };
+    struct usage_view whole = { .everything = true };
+    struct counting counting = { .view = &whole };
     int64_t newest = 0;
     if (db_tally_newest_change(&sql, &newest, err))
         return err->code;
