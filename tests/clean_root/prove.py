@@ -168,7 +168,7 @@ def prove_image(work):
 
 
 def prove_oldest(work, programs, tests):
-    """`programs` is the conda environment with Ubuntu 22.04's curl and PostgreSQL."""
+    """`programs` is the conda environment with Ubuntu 22.04's curl, PostgreSQL and Python."""
     root = laptop(work, OLDEST_RELEASE)
     if not (root / str(programs)).exists():
         # Its programs hold its path, which an ordinary user must be able to follow.
@@ -177,9 +177,10 @@ def prove_oldest(work, programs, tests):
         for folder in programs.parents:
             inside = root / str(folder)
             inside.chmod(inside.stat().st_mode | 0o055)
-        root.run(f"mkdir -p /usr/lib/postgresql/14; ln -s {programs}/bin /usr/lib/postgresql/14/bin")
-        root.run(f"ln -s {programs}/bin/curl /usr/local/bin/curl")
-    newcomer = {"user": "newcomer", "cwd": CLONE, "env": {"WERROR": "1", "TESTS": tests or OLDEST_TESTS}}
+        root.run(f"mkdir -p /usr/lib/postgresql/14; ln -sfn {programs}/bin /usr/lib/postgresql/14/bin")
+        root.run(f"ln -sf {programs}/bin/curl /usr/local/bin/curl")
+    env = {"WERROR": "1", "PYTHON": f"{programs}/bin/python3", "TESTS": tests or OLDEST_TESTS}
+    newcomer = {"user": "newcomer", "cwd": CLONE, "env": env}
     with root.serving("make run ARGS='--listen 127.0.0.1:0'", stop=signal.SIGINT, **newcomer) as url:
         save_and_load(url)
         assert "Dygraph" in curl(f"{url}/ui/assets/dygraph.min.js")
