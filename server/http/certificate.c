@@ -69,6 +69,16 @@ static enum rc refuse(const char *reason, struct err *err)
                          "unencrypted PEM key.");
 }
 
+/* Ahead of gnutls_certificate_set_x509_key_mem, which leaks a certificate that it cannot parse, at every reading. */
+static int chain_try(const gnutls_datum_t *text)
+{
+    struct chain chain = { 0 };
+    int result = gnutls_x509_crt_list_import2(&chain.items, &chain.count, text, GNUTLS_X509_FMT_PEM, 0);
+    if (result >= 0)
+        chain_free(&chain);
+    return result;
+}
+
 /* GnuTLS also checks that the key is the certificate's. */
 static enum rc pair_parse(const char *chain_pem, const char *key_pem, gnutls_certificate_credentials_t *out,
                           struct validity *out_validity, struct err *err)
@@ -76,7 +86,9 @@ static enum rc pair_parse(const char *chain_pem, const char *key_pem, gnutls_cer
     AUTO_CHAIN struct chain chain = { 0 };
     const gnutls_datum_t chain_text = pem_datum(chain_pem);
     const gnutls_datum_t key_text = pem_datum(key_pem);
-    int result = gnutls_certificate_allocate_credentials(out);
+    int result = chain_try(&chain_text);
+    if (result >= 0)
+        result = gnutls_certificate_allocate_credentials(out);
     if (result >= 0)
         result = gnutls_certificate_set_x509_key_mem(*out, &chain_text, &key_text, GNUTLS_X509_FMT_PEM);
     if (result >= 0)
