@@ -3,9 +3,12 @@
 import contextlib
 import http.server
 import json
+import os
 import subprocess
 import threading
 from dataclasses import dataclass, field
+
+import pytest
 
 from harness.support import ROOT, clean_env, npm_install, unique_name, wait_until
 
@@ -93,6 +96,10 @@ class Receiver:
 def verdicts(*checks):
     """For each (secret, post), "ok" or why npm's standardwebhooks refuses it."""
     npm_install(VERIFIER)
+    version = subprocess.run(["node", "--version"], capture_output=True, text=True, check=True).stdout
+    if int(version[1:].partition(".")[0]) < 16:
+        give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        give_up("checking a webhook's signature needs Node 16 or later")
     cases = json.dumps([{"secret": secret, "headers": post.headers, "body": post.body} for secret, post in checks])
     command = ["node", VERIFIER / "verify.js"]
     return json.loads(
