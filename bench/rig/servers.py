@@ -154,7 +154,8 @@ class Ckptd(Server):
         return f"/v1/runs/{self.project}/{payload.path.stem}"
 
     def put_arguments(self, payload):
-        return ["-T", payload.path, f"{self.url}{self.run_path(payload)}/checkpoints/1/files/?sha256={payload.digest}"]
+        target = f"{self.run_path(payload)}/checkpoints/1/files/{payload.path.name}?sha256={payload.digest}"
+        return ["-T", payload.path, self.url + target]
 
     def get_arguments(self, payload):
         return [f"{self.url}{self.run_path(payload)}/checkpoints/latest/file"]

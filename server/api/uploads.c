@@ -57,8 +57,11 @@ static enum rc begin_file(struct request *req, struct err *err)
     struct save_request request;
     struct incoming incoming;
     if (!*path) {
-        err_set(err, RC_BAD_PATH, "the file has no name: curl adds none for -T - or for -T FOLDER/");
-        return err_hint(err, "end the URL with files/NAME; send a folder with: tar c -C FOLDER . | curl -T - …/tar");
+        err_set(
+            err, RC_BAD_PATH,
+            "the file has no name: curl adds none for -T - or for -T FOLDER/, and most versions add none before a ?");
+        return err_hint(
+            err, "end the URL with files/NAME, before any ?; send a folder with: tar c -C FOLDER . | curl -T - …/tar");
     }
     if (api_save_request(req, false, &request, err) || api_incoming(req, NULL, &incoming, err) ||
         upload_begin_file(&call, &request, path, &incoming, &body->upload, err))

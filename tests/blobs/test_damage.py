@@ -124,7 +124,7 @@ def test_a_client_is_not_spared_an_upload_whose_copy_is_lost(server, run, tmp_pa
     (tmp_path / "model.bin").write_bytes(data)
     run.save(1, data)
     lose_behind_the_cache(server, data)
-    curl("-f", "-T", tmp_path / "model.bin", f"{run.url}/checkpoints/2/files/?sha256={sha256(data)}")
+    curl("-f", "-T", tmp_path / "model.bin", f"{run.url}/checkpoints/2/files/model.bin?sha256={sha256(data)}")
     server.drop_caches()
     assert (run.load(1), run.load(2)) == (data, data)
 

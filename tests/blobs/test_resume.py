@@ -65,7 +65,7 @@ def test_curl_resumes_a_cut_upload(server, run, tmp_path, size, sent):
     assert upload_state(run, data) == ("partial", sent)
     run.get("checkpoints/latest").fails(404, "no_checkpoint")
 
-    url = f"{run.url}/checkpoints/1/files/?sha256={sha256(data)}"
+    url = f"{run.url}/checkpoints/1/files/model.bin?sha256={sha256(data)}"
     reply = curl("-o", "/dev/null", "-w", "%{http_code} %{size_upload}", "-C", sent, "-T", tmp_path / "model.bin", url)
     assert reply.stdout.decode() == f"201 {size - sent}"
     assert run.load() == data
@@ -178,7 +178,7 @@ def test_six_gibibytes_are_cut_resumed_and_read_back_in_little_memory(make_serve
         for index in range(6 << 10):
             file.write(noise + index.to_bytes(8, "big"))
     digest = sha256(path)
-    url = f"{run.url}/checkpoints/1/files/?sha256={digest}"
+    url = f"{run.url}/checkpoints/1/files/model.bin?sha256={digest}"
 
     def offset():
         return run.get(f"/v1/uploads/{run.project}/{digest}").ok()["offset"]

@@ -24,7 +24,7 @@ DATA = "/var/lib/ckptd"
 OLDEST_RELEASE = "bullseye"
 OLDEST_TESTS = (
     "tests/unit tests/http tests/database/test_migrations.py tests/formats/test_formats_damage.py tests/layouts "
-    "tests/cli/test_cli_transfer.py tests/web/test_web_assets.py"
+    "tests/cli/test_cli_transfer.py tests/web/test_web_assets.py tests/docs/test_shell_examples.py::test_the_readme"
 )
 # Debian 11's libmicrohttpd ignores a connection's own timeout. Ubuntu 22.04 has Debian 12's version, which does not.
 NOT_ON_OLDEST = "tests/http/test_http_limits.py::test_timeouts_count_the_clients_silence_and_not_our_work"
@@ -42,7 +42,7 @@ def load(url, token=None):
 
 
 def save_and_load(url, token=None):
-    curl(f"{url}/v1/runs/tinylm/baseline/checkpoints/10/files/?m.val_loss=1.92", "-T", SAMPLE, token=token)
+    curl(f"{url}/v1/runs/tinylm/baseline/checkpoints/10/files/model.pt?m.val_loss=1.92", "-T", SAMPLE, token=token)
     load(url, token)
 
 

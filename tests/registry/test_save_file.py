@@ -16,7 +16,7 @@ BASE64 = base64.b64encode(hashlib.sha256(DATA).digest()).decode()
 
 def test_curl_takes_a_real_file_up_and_back(run, tmp_path):
     sample = SAMPLES / "single-file-prev" / "best.pt"
-    curl("--fail-with-body", "-T", sample, f"{run.url}/checkpoints/1000/files/?sha256={sha256(sample.read_bytes())}")
+    curl("--fail-with-body", "-T", sample, f"{run.url}/checkpoints/1000/files/best.pt?sha256={sha256(sample)}")
     curl("-f", "-o", tmp_path / "back", f"{run.url}/checkpoints/latest/file")
     assert (tmp_path / "back").read_bytes() == sample.read_bytes()
 
@@ -131,6 +131,8 @@ def test_an_empty_file_is_fine_but_curl_on_a_folder_is_not(run, tmp_path):
     run.save(1, b"", "done")
     assert run.load(1) == b""
     assert b"tar c -C" in curl("-T", tmp_path, f"{run.url}/checkpoints/2/files/").stdout
+    # What most versions of curl send for -T FILE "…/files/?tag=x".
+    assert "before any ?" in run.put("checkpoints/2/files/", DATA, tag="x").fails(400, "bad_path")["hint"]
     run.put("checkpoints/2/files/x", iter([])).fails(400, "empty_body")
     assert run.steps() == [1]
 
@@ -182,7 +184,7 @@ def test_what_can_be_answered_before_the_body_is(server, run, tmp_path):
     data = random_bytes(2_000_000)
     file = tmp_path / "model.bin"
     file.write_bytes(data)
-    query = f"files/?sha256={sha256(data)}"
+    query = f"files/model.bin?sha256={sha256(data)}"
     assert uploaded_by_curl(f"{run.url}/checkpoints/1/{query}", file) == (201, len(data))
     assert uploaded_by_curl(f"{run.url}/checkpoints/1/{query}", file) == (200, 0)
     assert uploaded_by_curl(f"{run.url}/checkpoints/2/{query}", file) == (201, 0)
