@@ -46,7 +46,7 @@ static ssize_t read_body(void *context, uint64_t position, char *out, size_t cap
     if (rc != RC_OK)
         return MHD_CONTENT_READER_END_WITH_ERROR;
     exchange->sent_bytes += length;
-    return length ? (ssize_t)length : MHD_CONTENT_READER_END_OF_STREAM;
+    return length ? (ssize_t)length : (ssize_t)MHD_CONTENT_READER_END_OF_STREAM;
 }
 
 enum MHD_Result exchange_send(struct exchange *exchange)
@@ -100,7 +100,7 @@ void exchange_interrupt(struct exchange *exchange)
 
     int fd = client_fd(exchange->client);
     gnutls_session_t tls = NULL;
-    if (exchange->server->config->tls_cert)
+    if (exchange->server->config->tls)
         tls = MHD_get_connection_info(exchange->connection, MHD_CONNECTION_INFO_GNUTLS_SESSION)->tls_session;
     write_fully(fd, tls, text.data, text.length);
     /* Under TLS a bare end of stream is a protocol error, which could hide the reply. */

@@ -20,6 +20,14 @@ SAMPLE = REPO / "tests/samples/layouts/single-file-prev/ckpt_step_10.pt"
 HOME = "/home/newcomer"
 CLONE = f"{HOME}/ckptd"
 DATA = "/var/lib/ckptd"
+# Debian 11 has Ubuntu 22.04's Jansson, and an older version of every other library.
+OLDEST_RELEASE = "bullseye"
+OLDEST_TESTS = (
+    "tests/unit tests/http tests/database/test_migrations.py tests/formats/test_formats_damage.py tests/layouts "
+    "tests/cli/test_cli_transfer.py tests/web/test_web_assets.py tests/docs/test_shell_examples.py::test_the_readme"
+)
+# Debian 11's libmicrohttpd ignores a connection's own timeout. Ubuntu 22.04 has Debian 12's version, which does not.
+NOT_ON_OLDEST = "tests/http/test_http_limits.py::test_timeouts_count_the_clients_silence_and_not_our_work"
 
 
 def curl(url, *arguments, token=None):
@@ -34,7 +42,7 @@ def load(url, token=None):
 
 
 def save_and_load(url, token=None):
-    curl(f"{url}/v1/runs/tinylm/baseline/checkpoints/10/files/?m.val_loss=1.92", "-T", SAMPLE, token=token)
+    curl(f"{url}/v1/runs/tinylm/baseline/checkpoints/10/files/model.pt?m.val_loss=1.92", "-T", SAMPLE, token=token)
     load(url, token)
 
 
@@ -43,9 +51,9 @@ def git(*arguments):
 
 
 @functools.cache
-def laptop(work):
+def laptop(work, release=None):
     """A system with sudo, make and git, where an ordinary user has cloned the repository."""
-    root = Root(work, "laptop", reuse=True)
+    root = Root(work, f"laptop-{release}" if release else "laptop", reuse=True, release=release)
     git("bundle", "create", "--quiet", root.shared / "ckptd.bundle", "HEAD")
     if not (root / CLONE).exists():
         root.apt("install --no-install-recommends sudo make git ccache")
@@ -161,6 +169,27 @@ def prove_image(work):
         use_image(plain, CKPTD_DATABASE="postgresql://ckptd@/postgres?host=/shared")
 
 
+def prove_oldest(work, programs, tests):
+    """`programs` is the conda environment with Ubuntu 22.04's curl, PostgreSQL and Python."""
+    root = laptop(work, OLDEST_RELEASE)
+    if not (root / str(programs)).exists():
+        # Its programs hold its path, which an ordinary user must be able to follow.
+        (root / str(programs)).mkdir(parents=True)
+        output_of("cp", "-aT", programs, root / str(programs))
+        for folder in programs.parents:
+            inside = root / str(folder)
+            inside.chmod(inside.stat().st_mode | 0o055)
+        root.run(f"mkdir -p /usr/lib/postgresql/14; ln -sfn {programs}/bin /usr/lib/postgresql/14/bin")
+        root.run(f"ln -sf {programs}/bin/curl /usr/local/bin/curl")
+    env = {"WERROR": "1", "PYTHON": f"{programs}/bin/python3", "TESTS": tests or OLDEST_TESTS}
+    newcomer = {"user": "newcomer", "cwd": CLONE, "env": env}
+    with root.serving("make run ARGS='--listen 127.0.0.1:0'", stop=signal.SIGINT, **newcomer) as url:
+        save_and_load(url)
+        assert "Dygraph" in curl(f"{url}/ui/assets/dygraph.min.js")
+        assert root.run("cat data/*/PG_VERSION", **newcomer) == "14\n"
+    root.run(f'make deb; make test ARGS="$TESTS --deselect {NOT_ON_OLDEST}"', show=True, **newcomer)
+
+
 PROOFS = {
     "run": prove_run,
     "test": prove_test,
@@ -195,9 +224,13 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("proofs", nargs="*", help=f"some of: {' '.join(PROOFS)}; by default all")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="make the roots in DIR/roots, and use them again")
-    parser.add_argument("--tests", default="", metavar="PATHS", help="the proof `test` runs only these")
+    parser.add_argument("--tests", default="", metavar="PATHS", help="`make test` runs only these")
+    parser.add_argument("--oldest", type=Path, metavar="PREFIX", help="what `make test-oldest` passes: only that proof")
     options = parser.parse_args()
     PROOFS["test"] = functools.partial(prove_test, tests=options.tests)
+    if options.oldest:
+        PROOFS.clear()
+        PROOFS["oldest"] = functools.partial(prove_oldest, programs=options.oldest, tests=options.tests)
     if unknown := set(options.proofs) - set(PROOFS):
         parser.error(f"there is no proof named {' '.join(unknown)}")
     os.umask(0o022)
