@@ -112,9 +112,8 @@ def test_a_fine_tune_reads_its_base_without_being_able_to_change_it(site, sign_i
 def test_a_persons_token_always_expires(site, sign_in):
     person = sign_in("staff")
     issued = order(person, "read").ok(201)
-    assert datetime.fromisoformat(issued["expires_at"]) - datetime.fromisoformat(issued["created_at"]) == timedelta(
-        days=90
-    )
+    expires, created = (datetime.fromisoformat(issued[name].removesuffix("Z")) for name in ("expires_at", "created_at"))
+    assert expires - created == timedelta(days=90)
     assert "90 days" in order(person, "read", expires_in_s=90 * 86400 + 1).fails(400)["message"]
     site.server.sql("UPDATE tokens SET expires_at = now() WHERE id = %s", issued["id"])
     assert "Sign in" in site.server.with_token(issued["token"]).get("/v1/projects").fails(401)["hint"]

@@ -18,7 +18,7 @@ from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec, padding, rsa, utils
 
 from harness.client import Client
-from harness.support import ROOT, clean_env, npm_install, spawn
+from harness.support import ROOT, clean_env, conda_env, npm_install, spawn
 
 CLIENT_ID = "ckptd"
 CLIENT_SECRET = "a secret: with/odd+signs&such"
@@ -41,7 +41,10 @@ def real_provider(port, origin, accounts):
     }
     settings = json.dumps({"port": port, "client": client, "accounts": accounts})
     with spawn(
-        ["node", PROVIDER / "provider.js", settings], env=clean_env(), stdout=subprocess.PIPE, text=True
+        [conda_env("node") / "bin/node", PROVIDER / "provider.js", settings],
+        env=clean_env(),
+        stdout=subprocess.PIPE,
+        text=True,
     ) as node:
         try:
             assert any(line == "ready\n" for line in node.stdout), "the provider did not start"
