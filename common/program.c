@@ -22,6 +22,10 @@ static int spawn(const char *const *argv, int output_fd, pid_t *out)
     posix_spawn_file_actions_adddup2(&files, output_fd, STDOUT_FILENO);
     posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
     posix_spawn_file_actions_addopen(&files, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
+#if __GLIBC_PREREQ(2, 34)
+    /* libcurl opens sockets of its own without close-on-exec. */
+    posix_spawn_file_actions_addclosefrom_np(&files, STDERR_FILENO + 1);
+#endif
 
     sigset_t signals;
     posix_spawnattr_t attributes;

@@ -289,10 +289,12 @@ def test_keys_are_renewed_ahead_and_kept_while_their_source_fails(machine, serve
 def test_a_stop_ends_a_credential_process_that_hangs(machine, make_server, registry):
     machine.roles.lifetime_s = 0
     machine.process()
-    script = "if [ -e ran ]; then echo $$ >new; mv new pid; exec tail -f ran; fi; touch ran; cat ~/the*"
+    hang = "ls -l /proc/self/fd >inherited; echo $$ >new; mv new pid; exec tail -f ran"
+    script = f"if [ -e ran ]; then {hang}; fi; touch ran; cat ~/the*"
     machine.write("config", f"[default]\ncredential_process = sh -c '{script}'")
     server = make_server(store=S3Store(registry.store.s3), env=machine.env)
     wait_until((server.folder / "pid").exists, "the second run")
     server.stop()
     assert not Path("/proc", (server.folder / "pid").read_text().strip()).exists()
+    assert "socket:" not in (server.folder / "inherited").read_text()
     assert "did not end within" not in server.log
