@@ -121,7 +121,8 @@ MUST_CHECK enum rc db_mirror_repo(struct sql *sql, const char *name, int64_t ttl
 /* Records that upstream answers for `asked` as `name`. In a transaction; locks the repo's row. */
 MUST_CHECK enum rc db_mirror_repo_put(struct sql *sql, const char *asked, const char *name, int64_t *out_id,
                                       struct err *err);
-/* Makes this file the probe if it is heavier than the present one, or as heavy and in another commit. */
+/* Makes this file the probe if it is heavier than the present one, or as heavy and in another commit. A heavier one
+ * clears `was_public` in all commits. */
 MUST_CHECK enum rc db_mirror_offer_probe(struct sql *sql, int64_t repo_id, const char *commit, const char *path,
                                          int64_t weight, struct err *err);
 MUST_CHECK enum rc db_mirror_set_gated(struct sql *sql, int64_t repo_id, struct err *err);

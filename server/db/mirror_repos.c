@@ -73,11 +73,15 @@ enum rc db_mirror_repo_put(struct sql *sql, const char *asked, const char *name,
 enum rc db_mirror_offer_probe(struct sql *sql, int64_t repo_id, const char *commit, const char *path, int64_t weight,
                               struct err *err)
 {
-    /* What a model card answered says little about the first real file, so that one is checked at once. */
+    /* What a model card answered says little about the first real file, so that one is checked at once. Gating may
+     * leave other small files open too, so no answer vouches for a larger file. */
     return sql_run(sql,
-                   "UPDATE mirror_repos SET probe_commit = $2, probe_path = $3, probe_weight = $4::int8,"
-                   " checked_at = CASE WHEN probe_weight > 0 OR probe_weight = $4 THEN checked_at END"
-                   " WHERE id = $1 AND (probe_weight < $4 OR (probe_weight = $4 AND probe_commit <> $2))",
+                   "WITH offered AS (UPDATE mirror_repos SET probe_commit = $2, probe_path = $3,"
+                   "  probe_weight = $4::int8,"
+                   "  checked_at = CASE WHEN probe_weight > 0 OR probe_weight = $4 THEN checked_at END"
+                   "  WHERE id = $1 AND (probe_weight < $4 OR (probe_weight = $4 AND probe_commit <> $2)) RETURNING id)"
+                   " UPDATE mirror_commits SET was_public = false WHERE repo_id = (SELECT id FROM offered)"
+                   " AND was_public AND (SELECT probe_weight FROM mirror_repos WHERE id = $1) < $4",
                    ARGS(repo_id, commit, path, weight), err);
 }
 
@@ -92,9 +96,10 @@ enum rc db_mirror_set_public(struct sql *sql, const struct mirror_repo *repo, co
     return sql_bool(sql,
                     "WITH opened AS (UPDATE mirror_repos SET public = true, checked_at = now()"
                     "  WHERE id = $1 AND (probe_path = $2 OR ($3 AND probe_weight < $4 AND public IS NOT false))"
-                    "  RETURNING id),"
+                    "  RETURNING id, probe_path),"
                     " vouched AS (UPDATE mirror_commits SET was_public = true"
-                    "  WHERE repo_id = (SELECT id FROM opened) AND sha = $5 AND $3 AND NOT was_public)"
+                    "  WHERE repo_id = (SELECT id FROM opened WHERE probe_path = $2) AND sha = $5 AND $3"
+                    "  AND NOT was_public)"
                     " SELECT true FROM opened",
                     ARGS(repo->id, repo->probe_path, repo->probe_is_telling, REFUSED_PROBE_WEIGHT, sha), out_is_set,
                     err);

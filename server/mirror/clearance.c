@@ -35,7 +35,8 @@ enum rc clearance_for_metadata(struct mirror *mirror, struct sql *sql, const str
                                const char *revision, bool api, enum credentials *out, struct err *err)
 {
     *out = repo->access == REPO_ACCESS_UNKNOWN ? before_any_probe(repo, api) : TOKEN_FIRST;
-    if (!mirror->config.token || repo->access != REPO_PUBLIC || (repo->access_fresh && (api || repo->probe_is_telling)))
+    /* However fresh the last probe is, it cannot speak for the listing or the history of a later commit. */
+    if (!mirror->config.token || repo->access != REPO_PUBLIC || (!api && repo->access_fresh && repo->probe_is_telling))
         return RC_OK;
     struct evidence known;
     if (load(mirror, sql, repo->name, is_commit_sha(revision) ? revision : NULL, &known, err))

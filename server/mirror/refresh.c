@@ -70,11 +70,16 @@ static enum rc write_access(struct sql *sql, const struct findings *findings, in
         return err->code;
     if (findings->reply.refused_anonymously)
         return db_mirror_set_gated(sql, repo_id, err);
-    struct mirror_repo probed = { repo_id, .probe_path = findings->probe_path,
-                                  .probe_is_telling = findings->probe_weight > 0 };
+    if (!asked_file || findings->reply.with_token)
+        return RC_OK;
+    /* Clients choose the file, so it counts as a probe only if it is the one that we would have chosen. */
+    struct mirror_repo repo;
     bool is_set = false;
-    return asked_file && !findings->reply.with_token ? db_mirror_set_public(sql, &probed, findings->sha, &is_set, err)
-                                                     : RC_OK;
+    if (db_mirror_repo(sql, findings->reply.repo, 0, &repo, err))
+        return err->code;
+    return text_equal(repo.probe_path, findings->probe_path)
+               ? db_mirror_set_public(sql, &repo, findings->sha, &is_set, err)
+               : RC_OK;
 }
 
 static enum rc write_commit(struct sql *sql, struct findings *findings, int64_t repo_id, struct err *err)

@@ -30,7 +30,7 @@ from urllib.parse import parse_qs, quote, unquote, urlsplit
 LFS_SUFFIXES = (".bin", ".safetensors", ".pt", ".pth", ".gguf", ".parquet", ".model")
 LFS_BYTES = 10 << 20
 API_WORDS = ("revision", "tree", "refs", "commits")
-OPEN_WHEN_GATED = ("README.md", "LICENSE")
+OPEN_WHEN_GATED = ("README.md", "LICENSE", "TERMS.txt")  # the last stands for one that ckptd does not expect
 # Requests in a window of five minutes, for an address without a token and for a free account.
 QUOTAS = {
     ("anonymous", "api"): 500,

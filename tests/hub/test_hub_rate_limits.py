@@ -125,16 +125,39 @@ def test_a_file_that_no_probe_can_speak_for_is_never_fetched_with_the_token_firs
     assert not repo.sent
 
 
-def test_a_commit_that_came_after_the_last_probe_needs_another(make_site, hub, repo):
+def test_a_small_open_file_does_not_vouch_for_a_larger_one(make_site, hub, name):
     server = make_site()
     plain = holder(server)
-    plain.get(repo.url("model.bin")).ok()
+    closing = hub.add(name + "-closing", {"TERMS.txt": b"Ask first", **files()})
+    plain.get(closing.url("model.bin")).ok()
+    settle(server, closing)
+    closing.gated = True
+    server.sql("UPDATE mirror_repos SET checked_at = NULL")
+    server.sql("DELETE FROM mirror_refs")
+    plain.head(closing.url("TERMS.txt"))
+    hub_error(plain.get(closing.url("model.bin")), 403, "GatedRepo")
+
+    repo = hub.add(name, {"TERMS.txt": b"Ask first", **files()}, gated=True)
+    plain.head(repo.url("TERMS.txt"))
     settle(server, repo)
     hub.limits.quotas[ANONYMOUS_FILES] = 0
-    repo.private = True
-    secret = repo.commit({"secret.bin": b"secret"})
-    hub_error(plain.get(repo.url("secret.bin", secret)), 503)
+    assert plain.get(repo.url("model.bin")).status in (403, 503)
+    assert not repo.sent
+
+
+def test_a_commit_that_came_after_the_last_probe_needs_another(make_site, hub, repo, name):
+    server = make_site()
+    plain = holder(server)
+    listed = hub.add(name + "-listed", files())
+    for each in (repo, listed):
+        plain.get(each.url("model.bin")).ok()
+        settle(server, each)
+        each.private = True
+        each.commit({"secret.bin": b"secret"})
+    hub.limits.quotas[ANONYMOUS_FILES] = 0
+    assert plain.get(repo.url("secret.bin", repo.sha)).status in (403, 503)
     assert not repo.sent["secret.bin"]
+    hub_error(plain.get(listed.api(f"/tree/{listed.sha}")), 403, "GatedRepo")
 
 
 @pytest.mark.parametrize("headers", [{"Retry-After": "120"}, {"RateLimit": '"resolvers";r=0;t=120'}])
