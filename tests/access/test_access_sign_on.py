@@ -133,7 +133,7 @@ def test_a_sign_in_belongs_to_the_browser_that_began_it(site, provider):
     assert "(iss)" in refused(site.server.get(CALLBACK, headers=mine, iss="http://127.0.0.1:1", **my_query), 400)
 
     two_tabs = {"Cookie": f"{theirs['Cookie']}; {mine['Cookie']}"}
-    assert site.server.get(CALLBACK, headers=two_tabs, iss=provider.issuer, **my_query).status == 302
+    assert site.server.get(CALLBACK, headers=two_tabs, iss=provider.issuer, session_state="x", **my_query).status == 302
     assert "used already" in refused(site.server.get(CALLBACK, headers=mine, **my_query), 400)
 
 

@@ -31,7 +31,8 @@ def test_every_operation_is_described(document):
 
 def test_the_server_takes_the_methods_and_parameters_that_it_describes(server, document):
     for operation in operations(document):
-        if not operation.path.startswith("/v1"):
+        # OAuth lets a provider add parameters of its own to the callback.
+        if not operation.path.startswith("/v1") or operation.path == "/v1/sign-on/callback":
             continue
         path = re.sub(r"\{\w+\}", "x", operation.path)
         assert operation.method in server.request("OPTIONS", path).headers["Allow"].split(", ")
