@@ -410,7 +410,7 @@ class StandInHub:
         self.sizes_on_head = True
         self.outage = None  # (status, headers), as the answer to everything
         self.answering = threading.Event()  # clear it, and every request hangs
-        self._addresses = [("127.0.0.1", port), ("127.0.0.2", 0)]
+        self._addresses = [("127.0.0.1", port), ("127.0.0.2", port)]
         self._listeners = []
         self.start()
         self.url, self.cdn_url = (listener.url for listener in self._listeners)

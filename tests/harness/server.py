@@ -12,7 +12,7 @@ import pytest
 from harness.client import Client
 from harness.postgres import query
 from harness.stores import DiskStore
-from harness.support import BUILD, PATIENCE_S, clean_env, scratch_dir, sha256, spawn, wait_until
+from harness.support import BUILD, PATIENCE_S, clean_env, free_port, scratch_dir, sha256, spawn, wait_until
 
 BINARY = BUILD / "ckptd-test"
 SANITIZER_REPORT = re.compile(r"(ERROR|WARNING|FATAL): \w+Sanitizer|: runtime error: ")
@@ -49,7 +49,7 @@ class Server(Client):
         self.store = store or DiskStore(self.data / "blobs")
         self.wrapper = []  # a command that ckptd is run by, in the same process
         self.nodes = [self]
-        self.port = 0
+        self.port = free_port()
         self.process = None
         self._failpoints = {}
         self._log_path = self.folder / "log"
@@ -82,7 +82,7 @@ class Server(Client):
         return LISTENING.search(self._log_from(self._started_at_byte))
 
     def start(self, failpoints=None):
-        """Starts on the same port as before, if there was one. Failpoints last until the process ends."""
+        """Starts on the same port each time. Failpoints last until the process ends."""
         listening = self._launch(failpoints)
         assert listening, f"the server did not start:\n{self.log}"
         self.port = int(listening[2])

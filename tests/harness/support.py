@@ -11,6 +11,7 @@ import shutil
 import socket
 import subprocess
 import tempfile
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -28,6 +29,9 @@ PATIENCE_S = 60
 _INHERITED = dict(os.environ)
 _FOREIGN_PREFIXES = ("HF_", "HUGGING", "AWS_", "CKPT", "PG", "MINIO_", "GARAGE_")
 _NO_CONDA = 3
+# Below those that the kernel hands out, and above those that browsers refuse.
+_PORTS = range(10240, 32768)
+_PORT_BLOCK = 256
 
 # Without these, a program that is given no keys would read the user's, or ask the cloud that the tests run in.
 NO_CLOUD = {
@@ -112,10 +116,36 @@ def in_parallel(work, items):
         return list(pool.map(work, items))
 
 
+def _can_bind(holder, address):
+    try:
+        holder.bind(address)
+    except OSError:
+        return False
+    return True
+
+
+def _own_ports():
+    """Ports that no other test process takes. A block is claimed by holding an abstract socket of its name."""
+    for first in range(_PORTS.start, _PORTS.stop, _PORT_BLOCK):
+        claim = socket.socket(socket.AF_UNIX)
+        atexit.register(claim.close)
+        if _can_bind(claim, f"\0ckptd-test-ports-{first}"):
+            yield from range(first, first + _PORT_BLOCK)
+        else:
+            claim.close()
+
+
+_ports, _ports_lock = _own_ports(), threading.Lock()
+
+
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """One that stays free until it is used, and while its server restarts, as the kernel's choice would not."""
+    with _ports_lock:
+        for port in _ports:
+            with socket.socket() as probe:
+                if _can_bind(probe, ("127.0.0.1", port)):
+                    return port
+    raise AssertionError(f"every port in {_PORTS} is taken")
 
 
 def unique_name(stem):

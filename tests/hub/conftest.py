@@ -6,13 +6,13 @@ pytest.register_assert_rewrite("hub_client", "push_tools")
 
 from push_tools import Repo  # noqa: E402
 
-from harness import unique_name  # noqa: E402
+from harness import free_port, unique_name  # noqa: E402
 from harness.hub import RateLimits, StandInHub  # noqa: E402
 
 
 @pytest.fixture(scope="module")
 def _module_hub():
-    with StandInHub() as hub:
+    with StandInHub(free_port()) as hub:
         yield hub
 
 

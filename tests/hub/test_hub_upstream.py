@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 import pytest
 from hub_support import Proxy, cached, hub_error, settle
 
-from harness import in_parallel, random_bytes, wait_until
+from harness import free_port, in_parallel, random_bytes, wait_until
 from harness.hub import Handler, Listener, StandInHub
 
 
@@ -20,7 +20,7 @@ def repo(hub, name):
 @pytest.fixture
 def stranger():
     """A server on an address that no mirror here may contact."""
-    with StandInHub() as record, contextlib.ExitStack() as cleanup:
+    with StandInHub(free_port()) as record, contextlib.ExitStack() as cleanup:
         listener = Listener(("127.0.0.3", 0), Handler, record)
         cleanup.callback(listener.close)
         record.url = listener.url

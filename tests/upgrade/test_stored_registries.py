@@ -9,6 +9,7 @@ import pytest
 import stored_registry
 from stored_registry import FLAGS, RUN, answer, within
 
+from harness import free_port
 from harness.hub import StandInHub
 from harness.sign_on import StandInProvider, provider_flags
 
@@ -18,7 +19,7 @@ each_release = pytest.mark.parametrize("folder", sorted(REGISTRIES.glob("*")), i
 
 @pytest.fixture
 def hub():
-    with StandInHub() as hub:
+    with StandInHub(free_port()) as hub:
         yield hub
 
 
