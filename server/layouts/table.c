@@ -197,6 +197,7 @@ const struct layout layout_table[] = {
     },
     {
         .name = "Ray Train",
+        .run_in_tests = true,
         .saves = "checkpoint_{n}",
         .score_in = "`result.json` and `progress.csv` beside the saves",
         .sign = "checkpoint_tmp*/*",
