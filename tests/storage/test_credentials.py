@@ -282,7 +282,7 @@ def test_keys_are_renewed_ahead_and_kept_while_their_source_fails(machine, serve
     roles.answering.set()
     wait_until(lambda: server.stat(RENEWALS) > renewals, "new keys")
     run.save(3)
-    assert set(s3.signers) - old_keys
+    assert set(s3.signers) & (set(s3.issued) - old_keys)
 
 
 @pytest.mark.concurrent
