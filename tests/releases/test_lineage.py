@@ -9,6 +9,7 @@ from registry.registry_tools import beat, events, keep, trash
 from release_tools import adapter, lineage, link, locator, project_of, promote, purge, release
 from slimming import slim_tools
 
+from harness import free_port
 from harness.hub import StandInHub
 from harness.receiver import Receiver
 
@@ -189,7 +190,7 @@ def test_an_adapter_of_a_release_descends_from_it_and_replaces_no_parent(run, tu
 
 
 def test_a_parent_on_the_hub_is_stored_by_its_commit(make_server):
-    with StandInHub() as hub:
+    with StandInHub(free_port()) as hub:
         repo = hub.add("org/model", {"config.json": b"{}"})
         server = make_server(*hub.flags)
         run, tune = server.run("p", "run"), server.run("p", "tune")
