@@ -58,6 +58,14 @@ json_t *json_from_time(int64_t unix_us)
     return unix_us ? json_string_nocheck(clock_format(unix_us, text)) : json_null();
 }
 
+json_t *strings_to_json(const struct strings *list)
+{
+    json_t *array = json_array();
+    for (size_t i = 0; i < list->count; i++)
+        json_array_append_new(array, json_from_text(list->items[i]));
+    return array;
+}
+
 const char *json_member_text(const json_t *object, const char *key)
 {
     const json_t *member = json_object_get(object, key);
@@ -86,19 +94,6 @@ bool json_set_counted(json_t *object, const char *key, size_t length, json_t *va
     return json_object_set_new(object, name, value) == 0;
 }
 
-static json_t *marked_string(const char *text)
-{
-    AUTO_BUF struct buf marked = { 0 };
-    buf_putc(&marked, '\0');
-    buf_puts(&marked, text);
-    return json_stringn_nocheck(marked.data, marked.length);
-}
-
-json_t *json_from_big_integer(const char *digits)
-{
-    return marked_string(digits);
-}
-
 const char *json_big_integer_digits(const json_t *value)
 {
     if (json_string_length(value) < 2 || json_string_value(value)[0] != '\0')
@@ -110,7 +105,10 @@ const char *json_big_integer_digits(const json_t *value)
 
 json_t *json_from_written(const char *text)
 {
-    return marked_string(text);
+    AUTO_BUF struct buf marked = { 0 };
+    buf_putc(&marked, '\0');
+    buf_puts(&marked, text);
+    return json_stringn_nocheck(marked.data, marked.length);
 }
 
 const char *json_written_text(const json_t *value)

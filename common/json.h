@@ -8,6 +8,7 @@
 #include "common/arena.h"
 #include "common/buf.h"
 #include "common/err.h"
+#include "common/text.h"
 
 #define AUTO_JSON __attribute__((cleanup(json_decrefp)))
 
@@ -39,6 +40,8 @@ json_t *json_from_text(const char *text);
 json_t *json_from_bytes(const char *text, size_t length);
 /* An RFC 3339 string; JSON null for 0. */
 json_t *json_from_time(int64_t unix_us);
+/* An array of json_from_text. */
+json_t *strings_to_json(const struct strings *list);
 /* The member's text, or NULL if it is absent or not a string. */
 const char *json_member_text(const json_t *object, const char *key);
 /* For a key that is `length` bytes of a longer text. Jansson has such calls only from 2.14, which Ubuntu 22.04 lacks.
@@ -47,9 +50,7 @@ json_t *json_get_counted(const json_t *object, const char *key, size_t length);
 bool json_set_counted(json_t *object, const char *key, size_t length, json_t *value);
 
 /* An integer past 64 signed bits is kept as a string that starts with NUL, which no parsed string can: to jansson's own
- * calls it looks like "". The first makes one from its digits; the second gives them back, or NULL for another value.
- */
-json_t *json_from_big_integer(const char *digits);
+ * calls it looks like "". This gives its digits, or NULL for another value. */
 const char *json_big_integer_digits(const json_t *value);
 
 /* An array or object that is written out already, so that a large one need not be held as a tree. It is kept like a big

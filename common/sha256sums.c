@@ -69,8 +69,7 @@ enum rc sha256sums_parse(struct arena *arena, const char *text, size_t length, s
 {
     char *rest = arena_strndup(arena, text, length);
     const char *end = rest + length;
-    if (text_starts(rest, "\xEF\xBB\xBF"))
-        rest += 3;
+    rest += text_bom_length(rest);
 
     struct sums sums = { 0 };
     for (size_t number = 1; rest < end; number++) {

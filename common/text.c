@@ -89,6 +89,16 @@ bool text_is_hex(const char *text, size_t length)
     return strspn(text, "0123456789abcdefABCDEF") == length && !text[length];
 }
 
+bool text_is_lower_hex(const char *text, size_t length)
+{
+    return strspn(text, "0123456789abcdef") == length && !text[length];
+}
+
+size_t text_bom_length(const char *text)
+{
+    return text_starts(text, "\xEF\xBB\xBF") ? 3 : 0;
+}
+
 static bool is_continuation(char byte)
 {
     return ((unsigned char)byte & 0xC0) == 0x80;

@@ -23,6 +23,9 @@ bool text_starts(const char *text, const char *prefix);
 bool text_ends(const char *text, const char *suffix);
 bool text_is_digits(const char *text);             /* and not empty */
 bool text_is_hex(const char *text, size_t length); /* exactly that many digits, in any case */
+bool text_is_lower_hex(const char *text, size_t length);
+/* Of the UTF-8 byte order mark that starts `text`, or 0. */
+size_t text_bom_length(const char *text);
 bool text_is_utf8(const char *text, size_t length);
 bool text_has_control(const char *text, size_t length);
 /* The bytes in the character that starts `text`, or 0 if no valid one does. `length` is at least 1. */

@@ -9,7 +9,6 @@
 
 #define FILE_MAX_BYTES MIB
 #define BLANKS " \t\r\n"
-#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 
 struct reader {
     struct arena *arena;
@@ -124,7 +123,7 @@ enum rc aws_profile_load(struct arena *arena, const struct aws_file *file, struc
     AUTO_BUF struct buf text = { 0 };
     if (file_load(file->path, FILE_MAX_BYTES, &text, err))
         return err->code;
-    char *rest = text.data + (text_starts(text.data, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0);
+    char *rest = text.data + text_bom_length(text.data);
     struct reader reader = { .arena = arena, .file = file, .profile = out };
     bool is_text = strlen(text.data) == text.length;
     for (unsigned number = 1; rest; number++)

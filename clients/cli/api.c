@@ -193,11 +193,3 @@ bool member_flag(const json_t *object, const char *key)
 {
     return json_is_true(json_object_get(object, key));
 }
-
-json_t *strings_to_json(const struct strings *list)
-{
-    json_t *array = json_array();
-    for (size_t i = 0; i < list->count; i++)
-        json_array_append_new(array, json_from_text(list->items[i]));
-    return array;
-}

@@ -49,4 +49,3 @@ const char *api_query(struct arena *arena, const char *path, const char *name, c
 const char *member_text(const json_t *object, const char *key);
 int64_t member_int(const json_t *object, const char *key);
 bool member_flag(const json_t *object, const char *key);
-json_t *strings_to_json(const struct strings *list);

@@ -6,10 +6,7 @@
 static json_t *patterns_to_json(struct arena *arena, const char *patterns)
 {
     struct strings list = strings_split(arena, patterns ? patterns : "", ' ');
-    json_t *array = json_array();
-    for (size_t i = 0; i < list.count; i++)
-        json_array_append_new(array, json_string(list.items[i]));
-    return array;
+    return strings_to_json(&list);
 }
 
 static const char *const absences[] = {

@@ -11,22 +11,6 @@ static json_t *or_null(json_t *value)
     return value ? json_incref(value) : json_null();
 }
 
-json_t *strings_to_json(const struct strings *strings)
-{
-    json_t *array = json_array();
-    for (size_t i = 0; i < strings->count; i++)
-        json_array_append_new(array, json_from_text(strings->items[i]));
-    return array;
-}
-
-static json_t *metrics_to_json(const struct metrics *metrics)
-{
-    json_t *object = json_object();
-    for (size_t i = 0; i < metrics->count; i++)
-        json_object_set_new(object, metrics->names[i], json_from_double(metrics->values[i]));
-    return object;
-}
-
 /* As a tree, the list would take seven times the memory of its text. */
 static json_t *files_to_json(const struct files *files)
 {

@@ -25,4 +25,3 @@ json_t *run_to_json(const struct caller *viewer, const struct run_summary *summa
 json_t *attempt_to_json(const struct caller *viewer, const struct attempt *attempt, const struct attempt_start *start);
 /* Adds config, notes, status, best, keep, allow_nan and stall_after_s. */
 void json_add_settings(json_t *object, const struct run_settings *settings);
-json_t *strings_to_json(const struct strings *strings);

@@ -1,6 +1,5 @@
 #include "server/export/differences.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 /* Every item repeats the keys above it, so without these a small config could make a huge reply. */
@@ -60,11 +59,6 @@ static bool values_equal(const json_t *a, const json_t *b) /* NOLINT(misc-no-rec
     return json_object_size(a) == json_object_size(b);
 }
 
-static int by_text(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 /* The keys of both, sorted. Either may be NULL. */
 static struct strings keys_of_both(struct arena *arena, const json_t *a, const json_t *b)
 {
@@ -76,8 +70,7 @@ static struct strings keys_of_both(struct arena *arena, const json_t *a, const j
     json_object_foreach ((json_t *)b, key, member)
         if (!json_object_get(a, key))
             strings_add(arena, &keys, key);
-    if (keys.count)
-        qsort((void *)keys.items, keys.count, sizeof(*keys.items), by_text);
+    strings_sort(&keys);
     return keys;
 }
 
@@ -85,14 +78,6 @@ static json_t *item_new(const char *member, const char *name, const json_t *a, c
 {
     return json_pack("{s:o, s:s, s:O?, s:O?}", member, json_from_text(name), "status", status_of(a, b), "value", a,
                      "against", b);
-}
-
-static json_t *metrics_to_json(const struct metrics *metrics)
-{
-    json_t *object = json_object();
-    for (size_t i = 0; i < metrics->count; i++)
-        json_object_set_new(object, metrics->names[i], json_from_double(metrics->values[i]));
-    return object;
 }
 
 json_t *differences_of_metrics(const struct metrics *ours, const struct metrics *theirs)

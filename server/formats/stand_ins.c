@@ -41,7 +41,7 @@ bool read_stand_in(struct reading *reading)
     size_t length = min_u64(reading->source->size, HEAD_BYTES);
     if (!reading_fetch(reading, 0, head, length) || strlen(head) < length)
         return false;
-    const char *text = text_starts(head, "\xef\xbb\xbf") ? head + 3 : head;
+    const char *text = head + text_bom_length(head);
     text += strspn(text, " \t\r\n");
 
     const char *kind = markup_kind(text);

@@ -7,7 +7,7 @@
 struct strings gitignore_parse(struct arena *arena, const char *text)
 {
     struct strings rules = { 0 };
-    for (text += text_starts(text, "\xEF\xBB\xBF") ? 3 : 0; *text; text += strspn(text, "\r\n")) {
+    for (text += text_bom_length(text); *text; text += strspn(text, "\r\n")) {
         size_t whole = strcspn(text, "\r\n");
         size_t length = whole;
         while (length && text[length - 1] == ' ' && (length < 2 || text[length - 2] != '\\'))

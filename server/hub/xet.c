@@ -12,6 +12,7 @@
 #include "server/hub/writes.h"
 #include "server/hub/xorb.h"
 #include "server/registry/projects.h"
+#include "server/registry/push_ending.h"
 
 #define INDEX_SUFFIX ".index"
 #define BEARER "Bearer "
@@ -66,11 +67,9 @@ void hub_drop_used_xorbs(struct hub_write *write)
 
 void hub_sweep_xorbs(const struct hub *hub)
 {
-    /* Even with no time for drafts, an upload may pause as long as a push may. */
-    const struct registry *registry = hub->registry;
-    int64_t most_ms = (int64_t)max_u64((uint64_t)registry->draft_ttl_ms, (uint64_t)registry->push_quiet_ms);
-    pieces_sweep(registry->blobs, "", (int64_t)min_u64(USED_IDLE_MS, (uint64_t)most_ms),
-                 (int64_t)min_u64(UNUSED_IDLE_MS, (uint64_t)most_ms));
+    uint64_t most_ms = (uint64_t)push_lifetime_ms(hub->registry);
+    pieces_sweep(hub->registry->blobs, "", (int64_t)min_u64(USED_IDLE_MS, most_ms),
+                 (int64_t)min_u64(UNUSED_IDLE_MS, most_ms));
 }
 
 struct transfer {
@@ -87,7 +86,7 @@ static enum rc refuse_size(struct err *err)
 
 static enum rc check_hex(const char *text, size_t digits, struct err *err)
 {
-    if (strlen(text) == digits && strspn(text, "0123456789abcdef") == digits)
+    if (text_is_lower_hex(text, digits))
         return RC_OK;
     err_set(err, RC_BAD_REQUEST, "'%.100s' in the address is not %zu hex digits", text, digits);
     return err_hint(err, "Use the casUrl that xet-write-token gives.");

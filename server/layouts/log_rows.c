@@ -54,8 +54,7 @@ void log_rows_each(const char *text, void (*take)(void *context, json_t *row), v
     AUTO_ARENA struct arena *arena = arena_new();
     struct strings header = { 0 };
     const char *separator = ",";
-    if (text_starts(text, "\xef\xbb\xbf"))
-        text += 3;
+    text += text_bom_length(text);
     for (const char *at = text; *(at += strspn(at, "\r\n")); at += strcspn(at, "\n")) {
         AUTO_ARENA struct arena *scratch = arena_new();
         const char *line = arena_strndup(scratch, at, strcspn(at, "\n"));

@@ -7,8 +7,6 @@
 
 #include "server/metrics/metric_cells.h"
 
-#define UTF8_BOM "\xef\xbb\xbf"
-
 enum {
     MOST_UTF8_PER_BYTE = 3
 };
@@ -85,7 +83,7 @@ enum rc metric_rows_parse(struct arena *arena, const char *text, size_t length, 
             err,
             "Send JSON, JSON Lines, CSV or a TensorBoard event file, uncompressed. Save a spreadsheet as CSV first.");
     }
-    const char *decoded = text_starts(whole, UTF8_BOM) ? whole + strlen(UTF8_BOM) : whole;
+    const char *decoded = whole + text_bom_length(whole);
     char first = decoded[strspn(decoded, " \t\r\n")];
     bool is_json = first == '{' || first == '[' || first == '\0';
     if (batch_claim_ahead(&reader.builder, guess_points(decoded, is_json), err))

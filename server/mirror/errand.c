@@ -6,7 +6,6 @@
 #include "common/log.h"
 
 enum {
-    RATE_LIMIT_PATIENCE_MS = 5000,
     BRIEF_WAIT_MS = 2500,
     /* Long enough to notice that upstream is back, short enough for a load of dozens of files. */
     BRIEF_WAIT_WHEN_SLOW_MS = 100,
@@ -41,7 +40,7 @@ static void on_pause(void *errand_context)
 enum rc errand_ask(struct errand *errand, struct sql *sql, struct upstream_request request, struct upstream_reply *out,
                    struct err *err)
 {
-    request.patience_ms = RATE_LIMIT_PATIENCE_MS;
+    request.patience_ms = CLIENT_RATE_LIMIT_PATIENCE_MS;
     request.on_pause = on_pause;
     request.fetch.on_progress = on_progress;
     request.fetch.context = errand;

@@ -8,7 +8,7 @@
 
 static bool is_sha256(const char *text)
 {
-    return text && strlen(text) == DIGEST_HEX_SIZE - 1 && strspn(text, "0123456789abcdef") == DIGEST_HEX_SIZE - 1;
+    return text && text_is_lower_hex(text, DIGEST_HEX_SIZE - 1);
 }
 
 bool listing_is_etag(const char *text)

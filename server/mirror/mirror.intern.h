@@ -10,7 +10,8 @@
 enum {
     /* Hub clients give up after 10 s of silence, so a request that has nothing to serve says so a little sooner. */
     SILENCE_LIMIT_MS = 8000,
-    SILENCE_LIMIT_WHEN_SLOW_MS = 5000, /* the request may have had a brief wait already */
+    SILENCE_LIMIT_WHEN_SLOW_MS = 5000,    /* the request may have had a brief wait already */
+    CLIENT_RATE_LIMIT_PATIENCE_MS = 5000, /* the longest pause that is waited out while a client has nothing yet */
     COMMIT_LENGTH = 40,
 };
 

@@ -8,7 +8,7 @@
 
 bool is_commit_sha(const char *text)
 {
-    return text && strlen(text) == COMMIT_LENGTH && strspn(text, "0123456789abcdef") == COMMIT_LENGTH;
+    return text && text_is_lower_hex(text, COMMIT_LENGTH);
 }
 
 /* The Hub ignores case, so the lists must too. */

@@ -8,7 +8,6 @@
 
 enum {
     RELAY_MAX_BYTES = 16 << 20,
-    RATE_LIMIT_PATIENCE_MS = 5000,
 };
 
 STAT_COUNTER(relayed, "ckptd_mirror_unverified_ranges_total", "Ranges of cold files that were relayed unverified.");
@@ -61,7 +60,7 @@ static enum rc receive(struct relay *relay, struct err *err)
     struct upstream_request request = {
         .credentials = clearance.credentials,
         .range = arena_printf(call->sql.arena, "bytes=%s", relay->span),
-        .patience_ms = RATE_LIMIT_PATIENCE_MS,
+        .patience_ms = CLIENT_RATE_LIMIT_PATIENCE_MS,
         .fetch = { .on_body = on_body, .on_progress = on_progress, .context = relay },
     };
     struct upstream_reply reply;

@@ -16,7 +16,6 @@ enum {
     TRIES_WITHOUT_PROGRESS = 8,
     FIRST_RETRY_MS = 100,
     LONGEST_RETRY_MS = 10000,
-    FIRST_RATE_LIMIT_PATIENCE_MS = 5000,
     RATE_LIMIT_PATIENCE_MS = 600000,
 };
 
@@ -110,7 +109,7 @@ static enum rc request_next_range(struct transfer *transfer, struct err *err)
     uint64_t length = min_u64(order->entry.size - transfer->received, mirror->config.range_bytes);
     struct upstream_request request = {
         .credentials = transfer->clearance.credentials,
-        .patience_ms = transfer->received > 0 ? RATE_LIMIT_PATIENCE_MS : FIRST_RATE_LIMIT_PATIENCE_MS,
+        .patience_ms = transfer->received > 0 ? RATE_LIMIT_PATIENCE_MS : CLIENT_RATE_LIMIT_PATIENCE_MS,
         .fetch = { .on_body = on_body, .on_progress = on_progress, .context = transfer },
     };
     if (length < order->entry.size)

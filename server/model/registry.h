@@ -105,6 +105,14 @@ struct metrics {
     size_t count;
 };
 
+static inline json_t *metrics_to_json(const struct metrics *metrics)
+{
+    json_t *object = json_object();
+    for (size_t i = 0; i < metrics->count; i++)
+        json_object_set_new(object, metrics->names[i], json_from_double(metrics->values[i]));
+    return object;
+}
+
 /* How grave the doubts about a checkpoint are. The numbers are stored. */
 enum doubt_level {
     DOUBT_NONE,

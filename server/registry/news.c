@@ -115,19 +115,16 @@ enum rc news_settings(struct call *call, const struct run *run, const struct run
         { "stall_after_s", json_text(arena, before->stall_after_s), json_text(arena, after->stall_after_s) },
     };
     struct strings changed = { 0 };
-    AUTO_JSON json_t *names = json_array();
     for (size_t i = 0; i < COUNT_OF(settings); i++)
         if (!text_equal(settings[i].before, settings[i].after))
             strings_add(arena, &changed, settings[i].name);
     for (size_t i = 0; i < also.count; i++)
         strings_add(arena, &changed, also.items[i]);
-    for (size_t i = 0; i < changed.count; i++)
-        json_array_append_new(names, json_string(changed.items[i]));
     if (changed.count == 0)
         return RC_OK;
     if (event_record_data(call, run, "changed", NULL,
                           arena_printf(arena, "These settings were changed: %s.", strings_join(arena, &changed, ", ")),
-                          json_pack("{s:O}", "settings", names), err))
+                          json_pack("{s:o}", "settings", strings_to_json(&changed)), err))
         return err->code;
     /* The policy decides what is deleted, so it belongs in the record. */
     return strings_contain(&changed, "keep") ? event_record(call, run, "set_keep", NULL, keep, err) : RC_OK;

@@ -60,11 +60,9 @@ enum rc trash_total(struct call *call, struct trash_selection selection, struct 
 static enum rc record_removal(struct call *call, const struct run *run, const struct trash_removal *removal,
                               bool for_quota, uint64_t bytes, struct err *err)
 {
-    json_t *ids = json_array();
-    for (size_t i = 0; i < removal->ids.count; i++)
-        json_array_append_new(ids, json_string(removal->ids.items[i]));
     json_t *data = json_pack("{s:s, s:I, s:o, s:I}", "reason", for_quota ? "quota" : "purge", "checkpoints",
-                             (json_int_t)removal->checkpoints, "ids", ids, "freed_quota_bytes", (json_int_t)bytes);
+                             (json_int_t)removal->checkpoints, "ids", strings_to_json(&removal->ids),
+                             "freed_quota_bytes", (json_int_t)bytes);
     if (removal->run)
         return event_record_data(call, run, "purged_run", NULL, NULL, data, err);
     char size[NUMBER_TEXT_SIZE];

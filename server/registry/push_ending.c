@@ -16,6 +16,11 @@
 #include "server/registry/runs.h"
 #include "server/registry/versions.h"
 
+int64_t push_lifetime_ms(const struct registry *registry)
+{
+    return registry->draft_ttl_ms > registry->push_quiet_ms ? registry->draft_ttl_ms : registry->push_quiet_ms;
+}
+
 enum rc push_check_parent(const struct push *push, const struct checkpoint *head, struct err *err)
 {
     const char *parent = push->header.parent;
@@ -202,7 +207,7 @@ static enum rc settle_work(struct call *call, const struct run *run, void *conte
     if (db_push_find(&call->sql, work->id, &push, err) || !push.id)
         return err->code;
     bool is_quiet = push.quiet_ms >= call->registry->push_quiet_ms;
-    bool is_dead = !push.line.pusher || (is_quiet && push.quiet_ms >= call->registry->draft_ttl_ms);
+    bool is_dead = !push.line.pusher || push.quiet_ms >= push_lifetime_ms(call->registry);
     bool has_news = push.header.summary && !push.parked;
     if (!is_quiet && !is_dead && !work->is_over)
         return RC_OK;
@@ -247,11 +252,9 @@ enum rc push_settle(struct registry *registry, int64_t id, bool is_over, struct 
 enum rc pushes_watch(struct registry *registry, struct arena *arena, struct err *err)
 {
     struct sql sql = db_sql(registry->db, arena);
-    int64_t lifetime_ms =
-        registry->draft_ttl_ms > registry->push_quiet_ms ? registry->draft_ttl_ms : registry->push_quiet_ms;
     const int64_t *ids = NULL;
     size_t count = 0;
-    if (db_pushes_due(&sql, registry->push_quiet_ms, lifetime_ms, &ids, &count, err))
+    if (db_pushes_due(&sql, registry->push_quiet_ms, push_lifetime_ms(registry), &ids, &count, err))
         return err->code;
     /* One that fails must not hold up those after it. */
     for (size_t i = 0; i < count; i++) {

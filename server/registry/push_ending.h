@@ -7,6 +7,8 @@
 #include "server/model/pushes.h"
 #include "server/registry/save.h"
 
+/* How long a silent push lasts. Even with no time for drafts, it may pause for its quiet time. */
+int64_t push_lifetime_ms(const struct registry *registry);
 /* RC_PRECONDITION_FAILED if the push was made for another head. */
 MUST_CHECK enum rc push_check_parent(const struct push *push, const struct checkpoint *head, struct err *err);
 /* Inside run_write: lays its changes over its branch's head, and judges the result like any checkpoint. If they change

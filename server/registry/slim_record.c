@@ -15,13 +15,11 @@
 json_t *slim_record_new(struct arena *arena, const struct files *whole, const struct slim_plan *plan)
 {
     json_t *files = json_array();
-    json_t *dropped = json_array();
+    json_t *dropped = strings_to_json(&plan->dropped);
     json_t *made = json_array();
     for (const struct file *file = whole->items; file < whole->items + whole->count; file++)
         json_array_append_new(files, json_pack("{s:s, s:I, s:s}", "path", file->path, "size", (json_int_t)file->size,
                                                "sha256", DIGEST_HEX(&file->digest)));
-    for (size_t i = 0; i < plan->dropped.count; i++)
-        json_array_append_new(dropped, json_string(plan->dropped.items[i]));
     for (size_t i = 0; i < plan->new_count; i++)
         json_array_append_new(made, json_string(plan->new_files[i].path));
     return arena_json(arena,
