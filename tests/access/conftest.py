@@ -11,8 +11,8 @@ class Guarded:
 
     def __init__(self, server):
         self.server = server
-        self.admin_token = (server.data / "admin-token").read_text().strip()
-        self.admin = server.with_token(self.admin_token)
+        self.admin_token = server.admin_token
+        self.admin = server.admin
 
     def issue(self, role, **fields):
         return self.admin.post("/v1/tokens", json={"name": f"{role}-token", "role": role, **fields}).ok(201)

@@ -220,7 +220,7 @@ def test_webhooks_stop_with_their_person(site, sign_in):
 def test_ending_and_restarts(make_server, provider):
     gate = Gate(1)
     server = make_server(*provider_flags(provider.issuer, "lab=write:*"), failpoints={"access.before_token": gate})
-    admin = server.with_token((server.data / "admin-token").read_text().strip())
+    admin = server.admin
     person = provider.sign_in(server, claims_of("one", "lab"))
 
     # A token that is being made while the admin ends them all does not slip through.

@@ -290,7 +290,7 @@ def test_the_next_gc_finishes_one_that_was_killed(server, run, point):
 @pytest.mark.parametrize(("role", "state"), [("read", "absent"), ("eval", "absent"), ("write", "stored")])
 def test_only_a_writer_keeps_bytes_by_asking_for_them(make_server, role, state):
     server = make_server("--auth", "on", "--draft-ttl", "1h")
-    admin = server.with_token((server.data / "admin-token").read_text().strip())
+    admin = server.admin
     token = admin.post("/v1/tokens", json={"name": "asker", "role": role}).ok()["token"]
     run, data = admin.run(), random_bytes(100)
     run.put(upload_path(run, data), data).ok()

@@ -223,6 +223,10 @@ def name_of(run):
     return f"{run.project}/{run.name}"
 
 
+def rows(result):
+    return [line.split() for line in result.stdout.splitlines()]
+
+
 def write_tree(folder, files):
     for path, data in files.items():
         (folder / path).parent.mkdir(parents=True, exist_ok=True)

@@ -9,7 +9,6 @@ import pytest
 @pytest.fixture(scope="module")
 def locked(make_module_server):
     server = make_module_server("--auth", "on")
-    server.admin_token = (server.data / "admin-token").read_text().strip()
     return server
 
 

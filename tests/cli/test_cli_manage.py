@@ -5,7 +5,7 @@ import re
 import subprocess
 
 import pytest
-from cli_support import CKPT, name_of
+from cli_support import CKPT, name_of, rows
 
 from harness import SAMPLES, clean_env
 from harness.hub import StandInHub
@@ -17,10 +17,6 @@ def saved(run):
     """Three checkpoints, of which the middle one is best."""
     losses = {10: 3.0, 20: 1.25, 3000: 2.0}
     return {step: run.save(step, metrics={"val_loss": loss}) for step, loss in losses.items()}
-
-
-def rows(result):
-    return [line.split() for line in result.stdout.splitlines()]
 
 
 def test_ls_goes_from_projects_down_to_files(ckpt, run, saved):
@@ -188,7 +184,7 @@ def test_unpin_says_which_pins_stay_for_other_teams(lone_ckpt, make_server):
     with StandInHub() as hub:
         hub.add("org/model", {"config.json": b"{}", "weights.bin": b"w"})
         server = make_server(*hub.flags, "--auth", "on")
-        admin = server.with_token((server.data / "admin-token").read_text().strip())
+        admin = server.admin
         lone_ckpt.env["CKPT_URL"] = server.url
         for team, globs in [("speech", ["*.json", "*.bin"]), ("vision", ["*.bin", "*"])]:
             made = admin.post("/v1/tokens", json={"name": team, "role": "write", "projects": [team]}).ok()

@@ -5,7 +5,7 @@ import re
 import subprocess
 
 import pytest
-from cli_support import CKPT, name_of
+from cli_support import CKPT, name_of, rows
 from layouts.layout_tools import INF, layers, st
 
 from harness import SAMPLES, clean_env
@@ -22,10 +22,6 @@ def chat(server):
 def saved(run):
     """Two checkpoints, of which the first is best."""
     return [run.save(step, metrics={"val_loss": loss}) for step, loss in ((10, 1.0), (20, 2.0))]
-
-
-def rows(result):
-    return [line.split() for line in result.stdout.splitlines()]
 
 
 def label(checkpoint):

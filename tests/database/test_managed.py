@@ -3,12 +3,12 @@
 import contextlib
 
 import pytest
+from slimming.slim_tools import NO_TRASH, collect
 
 from harness import ROOT, in_parallel, unique_name, wait_until
 from harness.postgres import USER, Postgres, program, query
 from harness.receiver import Receiver
 
-NO_GRACE = ("--trash-ttl", "0s", "--draft-ttl", "0s", "--gc-interval", "0s")
 WAL = "wal|^pg_last_xact"
 CONTROL = "^pg_control_"
 
@@ -40,10 +40,6 @@ def make_database(postgres):
         yield make
 
 
-def gc(server):
-    return server.post("/v1/admin/gc", wait=1).ok()
-
-
 def gc_events(client):
     return client.get("/v1/events", action="gc_off").ok()["items"]
 
@@ -53,21 +49,21 @@ def test_a_plain_owner_works_without_the_wal_and_control_functions(make_database
     (first, first_owner), (second, second_owner) = make_database(), make_database()
     for url in (first, second):
         revoke(url, f"{WAL}|{CONTROL}")
-    server = make_server(*NO_GRACE, database=first_owner)
+    server = make_server(*NO_TRASH, database=first_owner)
     run = server.run()
     run.save(1, b"garbage")
     run.save(2, b"weights")
     run.delete("checkpoints/1").ok()
-    assert (gc(server.restart())["blobs"], gc_events(server)) == (1, [])
+    assert (collect(server.restart())["blobs"], gc_events(server)) == (1, [])
     assert "withholds its timeline" in server.log
     server.command("backup", tmp_path)
 
     restored = make_server(database=second_owner, start=False)
     restored.command("restore", tmp_path)
     assert run.via(restored.start()).load() == b"weights"
-    assert (gc(restored)["enabled"], len(gc_events(restored))) == (False, 1)
+    assert (collect(restored)["enabled"], len(gc_events(restored))) == (False, 1)
     restored.command("adopt")
-    assert gc(restored)["enabled"]
+    assert collect(restored)["enabled"]
     assert "permission denied" not in server.log + restored.log
 
 
@@ -83,13 +79,13 @@ def test_a_database_keeps_its_identity_for_as_long_as_it_can_be_told(make_databa
         url,
         f"CREATE OR REPLACE FUNCTION pg_catalog.pg_current_wal_lsn() RETURNS pg_lsn LANGUAGE plpgsql AS $${raises}$$",
     )
-    assert gc(server.restart())["enabled"]
+    assert collect(server.restart())["enabled"]
     assert "withholds" not in server.log
 
     revoke(url, CONTROL)
-    assert not gc(server)["enabled"]
+    assert not collect(server)["enabled"]
     server.command("adopt")
-    assert gc(server)["enabled"]
+    assert collect(server)["enabled"]
 
 
 @contextlib.contextmanager
@@ -109,14 +105,14 @@ def test_a_failover_is_one_alert_however_many_nodes_notice(own_postgres, make_se
         replicated(own_postgres, owned_database(own_postgres)[1]) as (standby, url),
         contextlib.closing(Receiver()) as receiver,
     ):
-        flags = (*NO_GRACE, "--auth", "on", "--open-metrics", "--webhook-hosts", "127.0.0.1")
+        flags = (*NO_TRASH, "--auth", "on", "--open-metrics", "--webhook-hosts", "127.0.0.1")
         first = make_server(*flags, database=url)
         nodes = [first, make_server.node(first, *flags)]
-        admin, other = (node.with_token((first.data / "admin-token").read_text().strip()) for node in nodes)
+        admin, other = (node.with_token(first.admin_token) for node in nodes)
         admin.post("/v1/webhooks", json={"url": receiver.url, "format": "slack"}).ok()
         narrow = admin.post("/v1/tokens", json={"name": "team", "role": "admin", "projects": ["lm*"]}).ok()["token"]
         admin.run("lm").save(1, b"weights")
-        assert gc(admin)["enabled"]
+        assert collect(admin)["enabled"]
 
         [(written,)] = query(own_postgres.url(), "SELECT pg_current_wal_lsn()")
         wait_until(lambda: query(standby.url(), "SELECT WHERE pg_last_wal_replay_lsn() >= %s", written), "the standby")
@@ -125,7 +121,7 @@ def test_a_failover_is_one_alert_however_many_nodes_notice(own_postgres, make_se
 
         [post] = receiver.wait()  # with no request to prompt it
         assert "failed over. The store only grows until somebody runs `ckptd adopt`" in post.json["text"]
-        assert [report["enabled"] for report in in_parallel(gc, [admin, other] * 2)] == [False] * 4
+        assert [report["enabled"] for report in in_parallel(collect, [admin, other] * 2)] == [False] * 4
         [event] = gc_events(other)
         assert (event["project"], event["url"]) == ("", f"{other.url}/ui/admin")
         assert event["data"] == {"reason": admin.get("/v1/admin/status").ok()["gc"]["off_reason"]}
@@ -134,7 +130,7 @@ def test_a_failover_is_one_alert_however_many_nodes_notice(own_postgres, make_se
         assert other.run("lm").load() == b"weights"
 
         first.command("adopt")
-        assert (gc(other)["enabled"], len(gc_events(other))) == (True, 1)
+        assert (collect(other)["enabled"], len(gc_events(other))) == (True, 1)
         for node in nodes:
             node.stop()
 
@@ -143,7 +139,7 @@ def test_a_failover_is_one_alert_however_many_nodes_notice(own_postgres, make_se
 def test_without_a_timeline_a_standby_that_is_behind_is_still_noticed(own_postgres, make_server):
     superuser, owner = owned_database(own_postgres)
     revoke(superuser, f"{WAL}|{CONTROL}")
-    server = make_server(*NO_GRACE, database=owner)
+    server = make_server(*NO_TRASH, database=owner)
     with replicated(own_postgres, owner) as (standby, url):
         standby.stop()
         server.run().save(1, b"after the standby's last word")
@@ -153,7 +149,7 @@ def test_without_a_timeline_a_standby_that_is_behind_is_still_noticed(own_postgr
         standby.start()
         standby.promote()
         server.database = url
-        assert "another copy" in gc(server.start())["off_reason"]
+        assert "another copy" in collect(server.start())["off_reason"]
         assert (len(gc_events(server)), server.blob_keys()) == (1, keys)
         server.stop()
 

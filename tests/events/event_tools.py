@@ -26,10 +26,6 @@ def record(server, project, action, detail="Something happened.", run="run", **d
     server.sql(INSERT_EVENT, project, run, action, detail, json.dumps(data))
 
 
-def admin_of(server):
-    return server.with_token((server.data / "admin-token").read_text().strip())
-
-
 def issue(admin, role, *projects):
     """A new token's id, and a client that has it."""
     token = admin.post("/v1/tokens", json={"name": role, "role": role, "projects": list(projects or "*")}).ok()

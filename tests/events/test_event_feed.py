@@ -5,7 +5,7 @@ import shutil
 
 import psycopg2
 import pytest
-from event_tools import INSERT_EVENT, LONG_WAIT_S, admin_of, feed, issue, now, record
+from event_tools import INSERT_EVENT, LONG_WAIT_S, feed, issue, now, record
 
 from harness import ROOT, in_parallel
 from harness.postgres import query
@@ -103,7 +103,7 @@ def test_followers_miss_nothing_under_writers_on_two_nodes(make_server):
 
 def test_a_token_sees_only_its_projects_and_nothing_once_it_has_ended(make_server, waiting):
     server = make_server("--auth", "on")
-    admin = admin_of(server)
+    admin = server.admin
     for step, project in enumerate(["secret", "other", "team-a", "secret", "secret", "team-b", "other"]):
         admin.run(project).save(step)
     token_id, reader = issue(admin, "read", "team-*")

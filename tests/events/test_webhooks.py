@@ -4,7 +4,7 @@ import dataclasses
 import json
 
 import pytest
-from event_tools import admin_of, feed, issue, record
+from event_tools import feed, issue, record
 
 from harness import free_port, wait_until
 from harness.receiver import Answer, verdicts
@@ -17,7 +17,7 @@ def guarded(make_module_server):
 
 @pytest.fixture
 def admin(guarded):
-    return admin_of(guarded)
+    return guarded.admin
 
 
 def create(admin, url, **order):

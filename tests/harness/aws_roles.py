@@ -1,13 +1,13 @@
 """A stand-in on loopback for the three services that give a role its keys: STS, a container's agent and IMDSv2."""
 
-import contextlib
 import json
 import secrets
 import threading
 import time
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from urllib.parse import parse_qsl
 
+from harness.hub import Listener
 from harness.support import scratch_dir
 
 ROLE_ARN = "arn:aws:iam::123456789012:role/registry+ckptd"
@@ -24,12 +24,11 @@ class _Exchange(BaseHTTPRequestHandler):
     def _serve(self):
         form = dict(parse_qsl(self.rfile.read(int(self.headers.get("Content-Length", 0))).decode()))
         headers = {name: self.headers[name] for name in TELLING_HEADERS if name in self.headers}
-        status, text = self.server.roles.answer(self.command, self.path, headers, form)
-        with contextlib.suppress(ConnectionError):
-            self.send_response(status)
-            self.send_header("Content-Length", str(len(text)))
-            self.end_headers()
-            self.wfile.write(text.encode())
+        status, text = self.server.owner.answer(self.command, self.path, headers, form)
+        self.send_response(status)
+        self.send_header("Content-Length", str(len(text)))
+        self.end_headers()
+        self.wfile.write(text.encode())
 
     do_GET = do_PUT = do_POST = _serve
 
@@ -46,15 +45,12 @@ class AwsRoles:
         self.requests = []  # (method, path, headers, form)
         self.token_file = scratch_dir("roles") / "token"
         self.rotate_token()
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Exchange)
-        self._server.roles = self
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
-        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+        self._server = Listener(("127.0.0.1", 0), _Exchange, self)
+        self.url = self._server.url
 
     def stop(self):
         self.answering.set()
-        self._server.shutdown()
-        self._server.server_close()
+        self._server.close()
 
     def rotate_token(self):
         """Replaces the pod's token, as Kubernetes does. The old one is refused from then on."""

@@ -2,10 +2,9 @@
 
 import contextlib
 import os
-import subprocess
 
 from harness.client import curl
-from harness.support import ROOT, conda_env, scratch_dir, spawn, wait_until
+from harness.support import ROOT, conda_env, make_certificate, scratch_dir, spawn, wait_until
 
 
 def _write_config(folder, port, nodes):
@@ -19,9 +18,7 @@ def _write_config(folder, port, nodes):
     if os.geteuid() == 0:
         main += " user root;"  # its default names a group that Debian lacks
     (folder / "nginx.conf").write_text(f"{main} http {{ access_log off; {paths}\n{site} }}")
-    certificate = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=proxy"
-    names = "-addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out fullchain.pem"
-    subprocess.run(f"{certificate} {names}".split(), cwd=folder, capture_output=True, check=True)
+    make_certificate(folder)[0].rename(folder / "fullchain.pem")
 
 
 @contextlib.contextmanager

@@ -97,6 +97,15 @@ class Server(Client):
         return self._log_from(self._started_at_byte)
 
     @property
+    def admin_token(self):
+        """The registry's first token, if this is the node that made it."""
+        return (self.data / "admin-token").read_text().strip()
+
+    @property
+    def admin(self):
+        return self.with_token(self.admin_token)
+
+    @property
     def running(self):
         return self.process is not None and self.process.poll() is None
 

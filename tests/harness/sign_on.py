@@ -18,6 +18,7 @@ from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec, padding, rsa, utils
 
 from harness.client import Client
+from harness.hub import Listener
 from harness.support import ROOT, clean_env, conda_env, npm_install, spawn
 
 CLIENT_ID = "ckptd"
@@ -100,36 +101,30 @@ def cookies_of(response):
     return SimpleCookie("\n".join(response.headers.get_all("Set-Cookie", [])))
 
 
+class _Exchange(http.server.BaseHTTPRequestHandler):
+    def do_GET(self):
+        status, body = self.server.owner._answer(self)
+        data = json.dumps(body).encode()
+        self.send_response(status)
+        self.send_header("Content-Length", len(data))
+        self.end_headers()
+        self.wfile.write(data)
+
+    do_POST = do_GET
+
+    def log_message(self, *_):
+        pass
+
+
 class StandInProvider:
     """Checks the client and PKCE as a real one does, and then says whatever the test has told it to."""
 
     def __init__(self):
-        provider = self
-
-        class Handler(http.server.BaseHTTPRequestHandler):
-            def do_GET(self):
-                status, body = provider._answer(self)
-                data = json.dumps(body).encode()
-                with contextlib.suppress(OSError):
-                    self.send_response(status)
-                    self.send_header("Content-Length", len(data))
-                    self.end_headers()
-                    self.wfile.write(data)
-
-            do_POST = do_GET
-
-            def log_message(self, *_):
-                pass
-
-        class Server(http.server.ThreadingHTTPServer):
-            request_queue_size = 128
-
-        self._server = Server(("127.0.0.1", 0), Handler)
         self._grants = {}
-        self.issuer = f"http://127.0.0.1:{self._server.server_port}/realm"
         self.answering = threading.Event()
         self.reset()
-        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+        self._server = Listener(("127.0.0.1", 0), _Exchange, self)
+        self.issuer = f"{self._server.url}/realm"
 
     def reset(self):
         self.about = {}  # changes to the discovery document
@@ -139,8 +134,7 @@ class StandInProvider:
 
     def close(self):
         self.answering.set()
-        self._server.shutdown()
-        self._server.server_close()
+        self._server.close()
 
     def _answer(self, handler):
         name = handler.path.removeprefix("/realm/")

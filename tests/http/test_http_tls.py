@@ -13,7 +13,7 @@ def secure(make_module_server, tmp_path_factory):
     """A server with TLS and tokens, its admin token, and a curl that trusts it and sends the token."""
     cert, key = make_certificate(tmp_path_factory.mktemp("tls"))
     server = make_module_server("--tls-cert", cert, "--tls-key", key, "--auth", "on")
-    token = (server.data / "admin-token").read_text().strip()
+    token = server.admin_token
 
     def call(path, *arguments, **options):
         return curl(

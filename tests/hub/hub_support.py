@@ -19,13 +19,12 @@ def hub_error(response, status, code=None):
     return response.json["error"] if response.body else response.headers["X-Error-Message"]
 
 
-def admin_of(server):
-    return server.with_token((server.data / "admin-token").read_text().strip())
+def new_token(server, role="read", **grants):
+    return server.admin.post("/v1/tokens", json={"name": unique_name("token"), "role": role, **grants}).ok()
 
 
 def holder(server, role="read", **grants):
-    made = admin_of(server).post("/v1/tokens", json={"name": unique_name("token"), "role": role, **grants}).ok()
-    return server.with_token(made["token"])
+    return server.with_token(new_token(server, role, **grants)["token"])
 
 
 def settle(mirror, repo):

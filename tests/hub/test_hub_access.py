@@ -1,7 +1,7 @@
 """Who may read what through the Hub's routes, and where tokens go."""
 
 import pytest
-from hub_support import admin_of, cached, holder, hub_error, settle
+from hub_support import cached, holder, hub_error, settle
 
 from harness import in_parallel, random_bytes, sha256, unique_name
 
@@ -141,7 +141,7 @@ def test_a_token_reads_its_own_projects_and_the_mirror_and_learns_nothing_of_oth
     server = make_server(*hub.flags, "--auth", "on")
     other = unique_name("other")
     for each in (project, other):
-        admin_of(server).run(each).save(1, b"weights")
+        server.admin.run(each).save(1, b"weights")
     scoped = holder(server, projects=[project])
     assert scoped.get(f"/{project}/run/resolve/main/model.bin").ok() == b"weights"
     assert scoped.get(hub.add(name, files()).url("config.json")).ok() == b"{}"
@@ -169,7 +169,7 @@ def test_whoami(mirror):
 
 
 def test_a_local_project_is_never_asked_of_upstream(mirror, hub, project):
-    run = admin_of(mirror).run(project)
+    run = mirror.admin.run(project)
     run.save(1)
     run.delete().ok()
     for repo in (f"{project}/run", f"{project}/other", project, f"datasets/{project}/run"):
@@ -190,7 +190,7 @@ def test_only_an_admin_may_take_a_name_that_the_mirror_holds(make_server, hub, p
     server.restart()
     hub_error(writer.get(repo.url("model.bin")), 404, "RepoNotFound")
     writer.patch(f"/v1/projects/{project}", json={"notes": "x"}).fails(403, "forbidden")
-    admin_of(server).run(project).save(1, b"ours")
+    server.admin.run(project).save(1, b"ours")
     assert writer.get(repo.url("model.bin")).ok() == b"ours"
 
 

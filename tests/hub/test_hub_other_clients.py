@@ -6,9 +6,9 @@ import subprocess
 
 import pytest
 from hub_client import HubClient
-from hub_support import admin_of, cached
+from hub_support import cached, new_token
 
-from harness import in_parallel, unique_name, wait_until
+from harness import in_parallel, wait_until
 from harness.support import PATIENCE_S, scratch_dir
 
 pytestmark = [pytest.mark.slow, pytest.mark.once]
@@ -26,10 +26,6 @@ configs:
 @pytest.fixture(scope="module")
 def _module_mirror(_module_hub, make_module_server):
     return make_module_server(*_module_hub.flags, "--auth", "on", env={"HF_TOKEN": _module_hub.token})
-
-
-def new_token(server, **grants):
-    return admin_of(server).post("/v1/tokens", json={"name": unique_name("token"), "role": "read", **grants}).ok()
 
 
 @contextlib.contextmanager
@@ -100,8 +96,8 @@ def test_with_cold_ranges_passed_a_stream_starts_without_the_whole_file(make_ser
     code = "result = next(iter(datasets.load_dataset(name, split='test', streaming=True, cache_dir=cache)))"
     with datasets_client(server) as client:
         assert client(code, name=name) == {"n": 100_000}
-    assert admin_of(server).stat("ckptd_mirror_unverified_ranges_total") > 0
-    assert cached(admin_of(server), repo)["size"] == len(CARD)
+    assert server.admin.stat("ckptd_mirror_unverified_ranges_total") > 0
+    assert cached(server.admin, repo)["size"] == len(CARD)
 
 
 def test_a_download_waits_out_the_hubs_rate_limit(client, mirror, hub, name):
@@ -172,13 +168,13 @@ def test_llama_cpp_needs_gated_for_a_gated_model(llama, hub, name, ggufs):
 
 def test_llama_cpp_runs_a_pinned_model_with_upstream_away(llama, mirror, hub, name, ggufs):
     hub.add(name, ggufs)
-    admin_of(mirror).post("/v1/mirror/pins", json={"repo": name, "include": "*Q8_0*"}, wait=1).ok(200)
+    mirror.admin.post("/v1/mirror/pins", json={"repo": name, "include": "*Q8_0*"}, wait=1).ok(200)
     hub.stop()
     assert llama(f"{name}:Q8_0")
 
 
 def test_llama_cpp_runs_a_checkpoint(llama, mirror, project, ggufs):
-    admin_of(mirror).run(project).save_files(1, {"tiny-Q8_0.gguf": ggufs["tiny-Q8_0.gguf"]})
+    mirror.admin.run(project).save_files(1, {"tiny-Q8_0.gguf": ggufs["tiny-Q8_0.gguf"]})
     assert llama(f"{project}/run")
 
 

@@ -1,7 +1,7 @@
 """A pin belongs to the teams that asked for it."""
 
 import pytest
-from hub_support import admin_of, holder
+from hub_support import holder
 
 from harness import in_parallel, random_bytes
 
@@ -76,5 +76,5 @@ def test_holders_that_come_and_go_at_once_leave_no_pin_behind(mirror, pin):
 
 def test_an_admin_removes_a_pin_whoever_holds_it(mirror, pin):
     [address] = {pin(team(mirror, project)) for project in ("robots", "speech")}
-    admin_of(mirror).delete(address).ok(204)
-    admin_of(mirror).get(address).fails(404, "not_found")
+    mirror.admin.delete(address).ok(204)
+    mirror.admin.get(address).fails(404, "not_found")

@@ -9,6 +9,7 @@ import threading
 from pathlib import Path
 
 import pytest
+from cli.cli_support import write_tree
 from formats import format_builders as build
 from hub_client import HubClient
 from hub_support import MIB, settle
@@ -266,13 +267,6 @@ def pushed(mirror, project):
     return Repo(mirror.run(project, "model"))
 
 
-def write_folder(folder, files):
-    for path, data in files.items():
-        (folder / path).parent.mkdir(parents=True, exist_ok=True)
-        (folder / path).write_bytes(data)
-    return folder
-
-
 def float_weights(count, seed=0):
     """Like real weights, these compress only by byte planes."""
     choose = random.Random(seed)
@@ -300,7 +294,7 @@ def test_every_way_to_upload_reads_back_equal(client, pushed, mirror, tmp_path):
         result.append(snapshot_download(repo, revision="v1", cache_dir=cache))
     """
     log_start = len(mirror.log)
-    refs, commits, snapshot = client(code, repo=pushed.id, folder=write_folder(tmp_path, files))
+    refs, commits, snapshot = client(code, repo=pushed.id, folder=write_tree(tmp_path, files))
     assert (refs, commits) == (["main", "dev", "v1"], 5)
     assert {path: (Path(snapshot) / path).read_bytes() for path in files} == files
     assert pushed.files("dev") == {**files, "opened": bytes(9)}
@@ -315,7 +309,7 @@ def test_hf_upload_and_a_large_folder_with_only_the_endpoint_and_a_token(client,
     token = team.member("write", team.zoo).headers["Authorization"].split()[1]
     env = {**client.env, "HF_ENDPOINT": team.server.url, "HF_TOKEN": token}
     repo = Repo(team.zoo)
-    command = [client.prefix / "bin/hf", "upload", repo.id, write_folder(tmp_path, files), ".", "--revision", "dev"]
+    command = [client.prefix / "bin/hf", "upload", repo.id, write_tree(tmp_path, files), ".", "--revision", "dev"]
     subprocess.run(command, env=env, capture_output=True, check=True)
     code = "HfApi(endpoint=url, token=token).upload_large_folder(repo, folder, repo_type='model', num_workers=1)"
     client(code, url=team.server.url, token=token, repo=repo.id, folder=tmp_path)
@@ -342,7 +336,7 @@ def test_a_reader_never_sees_half_of_a_model_that_overwrites_another(new_client,
 
     def push(value):
         code = "HfApi().upload_folder(repo_id=repo, folder_path=folder)"
-        new_client(code, repo=pushed.id, folder=write_folder(tmp_path, sharded(value)))
+        new_client(code, repo=pushed.id, folder=write_tree(tmp_path, sharded(value)))
 
     def overwrite():
         try:
@@ -351,7 +345,7 @@ def test_a_reader_never_sees_half_of_a_model_that_overwrites_another(new_client,
                 "-c",
                 PUSH_AND_DIE,
                 pushed.id,
-                write_folder(tmp_path, sharded(2)),
+                write_tree(tmp_path, sharded(2)),
             ]
             assert subprocess.run(command, env=new_client.env, capture_output=True, check=False).returncode == -9
             push(3)

@@ -1,9 +1,9 @@
 """The requests of `datasets` 5.0 and llama.cpp b9222. test_hub_other_clients.py runs the programs themselves."""
 
 import pytest
-from hub_support import MIB, Download, admin_of, hub_error, settle
+from hub_support import MIB, Download, hub_error, new_token, settle
 
-from harness import random_bytes, sha256, unique_name
+from harness import random_bytes, sha256
 
 LLAMA = {"User-Agent": "llama-cpp/b9222"}
 
@@ -15,8 +15,7 @@ def _module_mirror(_module_hub, make_module_server):
 
 @pytest.fixture
 def reader(mirror):
-    made = admin_of(mirror).post("/v1/tokens", json={"name": unique_name("token"), "role": "read"}).ok()
-    return mirror.with_token(made["hub_token"])
+    return mirror.with_token(new_token(mirror)["hub_token"])
 
 
 def load_as_llama_cpp(client, name):
@@ -42,7 +41,7 @@ def test_llama_cpp_loads_the_newest_pin_with_upstream_away(mirror, reader, hub, 
     reader.get(repo.api("/refs")).ok()
     repo.commit({"tiny.gguf": b"newer"})
     mirror.sql("UPDATE mirror_refs SET checked_at = '-infinity'")
-    admin_of(mirror).post("/v1/mirror/pins", json={"repo": name}, wait=1).ok(200)
+    mirror.admin.post("/v1/mirror/pins", json={"repo": name}, wait=1).ok(200)
     hub.stop()
     assert load_as_llama_cpp(reader, name) == b"newer"
 

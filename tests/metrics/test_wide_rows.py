@@ -57,7 +57,7 @@ def test_wide_rows_are_stored_as_the_same_points_in_narrow_ones_would_be(server,
 
 def test_wide_rows_wait_until_there_are_many_or_somebody_reads(make_server):
     server = make_server("--auth", "on")
-    admin = server.with_token((server.data / "admin-token").read_text().strip())
+    admin = server.admin
     token = admin.post("/v1/tokens", json={"name": "reader", "role": "read"}).ok()["token"]
     run = admin.run("p", "run")
     waiting = []

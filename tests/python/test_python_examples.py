@@ -13,7 +13,7 @@ pytestmark = pytest.mark.once
 
 def test_the_slurm_script_goes_on_after_a_requeue(make_server, tmp_path):
     server = make_server("--auth", "on")
-    token = (server.data / "admin-token").read_text().strip()
+    token = server.admin_token
     train = ["bash", "-c", '[ "$3" != "$DIE_AT" ] || kill -9 $PPID $$; seq $(($2 + 1)) $3 >>"$1/steps"', "train"]
 
     def sbatch(restart, **extra):

@@ -17,7 +17,7 @@ def weights_in(output):
 @pytest.mark.timeout(400)
 def test_a_release_outlives_the_runs_that_made_it(torch_jobs, make_server, environment, tmp_path):
     server = make_server("--auth", "on")
-    admin = (server.data / "admin-token").read_text().strip()
+    admin = server.admin_token
     ckpt = Ckpt(server.url, tmp_path)
     ckpt.env["CKPT_TOKEN"] = admin
 

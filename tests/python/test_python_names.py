@@ -55,7 +55,7 @@ def test_a_versioned_run_takes_no_job(new_run, run):
 @pytest.fixture(scope="module")
 def guarded(make_module_server):
     server = make_module_server("--auth", "on")
-    return server.with_token((server.data / "admin-token").read_text().strip())
+    return server.admin
 
 
 @pytest.fixture

@@ -4,16 +4,10 @@ import math
 import signal
 
 import pytest
-from python_support import python, spooled
+from python_support import python, refusal, spooled
 
 import ckpt
 from harness import SAMPLES, wait_until
-
-
-def refusal(work, *arguments, **options):
-    with pytest.raises(ckpt.Error) as caught:
-        work(*arguments, **options)
-    return caught.value
 
 
 def test_a_second_life_resumes_what_the_first_saved(new_run, run, tmp_path):

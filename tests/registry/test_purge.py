@@ -216,7 +216,7 @@ def test_a_purge_that_is_not_clear_removes_nothing(server, run, query, status):
 
 def test_a_token_keeps_to_its_projects_and_learns_nothing_of_others(make_server):
     server = make_server("--auth", "on")
-    admin = server.with_token((server.data / "admin-token").read_text().strip())
+    admin = server.admin
     for project in ("mine", "theirs"):
         admin.run(project).save(1, b"the same")
         admin.run(project).delete().ok()

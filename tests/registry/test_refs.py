@@ -139,7 +139,7 @@ def test_a_trashed_run_is_no_fresh_start(run):
 
 def test_the_record_says_who_did_what(make_server):
     server = make_server("--auth", "on")
-    admin = server.with_token((server.data / "admin-token").read_text().strip())
+    admin = server.admin
     run = server.run("p")
     ann, bob = (
         run.via(server.with_token(admin.post("/v1/tokens", json={"name": name, "role": "write"}).ok()["token"]))

@@ -134,7 +134,7 @@ def test_what_does_not_exist_is_refused(server, run):
 def test_a_token_learns_nothing_of_other_projects_or_gated_repos(make_server):
     with StandInHub() as hub:
         server = make_server("--auth", "on", *hub.flags, env={"HF_TOKEN": hub.token})
-        admin = server.with_token((server.data / "admin-token").read_text().strip())
+        admin = server.admin
         token = admin.post("/v1/tokens", json={"name": "reader", "role": "read", "projects": ["mine"]}).ok()["token"]
         reader = server.with_token(token)
         for step in (1, 2, 3):

@@ -45,7 +45,7 @@ class Team:
 
     def __init__(self, server):
         self.server = server
-        self.admin = server.with_token((server.data / "admin-token").read_text().strip())
+        self.admin = server.admin
         self.train = self.admin.run(unique_name("secret"), "hush")
         self.zoo = self.admin.run(unique_name("zoo"), "chat")
 

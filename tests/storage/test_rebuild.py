@@ -202,7 +202,7 @@ def test_fsck_finds_each_kind_of_problem_beside_a_running_server(make_server):
 
 def test_a_rebuild_keeps_apart_a_quota_and_its_ceiling(make_server):
     server = make_server("--auth", "on")
-    admin = server.with_token((server.data / "admin-token").read_text().strip())
+    admin = server.admin
     token = admin.post("/v1/tokens", json={"name": "own", "role": "admin", "projects": ["p*"]}).ok()["token"]
     admin.patch("/v1/projects/p1", json={"quota_bytes": 1000}).ok()
     for name in ("p1", "p2"):

@@ -22,7 +22,7 @@ def proxy(make_module_server):
     url = f"https://127.0.0.1:{port}"
     first = make_module_server("--public-url", url)
     nodes = [first, make_module_server.node(first, "--public-url", url)]
-    authorization = f"Authorization: Bearer {(first.data / 'admin-token').read_text().strip()}"
+    authorization = f"Authorization: Bearer {first.admin_token}"
 
     def call(path, *arguments, **options):
         trust = ["--cacert", certificate]
@@ -44,7 +44,7 @@ def uploads_running(proxy):
 
 
 def scrape(node):
-    return node.with_token((node.nodes[0].data / "admin-token").read_text().strip()).get("/metrics").text
+    return node.with_token(node.nodes[0].admin_token).get("/metrics").text
 
 
 def test_large_files_odd_names_and_ranges_pass(proxy, project, tmp_path):

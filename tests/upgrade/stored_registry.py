@@ -102,7 +102,7 @@ def answer(client, address):
 
 
 def write(folder, server, hub, fill=fill):
-    token = (server.data / "admin-token").read_text().strip()
+    token = server.admin_token
     admin = server.with_token(token)
     answers = {address: answer(admin, address) for address in fill(admin, hub)}
     server.stop()

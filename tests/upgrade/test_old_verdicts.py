@@ -44,7 +44,7 @@ def opened(make_server, rebuilt):
     assert sum(answer["health"] == "nan" for answer in answers.values()) == 6
     server.command("rebuild" if rebuilt else "adopt")
     server.start()
-    return server.with_token((server.data / "admin-token").read_text().strip() if rebuilt else token), server
+    return server.with_token(server.admin_token if rebuilt else token), server
 
 
 @pytest.mark.parametrize("rebuilt", [False, True])

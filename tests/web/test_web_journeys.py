@@ -28,7 +28,7 @@ def hub():
 @pytest.fixture(scope="module")
 def admin(make_module_server, hub):
     server = make_module_server("--auth", "on", *hub.flags)
-    return server.with_token((server.data / "admin-token").read_text().strip())
+    return server.admin
 
 
 @pytest.fixture

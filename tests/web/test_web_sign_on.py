@@ -34,7 +34,7 @@ def sign_in(page, url, login):
 def test_from_a_shared_link_to_a_token_and_its_end(page, make_server):
     port = free_port()
     server = make_server(*provider_flags(f"http://localhost:{port}", "staff=read:*", "lab=write:lab-*", "ops=admin:*"))
-    admin = server.with_token((server.data / "admin-token").read_text().strip())
+    admin = server.admin
     for project in ("lab-a", "other"):
         admin.run(project).save(1)
 

@@ -7,7 +7,7 @@ class Limited:
 
     def __init__(self, server):
         self.server = server
-        self.admin = server.with_token((server.data / "admin-token").read_text().strip())
+        self.admin = server.admin
 
     def reader(self, *projects):
         fields = {"name": "reader", "role": "read", "projects": projects}

@@ -8,6 +8,7 @@ import urllib.request
 
 import torch
 import torch.distributed as dist
+from checks import refusal, same
 from torch.distributed.checkpoint.state_dict import StateDictOptions, get_state_dict, set_model_state_dict
 
 import ckpt
@@ -23,20 +24,6 @@ def post(path):
 
 def slim(step):
     post(f"/v1/runs/{NAME}/checkpoints/{step}/slim")
-
-
-def refusal(call, *arguments, **options):
-    try:
-        call(*arguments, **options)
-    except ckpt.Error as error:
-        return error
-    raise AssertionError(f"{call} was not refused")
-
-
-def same(got, wanted):
-    return got.keys() == wanted.keys() and all(
-        got[name].dtype == tensor.dtype and torch.equal(got[name], tensor) for name, tensor in wanted.items()
-    )
 
 
 def train_step(model, optimizer):

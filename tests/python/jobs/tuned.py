@@ -9,23 +9,12 @@ from pathlib import Path
 
 import torch
 import torch.distributed as dist
+from checks import refusal, same
 from torch.distributed.checkpoint.state_dict import get_model_state_dict, get_state_dict, set_model_state_dict
 
 import ckpt
 
 PROJECT = sys.argv[1]
-
-
-def refusal(call, *arguments, **options):
-    try:
-        call(*arguments, **options)
-    except ckpt.Error as error:
-        return error
-    raise AssertionError(f"{call} was not refused")
-
-
-def same(got, wanted):
-    return got.keys() == wanted.keys() and all(torch.equal(got[name], tensor) for name, tensor in wanted.items())
 
 
 def new_model():
