@@ -18,8 +18,8 @@ from harness import random_bytes, sha256, unique_name
 from harness.hub import StandInHub
 from harness.support import ROOT, scratch_dir
 
-# Points that only a timer reaches, or that a server passes while it starts.
-IN_BACKGROUND = ("generation.", "migrate.", "init.", "cluster.", "access.")
+# Points that only a timer reaches, or that a server or one of its threads passes while it starts.
+IN_BACKGROUND = ("generation.", "migrate.", "init.", "cluster.", "access.", "wakeups.", "webhook.", "tally.")
 
 
 @functools.cache
