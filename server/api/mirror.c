@@ -60,13 +60,13 @@ static const char *pin_state(const struct mirror_pin *pin)
 
 static json_t *pin_to_json(const struct mirror_pin *pin)
 {
-    return json_pack("{s:I, s:s, s:s, s:s, s:o, s:s, s:s?, s:I, s:I, s:I, s:I, s:s, s:o, s:o}", "id",
-                     (json_int_t)pin->id, "repo", pin->repo, "revision", pin->revision, "commit", pin->commit,
-                     "include", strings_to_json(&pin->include), "state", pin_state(pin), "error",
-                     pin->cached_files == pin->files ? NULL : pin->error, "files", (json_int_t)pin->files,
-                     "cached_files", (json_int_t)pin->cached_files, "size", (json_int_t)pin->size, "cached_size",
-                     (json_int_t)pin->cached_size, "created_by", pin->created_by, "created_at",
-                     json_from_time(pin->created_us), "holders", strings_to_json(&pin->holders));
+    return json_pack(
+        "{s:I, s:s, s:s, s:s, s:o, s:s, s:s?, s:I, s:I, s:I, s:I, s:I, s:s, s:o, s:o}", "id", (json_int_t)pin->id,
+        "repo", pin->repo, "revision", pin->revision, "commit", pin->commit, "include", strings_to_json(&pin->include),
+        "state", pin_state(pin), "error", pin->cached_files == pin->files ? NULL : pin->error, "files",
+        (json_int_t)pin->files, "cached_files", (json_int_t)pin->cached_files, "size", (json_int_t)pin->size,
+        "cached_size", (json_int_t)pin->cached_size, "received_size", (json_int_t)pin->received_size, "created_by",
+        pin->created_by, "created_at", json_from_time(pin->created_us), "holders", strings_to_json(&pin->holders));
 }
 
 static json_t *pins_to_json(const struct mirror_pins *pins, size_t limit)

@@ -5,6 +5,7 @@
 #include "server/api/run_list.h"
 #include "server/api/views.h"
 #include "server/registry/attempts.h"
+#include "server/registry/descent.h"
 #include "server/registry/run_changes.h"
 #include "server/registry/trash.h"
 
@@ -22,9 +23,11 @@ static enum rc reply_run(struct request *req, struct call *call, int64_t id, str
         return err->code;
 
     json_t *body = json_add_expiry(call, run_to_json(call->caller, summary), summary->run.trashed_us);
+    const struct showing *showings = descent_of_curves(req->arena, attempts);
     json_t *list = json_array();
     for (size_t i = 0; i < attempts.count; i++)
-        json_array_append_new(list, attempt_to_json(call->caller, &attempts.items[i], &starts[i]));
+        json_array_append_new(
+            list, attempt_to_json(call->caller, &attempts.items[i], &starts[i], descent_is_live(showings[i])));
     json_object_set_new(body, "attempts", list);
     return reply_json(req, 200, body);
 }

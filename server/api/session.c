@@ -12,6 +12,8 @@ static enum rc reply_caller(struct request *req, const struct caller *caller)
         json_pack("{s:o, s:s?, s:o, s:b, s:b, s:b}", "name", json_from_text(caller->name), "role",
                   caller->role >= SCOPE_READ ? scope_name(caller->role) : NULL, "projects", strings_to_json(&projects),
                   "gated", caller->gated, "anonymous", caller->anonymous, "auth", access->mode == ACCESS_TOKENS);
+    if (caller->token_id)
+        json_object_set_new(body, "token_id", json_string(caller->token_id));
     if (access->sign_on)
         json_object_set_new(body, "sign_on",
                             json_pack("{s:o, s:I}", "url",

@@ -213,13 +213,15 @@ json_t *run_to_json(const struct caller *viewer, const struct run_summary *summa
     return object;
 }
 
-json_t *attempt_to_json(const struct caller *viewer, const struct attempt *attempt, const struct attempt_start *start)
+json_t *attempt_to_json(const struct caller *viewer, const struct attempt *attempt, const struct attempt_start *start,
+                        bool is_live)
 {
     json_t *resume = attempt->resume_id
                          ? json_pack("{s:s, s:I}", "id", attempt->resume_id, "step", (json_int_t)attempt->resume_step)
                          : json_null();
-    return json_pack("{s:s, s:b, s:o, s:b, s:b, s:s?, s:o, s:o, s:O?}", "name", attempt->name, "declared",
-                     attempt->declared, "resume", resume, "saved", attempt->saved, "side", attempt_is_side(attempt),
-                     "status", attempt->ended, "opened_at", json_from_time(attempt->opened_us), "init",
-                     link_show(viewer, start->init), "context", start->context);
+    return json_pack("{s:s, s:b, s:o, s:b, s:b, s:b, s:b, s:s?, s:o, s:o, s:O?}", "name", attempt->name, "declared",
+                     attempt->declared, "resume", resume, "rewind", attempt->rewind, "live", is_live, "saved",
+                     attempt->saved, "side", attempt_is_side(attempt), "status", attempt->ended, "opened_at",
+                     json_from_time(attempt->opened_us), "init", link_show(viewer, start->init), "context",
+                     start->context);
 }

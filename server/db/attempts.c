@@ -5,7 +5,7 @@
 
 #define ATTEMPT_COLUMNS                                                                                                \
     "a.id, a.name, a.declared, a.resume_ref, a.resume_id, a.resume_attempt_id, a.resume_step, a.saved, " ATTEMPT_LEADS \
-    ", a.took_over, a.weights_only, a.gave_back, a.beside_id, a.ended,"                                                \
+    ", a.took_over, a.weights_only, a.rewind, a.gave_back, a.beside_id, a.ended,"                                      \
     " coalesce((SELECT first_step FROM curve_spans WHERE attempt_id = a.id), -1), a.opened_at"
 #define SELECT_ATTEMPTS "SELECT " ATTEMPT_COLUMNS " FROM attempts a WHERE a.run_id = $1"
 #define HAS_POINTS "EXISTS (SELECT FROM curve_spans WHERE attempt_id = a.id)"
@@ -41,6 +41,7 @@ static void read_attempt(struct rows *rows, struct attempt *out)
     out->leads = row_bool(rows);
     out->took_over = row_bool(rows);
     out->weights_only = row_bool(rows);
+    out->rewind = row_bool(rows);
     out->gave_back = row_bool(rows);
     out->beside_id = row_int(rows);
     out->ended = row_text(rows);
@@ -118,10 +119,10 @@ enum rc db_attempt_declare(struct sql *sql, const struct attempt *attempt, const
     return sql_run(sql,
                    "UPDATE attempts SET declared = true, resume_ref = $2, resume_id = $3, resume_attempt_id = $4,"
                    " resume_step = $5, took_over = $6, job = $7, restarts = $8::int8[], beside_id = NULL, ended = NULL,"
-                   " weights_only = $9, opened_at = clock_timestamp() WHERE id = $1",
+                   " weights_only = $9, rewind = $10, opened_at = clock_timestamp() WHERE id = $1",
                    ARGS(attempt->id, attempt->resume_ref, resume->id, arg_id(resume->attempt_id),
                         resume->pk ? resume->step : -1, attempt->took_over, launch->job,
-                        arg_ints(launch->restarts, launch->restart_count), attempt->weights_only),
+                        arg_ints(launch->restarts, launch->restart_count), attempt->weights_only, attempt->rewind),
                    err);
 }
 

@@ -18,7 +18,8 @@ MUST_CHECK enum rc db_attempts_began_afresh(struct sql *sql, int64_t run_id, boo
 MUST_CHECK enum rc db_attempt_draw_id(struct sql *sql, int64_t *out, struct err *err);
 MUST_CHECK enum rc db_attempt_create(struct sql *sql, int64_t run_id, int64_t id, const char *name, struct attempt *out,
                                      struct err *err);
-/* Settles where it resumes, and stores its `resume_ref` and `took_over`. `resume->pk` is 0 for a fresh start. */
+/* Settles where it resumes, and stores its `resume_ref`, `took_over` and `rewind`. `resume->pk` is 0 for a fresh start.
+ */
 MUST_CHECK enum rc db_attempt_declare(struct sql *sql, const struct attempt *attempt, const struct launch *launch,
                                       const struct checkpoint *resume, struct err *err);
 /* Stores `saved`, `leads`, `beside_id` and `ended`. */

@@ -34,6 +34,8 @@ static const char RUN_TEXT[] = WITH_MORE(
          " OR a.ended IS NOT NULL OR a.beside_id IS NOT NULL) ORDER BY a.id) item")
     MORE("weights_only", "SELECT array_to_json(array_agg(a.name ORDER BY a.id)) FROM attempts a"
          " WHERE a.run_id = (SELECT r.id " RUN_ROW ") AND a.weights_only")
+    MORE("rewinds", "SELECT array_to_json(array_agg(a.name ORDER BY a.id)) FROM attempts a"
+         " WHERE a.run_id = (SELECT r.id " RUN_ROW ") AND a.rewind")
     MORE("attempt_starts", "SELECT array_to_json(array_agg(item)) FROM (SELECT a.name, a.init::json,"
          " a.context::json FROM attempts a"
          " WHERE a.run_id = (SELECT r.id " RUN_ROW ") AND num_nonnulls(a.init, a.context) > 0 ORDER BY a.id) item")

@@ -91,9 +91,17 @@ struct mirror_pin {
     int64_t cached_files;
     int64_t size;
     int64_t cached_size;
+    int64_t received_size; /* in this node's running fills; db_mirror_pins leaves it 0 */
     const char *created_by;
     int64_t created_us;
     struct strings holders; /* their names */
+};
+
+/* How far some fills have come. The three arrays are in step. */
+struct mirror_arrivals {
+    int64_t *repo_ids;
+    struct strings etags;
+    int64_t *bytes;
 };
 
 struct mirror_holder {
@@ -209,6 +217,9 @@ MUST_CHECK enum rc db_mirror_pins(struct sql *sql, bool with_gated, int64_t firs
 /* The next files after the path `after` that the pin lacks. */
 MUST_CHECK enum rc db_mirror_pin_wants(struct sql *sql, int64_t pin_id, const char *after, int64_t limit,
                                        struct mirror_entries *out, struct err *err);
+/* Sets each pin's `received_size`, from the arrivals of files that it lacks. */
+MUST_CHECK enum rc db_mirror_pins_add_arrivals(struct sql *sql, struct mirror_pins pins,
+                                               const struct mirror_arrivals *arrivals, struct err *err);
 MUST_CHECK enum rc db_mirror_pin_set_error(struct sql *sql, int64_t pin_id, const char *error, struct err *err);
 MUST_CHECK enum rc db_mirror_pin_delete(struct sql *sql, int64_t pin_id, struct err *err);
 /* Reads `name` and `projects`. Call it with the pin locked; it does nothing if there is no such pin. */

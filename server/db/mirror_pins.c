@@ -62,6 +62,23 @@ enum rc db_mirror_pins(struct sql *sql, bool with_gated, int64_t first_id, int64
     return RC_OK;
 }
 
+enum rc db_mirror_pins_add_arrivals(struct sql *sql, struct mirror_pins pins, const struct mirror_arrivals *arrivals,
+                                    struct err *err)
+{
+    size_t count = arrivals->etags.count;
+    for (struct mirror_pin *pin = pins.items; count && pin < pins.items + pins.count; pin++)
+        if (pin->cached_files < pin->files &&
+            sql_int(sql,
+                    "SELECT sum(least(a.bytes, w.size))::int8 FROM mirror_pin_files w"
+                    " JOIN unnest($2::int8[], $3::text[], $4::int8[]) a (repo_id, etag, bytes) USING (repo_id, etag)"
+                    " WHERE w.pin_id = $1 AND NOT " PIN_FILE_IS_CACHED,
+                    ARGS(pin->id, arg_ints(arrivals->repo_ids, count), arg_texts(arrivals->etags.items, count),
+                         arg_ints(arrivals->bytes, count)),
+                    &pin->received_size, err))
+            return err->code;
+    return RC_OK;
+}
+
 enum rc db_mirror_pin_wants(struct sql *sql, int64_t pin_id, const char *after, int64_t limit,
                             struct mirror_entries *out, struct err *err)
 {

@@ -91,6 +91,7 @@ static const char UPDATE_ATTEMPT[] =
 
 static const char MARK_ATTEMPTS[] =
     "UPDATE attempts a SET weights_only = a.name IN (SELECT json_array_elements_text($1::json -> 'weights_only')),"
+    " rewind = a.name IN (SELECT json_array_elements_text($1::json -> 'rewinds')),"
     " (aside, took_over, gave_back, ended, beside_id) = (SELECT coalesce(m.aside, false),"
     " coalesce(m.took_over, false), coalesce(m.gave_back, false), m.ended,"
     " (SELECT id FROM attempts WHERE run_id = $2 AND name = m.beside)) FROM attempts own"

@@ -209,3 +209,19 @@ void fill_list(struct mirror *mirror, struct arena *arena, bool with_gated, stru
     }
     pthread_mutex_unlock(&mirror->lock);
 }
+
+struct mirror_arrivals fill_arrivals(struct mirror *mirror, struct arena *arena)
+{
+    struct mirror_arrivals arrivals = { 0 };
+    pthread_mutex_lock(&mirror->lock);
+    for (struct fill *fill = mirror->fills; fill; fill = fill->next) {
+        size_t count = arrivals.etags.count;
+        arrivals.repo_ids = arena_grow(arena, arrivals.repo_ids, count, sizeof(int64_t));
+        arrivals.bytes = arena_grow(arena, arrivals.bytes, count, sizeof(int64_t));
+        arrivals.repo_ids[count] = fill->order.repo.id;
+        arrivals.bytes[count] = (int64_t)fill_wait(fill, 0, 0).spooled_bytes;
+        strings_add(arena, &arrivals.etags, arena_strdup(arena, fill->order.entry.etag));
+    }
+    pthread_mutex_unlock(&mirror->lock);
+    return arrivals;
+}

@@ -50,6 +50,7 @@ MUST_CHECK enum rc fill_expose(struct fill *fill, struct err *err);
 MUST_CHECK enum rc fill_other_exposure(struct fill *fill, struct sql *sql, const char *etag, uint64_t offset,
                                        int64_t *out_id, struct err *err);
 void fill_list(struct mirror *mirror, struct arena *arena, bool with_gated, struct mirror_overview *out);
+struct mirror_arrivals fill_arrivals(struct mirror *mirror, struct arena *arena);
 
 /* transfer.c: fetches, verifies and records the file. `out_wrong` says whether its bytes proved wrong. */
 MUST_CHECK enum rc transfer_run(struct fill *fill, struct sql *sql, int64_t *out_blob_id, bool *out_wrong,

@@ -167,7 +167,10 @@ enum rc mirror_pin(struct mirror_call *call, const char *revision, const struct 
 enum rc mirror_pin_list(struct mirror_call *call, int64_t first_id, int64_t limit, struct mirror_pins *out,
                         struct err *err)
 {
-    return db_mirror_pins(&call->sql, call->caller->gated, first_id, limit, out, err);
+    if (db_mirror_pins(&call->sql, call->caller->gated, first_id, limit, out, err))
+        return err->code;
+    const struct mirror_arrivals arrivals = fill_arrivals(call->mirror, call->sql.arena);
+    return db_mirror_pins_add_arrivals(&call->sql, *out, &arrivals, err);
 }
 
 enum rc mirror_pin_get(struct mirror_call *call, int64_t id, struct mirror_pin *out, struct err *err)

@@ -15,6 +15,7 @@ struct attempt {
     bool leads;          /* one of those is neither an extra nor a visitor's */
     bool took_over;
     bool weights_only;
+    bool rewind;        /* its `from` went back, or took back what was abandoned */
     bool gave_back;     /* it only looked, while the attempt before it went on */
     int64_t beside_id;  /* the opened attempt that was running when this one last wrote from the side; or 0 */
     const char *ended;  /* "finished", "failed" or NULL */

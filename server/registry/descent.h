@@ -11,3 +11,9 @@
 /* The attempts are all of one run, oldest first. Results live in the arena, in the same order. */
 struct reaches descent_of_checkpoints(struct arena *arena, struct attempts attempts);
 struct showing *descent_of_curves(struct arena *arena, struct attempts attempts);
+
+/* Whether the attempt is on the line that the curves show. One that a fresh start has replaced whole is not. */
+static inline bool descent_is_live(struct showing showing)
+{
+    return showing.tier == TIER_DESCENT && showing.hidden_from != 0;
+}

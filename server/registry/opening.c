@@ -116,12 +116,22 @@ static enum rc meet_others(struct call *call, const struct run *run, const struc
     return RC_OK;
 }
 
-/* Sets the attempt's `weights_only`, which it may also have inherited with its resume point. */
+static bool goes_back(const struct checkpoint *chosen, const struct checkpoint *usual)
+{
+    if (chosen->root_pk == usual->root_pk)
+        return false;
+    return chosen->abandoned || (usual->pk && (chosen->attempt_id < usual->attempt_id || chosen->step <= usual->step));
+}
+
+/* Sets the attempt's `rewind`, and its `weights_only`, which it may also have inherited with its resume point. */
 static enum rc choose_resume(struct call *call, const struct run *run, const struct opening *opening,
                              struct attempt *attempt, struct resolved *out, struct err *err)
 {
-    if (restart_choose(call, run, opening->from, out, err))
+    struct restart usual;
+    if (restart_choose(call, run, opening->from, out, err) ||
+        (opening->from && restart_foresee(call, run, &usual, err)))
         return err->code;
+    attempt->rewind = opening->from && goes_back(&out->checkpoint, &usual.resume.checkpoint);
     attempt->weights_only = out->weights_only = out->checkpoint.pk && (out->weights_only || opening->weights_only);
     if (!out->checkpoint.slim || out->weights_only)
         return RC_OK;
