@@ -116,3 +116,24 @@ const char *json_written_text(const json_t *value)
     const char *text = json_string_value(value);
     return json_string_length(value) > 2 && text[0] == '\0' && (text[1] == '[' || text[1] == '{') ? text + 1 : NULL;
 }
+
+/* The parser has bounded the depth. */
+bool json_same(const json_t *a, const json_t *b) /* NOLINT(misc-no-recursion) */
+{
+    if (json_is_number(a) && json_is_number(b) && json_typeof(a) != json_typeof(b))
+        return (long double)json_integer_value(json_is_integer(a) ? a : b) == json_real_value(json_is_real(a) ? a : b);
+    if (json_is_array(a) && json_is_array(b)) {
+        bool equal = json_array_size(a) == json_array_size(b);
+        for (size_t i = 0; equal && i < json_array_size(a); i++)
+            equal = json_same(json_array_get(a, i), json_array_get(b, i));
+        return equal;
+    }
+    if (!json_is_object(a) || !json_is_object(b))
+        return json_equal(a, b);
+    const char *key = NULL;
+    json_t *member = NULL;
+    json_object_foreach ((json_t *)a, key, member)
+        if (!json_same(member, json_object_get(b, key)))
+            return false;
+    return json_object_size(a) == json_object_size(b);
+}

@@ -42,6 +42,8 @@ json_t *json_from_bytes(const char *text, size_t length);
 json_t *json_from_time(int64_t unix_us);
 /* An array of json_from_text. */
 json_t *strings_to_json(const struct strings *list);
+/* Like json_equal, but 1 equals 1.0, at any depth. NULL equals nothing. */
+bool json_same(const json_t *a, const json_t *b);
 /* The member's text, or NULL if it is absent or not a string. */
 const char *json_member_text(const json_t *object, const char *key);
 /* For a key that is `length` bytes of a longer text. Jansson has such calls only from 2.14, which Ubuntu 22.04 lacks.

@@ -55,6 +55,17 @@ struct weights_choice api_weights_choice(const struct request *req)
     };
 }
 
+enum rc api_consent(struct request *req, struct consent *out, struct err *err)
+{
+    const char *tags = request_query(req, "tags");
+    *out = (struct consent){ .names_tags = tags != NULL,
+                             .tags = strings_split(req->arena, tags ? tags : "", ','),
+                             .counts = request_query(req, "checkpoints") != NULL };
+    if (request_query_bool(req, "force", &out->force, err))
+        return err->code;
+    return request_query_int(req, "checkpoints", 0, INT64_MAX, &out->most_checkpoints, err);
+}
+
 enum rc api_query_choice(struct request *req, const char *name, const char *choices, const char **out, struct err *err)
 {
     const char *value = request_query(req, name);

@@ -111,16 +111,16 @@ static enum rc delete_checkpoint(struct request *req, struct err *err)
 {
     struct call call = api_call(req);
     const char *draft = NULL;
-    bool force = false;
+    struct consent consent;
     struct ref ref;
-    if (api_query_choice(req, "state", "draft", &draft, err) || request_query_bool(req, "force", &force, err) ||
+    if (api_query_choice(req, "state", "draft", &draft, err) || api_consent(req, &consent, err) ||
         api_ref(req, &ref, err))
         return err->code;
     if (draft)
         return draft_delete(&call, api_run_name(req), &ref, err) ? err->code : reply_empty(req, 204);
 
     struct checkpoint checkpoint;
-    if (checkpoint_delete(&call, api_run_name(req), &ref, force, &checkpoint, err))
+    if (checkpoint_delete(&call, api_run_name(req), &ref, consent, &checkpoint, err))
         return err->code;
     return api_reply_checkpoint(req, &call, 200, &checkpoint, err);
 }
@@ -170,7 +170,7 @@ const struct route api_checkpoint_routes[] = {
     { .method = "DELETE",
       .path = CHECKPOINT_PATH,
       .scope = SCOPE_WRITE,
-      .query = "force attempt state",
+      .query = "force tags attempt state",
       .handle = delete_checkpoint,
       .summary = "Move a checkpoint to the trash, or drop a draft",
       .returns = "200:Checkpoint 204" },

@@ -8,18 +8,10 @@
 #include "server/registry/project_removal.h"
 #include "server/registry/settings.h"
 
-static json_t *limit_to_json(int64_t bytes)
-{
-    return bytes < 0 ? json_null() : json_integer(bytes);
-}
-
 static json_t *project_to_json(const struct project *project, const struct project_totals *totals)
 {
     json_t *object = json_pack("{s:s, s:s}", "project", project->name, "name", project->name);
-    json_add_settings(object, &project->settings);
-    json_object_set_new(object, "quota_bytes", limit_to_json(project->quota_bytes));
-    json_object_set_new(object, "quota_ceiling_bytes", limit_to_json(project->quota_ceiling_bytes));
-    json_object_set_new(object, "protected_tags", strings_to_json(&project->protected_tags));
+    settings_show_project(object, project);
     json_object_set_new(object, "runs", json_integer(totals->runs));
     json_object_set_new(object, "checkpoints", json_integer(totals->checkpoints));
     json_object_set_new(object, "size", json_integer((json_int_t)totals->size));

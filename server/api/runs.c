@@ -45,7 +45,9 @@ static enum rc patch_run(struct request *req, struct err *err)
 {
     struct call call = api_call(req);
     json_t *changes = NULL;
-    if (request_json(req, &changes, err) || run_patch(&call, api_run_name(req), changes, err))
+    bool prunes = false;
+    if (request_query_bool(req, "prune", &prunes, err) || request_json(req, &changes, err) ||
+        run_patch(&call, api_run_name(req), changes, prunes, err))
         return err->code;
     return get_run(req, err);
 }
@@ -63,9 +65,9 @@ static enum rc rename_run(struct request *req, struct err *err)
 static enum rc delete_run(struct request *req, struct err *err)
 {
     struct call call = api_call(req);
-    bool force = false;
+    struct consent consent;
     int64_t id = 0;
-    if (request_query_bool(req, "force", &force, err) || run_delete(&call, api_run_name(req), force, &id, err))
+    if (api_consent(req, &consent, err) || run_delete(&call, api_run_name(req), consent, &id, err))
         return err->code;
     return reply_run(req, &call, id, err);
 }
@@ -96,6 +98,7 @@ const struct route api_run_routes[] = {
     { .method = "PATCH",
       .path = RUN_PATH,
       .scope = SCOPE_WRITE,
+      .query = "prune",
       .body = BODY_BUFFERED,
       .handle = patch_run,
       .summary = "Set a run's config, notes, status and rules, creating it if need be",
@@ -112,7 +115,7 @@ const struct route api_run_routes[] = {
     { .method = "DELETE",
       .path = RUN_PATH,
       .scope = SCOPE_WRITE,
-      .query = "force",
+      .query = "force tags checkpoints",
       .handle = delete_run,
       .summary = "Move a run to the trash",
       .returns = "200:Run" },

@@ -4,12 +4,8 @@
 #include "server/model/standing.h"
 #include "server/registry/checkpoints.h"
 #include "server/registry/purge.h"
+#include "server/registry/settings.h"
 #include "server/registry/slim_record.h"
-
-static json_t *or_null(json_t *value)
-{
-    return value ? json_incref(value) : json_null();
-}
 
 /* As a tree, the list would take seven times the memory of its text. */
 static json_t *files_to_json(const struct files *files)
@@ -155,17 +151,6 @@ void json_add_skipped(const struct caller *viewer, json_t *object, const struct 
     json_object_set_new(object, "skipped", array);
 }
 
-void json_add_settings(json_t *object, const struct run_settings *settings)
-{
-    json_object_set_new(object, "status", json_from_text(settings->status));
-    json_object_set_new(object, "notes", json_string(settings->notes ? settings->notes : ""));
-    json_object_set_new(object, "config", settings->config ? json_incref(settings->config) : json_object());
-    json_object_set_new(object, "best", or_null(settings->best));
-    json_object_set_new(object, "keep", or_null(settings->keep));
-    json_object_set_new(object, "allow_nan", json_boolean(json_is_true(settings->allow_nan)));
-    json_object_set_new(object, "stall_after_s", or_null(settings->stall_after_s));
-}
-
 /* The settings that come from the project. */
 static json_t *inherited_to_json(const struct run *run)
 {
@@ -196,9 +181,7 @@ json_t *run_to_json(const struct caller *viewer, const struct run_summary *summa
     json_t *object = json_pack("{s:s, s:s, s:s, s:s}", "project", run->project.name, "run", run->name, "name",
                                run->name, "state", run->trashed_us ? "trashed" : "active");
     json_object_set_new(object, "activity", json_from_text(summary->activity));
-    json_object_set_new(object, "versioned", json_boolean(run->versioned));
-    json_object_set_new(object, "parent", link_show_locator(viewer, run->parent));
-    json_add_settings(object, &run->settings);
+    settings_show_run(object, viewer, run);
     json_object_set_new(object, "inherited", inherited_to_json(run));
     json_object_set_new(object, "checkpoints", json_integer(run->checkpoint_count));
     json_object_set_new(object, "size", json_integer((json_int_t)run->size));

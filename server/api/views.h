@@ -24,5 +24,3 @@ void json_add_skipped(const struct caller *viewer, json_t *object, const struct 
 json_t *run_to_json(const struct caller *viewer, const struct run_summary *summary);
 json_t *attempt_to_json(const struct caller *viewer, const struct attempt *attempt, const struct attempt_start *start,
                         bool is_live);
-/* Adds config, notes, status, best, keep, allow_nan and stall_after_s. */
-void json_add_settings(json_t *object, const struct run_settings *settings);

@@ -96,3 +96,12 @@ enum rc db_retention_find_init(struct sql *sql, int64_t run_id, int64_t pk, cons
     *out_id = ids.count ? ids.items[0] : NULL;
     return RC_OK;
 }
+
+enum rc db_retention_has_pruned(struct sql *sql, int64_t run_id, const struct strings *ids, bool *out, struct err *err)
+{
+    return sql_bool(
+        sql,
+        "SELECT NOT EXISTS (SELECT FROM unnest((SELECT $2::text[])) w (id) WHERE NOT EXISTS (SELECT"
+        " FROM checkpoints c WHERE c.id = w.id AND c.run_id = $1 AND c.trash_cause = 'retention' OFFSET 0))",
+        ARGS(run_id, arg_texts(ids->items, ids->count)), out, err);
+}

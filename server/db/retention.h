@@ -44,3 +44,6 @@ MUST_CHECK enum rc db_retention_inits(struct sql *sql, const int64_t *pks, size_
 /* The id of such a one, or NULL. `pk` 0 looks at all of the run's. */
 MUST_CHECK enum rc db_retention_find_init(struct sql *sql, int64_t run_id, int64_t pk, const char **out_id,
                                           struct err *err);
+/* Whether retention has put all of these in the run's trash. */
+MUST_CHECK enum rc db_retention_has_pruned(struct sql *sql, int64_t run_id, const struct strings *ids, bool *out,
+                                           struct err *err);

@@ -105,3 +105,12 @@ enum rc db_slim_task_end(struct sql *sql, int64_t pk, const char *refusal, struc
                    " UPDATE checkpoints SET lasts = 0 WHERE pk = $1 AND lasts > 0",
                    ARGS(pk, refusal), err);
 }
+
+enum rc db_slim_tasks_are_due(struct sql *sql, const struct strings *ids, bool *out, struct err *err)
+{
+    return sql_bool(
+        sql,
+        "SELECT NOT EXISTS (SELECT FROM unnest((SELECT $1::text[])) w (id) WHERE (SELECT due_at FROM slim_tasks"
+        " WHERE checkpoint_pk = (SELECT pk FROM checkpoints c WHERE c.id = w.id)) IS NULL)",
+        ARGS(arg_texts(ids->items, ids->count)), out, err);
+}

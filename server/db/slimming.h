@@ -27,3 +27,5 @@ MUST_CHECK enum rc db_slim_task_claim(struct sql *sql, int64_t pk, int64_t lease
 MUST_CHECK enum rc db_slim_task_release(struct sql *sql, int64_t pk, int64_t lease, int64_t pause_ms, struct err *err);
 /* It is no longer due, and retention is to judge it again. `refusal` may be NULL. */
 MUST_CHECK enum rc db_slim_task_end(struct sql *sql, int64_t pk, const char *refusal, struct err *err);
+/* Whether the background job is to slim each of the checkpoints with these ids. */
+MUST_CHECK enum rc db_slim_tasks_are_due(struct sql *sql, const struct strings *ids, bool *out, struct err *err);

@@ -38,27 +38,6 @@ json_t *differences_of_files(const struct files *ours, const struct files *their
     return items;
 }
 
-/* 1 equals 1.0, at any depth. The parser has bounded that depth. */
-static bool values_equal(const json_t *a, const json_t *b) /* NOLINT(misc-no-recursion) */
-{
-    if (json_is_number(a) && json_is_number(b) && json_typeof(a) != json_typeof(b))
-        return (long double)json_integer_value(json_is_integer(a) ? a : b) == json_real_value(json_is_real(a) ? a : b);
-    if (json_is_array(a) && json_is_array(b)) {
-        bool equal = json_array_size(a) == json_array_size(b);
-        for (size_t i = 0; equal && i < json_array_size(a); i++)
-            equal = values_equal(json_array_get(a, i), json_array_get(b, i));
-        return equal;
-    }
-    if (!json_is_object(a) || !json_is_object(b))
-        return json_equal(a, b);
-    const char *key = NULL;
-    json_t *member = NULL;
-    json_object_foreach ((json_t *)a, key, member)
-        if (!values_equal(member, json_object_get(b, key)))
-            return false;
-    return json_object_size(a) == json_object_size(b);
-}
-
 /* The keys of both, sorted. Either may be NULL. */
 static struct strings keys_of_both(struct arena *arena, const json_t *a, const json_t *b)
 {
@@ -90,7 +69,7 @@ json_t *differences_of_metrics(const struct metrics *ours, const struct metrics 
     for (size_t i = 0; i < names.count; i++) {
         const json_t *a = json_object_get(our_values, names.items[i]);
         const json_t *b = json_object_get(their_values, names.items[i]);
-        if (!values_equal(a, b))
+        if (!json_same(a, b))
             json_array_append_new(items, item_new("name", names.items[i], a, b));
     }
     return items;
@@ -129,7 +108,7 @@ static void walk_members(struct walk *walk, const json_t *ours, const json_t *th
         if (opens(a, b)) {
             buf_putc(&walk->key, '.');
             walk_members(walk, a, b);
-        } else if (!values_equal(a, b)) {
+        } else if (!json_same(a, b)) {
             add_leaf(walk, a, b);
         }
         buf_truncate(&walk->key, length);

@@ -96,30 +96,10 @@ enum rc news_promoted(struct call *call, const struct run *run, const struct che
                              json_pack("{s:o}", "source", source), err);
 }
 
-enum rc news_settings(struct call *call, const struct run *run, const struct run_settings *before,
-                      const struct run_settings *after, struct strings also, struct err *err)
+enum rc news_settings(struct call *call, const struct run *run, const struct run_settings *after,
+                      struct strings changed, struct err *err)
 {
     struct arena *arena = call->sql.arena;
-    const char *keep = json_text(arena, after->keep);
-    const struct {
-        const char *name;
-        const char *before;
-        const char *after;
-    } settings[] = {
-        { "config", json_text(arena, before->config), json_text(arena, after->config) },
-        { "notes", before->notes, after->notes },
-        { "status", before->status, after->status },
-        { "best", json_text(arena, before->best), json_text(arena, after->best) },
-        { "keep", json_text(arena, before->keep), keep },
-        { "allow_nan", json_text(arena, before->allow_nan), json_text(arena, after->allow_nan) },
-        { "stall_after_s", json_text(arena, before->stall_after_s), json_text(arena, after->stall_after_s) },
-    };
-    struct strings changed = { 0 };
-    for (size_t i = 0; i < COUNT_OF(settings); i++)
-        if (!text_equal(settings[i].before, settings[i].after))
-            strings_add(arena, &changed, settings[i].name);
-    for (size_t i = 0; i < also.count; i++)
-        strings_add(arena, &changed, also.items[i]);
     if (changed.count == 0)
         return RC_OK;
     if (event_record_data(call, run, "changed", NULL,
@@ -127,5 +107,7 @@ enum rc news_settings(struct call *call, const struct run *run, const struct run
                           json_pack("{s:o}", "settings", strings_to_json(&changed)), err))
         return err->code;
     /* The policy decides what is deleted, so it belongs in the record. */
-    return strings_contain(&changed, "keep") ? event_record(call, run, "set_keep", NULL, keep, err) : RC_OK;
+    return strings_contain(&changed, "keep")
+               ? event_record(call, run, "set_keep", NULL, json_text(arena, after->keep), err)
+               : RC_OK;
 }

@@ -11,6 +11,6 @@ MUST_CHECK enum rc news_scored(struct call *call, const struct run *run, const s
                                const struct metrics *scores, struct err *err);
 MUST_CHECK enum rc news_promoted(struct call *call, const struct run *run, const struct checkpoint *checkpoint,
                                  struct err *err);
-/* A run with no name stands for its project. `also` names further settings that have changed. */
-MUST_CHECK enum rc news_settings(struct call *call, const struct run *run, const struct run_settings *before,
-                                 const struct run_settings *after, struct strings also, struct err *err);
+/* A run with no name stands for its project. `changed` names the settings that differ. */
+MUST_CHECK enum rc news_settings(struct call *call, const struct run *run, const struct run_settings *after,
+                                 struct strings changed, struct err *err);

@@ -62,7 +62,8 @@ static enum rc trash_runs(struct call *call, const struct project *project, stru
         struct call step = *call;
         int64_t id = 0;
         step.sql.arena = scratch;
-        enum rc rc = run_delete(&step, (struct run_name){ project->name, runs.items[i] }, true, &id, err);
+        enum rc rc = run_delete(&step, (struct run_name){ project->name, runs.items[i] },
+                                (struct consent){ .force = true }, &id, err);
         if (rc != RC_OK && rc != RC_NO_RUN && rc != RC_RUN_RENAMED)
             return rc;
         err_clear(err);

@@ -7,6 +7,7 @@
 #include "server/db/events.h"
 #include "server/db/projects.h"
 #include "server/registry/news.h"
+#include "server/registry/preconditions.h"
 #include "server/registry/protection.h"
 #include "server/registry/runs.h"
 #include "server/registry/settings.h"
@@ -93,6 +94,7 @@ struct patch {
     struct call *call;
     const struct permit *permit;
     const json_t *changes;
+    struct preconditions conditions;
     bool protects;
     struct strings protected_tags;
     struct run scope; /* the project, with no run */
@@ -117,7 +119,8 @@ static enum rc patch_work(struct sql *sql, void *context, struct err *err)
     struct patch *patch = context;
     struct project *project = &patch->scope.project;
     if (project_ensure(patch->call, patch->permit, project, err) || db_project_lock(sql, project, err) ||
-        (settings_change_texts(patch->changes) && db_project_load_texts(sql, project, err)))
+        ((settings_change_texts(patch->changes) || settings_change_texts(patch->conditions.settings)) &&
+         db_project_load_texts(sql, project, err)))
         return err->code;
     const struct project before = *project;
     if (patch->protects)
@@ -126,13 +129,18 @@ static enum rc patch_work(struct sql *sql, void *context, struct err *err)
         (json_object_get(patch->changes, "quota_bytes") && settle_ceiling(patch->call->caller, project, err)) ||
         db_project_update(sql, project, err))
         return err->code;
-    struct strings also = { 0 };
+    struct strings changed = settings_changed(sql->arena, &before.settings, &project->settings);
     if (project->quota_bytes != before.quota_bytes)
-        strings_add(sql->arena, &also, "quota_bytes");
+        strings_add(sql->arena, &changed, "quota_bytes");
     if (!text_equal(strings_join(sql->arena, &before.protected_tags, " "),
                     strings_join(sql->arena, &project->protected_tags, " ")))
-        strings_add(sql->arena, &also, "protected_tags");
-    return news_settings(patch->call, &patch->scope, &before.settings, &project->settings, also, err);
+        strings_add(sql->arena, &changed, "protected_tags");
+    AUTO_JSON json_t *shown = json_object();
+    settings_show_project(shown, &before);
+    if ((changed.count || project->quota_ceiling_bytes != before.quota_ceiling_bytes) &&
+        preconditions_check(sql->arena, &patch->conditions, shown, NULL, err))
+        return err->code;
+    return news_settings(patch->call, &patch->scope, &project->settings, changed, err);
 }
 
 enum rc project_patch(struct call *call, const char *name, json_t *changes, struct err *err)
@@ -140,10 +148,11 @@ enum rc project_patch(struct call *call, const char *name, json_t *changes, stru
     json_t *globs = json_object_get(changes, "protected_tags");
     struct patch patch = {
         .call = call,
-        .changes = settings_without(call->sql.arena, changes, (const char *[]){ "protected_tags", NULL }),
+        .changes = settings_without(call->sql.arena, changes, (const char *[]){ "protected_tags", "if", NULL }),
         .protects = globs != NULL,
     };
     if (project_permit(call, name, SCOPE_WRITE, &patch.permit, err) ||
+        preconditions_read(call->sql.arena, json_object_get(changes, "if"), false, &patch.conditions, err) ||
         (globs && protection_read(call, name, globs, &patch.protected_tags, err)))
         return err->code;
     if (json_object_get(changes, "quota_bytes") && !caller_may(call->caller, SCOPE_ADMIN, name)) {

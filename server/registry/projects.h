@@ -22,7 +22,8 @@ MUST_CHECK enum rc project_get(struct call *call, const char *name, enum scope r
 MUST_CHECK enum rc project_ensure(struct call *call, const struct permit *permit, struct project *out, struct err *err);
 /* RC_OK if the caller may create a project of this name. */
 MUST_CHECK enum rc project_check_new(struct call *call, const char *name, struct err *err);
-/* Sets the members of `changes` (settings.h, `quota_bytes` and `protected_tags`), creating the project if need be. */
+/* Sets the members of `changes` (settings.h, `quota_bytes` and `protected_tags`), creating the project if need be. Its
+ * member `if` holds preconditions. */
 MUST_CHECK enum rc project_patch(struct call *call, const char *name, json_t *changes, struct err *err);
 
 /* Up to `limit` projects that the caller may read, by name, after `after` (NULL: from the start). */

@@ -226,12 +226,20 @@ enum rc prune_spare(struct call *call, const struct run *run, const struct check
     return db_checkpoint_exempt(&call->sql, checkpoint->pk, err);
 }
 
-static enum rc prune_work(struct call *call, const struct run *run, void *verdicts, struct err *err)
+enum rc prune_judge(struct call *call, const struct run *run, struct verdicts *out, struct err *err)
 {
     struct pruning_rules rules;
-    if (read_rules(call->sql.arena, run, &rules, err) || judge_all(call, run, &rules, verdicts, err))
-        return err->code;
+    return read_rules(call->sql.arena, run, &rules, err) ? err->code : judge_all(call, run, &rules, out, err);
+}
+
+enum rc prune_carry_out(struct call *call, const struct run *run, const struct verdicts *verdicts, struct err *err)
+{
     return carry_out(call, run, verdicts, false, err);
+}
+
+static enum rc prune_work(struct call *call, const struct run *run, void *verdicts, struct err *err)
+{
+    return prune_judge(call, run, verdicts, err) ? err->code : prune_carry_out(call, run, verdicts, err);
 }
 
 enum rc prune_now(struct call *call, struct run_name name, struct verdicts *out, struct err *err)
@@ -247,8 +255,7 @@ enum rc prune_preview(struct call *call, struct run_name name, const json_t *cha
         (changes && settings_apply(call->sql.arena, changes, &run.own, NULL, err)))
         return err->code;
     run.settings = run_effective_settings(&run);
-    struct pruning_rules rules;
-    return read_rules(call->sql.arena, &run, &rules, err) ? err->code : judge_all(call, &run, &rules, out, err);
+    return prune_judge(call, &run, out, err);
 }
 
 enum rc prune_warn(struct call *call, const struct run *run, const struct checkpoint *checkpoint,

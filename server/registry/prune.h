@@ -14,6 +14,10 @@ struct verdicts {
 MUST_CHECK enum rc prune_preview(struct call *call, struct run_name name, const json_t *changes, struct verdicts *out,
                                  struct err *err);
 MUST_CHECK enum rc prune_now(struct call *call, struct run_name name, struct verdicts *out, struct err *err);
+/* The two halves of that, for use inside run_write. */
+MUST_CHECK enum rc prune_judge(struct call *call, const struct run *run, struct verdicts *out, struct err *err);
+MUST_CHECK enum rc prune_carry_out(struct call *call, const struct run *run, const struct verdicts *verdicts,
+                                   struct err *err);
 /* Inside run_write, after a save or a score. After a crash save, only crash saves may go. */
 MUST_CHECK enum rc prune_after_write(struct call *call, const struct run *run, bool crash_save, struct err *err);
 /* Inside run_write: the verdict on one checkpoint, which is all zero if it is not complete. Removes nothing.

@@ -7,6 +7,7 @@
 #include "server/registry/events.h"
 #include "server/registry/news.h"
 #include "server/registry/parents.h"
+#include "server/registry/preconditions.h"
 #include "server/registry/projects.h"
 #include "server/registry/protection.h"
 #include "server/registry/runs.h"
@@ -18,11 +19,13 @@ struct patch {
     const json_t *versioned; /* each of these two is NULL if it was not sent */
     const json_t *parent;
     struct ancestry ancestry;
+    struct preconditions conditions;
+    bool prunes;
 };
 
-static enum rc patch_work(struct call *call, const struct run *run, void *context, struct err *err)
+static enum rc change_settings(struct call *call, const struct run *run, const struct patch *patch, bool *out_changed,
+                               struct err *err)
 {
-    const struct patch *patch = context;
     struct arena *arena = call->sql.arena;
     struct strings also = { 0 };
     if (patch->versioned && json_is_true(patch->versioned) != run->versioned) {
@@ -41,15 +44,57 @@ static enum rc patch_work(struct call *call, const struct run *run, void *contex
     struct run_settings own = before;
     if (settings_apply(arena, patch->settings, &own, NULL, err) || db_run_update(&call->sql, run->id, &own, err))
         return err->code;
-    return news_settings(call, run, &before, &own, also, err);
+    struct strings changed = settings_changed(arena, &before, &own);
+    for (size_t i = 0; i < also.count; i++)
+        strings_add(arena, &changed, also.items[i]);
+    *out_changed = changed.count > 0;
+    return news_settings(call, run, &own, changed, err);
 }
 
-enum rc run_patch(struct call *call, struct run_name name, json_t *changes, struct err *err)
+static enum rc show_settings(struct call *call, const struct run *run, const json_t *wanted, json_t *out,
+                             struct err *err)
+{
+    struct run whole = *run;
+    if (settings_change_texts(wanted) &&
+        (db_run_own_settings(&call->sql, run->id, &whole.own, err) || project_load_texts(call, &whole.project, err)))
+        return err->code;
+    whole.settings = run_effective_settings(&whole);
+    settings_show_run(out, call->caller, &whole);
+    return RC_OK;
+}
+
+/* The change is made first, which shows whether it is one. A precondition that fails rolls it back. */
+static enum rc patch_work(struct call *call, const struct run *run, void *context, struct err *err)
+{
+    const struct patch *patch = context;
+    const struct preconditions *conditions = &patch->conditions;
+    AUTO_JSON json_t *shown = json_object();
+    bool changed = false;
+    if (show_settings(call, run, conditions->settings, shown, err) || change_settings(call, run, patch, &changed, err))
+        return err->code;
+
+    struct run now = *run;
+    struct verdicts verdicts = { 0 };
+    if ((patch->prunes || conditions->prunes || conditions->slims) &&
+        (run_get(call, (struct run_name){ run->project.name, run->name }, SCOPE_WRITE, &now, err) ||
+         prune_judge(call, &now, &verdicts, err)))
+        return err->code;
+    preconditions_spare(conditions, &verdicts);
+    bool is_repeat = !changed;
+    if ((is_repeat && patch->prunes &&
+         preconditions_are_met_already(call, &now, conditions, &verdicts, &is_repeat, err)) ||
+        is_repeat || preconditions_check(call->sql.arena, conditions, shown, &verdicts, err))
+        return err->code;
+    return patch->prunes ? prune_carry_out(call, &now, &verdicts, err) : RC_OK;
+}
+
+enum rc run_patch(struct call *call, struct run_name name, json_t *changes, bool prunes, struct err *err)
 {
     struct patch patch = {
-        .settings = settings_without(call->sql.arena, changes, (const char *[]){ "versioned", "parent", NULL }),
+        .settings = settings_without(call->sql.arena, changes, (const char *[]){ "versioned", "parent", "if", NULL }),
         .versioned = json_object_get(changes, "versioned"),
         .parent = json_object_get(changes, "parent"),
+        .prunes = prunes,
     };
     const struct permit *permit = NULL;
     if (project_permit(call, name.project, SCOPE_WRITE, &permit, err))
@@ -59,7 +104,9 @@ enum rc run_patch(struct call *call, struct run_name name, json_t *changes, stru
         return err_hint(err,
                         "send {\"versioned\": true} to turn a run that was filled by promoting into one for releases");
     }
-    if (patch.parent && parent_find(call, patch.parent, &patch.ancestry, err))
+    if (preconditions_read(call->sql.arena, json_object_get(changes, "if"), true, &patch.conditions, err) ||
+        (patch.parent && parent_find(call, patch.parent, &patch.ancestry, err)) ||
+        preconditions_preview(call, name, patch.settings, &patch.conditions, err))
         return err->code;
     return run_write(call, name, SCOPE_WRITE, RUN_CREATE, patch_work, &patch, err);
 }

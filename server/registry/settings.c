@@ -4,6 +4,7 @@
 
 #include "common/fields.h"
 #include "common/names.h"
+#include "server/model/links.h"
 
 enum {
     STATUS_MAX_BYTES = 64,
@@ -176,4 +177,63 @@ json_t *settings_without(struct arena *arena, json_t *changes, const char *const
     for (; *names; names++)
         json_object_del(rest, *names);
     return rest;
+}
+
+static json_t *or_null(json_t *value)
+{
+    return value ? json_incref(value) : json_null();
+}
+
+static void settings_show(json_t *object, const struct run_settings *settings)
+{
+    json_object_set_new(object, "status", json_from_text(settings->status));
+    json_object_set_new(object, "notes", json_string(settings->notes ? settings->notes : ""));
+    json_object_set_new(object, "config", settings->config ? json_incref(settings->config) : json_object());
+    json_object_set_new(object, "best", or_null(settings->best));
+    json_object_set_new(object, "keep", or_null(settings->keep));
+    json_object_set_new(object, "allow_nan", json_boolean(json_is_true(settings->allow_nan)));
+    json_object_set_new(object, "stall_after_s", or_null(settings->stall_after_s));
+}
+
+static json_t *limit_to_json(int64_t bytes)
+{
+    return bytes < 0 ? json_null() : json_integer(bytes);
+}
+
+void settings_show_project(json_t *object, const struct project *project)
+{
+    settings_show(object, &project->settings);
+    json_object_set_new(object, "quota_bytes", limit_to_json(project->quota_bytes));
+    json_object_set_new(object, "quota_ceiling_bytes", limit_to_json(project->quota_ceiling_bytes));
+    json_object_set_new(object, "protected_tags", strings_to_json(&project->protected_tags));
+}
+
+void settings_show_run(json_t *object, const struct caller *viewer, const struct run *run)
+{
+    json_object_set_new(object, "versioned", json_boolean(run->versioned));
+    json_object_set_new(object, "parent", link_show_locator(viewer, run->parent));
+    settings_show(object, &run->settings);
+}
+
+struct strings settings_changed(struct arena *arena, const struct run_settings *before,
+                                const struct run_settings *after)
+{
+    const struct {
+        const char *name;
+        const char *before;
+        const char *after;
+    } settings[] = {
+        { "config", json_text(arena, before->config), json_text(arena, after->config) },
+        { "notes", before->notes, after->notes },
+        { "status", before->status, after->status },
+        { "best", json_text(arena, before->best), json_text(arena, after->best) },
+        { "keep", json_text(arena, before->keep), json_text(arena, after->keep) },
+        { "allow_nan", json_text(arena, before->allow_nan), json_text(arena, after->allow_nan) },
+        { "stall_after_s", json_text(arena, before->stall_after_s), json_text(arena, after->stall_after_s) },
+    };
+    struct strings changed = { 0 };
+    for (size_t i = 0; i < COUNT_OF(settings); i++)
+        if (!text_equal(settings[i].before, settings[i].after))
+            strings_add(arena, &changed, settings[i].name);
+    return changed;
 }

@@ -21,3 +21,10 @@ MUST_CHECK enum rc settings_keep(struct arena *arena, const struct run_settings 
 bool settings_change_texts(const json_t *changes);
 /* `changes` without the members that only a run or only a project has. `names` ends with NULL. */
 json_t *settings_without(struct arena *arena, json_t *changes, const char *const *names);
+/* The names of those that differ. */
+struct strings settings_changed(struct arena *arena, const struct run_settings *before,
+                                const struct run_settings *after);
+
+/* Each adds the settings to `object`, as GET shows them and `if` names them. */
+void settings_show_project(json_t *object, const struct project *project);
+void settings_show_run(json_t *object, const struct caller *viewer, const struct run *run);

@@ -49,7 +49,7 @@ enum rc checkpoint_trash(struct call *call, const struct run *run, const struct 
 
 struct move {
     const struct ref *ref;
-    bool force;
+    struct consent consent;
     struct checkpoint *out;
     int64_t *out_run_id;
 };
@@ -62,6 +62,24 @@ static enum rc check_not_awaited(struct call *call, const struct run *run, int64
         return err->code;
     err_set(err, RC_AWAITED, "a job in another run starts from checkpoint %s, and has not saved yet", id);
     return err_hint(err, "wait for that job's first save, or add force=1");
+}
+
+static enum rc check_tags_are_named(const struct consent *consent, const struct strings *tags, struct err *err)
+{
+    for (size_t i = 0; consent->names_tags && i < tags->count; i++) {
+        if (strings_contain(&consent->tags, tags->items[i]))
+            continue;
+        err_set(err, RC_PRECONDITION_FAILED, "nothing was deleted, since the tag '%s' would have gone along",
+                tags->items[i]);
+        err_detail(err, "tags", strings_to_json(tags));
+        return err_hint(err, "error.tags lists all its tags; name them in tags= if they may go");
+    }
+    return RC_OK;
+}
+
+static bool lets_tags_go(const struct consent *consent)
+{
+    return consent->force || consent->names_tags;
 }
 
 static enum rc delete_work(struct call *call, const struct run *run, void *context, struct err *err)
@@ -81,32 +99,33 @@ static enum rc delete_work(struct call *call, const struct run *run, void *conte
     }
     if (checkpoint->state == STATE_TRASHED)
         return RC_OK;
-    if (protect_checkpoint(call, run, checkpoint, "delete", err))
+    if (protect_checkpoint(call, run, checkpoint, "delete", err) ||
+        check_tags_are_named(&move->consent, &checkpoint->tags, err))
         return err->code;
     struct strings branches = { 0 };
-    if (run->versioned && !move->force && db_branches_on(&call->sql, run->id, checkpoint->id, &branches, err))
+    if (run->versioned && !move->consent.force && db_branches_on(&call->sql, run->id, checkpoint->id, &branches, err))
         return err->code;
     if (branches.count) {
         err_set(err, RC_TAGGED, "checkpoint %s is the head of branch '%s'", checkpoint->id, branches.items[0]);
         return err_hint(err, "delete the branch with huggingface_hub's delete_branch, or add force=1");
     }
-    if (checkpoint->tags.count && !move->force) {
+    if (checkpoint->tags.count && !lets_tags_go(&move->consent)) {
         err_set(err, RC_TAGGED, "the checkpoint at step %" PRId64 " is tagged '%s'", checkpoint->step,
                 checkpoint->tags.items[0]);
         return err_hint(err, "move or delete its tags first, or add force=1");
     }
-    if ((!move->force && check_not_awaited(call, run, checkpoint->pk, err)) ||
+    if ((!move->consent.force && check_not_awaited(call, run, checkpoint->pk, err)) ||
         checkpoint_trash(call, run, checkpoint, TRASH_DELETED, err) ||
         tags_note_move(call, run, checkpoint->tags, checkpoint, NULL, "deleted", err))
         return err->code;
     return checkpoint_load(call, checkpoint->pk, checkpoint, err);
 }
 
-enum rc checkpoint_delete(struct call *call, struct run_name name, const struct ref *ref, bool force,
+enum rc checkpoint_delete(struct call *call, struct run_name name, const struct ref *ref, struct consent consent,
                           struct checkpoint *out, struct err *err)
 {
     return run_write(call, name, SCOPE_WRITE, RUN_EXISTING, delete_work,
-                     &(struct move){ .ref = ref, .force = force, .out = out }, err);
+                     &(struct move){ .ref = ref, .consent = consent, .out = out }, err);
 }
 
 static enum rc check_place_is_free(struct call *call, const struct checkpoint *checkpoint, struct err *err)
@@ -180,6 +199,17 @@ enum rc draft_delete(struct call *call, struct run_name name, const struct ref *
     return run_write(call, name, SCOPE_WRITE, RUN_EXISTING, draft_delete_work, (void *)ref, err);
 }
 
+static enum rc check_count(const struct consent *consent, const struct run *run, struct err *err)
+{
+    if (!consent->counts || run->checkpoint_count <= consent->most_checkpoints)
+        return RC_OK;
+    err_set(err, RC_PRECONDITION_FAILED, "nothing was deleted, since the run has %" PRId64 " checkpoints, not %" PRId64,
+            run->checkpoint_count, consent->most_checkpoints);
+    err_detail(err, "checkpoints", json_integer(run->checkpoint_count));
+    return err_hint(err, "look at what was saved meanwhile; if it may go, send checkpoints=%" PRId64,
+                    run->checkpoint_count);
+}
+
 static enum rc run_delete_work(struct call *call, const struct run *run, void *context, struct err *err)
 {
     const struct move *move = context;
@@ -187,9 +217,15 @@ static enum rc run_delete_work(struct call *call, const struct run *run, void *c
     size_t tag_count = 0;
     *move->out_run_id = run->id;
     if (run_check_present_name(run, err) || run->trashed_us || protect_run(call, run, "delete", err) ||
-        (!move->force && (tags_list(call, run, &tags, &tag_count, err) || check_not_awaited(call, run, 0, err))))
+        tags_list(call, run, &tags, &tag_count, err))
         return err->code;
-    if (tag_count) {
+    struct strings names = { 0 };
+    for (size_t i = 0; i < tag_count; i++)
+        strings_add(call->sql.arena, &names, tags[i].name);
+    if (check_tags_are_named(&move->consent, &names, err) || check_count(&move->consent, run, err) ||
+        (!move->consent.force && check_not_awaited(call, run, 0, err)))
+        return err->code;
+    if (tag_count && !lets_tags_go(&move->consent)) {
         err_set(err, RC_TAGGED, "the run's checkpoint at step %" PRId64 " is tagged '%s'", tags->step, tags->name);
         return err_hint(err, "promote what should stay to another run, or add force=1");
     }
@@ -198,9 +234,9 @@ static enum rc run_delete_work(struct call *call, const struct run *run, void *c
     return event_record(call, run, "deleted_run", NULL, NULL, err);
 }
 
-enum rc run_delete(struct call *call, struct run_name name, bool force, int64_t *out_id, struct err *err)
+enum rc run_delete(struct call *call, struct run_name name, struct consent consent, int64_t *out_id, struct err *err)
 {
-    struct move move = { .force = force };
+    struct move move = { .consent = consent };
     move.out_run_id = out_id;
     return run_write(call, name, SCOPE_WRITE, RUN_EVEN_TRASHED, run_delete_work, &move, err);
 }

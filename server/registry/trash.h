@@ -18,16 +18,25 @@ MUST_CHECK enum rc checkpoint_trash(struct call *call, const struct run *run, co
 MUST_CHECK enum rc checkpoint_bring_back(struct call *call, const struct run *run, const struct checkpoint *checkpoint,
                                          struct err *err);
 
-/* `force` allows it for what is tagged, or what another run starts from. The tags go to the trash too, and come back
- * with it. */
-MUST_CHECK enum rc checkpoint_delete(struct call *call, struct run_name name, const struct ref *ref, bool force,
-                                     struct checkpoint *out, struct err *err);
+/* What the caller lets a delete take. */
+struct consent {
+    bool force; /* also what is tagged, or what another run starts from */
+    bool names_tags;
+    struct strings tags; /* these may go along, and no other, whatever `force` says */
+    bool counts;
+    int64_t most_checkpoints; /* of a run */
+};
+
+/* The tags go to the trash too, and come back with it. */
+MUST_CHECK enum rc checkpoint_delete(struct call *call, struct run_name name, const struct ref *ref,
+                                     struct consent consent, struct checkpoint *out, struct err *err);
 MUST_CHECK enum rc checkpoint_restore(struct call *call, struct run_name name, const struct ref *ref,
                                       struct checkpoint *out, struct err *err);
 /* A draft does not go to the trash: it is gone at once. An absent one is fine. */
 MUST_CHECK enum rc draft_delete(struct call *call, struct run_name name, const struct ref *ref, struct err *err);
 
-MUST_CHECK enum rc run_delete(struct call *call, struct run_name name, bool force, int64_t *out_id, struct err *err);
+MUST_CHECK enum rc run_delete(struct call *call, struct run_name name, struct consent consent, int64_t *out_id,
+                              struct err *err);
 MUST_CHECK enum rc run_restore(struct call *call, struct run_name name, int64_t *out_id, struct err *err);
 
 /* Removes trash and drafts that are past their time, a run per transaction. Their blobs are then GC's.

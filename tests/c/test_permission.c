@@ -79,7 +79,7 @@ static void try_writes(struct call *call, enum rc code, struct err *err)
     const struct commit_request commit = { .name = name, .attempt = "a", .rank = -1 };
     const char *id = "0123456789012345678901234567890123456789";
     refuses(project_patch(call, name.project, NULL, err));
-    refuses(run_patch(call, name, NULL, err));
+    refuses(run_patch(call, name, NULL, true, err));
     refuses(attempt_open(call, &(struct opening){ .name = name, .attempt = "a" }, OUT(struct opened), err));
     refuses(run_rename(call, name, "new", err));
     refuses(
@@ -95,12 +95,12 @@ static void try_writes(struct call *call, enum rc code, struct err *err)
     refuses(commit_draft(call, &commit, OUT(struct saved), err));
     refuses(tag_put(call, name, "t", &step, (struct tag_condition){ 0 }, OUT(struct checkpoint), err));
     refuses(prune_now(call, name, OUT(struct verdicts), err));
-    refuses(checkpoint_delete(call, name, &step, false, OUT(struct checkpoint), err));
+    refuses(checkpoint_delete(call, name, &step, (struct consent){ 0 }, OUT(struct checkpoint), err));
     refuses(checkpoint_restore(call, name, &step, OUT(struct checkpoint), err));
     refuses(checkpoint_slim(call, name, &step, true, OUT(struct slim_outcome), err));
     refuses(checkpoint_unslim(call, name, &step, OUT(struct checkpoint), err));
     refuses(draft_delete(call, name, &step, err));
-    refuses(run_delete(call, name, false, OUT(int64_t), err));
+    refuses(run_delete(call, name, (struct consent){ 0 }, OUT(int64_t), err));
     refuses(run_restore(call, name, OUT(int64_t), err));
     refuses(trash_make_way(call, name.project, 1, OUT(struct way_made), err));
 }
@@ -170,7 +170,7 @@ TEST(a_request_that_names_two_projects_is_checked_for_both)
     refuses(release_make(&call, &(struct release_request){ .name = mine, .from = theirs }, OUT(struct saved), &err));
     refuses(attempt_open(&call, &(struct opening){ .name = mine, .attempt = "a", .init = theirs }, OUT(struct opened),
                          &err));
-    refuses(run_patch(&call, mine, arena_json(arena, json_pack("{s:s}", "parent", theirs)), &err));
+    refuses(run_patch(&call, mine, arena_json(arena, json_pack("{s:s}", "parent", theirs)), false, &err));
 }
 
 TEST(a_permit_names_a_role_and_a_project)

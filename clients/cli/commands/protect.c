@@ -3,6 +3,10 @@
 #include "clients/cli/target.h"
 #include "clients/cli/ui/views.h"
 
+enum {
+    MOST_TRIES = 20
+};
+
 static struct strings globs_of(struct arena *arena, const json_t *project)
 {
     const json_t *listed = json_object_get(project, "protected_tags");
@@ -34,6 +38,26 @@ static enum rc change_globs(const struct cli *cli, const struct target *target, 
     return RC_OK;
 }
 
+/* `*project` goes in as it was read, and comes out as it is now. Where somebody was quicker, the refusal has their
+ * list. */
+static enum rc patch_globs(struct cli *cli, const struct target *target, json_t **project, struct err *err)
+{
+    struct arena *arena = cli->arena;
+    struct strings present = globs_of(arena, *project);
+    for (unsigned tries = 1;; tries++) {
+        struct strings globs = { 0 };
+        if (change_globs(cli, target, &present, &globs, err))
+            return err->code;
+        AUTO_JSON json_t *body = json_pack("{s:o, s:{s:o}}", "protected_tags", strings_to_json(&globs), "if",
+                                           "protected_tags", strings_to_json(&present));
+        enum rc rc = api_call(&cli->api, arena, "PATCH", target->path, body, project, err);
+        if (rc != RC_PRECONDITION_FAILED || tries == MOST_TRIES)
+            return rc;
+        present = globs_of(arena, arena_json(arena, json_incref(json_object_get(err->detail, "current"))));
+        err_clear(err);
+    }
+}
+
 static enum rc run_protect(struct cli *cli, struct err *err)
 {
     struct arena *arena = cli->arena;
@@ -54,10 +78,7 @@ static enum rc run_protect(struct cli *cli, struct err *err)
                 term_line(stdout, STYLE_PLAIN, "%s", globs.items[i]);
         return RC_OK;
     }
-    if (change_globs(cli, &target, &globs, &globs, err))
-        return err->code;
-    AUTO_JSON json_t *body = json_pack("{s:o}", "protected_tags", strings_to_json(&globs));
-    if (api_call(&cli->api, arena, "PATCH", target.path, body, &project, err))
+    if (patch_globs(cli, &target, &project, err))
         return err->code;
     globs = globs_of(arena, project);
     cli_report(cli, arena_json(arena, strings_to_json(&globs)), "%s now protects %s", target.name,
