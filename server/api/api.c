@@ -55,6 +55,17 @@ struct weights_choice api_weights_choice(const struct request *req)
     };
 }
 
+enum rc api_query_subject(struct request *req, struct run_name *out, struct err *err)
+{
+    const char *project = request_query(req, "project");
+    const char *run = request_query(req, "run");
+    *out = (struct run_name){ project && *project ? project : NULL, run && *run ? run : NULL };
+    if (out->project || !out->run)
+        return RC_OK;
+    err_set(err, RC_BAD_REQUEST, "`run` needs `project`");
+    return err_hint(err, "ask for %s?project=PROJECT&run=RUN", req->route->path);
+}
+
 enum rc api_consent(struct request *req, struct consent *out, struct err *err)
 {
     const char *tags = request_query(req, "tags");

@@ -20,6 +20,8 @@ MUST_CHECK enum rc api_ref(struct request *req, struct ref *out, struct err *err
 /* The checkpoint that the path's {project}, {run} and {ref} name. */
 MUST_CHECK enum rc api_resolve(struct request *req, struct call *call, struct resolved *out, struct err *err);
 struct weights_choice api_weights_choice(const struct request *req);
+/* From the parameters `project` and `run`. Each is NULL if it is absent or empty. */
+MUST_CHECK enum rc api_query_subject(struct request *req, struct run_name *out, struct err *err);
 /* From the parameters `force`, `tags` and `checkpoints` of a delete. */
 MUST_CHECK enum rc api_consent(struct request *req, struct consent *out, struct err *err);
 /* A parameter that is one of `choices`, which are separated by commas. Leaves `out` alone if it is absent. */

@@ -8,6 +8,7 @@ extern const struct route api_framework_routes[];
 extern const struct route api_project_routes[];
 extern const struct route api_run_routes[];
 extern const struct route api_attempt_routes[];
+extern const struct route api_attention_routes[];
 extern const struct route api_checkpoint_routes[];
 extern const struct route api_upload_routes[];
 extern const struct route api_save_routes[];

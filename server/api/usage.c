@@ -26,24 +26,13 @@ static json_t *with_figures(json_t *object, const struct usage_figures *figures)
     return object;
 }
 
-static enum rc read_subject(struct request *req, struct run_name *out, struct err *err)
-{
-    const char *project = request_query(req, "project");
-    const char *run = request_query(req, "run");
-    *out = (struct run_name){ project && *project ? project : NULL, run && *run ? run : NULL };
-    if (out->project || !out->run)
-        return RC_OK;
-    err_set(err, RC_BAD_REQUEST, "`run` needs `project`");
-    return err_hint(err, "ask for /v1/usage?project=PROJECT&run=RUN");
-}
-
 static enum rc get_usage(struct request *req, struct err *err)
 {
     struct call call = api_call(req);
     struct run_name where;
     struct page page;
     struct usage usage;
-    if (read_subject(req, &where, err) || api_page(req, "ii", &page, err) ||
+    if (api_query_subject(req, &where, err) || api_page(req, "ii", &page, err) ||
         usage_measure(&call, where, (struct usage_page){ page.limit + 1, page_int(&page, 0), page_int(&page, 1) },
                       &usage, err))
         return err->code;

@@ -62,6 +62,7 @@ static enum rc start(struct app *app, struct err *err)
     pause_ms = (int64_t)min_u64(lost_after_ms / 4, LONGEST_WATCH_PAUSE_MS);
     app_add_job(app, "activity", pause_ms, pause_ms, watch);
     app_add_routes(app, (struct route_table){ .routes = api_attempt_routes, .context = app->registry });
+    app_add_routes(app, (struct route_table){ .routes = api_attention_routes, .context = app->registry });
     return RC_OK;
 }
 

@@ -1,6 +1,7 @@
 #include "server/db/curves.h"
 
 #include "server/db/query.h"
+#include "server/db/standing.h"
 
 #define CURVE_COLUMNS                                                                                                  \
     "v.id, v.run_id, v.name, v.count, coalesce(v.last_step, -1), v.last_value, v.min_value, v.max_value, v.base_step"
@@ -98,21 +99,25 @@ static enum rc save(struct sql *sql, const char *text, struct curves curves, boo
                    err);
 }
 
-#define SAVE(columns)                                                                                                  \
+#define SAVE(columns, more)                                                                                            \
     "UPDATE curves v SET (base_step, " columns ") = (u.base_step, u.count, nullif(u.last_step, -1),"                   \
-    " CASE WHEN u.count > 0 THEN u.last END, nullif(u.min, 'NaN'), nullif(u.max, 'NaN'))"                              \
+    " CASE WHEN u.count > 0 THEN u.last END, nullif(u.min, 'NaN'), nullif(u.max, 'NaN'))" more                         \
     " FROM unnest($1::int8[], $2::int8[], $3::int8[], $4::int8[], $5::float8[], $6::float8[], $7::float8[])"           \
     " u (id, base_step, count, last_step, last, min, max) WHERE v.id = u.id"
 
+#define NOTE_DIVERGENCE                                                                                                \
+    ", diverged_at = CASE WHEN u.count > 0 AND " IS_BAD_LOSS(                                                          \
+        "v.name", "u.last") " THEN coalesce(v.diverged_at, clock_timestamp()) END"
+
 enum rc db_curves_save_summaries(struct sql *sql, struct curves curves, struct err *err)
 {
-    return save(sql, SAVE("count, last_step, last_value, min_value, max_value"), curves, false, err);
+    return save(sql, SAVE("count, last_step, last_value, min_value, max_value", NOTE_DIVERGENCE), curves, false, err);
 }
 
 enum rc db_curves_save_bases(struct sql *sql, struct curves curves, struct err *err)
 {
-    return save(sql, SAVE("base_count, base_last_step, base_last_value, base_min_value, base_max_value"), curves, true,
-                err);
+    return save(sql, SAVE("base_count, base_last_step, base_last_value, base_min_value, base_max_value", ""), curves,
+                true, err);
 }
 
 enum rc db_curves_load_bases(struct sql *sql, struct curves curves, struct err *err)

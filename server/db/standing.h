@@ -27,10 +27,12 @@
     " AND o.placed AND o.kind <> 'extra' AND NOT o.abandoned AND NOT o.visitor OFFSET 0) ELSE false END)"
 
 /* As checkpoint_bad_loss has it. */
+#define NOT_FINITE "('NaN', 'Infinity', '-Infinity')"
+#define IS_BAD_LOSS(name, value)                                                                                       \
+    value " IN " NOT_FINITE " AND " name " ~* '" LOSS_NAMES "' AND " name " !~* '" NOT_LOSS_NAMES "'"
 #define LOSS_IS_NOT_FINITE                                                                                             \
-    "EXISTS (SELECT FROM checkpoint_metrics m WHERE m.checkpoint_pk = c.pk"                                            \
-    " AND m.value IN ('NaN', 'Infinity', '-Infinity') AND m.name ~* '" LOSS_NAMES "' AND m.name !~* '" NOT_LOSS_NAMES  \
-    "' OFFSET 0)"
+    "EXISTS (SELECT FROM checkpoint_metrics m WHERE m.checkpoint_pk = c.pk AND " IS_BAD_LOSS("m.name",                 \
+                                                                                             "m.value") " OFFSET 0)"
 
 #define IS_FINITE "m.value > '-Infinity' AND m.value < 'Infinity'"
 /* OFFSET 0 keeps the planner walking the metric's index, whatever it believes about the sizes of the tables. */

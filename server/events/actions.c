@@ -45,6 +45,7 @@ static const struct action ACTIONS[] = {
     { .name = "changed" },
     { .name = "slimmed" },
     { .name = "renamed" },
+    { .name = "dismissed" },
 };
 
 const struct action *action_find(const char *name)

@@ -1,6 +1,7 @@
 /* The registry refuses by itself, with no router in front. It has no database here, so a lookup that came before the
  * check would crash. */
 #include "server/registry/activity.h"
+#include "server/registry/attention.h"
 #include "server/registry/branches.h"
 #include "server/registry/claims.h"
 #include "server/registry/commit.h"
@@ -57,6 +58,7 @@ static void try_reads(struct call *call, enum rc code, struct err *err)
     refuses(
         diff_resolve(call, &(struct locator){ { "mine", "run" }, step }, "theirs/run@1", OUT(struct diff_sides), err));
     refuses(activity_status(call, name, OUT(struct run_status), err));
+    refuses(attention_list(call, name, OUT(struct attention), err));
     refuses(prune_preview(call, name, NULL, OUT(struct verdicts), err));
     refuses(claims_list(call, name, 0, NULL, 1, OUT(struct lease *), OUT(size_t), err));
     refuses(trash_list(call, trash, OUT(struct trash_page), OUT(struct trash_items), err));
@@ -94,6 +96,7 @@ static void try_writes(struct call *call, enum rc code, struct err *err)
     refuses(save_promoted(call, &save, id, OUT(struct saved), err));
     refuses(commit_draft(call, &commit, OUT(struct saved), err));
     refuses(tag_put(call, name, "t", &step, (struct tag_condition){ 0 }, OUT(struct checkpoint), err));
+    refuses(attention_dismiss(call, name, "lost:1", OUT(struct strings), err));
     refuses(prune_now(call, name, OUT(struct verdicts), err));
     refuses(checkpoint_delete(call, name, &step, (struct consent){ 0 }, OUT(struct checkpoint), err));
     refuses(checkpoint_restore(call, name, &step, OUT(struct checkpoint), err));

@@ -53,6 +53,12 @@ def fill(admin, hub):
     busy.save(3, b"given back", attempt="job")
     for attempt in ("look", "job"):
         busy.post(f"attempts/{attempt}/heartbeat", json={"status": "finished"}).ok()
+    troubled = admin.run("tinylm", "troubled")
+    troubled.post("metrics", json={"step": 1, "loss": "NaN"}, attempt="job").ok()
+    troubled.post(
+        "dismiss", json={"seq": admin.items("/v1/attention", project="tinylm", run="troubled")[0]["seq"]}
+    ).ok()
+    troubled.post("attempts/job/heartbeat", json={"status": "failed"}).ok()
     slim = admin.run("tinylm", "slim")
     slim.patch(json={"keep": {}}).ok()
     gone, trashed, _ = (send(slim, step, slim_tools.together(step), attempt="a").ok()["id"] for step in (1, 2, 3))
@@ -82,6 +88,7 @@ def fill(admin, hub):
     addresses += [f"{RUN}/{tail}" for tail in ("checkpoints?state=all", "metrics", "metrics?name=loss", "events")]
     addresses += [f"{RUN}/checkpoints/{ref}" for ref in ("latest", "best", "paper/tensors", "10/weights.safetensors")]
     addresses += [f"/v1/runs/tinylm/busy/checkpoints{tail}" for tail in ("", "/latest", "/average/file")]
+    addresses.append("/v1/attention?project=tinylm&run=troubled")
     tails = ("1", "1/tar", gone, f"{gone}/weights.safetensors", f"{trashed}/tar")
     addresses += [f"/v1/runs/tinylm/slim/checkpoints/{tail}" for tail in tails]
     tails = ("caht", "tune", "chat/tags/prod/history", "chat/checkpoints/main/lineage", "chat/checkpoints/1/tar")

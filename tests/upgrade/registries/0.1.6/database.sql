@@ -668,6 +668,7 @@ CREATE TABLE public.attempts (
     init text,
     init_id text GENERATED ALWAYS AS (((init)::json ->> 'id'::text)) STORED COLLATE pg_catalog."C",
     context text,
+    rewind boolean DEFAULT false NOT NULL,
     CONSTRAINT attempts_ended_check CHECK ((ended = ANY (ARRAY['finished'::text, 'failed'::text])))
 );
 
@@ -714,6 +715,10 @@ COMMENT ON COLUMN public.attempts.weights_only IS 'It starts from its resume poi
 
 
 COMMENT ON COLUMN public.attempts.init IS 'The link to what it starts from, with the locator that was sent as `asked`.';
+
+
+
+COMMENT ON COLUMN public.attempts.rewind IS 'Its `from` went back from what a plain restart would have loaded, or took back what was abandoned.';
 
 
 
@@ -1173,7 +1178,8 @@ CREATE TABLE public.curves (
     base_last_step bigint,
     base_last_value double precision,
     base_min_value double precision,
-    base_max_value double precision
+    base_max_value double precision,
+    diverged_at timestamp with time zone
 )
 WITH (fillfactor='45');
 
@@ -1188,6 +1194,10 @@ COMMENT ON COLUMN public.curves.min_value IS 'Of the finite values, like max_val
 
 
 COMMENT ON COLUMN public.curves.base_step IS 'The other base_ columns summarise the live points before this step, unless it is 0.';
+
+
+
+COMMENT ON COLUMN public.curves.diverged_at IS 'For a loss whose last value is not finite: since when that is so.';
 
 
 
@@ -1259,6 +1269,18 @@ ALTER TABLE public.curves ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
     NO MAXVALUE
     CACHE 1
 );
+
+
+
+CREATE TABLE public.dismissals (
+    run_id bigint NOT NULL,
+    code text NOT NULL COLLATE pg_catalog."C",
+    up_to timestamp with time zone NOT NULL
+);
+
+
+
+COMMENT ON TABLE public.dismissals IS 'Trouble with this code is not shown, unless it began after up_to.';
 
 
 
@@ -2516,114 +2538,115 @@ COMMENT ON COLUMN public.writer_leases.pauses_removal IS 'Nothing leaves the sto
 
 
 
-INSERT INTO public.alerts VALUES ('tinylm', 'baseline', 'new_best', '2', '2026-12-31 08:18:37.026508+00');
-INSERT INTO public.alerts VALUES ('tinylm', 'baseline', 'doubted no_weights', '', '2026-12-31 08:18:37.061725+00');
-INSERT INTO public.alerts VALUES ('tinylm', 'baseline', 'doubted shrunk', '', '2026-12-31 08:18:37.061818+00');
-INSERT INTO public.alerts VALUES ('tinylm', 'busy', 'taken_over job', 'look', '2026-12-31 08:18:37.233074+00');
-INSERT INTO public.alerts VALUES ('zoo', 'chat', 'doubted no_weights', '', '2026-12-31 08:18:37.528587+00');
-INSERT INTO public.alerts VALUES ('zoo', 'chat', 'doubted shrunk', '', '2026-12-31 08:18:37.528698+00');
-INSERT INTO public.alerts VALUES ('zoo', 'chat', 'new_best', '17', '2026-12-31 08:18:37.502435+00');
+INSERT INTO public.alerts VALUES ('tinylm', 'baseline', 'new_best', '2', '2026-12-31 11:34:49.75241+00');
+INSERT INTO public.alerts VALUES ('tinylm', 'baseline', 'doubted no_weights', '', '2026-12-31 11:34:49.834424+00');
+INSERT INTO public.alerts VALUES ('tinylm', 'baseline', 'doubted shrunk', '', '2026-12-31 11:34:49.834522+00');
+INSERT INTO public.alerts VALUES ('tinylm', 'busy', 'taken_over job', 'look', '2026-12-31 11:34:50.252405+00');
+INSERT INTO public.alerts VALUES ('zoo', 'chat', 'doubted no_weights', '', '2026-12-31 11:34:50.729137+00');
+INSERT INTO public.alerts VALUES ('zoo', 'chat', 'doubted shrunk', '', '2026-12-31 11:34:50.729268+00');
+INSERT INTO public.alerts VALUES ('zoo', 'chat', 'new_best', '17', '2026-12-31 11:34:50.686511+00');
 
 
 
-INSERT INTO public.attempts VALUES (1, 1, '1.0', true, NULL, NULL, NULL, -1, true, '2026-12-31 08:18:36.943763+00', false, NULL, false, false, NULL, NULL, '{}', false, NULL, DEFAULT, NULL);
-INSERT INTO public.attempts VALUES (2, 1, '1.1', true, '20', '6643a883251895e1c56b7f6ebe99d4a9fa1556db', 1, 20, true, '2026-12-31 08:18:37.10502+00', false, NULL, false, false, NULL, NULL, '{}', false, NULL, DEFAULT, NULL);
-INSERT INTO public.attempts VALUES (4, 2, 'visitor', false, NULL, NULL, NULL, NULL, true, '2026-12-31 08:18:37.207575+00', true, 3, false, false, NULL, NULL, NULL, false, NULL, DEFAULT, NULL);
-INSERT INTO public.attempts VALUES (5, 2, 'look', true, NULL, '9ec86a878c06a79c8e1efef300d50c39e95dc146', 3, 1, false, '2026-12-31 08:18:37.231998+00', false, NULL, false, true, 'finished', NULL, '{}', false, NULL, DEFAULT, NULL);
-INSERT INTO public.attempts VALUES (3, 2, 'job', true, NULL, NULL, NULL, -1, true, '2026-12-31 08:18:37.186835+00', false, NULL, false, false, 'finished', '7', '{0}', false, NULL, DEFAULT, NULL);
-INSERT INTO public.attempts VALUES (6, 3, 'a', false, NULL, NULL, NULL, NULL, true, '2026-12-31 08:18:37.278249+00', false, NULL, false, false, NULL, NULL, NULL, false, NULL, DEFAULT, NULL);
-INSERT INTO public.attempts VALUES (7, 3, 'b', true, '1', '1e906825096c23b0a981da57ca8fe80b769669d3', 6, 1, false, '2026-12-31 08:18:37.460431+00', false, NULL, false, false, NULL, NULL, '{}', true, NULL, DEFAULT, NULL);
-INSERT INTO public.attempts VALUES (8, 4, 'default', false, NULL, NULL, NULL, NULL, true, '2026-12-31 08:18:37.478404+00', false, NULL, false, false, NULL, NULL, NULL, false, NULL, DEFAULT, NULL);
-INSERT INTO public.attempts VALUES (9, 5, 'a', true, NULL, NULL, NULL, -1, false, '2026-12-31 08:18:37.562768+00', false, NULL, false, false, NULL, NULL, '{}', false, '{"relation":"parent","project":"zoo","run":"chat","id":"e1a76d045f8b779c9358269501fc4fa83833d05d","step":1,"saved_by":"admin","created_at":"2026-12-31T08:18:37.488Z","asked":"zoo/chat@1"}', DEFAULT, '{"host":"n1"}');
-INSERT INTO public.attempts VALUES (10, 6, 'default', false, NULL, NULL, NULL, NULL, true, '2026-12-31 08:18:37.579778+00', false, NULL, false, false, NULL, NULL, NULL, false, NULL, DEFAULT, NULL);
+INSERT INTO public.attempts VALUES (1, 1, '1.0', true, NULL, NULL, NULL, -1, true, '2026-12-31 11:34:49.587316+00', false, NULL, false, false, NULL, NULL, '{}', false, NULL, DEFAULT, NULL, false);
+INSERT INTO public.attempts VALUES (2, 1, '1.1', true, '20', 'ddadc485c4ff20f8b79f57e72c7f8537e3d2b25d', 1, 20, true, '2026-12-31 11:34:49.941503+00', false, NULL, false, false, NULL, NULL, '{}', false, NULL, DEFAULT, NULL, true);
+INSERT INTO public.attempts VALUES (4, 2, 'visitor', false, NULL, NULL, NULL, NULL, true, '2026-12-31 11:34:50.179038+00', true, 3, false, false, NULL, NULL, NULL, false, NULL, DEFAULT, NULL, false);
+INSERT INTO public.attempts VALUES (5, 2, 'look', true, NULL, '4084622ad94606d4a6d7b2699d526e5c756146c7', 3, 1, false, '2026-12-31 11:34:50.25099+00', false, NULL, false, true, 'finished', NULL, '{}', false, NULL, DEFAULT, NULL, false);
+INSERT INTO public.attempts VALUES (3, 2, 'job', true, NULL, NULL, NULL, -1, true, '2026-12-31 11:34:50.104787+00', false, NULL, false, false, 'finished', '7', '{0}', false, NULL, DEFAULT, NULL, false);
+INSERT INTO public.attempts VALUES (6, 3, 'job', false, NULL, NULL, NULL, NULL, false, '2026-12-31 11:34:50.311393+00', false, NULL, false, false, 'failed', NULL, NULL, false, NULL, DEFAULT, NULL, false);
+INSERT INTO public.attempts VALUES (7, 4, 'a', false, NULL, NULL, NULL, NULL, true, '2026-12-31 11:34:50.382258+00', false, NULL, false, false, NULL, NULL, NULL, false, NULL, DEFAULT, NULL, false);
+INSERT INTO public.attempts VALUES (8, 4, 'b', true, '1', '6800ba337a6a6430ea7802ec8bb32a5c38bb9584', 7, 1, false, '2026-12-31 11:34:50.632989+00', false, NULL, false, false, NULL, NULL, '{}', true, NULL, DEFAULT, NULL, true);
+INSERT INTO public.attempts VALUES (9, 5, 'default', false, NULL, NULL, NULL, NULL, true, '2026-12-31 11:34:50.659164+00', false, NULL, false, false, NULL, NULL, NULL, false, NULL, DEFAULT, NULL, false);
+INSERT INTO public.attempts VALUES (10, 6, 'a', true, NULL, NULL, NULL, -1, false, '2026-12-31 11:34:50.772548+00', false, NULL, false, false, NULL, NULL, '{}', false, '{"relation":"parent","project":"zoo","run":"chat","id":"f459db8b6011f0ce2ab54822c28c4cfa94f79e31","step":1,"saved_by":"admin","created_at":"2026-12-31T11:34:50.671Z","asked":"zoo/chat@1"}', DEFAULT, '{"host":"n1"}', false);
+INSERT INTO public.attempts VALUES (11, 7, 'default', false, NULL, NULL, NULL, NULL, true, '2026-12-31 11:34:50.793841+00', false, NULL, false, false, NULL, NULL, NULL, false, NULL, DEFAULT, NULL, false);
 
 
 
 
 
 
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 1, '2026-12-31 08:18:36.964619+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 5, '2026-12-31 08:18:37.082483+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 6, '2026-12-31 08:18:37.120636+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 7, '2026-12-31 08:18:37.144203+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 8, '2026-12-31 08:18:37.175832+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 9, '2026-12-31 08:18:37.194495+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 10, '2026-12-31 08:18:37.207575+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 11, '2026-12-31 08:18:37.220942+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 12, '2026-12-31 08:18:37.240712+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 14, '2026-12-31 08:18:37.32836+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 15, '2026-12-31 08:18:37.358827+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 16, '2026-12-31 08:18:37.386924+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 17, '2026-12-31 08:18:37.386924+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 18, '2026-12-31 08:18:37.441042+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 19, '2026-12-31 08:18:37.441042+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 2, '2026-12-31 08:18:37.478404+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:zoo', 2, '2026-12-31 08:18:37.478404+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 3, '2026-12-31 08:18:37.509221+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 4, '2026-12-31 08:18:37.509221+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:zoo', 3, '2026-12-31 08:18:37.509221+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:zoo', 4, '2026-12-31 08:18:37.509221+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:zoo', 20, '2026-12-31 08:18:37.579778+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:zoo', 21, '2026-12-31 08:18:37.60826+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:zoo', 22, '2026-12-31 08:18:37.633772+00', NULL);
-INSERT INTO public.blob_owners VALUES ('mirror:1', 23, '2026-12-31 08:18:37.665023+00', NULL);
-INSERT INTO public.blob_owners VALUES ('mirror:1', 24, '2026-12-31 08:18:37.66505+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 1, '2026-12-31 11:34:49.626269+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 5, '2026-12-31 11:34:49.870026+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 6, '2026-12-31 11:34:49.9732+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 7, '2026-12-31 11:34:50.007373+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 8, '2026-12-31 11:34:50.0825+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 9, '2026-12-31 11:34:50.130261+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 10, '2026-12-31 11:34:50.179038+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 11, '2026-12-31 11:34:50.222264+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 12, '2026-12-31 11:34:50.270265+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 14, '2026-12-31 11:34:50.422109+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 15, '2026-12-31 11:34:50.462956+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 16, '2026-12-31 11:34:50.515693+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 17, '2026-12-31 11:34:50.515693+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 18, '2026-12-31 11:34:50.610759+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 19, '2026-12-31 11:34:50.610759+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 2, '2026-12-31 11:34:50.659164+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:zoo', 2, '2026-12-31 11:34:50.659164+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 3, '2026-12-31 11:34:50.707175+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 4, '2026-12-31 11:34:50.707175+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:zoo', 3, '2026-12-31 11:34:50.707175+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:zoo', 4, '2026-12-31 11:34:50.707175+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:zoo', 20, '2026-12-31 11:34:50.793841+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:zoo', 21, '2026-12-31 11:34:50.860649+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:zoo', 22, '2026-12-31 11:34:50.933304+00', NULL);
+INSERT INTO public.blob_owners VALUES ('mirror:1', 23, '2026-12-31 11:34:51.018741+00', NULL);
+INSERT INTO public.blob_owners VALUES ('mirror:1', 24, '2026-12-31 11:34:51.019417+00', NULL);
 
 
 
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (1, '\x0fedead8d392392e76e93c4dba310b588e17ec9dadc44bd1fe90707480c8905c', 6, 'v1/0b/0b29f58ce310cac426afb481f60303ee', 1, '{"version":3,"checked":"none"}', NULL, NULL, '2026-12-31 08:18:36.964619+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (2, '\x3061514dc0dd03c931cfab692ec6d405d5522078813c3ea7c564d991ab107617', 22823, 'v1/fc/fc869a676f98fc2dcff827e1edd2f1e3', 1, '{"version":3,"checked":"checksums","format":"torch","imports":["torch._utils._rebuild_tensor_v2","torch.FloatStorage","collections.OrderedDict"],"keys":["model_state","config","step","metrics","best_val_loss","elapsed_sec","optimizer_state"],"step":10,"metrics":{"train_loss":2.969451665878296,"val_loss":2.9267196655273438},"config":{"model":{"vocab":32,"width":16,"context":16},"train":{"lr":0.01,"seed":0}},"tensors":21,"weights":true,"parameters":1360,"roles":{"hollow":false,"weight":6,"optimizer":15,"record":0,"unclear":0},"role_bytes":{"weights":7488,"optimizer":10900}}', NULL, NULL, '2026-12-31 08:18:37.008696+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (3, '\x6e890c360d37cb13e8ecea8b3f218d4df9ea21c0b33b2e5f6be242f985bec2c6', 270000, 'v1/95/951cdf1ac439588bd5d7d3e926211ce7', 1, '{"version":3,"checked":"none"}', NULL, NULL, '2026-12-31 08:18:37.043381+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (4, '\xe3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855', 0, 'v1/6d/6d80446cd1ff574a6b46a608c3b89269', 1, '{"version":3,"checked":"none","blank":true}', NULL, NULL, '2026-12-31 08:18:37.052206+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (5, '\x20e7f550122ee415de2b6d761a474ea5a363cbb575604f18b1fffb269e4cf48a', 9, 'v1/14/1442c2ca2e466c5fc80f8a5458ec2fb4', 1, '{"version":3,"checked":"none"}', NULL, NULL, '2026-12-31 08:18:37.082483+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (6, '\xcdb2e0d0f873ce5326e87cf7dec48de8da3043cfc950a7eba05a059150e873f5', 5, 'v1/bc/bc09fdea411724b2b3365a5cfda65aa4', 1, '{"version":3,"checked":"none"}', NULL, NULL, '2026-12-31 08:18:37.120636+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (7, '\x089001a35679a33ef3db0ca350db9b9a2f0136e0e327577b04b3b98127470961', 4, 'v1/ae/aee5aa874a0206dee9faf650c552cfc5', 1, '{"version":3,"checked":"none"}', NULL, NULL, '2026-12-31 08:18:37.144203+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (8, '\x7743ce348d9284d677a185f33295b92266cc435a5b5f775029b300066d26693a', 5, 'v1/5f/5fbd52f4fa19d46cbb0786448e2ee426', 1, '{"version":3,"checked":"none"}', NULL, NULL, '2026-12-31 08:18:37.175832+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (9, '\xbc6ba4cea663f963324df3c1dbe1e1154e0f008ba9bd1e88198123d387a244ea', 10, 'v1/fa/fa0f6b9a3263fdf9df7d7f162a5d2303', 1, '{"version":3,"checked":"none"}', NULL, NULL, '2026-12-31 08:18:37.194495+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (10, '\xf4fdfc510fbddb0f3860ea1864f6c202843686fc9cc002447642a9222534a113', 12, 'v1/fb/fb29e4040f41d19b90482deea8af3f39', 1, '{"version":3,"checked":"none"}', NULL, NULL, '2026-12-31 08:18:37.207575+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (11, '\x008bd8dbdff9e2d623545524308144258aa419b1896df3a53b7cba2440ac7170', 10, 'v1/b2/b2616e03684092680243cc07da3d5d23', 1, '{"version":3,"checked":"none"}', NULL, NULL, '2026-12-31 08:18:37.220942+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (12, '\x1beeed7930457eeb56c82625fc7adbb8132cc8b4e99a726bc8c2938b14c6499d', 10, 'v1/93/93869ed29b10c1dd32534be552931bbe', 1, '{"version":3,"checked":"none"}', NULL, NULL, '2026-12-31 08:18:37.240712+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (14, '\x8c3f087eb8afa7b0ebc7f032ecc436f5b0933027d3f5c83022c396ab3345d058', 2981, 'v1/31/318cf41c03a3cc257be67b22aa6bc6ba', 1, '{"version":3,"checked":"checksums","format":"torch","imports":["torch._utils._rebuild_tensor_v2","torch.FloatStorage"],"keys":["model","optimizer","step"],"step":2,"tensors":4,"weights":true,"parameters":10,"roles":{"hollow":false,"weight":2,"optimizer":2,"record":0,"unclear":0},"role_bytes":{"weights":40,"optimizer":1608}}', NULL, NULL, '2026-12-31 08:18:37.326519+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (15, '\xc792ed7ab686ceee2f27fbc57ef4461354f76c64b8ba1295e13434c15a7b6807', 2981, 'v1/1d/1d0b09cf4c87ce00508426185577af1b', 1, '{"version":3,"checked":"checksums","format":"torch","imports":["torch._utils._rebuild_tensor_v2","torch.FloatStorage"],"keys":["model","optimizer","step"],"step":3,"tensors":4,"weights":true,"parameters":10,"roles":{"hollow":false,"weight":2,"optimizer":2,"record":0,"unclear":0},"role_bytes":{"weights":40,"optimizer":1608}}', NULL, NULL, '2026-12-31 08:18:37.357902+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (16, '\x318ceb37a4137e6d557230f556a9862757ae659a5ae22d8b35dd6706f89e2a65', 216, 'v1/ab/aba5c277611b3210480f3bdc8d7e585e', 1, '{"version":3,"checked":"structure","format":"safetensors","keys":["format"],"name_hashes":2032898354,"tensors":2,"weights":true,"parameters":10,"roles":{"hollow":false,"weight":2,"optimizer":0,"record":0,"unclear":0}}', NULL, NULL, '2026-12-31 08:18:37.382378+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (17, '\x75c91d1548c55b04b58a77b4ba7bc0c226cd5734cd8c4d5bf69fefb7f9a18177', 46, 'v1/d0/d0db553a127483acccd7a79b60b0d967', 1, '{"version":3,"checked":"structure","format":"json","keys":["model","optimizer","step"],"step":1,"document":{"model":{},"optimizer":{},"step":1}}', NULL, NULL, '2026-12-31 08:18:37.385526+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (18, '\x1e83af57c7f2b778b0932defe08ae0e2b3c9dc2d12d16a647e3c1e019b90e349', 216, 'v1/29/29752a59a6d600a83c266bab7fa7cb13', 1, '{"version":3,"checked":"structure","format":"safetensors","keys":["format"],"name_hashes":2032898354,"tensors":2,"weights":true,"parameters":10,"roles":{"hollow":false,"weight":2,"optimizer":0,"record":0,"unclear":0}}', NULL, NULL, '2026-12-31 08:18:37.437533+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (19, '\xf9796ed56ce4bb667fea04fe02373954a51d4964d5b0584e5164aa2731b48ca4', 46, 'v1/27/27af2b23e7520cf12f7f11daad40549d', 1, '{"version":3,"checked":"structure","format":"json","keys":["model","optimizer","step"],"step":2,"document":{"model":{},"optimizer":{},"step":2}}', NULL, NULL, '2026-12-31 08:18:37.439762+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (20, '\x922e4a31a1709b4535cefcfe86476bbf35956280b1a8ce814365dc656afe544f', 8, 'v1/db/db24af7c5b2c22d922f8f0128afb771a', 1, '{"version":3,"checked":"none"}', NULL, NULL, '2026-12-31 08:18:37.577747+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (21, '\xeb362d0b4f5109d654d99bc2a9d40f62f579baefd3ebcf53cf8484b721e0b285', 11, 'v1/ce/ce1ab9351db908f4cd37027935ec2522', 1, '{"version":3,"checked":"none"}', NULL, NULL, '2026-12-31 08:18:37.605989+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (22, '\x9c19636ddea25f0a13357d01c0aef27a4eb4c7f8cbaf2be35f272273572ce2e5', 4, 'v1/aa/aab3fa03a9cc338a4ac2e96cd6c8a4c5', 1, '{"version":3,"checked":"none"}', NULL, NULL, '2026-12-31 08:18:37.632278+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (23, '\xd93bcabfad59e1dacb9bc2e32938cd106ddf2a1259b3f3b1e355a7efc4a35f84', 8, 'v1/ab/ab7a7ea611624ac72469a895583688d3', 1, NULL, NULL, NULL, '2026-12-31 08:18:37.665023+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (24, '\x44136fa355b3678a1146ad16f7e8649e94fb4fc21fe77e8310c060f61caaff8a', 2, 'v1/58/5841d5da2ac5b6b45a57c703d5a9fa84', 1, NULL, NULL, NULL, '2026-12-31 08:18:37.66505+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (1, '\x0fedead8d392392e76e93c4dba310b588e17ec9dadc44bd1fe90707480c8905c', 6, 'v1/a6/a67f32952ef44906466522e4e8b5a090', 1, '{"version":3,"checked":"none"}', NULL, NULL, '2026-12-31 11:34:49.626269+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (2, '\x3061514dc0dd03c931cfab692ec6d405d5522078813c3ea7c564d991ab107617', 22823, 'v1/5f/5fb1c4d584819ec3445aa9eed0196319', 1, '{"version":3,"checked":"checksums","format":"torch","imports":["torch._utils._rebuild_tensor_v2","torch.FloatStorage","collections.OrderedDict"],"keys":["model_state","config","step","metrics","best_val_loss","elapsed_sec","optimizer_state"],"step":10,"metrics":{"train_loss":2.969451665878296,"val_loss":2.9267196655273438},"config":{"model":{"vocab":32,"width":16,"context":16},"train":{"lr":0.01,"seed":0}},"tensors":21,"weights":true,"parameters":1360,"roles":{"hollow":false,"weight":6,"optimizer":15,"record":0,"unclear":0},"role_bytes":{"weights":7488,"optimizer":10900}}', NULL, NULL, '2026-12-31 11:34:49.726263+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (3, '\x6e890c360d37cb13e8ecea8b3f218d4df9ea21c0b33b2e5f6be242f985bec2c6', 270000, 'v1/fb/fb9a15136f96b64fce03f44c18ad81c0', 1, '{"version":3,"checked":"none"}', NULL, NULL, '2026-12-31 11:34:49.798267+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (4, '\xe3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855', 0, 'v1/df/dfb037a0ad45d56e170f1cf6de9a586a', 1, '{"version":3,"checked":"none","blank":true}', NULL, NULL, '2026-12-31 11:34:49.818261+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (5, '\x20e7f550122ee415de2b6d761a474ea5a363cbb575604f18b1fffb269e4cf48a', 9, 'v1/c0/c03998b8263004be5c8361c87d6b54c5', 1, '{"version":3,"checked":"none"}', NULL, NULL, '2026-12-31 11:34:49.870026+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (6, '\xcdb2e0d0f873ce5326e87cf7dec48de8da3043cfc950a7eba05a059150e873f5', 5, 'v1/c9/c90019deb3789c210be9416ba015ffa2', 1, '{"version":3,"checked":"none"}', NULL, NULL, '2026-12-31 11:34:49.9732+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (7, '\x089001a35679a33ef3db0ca350db9b9a2f0136e0e327577b04b3b98127470961', 4, 'v1/65/65cd1c17c4b1cf190453d05f157ae406', 1, '{"version":3,"checked":"none"}', NULL, NULL, '2026-12-31 11:34:50.007373+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (8, '\x7743ce348d9284d677a185f33295b92266cc435a5b5f775029b300066d26693a', 5, 'v1/27/274d6d2eebaa5c3afc91d17e2eeba1da', 1, '{"version":3,"checked":"none"}', NULL, NULL, '2026-12-31 11:34:50.0825+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (9, '\xbc6ba4cea663f963324df3c1dbe1e1154e0f008ba9bd1e88198123d387a244ea', 10, 'v1/61/61b2a6b3264664fc7f299b1c5faea243', 1, '{"version":3,"checked":"none"}', NULL, NULL, '2026-12-31 11:34:50.130261+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (10, '\xf4fdfc510fbddb0f3860ea1864f6c202843686fc9cc002447642a9222534a113', 12, 'v1/76/76985a15bccd5002447388fc9cb81eea', 1, '{"version":3,"checked":"none"}', NULL, NULL, '2026-12-31 11:34:50.179038+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (11, '\x008bd8dbdff9e2d623545524308144258aa419b1896df3a53b7cba2440ac7170', 10, 'v1/d5/d5dcb09a2172f7e963bbde70c6595468', 1, '{"version":3,"checked":"none"}', NULL, NULL, '2026-12-31 11:34:50.222264+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (12, '\x1beeed7930457eeb56c82625fc7adbb8132cc8b4e99a726bc8c2938b14c6499d', 10, 'v1/4e/4e951b03c01b5acb5e391192ad74f08f', 1, '{"version":3,"checked":"none"}', NULL, NULL, '2026-12-31 11:34:50.270265+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (14, '\x8c3f087eb8afa7b0ebc7f032ecc436f5b0933027d3f5c83022c396ab3345d058', 2981, 'v1/14/1458aa5cf6d703d00b89d5be9d08c429', 1, '{"version":3,"checked":"checksums","format":"torch","imports":["torch._utils._rebuild_tensor_v2","torch.FloatStorage"],"keys":["model","optimizer","step"],"step":2,"tensors":4,"weights":true,"parameters":10,"roles":{"hollow":false,"weight":2,"optimizer":2,"record":0,"unclear":0},"role_bytes":{"weights":40,"optimizer":1608}}', NULL, NULL, '2026-12-31 11:34:50.418583+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (15, '\xc792ed7ab686ceee2f27fbc57ef4461354f76c64b8ba1295e13434c15a7b6807', 2981, 'v1/12/12bc9ef629a6432973662004e73a04d7', 1, '{"version":3,"checked":"checksums","format":"torch","imports":["torch._utils._rebuild_tensor_v2","torch.FloatStorage"],"keys":["model","optimizer","step"],"step":3,"tensors":4,"weights":true,"parameters":10,"roles":{"hollow":false,"weight":2,"optimizer":2,"record":0,"unclear":0},"role_bytes":{"weights":40,"optimizer":1608}}', NULL, NULL, '2026-12-31 11:34:50.462251+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (16, '\x318ceb37a4137e6d557230f556a9862757ae659a5ae22d8b35dd6706f89e2a65', 216, 'v1/d6/d6629ecbf86d45ed0b491c4c2b43f016', 1, '{"version":3,"checked":"structure","format":"safetensors","keys":["format"],"name_hashes":2032898354,"tensors":2,"weights":true,"parameters":10,"roles":{"hollow":false,"weight":2,"optimizer":0,"record":0,"unclear":0}}', NULL, NULL, '2026-12-31 11:34:50.495961+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (17, '\x75c91d1548c55b04b58a77b4ba7bc0c226cd5734cd8c4d5bf69fefb7f9a18177', 46, 'v1/9c/9cbb1631c78451edcf4140817f4ea1a3', 1, '{"version":3,"checked":"structure","format":"json","keys":["model","optimizer","step"],"step":1,"document":{"model":{},"optimizer":{},"step":1}}', NULL, NULL, '2026-12-31 11:34:50.514267+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (18, '\x1e83af57c7f2b778b0932defe08ae0e2b3c9dc2d12d16a647e3c1e019b90e349', 216, 'v1/0d/0d56a70112da8973c31d34960707b83d', 1, '{"version":3,"checked":"structure","format":"safetensors","keys":["format"],"name_hashes":2032898354,"tensors":2,"weights":true,"parameters":10,"roles":{"hollow":false,"weight":2,"optimizer":0,"record":0,"unclear":0}}', NULL, NULL, '2026-12-31 11:34:50.602267+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (19, '\xf9796ed56ce4bb667fea04fe02373954a51d4964d5b0584e5164aa2731b48ca4', 46, 'v1/01/01149caf45752f53dca29306935eb8ed', 1, '{"version":3,"checked":"structure","format":"json","keys":["model","optimizer","step"],"step":2,"document":{"model":{},"optimizer":{},"step":2}}', NULL, NULL, '2026-12-31 11:34:50.609708+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (20, '\x922e4a31a1709b4535cefcfe86476bbf35956280b1a8ce814365dc656afe544f', 8, 'v1/ee/ee459d7d9ad978acfd4541bc40dfe7fe', 1, '{"version":3,"checked":"none"}', NULL, NULL, '2026-12-31 11:34:50.79195+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (21, '\xeb362d0b4f5109d654d99bc2a9d40f62f579baefd3ebcf53cf8484b721e0b285', 11, 'v1/43/43cdda51e91cea2091cb244612ed2d42', 1, '{"version":3,"checked":"none"}', NULL, NULL, '2026-12-31 11:34:50.858254+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (22, '\x9c19636ddea25f0a13357d01c0aef27a4eb4c7f8cbaf2be35f272273572ce2e5', 4, 'v1/7f/7fc5448053756aa5afaf8d9a0acda2f5', 1, '{"version":3,"checked":"none"}', NULL, NULL, '2026-12-31 11:34:50.92948+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (23, '\x44136fa355b3678a1146ad16f7e8649e94fb4fc21fe77e8310c060f61caaff8a', 2, 'v1/52/524f4d899533cb341a4411965df856e2', 1, NULL, NULL, NULL, '2026-12-31 11:34:51.018741+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (24, '\xd93bcabfad59e1dacb9bc2e32938cd106ddf2a1259b3f3b1e355a7efc4a35f84', 8, 'v1/4c/4c9c3fc21acb7c5f3a82d606ade9f532', 1, NULL, NULL, NULL, '2026-12-31 11:34:51.019417+00');
 
 
 
-INSERT INTO public.block_sums VALUES ('v1/0b/0b29f58ce310cac426afb481f60303ee', 0, '\x3dd8dfceeb423550');
-INSERT INTO public.block_sums VALUES ('v1/fc/fc869a676f98fc2dcff827e1edd2f1e3', 0, '\x0fdb72b058e27466');
-INSERT INTO public.block_sums VALUES ('v1/95/951cdf1ac439588bd5d7d3e926211ce7', 0, '\xc680c2a7be49f11e54166f6870cb7e9e');
-INSERT INTO public.block_sums VALUES ('v1/6d/6d80446cd1ff574a6b46a608c3b89269', 0, '\x');
-INSERT INTO public.block_sums VALUES ('v1/14/1442c2ca2e466c5fc80f8a5458ec2fb4', 0, '\xe13350403ce400bc');
-INSERT INTO public.block_sums VALUES ('v1/bc/bc09fdea411724b2b3365a5cfda65aa4', 0, '\x9e18949be5fd343b');
-INSERT INTO public.block_sums VALUES ('v1/ae/aee5aa874a0206dee9faf650c552cfc5', 0, '\x9757ae4a929f0cd1');
-INSERT INTO public.block_sums VALUES ('v1/5f/5fbd52f4fa19d46cbb0786448e2ee426', 0, '\x1aefdd99bbf79cc5');
-INSERT INTO public.block_sums VALUES ('v1/fa/fa0f6b9a3263fdf9df7d7f162a5d2303', 0, '\xb2f99566cc59128d');
-INSERT INTO public.block_sums VALUES ('v1/fb/fb29e4040f41d19b90482deea8af3f39', 0, '\x3c88df8184d2df5b');
-INSERT INTO public.block_sums VALUES ('v1/b2/b2616e03684092680243cc07da3d5d23', 0, '\x5589a753aaaf0a88');
-INSERT INTO public.block_sums VALUES ('v1/93/93869ed29b10c1dd32534be552931bbe', 0, '\x022ebf52337791e1');
-INSERT INTO public.block_sums VALUES ('v1/31/318cf41c03a3cc257be67b22aa6bc6ba', 0, '\x077ba660d6bedd19');
-INSERT INTO public.block_sums VALUES ('v1/1d/1d0b09cf4c87ce00508426185577af1b', 0, '\xc12e5f9710e70b20');
-INSERT INTO public.block_sums VALUES ('v1/ab/aba5c277611b3210480f3bdc8d7e585e', 0, '\x22a46b5d8b1d8366');
-INSERT INTO public.block_sums VALUES ('v1/d0/d0db553a127483acccd7a79b60b0d967', 0, '\xbcf243d1d7f7eff9');
-INSERT INTO public.block_sums VALUES ('v1/29/29752a59a6d600a83c266bab7fa7cb13', 0, '\x46f11b0565199d75');
-INSERT INTO public.block_sums VALUES ('v1/27/27af2b23e7520cf12f7f11daad40549d', 0, '\x7252e9bc586833f7');
-INSERT INTO public.block_sums VALUES ('v1/db/db24af7c5b2c22d922f8f0128afb771a', 0, '\xd2a2a4b0c3ff5b60');
-INSERT INTO public.block_sums VALUES ('v1/ce/ce1ab9351db908f4cd37027935ec2522', 0, '\xd1e3732a60c392e6');
-INSERT INTO public.block_sums VALUES ('v1/aa/aab3fa03a9cc338a4ac2e96cd6c8a4c5', 0, '\x8481d4c476fddced');
-INSERT INTO public.block_sums VALUES ('v1/ab/ab7a7ea611624ac72469a895583688d3', 0, '\xc285aacf99c21453');
-INSERT INTO public.block_sums VALUES ('v1/58/5841d5da2ac5b6b45a57c703d5a9fa84', 0, '\x1349cde127705c16');
+INSERT INTO public.block_sums VALUES ('v1/a6/a67f32952ef44906466522e4e8b5a090', 0, '\x3dd8dfceeb423550');
+INSERT INTO public.block_sums VALUES ('v1/5f/5fb1c4d584819ec3445aa9eed0196319', 0, '\x0fdb72b058e27466');
+INSERT INTO public.block_sums VALUES ('v1/fb/fb9a15136f96b64fce03f44c18ad81c0', 0, '\xc680c2a7be49f11e54166f6870cb7e9e');
+INSERT INTO public.block_sums VALUES ('v1/df/dfb037a0ad45d56e170f1cf6de9a586a', 0, '\x');
+INSERT INTO public.block_sums VALUES ('v1/c0/c03998b8263004be5c8361c87d6b54c5', 0, '\xe13350403ce400bc');
+INSERT INTO public.block_sums VALUES ('v1/c9/c90019deb3789c210be9416ba015ffa2', 0, '\x9e18949be5fd343b');
+INSERT INTO public.block_sums VALUES ('v1/65/65cd1c17c4b1cf190453d05f157ae406', 0, '\x9757ae4a929f0cd1');
+INSERT INTO public.block_sums VALUES ('v1/27/274d6d2eebaa5c3afc91d17e2eeba1da', 0, '\x1aefdd99bbf79cc5');
+INSERT INTO public.block_sums VALUES ('v1/61/61b2a6b3264664fc7f299b1c5faea243', 0, '\xb2f99566cc59128d');
+INSERT INTO public.block_sums VALUES ('v1/76/76985a15bccd5002447388fc9cb81eea', 0, '\x3c88df8184d2df5b');
+INSERT INTO public.block_sums VALUES ('v1/d5/d5dcb09a2172f7e963bbde70c6595468', 0, '\x5589a753aaaf0a88');
+INSERT INTO public.block_sums VALUES ('v1/4e/4e951b03c01b5acb5e391192ad74f08f', 0, '\x022ebf52337791e1');
+INSERT INTO public.block_sums VALUES ('v1/14/1458aa5cf6d703d00b89d5be9d08c429', 0, '\x077ba660d6bedd19');
+INSERT INTO public.block_sums VALUES ('v1/12/12bc9ef629a6432973662004e73a04d7', 0, '\xc12e5f9710e70b20');
+INSERT INTO public.block_sums VALUES ('v1/d6/d6629ecbf86d45ed0b491c4c2b43f016', 0, '\x22a46b5d8b1d8366');
+INSERT INTO public.block_sums VALUES ('v1/9c/9cbb1631c78451edcf4140817f4ea1a3', 0, '\xbcf243d1d7f7eff9');
+INSERT INTO public.block_sums VALUES ('v1/0d/0d56a70112da8973c31d34960707b83d', 0, '\x46f11b0565199d75');
+INSERT INTO public.block_sums VALUES ('v1/01/01149caf45752f53dca29306935eb8ed', 0, '\x7252e9bc586833f7');
+INSERT INTO public.block_sums VALUES ('v1/ee/ee459d7d9ad978acfd4541bc40dfe7fe', 0, '\xd2a2a4b0c3ff5b60');
+INSERT INTO public.block_sums VALUES ('v1/43/43cdda51e91cea2091cb244612ed2d42', 0, '\xd1e3732a60c392e6');
+INSERT INTO public.block_sums VALUES ('v1/7f/7fc5448053756aa5afaf8d9a0acda2f5', 0, '\x8481d4c476fddced');
+INSERT INTO public.block_sums VALUES ('v1/52/524f4d899533cb341a4411965df856e2', 0, '\x1349cde127705c16');
+INSERT INTO public.block_sums VALUES ('v1/4c/4c9c3fc21acb7c5f3a82d606ade9f532', 0, '\xc285aacf99c21453');
 
 
 
-INSERT INTO public.branches VALUES (6, 'dev', 'fb7ae37993bca28606cf4eb9a4b69eb0e67dc58b');
+INSERT INTO public.branches VALUES (7, 'dev', 'd6d7f61e36d492a5a3ee8a1ccf5d04f7a2ce6e28');
 
 
 
@@ -2636,138 +2659,147 @@ INSERT INTO public.checkpoint_metrics VALUES (4, 'loss', 0.1, 1, 1, 1, 1, 30);
 INSERT INTO public.checkpoint_metrics VALUES (5, 'loss', 0.08, 1, 1, 1, 2, 25);
 INSERT INTO public.checkpoint_metrics VALUES (6, 'loss', 0.08, 1, 1, 1, 2, 25);
 INSERT INTO public.checkpoint_metrics VALUES (3, 'mmlu', 0.25, 2, 1, 1, 1, 20);
-INSERT INTO public.checkpoint_metrics VALUES (17, 'loss', 0.3, 2, 2, 4, 8, 1);
-INSERT INTO public.checkpoint_metrics VALUES (17, 'train_loss', 2.969451665878296, 2, 2, 4, 8, 1);
-INSERT INTO public.checkpoint_metrics VALUES (17, 'val_loss', 2.9267196655273438, 2, 2, 4, 8, 1);
-INSERT INTO public.checkpoint_metrics VALUES (18, 'loss', 0.15, 2, 2, 4, 8, 2);
-INSERT INTO public.checkpoint_metrics VALUES (18, 'mmlu', 0.25, 2, 2, 4, 8, 2);
+INSERT INTO public.checkpoint_metrics VALUES (17, 'loss', 0.3, 2, 2, 5, 9, 1);
+INSERT INTO public.checkpoint_metrics VALUES (17, 'train_loss', 2.969451665878296, 2, 2, 5, 9, 1);
+INSERT INTO public.checkpoint_metrics VALUES (17, 'val_loss', 2.9267196655273438, 2, 2, 5, 9, 1);
+INSERT INTO public.checkpoint_metrics VALUES (18, 'loss', 0.15, 2, 2, 5, 9, 2);
+INSERT INTO public.checkpoint_metrics VALUES (18, 'mmlu', 0.25, 2, 2, 5, 9, 2);
 
 
 
-INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (7, NULL, 1, 1, 2, 26, 'draft', 'regular', true, false, false, false, 5, 1, 2, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-31 08:18:37.175832+00', '2026-12-31 08:18:37.175832+00', NULL, NULL, NULL, NULL, 0, NULL, false, 0, NULL, NULL, NULL, NULL);
-INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (8, '9ec86a878c06a79c8e1efef300d50c39e95dc146', 1, 2, 3, 1, 'complete', 'regular', true, false, false, false, 10, 1, 1, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-31 08:18:37.198271+00', '2026-12-31 08:18:37.194495+00', NULL, NULL, NULL, NULL, 0, '{"size":10,"files":1,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', false, 0, NULL, NULL, NULL, NULL);
-INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (9, '398aa28d1517f7833a99a974f43a1a4d3897a4b6', 1, 2, 4, 2, 'complete', 'regular', true, false, false, false, 12, 1, 1, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-31 08:18:37.210753+00', '2026-12-31 08:18:37.207575+00', NULL, NULL, NULL, NULL, 0, '{"size":12,"files":1,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', true, 0, NULL, NULL, NULL, NULL);
-INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (11, 'fdcb017e4be7c67eebf26230914adf7452b1d7f4', 1, 2, 3, 3, 'complete', 'regular', true, false, false, false, 10, 1, 1, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-31 08:18:37.242952+00', '2026-12-31 08:18:37.240712+00', NULL, NULL, NULL, NULL, 0, '{"size":10,"files":1,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', false, 0, NULL, NULL, NULL, NULL);
-INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (14, '1205a977842da341cd07a12375648def7c104dd2', 1, 3, 6, 3, 'complete', 'regular', true, true, false, false, 2981, 1, 1, NULL, false, NULL, '{}', NULL, '{"step":3,"parameters":10,"imports":["torch._utils._rebuild_tensor_v2","torch.FloatStorage"],"checked":{"checksums":1}}', 'admin', '2026-12-31 08:18:37.363264+00', '2026-12-31 08:18:37.358827+00', NULL, NULL, NULL, NULL, 0, '{"size":2981,"files":1,"tensors":true,"unread":false,"roles":{"weights":{"file":"state.pt","ranks":1},"optimizer":{"file":"state.pt","ranks":1},"progress":{"file":"state.pt","ranks":1}},"families":{"weights":{"state.pt":true},"optimizer":{"state.pt":false}},"flaws":{}}', false, 0, NULL, NULL, NULL, NULL);
-INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (2, '9a751a3e323af7e5c573be09df1d6fc52f9d3fc7', 1, 1, 1, 10, 'complete', 'regular', true, false, false, false, 22823, 1, 1, NULL, false, NULL, '{paper}', NULL, '{"step":10,"metrics":{"train_loss":2.969451665878296,"val_loss":2.9267196655273438},"config":{"model":{"vocab":32,"width":16,"context":16},"train":{"lr":0.01,"seed":0}},"parameters":1360,"imports":["torch._utils._rebuild_tensor_v2","torch.FloatStorage","collections.OrderedDict"],"checked":{"checksums":1}}', 'admin', '2026-12-31 08:18:37.014031+00', '2026-12-31 08:18:37.008696+00', '2026-12-31 08:18:37.709815+00', NULL, NULL, NULL, 0, '{"size":22823,"files":1,"tensors":true,"unread":false,"roles":{"weights":{"file":"model.pt","ranks":1},"optimizer":{"file":"model.pt","ranks":1},"progress":{"file":"model.pt","ranks":1}},"families":{"weights":{"model.pt":true},"optimizer":{"model.pt":true}},"flaws":{}}', false, 1, NULL, NULL, NULL, NULL);
-INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (10, '65dc98116cf5f77c2f7793b6df181eed2f522bee', 1, 2, 3, 1, 'complete', 'extra', true, false, false, false, 10, 1, 1, NULL, false, NULL, '{average}', NULL, NULL, 'admin', '2026-12-31 08:18:37.22274+00', '2026-12-31 08:18:37.220942+00', '2026-12-31 08:18:37.718917+00', NULL, NULL, NULL, 0, '{"size":10,"files":1,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', false, 1, NULL, NULL, NULL, NULL);
-INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (13, 'e164873436a9e9359074ab5204f6701547747811', 1, 3, 6, 2, 'trashed', 'regular', false, true, false, false, 2981, 1, 1, NULL, false, NULL, '{}', NULL, '{"step":2,"parameters":10,"imports":["torch._utils._rebuild_tensor_v2","torch.FloatStorage"],"checked":{"checksums":1}}', 'admin', '2026-12-31 08:18:37.336631+00', '2026-12-31 08:18:37.32836+00', '2026-12-31 08:18:37.733284+00', '2026-12-31 08:18:37.441042+00', 'superseded', NULL, 0, '{"size":2981,"files":1,"tensors":true,"unread":false,"roles":{"weights":{"file":"state.pt","ranks":1},"optimizer":{"file":"state.pt","ranks":1},"progress":{"file":"state.pt","ranks":1}},"families":{"weights":{"state.pt":true},"optimizer":{"state.pt":false}},"flaws":{}}', false, 0, NULL, NULL, NULL, NULL);
-INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (1, '80b1749cbfcfe677d0f7d6d037984410620727da', 1, 1, 1, 5, 'trashed', 'regular', true, false, false, false, 6, 1, 1, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-31 08:18:36.975698+00', '2026-12-31 08:18:36.964619+00', '2026-12-31 08:18:37.761211+00', '2026-12-31 08:18:37.052206+00', 'retention', NULL, 0, '{"size":6,"files":1,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', false, 0, NULL, NULL, NULL, NULL);
-INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (3, '6643a883251895e1c56b7f6ebe99d4a9fa1556db', 1, 1, 1, 20, 'complete', 'regular', true, false, false, false, 270000, 2, 2, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-31 08:18:37.055809+00', '2026-12-31 08:18:37.052206+00', '2026-12-31 08:18:37.765143+00', NULL, NULL, '[{"code":"no_weights","message":"it has no tensors, though step 10 has weights"},{"code":"shrunk","message":"it lacks model.pt, or any other file with the weights that step 10 has"}]', 4, '{"size":270000,"files":2,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', false, 0, NULL, NULL, NULL, NULL);
-INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (4, '5c9a06c8c84a6518634288017d44bcbf7c89cd4a', 1, 1, 1, 30, 'complete', 'regular', true, true, false, false, 9, 1, 1, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-31 08:18:37.085927+00', '2026-12-31 08:18:37.082483+00', '2026-12-31 08:18:37.767472+00', NULL, NULL, '[{"code":"no_weights","message":"it has no tensors, though step 10 has weights"},{"code":"shrunk","message":"it lacks model.pt, or any other file with the weights that step 10 has"}]', 4, '{"size":9,"files":1,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', false, 0, NULL, NULL, NULL, NULL);
-INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (5, '3c507d484661249721cb214b7a31aacce545072a', 1, 1, 2, 25, 'trashed', 'crash', false, false, false, false, 5, 1, 1, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-31 08:18:37.125202+00', '2026-12-31 08:18:37.120636+00', '2026-12-31 08:18:37.769138+00', '2026-12-31 08:18:37.144203+00', 'superseded', '[{"code":"no_weights","message":"it has no tensors, though step 10 has weights"},{"code":"shrunk","message":"it lacks model.pt, or any other file with the weights that step 10 has"}]', 4, '{"size":5,"files":1,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', false, 0, NULL, NULL, NULL, NULL);
-INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (6, '7d527b6f9b09a7b709bffdf4a46fed90833e1dbe', 1, 1, 2, 25, 'complete', 'crash', true, false, false, false, 9, 2, NULL, NULL, false, 5, '{}', NULL, NULL, 'admin', '2026-12-31 08:18:37.15009+00', '2026-12-31 08:18:37.144203+00', '2026-12-31 08:18:37.770623+00', NULL, NULL, '[{"code":"no_weights","message":"it has no tensors, though step 10 has weights"},{"code":"shrunk","message":"it lacks model.pt, or any other file with the weights that step 10 has"}]', 4, '{"size":9,"files":2,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', false, 0, NULL, NULL, NULL, NULL);
-INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (16, '3dabab4821fc8e87d2e0373e3929b832a54b4280', 1, 3, 6, 2, 'complete', 'regular', true, true, false, false, 262, 2, 1, NULL, false, 13, '{}', NULL, '{"step":2,"parameters":10,"imports":["torch._utils._rebuild_tensor_v2","torch.FloatStorage"],"checked":{"checksums":1}}', 'admin', '2026-12-31 08:18:37.336631+00', '2026-12-31 08:18:37.441042+00', NULL, NULL, NULL, NULL, 0, '{"size":2981,"files":1,"tensors":true,"unread":false,"roles":{"weights":{"file":"state.pt","ranks":1},"optimizer":{"file":"state.pt","ranks":1},"progress":{"file":"state.pt","ranks":1}},"families":{"weights":{"state.pt":true},"optimizer":{"state.pt":false}},"flaws":{}}', false, 0, '{"at":"2026-12-31T08:18:37.446Z","dropped":["state.pt"],"made":["model.safetensors","values.json"],"weights_key":"model","weights_etag":"7bce26c4ee6dfd3011941de33d597c3a51411ddb1ce3435920ff98559e6bd01a","files":[{"path":"state.pt","size":2981,"sha256":"8c3f087eb8afa7b0ebc7f032ecc436f5b0933027d3f5c83022c396ab3345d058"}]}', 'e164873436a9e9359074ab5204f6701547747811', NULL, NULL);
-INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (15, '1e906825096c23b0a981da57ca8fe80b769669d3', 1, 3, 6, 1, 'complete', 'regular', true, false, false, false, 262, 2, 1, NULL, false, 12, '{}', NULL, '{"step":1,"parameters":10,"imports":["torch._utils._rebuild_tensor_v2","torch.FloatStorage"],"checked":{"checksums":1}}', 'admin', '2026-12-31 08:18:37.297759+00', '2026-12-31 08:18:37.386924+00', '2026-12-31 08:18:37.723897+00', NULL, NULL, NULL, 0, '{"size":2981,"files":1,"tensors":true,"unread":false,"roles":{"weights":{"file":"state.pt","ranks":1},"optimizer":{"file":"state.pt","ranks":1},"progress":{"file":"state.pt","ranks":1}},"families":{"weights":{"state.pt":true},"optimizer":{"state.pt":false}},"flaws":{}}', false, 0, '{"at":"2026-12-31T08:18:37.394Z","dropped":["state.pt"],"made":["model.safetensors","values.json"],"weights_key":"model","weights_etag":"968cd5ab3b1f59a300dc04b9bdb3826c2060879b0b080888d15cd4f03c9d1d9a","files":[{"path":"state.pt","size":2981,"sha256":"947109888cde79874803c38567f28d2b38faf69de3d204b8dad220dc92ba9433"}]}', 'f28bb536fe5f49727a2eda211e42f1abb8771474', NULL, NULL);
-INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (17, 'e1a76d045f8b779c9358269501fc4fa83833d05d', 2, 4, 8, 1, 'complete', 'regular', true, false, false, false, 22823, 1, 1, NULL, false, NULL, '{prod}', '{"note":"模型"}', '{"step":10,"metrics":{"train_loss":2.969451665878296,"val_loss":2.9267196655273438},"config":{"model":{"vocab":32,"width":16,"context":16},"train":{"lr":0.01,"seed":0}},"parameters":1360,"imports":["torch._utils._rebuild_tensor_v2","torch.FloatStorage","collections.OrderedDict"],"checked":{"checksums":1}}', 'admin', '2026-12-31 08:18:37.488693+00', '2026-12-31 08:18:37.478404+00', '2026-12-31 08:18:37.554965+00', NULL, NULL, NULL, 0, '{"size":22823,"files":1,"tensors":true,"unread":false,"roles":{"weights":{"file":"model.pt","ranks":1},"optimizer":{"file":"model.pt","ranks":1},"progress":{"file":"model.pt","ranks":1}},"families":{"weights":{"model.pt":true},"optimizer":{"model.pt":true}},"flaws":{}}', false, 0, NULL, NULL, '{"relation":"source","project":"tinylm","run":"baseline","id":"9a751a3e323af7e5c573be09df1d6fc52f9d3fc7","step":10,"saved_by":"admin","created_at":"2026-12-31T08:18:37.014Z"}', '[{"relation":"parent","repo":"org/base","revision":"c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0","commit":"c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0"}]');
-INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (18, '6430e7c8ed0414f08641a5d6b715e21a2b993233', 2, 4, 8, 2, 'complete', 'regular', true, false, false, false, 270000, 2, 2, NULL, false, NULL, '{prod}', '{"note":"模型"}', NULL, 'admin', '2026-12-31 08:18:37.516621+00', '2026-12-31 08:18:37.509221+00', NULL, NULL, NULL, '[{"code":"no_weights","message":"the checkpoint that it was made from had this doubt"},{"code":"shrunk","message":"the checkpoint that it was made from had this doubt"}]', 4, '{"size":270000,"files":2,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', false, 0, NULL, NULL, '{"relation":"source","project":"tinylm","run":"baseline","id":"6643a883251895e1c56b7f6ebe99d4a9fa1556db","step":20,"saved_by":"admin","created_at":"2026-12-31T08:18:37.055Z"}', '[{"relation":"parent","repo":"org/base","revision":"c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0","commit":"c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0"}]');
-INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (19, '02ccf06c0f848dec723e26e88a1767b9340b237a', 2, 6, 10, 1, 'complete', 'regular', true, false, false, false, 8, 1, NULL, NULL, false, NULL, '{}', '{"note":"Upload"}', NULL, 'admin', '2026-12-31 08:18:37.588286+00', '2026-12-31 08:18:37.579778+00', '2026-12-31 08:18:37.755894+00', NULL, NULL, NULL, 0, '{"size":8,"files":1,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', false, 0, NULL, NULL, NULL, NULL);
-INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (20, 'fb7ae37993bca28606cf4eb9a4b69eb0e67dc58b', 2, 6, 10, 1, 'complete', 'extra', true, false, false, false, 19, 2, NULL, NULL, false, NULL, '{}', '{"note":"Upload","branch":"dev","parent_commit":"02ccf06c0f848dec723e26e88a1767b9340b237a"}', NULL, 'admin', '2026-12-31 08:18:37.614843+00', '2026-12-31 08:18:37.60826+00', '2026-12-31 08:18:37.75879+00', NULL, NULL, NULL, 0, '{"size":19,"files":2,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', false, 0, NULL, NULL, NULL, NULL);
+INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (7, NULL, 1, 1, 2, 26, 'draft', 'regular', true, false, false, false, 5, 1, 2, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-31 11:34:50.0825+00', '2026-12-31 11:34:50.0825+00', NULL, NULL, NULL, NULL, 0, NULL, false, 0, NULL, NULL, NULL, NULL);
+INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (8, '4084622ad94606d4a6d7b2699d526e5c756146c7', 1, 2, 3, 1, 'complete', 'regular', true, false, false, false, 10, 1, 1, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-31 11:34:50.142046+00', '2026-12-31 11:34:50.130261+00', NULL, NULL, NULL, NULL, 0, '{"size":10,"files":1,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', false, 0, NULL, NULL, NULL, NULL);
+INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (9, '5a3cc6a0c9ffccd4ef82fb484094a5c682bd172d', 1, 2, 4, 2, 'complete', 'regular', true, false, false, false, 12, 1, 1, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-31 11:34:50.185903+00', '2026-12-31 11:34:50.179038+00', NULL, NULL, NULL, NULL, 0, '{"size":12,"files":1,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', true, 0, NULL, NULL, NULL, NULL);
+INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (11, '0e20a108776ccbd98831e0269667f3006924b457', 1, 2, 3, 3, 'complete', 'regular', true, false, false, false, 10, 1, 1, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-31 11:34:50.272733+00', '2026-12-31 11:34:50.270265+00', NULL, NULL, NULL, NULL, 0, '{"size":10,"files":1,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', false, 0, NULL, NULL, NULL, NULL);
+INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (14, 'cb02bb364abd5c6302f4a17b3c352d46cab323fb', 1, 4, 7, 3, 'complete', 'regular', true, true, false, false, 2981, 1, 1, NULL, false, NULL, '{}', NULL, '{"step":3,"parameters":10,"imports":["torch._utils._rebuild_tensor_v2","torch.FloatStorage"],"checked":{"checksums":1}}', 'admin', '2026-12-31 11:34:50.466911+00', '2026-12-31 11:34:50.462956+00', NULL, NULL, NULL, NULL, 0, '{"size":2981,"files":1,"tensors":true,"unread":false,"roles":{"weights":{"file":"state.pt","ranks":1},"optimizer":{"file":"state.pt","ranks":1},"progress":{"file":"state.pt","ranks":1}},"families":{"weights":{"state.pt":true},"optimizer":{"state.pt":false}},"flaws":{}}', false, 0, NULL, NULL, NULL, NULL);
+INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (2, '7743fb1baa16eebe937a14aca505e944b869faa9', 1, 1, 1, 10, 'complete', 'regular', true, false, false, false, 22823, 1, 1, NULL, false, NULL, '{paper}', NULL, '{"step":10,"metrics":{"train_loss":2.969451665878296,"val_loss":2.9267196655273438},"config":{"model":{"vocab":32,"width":16,"context":16},"train":{"lr":0.01,"seed":0}},"parameters":1360,"imports":["torch._utils._rebuild_tensor_v2","torch.FloatStorage","collections.OrderedDict"],"checked":{"checksums":1}}', 'admin', '2026-12-31 11:34:49.734331+00', '2026-12-31 11:34:49.726263+00', '2026-12-31 11:34:51.148957+00', NULL, NULL, NULL, 0, '{"size":22823,"files":1,"tensors":true,"unread":false,"roles":{"weights":{"file":"model.pt","ranks":1},"optimizer":{"file":"model.pt","ranks":1},"progress":{"file":"model.pt","ranks":1}},"families":{"weights":{"model.pt":true},"optimizer":{"model.pt":true}},"flaws":{}}', false, 1, NULL, NULL, NULL, NULL);
+INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (10, 'a234472bf2139fa9f5924a1d663821bdf7a0ec5b', 1, 2, 3, 1, 'complete', 'extra', true, false, false, false, 10, 1, 1, NULL, false, NULL, '{average}', NULL, NULL, 'admin', '2026-12-31 11:34:50.224479+00', '2026-12-31 11:34:50.222264+00', '2026-12-31 11:34:51.164005+00', NULL, NULL, NULL, 0, '{"size":10,"files":1,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', false, 1, NULL, NULL, NULL, NULL);
+INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (13, 'fe299546d38056cd14e8df9bba3a7721c180657a', 1, 4, 7, 2, 'trashed', 'regular', false, true, false, false, 2981, 1, 1, NULL, false, NULL, '{}', NULL, '{"step":2,"parameters":10,"imports":["torch._utils._rebuild_tensor_v2","torch.FloatStorage"],"checked":{"checksums":1}}', 'admin', '2026-12-31 11:34:50.434459+00', '2026-12-31 11:34:50.422109+00', '2026-12-31 11:34:51.210906+00', '2026-12-31 11:34:50.610759+00', 'superseded', NULL, 0, '{"size":2981,"files":1,"tensors":true,"unread":false,"roles":{"weights":{"file":"state.pt","ranks":1},"optimizer":{"file":"state.pt","ranks":1},"progress":{"file":"state.pt","ranks":1}},"families":{"weights":{"state.pt":true},"optimizer":{"state.pt":false}},"flaws":{}}', false, 0, NULL, NULL, NULL, NULL);
+INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (1, '29b95b6999b3f713cf0178cd3e79fe2be3c6c720', 1, 1, 1, 5, 'trashed', 'regular', true, false, false, false, 6, 1, 1, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-31 11:34:49.650455+00', '2026-12-31 11:34:49.626269+00', '2026-12-31 11:34:51.273549+00', '2026-12-31 11:34:49.818261+00', 'retention', NULL, 0, '{"size":6,"files":1,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', false, 0, NULL, NULL, NULL, NULL);
+INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (3, 'ddadc485c4ff20f8b79f57e72c7f8537e3d2b25d', 1, 1, 1, 20, 'complete', 'regular', true, false, false, false, 270000, 2, 2, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-31 11:34:49.824701+00', '2026-12-31 11:34:49.818261+00', '2026-12-31 11:34:51.287782+00', NULL, NULL, '[{"code":"no_weights","message":"it has no tensors, though step 10 has weights"},{"code":"shrunk","message":"it lacks model.pt, or any other file with the weights that step 10 has"}]', 4, '{"size":270000,"files":2,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', false, 0, NULL, NULL, NULL, NULL);
+INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (4, 'fe0e452fcf5ab40c05fbeaf02e4c81b7e8f07727', 1, 1, 1, 30, 'complete', 'regular', true, true, false, false, 9, 1, 1, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-31 11:34:49.896688+00', '2026-12-31 11:34:49.870026+00', '2026-12-31 11:34:51.296155+00', NULL, NULL, '[{"code":"no_weights","message":"it has no tensors, though step 10 has weights"},{"code":"shrunk","message":"it lacks model.pt, or any other file with the weights that step 10 has"}]', 4, '{"size":9,"files":1,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', false, 0, NULL, NULL, NULL, NULL);
+INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (5, '3820bcfdcde651114ae1cb481514ceec546e9d7d', 1, 1, 2, 25, 'trashed', 'crash', false, false, false, false, 5, 1, 1, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-31 11:34:49.978835+00', '2026-12-31 11:34:49.9732+00', '2026-12-31 11:34:51.300195+00', '2026-12-31 11:34:50.007373+00', 'superseded', '[{"code":"no_weights","message":"it has no tensors, though step 10 has weights"},{"code":"shrunk","message":"it lacks model.pt, or any other file with the weights that step 10 has"}]', 4, '{"size":5,"files":1,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', false, 0, NULL, NULL, NULL, NULL);
+INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (6, 'ecd474ad332b1bf0ba34616ce940ffb7d0ab1bb6', 1, 1, 2, 25, 'complete', 'crash', true, false, false, false, 9, 2, NULL, NULL, false, 5, '{}', NULL, NULL, 'admin', '2026-12-31 11:34:50.020273+00', '2026-12-31 11:34:50.007373+00', '2026-12-31 11:34:51.303661+00', NULL, NULL, '[{"code":"no_weights","message":"it has no tensors, though step 10 has weights"},{"code":"shrunk","message":"it lacks model.pt, or any other file with the weights that step 10 has"}]', 4, '{"size":9,"files":2,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', false, 0, NULL, NULL, NULL, NULL);
+INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (16, 'b42958349d45451a714d26471959b2f92af247fc', 1, 4, 7, 2, 'complete', 'regular', true, true, false, false, 262, 2, 1, NULL, false, 13, '{}', NULL, '{"step":2,"parameters":10,"imports":["torch._utils._rebuild_tensor_v2","torch.FloatStorage"],"checked":{"checksums":1}}', 'admin', '2026-12-31 11:34:50.434459+00', '2026-12-31 11:34:50.610759+00', NULL, NULL, NULL, NULL, 0, '{"size":2981,"files":1,"tensors":true,"unread":false,"roles":{"weights":{"file":"state.pt","ranks":1},"optimizer":{"file":"state.pt","ranks":1},"progress":{"file":"state.pt","ranks":1}},"families":{"weights":{"state.pt":true},"optimizer":{"state.pt":false}},"flaws":{}}', false, 0, '{"at":"2026-12-31T11:34:50.616Z","dropped":["state.pt"],"made":["model.safetensors","values.json"],"weights_key":"model","weights_etag":"7bce26c4ee6dfd3011941de33d597c3a51411ddb1ce3435920ff98559e6bd01a","files":[{"path":"state.pt","size":2981,"sha256":"8c3f087eb8afa7b0ebc7f032ecc436f5b0933027d3f5c83022c396ab3345d058"}]}', 'fe299546d38056cd14e8df9bba3a7721c180657a', NULL, NULL);
+INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (15, '6800ba337a6a6430ea7802ec8bb32a5c38bb9584', 1, 4, 7, 1, 'complete', 'regular', true, false, false, false, 262, 2, 1, NULL, false, 12, '{}', NULL, '{"step":1,"parameters":10,"imports":["torch._utils._rebuild_tensor_v2","torch.FloatStorage"],"checked":{"checksums":1}}', 'admin', '2026-12-31 11:34:50.388882+00', '2026-12-31 11:34:50.515693+00', '2026-12-31 11:34:51.192216+00', NULL, NULL, NULL, 0, '{"size":2981,"files":1,"tensors":true,"unread":false,"roles":{"weights":{"file":"state.pt","ranks":1},"optimizer":{"file":"state.pt","ranks":1},"progress":{"file":"state.pt","ranks":1}},"families":{"weights":{"state.pt":true},"optimizer":{"state.pt":false}},"flaws":{}}', false, 0, '{"at":"2026-12-31T11:34:50.520Z","dropped":["state.pt"],"made":["model.safetensors","values.json"],"weights_key":"model","weights_etag":"968cd5ab3b1f59a300dc04b9bdb3826c2060879b0b080888d15cd4f03c9d1d9a","files":[{"path":"state.pt","size":2981,"sha256":"947109888cde79874803c38567f28d2b38faf69de3d204b8dad220dc92ba9433"}]}', '39bee5ca5ee932851646920ff6fbf20a85f5cf9d', NULL, NULL);
+INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (17, 'f459db8b6011f0ce2ab54822c28c4cfa94f79e31', 2, 5, 9, 1, 'complete', 'regular', true, false, false, false, 22823, 1, 1, NULL, false, NULL, '{prod}', '{"note":"模型"}', '{"step":10,"metrics":{"train_loss":2.969451665878296,"val_loss":2.9267196655273438},"config":{"model":{"vocab":32,"width":16,"context":16},"train":{"lr":0.01,"seed":0}},"parameters":1360,"imports":["torch._utils._rebuild_tensor_v2","torch.FloatStorage","collections.OrderedDict"],"checked":{"checksums":1}}', 'admin', '2026-12-31 11:34:50.671425+00', '2026-12-31 11:34:50.659164+00', '2026-12-31 11:34:50.763405+00', NULL, NULL, NULL, 0, '{"size":22823,"files":1,"tensors":true,"unread":false,"roles":{"weights":{"file":"model.pt","ranks":1},"optimizer":{"file":"model.pt","ranks":1},"progress":{"file":"model.pt","ranks":1}},"families":{"weights":{"model.pt":true},"optimizer":{"model.pt":true}},"flaws":{}}', false, 0, NULL, NULL, '{"relation":"source","project":"tinylm","run":"baseline","id":"7743fb1baa16eebe937a14aca505e944b869faa9","step":10,"saved_by":"admin","created_at":"2026-12-31T11:34:49.734Z"}', '[{"relation":"parent","repo":"org/base","revision":"c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0","commit":"c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0"}]');
+INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (18, 'd05f077383a68e3f41dafdc9e394e5583770c0bc', 2, 5, 9, 2, 'complete', 'regular', true, false, false, false, 270000, 2, 2, NULL, false, NULL, '{prod}', '{"note":"模型"}', NULL, 'admin', '2026-12-31 11:34:50.714073+00', '2026-12-31 11:34:50.707175+00', NULL, NULL, NULL, '[{"code":"no_weights","message":"the checkpoint that it was made from had this doubt"},{"code":"shrunk","message":"the checkpoint that it was made from had this doubt"}]', 4, '{"size":270000,"files":2,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', false, 0, NULL, NULL, '{"relation":"source","project":"tinylm","run":"baseline","id":"ddadc485c4ff20f8b79f57e72c7f8537e3d2b25d","step":20,"saved_by":"admin","created_at":"2026-12-31T11:34:49.824Z"}', '[{"relation":"parent","repo":"org/base","revision":"c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0","commit":"c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0"}]');
+INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (19, '7cd9c32dd07a7ed4010c3492c5acaa4037ac42e9', 2, 7, 11, 1, 'complete', 'regular', true, false, false, false, 8, 1, NULL, NULL, false, NULL, '{}', '{"note":"Upload"}', NULL, 'admin', '2026-12-31 11:34:50.810653+00', '2026-12-31 11:34:50.793841+00', '2026-12-31 11:34:51.263385+00', NULL, NULL, NULL, 0, '{"size":8,"files":1,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', false, 0, NULL, NULL, NULL, NULL);
+INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (20, 'd6d7f61e36d492a5a3ee8a1ccf5d04f7a2ce6e28', 2, 7, 11, 1, 'complete', 'extra', true, false, false, false, 19, 2, NULL, NULL, false, NULL, '{}', '{"note":"Upload","branch":"dev","parent_commit":"7cd9c32dd07a7ed4010c3492c5acaa4037ac42e9"}', NULL, 'admin', '2026-12-31 11:34:50.870475+00', '2026-12-31 11:34:50.860649+00', '2026-12-31 11:34:51.269687+00', NULL, NULL, NULL, 0, '{"size":19,"files":2,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', false, 0, NULL, NULL, NULL, NULL);
 
 
 
-INSERT INTO public.chores VALUES ('gc', 0, NULL, NULL, NULL, '2026-12-31 08:18:36.230645+00');
-INSERT INTO public.chores VALUES ('scrub', 0, NULL, NULL, NULL, '2026-12-31 08:18:36.230645+00');
+INSERT INTO public.chores VALUES ('gc', 0, NULL, NULL, NULL, '2026-12-31 11:34:48.832417+00');
+INSERT INTO public.chores VALUES ('scrub', 0, NULL, NULL, NULL, '2026-12-31 11:34:48.832417+00');
 
 
 
 
 
 
-INSERT INTO public.curve_chunks VALUES (1, 1, 1, 3, 40, 0.075, 40, 0.075, 1, 3, 7, 'NaN', 40, '{1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31,32,33,34,35,36,37,38,39,40}', '{3,1.5,1,0.75,0.6,0.5,NaN,0.375,0.3333333333333333,0.3,0.2727272727272727,0.25,0.23076923076923078,0.21428571428571427,0.2,0.1875,0.17647058823529413,0.16666666666666666,0.15789473684210525,0.15,0.14285714285714285,0.13636363636363635,0.13043478260869565,0.125,0.12,0.11538461538461539,0.1111111111111111,0.10714285714285714,0.10344827586206896,0.1,0.0967741935483871,0.09375,0.09090909090909091,0.08823529411764706,0.08571428571428572,0.08333333333333333,0.08108108108108109,0.07894736842105263,0.07692307692307693,0.075}', '{1798705116952788,1798705116952788,1798705116952788,1798705116952788,1798705116952788,1798705116952788,1798705116952788,1798705116952788,1798705116952788,1798705116952788,1798705116952788,1798705116952788,1798705116952788,1798705116952788,1798705116952788,1798705116952788,1798705116952788,1798705116952788,1798705116952788,1798705116952788,1798705116952788,1798705116952788,1798705116952788,1798705116952788,1798705116952788,1798705116952788,1798705116952788,1798705116952788,1798705116952788,1798705116952788,1798705116952788,1798705116952788,1798705116952788,1798705116952788,1798705116952788,1798705116952788,1798705116952788,1798705116952788,1798705116952788,1798705116952788}');
-INSERT INTO public.curve_chunks VALUES (2, 1, 10, 2.9267196655273438, 10, 2.9267196655273438, 10, 2.9267196655273438, 10, 2.9267196655273438, NULL, NULL, 1, '{10}', '{2.9267196655273438}', '{1798705117014031}');
-INSERT INTO public.curve_chunks VALUES (3, 1, 10, 2.969451665878296, 10, 2.969451665878296, 10, 2.969451665878296, 10, 2.969451665878296, NULL, NULL, 1, '{10}', '{2.969451665878296}', '{1798705117014031}');
-INSERT INTO public.curve_chunks VALUES (1, 2, 21, 0.09523809523809523, 25, 0.08, 25, 0.08, 21, 0.09523809523809523, NULL, NULL, 5, '{21,22,23,24,25}', '{0.09523809523809523,0.09090909090909091,0.08695652173913043,0.08333333333333333,0.08}', '{1798705117114005,1798705117114005,1798705117114005,1798705117114005,1798705117114005}');
-INSERT INTO public.curve_chunks VALUES (4, 1, 20, 0.25, 20, 0.25, 20, 0.25, 20, 0.25, NULL, NULL, 1, '{20}', '{0.25}', '{1798705117055809}');
-INSERT INTO public.curve_chunks VALUES (5, 8, 1, 2.9267196655273438, 1, 2.9267196655273438, 1, 2.9267196655273438, 1, 2.9267196655273438, NULL, NULL, 1, '{1}', '{2.9267196655273438}', '{1798705117488693}');
-INSERT INTO public.curve_chunks VALUES (6, 8, 1, 2.969451665878296, 1, 2.969451665878296, 1, 2.969451665878296, 1, 2.969451665878296, NULL, NULL, 1, '{1}', '{2.969451665878296}', '{1798705117488693}');
-INSERT INTO public.curve_chunks VALUES (8, 8, 2, 0.25, 2, 0.25, 2, 0.25, 2, 0.25, NULL, NULL, 1, '{2}', '{0.25}', '{1798705117516621}');
-INSERT INTO public.curve_chunks VALUES (7, 8, 1, 0.3, 2, 0.15, 2, 0.15, 1, 0.3, NULL, NULL, 2, '{1,2}', '{0.3,0.15}', '{1798705117488693,1798705117516621}');
+INSERT INTO public.curve_chunks VALUES (1, 1, 1, 3, 40, 0.075, 40, 0.075, 1, 3, 7, 'NaN', 40, '{1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31,32,33,34,35,36,37,38,39,40}', '{3,1.5,1,0.75,0.6,0.5,NaN,0.375,0.3333333333333333,0.3,0.2727272727272727,0.25,0.23076923076923078,0.21428571428571427,0.2,0.1875,0.17647058823529413,0.16666666666666666,0.15789473684210525,0.15,0.14285714285714285,0.13636363636363635,0.13043478260869565,0.125,0.12,0.11538461538461539,0.1111111111111111,0.10714285714285714,0.10344827586206896,0.1,0.0967741935483871,0.09375,0.09090909090909091,0.08823529411764706,0.08571428571428572,0.08333333333333333,0.08108108108108109,0.07894736842105263,0.07692307692307693,0.075}', '{1798716889602235,1798716889602235,1798716889602235,1798716889602235,1798716889602235,1798716889602235,1798716889602235,1798716889602235,1798716889602235,1798716889602235,1798716889602235,1798716889602235,1798716889602235,1798716889602235,1798716889602235,1798716889602235,1798716889602235,1798716889602235,1798716889602235,1798716889602235,1798716889602235,1798716889602235,1798716889602235,1798716889602235,1798716889602235,1798716889602235,1798716889602235,1798716889602235,1798716889602235,1798716889602235,1798716889602235,1798716889602235,1798716889602235,1798716889602235,1798716889602235,1798716889602235,1798716889602235,1798716889602235,1798716889602235,1798716889602235}');
+INSERT INTO public.curve_chunks VALUES (2, 1, 10, 2.9267196655273438, 10, 2.9267196655273438, 10, 2.9267196655273438, 10, 2.9267196655273438, NULL, NULL, 1, '{10}', '{2.9267196655273438}', '{1798716889734331}');
+INSERT INTO public.curve_chunks VALUES (3, 1, 10, 2.969451665878296, 10, 2.969451665878296, 10, 2.969451665878296, 10, 2.969451665878296, NULL, NULL, 1, '{10}', '{2.969451665878296}', '{1798716889734331}');
+INSERT INTO public.curve_chunks VALUES (1, 2, 21, 0.09523809523809523, 25, 0.08, 25, 0.08, 21, 0.09523809523809523, NULL, NULL, 5, '{21,22,23,24,25}', '{0.09523809523809523,0.09090909090909091,0.08695652173913043,0.08333333333333333,0.08}', '{1798716889957506,1798716889957506,1798716889957506,1798716889957506,1798716889957506}');
+INSERT INTO public.curve_chunks VALUES (4, 1, 20, 0.25, 20, 0.25, 20, 0.25, 20, 0.25, NULL, NULL, 1, '{20}', '{0.25}', '{1798716889824701}');
+INSERT INTO public.curve_chunks VALUES (5, 6, 1, 'NaN', 1, 'NaN', NULL, NULL, NULL, NULL, 1, 'NaN', 1, '{1}', '{NaN}', '{1798716890318566}');
+INSERT INTO public.curve_chunks VALUES (6, 9, 1, 2.9267196655273438, 1, 2.9267196655273438, 1, 2.9267196655273438, 1, 2.9267196655273438, NULL, NULL, 1, '{1}', '{2.9267196655273438}', '{1798716890671425}');
+INSERT INTO public.curve_chunks VALUES (7, 9, 1, 2.969451665878296, 1, 2.969451665878296, 1, 2.969451665878296, 1, 2.969451665878296, NULL, NULL, 1, '{1}', '{2.969451665878296}', '{1798716890671425}');
+INSERT INTO public.curve_chunks VALUES (9, 9, 2, 0.25, 2, 0.25, 2, 0.25, 2, 0.25, NULL, NULL, 1, '{2}', '{0.25}', '{1798716890714073}');
+INSERT INTO public.curve_chunks VALUES (8, 9, 1, 0.3, 2, 0.15, 2, 0.15, 1, 0.3, NULL, NULL, 2, '{1,2}', '{0.3,0.15}', '{1798716890671425,1798716890714073}');
 
 
 
 INSERT INTO public.curve_scores VALUES (1, 10, 2, 0, NULL, NULL);
 INSERT INTO public.curve_scores VALUES (1, 10, 3, 0, NULL, NULL);
 INSERT INTO public.curve_scores VALUES (1, 20, 4, 2, NULL, NULL);
-INSERT INTO public.curve_scores VALUES (8, 1, 5, 2, NULL, NULL);
-INSERT INTO public.curve_scores VALUES (8, 1, 6, 2, NULL, NULL);
-INSERT INTO public.curve_scores VALUES (8, 1, 7, 2, NULL, NULL);
-INSERT INTO public.curve_scores VALUES (8, 2, 8, 2, NULL, NULL);
-INSERT INTO public.curve_scores VALUES (8, 2, 7, 2, NULL, NULL);
+INSERT INTO public.curve_scores VALUES (9, 1, 6, 2, NULL, NULL);
+INSERT INTO public.curve_scores VALUES (9, 1, 7, 2, NULL, NULL);
+INSERT INTO public.curve_scores VALUES (9, 1, 8, 2, NULL, NULL);
+INSERT INTO public.curve_scores VALUES (9, 2, 9, 2, NULL, NULL);
+INSERT INTO public.curve_scores VALUES (9, 2, 8, 2, NULL, NULL);
 
 
 
 INSERT INTO public.curve_spans VALUES (2, 1, 21, 25, NULL, 1, false, false);
 INSERT INTO public.curve_spans VALUES (1, 1, 1, 40, 21, 1, false, false);
-INSERT INTO public.curve_spans VALUES (8, 4, 1, 2, NULL, 1, false, false);
+INSERT INTO public.curve_spans VALUES (6, 3, 1, 1, NULL, 1, false, false);
+INSERT INTO public.curve_spans VALUES (9, 5, 1, 2, NULL, 1, false, false);
 
 
 
-INSERT INTO public.curves OVERRIDING SYSTEM VALUE VALUES (2, 1, 1, 1, 10, 2.9267196655273438, 2.9267196655273438, 2.9267196655273438, 'val_loss', 0, NULL, NULL, NULL, NULL, NULL);
-INSERT INTO public.curves OVERRIDING SYSTEM VALUE VALUES (3, 1, 1, 1, 10, 2.969451665878296, 2.969451665878296, 2.969451665878296, 'train_loss', 0, NULL, NULL, NULL, NULL, NULL);
-INSERT INTO public.curves OVERRIDING SYSTEM VALUE VALUES (1, 1, 1, 25, 25, 0.08, 0.08, 3, 'loss', 5, 4, 4, 0.75, 0.75, 3);
-INSERT INTO public.curves OVERRIDING SYSTEM VALUE VALUES (4, 1, 1, 1, 20, 0.25, 0.25, 0.25, 'mmlu', 0, NULL, NULL, NULL, NULL, NULL);
-INSERT INTO public.curves OVERRIDING SYSTEM VALUE VALUES (5, 4, 2, 1, 1, 2.9267196655273438, 2.9267196655273438, 2.9267196655273438, 'val_loss', 0, NULL, NULL, NULL, NULL, NULL);
-INSERT INTO public.curves OVERRIDING SYSTEM VALUE VALUES (6, 4, 2, 1, 1, 2.969451665878296, 2.969451665878296, 2.969451665878296, 'train_loss', 0, NULL, NULL, NULL, NULL, NULL);
-INSERT INTO public.curves OVERRIDING SYSTEM VALUE VALUES (7, 4, 2, 2, 2, 0.15, 0.15, 0.3, 'loss', 0, NULL, NULL, NULL, NULL, NULL);
-INSERT INTO public.curves OVERRIDING SYSTEM VALUE VALUES (8, 4, 2, 1, 2, 0.25, 0.25, 0.25, 'mmlu', 0, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO public.curves OVERRIDING SYSTEM VALUE VALUES (2, 1, 1, 1, 10, 2.9267196655273438, 2.9267196655273438, 2.9267196655273438, 'val_loss', 0, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO public.curves OVERRIDING SYSTEM VALUE VALUES (3, 1, 1, 1, 10, 2.969451665878296, 2.969451665878296, 2.969451665878296, 'train_loss', 0, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO public.curves OVERRIDING SYSTEM VALUE VALUES (1, 1, 1, 25, 25, 0.08, 0.08, 3, 'loss', 5, 4, 4, 0.75, 0.75, 3, NULL);
+INSERT INTO public.curves OVERRIDING SYSTEM VALUE VALUES (4, 1, 1, 1, 20, 0.25, 0.25, 0.25, 'mmlu', 0, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO public.curves OVERRIDING SYSTEM VALUE VALUES (5, 3, 1, 1, 1, 'NaN', NULL, NULL, 'loss', 0, NULL, NULL, NULL, NULL, NULL, '2026-12-31 11:34:50.320583+00');
+INSERT INTO public.curves OVERRIDING SYSTEM VALUE VALUES (6, 5, 2, 1, 1, 2.9267196655273438, 2.9267196655273438, 2.9267196655273438, 'val_loss', 0, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO public.curves OVERRIDING SYSTEM VALUE VALUES (7, 5, 2, 1, 1, 2.969451665878296, 2.969451665878296, 2.969451665878296, 'train_loss', 0, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO public.curves OVERRIDING SYSTEM VALUE VALUES (8, 5, 2, 2, 2, 0.15, 0.15, 0.3, 'loss', 0, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO public.curves OVERRIDING SYSTEM VALUE VALUES (9, 5, 2, 1, 2, 0.25, 0.25, 0.25, 'mmlu', 0, NULL, NULL, NULL, NULL, NULL, NULL);
+
+
+
+INSERT INTO public.dismissals VALUES (3, 'diverged', '2026-12-31 11:34:50.320583+00');
 
 
 
 
 
 
-INSERT INTO public.events VALUES (1798705116917930, '2026-12-31 08:18:36.913698+00', 'tinylm', NULL, 'admin', 'changed', NULL, NULL, 'These settings were changed: keep, quota_bytes.', '{"settings":["keep","quota_bytes"]}');
-INSERT INTO public.events VALUES (1798705116918211, '2026-12-31 08:18:36.913698+00', 'tinylm', NULL, 'admin', 'set_keep', NULL, NULL, '{"last":2}', NULL);
-INSERT INTO public.events VALUES (1798705116928359, '2026-12-31 08:18:36.921808+00', 'tinylm', 'baseline', 'admin', 'changed', NULL, NULL, 'These settings were changed: config, notes, status.', '{"settings":["config","notes","status"]}');
-INSERT INTO public.events VALUES (1798705116946257, '2026-12-31 08:18:36.937237+00', 'tinylm', 'baseline', 'admin', 'opened', NULL, NULL, '1.0', NULL);
-INSERT INTO public.events VALUES (1798705116994275, '2026-12-31 08:18:36.964619+00', 'tinylm', 'baseline', 'admin', 'saved', '80b1749cbfcfe677d0f7d6d037984410620727da', 5, NULL, NULL);
-INSERT INTO public.events VALUES (1798705117032270, '2026-12-31 08:18:37.008696+00', 'tinylm', 'baseline', 'admin', 'saved', '9a751a3e323af7e5c573be09df1d6fc52f9d3fc7', 10, NULL, NULL);
-INSERT INTO public.events VALUES (1798705117032331, '2026-12-31 08:18:37.008696+00', 'tinylm', 'baseline', 'admin', 'tagged', '9a751a3e323af7e5c573be09df1d6fc52f9d3fc7', 10, 'paper', NULL);
-INSERT INTO public.events VALUES (1798705117032363, '2026-12-31 08:18:37.008696+00', 'tinylm', 'baseline', 'admin', 'new_best', '9a751a3e323af7e5c573be09df1d6fc52f9d3fc7', 10, 'Step 10 is the new best, with val_loss = 2.9267196655273438.', '{"metric":"val_loss","mode":"min","value":2.9267196655273438}');
-INSERT INTO public.events VALUES (1798705117068715, '2026-12-31 08:18:37.052206+00', 'tinylm', 'baseline', 'admin', 'saved', '6643a883251895e1c56b7f6ebe99d4a9fa1556db', 20, NULL, NULL);
-INSERT INTO public.events VALUES (1798705117068775, '2026-12-31 08:18:37.052206+00', 'tinylm', 'baseline', 'admin', 'doubted', '6643a883251895e1c56b7f6ebe99d4a9fa1556db', 20, 'The checkpoint at step 20 is doubted (no_weights): it has no tensors, though step 10 has weights.', '{"attempt":"1.0","doubts":[{"code":"no_weights","message":"it has no tensors, though step 10 has weights"},{"code":"shrunk","message":"it lacks model.pt, or any other file with the weights that step 10 has"}],"restart":{"id":"6643a883251895e1c56b7f6ebe99d4a9fa1556db","step":20}}');
-INSERT INTO public.events VALUES (1798705117068808, '2026-12-31 08:18:37.052206+00', 'tinylm', 'baseline', 'admin', 'pruned', '80b1749cbfcfe677d0f7d6d037984410620727da', 5, NULL, NULL);
-INSERT INTO public.events VALUES (1798705117096746, '2026-12-31 08:18:37.082483+00', 'tinylm', 'baseline', 'admin', 'saved', '5c9a06c8c84a6518634288017d44bcbf7c89cd4a', 30, NULL, NULL);
-INSERT INTO public.events VALUES (1798705117110116, '2026-12-31 08:18:37.102952+00', 'tinylm', 'baseline', 'admin', 'opened', '6643a883251895e1c56b7f6ebe99d4a9fa1556db', 20, '1.1', NULL);
-INSERT INTO public.events VALUES (1798705117135044, '2026-12-31 08:18:37.120636+00', 'tinylm', 'baseline', 'admin', 'saved', '3c507d484661249721cb214b7a31aacce545072a', 25, NULL, NULL);
-INSERT INTO public.events VALUES (1798705117159327, '2026-12-31 08:18:37.144203+00', 'tinylm', 'baseline', 'admin', 'appended', '7d527b6f9b09a7b709bffdf4a46fed90833e1dbe', 25, '3c507d484661249721cb214b7a31aacce545072a', NULL);
-INSERT INTO public.events VALUES (1798705117159392, '2026-12-31 08:18:37.144203+00', 'tinylm', 'baseline', 'admin', 'superseded', '3c507d484661249721cb214b7a31aacce545072a', 25, NULL, NULL);
-INSERT INTO public.events VALUES (1798705117171933, '2026-12-31 08:18:37.165719+00', 'tinylm', 'baseline', 'admin', 'scored', '6643a883251895e1c56b7f6ebe99d4a9fa1556db', 20, 'Step 20 scored mmlu = 0.25.', '{"metrics":{"mmlu":0.25},"count":1}');
-INSERT INTO public.events VALUES (1798705117180977, '2026-12-31 08:18:37.179729+00', 'tinylm', 'busy', 'admin', 'changed', NULL, NULL, 'These settings were changed: stall_after_s.', '{"settings":["stall_after_s"]}');
-INSERT INTO public.events VALUES (1798705117187855, '2026-12-31 08:18:37.184371+00', 'tinylm', 'busy', 'admin', 'opened', NULL, NULL, 'job', NULL);
-INSERT INTO public.events VALUES (1798705117202227, '2026-12-31 08:18:37.194495+00', 'tinylm', 'busy', 'admin', 'saved', '9ec86a878c06a79c8e1efef300d50c39e95dc146', 1, NULL, NULL);
-INSERT INTO public.events VALUES (1798705117215102, '2026-12-31 08:18:37.207575+00', 'tinylm', 'busy', 'admin', 'saved', '398aa28d1517f7833a99a974f43a1a4d3897a4b6', 2, NULL, NULL);
-INSERT INTO public.events VALUES (1798705117225081, '2026-12-31 08:18:37.220942+00', 'tinylm', 'busy', 'admin', 'saved', '65dc98116cf5f77c2f7793b6df181eed2f522bee', 1, NULL, NULL);
-INSERT INTO public.events VALUES (1798705117225129, '2026-12-31 08:18:37.220942+00', 'tinylm', 'busy', 'admin', 'tagged', '65dc98116cf5f77c2f7793b6df181eed2f522bee', 1, 'average', NULL);
-INSERT INTO public.events VALUES (1798705117235145, '2026-12-31 08:18:37.228879+00', 'tinylm', 'busy', 'admin', 'opened', '9ec86a878c06a79c8e1efef300d50c39e95dc146', 1, 'look', NULL);
-INSERT INTO public.events VALUES (1798705117235218, '2026-12-31 08:18:37.228879+00', 'tinylm', 'busy', 'admin', 'taken_over', NULL, NULL, 'Attempt ''look'' has displaced attempt ''job'', which had not ended. If it ends without saving, it was a look, and nothing is lost.', '{"attempt":"job","by":"look","should_stop":false,"restart":{"id":"9ec86a878c06a79c8e1efef300d50c39e95dc146","step":1}}');
-INSERT INTO public.events VALUES (1798705117247881, '2026-12-31 08:18:37.240712+00', 'tinylm', 'busy', 'admin', 'saved', 'fdcb017e4be7c67eebf26230914adf7452b1d7f4', 3, NULL, NULL);
-INSERT INTO public.events VALUES (1798705117259831, '2026-12-31 08:18:37.257355+00', 'tinylm', 'busy', 'admin', 'ended', NULL, NULL, 'Attempt ''job'' has finished. It had reached step 3.', '{"attempt":"job","status":"finished","last_step":3,"heartbeat_at":"2026-12-31T08:18:37.257Z","stepped_at":"2026-12-31T08:18:37.247Z","restart":{"id":"fdcb017e4be7c67eebf26230914adf7452b1d7f4","step":3}}');
-INSERT INTO public.events VALUES (1798705117263058, '2026-12-31 08:18:37.261415+00', 'tinylm', 'slim', 'admin', 'changed', NULL, NULL, 'These settings were changed: keep.', '{"settings":["keep"]}');
-INSERT INTO public.events VALUES (1798705117263104, '2026-12-31 08:18:37.261415+00', 'tinylm', 'slim', 'admin', 'set_keep', NULL, NULL, '{}', NULL);
-INSERT INTO public.events VALUES (1798705117311025, '2026-12-31 08:18:37.278249+00', 'tinylm', 'slim', 'admin', 'saved', 'f28bb536fe5f49727a2eda211e42f1abb8771474', 1, NULL, NULL);
-INSERT INTO public.events VALUES (1798705117348372, '2026-12-31 08:18:37.32836+00', 'tinylm', 'slim', 'admin', 'saved', 'e164873436a9e9359074ab5204f6701547747811', 2, NULL, NULL);
-INSERT INTO public.events VALUES (1798705117369073, '2026-12-31 08:18:37.358827+00', 'tinylm', 'slim', 'admin', 'saved', '1205a977842da341cd07a12375648def7c104dd2', 3, NULL, NULL);
-INSERT INTO public.events VALUES (1798705117400557, '2026-12-31 08:18:37.386924+00', 'tinylm', 'slim', 'admin', 'slimmed', '1e906825096c23b0a981da57ca8fe80b769669d3', 1, 'Step 1 has lost its optimizer, and went from 2.9 KiB to 262 B.', '{"replaced":"f28bb536fe5f49727a2eda211e42f1abb8771474","size_before":2981,"size":262}');
-INSERT INTO public.events VALUES (1798705117417010, '2026-12-31 08:18:37.411365+00', 'tinylm', 'slim', 'admin', 'purged', NULL, NULL, 'admin removed 1 checkpoint from the trash for good, which freed 2.9 KiB.', '{"reason":"purge","checkpoints":1,"ids":["f28bb536fe5f49727a2eda211e42f1abb8771474"],"freed_quota_bytes":2981}');
-INSERT INTO public.events VALUES (1798705117450769, '2026-12-31 08:18:37.441042+00', 'tinylm', 'slim', 'admin', 'slimmed', '3dabab4821fc8e87d2e0373e3929b832a54b4280', 2, 'Step 2 has lost its optimizer, and went from 2.9 KiB to 262 B.', '{"replaced":"e164873436a9e9359074ab5204f6701547747811","size_before":2981,"size":262}');
-INSERT INTO public.events VALUES (1798705117462911, '2026-12-31 08:18:37.457424+00', 'tinylm', 'slim', 'admin', 'opened', '1e906825096c23b0a981da57ca8fe80b769669d3', 1, 'b', NULL);
-INSERT INTO public.events VALUES (1798705117467929, '2026-12-31 08:18:37.466618+00', 'zoo', NULL, 'admin', 'changed', NULL, NULL, 'These settings were changed: protected_tags.', '{"settings":["protected_tags"]}');
-INSERT INTO public.events VALUES (1798705117471536, '2026-12-31 08:18:37.470347+00', 'tinylm', 'baseline', 'admin', 'changed', NULL, NULL, 'These settings were changed: parent.', '{"settings":["parent"]}');
-INSERT INTO public.events VALUES (1798705117502666, '2026-12-31 08:18:37.478404+00', 'zoo', 'chat', 'admin', 'saved', 'e1a76d045f8b779c9358269501fc4fa83833d05d', 1, NULL, NULL);
-INSERT INTO public.events VALUES (1798705117502733, '2026-12-31 08:18:37.478404+00', 'zoo', 'chat', 'admin', 'promoted', 'e1a76d045f8b779c9358269501fc4fa83833d05d', 1, 'A checkpoint of another project was released as version 1.', '{"source":{"project":"tinylm","run":"baseline","id":"9a751a3e323af7e5c573be09df1d6fc52f9d3fc7","step":10}}');
-INSERT INTO public.events VALUES (1798705117502766, '2026-12-31 08:18:37.478404+00', 'zoo', 'chat', 'admin', 'tagged', 'e1a76d045f8b779c9358269501fc4fa83833d05d', 1, 'prod', NULL);
-INSERT INTO public.events VALUES (1798705117502794, '2026-12-31 08:18:37.478404+00', 'zoo', 'chat', 'admin', 'new_best', 'e1a76d045f8b779c9358269501fc4fa83833d05d', 1, 'Step 1 is the new best, with val_loss = 2.9267196655273438.', '{"metric":"val_loss","mode":"min","value":2.9267196655273438}');
-INSERT INTO public.events VALUES (1798705117531509, '2026-12-31 08:18:37.509221+00', 'zoo', 'chat', 'admin', 'saved', '6430e7c8ed0414f08641a5d6b715e21a2b993233', 2, NULL, NULL);
-INSERT INTO public.events VALUES (1798705117531688, '2026-12-31 08:18:37.509221+00', 'zoo', 'chat', 'admin', 'promoted', '6430e7c8ed0414f08641a5d6b715e21a2b993233', 2, 'A checkpoint of another project was released as version 2.', '{"source":{"project":"tinylm","run":"baseline","id":"6643a883251895e1c56b7f6ebe99d4a9fa1556db","step":20}}');
-INSERT INTO public.events VALUES (1798705117531825, '2026-12-31 08:18:37.509221+00', 'zoo', 'chat', 'admin', 'tagged', '6430e7c8ed0414f08641a5d6b715e21a2b993233', 2, 'prod', NULL);
-INSERT INTO public.events VALUES (1798705117531953, '2026-12-31 08:18:37.509221+00', 'zoo', 'chat', 'admin', 'doubted', '6430e7c8ed0414f08641a5d6b715e21a2b993233', 2, 'The checkpoint at step 2 is doubted (no_weights): the checkpoint that it was made from had this doubt.', '{"attempt":"default","doubts":[{"code":"no_weights","message":"the checkpoint that it was made from had this doubt"},{"code":"shrunk","message":"the checkpoint that it was made from had this doubt"}]}');
-INSERT INTO public.events VALUES (1798705117542383, '2026-12-31 08:18:37.539495+00', 'zoo', 'chat', 'admin', 'renamed', NULL, NULL, 'admin renamed the run from caht to chat.', '{"from":"caht","to":"chat"}');
-INSERT INTO public.events VALUES (1798705117564003, '2026-12-31 08:18:37.554965+00', 'zoo', 'tune', 'admin', 'opened', NULL, NULL, 'a', '{"init":{"project":"zoo","run":"chat","id":"e1a76d045f8b779c9358269501fc4fa83833d05d","step":1}}');
-INSERT INTO public.events VALUES (1798705117594523, '2026-12-31 08:18:37.579778+00', 'zoo', 'pushed', 'admin', 'saved', '02ccf06c0f848dec723e26e88a1767b9340b237a', 1, NULL, NULL);
-INSERT INTO public.events VALUES (1798705117617760, '2026-12-31 08:18:37.60826+00', 'zoo', 'pushed', 'admin', 'saved', 'fb7ae37993bca28606cf4eb9a4b69eb0e67dc58b', 1, NULL, NULL);
-INSERT INTO public.events VALUES (1798705117642504, '2026-12-31 08:18:37.641721+00', 'deleted', NULL, 'admin', 'deleted_project', NULL, NULL, NULL, NULL);
+INSERT INTO public.events VALUES (1798716889563113, '2026-12-31 11:34:49.557786+00', 'tinylm', NULL, 'admin', 'changed', NULL, NULL, 'These settings were changed: keep, quota_bytes.', '{"settings":["keep","quota_bytes"]}');
+INSERT INTO public.events VALUES (1798716889563419, '2026-12-31 11:34:49.557786+00', 'tinylm', NULL, 'admin', 'set_keep', NULL, NULL, '{"last":2}', NULL);
+INSERT INTO public.events VALUES (1798716889573014, '2026-12-31 11:34:49.566858+00', 'tinylm', 'baseline', 'admin', 'changed', NULL, NULL, 'These settings were changed: config, notes, status.', '{"settings":["config","notes","status"]}');
+INSERT INTO public.events VALUES (1798716889589814, '2026-12-31 11:34:49.580678+00', 'tinylm', 'baseline', 'admin', 'opened', NULL, NULL, '1.0', NULL);
+INSERT INTO public.events VALUES (1798716889682829, '2026-12-31 11:34:49.626269+00', 'tinylm', 'baseline', 'admin', 'saved', '29b95b6999b3f713cf0178cd3e79fe2be3c6c720', 5, NULL, NULL);
+INSERT INTO public.events VALUES (1798716889764938, '2026-12-31 11:34:49.726263+00', 'tinylm', 'baseline', 'admin', 'saved', '7743fb1baa16eebe937a14aca505e944b869faa9', 10, NULL, NULL);
+INSERT INTO public.events VALUES (1798716889765009, '2026-12-31 11:34:49.726263+00', 'tinylm', 'baseline', 'admin', 'tagged', '7743fb1baa16eebe937a14aca505e944b869faa9', 10, 'paper', NULL);
+INSERT INTO public.events VALUES (1798716889765041, '2026-12-31 11:34:49.726263+00', 'tinylm', 'baseline', 'admin', 'new_best', '7743fb1baa16eebe937a14aca505e944b869faa9', 10, 'Step 10 is the new best, with val_loss = 2.9267196655273438.', '{"metric":"val_loss","mode":"min","value":2.9267196655273438}');
+INSERT INTO public.events VALUES (1798716889845677, '2026-12-31 11:34:49.818261+00', 'tinylm', 'baseline', 'admin', 'saved', 'ddadc485c4ff20f8b79f57e72c7f8537e3d2b25d', 20, NULL, NULL);
+INSERT INTO public.events VALUES (1798716889845727, '2026-12-31 11:34:49.818261+00', 'tinylm', 'baseline', 'admin', 'doubted', 'ddadc485c4ff20f8b79f57e72c7f8537e3d2b25d', 20, 'The checkpoint at step 20 is doubted (no_weights): it has no tensors, though step 10 has weights.', '{"attempt":"1.0","doubts":[{"code":"no_weights","message":"it has no tensors, though step 10 has weights"},{"code":"shrunk","message":"it lacks model.pt, or any other file with the weights that step 10 has"}],"restart":{"id":"ddadc485c4ff20f8b79f57e72c7f8537e3d2b25d","step":20}}');
+INSERT INTO public.events VALUES (1798716889845759, '2026-12-31 11:34:49.818261+00', 'tinylm', 'baseline', 'admin', 'pruned', '29b95b6999b3f713cf0178cd3e79fe2be3c6c720', 5, NULL, NULL);
+INSERT INTO public.events VALUES (1798716889919261, '2026-12-31 11:34:49.870026+00', 'tinylm', 'baseline', 'admin', 'saved', 'fe0e452fcf5ab40c05fbeaf02e4c81b7e8f07727', 30, NULL, NULL);
+INSERT INTO public.events VALUES (1798716889952935, '2026-12-31 11:34:49.930743+00', 'tinylm', 'baseline', 'admin', 'opened', 'ddadc485c4ff20f8b79f57e72c7f8537e3d2b25d', 20, '1.1', NULL);
+INSERT INTO public.events VALUES (1798716889989931, '2026-12-31 11:34:49.9732+00', 'tinylm', 'baseline', 'admin', 'saved', '3820bcfdcde651114ae1cb481514ceec546e9d7d', 25, NULL, NULL);
+INSERT INTO public.events VALUES (1798716890039560, '2026-12-31 11:34:50.007373+00', 'tinylm', 'baseline', 'admin', 'appended', 'ecd474ad332b1bf0ba34616ce940ffb7d0ab1bb6', 25, '3820bcfdcde651114ae1cb481514ceec546e9d7d', NULL);
+INSERT INTO public.events VALUES (1798716890039716, '2026-12-31 11:34:50.007373+00', 'tinylm', 'baseline', 'admin', 'superseded', '3820bcfdcde651114ae1cb481514ceec546e9d7d', 25, NULL, NULL);
+INSERT INTO public.events VALUES (1798716890070738, '2026-12-31 11:34:50.053919+00', 'tinylm', 'baseline', 'admin', 'scored', 'ddadc485c4ff20f8b79f57e72c7f8537e3d2b25d', 20, 'Step 20 scored mmlu = 0.25.', '{"metrics":{"mmlu":0.25},"count":1}');
+INSERT INTO public.events VALUES (1798716890091810, '2026-12-31 11:34:50.089697+00', 'tinylm', 'busy', 'admin', 'changed', NULL, NULL, 'These settings were changed: stall_after_s.', '{"settings":["stall_after_s"]}');
+INSERT INTO public.events VALUES (1798716890107288, '2026-12-31 11:34:50.10097+00', 'tinylm', 'busy', 'admin', 'opened', NULL, NULL, 'job', NULL);
+INSERT INTO public.events VALUES (1798716890157881, '2026-12-31 11:34:50.130261+00', 'tinylm', 'busy', 'admin', 'saved', '4084622ad94606d4a6d7b2699d526e5c756146c7', 1, NULL, NULL);
+INSERT INTO public.events VALUES (1798716890201653, '2026-12-31 11:34:50.179038+00', 'tinylm', 'busy', 'admin', 'saved', '5a3cc6a0c9ffccd4ef82fb484094a5c682bd172d', 2, NULL, NULL);
+INSERT INTO public.events VALUES (1798716890230831, '2026-12-31 11:34:50.222264+00', 'tinylm', 'busy', 'admin', 'saved', 'a234472bf2139fa9f5924a1d663821bdf7a0ec5b', 1, NULL, NULL);
+INSERT INTO public.events VALUES (1798716890230902, '2026-12-31 11:34:50.222264+00', 'tinylm', 'busy', 'admin', 'tagged', 'a234472bf2139fa9f5924a1d663821bdf7a0ec5b', 1, 'average', NULL);
+INSERT INTO public.events VALUES (1798716890258578, '2026-12-31 11:34:50.247983+00', 'tinylm', 'busy', 'admin', 'opened', '4084622ad94606d4a6d7b2699d526e5c756146c7', 1, 'look', NULL);
+INSERT INTO public.events VALUES (1798716890731042, '2026-12-31 11:34:50.707175+00', 'zoo', 'chat', 'admin', 'saved', 'd05f077383a68e3f41dafdc9e394e5583770c0bc', 2, NULL, NULL);
+INSERT INTO public.events VALUES (1798716890258627, '2026-12-31 11:34:50.247983+00', 'tinylm', 'busy', 'admin', 'taken_over', NULL, NULL, 'Attempt ''look'' has displaced attempt ''job'', which had not ended. If it ends without saving, it was a look, and nothing is lost.', '{"attempt":"job","by":"look","should_stop":false,"restart":{"id":"4084622ad94606d4a6d7b2699d526e5c756146c7","step":1}}');
+INSERT INTO public.events VALUES (1798716890287668, '2026-12-31 11:34:50.270265+00', 'tinylm', 'busy', 'admin', 'saved', '0e20a108776ccbd98831e0269667f3006924b457', 3, NULL, NULL);
+INSERT INTO public.events VALUES (1798716890308467, '2026-12-31 11:34:50.304324+00', 'tinylm', 'busy', 'admin', 'ended', NULL, NULL, 'Attempt ''job'' has finished. It had reached step 3.', '{"attempt":"job","status":"finished","last_step":3,"heartbeat_at":"2026-12-31T11:34:50.306Z","stepped_at":"2026-12-31T11:34:50.287Z","restart":{"id":"0e20a108776ccbd98831e0269667f3006924b457","step":3}}');
+INSERT INTO public.events VALUES (1798716890350443, '2026-12-31 11:34:50.337064+00', 'tinylm', 'troubled', 'admin', 'dismissed', NULL, NULL, 'admin dismissed these warnings: diverged.', '{"reasons":["diverged"]}');
+INSERT INTO public.events VALUES (1798716890360275, '2026-12-31 11:34:50.355418+00', 'tinylm', 'troubled', 'admin', 'ended', NULL, NULL, 'Attempt ''job'' has failed. It had reached step 1.', '{"attempt":"job","status":"failed","last_step":1,"heartbeat_at":"2026-12-31T11:34:50.356Z","stepped_at":"2026-12-31T11:34:50.356Z","restart":{"id":null,"step":null}}');
+INSERT INTO public.events VALUES (1798716890365725, '2026-12-31 11:34:50.361881+00', 'tinylm', 'slim', 'admin', 'changed', NULL, NULL, 'These settings were changed: keep.', '{"settings":["keep"]}');
+INSERT INTO public.events VALUES (1798716890365771, '2026-12-31 11:34:50.361881+00', 'tinylm', 'slim', 'admin', 'set_keep', NULL, NULL, '{}', NULL);
+INSERT INTO public.events VALUES (1798716890395200, '2026-12-31 11:34:50.382258+00', 'tinylm', 'slim', 'admin', 'saved', '39bee5ca5ee932851646920ff6fbf20a85f5cf9d', 1, NULL, NULL);
+INSERT INTO public.events VALUES (1798716890438996, '2026-12-31 11:34:50.422109+00', 'tinylm', 'slim', 'admin', 'saved', 'fe299546d38056cd14e8df9bba3a7721c180657a', 2, NULL, NULL);
+INSERT INTO public.events VALUES (1798716890470454, '2026-12-31 11:34:50.462956+00', 'tinylm', 'slim', 'admin', 'saved', 'cb02bb364abd5c6302f4a17b3c352d46cab323fb', 3, NULL, NULL);
+INSERT INTO public.events VALUES (1798716890528000, '2026-12-31 11:34:50.515693+00', 'tinylm', 'slim', 'admin', 'slimmed', '6800ba337a6a6430ea7802ec8bb32a5c38bb9584', 1, 'Step 1 has lost its optimizer, and went from 2.9 KiB to 262 B.', '{"replaced":"39bee5ca5ee932851646920ff6fbf20a85f5cf9d","size_before":2981,"size":262}');
+INSERT INTO public.events VALUES (1798716890562416, '2026-12-31 11:34:50.556143+00', 'tinylm', 'slim', 'admin', 'purged', NULL, NULL, 'admin removed 1 checkpoint from the trash for good, which freed 2.9 KiB.', '{"reason":"purge","checkpoints":1,"ids":["39bee5ca5ee932851646920ff6fbf20a85f5cf9d"],"freed_quota_bytes":2981}');
+INSERT INTO public.events VALUES (1798716890619702, '2026-12-31 11:34:50.610759+00', 'tinylm', 'slim', 'admin', 'slimmed', 'b42958349d45451a714d26471959b2f92af247fc', 2, 'Step 2 has lost its optimizer, and went from 2.9 KiB to 262 B.', '{"replaced":"fe299546d38056cd14e8df9bba3a7721c180657a","size_before":2981,"size":262}');
+INSERT INTO public.events VALUES (1798716890635271, '2026-12-31 11:34:50.631313+00', 'tinylm', 'slim', 'admin', 'opened', '6800ba337a6a6430ea7802ec8bb32a5c38bb9584', 1, 'b', NULL);
+INSERT INTO public.events VALUES (1798716890646506, '2026-12-31 11:34:50.638435+00', 'zoo', NULL, 'admin', 'changed', NULL, NULL, 'These settings were changed: protected_tags.', '{"settings":["protected_tags"]}');
+INSERT INTO public.events VALUES (1798716890650382, '2026-12-31 11:34:50.649195+00', 'tinylm', 'baseline', 'admin', 'changed', NULL, NULL, 'These settings were changed: parent.', '{"settings":["parent"]}');
+INSERT INTO public.events VALUES (1798716890686738, '2026-12-31 11:34:50.659164+00', 'zoo', 'chat', 'admin', 'saved', 'f459db8b6011f0ce2ab54822c28c4cfa94f79e31', 1, NULL, NULL);
+INSERT INTO public.events VALUES (1798716890686790, '2026-12-31 11:34:50.659164+00', 'zoo', 'chat', 'admin', 'promoted', 'f459db8b6011f0ce2ab54822c28c4cfa94f79e31', 1, 'A checkpoint of another project was released as version 1.', '{"source":{"project":"tinylm","run":"baseline","id":"7743fb1baa16eebe937a14aca505e944b869faa9","step":10}}');
+INSERT INTO public.events VALUES (1798716890686823, '2026-12-31 11:34:50.659164+00', 'zoo', 'chat', 'admin', 'tagged', 'f459db8b6011f0ce2ab54822c28c4cfa94f79e31', 1, 'prod', NULL);
+INSERT INTO public.events VALUES (1798716890686851, '2026-12-31 11:34:50.659164+00', 'zoo', 'chat', 'admin', 'new_best', 'f459db8b6011f0ce2ab54822c28c4cfa94f79e31', 1, 'Step 1 is the new best, with val_loss = 2.9267196655273438.', '{"metric":"val_loss","mode":"min","value":2.9267196655273438}');
+INSERT INTO public.events VALUES (1798716890731106, '2026-12-31 11:34:50.707175+00', 'zoo', 'chat', 'admin', 'promoted', 'd05f077383a68e3f41dafdc9e394e5583770c0bc', 2, 'A checkpoint of another project was released as version 2.', '{"source":{"project":"tinylm","run":"baseline","id":"ddadc485c4ff20f8b79f57e72c7f8537e3d2b25d","step":20}}');
+INSERT INTO public.events VALUES (1798716890731142, '2026-12-31 11:34:50.707175+00', 'zoo', 'chat', 'admin', 'tagged', 'd05f077383a68e3f41dafdc9e394e5583770c0bc', 2, 'prod', NULL);
+INSERT INTO public.events VALUES (1798716890731171, '2026-12-31 11:34:50.707175+00', 'zoo', 'chat', 'admin', 'doubted', 'd05f077383a68e3f41dafdc9e394e5583770c0bc', 2, 'The checkpoint at step 2 is doubted (no_weights): the checkpoint that it was made from had this doubt.', '{"attempt":"default","doubts":[{"code":"no_weights","message":"the checkpoint that it was made from had this doubt"},{"code":"shrunk","message":"the checkpoint that it was made from had this doubt"}]}');
+INSERT INTO public.events VALUES (1798716890744612, '2026-12-31 11:34:50.742496+00', 'zoo', 'chat', 'admin', 'renamed', NULL, NULL, 'admin renamed the run from caht to chat.', '{"from":"caht","to":"chat"}');
+INSERT INTO public.events VALUES (1798716890773781, '2026-12-31 11:34:50.763405+00', 'zoo', 'tune', 'admin', 'opened', NULL, NULL, 'a', '{"init":{"project":"zoo","run":"chat","id":"f459db8b6011f0ce2ab54822c28c4cfa94f79e31","step":1}}');
+INSERT INTO public.events VALUES (1798716890821231, '2026-12-31 11:34:50.793841+00', 'zoo', 'pushed', 'admin', 'saved', '7cd9c32dd07a7ed4010c3492c5acaa4037ac42e9', 1, NULL, NULL);
+INSERT INTO public.events VALUES (1798716890874431, '2026-12-31 11:34:50.860649+00', 'zoo', 'pushed', 'admin', 'saved', 'd6d7f61e36d492a5a3ee8a1ccf5d04f7a2ce6e28', 1, NULL, NULL);
+INSERT INTO public.events VALUES (1798716890963761, '2026-12-31 11:34:50.960653+00', 'deleted', NULL, 'admin', 'deleted_project', NULL, NULL, NULL, NULL);
 
 
 
@@ -2799,17 +2831,13 @@ INSERT INTO public.files VALUES (20, 'notes', 'project:zoo', 21, true);
 
 
 
-INSERT INTO public.former_names VALUES (2, 'caht', 4);
+INSERT INTO public.former_names VALUES (2, 'caht', 5);
 
 
 
-INSERT INTO public.heartbeats VALUES (5, 2, '2026-12-31 08:18:37.253175+00', '2026-12-31 08:20:37.253175+00', -1, '2026-12-31 08:18:37.253181+00', 'ended');
-INSERT INTO public.heartbeats VALUES (3, 2, '2026-12-31 08:18:37.257998+00', '2026-12-31 08:20:37.257998+00', 3, '2026-12-31 08:18:37.247714+00', 'ended');
-
-
-
-
-
+INSERT INTO public.heartbeats VALUES (5, 2, '2026-12-31 11:34:50.299606+00', '2026-12-31 11:36:50.299606+00', -1, '2026-12-31 11:34:50.299613+00', 'ended');
+INSERT INTO public.heartbeats VALUES (3, 2, '2026-12-31 11:34:50.306448+00', '2026-12-31 11:36:50.306448+00', 3, '2026-12-31 11:34:50.287429+00', 'ended');
+INSERT INTO public.heartbeats VALUES (6, 3, '2026-12-31 11:34:50.356194+00', '2026-12-31 11:36:50.356194+00', 1, '2026-12-31 11:34:50.356203+00', 'ended');
 
 
 
@@ -2820,12 +2848,17 @@ INSERT INTO public.heartbeats VALUES (3, 2, '2026-12-31 08:18:37.257998+00', '20
 
 
 
-INSERT INTO public.mirror_commits OVERRIDING SYSTEM VALUE VALUES (1, 1, '6921abeb8c96315eda48f0767bde1b8dec048052', true, false);
 
 
 
-INSERT INTO public.mirror_documents VALUES (1, 'revision/6921abeb8c96315eda48f0767bde1b8dec048052', '{"id":"org/model","sha":"6921abeb8c96315eda48f0767bde1b8dec048052","private":false,"gated":false,"tags":[],"siblings":[{"rfilename":"config.json"},{"rfilename":"model.bin"}]}', '2026-12-31 08:18:37.646828+00');
-INSERT INTO public.mirror_documents VALUES (1, 'refs', '{"branches":[{"name":"main","ref":"refs/heads/main","targetCommit":"6921abeb8c96315eda48f0767bde1b8dec048052"}],"tags":[],"converts":[],"pullRequests":[]}', '2026-12-31 08:18:37.656171+00');
+
+
+INSERT INTO public.mirror_commits OVERRIDING SYSTEM VALUE VALUES (1, 1, '1018dfa5d529e0ea91d3365f71b84cb1af315e8b', true, false);
+
+
+
+INSERT INTO public.mirror_documents VALUES (1, 'revision/1018dfa5d529e0ea91d3365f71b84cb1af315e8b', '{"id":"org/model","sha":"1018dfa5d529e0ea91d3365f71b84cb1af315e8b","private":false,"gated":false,"tags":[],"siblings":[{"rfilename":"config.json"},{"rfilename":"model.bin"}]}', '2026-12-31 11:34:50.972523+00');
+INSERT INTO public.mirror_documents VALUES (1, 'refs', '{"branches":[{"name":"main","ref":"refs/heads/main","targetCommit":"1018dfa5d529e0ea91d3365f71b84cb1af315e8b"}],"tags":[],"converts":[],"pullRequests":[]}', '2026-12-31 11:34:50.99367+00');
 
 
 
@@ -2837,8 +2870,8 @@ INSERT INTO public.mirror_entries VALUES (1, 'model.bin', 'd93bcabfad59e1dacb9bc
 
 
 
-INSERT INTO public.mirror_files VALUES (1, '9e26dfeeb6e641a33dae4961196235bdb965b21b', 2, 'mirror:1', 24, '2026-12-31 08:18:37.684749+00');
-INSERT INTO public.mirror_files VALUES (1, 'd93bcabfad59e1dacb9bc2e32938cd106ddf2a1259b3f3b1e355a7efc4a35f84', 8, 'mirror:1', 23, '2026-12-31 08:18:37.682749+00');
+INSERT INTO public.mirror_files VALUES (1, '9e26dfeeb6e641a33dae4961196235bdb965b21b', 2, 'mirror:1', 23, '2026-12-31 11:34:51.105199+00');
+INSERT INTO public.mirror_files VALUES (1, 'd93bcabfad59e1dacb9bc2e32938cd106ddf2a1259b3f3b1e355a7efc4a35f84', 8, 'mirror:1', 24, '2026-12-31 11:34:51.100199+00');
 
 
 
@@ -2858,19 +2891,19 @@ INSERT INTO public.mirror_pin_holders OVERRIDING SYSTEM VALUE VALUES (1, 1, 'adm
 
 
 
-INSERT INTO public.mirror_pins OVERRIDING SYSTEM VALUE VALUES (1, 1, 'main', '{}', '\x44136fa355b3678a1146ad16f7e8649e94fb4fc21fe77e8310c060f61caaff8a', NULL, 'admin', '2026-12-31 08:18:37.656782+00');
+INSERT INTO public.mirror_pins OVERRIDING SYSTEM VALUE VALUES (1, 1, 'main', '{}', '\x44136fa355b3678a1146ad16f7e8649e94fb4fc21fe77e8310c060f61caaff8a', NULL, 'admin', '2026-12-31 11:34:50.994319+00');
 
 
 
-INSERT INTO public.mirror_refs VALUES (1, 'main', 1, '2026-12-31 08:18:37.646828+00');
+INSERT INTO public.mirror_refs VALUES (1, 'main', 1, '2026-12-31 11:34:50.972523+00');
 
 
 
-INSERT INTO public.mirror_repos OVERRIDING SYSTEM VALUE VALUES (1, 'org/model', true, '2026-12-31 08:18:37.651414+00', '6921abeb8c96315eda48f0767bde1b8dec048052', 'model.bin', 9, 2, 0, 10, 10, '2026-12-31 08:18:37.646828+00', '2026-12-31 08:18:37.774749+00');
+INSERT INTO public.mirror_repos OVERRIDING SYSTEM VALUE VALUES (1, 'org/model', true, '2026-12-31 11:34:50.982177+00', '1018dfa5d529e0ea91d3365f71b84cb1af315e8b', 'model.bin', 9, 2, 0, 10, 10, '2026-12-31 11:34:50.972523+00', '2026-12-31 11:34:51.311199+00');
 
 
 
-INSERT INTO public.people VALUES ('27a54b1fa0dd4913fb74cebaaa5963c3', 'http://127.0.0.1:36331/realm', 'id-of-member', 'member@example.com', '{lab}', '{write:*}', false, '2026-12-31 08:18:36.906694+00', 0);
+INSERT INTO public.people VALUES ('6e0a908cadb45f2583ea1ad811f2bd03', 'http://127.0.0.1:37557/realm', 'id-of-member', 'member@example.com', '{lab}', '{write:*}', false, '2026-12-31 11:34:49.550264+00', 0);
 
 
 
@@ -2882,9 +2915,9 @@ INSERT INTO public.project_bytes VALUES ('project:zoo', 292846);
 
 
 
-INSERT INTO public.projects OVERRIDING SYSTEM VALUE VALUES (1, 'tinylm', NULL, NULL, NULL, NULL, '{"last":2}', NULL, 1000000000, '2026-12-31 08:18:36.913698+00', 1000000000, NULL, '{}', NULL);
-INSERT INTO public.projects OVERRIDING SYSTEM VALUE VALUES (2, 'zoo', NULL, NULL, NULL, NULL, NULL, NULL, NULL, '2026-12-31 08:18:37.466618+00', NULL, NULL, '{prod}', NULL);
-INSERT INTO public.projects OVERRIDING SYSTEM VALUE VALUES (3, 'deleted', NULL, NULL, NULL, NULL, NULL, NULL, NULL, '2026-12-31 08:18:37.637429+00', NULL, NULL, '{}', '2026-12-31 08:18:37.641721+00');
+INSERT INTO public.projects OVERRIDING SYSTEM VALUE VALUES (1, 'tinylm', NULL, NULL, NULL, NULL, '{"last":2}', NULL, 1000000000, '2026-12-31 11:34:49.557786+00', 1000000000, NULL, '{}', NULL);
+INSERT INTO public.projects OVERRIDING SYSTEM VALUE VALUES (2, 'zoo', NULL, NULL, NULL, NULL, NULL, NULL, NULL, '2026-12-31 11:34:50.638435+00', NULL, NULL, '{prod}', NULL);
+INSERT INTO public.projects OVERRIDING SYSTEM VALUE VALUES (3, 'deleted', NULL, NULL, NULL, NULL, NULL, NULL, NULL, '2026-12-31 11:34:50.952968+00', NULL, NULL, '{}', '2026-12-31 11:34:50.960653+00');
 
 
 
@@ -2896,11 +2929,11 @@ INSERT INTO public.push_paths VALUES (3, 'half', true, 'project:zoo', 22);
 
 
 
-INSERT INTO public.pushes OVERRIDING SYSTEM VALUE VALUES (3, 6, 'main', 'ffc74839cfd746bd', 'admin', true, '5cf147069418038eb42405ad3ea99a895db68b17', NULL, false, false, false, 'Upload', NULL, NULL, '2026-12-31 08:18:37.636191+00');
+INSERT INTO public.pushes OVERRIDING SYSTEM VALUE VALUES (3, 7, 'main', '80dc67db36e0c2b6', 'admin', true, '5e67a73ee33094e8bef741b5b4352f2470afa862', NULL, false, false, false, 'Upload', NULL, NULL, '2026-12-31 11:34:50.944181+00');
 
 
 
-INSERT INTO public.registry VALUES (true, 'fc24e81a4e5ac3b7f6b2c2b1c6a1d840', true, '7725379645884739866/17490/16393/00000001', 3, NULL, '2026-12-31 08:18:36.254571+00');
+INSERT INTO public.registry VALUES (true, '6abe181ac294c91a6b8dc4155d304c1d', true, '7725430208840480593/17508/16393/00000001', 3, NULL, '2026-12-31 11:34:48.855657+00');
 
 
 
@@ -2913,13 +2946,15 @@ INSERT INTO public.run_texts VALUES (1, 'tinylm/baseline
 模型');
 INSERT INTO public.run_texts VALUES (2, 'tinylm/busy
 ');
-INSERT INTO public.run_texts VALUES (3, 'tinylm/slim
+INSERT INTO public.run_texts VALUES (3, 'tinylm/troubled
 ');
-INSERT INTO public.run_texts VALUES (4, 'zoo/chat
+INSERT INTO public.run_texts VALUES (4, 'tinylm/slim
 ');
-INSERT INTO public.run_texts VALUES (5, 'zoo/tune
+INSERT INTO public.run_texts VALUES (5, 'zoo/chat
 ');
-INSERT INTO public.run_texts VALUES (6, 'zoo/pushed
+INSERT INTO public.run_texts VALUES (6, 'zoo/tune
+');
+INSERT INTO public.run_texts VALUES (7, 'zoo/pushed
 ');
 
 
@@ -2927,70 +2962,73 @@ INSERT INTO public.run_texts VALUES (6, 'zoo/pushed
 
 
 
-INSERT INTO public.runs OVERRIDING SYSTEM VALUE VALUES (2, 1, 'busy', NULL, NULL, NULL, NULL, NULL, NULL, 4, 42, '2026-12-31 08:18:37.179729+00', '2026-12-31 08:18:37.240712+00', NULL, '3600', '{"last":2} 0 0', NULL, NULL, NULL, NULL, NULL);
-INSERT INTO public.runs OVERRIDING SYSTEM VALUE VALUES (4, 2, 'chat', NULL, NULL, NULL, NULL, NULL, NULL, 2, 292823, '2026-12-31 08:18:37.478404+00', '2026-12-31 08:18:37.539495+00', NULL, NULL, NULL, 2, 0, NULL, NULL, '2026-12-31 08:18:37.540498+00');
-INSERT INTO public.runs OVERRIDING SYSTEM VALUE VALUES (3, 1, 'slim', NULL, NULL, NULL, NULL, '{}', NULL, 3, 3505, '2026-12-31 08:18:37.261415+00', '2026-12-31 08:18:37.457424+00', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
-INSERT INTO public.runs OVERRIDING SYSTEM VALUE VALUES (1, 1, 'baseline', '{"seed":18446744073709551615,"lr":0.1}', '模型', 'running', NULL, NULL, NULL, 4, 292841, '2026-12-31 08:18:36.921808+00', '2026-12-31 08:18:37.470347+00', NULL, NULL, '{"last":2} 0 0', NULL, NULL, '{"relation":"parent","repo":"org/base","revision":"c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0","commit":"c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0"}', NULL, NULL);
-INSERT INTO public.runs OVERRIDING SYSTEM VALUE VALUES (5, 2, 'tune', NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, '2026-12-31 08:18:37.554965+00', '2026-12-31 08:18:37.554965+00', NULL, NULL, NULL, NULL, NULL, '{"relation":"parent","project":"zoo","run":"chat","id":"e1a76d045f8b779c9358269501fc4fa83833d05d","step":1,"saved_by":"admin","created_at":"2026-12-31T08:18:37.488Z"}', '[{"relation":"source","project":"tinylm","run":"baseline","id":"9a751a3e323af7e5c573be09df1d6fc52f9d3fc7","step":10,"saved_by":"admin","created_at":"2026-12-31T08:18:37.014Z"},{"relation":"parent","repo":"org/base","revision":"c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0","commit":"c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0"}]', NULL);
-INSERT INTO public.runs OVERRIDING SYSTEM VALUE VALUES (6, 2, 'pushed', NULL, NULL, NULL, NULL, NULL, NULL, 2, 27, '2026-12-31 08:18:37.569588+00', '2026-12-31 08:18:37.60826+00', NULL, NULL, NULL, 1, 0, NULL, NULL, NULL);
+INSERT INTO public.runs OVERRIDING SYSTEM VALUE VALUES (2, 1, 'busy', NULL, NULL, NULL, NULL, NULL, NULL, 4, 42, '2026-12-31 11:34:50.089697+00', '2026-12-31 11:34:50.270265+00', NULL, '3600', '{"last":2} 0 0', NULL, NULL, NULL, NULL, NULL);
+INSERT INTO public.runs OVERRIDING SYSTEM VALUE VALUES (3, 1, 'troubled', NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, '2026-12-31 11:34:50.311393+00', '2026-12-31 11:34:50.311393+00', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO public.runs OVERRIDING SYSTEM VALUE VALUES (4, 1, 'slim', NULL, NULL, NULL, NULL, '{}', NULL, 3, 3505, '2026-12-31 11:34:50.361881+00', '2026-12-31 11:34:50.631313+00', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO public.runs OVERRIDING SYSTEM VALUE VALUES (5, 2, 'chat', NULL, NULL, NULL, NULL, NULL, NULL, 2, 292823, '2026-12-31 11:34:50.659164+00', '2026-12-31 11:34:50.742496+00', NULL, NULL, NULL, 2, 0, NULL, NULL, '2026-12-31 11:34:50.743021+00');
+INSERT INTO public.runs OVERRIDING SYSTEM VALUE VALUES (1, 1, 'baseline', '{"seed":18446744073709551615,"lr":0.1}', '模型', 'running', NULL, NULL, NULL, 4, 292841, '2026-12-31 11:34:49.566858+00', '2026-12-31 11:34:50.649195+00', NULL, NULL, '{"last":2} 0 0', NULL, NULL, '{"relation":"parent","repo":"org/base","revision":"c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0","commit":"c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0"}', NULL, NULL);
+INSERT INTO public.runs OVERRIDING SYSTEM VALUE VALUES (6, 2, 'tune', NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, '2026-12-31 11:34:50.763405+00', '2026-12-31 11:34:50.763405+00', NULL, NULL, NULL, NULL, NULL, '{"relation":"parent","project":"zoo","run":"chat","id":"f459db8b6011f0ce2ab54822c28c4cfa94f79e31","step":1,"saved_by":"admin","created_at":"2026-12-31T11:34:50.671Z"}', '[{"relation":"source","project":"tinylm","run":"baseline","id":"7743fb1baa16eebe937a14aca505e944b869faa9","step":10,"saved_by":"admin","created_at":"2026-12-31T11:34:49.734Z"},{"relation":"parent","repo":"org/base","revision":"c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0","commit":"c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0"}]', NULL);
+INSERT INTO public.runs OVERRIDING SYSTEM VALUE VALUES (7, 2, 'pushed', NULL, NULL, NULL, NULL, NULL, NULL, 2, 27, '2026-12-31 11:34:50.779687+00', '2026-12-31 11:34:50.860649+00', NULL, NULL, NULL, 1, 0, NULL, NULL, NULL);
 
 
 
-INSERT INTO public.schema_migrations VALUES (1, '0001_blobs.sql', '\x61ee10acf7bd6fc056cfdd53b715f156f2c01de8968d4acc1d6132744407ccc9', '2026-12-31 08:18:36.003841+00');
-INSERT INTO public.schema_migrations VALUES (2, '0002_registry.sql', '\x09551567a8b758090389f71209b3c86d9d67a2251c33f9cdb910f0fa08d5c692', '2026-12-31 08:18:36.003841+00');
-INSERT INTO public.schema_migrations VALUES (3, '0003_metrics.sql', '\x5eaac7840fc0e9ec1c8e5a820a88513ee7d496c27a535925e6022bc6663ed945', '2026-12-31 08:18:36.003841+00');
-INSERT INTO public.schema_migrations VALUES (4, '0004_access.sql', '\x907b8f80f74e9fefd91b9a7567b644d20247c146f8b2dd09b7987266e68d76eb', '2026-12-31 08:18:36.003841+00');
-INSERT INTO public.schema_migrations VALUES (5, '0005_mirror.sql', '\x7e174e2f76e29759098ff0bae7ca440fbf740531ecbe4c13ec148454e27a9d4a', '2026-12-31 08:18:36.003841+00');
-INSERT INTO public.schema_migrations VALUES (6, '0006_manifests.sql', '\x5ba1e79c959613a7bde1fec1a421bff8825753154d770a2c4414f01a77542b39', '2026-12-31 08:18:36.003841+00');
-INSERT INTO public.schema_migrations VALUES (7, '0007_run_search.sql', '\x81a15c50b43ba5071f76ef2856ea7e0b74a0021baa514a6a669f275492facd8b', '2026-12-31 08:18:36.003841+00');
-INSERT INTO public.schema_migrations VALUES (8, '0008_chunk_compression.sql', '\x2f5bf32223215e3a6dce10211433bfa096658ed46c1c103f69d8dfde9731ef32', '2026-12-31 08:18:36.003841+00');
-INSERT INTO public.schema_migrations VALUES (9, '0009_unfinished_rebuild.sql', '\x6783f8b38176ba9dc5a74c639aacc077a6424ce5c2fb5c4917e2eba08edb6758', '2026-12-31 08:18:36.003841+00');
-INSERT INTO public.schema_migrations VALUES (10, '0010_quota_ceiling.sql', '\xf7f340b24ec39db982892cfee7373ccf2a7ecc3e73dbf9ef78b3009b8f41ac7e', '2026-12-31 08:18:36.003841+00');
-INSERT INTO public.schema_migrations VALUES (11, '0011_watched_keys.sql', '\x5c5c08f4a2b531a15295e1ed40b84a19bea9be52057196da9b8495c657b5a152', '2026-12-31 08:18:36.003841+00');
-INSERT INTO public.schema_migrations VALUES (12, '0012_doubts.sql', '\x7a29ce4dbae1cc6ef9ed4eeb45d55acb13de51062f9e844c89a971bfeaf7a6e7', '2026-12-31 08:18:36.003841+00');
-INSERT INTO public.schema_migrations VALUES (13, '0013_events.sql', '\xdf3fdafd49f3588910f8d3ba66ce1b724bee132a7be3bd55bb00848fa5cf3007', '2026-12-31 08:18:36.003841+00');
-INSERT INTO public.schema_migrations VALUES (14, '0014_running.sql', '\x405818b5afb66affe3d606d1e113cea3cabc37fbfa3f159b9daa9ab8cfac11be', '2026-12-31 08:18:36.003841+00');
-INSERT INTO public.schema_migrations VALUES (15, '0015_size.sql', '\x3aae91b724ebc292f0c9551144de8de47fe818cb011fddf1294c4f0f5bece482', '2026-12-31 08:18:36.003841+00');
-INSERT INTO public.schema_migrations VALUES (16, '0016_slimming.sql', '\x1013f75bba1bf10285406ef65ea3a21de0d78ffea98552fe6c5ed2638643b9fd', '2026-12-31 08:18:36.003841+00');
-INSERT INTO public.schema_migrations VALUES (17, '0017_usage.sql', '\xa009170c3b9f24f5706d64564d46d34dd869539da2115b96b4a5cd4df30fa4eb', '2026-12-31 08:18:36.003841+00');
-INSERT INTO public.schema_migrations VALUES (18, '0018_releases.sql', '\xb9d34fb508f0b16f7e7f745ba6249b463e6bff1f0d281577fc87ac06c21cf476', '2026-12-31 08:18:36.003841+00');
-INSERT INTO public.schema_migrations VALUES (19, '0019_config_keys.sql', '\x856aabdf6c18760a0004f40a130380813b820ad44f8e18e04acb232c4dff6af1', '2026-12-31 08:18:36.003841+00');
-INSERT INTO public.schema_migrations VALUES (20, '0020_pushes.sql', '\x90b895e9b731fbc944d25275794f66c980bc1cfd6de301a2b3e863886d09e00f', '2026-12-31 08:18:36.003841+00');
-INSERT INTO public.schema_migrations VALUES (21, '0021_mirror_team.sql', '\x35f4c969f09f6210da043bfcb0a5cfd76d3e864f8892601530f619f7abd62b3b', '2026-12-31 08:18:36.003841+00');
-INSERT INTO public.schema_migrations VALUES (22, '0022_managed_database.sql', '\xf4b62dd6ff78225943a375cf36e8fff139c28fe45547e942e9818b0429942d58', '2026-12-31 08:18:36.003841+00');
-INSERT INTO public.schema_migrations VALUES (23, '0023_people.sql', '\x5cfe1f661537cb896426c74e171ca5cadc1745a6e5f6ad7ed197db0cb6a23538', '2026-12-31 08:18:36.003841+00');
+INSERT INTO public.schema_migrations VALUES (1, '0001_blobs.sql', '\x61ee10acf7bd6fc056cfdd53b715f156f2c01de8968d4acc1d6132744407ccc9', '2026-12-31 11:34:48.586781+00');
+INSERT INTO public.schema_migrations VALUES (2, '0002_registry.sql', '\x09551567a8b758090389f71209b3c86d9d67a2251c33f9cdb910f0fa08d5c692', '2026-12-31 11:34:48.586781+00');
+INSERT INTO public.schema_migrations VALUES (3, '0003_metrics.sql', '\x5eaac7840fc0e9ec1c8e5a820a88513ee7d496c27a535925e6022bc6663ed945', '2026-12-31 11:34:48.586781+00');
+INSERT INTO public.schema_migrations VALUES (4, '0004_access.sql', '\x907b8f80f74e9fefd91b9a7567b644d20247c146f8b2dd09b7987266e68d76eb', '2026-12-31 11:34:48.586781+00');
+INSERT INTO public.schema_migrations VALUES (5, '0005_mirror.sql', '\x7e174e2f76e29759098ff0bae7ca440fbf740531ecbe4c13ec148454e27a9d4a', '2026-12-31 11:34:48.586781+00');
+INSERT INTO public.schema_migrations VALUES (6, '0006_manifests.sql', '\x5ba1e79c959613a7bde1fec1a421bff8825753154d770a2c4414f01a77542b39', '2026-12-31 11:34:48.586781+00');
+INSERT INTO public.schema_migrations VALUES (7, '0007_run_search.sql', '\x81a15c50b43ba5071f76ef2856ea7e0b74a0021baa514a6a669f275492facd8b', '2026-12-31 11:34:48.586781+00');
+INSERT INTO public.schema_migrations VALUES (8, '0008_chunk_compression.sql', '\x2f5bf32223215e3a6dce10211433bfa096658ed46c1c103f69d8dfde9731ef32', '2026-12-31 11:34:48.586781+00');
+INSERT INTO public.schema_migrations VALUES (9, '0009_unfinished_rebuild.sql', '\x6783f8b38176ba9dc5a74c639aacc077a6424ce5c2fb5c4917e2eba08edb6758', '2026-12-31 11:34:48.586781+00');
+INSERT INTO public.schema_migrations VALUES (10, '0010_quota_ceiling.sql', '\xf7f340b24ec39db982892cfee7373ccf2a7ecc3e73dbf9ef78b3009b8f41ac7e', '2026-12-31 11:34:48.586781+00');
+INSERT INTO public.schema_migrations VALUES (11, '0011_watched_keys.sql', '\x5c5c08f4a2b531a15295e1ed40b84a19bea9be52057196da9b8495c657b5a152', '2026-12-31 11:34:48.586781+00');
+INSERT INTO public.schema_migrations VALUES (12, '0012_doubts.sql', '\x7a29ce4dbae1cc6ef9ed4eeb45d55acb13de51062f9e844c89a971bfeaf7a6e7', '2026-12-31 11:34:48.586781+00');
+INSERT INTO public.schema_migrations VALUES (13, '0013_events.sql', '\xdf3fdafd49f3588910f8d3ba66ce1b724bee132a7be3bd55bb00848fa5cf3007', '2026-12-31 11:34:48.586781+00');
+INSERT INTO public.schema_migrations VALUES (14, '0014_running.sql', '\x405818b5afb66affe3d606d1e113cea3cabc37fbfa3f159b9daa9ab8cfac11be', '2026-12-31 11:34:48.586781+00');
+INSERT INTO public.schema_migrations VALUES (15, '0015_size.sql', '\x3aae91b724ebc292f0c9551144de8de47fe818cb011fddf1294c4f0f5bece482', '2026-12-31 11:34:48.586781+00');
+INSERT INTO public.schema_migrations VALUES (16, '0016_slimming.sql', '\x1013f75bba1bf10285406ef65ea3a21de0d78ffea98552fe6c5ed2638643b9fd', '2026-12-31 11:34:48.586781+00');
+INSERT INTO public.schema_migrations VALUES (17, '0017_usage.sql', '\xa009170c3b9f24f5706d64564d46d34dd869539da2115b96b4a5cd4df30fa4eb', '2026-12-31 11:34:48.586781+00');
+INSERT INTO public.schema_migrations VALUES (18, '0018_releases.sql', '\xb9d34fb508f0b16f7e7f745ba6249b463e6bff1f0d281577fc87ac06c21cf476', '2026-12-31 11:34:48.586781+00');
+INSERT INTO public.schema_migrations VALUES (19, '0019_config_keys.sql', '\x856aabdf6c18760a0004f40a130380813b820ad44f8e18e04acb232c4dff6af1', '2026-12-31 11:34:48.586781+00');
+INSERT INTO public.schema_migrations VALUES (20, '0020_pushes.sql', '\x90b895e9b731fbc944d25275794f66c980bc1cfd6de301a2b3e863886d09e00f', '2026-12-31 11:34:48.586781+00');
+INSERT INTO public.schema_migrations VALUES (21, '0021_mirror_team.sql', '\x35f4c969f09f6210da043bfcb0a5cfd76d3e864f8892601530f619f7abd62b3b', '2026-12-31 11:34:48.586781+00');
+INSERT INTO public.schema_migrations VALUES (22, '0022_managed_database.sql', '\xf4b62dd6ff78225943a375cf36e8fff139c28fe45547e942e9818b0429942d58', '2026-12-31 11:34:48.586781+00');
+INSERT INTO public.schema_migrations VALUES (23, '0023_people.sql', '\x5cfe1f661537cb896426c74e171ca5cadc1745a6e5f6ad7ed197db0cb6a23538', '2026-12-31 11:34:48.586781+00');
+INSERT INTO public.schema_migrations VALUES (24, '0024_rewinds.sql', '\xb7cfdbabc456e257d9b938969ddb57e1268891c147fdf39ec4c59ef3668cd006', '2026-12-31 11:34:48.586781+00');
+INSERT INTO public.schema_migrations VALUES (25, '0025_attention.sql', '\x6e691ffcdf5f866018819e3ef8f47c8680194418ca3a17966ea5995774f2483a', '2026-12-31 11:34:48.586781+00');
 
 
 
-INSERT INTO public.sessions VALUES ('\x7cb44b84970baeac7236ccacd3630f69bab283c312495f9e41e5b1851d830fe0', NULL, '2026-12-31 20:18:36.907281+00', '27a54b1fa0dd4913fb74cebaaa5963c3');
-
-
-
-
-
-
-INSERT INTO public.spent_sign_ons VALUES ('FbRur8VTyvupl9iWNh9xD7DSvgksa7GgoNyx97Is2Zc', '2026-12-31 08:48:36.905922+00');
+INSERT INTO public.sessions VALUES ('\xa51646b245981f33ab1374d9ba00eedc66dfb97b8d2c0bee4d7bffaa287ae22f', NULL, '2026-12-31 23:34:49.550778+00', '6e0a908cadb45f2583ea1ad811f2bd03');
 
 
 
 
 
 
-INSERT INTO public.tag_moves OVERRIDING SYSTEM VALUE VALUES (1, 'paper', 1, '2026-12-31 08:18:37.015935+00', 'admin', 'tagged', NULL, 0, '9a751a3e323af7e5c573be09df1d6fc52f9d3fc7', 10);
-INSERT INTO public.tag_moves OVERRIDING SYSTEM VALUE VALUES (2, 'average', 2, '2026-12-31 08:18:37.223869+00', 'admin', 'tagged', NULL, 0, '65dc98116cf5f77c2f7793b6df181eed2f522bee', 1);
-INSERT INTO public.tag_moves OVERRIDING SYSTEM VALUE VALUES (4, 'prod', 3, '2026-12-31 08:18:37.490699+00', 'admin', 'tagged', NULL, 0, 'e1a76d045f8b779c9358269501fc4fa83833d05d', 1);
-INSERT INTO public.tag_moves OVERRIDING SYSTEM VALUE VALUES (4, 'prod', 4, '2026-12-31 08:18:37.519277+00', 'admin', 'tagged', 'e1a76d045f8b779c9358269501fc4fa83833d05d', 1, '6430e7c8ed0414f08641a5d6b715e21a2b993233', 2);
+INSERT INTO public.spent_sign_ons VALUES ('-Fy3tqLBLhyBR6X4Z-t4qNpCXCnGyoBqH8rKLhHep6E', '2026-12-31 12:04:49.549433+00');
+
+
+
+
+
+
+INSERT INTO public.tag_moves OVERRIDING SYSTEM VALUE VALUES (1, 'paper', 1, '2026-12-31 11:34:49.736435+00', 'admin', 'tagged', NULL, 0, '7743fb1baa16eebe937a14aca505e944b869faa9', 10);
+INSERT INTO public.tag_moves OVERRIDING SYSTEM VALUE VALUES (2, 'average', 2, '2026-12-31 11:34:50.228601+00', 'admin', 'tagged', NULL, 0, 'a234472bf2139fa9f5924a1d663821bdf7a0ec5b', 1);
+INSERT INTO public.tag_moves OVERRIDING SYSTEM VALUE VALUES (5, 'prod', 3, '2026-12-31 11:34:50.675538+00', 'admin', 'tagged', NULL, 0, 'f459db8b6011f0ce2ab54822c28c4cfa94f79e31', 1);
+INSERT INTO public.tag_moves OVERRIDING SYSTEM VALUE VALUES (5, 'prod', 4, '2026-12-31 11:34:50.718333+00', 'admin', 'tagged', 'f459db8b6011f0ce2ab54822c28c4cfa94f79e31', 1, 'd05f077383a68e3f41dafdc9e394e5583770c0bc', 2);
 
 
 
 INSERT INTO public.tags VALUES (1, 'paper', 2);
 INSERT INTO public.tags VALUES (2, 'average', 10);
-INSERT INTO public.tags VALUES (4, 'prod', 18);
+INSERT INTO public.tags VALUES (5, 'prod', 18);
 
 
 
-INSERT INTO public.tokens OVERRIDING SYSTEM VALUE VALUES ('04ba1e19245720ae', 2, '\xf8df58ede7ec0966920ccb2e2aebaf743a98dcd23188dbadb12eb332cd748c4f', 'job', 'write', '{zoo}', false, false, 'member@example.com', '2026-12-31 08:18:36.909694+00', '2126-12-07 08:18:36.909694+00', NULL, NULL, '27a54b1fa0dd4913fb74cebaaa5963c3', '{tinylm}');
-INSERT INTO public.tokens OVERRIDING SYSTEM VALUE VALUES ('ffc74839cfd746bd', 1, '\xbaaf60c6a718be152a1dd3b78146795dd6d968c86ff3fd896cc8f9d17a6e0be3', 'admin', 'admin', '{*}', true, true, 'local', '2026-12-31 08:18:36.26076+00', NULL, '2026-12-31 08:18:36.913472+00', NULL, NULL, '{}');
+INSERT INTO public.tokens OVERRIDING SYSTEM VALUE VALUES ('3fd6fc71d2757863', 2, '\x7626392f78e1bb3c7fbd48263f8b05ccb321f1b77dd31745ce489534b80b429d', 'job', 'write', '{zoo}', false, false, 'member@example.com', '2026-12-31 11:34:49.553598+00', '2126-12-07 11:34:49.553598+00', NULL, NULL, '6e0a908cadb45f2583ea1ad811f2bd03', '{tinylm}');
+INSERT INTO public.tokens OVERRIDING SYSTEM VALUE VALUES ('80dc67db36e0c2b6', 1, '\x5db689ecc4db5acb5aa9a30087157b417466dfdd5bfc0ec9bd76144ed583e538', 'admin', 'admin', '{*}', true, true, 'local', '2026-12-31 11:34:48.862009+00', NULL, '2026-12-31 11:34:49.557589+00', NULL, NULL, '{}');
 
 
 
@@ -3036,39 +3074,39 @@ INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (30, 'project:ti
 INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (31, 'project:tinylm', 2, 11, 1, NULL);
 INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (32, 'project:tinylm', 2, 9, 1, NULL);
 INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (33, 'project:tinylm', 2, 11, 1, NULL);
-INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (34, 'project:tinylm', 3, NULL, 1, NULL);
+INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (34, 'project:tinylm', 4, NULL, 1, NULL);
 INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (35, 'project:tinylm', NULL, NULL, 1, '{13}');
-INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (36, 'project:tinylm', 3, 12, 1, NULL);
+INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (36, 'project:tinylm', 4, 12, 1, NULL);
 INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (37, 'project:tinylm', NULL, NULL, 1, '{14}');
-INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (38, 'project:tinylm', 3, 13, 1, NULL);
+INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (38, 'project:tinylm', 4, 13, 1, NULL);
 INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (39, 'project:tinylm', NULL, NULL, 1, '{15}');
-INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (40, 'project:tinylm', 3, 14, 1, NULL);
+INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (40, 'project:tinylm', 4, 14, 1, NULL);
 INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (41, 'project:tinylm', NULL, NULL, 2, '{16,17}');
-INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (42, 'project:tinylm', 3, 12, 1, NULL);
-INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (43, 'project:tinylm', 3, 15, 2, NULL);
-INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (44, 'project:tinylm', 3, 12, 1, NULL);
-INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (45, 'project:tinylm', 3, 12, 1, NULL);
+INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (42, 'project:tinylm', 4, 12, 1, NULL);
+INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (43, 'project:tinylm', 4, 15, 2, NULL);
+INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (44, 'project:tinylm', 4, 12, 1, NULL);
+INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (45, 'project:tinylm', 4, 12, 1, NULL);
 INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (46, 'project:tinylm', NULL, NULL, 1, '{13}');
 INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (47, 'project:tinylm', NULL, NULL, 2, '{18,19}');
-INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (48, 'project:tinylm', 3, 13, 1, NULL);
-INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (49, 'project:tinylm', 3, 16, 2, NULL);
-INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (50, 'project:tinylm', 3, 13, 1, NULL);
-INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (51, 'project:tinylm', 3, 14, 1, NULL);
-INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (52, 'project:tinylm', 3, 13, 1, NULL);
-INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (53, 'project:tinylm', 3, 16, 2, NULL);
-INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (54, 'project:zoo', 4, NULL, 1, NULL);
+INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (48, 'project:tinylm', 4, 13, 1, NULL);
+INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (49, 'project:tinylm', 4, 16, 2, NULL);
+INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (50, 'project:tinylm', 4, 13, 1, NULL);
+INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (51, 'project:tinylm', 4, 14, 1, NULL);
+INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (52, 'project:tinylm', 4, 13, 1, NULL);
+INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (53, 'project:tinylm', 4, 16, 2, NULL);
+INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (54, 'project:zoo', 5, NULL, 1, NULL);
 INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (55, 'project:zoo', NULL, NULL, 1, '{2}');
-INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (56, 'project:zoo', 4, 17, 1, NULL);
-INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (57, 'project:zoo', 4, 17, 1, NULL);
+INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (56, 'project:zoo', 5, 17, 1, NULL);
+INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (57, 'project:zoo', 5, 17, 1, NULL);
 INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (58, 'project:zoo', NULL, NULL, 2, '{3,4}');
-INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (59, 'project:zoo', 4, 18, 2, NULL);
-INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (60, 'project:zoo', 4, 17, 1, NULL);
-INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (61, 'project:zoo', 4, 18, 2, NULL);
-INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (62, 'project:zoo', 6, NULL, 1, NULL);
+INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (59, 'project:zoo', 5, 18, 2, NULL);
+INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (60, 'project:zoo', 5, 17, 1, NULL);
+INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (61, 'project:zoo', 5, 18, 2, NULL);
+INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (62, 'project:zoo', 7, NULL, 1, NULL);
 INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (63, 'project:zoo', NULL, NULL, 1, '{20}');
-INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (64, 'project:zoo', 6, 19, 1, NULL);
+INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (64, 'project:zoo', 7, 19, 1, NULL);
 INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (65, 'project:zoo', NULL, NULL, 1, '{21}');
-INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (66, 'project:zoo', 6, 20, 2, NULL);
+INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (66, 'project:zoo', 7, 20, 2, NULL);
 INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (67, 'project:zoo', NULL, NULL, 1, '{22}');
 INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (68, 'mirror:1', NULL, NULL, 1, '{23}');
 INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (69, 'mirror:1', NULL, NULL, 1, '{24}');
@@ -3103,7 +3141,7 @@ INSERT INTO public.webhook_cursor VALUES (true, 0);
 
 
 
-SELECT pg_catalog.setval('public.attempts_id_seq', 10, true);
+SELECT pg_catalog.setval('public.attempts_id_seq', 11, true);
 
 
 
@@ -3119,11 +3157,11 @@ SELECT pg_catalog.setval('public.claim_queues_id_seq', 1, false);
 
 
 
-SELECT pg_catalog.setval('public.curves_id_seq', 8, true);
+SELECT pg_catalog.setval('public.curves_id_seq', 9, true);
 
 
 
-SELECT pg_catalog.setval('public.events_id_seq', 51, true);
+SELECT pg_catalog.setval('public.events_id_seq', 53, true);
 
 
 
@@ -3159,7 +3197,7 @@ SELECT pg_catalog.setval('public.pushes_id_seq', 3, true);
 
 
 
-SELECT pg_catalog.setval('public.runs_id_seq', 6, true);
+SELECT pg_catalog.setval('public.runs_id_seq', 7, true);
 
 
 
@@ -3285,6 +3323,11 @@ ALTER TABLE ONLY public.curves
 
 ALTER TABLE ONLY public.curves
     ADD CONSTRAINT curves_run_id_name_key UNIQUE (run_id, name);
+
+
+
+ALTER TABLE ONLY public.dismissals
+    ADD CONSTRAINT dismissals_pkey PRIMARY KEY (run_id, code);
 
 
 
@@ -3598,7 +3641,15 @@ ALTER TABLE ONLY public.writer_leases
 
 
 
+CREATE INDEX alerts_refused ON public.alerts USING btree (project, run) WHERE (topic ~~ 'refused %'::text);
+
+
+
 CREATE INDEX attempts_by_init ON public.attempts USING btree (init_id) WHERE (init_id IS NOT NULL);
+
+
+
+CREATE INDEX attempts_failed ON public.attempts USING btree (id) WHERE (ended = 'failed'::text);
 
 
 
@@ -3631,6 +3682,10 @@ CREATE INDEX checkpoint_metrics_lowest ON public.checkpoint_metrics USING btree 
 
 
 CREATE INDEX checkpoint_metrics_lowest_in_run ON public.checkpoint_metrics USING btree (run_id, name, value, at_attempt_id DESC, at_step DESC);
+
+
+
+CREATE INDEX checkpoint_metrics_not_finite ON public.checkpoint_metrics USING btree (run_id) WHERE (value = ANY (ARRAY['NaN'::double precision, 'Infinity'::double precision, '-Infinity'::double precision]));
 
 
 
@@ -3682,6 +3737,10 @@ CREATE INDEX checkpoints_slimmed_from ON public.checkpoints USING btree (slimmed
 
 
 
+CREATE INDEX checkpoints_suspect ON public.checkpoints USING btree (run_id) WHERE ((state = 'complete'::text) AND (nan OR (doubt_level > 0)));
+
+
+
 CREATE INDEX checkpoints_to_judge ON public.checkpoints USING btree (run_id) WHERE ((lasts = 0) AND (state = 'complete'::text));
 
 
@@ -3699,6 +3758,10 @@ CREATE INDEX curve_spans_in_order ON public.curve_spans USING btree (run_id, att
 
 
 CREATE INDEX curve_spans_spare ON public.curve_spans USING btree (run_id) WHERE spare;
+
+
+
+CREATE INDEX curves_diverged ON public.curves USING btree (run_id) WHERE (diverged_at IS NOT NULL);
 
 
 
@@ -4121,6 +4184,11 @@ ALTER TABLE ONLY public.curve_spans
 
 ALTER TABLE ONLY public.curves
     ADD CONSTRAINT curves_run_id_fkey FOREIGN KEY (run_id) REFERENCES public.runs(id) ON DELETE CASCADE;
+
+
+
+ALTER TABLE ONLY public.dismissals
+    ADD CONSTRAINT dismissals_run_id_fkey FOREIGN KEY (run_id) REFERENCES public.runs(id) ON DELETE CASCADE;
 
 
 
