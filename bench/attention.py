@@ -11,7 +11,14 @@ from metrics import RUNS, Registry
 from rig.support import describe_machine, print_table, workspace
 
 TROUBLE = Path(__file__).parent / "rig" / "troubled_runs.sql"
-TARGETS = ["/v1/attention", "/v1/attention?project=project-2", "/v1/attention?project=big&run=run-3"]
+TARGETS = [
+    "/v1/attention",
+    "/v1/attention?project=project-2",
+    "/v1/attention?project=big&run=run-3",
+    "/v1/metric-names",
+    "/v1/metric-names?project=big",
+    "/v1/metric-names?project=project-2&q=LOSS",
+]
 
 
 def measure(registry, repeats):

@@ -8,6 +8,7 @@
 #include "server/api/series.h"
 #include "server/api/views.h"
 #include "server/registry/curves.h"
+#include "server/registry/directions.h"
 #include "server/registry/runs.h"
 
 json_t *json_from_step(int64_t step)
@@ -108,7 +109,35 @@ static enum rc get_metrics(struct request *req, struct err *err)
     return series_reply(req, view, curves, points, as_csv, err);
 }
 
+static enum rc list_directions(struct request *req, struct err *err)
+{
+    struct call call = api_call(req);
+    struct run_name where;
+    struct page page;
+    struct directions found;
+    if (api_query_subject(req, &where, err) || api_page(req, "s", &page, err))
+        return err->code;
+    const struct run_listing listing = { .project = where.project,
+                                         .search = request_query(req, "q"),
+                                         .limit = page.limit + 1 };
+    if (directions_list(&call, &listing, request_query_all(req, "name"), page_text(&page, 0), &found, err))
+        return err->code;
+    json_t *next = page_cut(&page, &found.count) ? json_pack("[s]", found.items[found.count - 1].metric) : NULL;
+    json_t *items = json_array();
+    for (const struct direction *item = found.items; item < found.items + found.count; item++)
+        json_array_append_new(items, json_pack("{s:s, s:s, s:s}", "name", item->metric, "mode",
+                                               item->highest ? "max" : "min", "mode_from", item->from));
+    return reply_json(req, 200, page_to_json(items, next));
+}
+
 const struct route api_metrics_routes[] = {
+    { .method = "GET",
+      .path = "/v1/metric-names",
+      .scope = SCOPE_READ,
+      .query = "project q name+ " PAGE_QUERY,
+      .handle = list_directions,
+      .summary = "List the metrics of many runs, and which way each is better",
+      .returns = "200:MetricNameList" },
     { .method = "POST",
       .path = RUN_PATH "/metrics",
       .scope = SCOPE_WRITE,

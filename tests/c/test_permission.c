@@ -7,6 +7,7 @@
 #include "server/registry/commit.h"
 #include "server/registry/curves.h"
 #include "server/registry/diff.h"
+#include "server/registry/directions.h"
 #include "server/registry/locator.h"
 #include "server/registry/make_way.h"
 #include "server/registry/opening.h"
@@ -47,6 +48,7 @@ static void try_reads(struct call *call, enum rc code, struct err *err)
     refuses(run_get(call, name, SCOPE_READ, OUT(struct run), err));
     refuses(runs_list(call, &listing, OUT(struct run_summary *), OUT(size_t), err));
     refuses(runs_rank(call, &listing, "loss", 0, OUT(struct ranks), err));
+    refuses(directions_list(call, &listing, (struct strings){ 0 }, NULL, OUT(struct directions), err));
     refuses(usage_measure(call, name, (struct usage_page){ 0 }, OUT(struct usage), err));
     refuses(usage_measure(call, (struct run_name){ .project = name.project }, (struct usage_page){ 0 },
                           OUT(struct usage), err));
