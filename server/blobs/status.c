@@ -69,3 +69,10 @@ enum rc blobs_status(struct blobs *blobs, struct arena *arena, json_t **out, str
     *out = status;
     return RC_OK;
 }
+
+enum rc blobs_list_damage(struct blobs *blobs, struct arena *arena, const struct damaged_file *after, int64_t limit,
+                          struct damaged_files *out, struct err *err)
+{
+    struct sql sql = blobs_sql(blobs, arena);
+    return db_damaged_files(&sql, after, limit, out, err);
+}

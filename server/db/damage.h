@@ -1,6 +1,7 @@
-/* Queries that find the marked blobs to look at again. */
+/* Queries that find the marked blobs, to look at them again or to list their files. */
 #pragma once
 
+#include "common/digest.h"
 #include "server/db/db.h"
 
 struct blob_ids {
@@ -17,3 +18,28 @@ MUST_CHECK enum rc db_damage_due(struct sql *sql, int64_t since_ms, int64_t afte
                                  struct err *err);
 /* Replaces what a mark says, and keeps its time. */
 MUST_CHECK enum rc db_damage_restate(struct sql *sql, int64_t id, const char *key, const char *damage, struct err *err);
+
+/* A file of a checkpoint, whose blob is marked. */
+struct damaged_file {
+    int64_t checkpoint_pk;
+    const char *path;
+    const char *project;
+    const char *run;
+    int64_t step;
+    const char *id;    /* NULL for a draft */
+    const char *state; /* "trashed" also if its run is */
+    struct digest digest;
+    int64_t size;
+    const char *damage;
+    int64_t damaged_us;
+};
+
+struct damaged_files {
+    struct damaged_file *items;
+    size_t count;
+    int64_t total; /* of all pages */
+};
+
+/* By checkpoint and path, after those of `after`. */
+MUST_CHECK enum rc db_damaged_files(struct sql *sql, const struct damaged_file *after, int64_t limit,
+                                    struct damaged_files *out, struct err *err);
