@@ -1,13 +1,12 @@
 #!/usr/bin/python3
 """What the pages poll, on the registry of metrics.py, as more and more runs need a person."""
 
-import argparse
 import contextlib
 import json
 import statistics
 from pathlib import Path
 
-from metrics import RUNS, Registry
+from metrics import RUNS, Registry, read_options
 from rig.support import describe_machine, print_table, workspace
 
 TROUBLE = Path(__file__).parent / "rig" / "troubled_runs.sql"
@@ -29,9 +28,7 @@ def measure(registry, repeats):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--repeats", type=int, default=51, help="requests behind each median")
-    options, _ = parser.parse_known_args()
+    options = read_options(__doc__)
     print(describe_machine(), "\n", flush=True)
 
     with workspace("disk") as folder, contextlib.ExitStack() as cleanup:

@@ -139,10 +139,14 @@ def measure_lookup(registries, target, repeats):
     return [statistics.median(seconds) * 1000 for seconds in zip(*rounds, strict=True)]
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+def read_options(description):
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--repeats", type=int, default=51, help="requests behind each median")
-    options, _ = parser.parse_known_args()
+    return parser.parse_known_args()[0]
+
+
+def main():
+    options = read_options(__doc__)
     print(describe_machine(), "\n", flush=True)
 
     with workspace("disk") as folder, contextlib.ExitStack() as cleanup:
