@@ -10,7 +10,7 @@ from metrics import RUNS, Registry
 from rig.support import describe_machine, print_table, workspace
 
 from harness import sha256
-from harness.browser import Browser
+from harness.browser import open_browser
 
 POINTS = 1_000_000
 BATCH = 50_000
@@ -62,7 +62,7 @@ def main():
         registry = Registry(folder / "registry", RUNS)
         cleanup.callback(registry.stop)
         add_large_run(registry)
-        browser = cleanup.enter_context(contextlib.closing(Browser()))
+        browser = cleanup.enter_context(contextlib.closing(open_browser()))
         rows = []
         for name, (path, selector) in PAGES.items():
             times = [load_ms(browser, f"{registry.url}/ui/{path}", selector) for _ in range(options.repeats)]

@@ -12,10 +12,10 @@ $(DYGRAPHS):
 dygraphs: ## Fetch the web UI's chart library with npm, on a system that has no libjs-dygraphs
 	@scripts/fetch-dygraphs
 
-demo: packages-run ## Serve a throwaway registry of synthetic runs; ARGS="--listen ..." moves it
+demo: packages-run ## Serve a throwaway registry of synthetic runs; ARGS="--sign-on" adds single sign-on
 	@scripts/install-packages demo
 	@$(MAKE) $(PARALLEL) -s all
-	@PYTHONPATH=tests/harness exec python3 -B web/demo/serve.py $(OUT)/ckptd $(ARGS)
+	@PYTHONPATH=tests/harness exec $(PYTHON) -B web/demo/serve.py $(OUT)/ckptd $(ARGS)
 
 web/node_modules/.package-lock.json: web/package.json web/package-lock.json
 	@command -v npm >/dev/null || scripts/install-packages node

@@ -9,7 +9,8 @@ from urllib.parse import parse_qsl, urlsplit
 import pytest
 
 from harness import free_port, wait_until
-from harness.sign_on import CLIENT_ID, CLIENT_SECRET, base64url, claims_of, cookies_of, jwk, jwt, provider_flags
+from harness.sign_on import CLIENT_ID, CLIENT_SECRET, claims_of, cookies_of, provider_flags
+from harness.signing import base64url, jwk, jwt
 
 pytestmark = pytest.mark.own_store
 

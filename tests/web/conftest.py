@@ -1,13 +1,15 @@
-"""One browser for each test file. Any error in its console fails the test."""
+"""Each file has a browser, and a server that requires tokens. An error in the browser's console fails the test."""
 
 import pytest
+from web_tools import new_token
 
-from harness.browser import Browser
+from harness.browser import open_browser
+from harness.hub import StandInHub
 
 
 @pytest.fixture(scope="module")
 def _browser():
-    browser = Browser()
+    browser = open_browser()
     yield browser
     browser.close()
 
@@ -15,9 +17,43 @@ def _browser():
 @pytest.fixture
 def page(_browser):
     yield _browser
-    errors = _browser.errors()
     _browser.driver.get("about:blank")
-    _browser.devtools("Network.clearBrowserCookies")
+    errors = _browser.errors()
+    _browser.clear_cookies()
     _browser.resize(1360, 900)
-    _browser.errors()
     assert errors == []
+
+
+@pytest.fixture(scope="module")
+def hub():
+    with StandInHub() as stand_in:
+        yield stand_in
+
+
+@pytest.fixture(scope="module")
+def registry(make_module_server, hub):
+    return make_module_server("--auth", "on", "--webhook-hosts", "127.0.0.1", *hub.flags)
+
+
+@pytest.fixture(scope="module")
+def admin(registry):
+    return registry.admin
+
+
+@pytest.fixture
+def run(admin, project):
+    return admin.run(project)
+
+
+@pytest.fixture
+def visit(admin, page):  # in this order, the page closes before the server stops
+    """Opens a path below /ui/, signed in with a new token, which it returns."""
+
+    def open_as(path, role="admin", **options):
+        token = new_token(admin, role, **options)
+        cookie = admin.post("/v1/session", json={"token": token}).headers["Set-Cookie"]
+        page.set_cookie(admin.origin, *cookie.split(";")[0].split("="))
+        page.open(f"{admin.origin}/ui/{path}")
+        return token
+
+    return open_as

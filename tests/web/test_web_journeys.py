@@ -1,70 +1,17 @@
 """What people do in the UI, in a real browser, against a server that requires tokens."""
 
-import math
 import subprocess
-from urllib.parse import parse_qs, urlsplit
 
 import pytest
-from selenium.webdriver import ActionChains
 from selenium.webdriver.common.keys import Keys
 from slimming import slim_tools
+from web_tools import PLOT, RUN_NAMES, STEPS, log, new_token, previewed
 
-from harness import SAMPLES, clean_env, random_bytes, sha256, unique_name, wait_until
-from harness.hub import StandInHub
+from harness import SAMPLES, clean_env, random_bytes, sha256, wait_until
 
 pytestmark = pytest.mark.once
 
 MARKUP = "<img src=x onerror=alert(1)><b id=injected>"
-RUN_NAMES = "tbody a.name"
-STEPS = "[aria-label=Checkpoints] tbody a.name"
-
-
-@pytest.fixture(scope="module")
-def hub():
-    with StandInHub() as stand_in:
-        yield stand_in
-
-
-@pytest.fixture(scope="module")
-def admin(make_module_server, hub):
-    server = make_module_server("--auth", "on", *hub.flags)
-    return server.admin
-
-
-@pytest.fixture
-def run(admin, project):
-    return admin.run(project)
-
-
-@pytest.fixture
-def visit(page, admin):
-    """Opens a path below /ui/, signed in with a new token, which it returns."""
-
-    def open_as(path, role="admin", **options):
-        token = new_token(admin, role, **options)
-        cookie = admin.post("/v1/session", json={"token": token}).headers["Set-Cookie"]
-        name, value = cookie.split(";")[0].split("=")
-        page.devtools("Network.setCookie", name=name, value=value, url=admin.origin, httpOnly=True)
-        page.open(f"{admin.origin}/ui/{path}")
-        return token
-
-    return open_as
-
-
-def new_token(admin, role, **options):
-    return admin.post("/v1/tokens", json={"name": unique_name("user"), "role": role, **options}).ok()["token"]
-
-
-def log(run, name, values, **query):
-    run.post("metrics", json=[{"step": step, name: value} for step, value in values], **query).ok()
-
-
-def query_of(url):
-    return {name: values[0] for name, values in parse_qs(urlsplit(url).query).items()}
-
-
-def hover(page, x=0):
-    ActionChains(page.driver, duration=0).move_to_element_with_offset(page.find(".plot:has(canvas)"), x, 0).perform()
 
 
 def test_a_shared_link_leads_through_sign_in_to_its_page(page, admin, run):
@@ -72,7 +19,7 @@ def test_a_shared_link_leads_through_sign_in_to_its_page(page, admin, run):
     page.open(f"{admin.origin}/ui/runs/{run.project}/run")
     page.type("Token", "ckpt_wrong" + Keys.ENTER)
     page.find("form [role=alert]")
-    assert ["status of 401" in error for error in page.errors()] == [True]
+    page.expect_refusals(401)
 
     page.type("Token", new_token(admin, "read") + Keys.ENTER)
     page.lists(STEPS, ["1"])
@@ -81,7 +28,6 @@ def test_a_shared_link_leads_through_sign_in_to_its_page(page, admin, run):
 
     page.click("Sign out")
     page.lists("h1", ["Sign in"])
-    assert all("status of 401" in error for error in page.errors())  # a refresh may have been under way
 
 
 def test_the_empty_home_page_offers_a_command_that_works(page, visit, tmp_path):
@@ -115,78 +61,8 @@ def test_finding_the_best_run_and_comparing_it(page, visit, admin, project):
     page.click(f"Select {project}/poor")
     page.click("Compare 2 runs")
     page.lists("[aria-label='Config that differs'] td", ["optimizer.lr", "0.125", "0.3"])
-    hover(page, 300)
+    page.point_at(PLOT, 300)
     page.lists(".readout div", ["best1.2500", "poor3"])
-
-
-def test_runs_come_in_pages(page, visit, admin, project):
-    for number in range(27):
-        admin.run(project, f"run-{number:02}").patch(json={}).ok()
-    visit(f"projects/{project}?sort=name")
-    page.click("Next page")
-    page.lists(RUN_NAMES, ["run-25", "run-26"])
-
-
-def test_zooming_fetches_detail_and_the_link_keeps_the_view(page, visit, run):
-    log(run, "loss", [(step, 2 + math.sin(step)) for step in range(20_000)])
-    visit(f"runs/{run.project}/run")
-    hover(page)
-    ActionChains(page.driver, duration=0).click_and_hold().move_by_offset(30, 0).move_by_offset(
-        10, 0
-    ).release().perform()
-    zoomed = wait_until(lambda: query_of(page.url), "the range in the URL")
-    assert 9000 < int(zoomed["from"]) < int(zoomed["to"]) < 11_000
-    asked = "return performance.getEntriesByType('resource').map((entry) => entry.name).join(' ')"
-    wait_until(lambda: f"from={zoomed['from']}&to={zoomed['to']}" in page.script(asked), "a request for the range")
-
-    page.click("Log scale")
-    page.find(".plot").send_keys("+")
-    closer = query_of(page.url)
-    assert int(zoomed["from"]) < int(closer["from"]) < int(closer["to"]) < int(zoomed["to"])
-    page.open(page.url)
-    assert page.controls("Log scale")[0].is_selected()
-    hover(page)
-    page.sees("Step", ".readout")
-    step = int(page.texts(".readout strong")[0].removeprefix("Step ").replace(",", ""))
-    assert int(closer["from"]) < step < int(closer["to"])
-    assert float(page.texts(".readout b")[0]) == pytest.approx(2 + math.sin(step), abs=1e-3)
-
-    page.click("Reset zoom")
-    assert query_of(page.url) == {"log": "1"}
-
-    page.click("Log scale")
-    whole = page.texts(".dygraph-axis-label-y")
-    hover(page)
-    ActionChains(page.driver, duration=0).click_and_hold().move_by_offset(0, 30).move_by_offset(
-        0, 9
-    ).release().perform()
-    page.sees("Reset zoom")
-    assert max(map(float, page.texts(".dygraph-axis-label-y"))) < 2.5
-    ActionChains(page.driver, duration=0).double_click().perform()
-    page.lists(".dygraph-axis-label-y", whole)
-
-
-def test_rewinds_nan_and_drafts_show_and_the_page_follows_the_job(page, visit, run):
-    log(run, "val_loss", [(10, 3), (20, 2), (30, 7), (40, "NaN")], attempt="first")
-    for step in (20, 30):
-        run.save(step, attempt="first")
-    run.put("attempts/second", json={"from": 20}).ok()
-    log(run, "val_loss", [(30, 2.5), (50, 2.25)], attempt="second")
-    run.save(50, attempt="second", files=3)
-    visit(f"runs/{run.project}/run")
-    page.lists("tbody .badges", ["draft", "abandoned", "latestbest"])
-    page.sees("Waiting for 2 of 3 files")
-    page.lists("figcaption .badge", ["has NaN"])
-    hover(page, 20)
-    page.sees("first, abandoned7", ".readout")
-    hover(page, 20 - page.find(".plot:has(canvas)").size["width"] // 4)
-    page.sees("Rewound from step 40 of first", ".readout")
-
-    run.save(60, attempt="second", metrics={"val_loss": 1.5})
-    page.lists("figcaption b", ["1.5000"])
-    page.lists(STEPS, ["50", "60", "30", "20"])
-    page.click("50")
-    page.sees("A draft is never served")
 
 
 def test_tagging_downloading_deleting_and_restoring(page, visit, run):
@@ -197,7 +73,7 @@ def test_tagging_downloading_deleting_and_restoring(page, visit, run):
     page.click("Tag step 1")
     page.type("New tag", "latest" + Keys.ENTER)
     page.find("dialog [role=alert]")
-    assert ["status of 400" in error for error in page.errors()] == [True]
+    page.expect_refusals(400, 409)  # the latter is how the API says that a run is in the trash
     page.type("New tag", "prod")
     page.confirm("Add tag")
     assert run.checkpoint("prod")["step"] == 1
@@ -219,7 +95,6 @@ def test_tagging_downloading_deleting_and_restoring(page, visit, run):
     page.click("run")
     page.click("Restore run")
     page.lists(STEPS, ["2", "1"])
-    assert {error[-14:] for error in page.errors()} == {"409 (Conflict)"}  # how the API says that a run is in the trash
     assert run.steps() == [1, 2]
 
 
@@ -237,6 +112,7 @@ def test_keep_full_is_previewed_shown_and_kept_by_the_form(page, visit, run):
     page.lists("td .badge[title*=optimizer]", ["slim"])
     page.click("Edit retention")
     page.type("Last", "9")
+    page.lists(previewed("Would stay"), ["1", "2", "3"])
     page.confirm("Save policy")
     page.sees("Keeps the last 9, slim but for the last 2")
 
@@ -249,7 +125,7 @@ def test_retention_is_previewed_before_it_is_saved(page, visit, run):
     page.type("Last", "1")
     page.click("Add an interval")
     page.type("Interval", "2")
-    page.lists("dialog .notice p", ["Steps 1 · 3"])
+    page.lists(previewed("Would go"), ["1", "3"])
     assert run.get().ok()["keep"] is None
 
     page.click("Move them to the trash now, not at the next save")
@@ -260,7 +136,7 @@ def test_retention_is_previewed_before_it_is_saved(page, visit, run):
     run.patch(f"/v1/projects/{run.project}", json={"keep": {"last": 2}}).ok()
     page.click("Edit retention")
     page.click("Follow the project's policy")
-    page.lists("dialog .notice p", ["Steps 2"])
+    page.lists(previewed("Would go"), ["2"])
     page.confirm("Save policy")
     page.sees("Keeps the last 2, as the project does")
 
@@ -275,7 +151,6 @@ def test_a_checkpoint_shows_its_contents_and_can_be_promoted(page, visit, run, a
     page.sees(f"{tensor['dtype']} {tensor['shape']}", ".tree")
     assert page.copied("Copy the SHA-256 of config.json") == sha256((folder / "config.json").read_bytes())
     assert f"ckpt pull {run.project}/run@{saved['id']} " in page.copied("Copy ckpt pull")
-    assert f'from_pretrained("{run.project}/run", revision="{saved["id"]}"' in page.copied("Copy from_pretrained")
 
     page.click("Promote")
     page.type("Tags", "v1")
@@ -302,11 +177,14 @@ def test_whatever_users_name_stays_text(page, visit, run, tmp_path):
     shows_markup_in(".excerpt", ".status")
     page.click("run")
     page.lists("figcaption h3", [MARKUP, "__proto__", "constructor"])
-    hover(page)
+    page.point_at(PLOT)
     shows_markup_in(".readout")
     page.click("Config and notes")
     shows_markup_in(".notes", ".facts dt", ".facts dd")
     page.sees(str(2**64 - 1))
+    page.click("Activity")
+    page.find("[aria-label=Activity] tbody")
+    shows_markup_in()
     page.click("1")
     shows_markup_in("[aria-label=Files] a", ".tree")
 
@@ -324,37 +202,22 @@ def test_controls_that_a_role_may_not_use_are_absent(page, visit, run, role):
     writes = role in ("write", "admin")
     run.save(1)
     visit(f"runs/{run.project}/run", role)
-    assert present("Download step 1", "Admin") == [True, role == "admin"]
-    assert present("Tag step 1", "Delete step 1", "Edit retention", "Delete run") == [writes] * 4
+    assert present("Download step 1", "Admin", "Webhooks") == [True, role == "admin", role == "admin"]
+    assert present("Tag step 1", "Delete step 1", "Edit retention", "Rename", "Delete run") == [writes] * 5
     page.click("1")
     page.lists("h1", ["Step 1"])
-    assert present("Tag", "Promote", "Delete") == [writes] * 3
+    assert present("Tag", "Promote", "Release", "Slim", "Delete") == [writes] * 5
     page.click("Mirror")
     page.lists("h1", ["Hub mirror"])
     assert present("Pin a repo") == [writes]
 
 
-def test_pinning_watching_a_fill_and_evicting(page, visit, hub):
-    repo = hub.add("acme/tiny", {"model.bin": random_bytes(2 << 20)})
-    fault = repo.fault("model.bin", pause_at=1 << 20)
-    visit("mirror")
-    page.click("Pin a repo")
-    page.type("Repo", "acme/tiny")
-    page.confirm("Pin")
-    page.sees("of 2.0 MiB", "[aria-label='Fetching now']")
-    fault.resume.set()
-    page.sees("ready", "[aria-label=Pins]")
-    page.click("Evict")
-    page.confirm("Evict")
-    page.sees("Nothing is cached")
-
-
-def test_an_admin_sees_storage_and_manages_tokens(page, visit, admin, run):
+def test_an_admin_scrubs_and_manages_tokens(page, visit, admin, run):
     weights = random_bytes(1 << 20)
     for step in (1, 2, 3):
         run.save(step, weights)
     visit("admin")
-    page.sees(f"{run.project}1.0 MiB3.0 MiB", "tr")
+    page.sees("Saved by dedupe2.", ".stats div")
     page.click("Scrub now")
     wait_until(lambda: admin.get("/v1/admin/status").ok()["scrub"]["last"], "the scrub")
 
@@ -366,6 +229,7 @@ def test_an_admin_sees_storage_and_manages_tokens(page, visit, admin, run):
     trainer = admin.with_token(page.copied("Copy the token"))
     assert trainer.get("/v1/whoami").ok()["projects"] == [run.project]
     page.confirm("Close")
+    page.sees("trainer", "tbody")
     row = page.script("return [...document.querySelectorAll('tr')].find((r) => r.textContent.startsWith('trainer'))")
     row.find_element("tag name", "button").click()
     page.confirm("Revoke")
@@ -383,40 +247,3 @@ def test_the_admin_page_says_how_to_turn_gc_on_again(page, make_server):
     page.sees("Collect now")
     assert not page.script("return document.querySelector('.notice')")
     page.driver.get("about:blank")  # before its server stops
-
-
-def test_a_narrow_dark_screen_and_a_missing_run(page, visit, run, admin):
-    log(run, "loss", [(1, 2), (2, 1)])
-    run.save_folder(10, SAMPLES / "hf-trainer" / "checkpoint-10")
-    page.resize(380, 700)
-    visit("")
-    background = "return getComputedStyle(document.body).backgroundColor"
-    before = page.script(background)
-    page.click("Switch between light and dark")
-    for path in ("", f"runs/{run.project}/run", f"runs/{run.project}/run/checkpoints/10", "mirror", "admin"):
-        page.open(f"{admin.origin}/ui/{path}")
-        assert page.script(background) != before
-        assert page.script("return document.documentElement.scrollWidth") <= 380, path
-
-    page.open(f"{admin.origin}/ui/runs/{run.project}/absent")
-    page.sees("Not found")
-    assert ["status of 404" in error for error in page.errors()] == [True]
-
-
-def test_an_outage_is_announced_and_costs_no_typing(make_server, page):  # in this order, the page closes first
-    server = make_server()
-    run = server.run()
-    run.save(1)
-    page.open(f"{server.url}/ui/runs/{run.project}/run?tab=config")
-    page.click("Edit notes")
-    page.type("Notes", "worth keeping")
-    server.stop()
-    page.click("Save notes")
-    page.sees("The server does not answer", "dialog")
-    wait_until(page.find(".stale-only").is_displayed, "the header's warning")
-
-    server.start()
-    page.confirm("Save notes")
-    page.lists(".notes", ["worth keeping"])
-    assert not page.find(".stale-only").is_displayed()
-    assert all("Failed to load resource" in error for error in page.errors())

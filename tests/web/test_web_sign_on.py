@@ -23,7 +23,7 @@ ACCOUNTS = {
 
 
 def sign_in(page, url, login):
-    page.devtools("Network.clearBrowserCookies")
+    page.clear_cookies()
     page.open(url)
     page.click("Use single sign-on")
     page.lists("h1", ["The provider"])
@@ -41,7 +41,7 @@ def test_from_a_shared_link_to_a_token_and_its_end(page, make_server):
     with real_provider(port, server.url, ACCOUNTS):
         sign_in(page, f"{server.url}/ui/", "visitor")
         page.sees("visitor@example.com is in no group that has a role here; the provider named sales")
-        page.errors()
+        page.expect_refusals(401, 403, 404)
 
         sign_in(page, f"{server.url}/ui/runs/other/run", "member")
         page.sees("member@example.com", ".who")
@@ -99,7 +99,6 @@ def test_the_guide_for_teams(page, make_server, postgres, minio, tmp_path):
     first = make_server(env=settings, database=ours["CKPTD_DATABASE"], store=store)
     nodes = [first, make_server.node(first, env={**settings, "CKPTD_NO_INIT": "1"})]
 
-    page.devtools("Security.setIgnoreCertificateErrors", ignore=True)
     with nginx(proxy_port, nodes) as certificate, real_provider(provider_port, url, ACCOUNTS):
         sign_in(page, f"{url}/ui/", "member")
         page.sees("member@example.com", ".who")

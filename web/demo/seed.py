@@ -1,169 +1,81 @@
-"""Synthetic runs, written through the public API. Curves are formulas with noise; files are the test samples."""
+"""What the demo's registry holds."""
 
-import http.client
-import io
-import json
-import math
-import random
-import struct
-import tarfile
-from pathlib import Path
-from urllib.parse import urlencode, urlsplit
+import contextlib
 
-SAMPLES = Path(__file__).resolve().parents[2] / "tests" / "samples" / "layouts"
-LABEL = "Synthetic demo data."
-LOG_EVERY = 10
-EVAL_EVERY = 250
-SAVE_EVERY = 1000
-LAST_STEP = 12_000
+from job import EVAL_EVERY, LABEL, LAST_STEP, Job, sample
+
+LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:" + b"0" * 64 + b"\nsize 32000\n"
+SLOW_FILE_BYTES = 64 << 20
+SLOW_BYTES_PER_S = 64 << 10
 
 
-class Api:
-    def __init__(self, url, token=None):
-        self.address = urlsplit(url).netloc
-        self.headers = {"Authorization": f"Bearer {token}"} if token else {}
-
-    def __call__(self, method, path, body=None, **query):
-        connection = http.client.HTTPConnection(self.address, timeout=120)
-        try:
-            data = body if body is None or isinstance(body, bytes) else json.dumps(body)
-            connection.request(method, f"{path}?{urlencode(query)}" if query else path, data, self.headers)
-            reply = connection.getresponse()
-            content = reply.read()
-        finally:
-            connection.close()
-        if reply.status >= 400:
-            raise RuntimeError(f"{method} {path}: {reply.status} {content.decode(errors='replace')}")
-        return json.loads(content) if content and reply.headers.get_content_type() == "application/json" else content
-
-
-def sample(folder):
-    """{path: bytes} of a sample checkpoint."""
-    root = SAMPLES / folder
-    return {path.relative_to(root).as_posix(): path.read_bytes() for path in sorted(root.rglob("*")) if path.is_file()}
-
-
-def tar_of(files):
-    packed = io.BytesIO()
-    with tarfile.open(fileobj=packed, mode="w") as tar:
-        for path, content in files.items():
-            entry = tarfile.TarInfo(path)
-            entry.size = len(content)
-            tar.addfile(entry, io.BytesIO(content))
-    return packed.getvalue()
-
-
-def transformer_files(last_weight):
-    """A Trainer's checkpoint with one weight changed, less the state whose real metrics would join the curves."""
-    files = sample("hf-trainer/checkpoint-15")
-    del files["trainer_state.json"]
-    files["model.safetensors"] = files["model.safetensors"][:-4] + struct.pack("<f", last_weight)
-    return files
-
-
-class Job:
-    """Pretends to train: the loss falls towards `floor`."""
-
-    def __init__(self, api, name, notes, *, floor, lr=3e-4, layers=12, keep=None):
-        self.api = api
-        self.path = f"/v1/runs/{name}"
-        self.floor = floor
-        self.lr = lr
-        self.random = random.Random(name)
-        self.step = 0
-        self.attempt = ""
-        self.diverges_at = math.inf
-        config = {
-            "synthetic": True,
-            "model": {"layers": layers, "width": 64 * layers, "context": 2048},
-            "optimizer": {"name": "adamw", "lr": lr, "betas": [0.9, 0.95], "warmup_steps": 500},
-            "batch_size": 256,
-        }
-        api("PATCH", self.path, {"notes": f"{LABEL} {notes}", "config": config, "status": "running", "keep": keep})
-
-    def start(self, attempt, rewind_to=None):
-        self.api("PUT", f"{self.path}/attempts/{attempt}", {} if rewind_to is None else {"from": rewind_to})
-        self.attempt = attempt
-        self.step = rewind_to or 0
-        self.diverges_at = math.inf
-        return self
-
-    def _row(self):
-        past = max(0, self.step - self.diverges_at)
-        loss = self.floor + 3.2 / (1 + self.step / 500) ** 0.75 + (past / 1100) ** 2 if past < 1400 else math.nan
-        noise = self.random.gauss
-        decay = 0.55 + 0.45 * math.cos(math.pi * min(1, self.step / LAST_STEP))
-        row = {
-            "step": self.step,
-            "loss": loss * noise(1, 0.025),
-            "lr": self.lr * min(1, self.step / 500) * decay,
-            "grad_norm": (loss - self.floor + 0.3) * math.exp(noise(0, 0.12)),
-            "tokens_per_s": noise(182_000, 1500) * (0.93 if self.step % SAVE_EVERY == 0 else 1),
-        }
-        if self.step % EVAL_EVERY == 0:
-            row["val_loss"] = (loss + 0.06 + max(0, self.step - 9000) / 40_000) * noise(1, 0.004)
-            row["accuracy"] = 1.35 / row["val_loss"]
-        return row
-
-    def train(self, until, files=None):
-        """Logs and saves up to the step `until`. `files` is what each checkpoint holds; by default a transformer."""
-        while self.step < until:
-            rows = []
-            for _ in range(self.step, min(until, (self.step // SAVE_EVERY + 1) * SAVE_EVERY), LOG_EVERY):
-                self.step += LOG_EVERY
-                rows.append(self._row())
-            self.api("POST", f"{self.path}/metrics", rows, attempt=self.attempt)
-            if self.step % SAVE_EVERY == 0:
-                self.save(files or transformer_files(rows[-1]["loss"]))
-        return self
-
-    def save(self, files, **query):
-        self.api("PUT", f"{self.path}/checkpoints/{self.step}/tar", tar_of(files), attempt=self.attempt, **query)
-
-    def tag(self, name, ref):
-        self.api("PUT", f"{self.path}/tags/{name}", {"ref": ref})
-
-    def end(self, status):
-        self.api("PATCH", self.path, {"status": status})
-
-
-def seed_sharded(api):
+def seed_trouble(api):
+    """Returns the job that hangs, and so sends nothing but heartbeats."""
     files = sample("dcp-sharded/0000000020")
-    job = Job(api, "demo-sharded/two-ranks", "A distributed checkpoint; rank 1 died saving.", floor=2.3, layers=24)
-    job.start("8120.0").train(3000, files).train(3400)
-    job.save({"__0_0.distcp": files["__0_0.distcp"]}, draft=1)
-    commit = {"attempt": job.attempt, "rank": 0, "world_size": 2}
-    api("POST", f"{job.path}/checkpoints/{job.step}/commit", commit)
-    job.end("preempted")
+    lost = Job(api, "demo-sharded/two-ranks", "A distributed checkpoint; rank 1 died saving.", floor=2.3, layers=24)
+    lost.start("8120.0").train(3000, files).train(3400)
+    lost.save({"__0_0.distcp": files["__0_0.distcp"]}, draft=1)
+    api("POST", f"{lost.path}/checkpoints/{lost.step}/commit", {"attempt": lost.attempt, "rank": 0, "world_size": 2})
+    lost.beat()
+
+    diverged = Job(api, "demo-lm/high-lr", "Diverges to NaN.", floor=2.2, lr=3e-3).start("4702.0")
+    diverged.diverges_at = 3300
+    diverged.train(5000).beat("finished")
+
+    doubted = Job(api, "demo-lm/no-weights", "Its last save has only a config.", floor=2.4, keep={"last": 1})
+    doubted.start("4705.0").train(2000).train(3000, {"config.json": b"{}"}).beat("finished")
+
+    refused = Job(api, "demo-lm/pointer", "Tried to save a Git LFS pointer.", floor=2.4).start("4706.0").train(1500)
+    with contextlib.suppress(RuntimeError):
+        refused.save({"model.safetensors": LFS_POINTER})
+    refused.beat("finished")
+
+    stalled = Job(api, "demo-lm/hangs", "Lives, but makes no progress.", floor=2.3, stall_after_s=3)
+    return stalled.start("4720.0").train(1200).beat()
 
 
 def seed_runs(api):
     """Returns the job that is still running."""
     api("PATCH", "/v1/projects/demo-lm", {"notes": f"{LABEL} No model was trained to make these curves."})
-    seed_sharded(api)
-
-    diverged = Job(api, "demo-lm/high-lr", "Diverges to NaN.", floor=2.2, lr=3e-3).start("4702.0")
-    diverged.diverges_at = 3300
-    diverged.train(5000).end("failed")
 
     small = Job(api, "demo-lm/small", "Half the layers.", floor=2.45, layers=6, keep={"last": 2})
-    small.start("4688.0").train(LAST_STEP).end("finished")
+    small.start("4688.0").train(LAST_STEP).beat("finished")
 
-    baseline = Job(api, "demo-lm/baseline", "The reference.", floor=2.15).start("4690.0").train(LAST_STEP)
-    baseline.tag("prod", "best")
-    baseline.end("finished")
+    baseline = Job(
+        api, "demo-lm/baseline", "The reference; preempted once.", floor=2.15, parent="hub:demo-hub/tiny-gpt"
+    )
+    baseline.start("4690.0").train(6400).start("4690.1").train(LAST_STEP).beat("finished")
 
-    keep = {"last": 2, "best": 1, "every": [{"steps": 4000}]}
-    rewound = Job(api, "demo-lm/deep", "Diverged, and was rewound to step 5,000.", floor=1.95, layers=24, keep=keep)
+    keep = {"last": 2, "best": 1, "every": [{"steps": 2000}], "full": 2}
+    rewound = Job(api, "demo-lm/deep", "Diverged, and was rewound to step 5,000.", floor=1.95, layers=24)
     rewound.start("4711.0").diverges_at = 5400
     rewound.train(7000).tag("diverged", 7000)
     rewound.start("4711.1", rewind_to=5000).train(LAST_STEP).tag("candidate", "best")
     rewound.step += EVAL_EVERY
     rewound.save({"config.json": b"{}"}, draft=1)
-    rewound.end("finished")
+    rewound.beat("finished")
+    api("PATCH", rewound.path, {"keep": keep})
+    api("POST", f"{rewound.path}/prune", wait=1)
+
+    tuned = Job(api, "demo-lm/tuned", "A fine-tune with frozen embeddings.", floor=1.6, lr=2e-5, frozen=("wte", "wpe"))
+    tuned.start("4725.0", init="demo-lm/baseline@best").train(3000).beat("finished")
+
+    baseline.release("best", "demo-zoo/chat", tags=["prod"], note="The first one.")
+    tuned.release(2000, "demo-zoo/chat", tags=["prod"], note="Fine-tuned.")
+    tuned.release(3000, "demo-zoo/chat", tags=["staging"], note="Fine-tuned for longer.")
+    api("PATCH", "/v1/runs/demo-zoo/chat", {"notes": f"{LABEL} Releases, for hosts to load."})
+    api("PATCH", "/v1/projects/demo-zoo", {"protected_tags": ["prod"]})
+
+    scratch = Job(api, "demo-lm/scratch", "Deleted.", floor=2.6).start("4726.0").train(2000)
+    api("DELETE", scratch.path)
 
     live = Job(api, "demo-lm/live", "Logs while the demo runs.", floor=2.05, lr=6e-4, keep={"last": 3, "best": 1})
-    return live.start("4730.0").train(3500)
+    return live.start("4730.0").train(3500).beat()
+
+
+def seed_webhooks(api, receiver):
+    for path in ("/accepts", "/fails"):
+        api("POST", "/v1/webhooks", {"url": receiver.url + path, "format": "slack"})
 
 
 def seed_mirror(api, hub):
@@ -175,3 +87,7 @@ def seed_mirror(api, hub):
         for path in list(files) * downloads:
             api("GET", repo.url(path))
     api("POST", "/v1/mirror/pins", {"repo": "demo-hub/tiny-gpt"}, wait=1)
+
+    large = hub.add("demo-hub/large", {"weights.dat": bytes(SLOW_FILE_BYTES)})
+    hub.bytes_per_second = SLOW_BYTES_PER_S
+    api("POST", "/v1/mirror/pins", {"repo": large.name})

@@ -5,12 +5,15 @@ import { applyTheme } from "./lib/theme.js";
 import { adminPage } from "./pages/admin.js";
 import { checkpointPage } from "./pages/checkpoint.js";
 import { comparePage } from "./pages/compare.js";
+import { diffPage } from "./pages/diff.js";
 import { homePage } from "./pages/home.js";
 import { mirrorPage } from "./pages/mirror.js";
 import { projectPage } from "./pages/project.js";
 import { runPage } from "./pages/run.js";
 import { signInPage } from "./pages/sign-in.js";
+import { storagePage } from "./pages/storage.js";
 import { tokensPage } from "./pages/tokens.js";
+import { webhooksPage } from "./pages/webhooks.js";
 import { renderHeader } from "./parts/header.js";
 import { empty, failure } from "./parts/states.js";
 import { h } from "./lib/dom.js";
@@ -23,6 +26,10 @@ const ROUTES = [
   [/^runs\/([^/]+)\/([^/]+)$/, runPage],
   [/^runs\/([^/]+)\/([^/]+)\/checkpoints\/([^/]+)$/, checkpointPage],
   [/^compare$/, comparePage],
+  [/^diff$/, diffPage],
+  [/^storage$/, storagePage],
+  [/^webhooks$/, webhooksPage],
+  [/^webhooks\/([^/]+)$/, webhooksPage],
   [/^mirror$/, mirrorPage],
   [/^tokens$/, tokensPage],
   [/^admin$/, adminPage],

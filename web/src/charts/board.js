@@ -9,6 +9,8 @@ import { Chart } from "./chart.js";
 
 const CHARTS_AT_ONCE = 6;
 const DEFAULT_SMOOTHING = 0.6;
+/** The narrowest range of values, relative to their size, whose labels can differ. */
+const MIN_ZOOM = 1e-12;
 export const POINTS = 1000;
 
 /** Whole steps, at least one apart. @param {number} from @param {number} to @returns {StepRange | null} */
@@ -18,12 +20,22 @@ function stepRange(from, to) {
   return [first, Math.max(first + 1, Math.ceil(to))];
 }
 
+/** A vertical zoom is "LOW,HIGH,NAME" in the URL. @param {string} text @returns {[string, ValueRange][]} */
+function namedRange(text) {
+  const [low, high, ...name] = text.split(",");
+  return isZoomable(Number(low), Number(high)) ? [[name.join(","), [Number(low), Number(high)]]] : [];
+}
+
+/** @param {number} low @param {number} high */
+const isZoomable = (low, high) => Number.isFinite(high - low) && high - low > MIN_ZOOM * Math.abs(high);
+
 /** @param {URLSearchParams} query @returns {import("./chart.js").ChartView} */
 function viewFrom(query) {
   const number = (/** @type {string} */ name) => Number(query.get(name) || NaN);
   const smoothing = number("smooth");
   return {
     range: stepRange(number("from"), number("to")),
+    values: new Map(query.getAll("y").flatMap(namedRange)),
     log: query.has("log"),
     smoothing: smoothing >= 0 && smoothing < 1 ? smoothing : DEFAULT_SMOOTHING,
   };
@@ -104,12 +116,30 @@ export class Board {
   #fetchDetail = debounced(() => this.#refresh().catch(report));
 
   /** @param {StepRange | null} range */
-  #zoom(range) {
+  #zoomSteps(range) {
     this.#view.range = range && stepRange(...range);
-    remember({ from: this.#view.range?.[0], to: this.#view.range?.[1] });
-    this.#draw();
+    this.#viewChanged();
     this.#fetchDetail();
   }
+
+  #viewChanged() {
+    const { range, values } = this.#view;
+    remember({ from: range?.[0], to: range?.[1], y: [...values].map(([name, ends]) => `${ends},${name}`) });
+    this.#draw();
+  }
+
+  /** @type {import("./chart.js").Zoom} */
+  #zoom = {
+    steps: (range) => this.#zoomSteps(range),
+    values: (name, range) => {
+      if (isZoomable(...range)) this.#view.values.set(name, range);
+      this.#viewChanged();
+    },
+    reset: () => {
+      this.#view.values.clear();
+      this.#zoomSteps(null);
+    },
+  };
 
   /** @param {Map<string, Line[]>} lines */
   #arrange(lines) {
@@ -117,8 +147,7 @@ export class Board {
     const names = [...lines.keys()];
     if (!names.length || JSON.stringify(names) !== JSON.stringify([...this.#charts.keys()])) {
       const old = this.#charts;
-      const zoom = (/** @type {StepRange | null} */ range) => this.#zoom(range);
-      this.#charts = new Map(names.map((name) => [name, old.get(name) ?? new Chart(name, zoom)]));
+      this.#charts = new Map(names.map((name) => [name, old.get(name) ?? new Chart(name, this.#zoom)]));
       old.forEach((chart, name) => lines.has(name) || chart.destroy());
       const figures = [...this.#charts.values()].map((chart) => chart.element);
       fill(this.#grid, figures.length ? figures : empty("No metric matches"));
@@ -133,8 +162,9 @@ export class Board {
   }
 
   #draw() {
-    const reset = button("Reset zoom", () => this.#zoom(null));
-    fill(this.#zoomed, this.#view.range ? reset : h("span", { class: "muted hint" }, "Drag across a chart to zoom"));
+    const reset = button("Reset zoom", this.#zoom.reset);
+    const isZoomed = this.#view.range || this.#view.values.size > 0;
+    fill(this.#zoomed, isZoomed ? reset : h("span", { class: "muted hint" }, "Drag across a chart to zoom"));
     this.#charts.forEach((chart, name) => chart.show(this.#lines.get(name) ?? [], this.#marks, this.#view));
   }
 }

@@ -5,16 +5,24 @@ import * as format from "../lib/format.js";
 import { color, faded, theme } from "../lib/theme.js";
 import { iconButton } from "../parts/controls.js";
 import { badge, muted } from "../parts/layout.js";
+import { valueRange, valueTicks } from "./axis.js";
 import { paintMarks } from "./marks.js";
 import { pointNear, smoothed, toRows } from "./series.js";
 
-/** @typedef {{range: StepRange | null, log: boolean, smoothing: number}} ChartView */
+/**
+ * `values` has the range of each chart that was zoomed vertically, by its name.
+ * @typedef {{range: StepRange | null, values: Map<string, ValueRange>, log: boolean, smoothing: number}} ChartView
+ * @typedef {{steps: (range: StepRange) => void, values: (name: string, range: ValueRange) => void, reset: () => void}} Zoom
+ */
 
 Dygraph.PLUGINS.splice(0, Infinity, Dygraph.Plugins.Axes, Dygraph.Plugins.Grid);
 
 const MAX_DOTS = 25;
 const MIN_POINTS_TO_SMOOTH = 100;
 const MARK_REACH_PX = 6;
+const MARKS_READ = 3;
+const TICK_GAP_PX = 26;
+const DIGIT_PX = 7;
 /** How each key moves the two ends of the range, in widths of it. */
 const KEY_MOVES = new Map([
   ["+", [0.25, -0.25]],
@@ -23,14 +31,14 @@ const KEY_MOVES = new Map([
   ["ArrowLeft", [-0.25, -0.25]],
   ["ArrowRight", [0.25, 0.25]],
 ]);
+/** The top comes down, or goes up, since it is spikes that flatten a loss. */
+const KEY_VALUE_MOVES = new Map([
+  ["ArrowDown", [0, -0.5]],
+  ["ArrowUp", [0, 1]],
+]);
 
-/** @param {number} value */
-function valueLabel(value) {
-  const size = Math.abs(value);
-  if (size >= 1e4 && size < 1e15) return format.compact(value);
-  const rounded = Number(value.toPrecision(4));
-  return size >= 1e15 || (size > 0 && size < 1e-3) ? rounded.toExponential() : String(rounded);
-}
+/** @param {[number, number]} range @param {number[]} move @returns {[number, number]} */
+const moved = ([from, to], move) => [from + move[0] * (to - from), to + move[1] * (to - from)];
 
 /** @param {number} step */
 function stepLabel(step) {
@@ -63,27 +71,51 @@ function strokes({ points, ghost, color: variable }, smoothing) {
   ];
 }
 
+/** @param {Line[]} lines @param {(value: number) => boolean} test */
+const hasValue = (lines, test) => lines.some((line) => line.points.some(([, value]) => test(value)));
+
+/** @param {Line[]} lines @param {ChartView} view */
+const isLogarithmic = (lines, view) => view.log && hasValue(lines, (value) => value > 0 && value < Infinity);
+
+/** With a gap wherever a logarithmic scale has no place for the value. @param {Line} line @returns {Line} */
+const positive = (line) => ({ ...line, points: line.points.map(([step, value]) => [step, value > 0 ? value : NaN]) });
+
+/** What the picture alone would not tell. @param {Line[]} lines @param {ChartView} view */
+function caveats(lines, view) {
+  const live = lines.filter((line) => !line.ghost);
+  const isBroken = hasValue(live, (value) => !Number.isFinite(value));
+  const scale = isLogarithmic(lines, view) ? "values ≤ 0 are hidden" : "linear, as no value is above 0";
+  return [
+    isBroken && badge("has NaN", "bad", "The red bands are values that are NaN or infinite"),
+    view.log && hasValue(lines, (value) => value <= 0) && badge(scale, "warn"),
+  ];
+}
+
 export class Chart {
   /** @type {Dygraph | null} */
   #graph = null;
   /** @type {{lines: Line[], marks: Mark[], view: ChartView} | null} */
   #shown = null;
-  /** The range of values, after a vertical drag. @type {[number, number] | null} */
-  #values = null;
+  /** The steps and the values in view when it was last drawn. @type {StepRange} */
+  #steps = [0, 0];
+  /** @type {ValueRange} */
+  #values = [0, 0];
+  #name;
   #plot;
   #zoom;
   #summary = h("span", { class: "row" });
   #readout = h("div", { class: "readout", hidden: true });
   #life = new AbortController();
 
-  /** @param {string} name @param {(range: StepRange | null) => void} zoom Called when the user asks for a range. */
+  /** @param {string} name @param {Zoom} zoom Is told of the ranges that the user asks for. */
   constructor(name, zoom) {
+    this.#name = name;
     this.#zoom = zoom;
     this.#plot = h("div", {
       class: "plot",
       tabindex: 0,
       role: "img",
-      "aria-label": `${name} by step. Plus and minus zoom, the arrows pan, and 0 resets.`,
+      "aria-label": `${name} by step. Plus and minus zoom, left and right pan, up and down zoom the values, and 0 resets.`,
       onkeydown: (event) => this.#press(event),
     });
     const widen = iconButton("expand", `Widen ${name}`, () => this.element.classList.toggle("wide"));
@@ -91,7 +123,10 @@ export class Chart {
     /** @type {HTMLElement} */
     this.element = h("figure", { class: "chart" }, head, this.#plot, this.#readout);
 
-    const observer = new ResizeObserver(() => (this.#graph ? this.#graph.resize() : this.#draw()));
+    const observer = new ResizeObserver(() => {
+      this.#graph?.resize();
+      this.#draw();
+    });
     observer.observe(this.#plot);
     this.#life.signal.addEventListener("abort", () => observer.disconnect());
     theme.addEventListener("change", () => this.#draw(), { signal: this.#life.signal });
@@ -101,10 +136,10 @@ export class Chart {
   show(lines, marks, view) {
     this.#shown = { lines, marks, view };
     const live = lines.filter((line) => !line.ghost);
-    const isBroken = lines.some((line) => line.points.some(([, value]) => !Number.isFinite(value)));
     fill(
       this.#summary,
-      isBroken && badge("has NaN", "bad", "The red bands are values that are NaN or infinite"),
+      caveats(lines, view),
+      view.values.has(this.#name) && badge("values zoomed", "info"),
       live.length === 1 && h("b", { title: "The last value" }, format.metric(live[0].points.at(-1)?.[1])),
     );
     this.#draw();
@@ -119,17 +154,27 @@ export class Chart {
   #draw() {
     if (!this.#shown || !this.#plot.clientWidth) return;
     const { lines, marks, view } = this.#shown;
-    const series = lines.flatMap((line) => strokes(line, view.smoothing));
-    const rows = toRows(series.map(({ points }) => points));
+    const log = isLogarithmic(lines, view);
+    const series = (log ? lines.map(positive) : lines).flatMap((line) => strokes(line, view.smoothing));
+    const curves = series.map(({ points }) => points);
+    const rows = toRows(curves);
+    this.#plot.classList.toggle("blank", !rows.length);
     if (!rows.length) return;
     const only = rows.length === 1 ? Number(rows[0][0]) : null;
-    if (!view.range || (view.log && this.#values && this.#values[0] <= 0)) this.#values = null;
+    const asked = view.values.get(this.#name);
+    this.#values = asked && !(log && asked[0] <= 0) ? asked : valueRange(curves, view.range);
+    const ticks = valueTicks(this.#values, log, Math.floor(this.#plot.clientHeight / TICK_GAP_PX) - 1);
+    const axisLabelWidth = DIGIT_PX * Math.max(5, ...ticks.map(({ label }) => label.length));
     const options = {
       valueRange: this.#values,
+      axes: {
+        x: { drawGrid: false, pixelsPerLabel: 56, axisLabelWidth: 70, axisLabelFormatter: stepLabel },
+        y: { axisLabelWidth, ticker: () => ticks },
+      },
       labels: ["step", ...series.map((_, index) => `s${index}`)],
       series: Object.fromEntries(series.map(({ style }, index) => [`s${index}`, style])),
       dateWindow: view.range ?? (only === null ? null : [only - 1, only + 1]),
-      logscale: view.log && lines.some((line) => line.points.some(([, value]) => value > 0)),
+      logscale: log,
       gridLineColor: color("--line"),
       axisLineColor: color("--line"),
       /** @param {CanvasRenderingContext2D} canvas @param {import("./marks.js").Area} area @param {Dygraph} graph */
@@ -137,6 +182,7 @@ export class Chart {
     };
     if (this.#graph) this.#graph.updateOptions({ ...options, file: rows });
     else this.#graph = new Dygraph(this.#plot, rows, { ...this.#fixedOptions(), ...options });
+    this.#steps = this.#graph.xAxisRange();
   }
 
   #fixedOptions() {
@@ -147,20 +193,16 @@ export class Chart {
       axisLabelFontSize: 11,
       xRangePad: 6,
       yRangePad: 12,
-      axes: {
-        x: { drawGrid: false, pixelsPerLabel: 56, axisLabelWidth: 70, axisLabelFormatter: stepLabel },
-        y: { pixelsPerLabel: 28, axisLabelWidth: 46, axisLabelFormatter: valueLabel },
-      },
       // Without the touch handlers, which would keep a phone from scrolling past a chart.
       interactionModel: {
         mousedown: Dygraph.defaultInteractionModel.mousedown,
         willDestroyContextMyself: true,
-        dblclick: () => this.#zoom(null),
+        dblclick: () => this.#zoom.reset(),
       },
-      /** @param {number} from @param {number} to @param {[number, number][]} values */
+      /** @param {number} from @param {number} to @param {ValueRange[]} values */
       zoomCallback: (from, to, [values]) => {
-        if (this.#graph?.isZoomed("y")) this.#values = values;
-        this.#zoom([from, to]);
+        if (from === this.#steps[0] && to === this.#steps[1]) this.#zoom.values(this.#name, values);
+        else this.#zoom.steps([from, to]);
       },
       highlightCallback: (/** @type {Event} */ _, /** @type {number} */ step) => this.#read(step),
       unhighlightCallback: () => (this.#readout.hidden = true),
@@ -170,12 +212,11 @@ export class Chart {
   /** @param {KeyboardEvent} event */
   #press(event) {
     if (!this.#graph || event.ctrlKey || event.metaKey || event.altKey) return;
-    if (event.key === "0") this.#zoom(null);
-    const move = KEY_MOVES.get(event.key);
-    if (!move) return;
-    event.preventDefault();
-    const [from, to] = this.#shown?.view.range ?? this.#graph.xAxisRange();
-    this.#zoom([from + move[0] * (to - from), to + move[1] * (to - from)]);
+    if (event.key === "0") this.#zoom.reset();
+    const [stepMove, valueMove] = [KEY_MOVES.get(event.key), KEY_VALUE_MOVES.get(event.key)];
+    if (stepMove || valueMove) event.preventDefault();
+    if (stepMove) this.#zoom.steps(moved(this.#shown?.view.range ?? this.#steps, stepMove));
+    if (valueMove) this.#zoom.values(this.#name, moved(this.#values, valueMove));
   }
 
   /** Shows the values at `step` beside the pointer. @param {number} step */
@@ -188,7 +229,9 @@ export class Chart {
       return point && h("div", {}, swatch(line.color), muted(line.label), h("b", {}, format.metric(point[1])));
     });
     const near = this.#shown.marks.filter((mark) => Math.abs(graph.toDomXCoord(mark.step) - x) <= MARK_REACH_PX);
-    const notes = near.slice(0, 3).map((mark) => h("div", {}, muted(mark.label)));
+    const labels = near.slice(0, MARKS_READ).map((mark) => mark.label);
+    if (near.length > MARKS_READ) labels.push(`and ${format.integer(near.length - MARKS_READ)} more marks`);
+    const notes = labels.map((label) => h("div", {}, muted(label)));
     fill(this.#readout, h("strong", {}, `Step ${format.integer(step)}`), values, notes);
     this.#readout.hidden = false;
     const width = this.#readout.offsetWidth;

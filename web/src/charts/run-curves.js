@@ -1,5 +1,5 @@
-// One run's curves, with its checkpoints, its rewinds and the stretches that they replaced.
-import { h } from "../lib/dom.js";
+// One run's curves, with its checkpoints, its restarts and the stretches that they replaced.
+import { fill, h } from "../lib/dom.js";
 import { integer } from "../lib/format.js";
 import { Board, POINTS } from "./board.js";
 import { fetchDetailed } from "./series.js";
@@ -7,22 +7,38 @@ import { fetchDetailed } from "./series.js";
 const REPLACED_SHOWN = 8;
 
 /** @param {Checkpoint} checkpoint @returns {Mark} */
-function checkpointMark({ step, health, reasons, tags }) {
-  const kind = health !== "ok" ? "unhealthy" : reasons?.includes("best") ? "best" : "checkpoint";
-  const notes = [kind === "checkpoint" ? [] : kind, tags].flat().join(", ");
+function checkpointMark({ step, health, reasons, tags, abandoned }) {
+  const kind = abandoned
+    ? "checkpoint"
+    : health !== "ok"
+      ? "unhealthy"
+      : reasons?.includes("best")
+        ? "best"
+        : "checkpoint";
+  const notes = [abandoned ? "abandoned" : kind === "checkpoint" ? [] : kind, tags].flat().join(", ");
   return { step, kind, label: `Checkpoint ${integer(step)}${notes && ` (${notes})`}` };
 }
 
-/** It stands at the step that the job went back to. @param {CurveAttempt} attempt @returns {Mark} */
-function rewindMark({ name, last_step, replaced_from }) {
-  const step = Math.max((replaced_from ?? 0) - 1, 0);
-  return { step, kind: "rewind", label: `Rewound from step ${integer(last_step)} of ${name}` };
+/**
+ * One mark at each point that the live curve was resumed from. It is a rewind if somebody chose to go back there.
+ * @param {Attempt[]} attempts @returns {Mark[]}
+ */
+function restartMarks(attempts) {
+  const chosen = new Set(attempts.filter((attempt) => attempt.rewind).map((attempt) => attempt.resume?.id));
+  const marks = new Map();
+  for (const { name, live, resume } of attempts) {
+    if (!live || !resume || marks.has(resume.id)) continue;
+    const [kind, verb] = chosen.has(resume.id) ? ["rewind", "Rewound to"] : ["resume", "Resumed from"];
+    marks.set(resume.id, { step: resume.step, kind, label: `${verb} step ${integer(resume.step)} by ${name}` });
+  }
+  return [...marks.values()];
 }
 
 function legend() {
   const entries = {
     checkpoint: "Checkpoint",
     best: "Best",
+    resume: "Resume",
     rewind: "Rewind",
     ghost: "Abandoned stretch",
     broken: "NaN or infinite",
@@ -53,13 +69,16 @@ export function runCurves(run, visit) {
     return new Map(names.map((name) => [name, linesOf(name)]));
   }
 
-  const board = new Board(visit, load, legend());
+  const leftOut = h("span");
+  const board = new Board(visit, load, [legend(), leftOut]);
   return {
     element: board.element,
-    /** @param {string[]} names @param {CurveAttempt[]} attempts @param {Checkpoint[]} checkpoints */
-    update(names, attempts, checkpoints) {
-      replaced = attempts.filter((attempt) => (attempt.replaced_from ?? Infinity) <= attempt.last_step);
-      return board.update(names, [...checkpoints.map(checkpointMark), ...replaced.map(rewindMark)]);
+    /** @param {string[]} names @param {CurveAttempt[]} stretches @param {Attempt[]} attempts @param {Checkpoint[]} checkpoints */
+    update(names, stretches, attempts, checkpoints) {
+      replaced = stretches.filter((stretch) => (stretch.replaced_from ?? Infinity) <= stretch.last_step);
+      const note = `Only the last ${REPLACED_SHOWN} of ${integer(replaced.length)} abandoned stretches are drawn`;
+      fill(leftOut, replaced.length > REPLACED_SHOWN && note);
+      return board.update(names, [...restartMarks(attempts), ...checkpoints.map(checkpointMark)]);
     },
   };
 }

@@ -38,13 +38,13 @@ export async function fetchDetailed(run, query, range, signal) {
  * @param {Point[]} points @param {number} weight @returns {Point[]}
  */
 function averaged(points, weight) {
-  let sum = 0;
+  let mean = 0;
   let total = 0;
   return points.map(([step, value]) => {
     if (!Number.isFinite(value)) return [step, value];
-    sum = sum * weight + value;
     total = total * weight + 1;
-    return [step, sum / total];
+    mean += (value - mean) / total; // in this form a constant stays exact
+    return [step, mean];
   });
 }
 

@@ -1,6 +1,6 @@
 // The commands that the UI offers to copy. Whatever a user named is quoted.
 import { caller } from "./session.js";
-import { checkpointApi, fileApi, fullName } from "./urls.js";
+import { checkpointApi, fileApi, fullName, locatorOf } from "./urls.js";
 
 /** One word of a POSIX shell's command. @param {string} text */
 const quote = (text) => (/^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`);
@@ -35,17 +35,27 @@ export function curlCommand(checkpoint) {
 
 /** @param {Checkpoint} checkpoint */
 export function pullCommand(checkpoint) {
-  return `CKPT_URL=${url("")} ckpt pull ${quote(`${fullName(checkpoint)}@${checkpoint.id}`)} ${folder(checkpoint)}`;
+  return `CKPT_URL=${url("")} ckpt pull ${quote(locatorOf(checkpoint))} ${folder(checkpoint)}`;
 }
 
-/** @param {Checkpoint} checkpoint */
+/**
+ * Null unless transformers can tell what model it is. The code names the server in the very call that has the token:
+ * HF_ENDPOINT is read only at the first import, and so may still name the public Hub.
+ * @param {Checkpoint} checkpoint
+ */
 export function pretrainedCode(checkpoint) {
+  const { config, parameters } = checkpoint.meta.found ?? {};
   const text = JSON.stringify;
-  const token = authorization() ? ', token=os.environ["CKPT_TOKEN"]' : "";
+  const hasConfig = checkpoint.files?.some((file) => file.path === "config.json");
+  const mayNameModel = config && (config.model_type || text(config).includes('"…"')); // a long config is cut
+  if (!hasConfig || !parameters || !mayNameModel) return null;
   return [
-    `import os; os.environ["HF_ENDPOINT"] = ${text(location.origin)}`,
-    "from transformers import AutoModel",
-    `model = AutoModel.from_pretrained(${text(fullName(checkpoint))}, revision=${text(checkpoint.id)}${token})`,
+    "import os, huggingface_hub, transformers",
+    "folder = huggingface_hub.snapshot_download(",
+    `    ${text(fullName(checkpoint))}, revision=${text(checkpoint.id)},`,
+    `    endpoint=${text(location.origin)}, token=${authorization() ? 'os.environ["CKPT_TOKEN"]' : "False"},`,
+    '    allow_patterns=["*.json", "*.safetensors"])',
+    "model = transformers.AutoModel.from_pretrained(folder)",
   ].join("\n");
 }
 

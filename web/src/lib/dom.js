@@ -37,6 +37,12 @@ export function svg(tag, attributes, ...children) {
 const identity = (element) =>
   `${element.tagName} ${element.getAttribute("aria-label") ?? element.getAttribute("href") ?? element.textContent}`;
 
+/** Gives the keyboard's focus to what has taken the place of `old`. @param {Element} within @param {Element} old */
+export function focusTwin(within, old) {
+  const twin = [...within.querySelectorAll(old.tagName)].find((other) => identity(other) === identity(old));
+  if (twin instanceof HTMLElement) twin.focus({ preventScroll: true });
+}
+
 /**
  * Replaces an element's children. If one had the keyboard's focus, its counterpart gets it.
  * @param {Element} element @param {Child[]} children
@@ -45,10 +51,12 @@ export function fill(element, ...children) {
   const focused = document.activeElement;
   const wasInside = focused && focused !== element && element.contains(focused);
   element.replaceChildren(...nodesOf(children));
-  if (!wasInside) return;
-  const twin = [...element.querySelectorAll(focused.tagName)].find((other) => identity(other) === identity(focused));
-  if (twin instanceof HTMLElement) twin.focus({ preventScroll: true });
+  if (wasInside) focusTwin(element, focused);
 }
+
+/** Text that is equal for equal data. @param {unknown} data */
+export const fingerprint = (data) =>
+  JSON.stringify([data], (_, value) => (typeof value === "bigint" ? String(value) : value));
 
 /**
  * A `fill` that does nothing while `data` is what it was, so that polling keeps selections and scroll positions.
@@ -57,7 +65,7 @@ export function fill(element, ...children) {
 export function whenChanged(element) {
   let shown = "";
   return (data, render) => {
-    const next = JSON.stringify([data], (_, value) => (typeof value === "bigint" ? String(value) : value));
+    const next = fingerprint(data);
     if (next !== shown) fill(element, render());
     shown = next;
   };

@@ -52,7 +52,7 @@ export function relative(time) {
 }
 
 /** @param {unknown} value @returns {string} */
-function asJson(value) {
+export function asJson(value) {
   if (typeof value === "bigint") return String(value);
   if (Array.isArray(value)) return `[${value.map(asJson).join(", ")}]`;
   if (!value || typeof value !== "object") return JSON.stringify(value);
@@ -73,3 +73,14 @@ export function flatten(config, prefix = "") {
 
 /** The words of "a, b". @param {string} text */
 export const splitList = (text) => text.split(",").flatMap((word) => word.trim() || []);
+
+/** Ascending whole numbers as "3" and "16–23". @param {number[]} numbers */
+export function ranges(numbers) {
+  const firsts = numbers.filter((number, at) => numbers[at - 1] !== number - 1);
+  const lasts = numbers.filter((number, at) => numbers[at + 1] !== number + 1);
+  return firsts.map((first, at) => (first === lasts[at] ? String(first) : `${first}–${lasts[at]}`));
+}
+
+/** "a, b, and 5 more". @param {string[]} items @param {number} most */
+export const listed = (items, most) =>
+  items.slice(0, most).join(", ") + (items.length > most ? `, and ${integer(items.length - most)} more` : "");

@@ -33,6 +33,9 @@ export function navigate(url) {
   return reload();
 }
 
+/** @param {string} name */
+export const parameter = (name) => new URLSearchParams(location.search).get(name) ?? "";
+
 /** The present URL with some parameters changed; null removes one. @param {Query} changes */
 export function here(changes) {
   const search = new URLSearchParams(location.search);

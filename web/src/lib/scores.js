@@ -1,9 +1,17 @@
-// Which metric a run is judged by, as the server decides it for `best`.
+// Which metric a run is judged by, and which direction is better, as the server decides them.
+import { get } from "./api.js";
+
+/**
+ * Whether low or high values of a metric are better.
+ * @param {string | null} project @param {string} name @param {AbortSignal} [signal] @returns {Promise<Mode>}
+ */
+export const directionOf = async (project, name, signal) =>
+  (await get("/v1/metric-names", { project, name }, signal)).items[0].mode;
 
 /**
  * @param {BestRule | null} rule The run's or the project's.
  * @param {string[]} names The metrics that it has.
- * @returns {{metric: string, mode: "min" | "max"}}
+ * @returns {{metric: string, mode: Mode}}
  */
 export function scoring(rule, names) {
   const fallback = !names.includes("val_loss") && names.includes("eval_loss") ? "eval_loss" : "val_loss";

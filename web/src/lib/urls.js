@@ -35,6 +35,20 @@ export const checkpointApi = (checkpoint) => `/v1/${checkpointPath(checkpoint)}`
 export const fileApi = (checkpoint, path) =>
   `${checkpointApi(checkpoint)}/files/${path.split("/").map(escape).join("/")}`;
 
+/** @param {RunName} run @param {string} tag */
+export const tagApi = (run, tag) => `${runApi(run)}/tags/${escape(tag)}`;
+/** @param {RunName} run @param {string} ref */
+export const refApi = (run, ref) => `${runApi(run)}/checkpoints/${escape(ref)}`;
+
+/** @param {RunName & {id: string | null}} checkpoint */
+export const locatorOf = (checkpoint) => `${fullName(checkpoint)}@${checkpoint.id}`;
+
+/** The parts of PROJECT/RUN or PROJECT/RUN@REF. @param {string} locator */
+export function parseLocator(locator) {
+  const [, project = "", run = "", ref = "latest"] = /^([^/]*)(?:\/([^@]*)(?:@(.+))?)?/.exec(locator.trim()) ?? [];
+  return { project, run, ref };
+}
+
 /** @param {string} project */
 export const projectUrl = (project) => `/ui/projects/${escape(project)}`;
 /** @param {RunName} run */
@@ -43,3 +57,9 @@ export const runUrl = (run) => `/ui/${runPath(run)}`;
 export const checkpointUrl = (checkpoint) => `/ui/${checkpointPath(checkpoint)}`;
 /** @param {Iterable<string>} names */
 export const compareUrl = (names) => withQuery("/ui/compare", { run: [...names] });
+/** @param {RunName} run @param {string} ref */
+export const refUrl = (run, ref) => `${runUrl(run)}/checkpoints/${escape(ref)}`;
+/** @param {string} a @param {string} b What `a` is compared against. Both are locators. */
+export const diffUrl = (a, b) => withQuery("/ui/diff", { a, b });
+/** @param {Query} query */
+export const storageUrl = (query) => withQuery("/ui/storage", query);

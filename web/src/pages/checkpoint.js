@@ -1,50 +1,111 @@
-// One checkpoint: its files and tensors, and how to get them.
-import { get } from "../lib/api.js";
+// One checkpoint: its files, tensors and lineage, and how to get it.
+import { sentence } from "../lib/advice.js";
+import { get, nullFor } from "../lib/api.js";
 import { curlCommand, fileCommand, pretrainedCode, pullCommand } from "../lib/commands.js";
-import { h } from "../lib/dom.js";
+import { h, whenChanged } from "../lib/dom.js";
 import * as format from "../lib/format.js";
-import { navigate, reload, remember } from "../lib/router.js";
+import { follow } from "../lib/live.js";
+import { navigate, parameter, reload, remember } from "../lib/router.js";
 import { can } from "../lib/session.js";
-import { checkpointApi, checkpointUrl, fileApi, fullName, projectUrl, runApi, runUrl } from "../lib/urls.js";
+import {
+  checkpointApi,
+  checkpointUrl,
+  diffUrl,
+  fileApi,
+  fullName,
+  locatorOf,
+  projectUrl,
+  refApi,
+  refUrl,
+  runUrl,
+} from "../lib/urls.js";
 import { checkpointBadges, draftLacks } from "../parts/badges.js";
-import { editTags, promote, remove, restore } from "../parts/checkpoint-actions.js";
-import { trashCause } from "../parts/checkpoint-list.js";
-import { button, copyButton, downloadLink, searchBox, snippet } from "../parts/controls.js";
+import { remove, restore, slim, unslim } from "../parts/checkpoint-actions.js";
+import { trashFate } from "../parts/checkpoint-list.js";
+import { button, copyButton, searchBox, snippet } from "../parts/controls.js";
+import { checkedLink, downloadLink } from "../parts/downloads.js";
 import { age, badge, card, facts, muted, padded, pageHead, stats } from "../parts/layout.js";
+import { lineage } from "../parts/lineage.js";
+import { promote, release } from "../parts/releasing.js";
 import { valuesCard } from "../parts/run-details.js";
-import { deferred, empty, notice } from "../parts/states.js";
+import { deferred, empty, remark } from "../parts/states.js";
 import { paged, table } from "../parts/table.js";
+import { editTags } from "../parts/tags.js";
 import { tensorTree } from "../parts/tensor-tree.js";
 
-/** @param {Checkpoint} checkpoint */
-function actions(checkpoint) {
+/** @param {Checkpoint} checkpoint @param {Refresh} refresh */
+function changes(checkpoint, refresh) {
   const { state } = checkpoint;
-  const path = checkpointApi(checkpoint);
-  const afterDelete = state === "draft" ? () => navigate(runUrl(checkpoint)) : reload;
-  const changes = [
-    state === "complete" && button("Tag", () => editTags(checkpoint, reload), { icon: "tag" }),
-    state !== "draft" && button("Promote", () => promote(checkpoint), { icon: "promote" }),
-    state === "trashed"
-      ? button("Restore", () => restore(checkpoint, reload), { icon: "restore", tone: "primary" })
-      : button("Delete", () => remove(checkpoint, afterDelete), { icon: "trash", tone: "danger" }),
+  const afterDelete = state === "draft" ? () => navigate(runUrl(checkpoint)) : refresh;
+  if (checkpoint.slimmed_to) return null;
+  if (state === "trashed") {
+    return [
+      button("Promote", () => promote(checkpoint), { icon: "promote" }),
+      button("Restore", () => restore(checkpoint, refresh), { icon: "restore", tone: "primary" }),
+    ];
+  }
+  return [
+    state === "complete" && [
+      button("Tag", () => editTags(checkpoint, refresh), { icon: "tag" }),
+      button("Promote", () => promote(checkpoint), { icon: "promote" }),
+      checkpoint.slim ? button("Make whole", () => unslim(checkpoint)) : button("Slim", () => slim(checkpoint)),
+    ],
+    button("Delete", () => remove(checkpoint, afterDelete), { icon: "trash", tone: "danger" }),
   ];
-  const downloads = [
+}
+
+/** No parameters are counted where the weights need a choice, as in a torch file with two networks. @param {Checkpoint} checkpoint */
+const mayHaveWeights = ({ meta, files = [] }) =>
+  Boolean(meta.found?.parameters) ||
+  files.some(({ path }) => /\.(pt|pth|ckpt|safetensors|distcp)$|model.*\.bin$/.test(path));
+
+/** @param {Checkpoint} checkpoint @param {Refresh} refresh */
+function head(checkpoint, refresh) {
+  const { project, run, state } = checkpoint;
+  const path = checkpointApi(checkpoint);
+  const reads = [
     checkpoint.file_count === 1
       ? downloadLink("Download", `${path}/file`)
       : downloadLink("Download tar", `${path}/tar`),
-    Boolean(checkpoint.meta.found?.parameters) && downloadLink("Weights only", `${path}/weights.safetensors`),
+    mayHaveWeights(checkpoint) && downloadLink("Weights only", `${path}/weights.safetensors`),
+    h("a", { class: "button", href: diffUrl(locatorOf(checkpoint), "") }, "Difference"),
   ];
-  return [state !== "draft" && downloads, can("write", checkpoint.project) && changes];
+  const actions = [
+    state !== "draft" && reads,
+    state === "complete" && can("write") && button("Release", () => release(checkpoint), { icon: "promote" }),
+    can("write", project) && changes(checkpoint, refresh),
+  ];
+  /** @type {[string, string][]} */
+  const trail = [
+    ["Runs", "/ui/"],
+    [project, projectUrl(project)],
+    [run, runUrl(checkpoint)],
+  ];
+  return pageHead({ title: titleOf(checkpoint), trail, badges: checkpointBadges(checkpoint), actions });
 }
 
 /** @param {Checkpoint} checkpoint */
+const titleOf = (checkpoint) => `Step ${format.integer(checkpoint.step)}`;
+
+/** @param {Checkpoint} checkpoint */
 function warnings(checkpoint) {
-  const { state, health } = checkpoint;
+  const { state, health, slimmed_to, dropped_files = [] } = checkpoint;
+  const successor = slimmed_to && h("a", { href: refUrl(checkpoint, slimmed_to) }, "the slim checkpoint");
   return [
-    state === "draft" && notice("warn", `${draftLacks(checkpoint)}. A draft is never served.`),
-    state === "trashed" && notice("warn", h("span", {}, trashCause(checkpoint), ". It stays until the trash expires.")),
-    health === "damaged" && notice("bad", "Stored bytes are lost or changed. Uploading the same file again heals it."),
-    checkpoint.meta.found?.warnings?.map((text) => notice(health === "nan" && /NaN/.test(text) ? "bad" : "warn", text)),
+    state === "draft" && remark("warn", `${draftLacks(checkpoint)}. A draft is never served.`),
+    state === "trashed" && remark("warn", trashFate(checkpoint), "."),
+    successor && remark("info", "It was slimmed. Its tags and scores are now on ", successor, "."),
+    checkpoint.slim &&
+      remark(
+        "info",
+        "It is slim: it has its weights, but no optimizer to resume with.",
+        dropped_files.length > 0 && ` It lost ${format.listed(dropped_files, 20)}.`,
+      ),
+    health === "damaged" && remark("bad", "Stored bytes are lost or changed. Uploading the same file again heals it."),
+    checkpoint.doubts.map(({ code, message }) =>
+      remark("warn", badge(code.replaceAll("_", " "), "warn"), " ", sentence(message)),
+    ),
+    checkpoint.meta.found?.warnings?.map((text) => remark(health === "nan" && /NaN/.test(text) ? "bad" : "warn", text)),
   ];
 }
 
@@ -53,7 +114,7 @@ function fileTable(checkpoint, files) {
   const isServed = checkpoint.state !== "draft";
   /** @param {StoredFile} file */
   const name = ({ path, damaged }) => [
-    isServed ? h("a", { href: fileApi(checkpoint, path), download: true }, path) : path,
+    isServed ? checkedLink(fileApi(checkpoint, path), {}, path) : path,
     damaged && [" ", badge("damaged", "bad")],
   ];
   /** @param {StoredFile} file */
@@ -74,8 +135,9 @@ function fileTable(checkpoint, files) {
   );
 }
 
-/** @param {Checkpoint} checkpoint @param {string} filter */
-function filesCard(checkpoint, filter) {
+/** @param {Checkpoint} checkpoint */
+function filesCard(checkpoint) {
+  const filter = parameter("file");
   const pages = paged(25);
   /** @param {string} text */
   function show(text) {
@@ -91,12 +153,13 @@ function filesCard(checkpoint, filter) {
 
 /** @param {Checkpoint} checkpoint */
 function commandsCard(checkpoint) {
+  /** @type {[string, string | null][]} */
   const commands = [
     ["curl", curlCommand(checkpoint)],
     ["ckpt pull", pullCommand(checkpoint)],
     ["from_pretrained", pretrainedCode(checkpoint)],
   ];
-  const rows = commands.map(([name, text]) => [muted(name), snippet(name, text)]);
+  const rows = commands.map(([name, text]) => text && [muted(name), snippet(name, text)]);
   const id = [
     h("code", { class: "muted", title: checkpoint.id }, "id ", checkpoint.id?.slice(0, 12)),
     copyButton("the id", checkpoint.id ?? ""),
@@ -123,35 +186,46 @@ function metricsCard({ metrics }) {
   return pairs.length > 0 && card("Metrics", null, paged(25).show(pairs, facts));
 }
 
-/** @param {Visit} visit @returns {Promise<View>} */
-export async function checkpointPage({ params: [project, run, ref], query, signal }) {
-  const path = `${runApi({ project, run })}/checkpoints/${encodeURIComponent(ref)}`;
-  /** @type {Checkpoint} */
-  const checkpoint = await get(path, { state: query.get("state"), attempt: query.get("attempt") }, signal);
-  const isDraft = checkpoint.state === "draft";
-  // A name such as `latest` moves. The address that is shared, or reloaded after a delete, must not.
-  if (!isDraft && ref !== checkpoint.id) history.replaceState(null, "", checkpointUrl(checkpoint));
+/** A draft that has become complete is found by its step. @param {Visit} visit @returns {Promise<Checkpoint>} */
+async function find({ params: [project, run, ref], query, signal }) {
+  const [path, attempt] = [refApi({ project, run }, ref), query.get("attempt")];
+  const draft =
+    query.has("state") &&
+    (await get(path, { state: query.get("state"), attempt }, signal).catch(nullFor("no_such_ref")));
+  return draft || get(path, { attempt }, signal);
+}
 
-  const title = `Step ${format.integer(checkpoint.step)}`;
-  /** @type {[string, string][]} */
-  const trail = [
-    ["Runs", "/ui/"],
-    [project, projectUrl(project)],
-    [run, runUrl(checkpoint)],
-  ];
-  const { found, ...meta } = checkpoint.meta;
-  const left = [filesCard(checkpoint, query.get("file") ?? ""), metricsCard(checkpoint)];
+/** @param {Visit} visit @returns {Promise<View>} */
+export async function checkpointPage(visit) {
+  const { signal } = visit;
+  const first = await find(visit);
+  const isDraft = first.state === "draft";
+  // A name such as `latest` moves. The address that is shared, or reloaded after a delete, must not.
+  if (!isDraft && visit.params[2] !== first.id) history.replaceState(null, "", checkpointUrl(first));
+
+  const [top, files, metrics] = [h("div", { class: "sections" }), h("div"), h("div")];
+  const [showTop, showFiles, showMetrics] = [top, files, metrics].map(whenChanged);
+  const unshown = [first];
+  const load = async () => unshown.pop() ?? (isDraft ? find(visit) : get(checkpointApi(first), {}, signal));
+  await follow(signal, load, (/** @type {Checkpoint} */ checkpoint, refresh) => {
+    if (isDraft && checkpoint.state !== "draft") return reload();
+    showTop({ ...checkpoint, files: null }, () => [
+      head(checkpoint, refresh),
+      warnings(checkpoint),
+      figures(checkpoint),
+    ]);
+    showFiles(checkpoint.files, () => filesCard(checkpoint));
+    showMetrics(checkpoint.metrics, () => metricsCard(checkpoint));
+  });
+
+  const { found, ...meta } = first.meta;
   const right = [
-    !isDraft && card("Tensors", null, deferred(tensorTree(checkpoint, signal))),
+    !isDraft && card("Lineage", null, deferred(lineage(first, signal))),
+    !isDraft && card("Tensors", null, deferred(tensorTree(first, signal))),
     Object.keys(meta).length > 0 && valuesCard("Meta", meta, ""),
     found?.config && valuesCard("Config found in the files", found.config, "It is empty."),
   ];
-  const body = [
-    pageHead({ title, trail, badges: checkpointBadges(checkpoint), actions: actions(checkpoint) }),
-    warnings(checkpoint),
-    figures(checkpoint),
-    !isDraft && commandsCard(checkpoint),
-    h("div", { class: "columns" }, h("div", { class: "sections" }, left), h("div", { class: "sections" }, right)),
-  ];
-  return { title: `${title} of ${fullName(checkpoint)}`, body };
+  const columns = [[files, metrics], right].map((cards) => h("div", { class: "sections" }, cards));
+  const body = [top, !isDraft && commandsCard(first), h("div", { class: "columns" }, columns)];
+  return { title: `${titleOf(first)} of ${fullName(first)}`, body };
 }

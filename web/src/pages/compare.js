@@ -1,15 +1,15 @@
-// Several runs side by side: their curves overlaid, and what differs in their configs.
+// Several runs side by side: their curves overlaid, their best values, and what differs in their configs.
 import { Board, POINTS } from "../charts/board.js";
 import { swatch } from "../charts/chart.js";
 import { fetchDetailed } from "../charts/series.js";
 import { get, getAll, getRun } from "../lib/api.js";
-import { h, whenChanged } from "../lib/dom.js";
+import { fill, h, whenChanged } from "../lib/dom.js";
 import * as format from "../lib/format.js";
-import { debounced, poll } from "../lib/live.js";
+import { debounced, follow } from "../lib/live.js";
 import { here, navigate } from "../lib/router.js";
 import { inReadingOrder, scoring } from "../lib/scores.js";
-import { fullName, runApi, runUrl } from "../lib/urls.js";
-import { iconButton, suggestingInput } from "../parts/controls.js";
+import { fullName, parseLocator, runApi, runUrl } from "../lib/urls.js";
+import { button, iconButton, suggestingInput } from "../parts/controls.js";
 import { card, muted, padded, pageHead } from "../parts/layout.js";
 import { empty, explain, notice, report } from "../parts/states.js";
 import { paged, table } from "../parts/table.js";
@@ -44,15 +44,15 @@ function picker(names, signal) {
   return h("form", { class: "row", onsubmit }, nodes, h("button", {}, "Add run"));
 }
 
-/** A table with a column for each run. @param {string} title @param {Entry[]} entries @param {[string, Child[]][]} rows */
+/** A table with a column for each run. @param {string} title @param {Entry[]} entries @param {[Child, Child[]][]} rows */
 function sideBySide(title, entries, rows) {
-  /** @type {import("../parts/table.js").Column<[string, Child[]]>[]} */
+  /** @type {import("../parts/table.js").Column<[Child, Child[]]>[]} */
   const columns = entries.map((entry, index) => ({
     title: [swatch(entry.color), entry.label],
     class: "wrap",
     cell: ([, values]) => values[index],
   }));
-  return paged(50).show(rows, (shown) => table([{ title, class: "wrap", cell: ([key]) => key }, ...columns], shown));
+  return table([{ title, class: "wrap", cell: ([key]) => key }, ...columns], rows);
 }
 
 /** @param {Entry[]} entries */
@@ -63,15 +63,71 @@ function configCard(entries) {
   /** @type {[string, Child[]][]} */
   const rows = differing.map((key) => [key, configs.map((config) => h("code", {}, config.get(key) ?? format.NONE))]);
   const same = muted(`${format.counted(keys.length - differing.length, "key")} the same`);
-  return card("Config that differs", same, rows.length ? sideBySide("Key", entries, rows) : padded(muted("None.")));
+  return card(
+    "Config that differs",
+    same,
+    rows.length ? paged(50).show(rows, (shown) => sideBySide("Key", entries, shown)) : padded(muted("None.")),
+  );
 }
 
-/** @param {Entry[]} entries @param {string[]} names @param {MetricNames[]} lists */
-function lastValuesCard(entries, names, lists) {
-  const lasts = lists.map((list) => new Map(list.items.map((item) => [item.name, item.last])));
-  /** @type {[string, Child[]][]} */
-  const rows = names.map((name) => [name, lasts.map((values) => format.metric(values.get(name)))]);
-  return card("Last values", null, sideBySide("Metric", entries, rows));
+/**
+ * Each run's best and last value of each metric. The best of all runs is marked.
+ * @param {Entry[]} entries @param {AbortSignal} signal
+ */
+function valuesTable(entries, signal) {
+  const { project } = entries[0].run;
+  const scope = entries.every(({ run }) => run.project === project) ? project : null;
+  const pages = paged(50);
+  /** @type {Map<string, Mode>} */
+  const modes = new Map();
+
+  /** @param {string[]} names @param {Map<string, MetricSummary>[]} runs */
+  function rowsFor(names, runs) {
+    const place = h("div");
+    /** @param {string} name @returns {[Child, Child[]]} */
+    function row(name) {
+      const mode = modes.get(name) ?? "min";
+      const flip = button(
+        mode === "min" ? "lowest is best" : "highest is best",
+        () => {
+          modes.set(name, mode === "min" ? "max" : "min");
+          draw();
+        },
+        { tone: "quiet" },
+      );
+      flip.ariaLabel = `Flip the direction of ${name}`;
+      const bests = runs.map((summaries) => summaries.get(name)?.[mode]);
+      const winner = Math[mode](...bests.filter((value) => value != null));
+      const cells = runs.map((summaries, at) => [
+        h("b", { class: runs.length > 1 && bests[at] === winner && "good-text" }, format.metric(bests[at])),
+        muted(" last ", format.metric(summaries.get(name)?.last)),
+      ]);
+      return [[h("span", {}, name), " ", flip], cells];
+    }
+    const draw = () => fill(place, sideBySide("Metric", entries, names.map(row)));
+    const unknown = names.filter((name) => !modes.has(name));
+    if (!unknown.length) draw();
+    else {
+      get("/v1/metric-names", { project: scope, name: unknown }, signal).then(
+        (/** @type {Page<MetricName>} */ page) => {
+          for (const { name, mode } of page.items) modes.set(name, mode);
+          draw();
+        },
+        report,
+      );
+    }
+    return place;
+  }
+
+  /** @param {string[]} names @param {MetricNames[]} lists */
+  return (names, lists) => {
+    const runs = lists.map((list) => new Map(list.items.map((item) => [item.name, item])));
+    return card(
+      "Best and last values",
+      null,
+      pages.show(names, (shown) => rowsFor(shown, runs)),
+    );
+  };
 }
 
 /** @param {Entry[]} entries @param {Visit} visit */
@@ -87,30 +143,25 @@ async function comparison(entries, visit) {
   }
 
   const board = new Board(visit, load, null);
-  const lastValues = h("div");
-  const show = whenChanged(lastValues);
+  const values = h("div");
+  const show = whenChanged(values);
+  const render = valuesTable(entries, signal);
   let drawn = "";
 
-  async function refresh() {
-    /** @type {MetricNames[]} */
-    const lists = await Promise.all(entries.map(({ run }) => getAll(`${runApi(run)}/metrics`, {}, signal)));
+  /** @returns {Promise<MetricNames[]>} */
+  const summaries = () => Promise.all(entries.map(({ run }) => getAll(`${runApi(run)}/metrics`, {}, signal)));
+  await follow(signal, summaries, async (lists) => {
     const all = [...new Set(lists.flatMap((list) => list.items.map((item) => item.name)))].sort();
     const names = inReadingOrder(all, scoring(entries[0].run.best, all).metric);
-    show(lists, () => names.length > 0 && lastValuesCard(entries, names, lists));
+    show(lists, () => names.length > 0 && render(names, lists));
     if (JSON.stringify(lists) !== drawn) await board.update(names);
     drawn = JSON.stringify(lists);
-  }
-
-  await refresh();
-  poll(signal, refresh);
-  return [board.element, configCard(entries), lastValues];
+  });
+  return [board.element, values, configCard(entries)];
 }
 
 /** @param {string} name @param {AbortSignal} signal */
-async function loadRun(name, signal) {
-  const [project, run = ""] = name.split("/");
-  return getRun(runApi({ project, run }), signal);
-}
+const loadRun = (name, signal) => getRun(runApi(parseLocator(name)), signal);
 
 /** @param {Visit} visit @returns {Promise<View>} */
 export async function comparePage(visit) {

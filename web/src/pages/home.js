@@ -1,9 +1,10 @@
-// The projects, and the runs of all of them.
+// What needs attention, the projects, and the runs of all of them.
 import { getAll } from "../lib/api.js";
-import { h, whenChanged } from "../lib/dom.js";
+import { h } from "../lib/dom.js";
 import { bytes, counted } from "../lib/format.js";
-import { poll } from "../lib/live.js";
+import { livePart } from "../lib/live.js";
 import { projectUrl } from "../lib/urls.js";
+import { attention } from "../parts/attention.js";
 import { muted, pageHead } from "../parts/layout.js";
 import { runList } from "../parts/run-list.js";
 import { paged } from "../parts/table.js";
@@ -17,20 +18,21 @@ function projectTile(project) {
   return h("a", attributes, h("b", {}, project.project), muted(figures.join(" · ")));
 }
 
+/** @param {AbortSignal} signal */
+function projects(signal) {
+  const pages = paged(PROJECTS_SHOWN);
+  const tiles = (/** @type {Project[]} */ shown) =>
+    h("nav", { class: "tiles", "aria-label": "Projects" }, shown.map(projectTile));
+  return livePart(
+    signal,
+    async () => /** @type {Page<Project>} */ (await getAll("/v1/projects", {}, signal)).items,
+    (items) => items.length > 0 && pages.show(items, tiles),
+    (items) => Math.min(items.length, PROJECTS_SHOWN + 1),
+  );
+}
+
 /** @param {Visit} visit @returns {Promise<View>} */
 export async function homePage({ signal }) {
-  const projects = h("nav", { "aria-label": "Projects" });
-  const show = whenChanged(projects);
-  const pages = paged(PROJECTS_SHOWN);
-
-  async function refresh() {
-    /** @type {Page<Project>} */
-    const { items } = await getAll("/v1/projects", {}, signal);
-    const tiles = (/** @type {Project[]} */ shown) => h("div", { class: "tiles" }, shown.map(projectTile));
-    show(items, () => items.length > 0 && pages.show(items, tiles));
-  }
-
-  const [runs] = await Promise.all([runList(null, signal), refresh()]);
-  poll(signal, refresh);
-  return { title: "Runs", body: [pageHead({ title: "Projects and runs" }), projects, runs] };
+  const parts = await Promise.all([attention(null, signal), projects(signal), runList(null, signal)]);
+  return { title: "Runs", body: [pageHead({ title: "Projects and runs" }), parts] };
 }

@@ -1,17 +1,17 @@
 // The Hub mirror: what it holds, what it is fetching, and what is pinned.
-import { get, send } from "../lib/api.js";
+import { get, getAll, send } from "../lib/api.js";
 import { mirrorCommand } from "../lib/commands.js";
-import { h, whenChanged } from "../lib/dom.js";
+import { h } from "../lib/dom.js";
 import { bytes, counted, integer, percent, splitList } from "../lib/format.js";
-import { poll } from "../lib/live.js";
+import { livePart } from "../lib/live.js";
 import { reload } from "../lib/router.js";
 import { can, ownsRegistry } from "../lib/session.js";
 import { withQuery } from "../lib/urls.js";
 import { button, field, snippet } from "../parts/controls.js";
-import { openDialog } from "../parts/dialog.js";
+import { openDialog, openPreview } from "../parts/dialog.js";
 import { age, badge, card, meter, muted, pageHead, stats } from "../parts/layout.js";
-import { empty, notice } from "../parts/states.js";
-import { cursorPager, table } from "../parts/table.js";
+import { empty, notice, remark } from "../parts/states.js";
+import { cursorPager, getPage, paged, table } from "../parts/table.js";
 
 const PIN_TONES = { fetching: "info", ready: "good", failed: "bad" };
 
@@ -43,17 +43,37 @@ function pin(repo = "") {
   });
 }
 
+/** @param {AbortSignal} [signal] @returns {Promise<MirrorPin[]>} */
+const allPins = async (signal) => (await getAll("/v1/mirror/pins", {}, signal)).items;
+
+/** @param {MirrorPin} item */
+const describePin = ({ revision, holders }) => `${revision}${holders.length ? `, held by ${holders.join(", ")}` : ""}`;
+
 /** @param {MirrorRepo} repo */
-function evict({ repo, size, pinned }) {
+function evict({ repo, size }) {
   const url = `/v1/mirror/repos/${repo.split("/").map(encodeURIComponent).join("/")}`;
-  openDialog({
+  return openPreview({
     title: `Evict ${repo}?`,
-    body: h("p", {}, `Its ${bytes(size)} must be fetched again when next asked for.`, pinned && " Its pins go too."),
+    body: h("p", {}, `Its ${bytes(size)} must be fetched again when next asked for.`),
     confirm: "Evict",
     danger: true,
-    submit: () => send("DELETE", withQuery(url, { force: pinned ? 1 : null })).then(reload),
+    look: async () => (await allPins()).filter((item) => item.repo === repo).map(describePin),
+    show: (pins) => pins.length > 0 && remark("warn", `Its pins go too: ${pins.join("; ")}.`),
+    submit: (pins) => send("DELETE", withQuery(url, { force: pins.length ? 1 : null })).then(reload),
   });
 }
+
+/** @param {MirrorPin} item */
+const unpin = ({ id, repo }) =>
+  openPreview({
+    title: `Unpin ${repo}?`,
+    body: h("p", {}, "Its files can then be evicted, and a host that needs them while the Hub is away would fail."),
+    confirm: "Unpin",
+    danger: true,
+    look: async () => describePin(await get(`/v1/mirror/pins/${id}`)),
+    show: (text) => h("p", {}, `The pin is on ${text}. It stays for holders with whom you share no project.`),
+    submit: () => send("DELETE", `/v1/mirror/pins/${id}`).then(reload),
+  });
 
 /** @param {MirrorFill[]} fills */
 const fillTable = (fills) =>
@@ -68,21 +88,19 @@ const fillTable = (fills) =>
   );
 
 /** @param {MirrorPin[]} pins */
-function pinTable(pins) {
-  /** @param {MirrorPin} item */
-  const unpin = ({ id }) => button("Unpin", () => send("DELETE", `/v1/mirror/pins/${id}`).then(reload));
-  return table(
+const pinTable = (pins) =>
+  table(
     [
-      { title: "Repo", cell: (item) => h("b", {}, item.repo) },
+      { title: "Repo", class: "wrap", cell: (item) => h("b", {}, item.repo) },
       { title: "Revision", cell: (item) => [item.revision, " ", muted(h("code", {}, item.commit.slice(0, 7)))] },
       { title: "Files", class: "wrap", cell: (item) => muted(item.include.join(", ") || "all") },
+      { title: "Held by", class: "wrap", cell: (item) => muted(item.holders.join(", ")) },
       { title: "State", class: "wrap", cell: (item) => [badge(item.state, PIN_TONES[item.state]), " ", item.error] },
-      { title: "Cached", cell: (item) => progress(item.cached_size, item.size, item.repo) },
-      can("write") && { title: "", class: "actions", cell: unpin },
+      { title: "Fetched", cell: (item) => progress(item.cached_size + item.received_size, item.size, item.repo) },
+      can("write") && { title: "", class: "actions", cell: (item) => button("Unpin", () => unpin(item)) },
     ],
     pins,
   );
-}
 
 /** @param {Mirror} mirror */
 function repoTable(mirror) {
@@ -95,7 +113,11 @@ function repoTable(mirror) {
   ];
   return table(
     [
-      { title: "Repo", cell: (repo) => h("span", { class: "badges" }, h("b", {}, repo.repo), marks(repo)) },
+      {
+        title: "Repo",
+        class: "wrap",
+        cell: (repo) => h("span", { class: "badges" }, h("b", {}, repo.repo), marks(repo)),
+      },
       { title: "Files", class: "number", cell: (repo) => integer(repo.files) },
       { title: "Size", class: "number", cell: (repo) => bytes(repo.size) },
       { title: "Hit rate", class: "number", cell: hitRate },
@@ -107,8 +129,8 @@ function repoTable(mirror) {
   );
 }
 
-/** @param {Mirror} mirror */
-function render(mirror) {
+/** @param {Mirror} mirror @param {ReturnType<typeof paged>} pinPages */
+function render(mirror, pinPages) {
   const isOn = mirror.upstream !== null;
   const limit = mirror.size_limit ? ` · limit ${bytes(mirror.size_limit)}` : "";
   const help = h("p", {}, "Point Hugging Face tools at this server, and what they download is kept here.");
@@ -128,21 +150,19 @@ function render(mirror) {
     ]),
     mirror.fills.length > 0 && card("Fetching now", null, fillTable(mirror.fills)),
     card("Cached repos", null, mirror.items.length ? repoTable(mirror) : nothing, cursorPager(mirror.next)),
-    mirror.pins.length > 0 && card("Pins", null, pinTable(mirror.pins)),
+    mirror.pins.length > 0 && card("Pins", null, pinPages.show(mirror.pins, pinTable)),
   ];
 }
 
 /** @param {Visit} visit @returns {Promise<View>} */
-export async function mirrorPage({ query, signal }) {
-  const body = h("div", { class: "sections" });
-  const show = whenChanged(body);
-
-  async function refresh() {
-    const mirror = await get("/v1/mirror", { cursor: query.get("cursor") }, signal);
-    show(mirror, () => render(mirror));
+export async function mirrorPage({ signal }) {
+  const pinPages = paged(50);
+  /** @returns {Promise<Mirror>} */
+  async function load() {
+    const [mirror, pins] = await Promise.all([getPage("/v1/mirror", {}, signal), allPins(signal)]);
+    return { ...mirror, pins };
   }
-
-  await refresh();
-  poll(signal, refresh);
-  return { title: "Mirror", body };
+  /** @param {Mirror} mirror */
+  const rowsOf = ({ items, pins, fills }) => [items.map(({ repo }) => repo), pins.map(({ id }) => id), fills.length];
+  return { title: "Mirror", body: await livePart(signal, load, (mirror) => render(mirror, pinPages), rowsOf) };
 }

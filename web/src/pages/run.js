@@ -1,69 +1,33 @@
-// One run: its curves and checkpoints, kept up to date, and its config, trash and history.
+// One run: what a restart would do, its curves and checkpoints, and its attempts, tags, config, trash and history.
 import { runCurves } from "../charts/run-curves.js";
-import { ApiError, get, getAll, getRun, send } from "../lib/api.js";
+import { getRun, nullFor } from "../lib/api.js";
 import { logCommand, uploadCommand } from "../lib/commands.js";
 import { h, whenChanged } from "../lib/dom.js";
 import * as format from "../lib/format.js";
-import { poll } from "../lib/live.js";
-import { navigate, reload } from "../lib/router.js";
+import { follow, livePart } from "../lib/live.js";
+import { reload } from "../lib/router.js";
 import { inReadingOrder, own, scoring } from "../lib/scores.js";
 import { can } from "../lib/session.js";
-import { checkpointUrl, compareUrl, fullName, projectUrl, runApi } from "../lib/urls.js";
+import { checkpointUrl, compareUrl, fullName, projectUrl, runApi, runUrl, storageUrl } from "../lib/urls.js";
 import { activity } from "../parts/activity.js";
+import { reasonLine } from "../parts/attention.js";
 import { runStatus } from "../parts/badges.js";
 import { checkpointTable } from "../parts/checkpoint-list.js";
-import { button, downloadLink, snippet, tabs } from "../parts/controls.js";
-import { openDialog } from "../parts/dialog.js";
+import { button, snippet, tabs } from "../parts/controls.js";
+import { icon } from "../parts/icons.js";
 import { age, card, muted, pageHead, stats } from "../parts/layout.js";
+import { parentLink } from "../parts/lineage.js";
+import { restartNotice } from "../parts/restart.js";
 import { describePolicy, editRetention } from "../parts/retention.js";
-import { runDetails } from "../parts/run-details.js";
-import { empty, notice } from "../parts/states.js";
-import { cursorPager, paged } from "../parts/table.js";
+import { deleteRun, renameRun, restoreRun } from "../parts/run-actions.js";
+import { attemptsCard, notesCard, valuesCard } from "../parts/run-details.js";
+import { snapshots } from "../parts/run-snapshot.js";
+import { empty, notice, remark } from "../parts/states.js";
+import { cursorPager, getPage, paged } from "../parts/table.js";
+import { tagsSection } from "../parts/tags.js";
 
-/**
- * @typedef {object} Snapshot
- * @property {Run} run
- * @property {MetricNames} metrics
- * @property {Checkpoint[]} drafts
- * @property {Checkpoint[]} saved Oldest first, with retention's verdicts.
- * @property {string} version Changes when `saved` may have.
- */
-
-/** @param {Run} run @param {Snapshot | null} previous @param {AbortSignal} signal @returns {Promise<Snapshot>} */
-async function takeSnapshot(run, previous, signal) {
-  const path = runApi(run);
-  const [metrics, drafts, events] = await Promise.all([
-    getAll(`${path}/metrics`, {}, signal),
-    get(`${path}/checkpoints`, { state: "draft", order: "desc" }, signal),
-    get(`${path}/events`, { limit: 1 }, signal),
-  ]);
-  // The verdicts cover every checkpoint, which can be megabytes, so they are fetched only after a change.
-  const score = metrics.items.find((/** @type {MetricSummary} */ item) => item.name === scoreName(run, metrics));
-  const version = JSON.stringify([run.checkpoints, run.latest, run.keep, run.best, events.items, score]);
-  const saved = previous?.version === version ? previous.saved : (await get(`${path}/retention`, {}, signal)).items;
-  return { run, metrics, drafts: drafts.items, saved, version };
-}
-
-const namesOf = (/** @type {MetricNames} */ metrics) => metrics.items.map((item) => item.name);
-const scoreName = (/** @type {Run} */ run, /** @type {MetricNames} */ metrics) =>
-  scoring(run.best, namesOf(metrics)).metric;
-
-/** @param {Run} run */
-function deleteRun(run) {
-  openDialog({
-    title: `Delete ${fullName(run)}?`,
-    body: h(
-      "p",
-      {},
-      `It goes to the trash with its ${format.counted(run.checkpoints, "checkpoint")} and their tags, and can be `,
-      "restored until the trash expires. A job that still writes to it will fail.",
-    ),
-    confirm: "Delete run",
-    danger: true,
-    submit: () =>
-      send("DELETE", `${runApi(run)}?force=1`).then(() => navigate(`${projectUrl(run.project)}?state=trashed`)),
-  });
-}
+/** @import {Snapshot} from "../parts/run-snapshot.js" */
+/** @typedef {{body: Child, show?: (snapshot: Snapshot, refresh: Refresh) => unknown}} Section */
 
 /** @param {RunName} run @returns {[string, string][]} */
 const trailOf = (run) => [
@@ -75,89 +39,141 @@ const trailOf = (run) => [
 function head(run) {
   const actions = [
     h("a", { class: "button", href: compareUrl([fullName(run)]) }, "Compare"),
-    downloadLink("Metrics as CSV", `${runApi(run)}/metrics?format=csv`),
-    can("write", run.project) && button("Delete run", () => deleteRun(run), { icon: "trash", tone: "danger" }),
+    h(
+      "a",
+      { class: "button", href: `${runApi(run)}/metrics?format=csv`, download: true },
+      icon("download"),
+      "Metrics as CSV",
+    ),
+    can("write", run.project) && [
+      button("Rename", () => renameRun(run), { icon: "edit" }),
+      button("Delete run", () => deleteRun(run), { icon: "trash", tone: "danger" }),
+    ],
   ];
-  return pageHead({
-    title: run.run,
-    notes: run.notes,
-    trail: trailOf(run),
-    badges: run.status && runStatus(run),
-    actions,
-  });
+  const badges = [
+    (run.status || run.activity || run.versioned) && h("span", {}, runStatus(run)),
+    run.parent && muted("from ", parentLink(run.parent)),
+  ];
+  return pageHead({ title: run.run, notes: run.notes, trail: trailOf(run), badges, actions });
 }
 
 /** @param {Snapshot} snapshot */
-function figures({ run, metrics, saved, drafts }) {
-  const name = scoreName(run, metrics);
+const notices = ({ troubles, status }) => [
+  // The sentence on restarts tells of a doubt.
+  troubles.map((reason) => reason.code !== "doubted" && remark("bad", reasonLine(reason))),
+  status && restartNotice(status),
+];
+
+/** @param {Snapshot} snapshot */
+function figures({ run, status, metrics, score, saved, drafts }) {
   const [best, latest] = ["best", "latest"].map((ref) => saved.find((item) => item.reasons?.includes(ref)));
   /** @param {Checkpoint | undefined} checkpoint @param {string} text */
   const link = (checkpoint, text) => (checkpoint ? h("a", { href: checkpointUrl(checkpoint) }, text) : format.NONE);
-  const score = format.metric(best && own(best.metrics, name));
+  const lastSteps = [latest?.step, ...metrics.items.map((item) => item.last_step)].filter((step) => step != null);
+  const lastStep = lastSteps.length ? lastSteps.reduce((a, b) => Math.max(a, b)) : null;
+  const heard = status?.job ? ["heartbeat ", age(status.job.heartbeat_at)] : ["updated ", age(run.updated_at)];
+  const slim = saved.filter((item) => item.slim).length;
+  const others = [
+    slim > 0 && `${format.integer(slim)} slim`,
+    drafts.length > 0 && `and ${format.counted(drafts.length, "draft")}`,
+  ];
+  const place = run.versioned ? "version" : "step";
   return stats([
+    !run.versioned && ["Last step", format.integer(lastStep), heard],
     [
-      "Last step",
-      format.integer(metrics.attempts.at(-1)?.last_step ?? latest?.step),
-      ["updated ", age(run.updated_at)],
+      `Best ${score}`,
+      link(best, format.metric(best && own(best.metrics, score))),
+      best && `at ${place} ${format.integer(best.step)}`,
     ],
-    [`Best ${name}`, link(best, score), best && `at step ${format.integer(best.step)}`],
-    ["Latest checkpoint", link(latest, format.integer(latest?.step)), latest && ["saved ", age(latest.created_at)]],
     [
-      "Checkpoints",
-      format.integer(run.checkpoints),
-      drafts.length > 0 && `and ${format.counted(drafts.length, "draft")}`,
+      run.versioned ? "Newest version" : "Latest checkpoint",
+      link(latest, format.integer(latest?.step)),
+      latest && ["saved ", age(latest.created_at)],
     ],
-    ["Size", format.bytes(run.size), format.counted(run.attempts?.length ?? 0, "attempt")],
+    [run.versioned ? "Versions" : "Checkpoints", format.integer(run.checkpoints), others.filter(Boolean).join(", ")],
+    ["Size", h("a", { href: storageUrl({ project: run.project, run: run.run }) }, format.bytes(run.size))],
   ]);
 }
 
-/** The curves and the checkpoints. @param {Run} first @param {Visit} visit @param {() => Promise<unknown>} changed */
-function overview(first, visit, changed) {
+/** The curves and the checkpoints. @param {Run} first @param {Visit} visit @returns {Section} */
+function overview(first, visit) {
   const curves = runCurves(first, visit);
   const [curvesPlace, listPlace] = [h("div"), h("div")];
   const [showCurves, showList] = [whenChanged(curvesPlace), whenChanged(listPlace)];
   const pages = paged(25);
   let drawn = "";
 
-  /** @param {Snapshot} snapshot */
-  function list({ run, metrics, drafts, saved }) {
+  /** @param {Snapshot} snapshot @param {Refresh} changed */
+  function list({ run, names, score, drafts, saved }, changed) {
     const rows = [...drafts, ...saved.toReversed()];
     const edit =
-      can("write", run.project) && button("Edit retention", () => editRetention(run, changed), { icon: "edit" });
+      can("write", run.project) && button("Edit retention", () => editRetention(run, names, changed), { icon: "edit" });
     const content = rows.length
-      ? pages.show(rows, (shown) => checkpointTable(shown, scoreName(run, metrics), changed))
-      : empty("No checkpoints yet", snippet("the upload command", uploadCommand(run)));
-    return card("Checkpoints", [muted(describePolicy(run)), edit], content);
+      ? pages.show(rows, (shown) => checkpointTable(shown, score, changed, run.versioned))
+      : empty("No checkpoints yet", !run.versioned && snippet("the upload command", uploadCommand(run)));
+    return card(run.versioned ? "Versions" : "Checkpoints", [muted(describePolicy(run)), edit], content);
   }
 
-  /** @param {Snapshot} snapshot */
-  async function show(snapshot) {
-    const { run, metrics, drafts, saved, version } = snapshot;
-    const names = inReadingOrder(namesOf(metrics), scoreName(run, metrics));
-    const none = () => card("Curves", null, empty("No metrics yet", snippet("the logging command", logCommand(run))));
-    showList([version, drafts], () => list(snapshot));
+  /** @param {Snapshot} snapshot @param {Refresh} refresh */
+  async function show(snapshot, refresh) {
+    const { run, metrics, names, score, drafts, saved, version } = snapshot;
+    const none = () =>
+      !run.versioned && card("Curves", null, empty("No metrics yet", snippet("the logging command", logCommand(run))));
+    showList([version, drafts], () => list(snapshot, refresh));
     showCurves(names.length > 0, () => (names.length ? curves.element : none()));
     const wanted = JSON.stringify([metrics, version]);
-    if (wanted !== drawn) await curves.update(names, metrics.attempts, saved);
+    if (wanted !== drawn)
+      await curves.update(inReadingOrder(names, score), metrics.attempts, run.attempts ?? [], saved);
     drawn = wanted;
   }
 
-  return { body: [curvesPlace, listPlace], show };
+  return { body: first.versioned ? [listPlace, curvesPlace] : [curvesPlace, listPlace], show };
 }
 
-/** @param {Snapshot} snapshot @param {Visit} visit */
-async function trash({ run, metrics }, { query, signal }) {
-  const asked = { state: "trashed", order: "desc", limit: 50, cursor: query.get("cursor") };
-  /** @type {Page<Checkpoint>} */
-  const page = await get(`${runApi(run)}/checkpoints`, asked, signal);
-  if (!page.items.length) return card("Trash", null, empty("The trash is empty"));
-  return card("Trash", null, checkpointTable(page.items, scoreName(run, metrics), reload), cursorPager(page.next));
+/** @returns {Section} */
+function configAndNotes() {
+  const [configPlace, notesPlace] = [h("div"), h("div")];
+  const [showConfig, showNotes] = [whenChanged(configPlace), whenChanged(notesPlace)];
+  return {
+    body: h("div", { class: "columns" }, configPlace, notesPlace),
+    show({ run }, refresh) {
+      showConfig(run.config, () => valuesCard("Config", run.config, "No config was recorded."));
+      showNotes(run.notes, () => notesCard(run, refresh));
+    },
+  };
+}
+
+/** @returns {Section} */
+function attempts() {
+  const body = h("div");
+  const show = whenChanged(body);
+  const pages = paged(25);
+  return { body, show: ({ run }) => show(run.attempts, () => attemptsCard(run, pages)) };
+}
+
+/** @param {Run} run @param {AbortSignal} signal */
+function trash(run, signal) {
+  const load = () => getPage(`${runApi(run)}/checkpoints`, { state: "trashed", order: "desc", limit: 50 }, signal);
+  const purging =
+    can("admin", run.project) &&
+    h("a", { href: storageUrl({ project: run.project, run: run.run, tab: "trash" }) }, "Free this space");
+  /** @param {Page<Checkpoint>} page */
+  function render({ items, next }) {
+    if (!items.length) return card("Trash", null, empty("The trash is empty"));
+    const { metric } = scoring(
+      run.best,
+      items.flatMap((item) => Object.keys(item.metrics)),
+    );
+    return card("Trash", purging, checkpointTable(items, metric, reload, run.versioned), cursorPager(next));
+  }
+  return livePart(signal, load, render, ({ items }) => items.map((/** @type {Checkpoint} */ item) => item.id));
 }
 
 /** @param {RunName} run @returns {View} */
 function trashedRun(run) {
-  const restore = button("Restore run", () => send("POST", `${runApi(run)}/restore`).then(reload), { icon: "restore" });
-  const text = h("span", {}, "This run is in the trash, and will be removed for good when the trash expires.");
+  const restore = button("Restore run", () => restoreRun(run).then(reload), { icon: "restore" });
+  const when = h("a", { href: storageUrl({ ...run, tab: "trash" }) }, "when the trash expires");
+  const text = h("span", {}, "This run is in the trash, and will be removed for good ", when, ".");
   return {
     title: fullName(run),
     body: [
@@ -170,46 +186,52 @@ function trashedRun(run) {
 /** @param {Run} first @param {Visit} visit @returns {Promise<View>} */
 async function activeRun(first, visit) {
   const { signal } = visit;
-  const path = runApi(first);
-
-  const labels = { overview: "Overview", config: "Config and notes", trash: "Trash", activity: "Activity" };
-  const { chosen, bar } = tabs(visit.query, labels);
-  const [headPlace, figuresPlace] = [h("div"), h("div")];
-  const [showHead, showFigures] = [whenChanged(headPlace), whenChanged(figuresPlace)];
-  const live = chosen === "overview" ? overview(first, visit, refresh) : null;
-  let snapshot = await takeSnapshot(first, null, signal);
-
-  async function show() {
-    const { run, metrics, drafts, version } = snapshot;
-    showHead([run.status, run.checkpoints, run.notes], () => head(run));
-    showFigures([run, metrics.attempts, drafts.length, version], () => figures(snapshot));
-    await live?.show(snapshot);
-  }
-
-  async function refresh() {
-    if (signal.aborted) return reload(); // an Undo can outlive its page
-    snapshot = await takeSnapshot(await getRun(path, signal), snapshot, signal);
-    await show();
-  }
-
+  const { chosen, bar } = tabs(visit.query, {
+    overview: "Overview",
+    attempts: !first.versioned && "Attempts",
+    tags: "Tags",
+    config: "Config and notes",
+    trash: "Trash",
+    activity: "Activity",
+  });
+  /** @type {Record<typeof chosen, () => Section | Promise<Section>>} */
   const sections = {
-    overview: () => live?.body,
-    config: () => runDetails(first, reload),
-    trash: () => trash(snapshot, visit),
-    activity: () => activity(path, visit),
+    overview: () => overview(first, visit),
+    attempts,
+    tags: async () => ({ body: await tagsSection(first, signal) }),
+    config: configAndNotes,
+    trash: async () => ({ body: await trash(first, signal) }),
+    activity: async () => ({ body: await activity(runApi(first), signal) }),
   };
-  const [section] = await Promise.all([sections[chosen](), show()]);
-  poll(signal, refresh);
-  return { title: fullName(first), body: [headPlace, figuresPlace, bar, section] };
+  const section = await sections[chosen]();
+  const places = [h("div"), h("div", { class: "stack" }), h("div")];
+  const [showHead, showNotices, showFigures] = places.map(whenChanged);
+
+  /** @param {Snapshot} snapshot @param {Refresh} refresh */
+  function show(snapshot, refresh) {
+    const { run, status, troubles, metrics, drafts, version } = snapshot;
+    showHead([run.run, run.status, run.activity, run.parent, run.notes], () => head(run));
+    showNotices([troubles, status?.restart, status?.last_sound], () => notices(snapshot));
+    showFigures([run, status?.job, metrics, drafts.length, version], () => figures(snapshot));
+    return section.show?.(snapshot, refresh);
+  }
+
+  /** @param {Snapshot} snapshot */
+  const rowsOf = ({ run, drafts, saved, troubles }) => [
+    run.attempts?.length,
+    drafts.length,
+    saved.map(({ id }) => id),
+    troubles.length,
+  ];
+  await follow(signal, snapshots(first, signal), show, rowsOf);
+  return { title: fullName(first), body: [places, bar, section.body] };
 }
 
 /** @param {Visit} visit @returns {Promise<View>} */
 export async function runPage(visit) {
   const [project, run] = visit.params;
-  try {
-    return await activeRun(await getRun(runApi({ project, run }), visit.signal), visit);
-  } catch (error) {
-    if (error instanceof ApiError && error.code === "run_trashed") return trashedRun({ project, run });
-    throw error;
-  }
+  const found = await getRun(runApi({ project, run }), visit.signal).catch(nullFor("run_trashed"));
+  if (!found) return trashedRun({ project, run });
+  if (found.run !== run) history.replaceState(null, "", runUrl(found) + location.search); // it was renamed
+  return activeRun(found, visit);
 }

@@ -1,6 +1,6 @@
 // The marks that say what state a run or a checkpoint is in.
 import { h } from "../lib/dom.js";
-import { counted, NONE } from "../lib/format.js";
+import { counted, listed, NONE, ranges } from "../lib/format.js";
 import { badge, muted } from "./layout.js";
 
 const STATUS_TONES = new Map([
@@ -10,12 +10,19 @@ const STATUS_TONES = new Map([
   ["crashed", "bad"],
   ["preempted", "warn"],
 ]);
-const RANKS_SHOWN = 8;
+const ACTIVITY_TONES = { running: "info", stalled: "warn", lost: "bad", ended: "" };
 
-/** @param {Run} run */
-export function runStatus(run) {
-  if (run.state === "trashed") return badge("in the trash", "warn");
-  return run.status ? h("span", { class: `status ${STATUS_TONES.get(run.status) ?? ""}` }, run.status) : muted(NONE);
+/** @param {string} text @param {string} [tone] @param {string} [title] */
+const dotted = (text, tone = "", title) => h("span", { class: `status ${tone}`, title }, text);
+
+/** What the heartbeats say comes before what the job last called itself, which a dead job cannot correct. @param {Run} run */
+export function runStatus({ state, activity, status, versioned }) {
+  if (state === "trashed") return badge("in the trash", "warn");
+  if (versioned) return badge("releases", "good", "Its checkpoints are numbered versions");
+  const isOutdated = activity !== null && status === "running";
+  const own = status && !isOutdated ? status : null;
+  if (!activity || (activity === "ended" && own)) return own ? dotted(own, STATUS_TONES.get(own)) : muted(NONE);
+  return [dotted(activity, ACTIVITY_TONES[activity], "By its heartbeats"), own && muted(" · ", own)];
 }
 
 /** @param {Checkpoint} checkpoint */
@@ -30,6 +37,8 @@ export function checkpointBadges(checkpoint) {
     state === "trashed" && badge("in the trash", "warn"),
     health === "nan" && badge("NaN", "bad", "A tensor holds NaN"),
     health === "damaged" && badge("damaged", "bad", "Stored bytes are lost or changed"),
+    checkpoint.doubts.length > 0 &&
+      badge("in doubt", "warn", checkpoint.doubts.map(({ message }) => message).join("; ")),
     checkpoint.kind === "crash" && badge("crash save", "warn"),
     checkpoint.kind === "extra" && badge("extra", "", "A side product, which no job resumes from"),
     checkpoint.visitor && badge("visitor", "", "It was saved beside the running job, so restarts pass over it"),
@@ -40,13 +49,10 @@ export function checkpointBadges(checkpoint) {
   );
 }
 
-/** What a draft still lacks. @param {Checkpoint} draft */
-export function draftLacks(draft) {
+/** What a draft still lacks. @param {Checkpoint} draft @param {number} most How many ranges of ranks to name. */
+export function draftLacks(draft, most = Infinity) {
   const ranks = draft.missing_ranks ?? [];
-  if (ranks.length) {
-    const listed = ranks.slice(0, RANKS_SHOWN).join(", ") + (ranks.length > RANKS_SHOWN ? ", …" : "");
-    return `Waiting for rank${ranks.length > 1 ? "s" : ""} ${listed} of ${draft.world_size}`;
-  }
+  if (ranks.length) return `Waiting for ${ranks.length} of ${draft.world_size} ranks: ${listed(ranges(ranks), most)}`;
   const missing = (draft.expected_files ?? 0) - draft.file_count;
   if (missing > 0) return `Waiting for ${missing} of ${counted(draft.expected_files ?? 0, "file")}`;
   return `Has ${counted(draft.file_count, "file")}; waiting for a commit`;

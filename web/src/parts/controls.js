@@ -9,7 +9,7 @@ import { report, toast } from "./states.js";
 /** @import {Attributes} from "../lib/dom.js" */
 
 /** Runs one `action` at a time, and reports its failure. @param {() => unknown} action */
-function guarded(action) {
+export function guarded(action) {
   let running = false;
   return async () => {
     if (running) return;
@@ -23,7 +23,7 @@ function guarded(action) {
   };
 }
 
-/** @param {string} label @param {() => unknown} action @param {{icon?: IconName, tone?: string}} options */
+/** @param {Child} label @param {() => unknown} action @param {{icon?: IconName, tone?: string}} options */
 export function button(label, action, options = {}) {
   const attributes = { type: "button", class: options.tone, onclick: guarded(action) };
   return h("button", attributes, options.icon && icon(options.icon), label);
@@ -34,9 +34,6 @@ export function iconButton(name, label, action) {
   const attributes = { type: "button", class: "quiet", title: label, "aria-label": label, onclick: guarded(action) };
   return h("button", attributes, icon(name));
 }
-
-/** @param {string} label @param {string} href */
-export const downloadLink = (label, href) => h("a", { class: "button", href, download: true }, icon("download"), label);
 
 /** @param {string} text */
 async function copy(text) {
@@ -99,11 +96,11 @@ export const checkbox = (label, attributes) =>
   h("label", { class: "check" }, h("input", { type: "checkbox", ...attributes }), label);
 
 /**
- * Links that set `tab` in the URL. The first is the default.
- * @template {string} T @param {URLSearchParams} query @param {Record<T, string>} labels
+ * Links that set `tab` in the URL. The first is the default, and one without a label is left out.
+ * @template {string} T @param {URLSearchParams} query @param {Record<T, string | false>} labels
  */
 export function tabs(query, labels) {
-  const names = /** @type {T[]} */ (Object.keys(labels));
+  const names = /** @type {T[]} */ (Object.keys(labels)).filter((name) => labels[name]);
   const chosen = names.find((name) => name === query.get("tab")) ?? names[0];
   const links = names.map((name) => {
     const href = () => here({ tab: name === names[0] ? null : name, cursor: null });

@@ -19,10 +19,10 @@ function account() {
 }
 
 export function renderHeader() {
-  const section = /^\/ui\/(compare|mirror|tokens|admin)/.exec(location.pathname)?.[1] ?? "";
+  const section = /^\/ui\/(compare|storage|mirror|tokens|webhooks|admin)/.exec(location.pathname)?.[1] ?? "";
   /** @param {string} label @param {string} path */
   const link = (label, path) => h("a", { href: `/ui/${path}`, "aria-current": path === section && "page" }, label);
-  const links = [link("Runs", ""), link("Compare", "compare"), link("Mirror", "mirror")];
+  const links = [link("Runs", ""), link("Compare", "compare"), link("Storage", "storage"), link("Mirror", "mirror")];
   fill(
     byId("header"),
     h("a", { class: "brand", href: "/ui/" }, h("img", { src: "/ui/assets/logo.svg", alt: "" }), "ckptd"),
@@ -31,14 +31,8 @@ export function renderHeader() {
       { "aria-label": "Main" },
       can("read") && links,
       caller.person && link("Tokens", "tokens"),
-      can("admin") && link("Admin", "admin"),
+      can("admin") && [link("Webhooks", "webhooks"), link("Admin", "admin")],
     ),
-    h(
-      "div",
-      { class: "row" },
-      badge("Not up to date: retrying", "warn stale-only"),
-      account(),
-      iconButton("theme", "Switch between light and dark", toggleTheme),
-    ),
+    h("div", { class: "row" }, account(), iconButton("theme", "Switch between light and dark", toggleTheme)),
   );
 }

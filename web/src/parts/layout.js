@@ -33,11 +33,16 @@ export const padded = (...content) => h("div", { class: "padded" }, content);
 /** @param {Child[]} content */
 export const muted = (...content) => h("span", { class: "muted" }, content);
 
-/** Headline figures. @param {[label: string, value: Child, note?: Child][]} figures */
+/** A name that may be too long for its column. @param {string} text */
+export const clipped = (text) => h("span", { class: "clipped", title: text }, text);
+
+/** Headline figures. @param {([label: string, value: Child, note?: Child] | false)[]} figures */
 export function stats(figures) {
-  const items = figures.map(([label, value, note]) =>
-    h("div", {}, h("dt", {}, label), h("dd", {}, value), h("dd", { class: "note" }, note)),
-  );
+  const items = figures
+    .filter((figure) => figure !== false)
+    .map(([label, value, note]) =>
+      h("div", {}, h("dt", {}, label), h("dd", {}, value), h("dd", { class: "note" }, note)),
+    );
   return h("dl", { class: "stats" }, items);
 }
 

@@ -2,12 +2,13 @@
 import { getAll, send } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { counted, integer } from "../lib/format.js";
+import { livePart } from "../lib/live.js";
 import { reload } from "../lib/router.js";
-import { ROLES } from "../lib/session.js";
+import { caller, ROLES } from "../lib/session.js";
 import { button } from "./controls.js";
 import { openDialog } from "./dialog.js";
 import { age, badge, card, facts, muted } from "./layout.js";
-import { toast } from "./states.js";
+import { remark, toast } from "./states.js";
 import { paged, table } from "./table.js";
 
 /** Leaves out a role that reaches no further than the one above it. @param {Rights} rights */
@@ -33,6 +34,7 @@ function end(person) {
     body: [
       h("p", {}, "All their tokens, sessions and webhooks end at once. A job with such a token is refused."),
       h("p", {}, "They can sign in again for as long as the provider lets them."),
+      person.id === caller.person?.id && remark("bad", "This is you, so you will be signed out."),
     ],
     confirm: "End them all",
     danger: true,
@@ -58,9 +60,16 @@ const peopleTable = (people) =>
   );
 
 /** @param {AbortSignal} signal */
-export async function peopleCard(signal) {
-  /** @type {Page<Person>} */
-  const { items } = await getAll("/v1/admin/people", {}, signal);
-  items.sort((a, b) => a.name.localeCompare(b.name));
-  return items.length > 0 && card("People", null, paged(50).show(items, peopleTable));
+export function peopleCard(signal) {
+  const pages = paged(50);
+  const load = async () =>
+    /** @type {Page<Person>} */ (await getAll("/v1/admin/people", {}, signal)).items.sort((a, b) =>
+      a.name.localeCompare(b.name),
+    );
+  return livePart(
+    signal,
+    load,
+    (people) => people.length > 0 && card("People", null, pages.show(people, peopleTable)),
+    (people) => people.length,
+  );
 }

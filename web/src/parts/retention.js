@@ -1,14 +1,17 @@
 // A run's retention policy: in words, and as a form that previews what it would remove.
-import { send } from "../lib/api.js";
-import { fill, h } from "../lib/dom.js";
-import { bytes, counted, integer, splitList } from "../lib/format.js";
-import { debounced, newestOnly } from "../lib/live.js";
-import { runApi } from "../lib/urls.js";
-import { button, checkbox, field, iconButton } from "./controls.js";
-import { openDialog } from "./dialog.js";
-import { explain, notice, toast } from "./states.js";
+import { getRun, send } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { bytes, counted, integer } from "../lib/format.js";
+import { own, scoring } from "../lib/scores.js";
+import { runApi, withQuery } from "../lib/urls.js";
+import { checkbox } from "./controls.js";
+import { openPreview } from "./dialog.js";
+import { clipped, muted } from "./layout.js";
+import { bestForm, policyForm } from "./retention-form.js";
+import { remark, toast } from "./states.js";
+import { paged, table } from "./table.js";
 
-const STEPS_SHOWN = 40;
+/** @typedef {{run: Run, best: BestRule | null, verdicts: Verdicts}} Preview `run` is as it is now. */
 
 /** @param {Run} run */
 export function describePolicy({ keep, inherited }) {
@@ -26,113 +29,110 @@ export function describePolicy({ keep, inherited }) {
   return `Keeps ${rules.join(", ")}${slims}${inherited.includes("keep") ? ", as the project does" : ""}`;
 }
 
-/** @param {string} label @param {number | null | undefined} value @param {string} placeholder */
-const countInput = (label, value, placeholder) =>
-  h("input", { type: "number", min: 1, step: 1, value, placeholder, "aria-label": label });
-
-/** @param {HTMLInputElement} input */
-const countOf = (input) => (input.value ? Number(input.value) : undefined);
-
-/** @param {KeepPolicy} keep @param {() => void} changed */
-function policyForm(keep, changed) {
-  const last = countInput("Last", keep.last, "none");
-  const best = countInput("Best", keep.best, "none");
-  const crash = countInput("Crash saves", keep.crash, "1");
-  const full = countInput("Whole, with their optimizer", keep.full, "all");
-  const unscored = h("input", { value: [keep.unscored ?? []].flat().join(", "), placeholder: "mmlu, gsm8k" });
-  const offSchedule = checkbox("Saves at steps that match no interval", { checked: keep.off_schedule });
-  const intervals = h("div", { class: "stack" });
-
-  /** @param {{steps?: number, last?: number | null}} rule */
-  function addInterval(rule) {
-    const drop = iconButton("close", "Remove this interval", () => {
-      row.remove();
-      changed();
-    });
-    const inputs = [countInput("Interval", rule.steps, "1000"), countInput("How many", rule.last, "all")];
-    const row = h("div", { class: "row" }, "Every", inputs[0], "steps, the last", inputs[1], drop);
-    intervals.append(row);
-  }
-
-  /** @returns {KeepPolicy} */
-  function read() {
-    const every = [...intervals.children].flatMap((row) => {
-      const [steps, count] = [...row.querySelectorAll("input")].map(countOf);
-      return steps === undefined ? [] : [{ steps, last: count }];
-    });
-    const names = splitList(unscored.value);
-    return {
-      last: countOf(last),
-      best: countOf(best),
-      crash: countOf(crash),
-      full: countOf(full),
-      every: every.length ? every : undefined,
-      off_schedule: offSchedule.querySelector("input")?.checked || undefined,
-      unscored: names.length ? names : undefined,
-    };
-  }
-
-  keep.every?.forEach(addInterval);
-  const add = button("Add an interval", () => addInterval({}), { icon: "plus" });
-  const element = h(
-    "div",
-    { class: "stack", oninput: changed },
-    h("div", { class: "fields" }, field("Last", last), field("Best", best), field("Crash saves", crash)),
-    intervals,
-    h("div", { class: "row" }, add, offSchedule),
-    field("Whole, with their optimizer", full, "The last this many. Older ones are slimmed to their weights."),
-    field("Those that still lack these metrics", unscored),
+/** @param {Checkpoint[]} checkpoints */
+const verdictTable = (checkpoints) =>
+  table(
+    [
+      { title: "Step", class: "number tight", cell: (row) => integer(row.step) },
+      { title: "Attempt", cell: (row) => clipped(row.attempt) },
+      {
+        title: "Why",
+        class: "wrap",
+        cell: (row) => muted(row.why, row.why_whole && `; stays whole: ${row.why_whole}`),
+      },
+    ],
+    checkpoints,
   );
-  return { element, read };
+
+/** @param {string} name @param {string} summary @param {Checkpoint[]} checkpoints @param {boolean} open */
+const group = (name, summary, checkpoints, open) =>
+  checkpoints.length > 0 &&
+  h(
+    "details",
+    { class: "group", "aria-label": name, open },
+    h("summary", {}, summary),
+    paged(10).show(checkpoints, verdictTable),
+  );
+
+/** @param {Verdicts} verdicts */
+const fates = ({ items }) => ({
+  going: items.filter((item) => !item.keep),
+  slimming: items.filter((item) => item.to_slim),
+  staying: items.filter((item) => item.keep),
+});
+
+const idsOf = (/** @type {Checkpoint[]} */ checkpoints) => checkpoints.map(({ id }) => id);
+
+/** What the user agrees to, as the server checks it. @param {Preview} preview */
+function agreement({ run, verdicts }) {
+  const { going, slimming } = fates(verdicts);
+  return { keep: run.keep, best: run.best, prunes: idsOf(going), slims: idsOf(slimming) };
 }
 
-/** @param {Verdicts} verdicts */
-function describePreview({ items, pruned_bytes }) {
-  const going = items.filter((item) => !item.keep).map((item) => integer(item.step));
-  if (!going.length) return notice("info", `Nothing would go: ${counted(items.length, "checkpoint")} would stay.`);
-  const summary = `${going.length} of ${counted(items.length, "checkpoint")} would go (${bytes(pruned_bytes)})`;
-  const steps = going.slice(0, STEPS_SHOWN).join(" · ") + (going.length > STEPS_SHOWN ? " · …" : "");
-  return notice("warn", h("div", {}, h("strong", {}, summary), h("p", {}, `Steps ${steps}`)));
+/** @param {Checkpoint[]} checkpoints */
+const metricsOf = (checkpoints) => checkpoints.flatMap((checkpoint) => Object.keys(checkpoint.metrics));
+
+/** @param {Preview} preview @param {boolean} keepsBest */
+function describePreview({ run, best, verdicts }, keepsBest) {
+  const { items, pruned_bytes, slimmed_bytes } = verdicts;
+  const { going, slimming, staying } = fates(verdicts);
+  const { metric } = scoring(best, metricsOf(items));
+  const isScored = items.some((item) => Number.isFinite(own(item.metrics, metric)));
+  const all = counted(items.length, "checkpoint");
+  return [
+    muted(`At present: ${describePolicy(run).replace("Keeps", "keeps")}.`),
+    keepsBest &&
+      !isScored &&
+      remark("warn", `No checkpoint has a value of ${metric}, so none is best. Until one has, the last 10 stay.`),
+    !going.length && remark("info", "Nothing would go."),
+    group("Would go", `${integer(going.length)} of ${all} would go (${bytes(pruned_bytes)})`, going, true),
+    group(
+      "Would be slimmed",
+      `${counted(slimming.length, "checkpoint")} would lose the optimizer (${bytes(slimmed_bytes)})`,
+      slimming,
+      true,
+    ),
+    group("Would stay", `${counted(staying.length, "checkpoint")} would stay`, staying, staying.length <= 10),
+  ];
 }
 
-/** @param {Verdicts} verdicts */
-const describeSlimming = ({ slimmed, slimmed_bytes }) =>
-  slimmed > 0 &&
-  notice("warn", `${counted(slimmed, "checkpoint")} would lose the optimizer (${bytes(slimmed_bytes)}).`);
-
-/** @param {Verdicts} verdicts */
-const describeAll = (verdicts) => h("div", { class: "stack" }, describePreview(verdicts), describeSlimming(verdicts));
-
-/** @param {Run} run @param {() => Promise<unknown>} done */
-export function editRetention(run, done) {
-  const preview = h("div", { "aria-live": "polite" });
-  const tryOut = newestOnly(
-    () => send("POST", `${runApi(run)}/prune?dry_run=1`, { keep: policy() }).then(describeAll, explain),
-    (result) => fill(preview, result),
-  );
-  const form = policyForm(run.keep ?? {}, debounced(tryOut));
-  const onchange = (/** @type {Event & {target: HTMLInputElement}} */ event) => {
-    form.element.hidden = event.target.checked;
-    tryOut();
-  };
+/** @param {RunName} name @param {string[]} metrics The names that it logs. @param {Refresh} done */
+export async function editRetention(name, metrics, done) {
+  const path = runApi(name);
+  const first = await getRun(path);
+  const form = policyForm(first.keep ?? {});
+  const judge = bestForm(first.project, scoring(first.best, metrics));
+  const follow = (/** @type {boolean} */ follows) => (form.element.hidden = form.element.disabled = follows);
   const policy = () => (form.element.hidden ? null : form.read());
-  form.element.hidden = run.keep !== null && run.inherited.includes("keep");
-  tryOut();
-  openDialog({
+  follow(first.keep !== null && first.inherited.includes("keep"));
+  return openPreview({
     title: "Retention",
+    wide: true,
     body: [
       h("p", {}, "A checkpoint stays if any rule keeps it. Latest, best and tagged ones always do."),
-      checkbox("Follow the project's policy", { checked: form.element.hidden, onchange }),
+      checkbox("Follow the project's policy", {
+        checked: form.element.hidden,
+        onchange: (event) => follow(event.target.checked),
+      }),
       form.element,
-      preview,
+      judge.element,
       checkbox("Move them to the trash now, not at the next save", { name: "prune" }),
     ],
     confirm: "Save policy",
-    submit: async (value) => {
-      await send("PATCH", runApi(run), { keep: policy() });
-      /** @type {Verdicts | null} */
-      const result = value("prune") ? await send("POST", `${runApi(run)}/prune`) : null;
-      toast(result ? `${counted(result.pruned, "checkpoint")} went to the trash` : "The policy is saved");
+    look: async () => {
+      const settings = { keep: policy(), best: await judge.read() };
+      const [run, verdicts] = await Promise.all([
+        getRun(path),
+        send("POST", `${path}/prune?dry_run=1`, settings, { slow: true }),
+      ]);
+      return { settings, run, verdicts, best: settings.best === undefined ? run.best : settings.best };
+    },
+    gist: agreement,
+    show: (seen) => describePreview(seen, Boolean((seen.settings.keep ?? seen.run.keep)?.best)),
+    submit: async (seen, value) => {
+      const prune = value("prune") && 1;
+      await send("PATCH", withQuery(path, { prune }), { ...seen.settings, if: agreement(seen) }, { slow: true });
+      toast(prune ? `${counted(seen.verdicts.pruned, "checkpoint")} went to the trash` : "The policy is saved");
       await done();
     },
   });

@@ -1,4 +1,5 @@
 // What stands in for content: nothing yet, not yet, or a failure; and passing messages.
+import { adviceFor, sentence } from "../lib/advice.js";
 import { ApiError } from "../lib/api.js";
 import { byId, fill, h } from "../lib/dom.js";
 import { reload } from "../lib/router.js";
@@ -13,14 +14,19 @@ export const loading = () => h("div", { class: "state loading" }, "Loading…");
 /** @param {"warn" | "bad" | "info"} tone @param {Child[]} content */
 export const notice = (tone, ...content) => h("div", { class: `notice ${tone}` }, content);
 
-/** The server's message and its hint. @param {unknown} error */
-export function explain(error) {
+/** A notice of running text. @param {"warn" | "bad" | "info"} tone @param {Child[]} content */
+export const remark = (tone, ...content) => notice(tone, h("span", {}, content));
+
+/** The server's message, and what to do about it. @param {unknown} error @param {Child} [remedy] */
+export function explain(error, remedy) {
   const message = error instanceof Error ? error.message : String(error);
+  const advice = error instanceof ApiError && adviceFor(error);
   return h(
     "div",
     { class: "problem", role: "alert" },
-    h("strong", {}, message),
-    error instanceof ApiError && error.hint && h("p", {}, error.hint),
+    h("strong", {}, sentence(message)),
+    advice && h("p", {}, sentence(advice)),
+    remedy,
   );
 }
 

@@ -1,7 +1,8 @@
 // Tables, and paging through them.
+import { get } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { integer } from "../lib/format.js";
-import { here } from "../lib/router.js";
+import { here, parameter, remember } from "../lib/router.js";
 
 /**
  * @template T
@@ -29,7 +30,7 @@ export function paged(size) {
 
   /** @template T @param {T[]} rows @param {(rows: T[]) => Child} render */
   function show(rows, render) {
-    if (first >= rows.length) first = 0;
+    if (first >= rows.length) first = Math.max(0, Math.ceil(rows.length / size) - 1) * size;
     const last = Math.min(first + size, rows.length);
     /** @param {string} label @param {number} start */
     const turn = (label, start) => {
@@ -48,9 +49,21 @@ export function paged(size) {
   return { element, show };
 }
 
+/**
+ * The page of a list that `cursor` in the URL names. If nothing is left there, it is the first page.
+ * @param {string} path @param {Query} query @param {AbortSignal} signal @returns {Promise<any>}
+ */
+export async function getPage(path, query, signal) {
+  const cursor = parameter("cursor");
+  const page = await get(path, { ...query, cursor }, signal);
+  if (page.items.length || !cursor) return page;
+  remember({ cursor: null });
+  return get(path, query, signal);
+}
+
 /** Links through a list that the server pages, by `cursor` in the URL. @param {string | null} next */
 export function cursorPager(next) {
-  const isFirst = !new URLSearchParams(location.search).has("cursor");
+  const isFirst = !parameter("cursor");
   if (isFirst && !next) return null;
   return h(
     "div",

@@ -2,19 +2,25 @@
 import { getAll, send } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { splitList } from "../lib/format.js";
+import { livePart } from "../lib/live.js";
 import { reload } from "../lib/router.js";
 import { caller, can, projectsFor, ROLES } from "../lib/session.js";
 import { button, checkbox, field, select, snippet } from "./controls.js";
-import { openDialog } from "./dialog.js";
+import { openDialog, openPreview } from "./dialog.js";
 import { age, badge, card, muted, padded } from "./layout.js";
+import { remark } from "./states.js";
 import { paged, table } from "./table.js";
 
 const DAY_S = 86400;
 
-/** @param {Token & {token: string}} issued */
+/** @param {Token & {token: string, hub_token: string}} issued */
 function showSecret(issued) {
   const advice = h("p", {}, "Copy it now. Only its digest is kept, so it cannot be shown again.");
-  openDialog({ title: `The token ${issued.name}`, body: [advice, snippet("the token", issued.token)] });
+  const spelling = [
+    h("p", {}, "The same token, for tools that insist on the Hub's form:"),
+    snippet("the Hub's form", issued.hub_token),
+  ];
+  openDialog({ title: `The token ${issued.name}`, body: [advice, snippet("the token", issued.token), spelling] });
 }
 
 /** @param {boolean} personal Whether it is the person's own, or belongs to nobody. */
@@ -63,13 +69,32 @@ function create(personal) {
   });
 }
 
+/** @param {AbortSignal} [signal] @returns {Promise<Token[]>} */
+const allTokens = async (signal) => (await getAll("/v1/tokens", {}, signal)).items;
+
+/** @param {Token} token */
+const ownsAll = ({ role, projects, expired }) => role === "admin" && projects.includes("*") && !expired;
+
 /** @param {Token} token */
 function revoke(token) {
-  openDialog({
+  const isOwn = token.id === caller.token_id;
+  const rescue = [
+    "Only ",
+    h("code", {}, "ckptd token create"),
+    " on the server",
+    caller.sign_on && ", or an admin who uses single sign-on,",
+    " could make another.",
+  ];
+  return openPreview({
     title: `Revoke ${token.name}?`,
-    body: h("p", {}, "Every job and browser that uses it is refused at once. This cannot be undone."),
+    body: [
+      h("p", {}, "Every job and browser that uses it is refused at once. This cannot be undone."),
+      isOwn && remark("bad", "You are signed in with this token, and will be signed out."),
+    ],
     confirm: "Revoke",
     danger: true,
+    look: async () => ownsAll(token) && (await allTokens()).every((other) => other.id === token.id || !ownsAll(other)),
+    show: (isLast) => isLast && remark("bad", "This is the last admin token for all projects. ", rescue),
     submit: () => send("DELETE", `/v1/tokens/${token.id}`).then(reload),
   });
 }
@@ -88,7 +113,11 @@ const projectsCell = ({ projects, also_reads }) => [
 const tokenTable = (tokens) =>
   table(
     [
-      { title: "Name", class: "wrap", cell: (token) => h("b", {}, token.name) },
+      {
+        title: "Name",
+        class: "wrap",
+        cell: (token) => [h("b", {}, token.name), token.id === caller.token_id && [" ", badge("yours", "info")]],
+      },
       { title: "Role", cell: (token) => [badge(token.role), " ", token.gated && badge("gated")] },
       { title: "Projects", class: "wrap", cell: projectsCell },
       tokens.some(({ person }) => person) && {
@@ -104,23 +133,28 @@ const tokenTable = (tokens) =>
     tokens,
   );
 
+/** @param {Token[]} tokens */
+const idsOf = (tokens) => tokens.map(({ id }) => id);
+
 /** @param {AbortSignal} signal */
-export async function tokensCard(signal) {
-  /** @type {Page<Token>} */
-  const { items } = await getAll("/v1/tokens", {}, signal);
-  return card(
-    "Tokens",
-    button("New token", () => create(false), { icon: "plus" }),
-    !caller.auth && padded(muted("This server asks for no tokens. Those made here apply once it does.")),
-    items.length > 0 && paged(50).show(items, tokenTable),
-  );
+export function tokensCard(signal) {
+  const pages = paged(50);
+  /** @param {Token[]} tokens */
+  const render = (tokens) =>
+    card(
+      "Tokens",
+      button("New token", () => create(false), { icon: "plus" }),
+      !caller.auth && padded(muted("This server asks for no tokens. Those made here apply once it does.")),
+      tokens.length > 0 && pages.show(tokens, tokenTable),
+    );
+  return livePart(signal, () => allTokens(signal), render, idsOf);
 }
 
 /** @param {AbortSignal} signal */
-export async function ownTokensCard(signal) {
-  /** @type {Page<Token>} */
-  const { items } = await getAll("/v1/tokens", {}, signal);
-  const own = items.filter((token) => token.person && token.person.id === caller.person?.id);
+export function ownTokensCard(signal) {
+  const pages = paged(50);
+  const load = async () =>
+    (await allTokens(signal)).filter((token) => token.person && token.person.id === caller.person?.id);
   const use = [
     "A job takes one as ",
     h("code", {}, "CKPT_TOKEN"),
@@ -128,9 +162,12 @@ export async function ownTokensCard(signal) {
     h("code", {}, "ckpt login"),
     " asks for one.",
   ];
-  return card(
-    "Your tokens",
-    button("New token", () => create(true), { icon: "plus" }),
-    own.length ? paged(50).show(own, tokenTable) : padded(h("span", { class: "muted" }, "You have none. ", use)),
-  );
+  /** @param {Token[]} own */
+  const render = (own) =>
+    card(
+      "Your tokens",
+      button("New token", () => create(true), { icon: "plus" }),
+      own.length ? pages.show(own, tokenTable) : padded(muted("You have none. ", use)),
+    );
+  return livePart(signal, load, render, idsOf);
 }
