@@ -172,7 +172,10 @@ interface LineageCheckpoint extends RunName {
   created_at: string;
 }
 
-type LineageItem = LineageCheckpoint | { relation: "parent"; repo: string; revision: string } | Hidden;
+type LineageItem =
+  | LineageCheckpoint
+  | { relation: "parent"; repo: string; revision: string; commit: string | null }
+  | Hidden;
 type Difference<T> = { status: "added" | "removed" | "changed"; value: T | null; against: T | null };
 
 interface Diff {

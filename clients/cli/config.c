@@ -72,6 +72,7 @@ static enum rc config_load(struct arena *arena, json_t **out, struct err *err)
     enum rc rc = path ? file_load(path, MIB, &text, err) : RC_NOT_FOUND;
     if (rc != RC_OK && rc != RC_NOT_FOUND)
         return rc;
+    err_clear(err);
     *out = json_parse_stored(arena, rc == RC_OK ? buf_text(&text) : "{\"tokens\": {}}");
     if (json_is_object(json_object_get(*out, "tokens")))
         return RC_OK;

@@ -45,6 +45,7 @@ def test_the_demo_has_labelled_runs_and_something_for_every_page(page):
         assert {checkpoint["state"] for checkpoint in checkpoints} == {"draft", "complete", "trashed"}
         assert {checkpoint["health"] for checkpoint in checkpoints} == {"ok", "nan"}
         assert all(any(checkpoint[mark] for checkpoint in checkpoints) for mark in ("abandoned", "slim", "doubts"))
+        assert server.get("/v1/usage").ok()["slimming_saves"] > 0
         zoo = server.run("demo-zoo", "chat")
         assert (len(zoo.items("tags/prod/history")), len(zoo.items("checkpoints/prod/lineage"))) == (2, 4)
         changes = zoo.items("checkpoints/3/diff/tensors", against="demo-zoo/chat@2")

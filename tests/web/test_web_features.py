@@ -129,6 +129,7 @@ def test_from_a_fine_tune_to_a_release_and_back(page, visit, admin, project):
             page.sees("It follows version 1", "dialog")
         page.confirm("Release")
 
+    page.lists("h1", ["Version 2"])
     page.lists(".lineage li > a", [f"{project}/tuned at step 20", f"{project}/base at step 100"])
     page.sees("Trained from the Hub's acme/absent@main", ".lineage")
     page.click("chat")

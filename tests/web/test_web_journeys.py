@@ -167,6 +167,7 @@ def test_whatever_users_name_stays_text(page, visit, run, tmp_path):
     run.save_files(1, files)
     for name in (MARKUP, "__proto__", "constructor"):
         log(run, name, [(1, 1), (2, 2)], attempt="a")
+    run.put("attempts/b", json={"context": {MARKUP: MARKUP}}).ok()
 
     def shows_markup_in(*selectors):
         for selector in selectors:
@@ -182,9 +183,10 @@ def test_whatever_users_name_stays_text(page, visit, run, tmp_path):
     page.click("Config and notes")
     shows_markup_in(".notes", ".facts dt", ".facts dd")
     page.sees(str(2**64 - 1))
-    page.click("Activity")
-    page.find("[aria-label=Activity] tbody")
-    shows_markup_in()
+    page.click("Attempts")
+    page.click("Show how b was started")
+    shows_markup_in("dialog dt", "dialog dd")
+    page.confirm("Close")
     page.click("1")
     shows_markup_in("[aria-label=Files] a", ".tree")
 

@@ -193,13 +193,15 @@ def test_a_server_that_hangs_or_is_away_is_announced_and_costs_no_typing(make_se
     server.process.send_signal(signal.SIGSTOP)
     try:
         page.sees("Not up to date: the server has not answered since", "#freshness")
+        page.script("window.real = AbortSignal.timeout; AbortSignal.timeout = (ms) => real.call(AbortSignal, ms / 40)")
+        page.click("Save notes")
+        page.sees("The server does not answer", "dialog")
+        page.script("AbortSignal.timeout = real")
     finally:
         server.process.send_signal(signal.SIGCONT)
     page.lists("#freshness", [""])
 
     server.stop()
-    page.click("Save notes")
-    page.sees("The server does not answer", "dialog")
     page.sees("Not up to date", "#freshness")
     server.start()
     page.confirm("Save notes")

@@ -7,6 +7,7 @@ import json
 import math
 import random
 import tarfile
+import zipfile
 from pathlib import Path
 from urllib.parse import urlencode, urlsplit
 
@@ -53,10 +54,22 @@ def tar_of(files):
     return packed.getvalue()
 
 
+def varied(torch_file, value):
+    """The file with one number changed, so that no two checkpoints share it."""
+    packed = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(torch_file)) as old, zipfile.ZipFile(packed, "w") as new:
+        for name in old.namelist():
+            content = old.read(name)
+            first = array.array("f", [value]).tobytes() if name.endswith("/data/1") else b""
+            new.writestr(name, first + content[len(first) :])
+    return packed.getvalue()
+
+
 def transformer_files(step, loss, frozen=()):
     """A Trainer's checkpoint whose weights have drifted with the step, unless their names hold one of `frozen`."""
     files = sample("hf-trainer/checkpoint-15")
     files["trainer_state.json"] = json.dumps({"global_step": step}).encode()  # less the metrics of real training
+    files["optimizer.pt"] = varied(files["optimizer.pt"], loss)
     content = files["model.safetensors"]
     start = 8 + int.from_bytes(content[:8], "little")
     weights = array.array("f", content[start:])

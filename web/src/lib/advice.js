@@ -6,7 +6,7 @@ const ADVICE = new Map([
   ["no_such_ref", "The run's page lists its checkpoints, its tags and its trash."],
   ["unauthorized", "Sign in again."],
   ["forbidden", "Ask an admin of the project to do it, or to give you the right."],
-  ["conflict", "Nothing was changed. Reload the page to see what is there now."],
+  ["conflict", "Nothing was changed."],
   ["precondition_failed", "Somebody else got there first, so nothing was changed."],
   ["run_trashed", "Restore the run first, or choose another name."],
   ["run_renamed", "Use its new name."],

@@ -17,6 +17,7 @@ import {
   projectUrl,
   refApi,
   refUrl,
+  runApi,
   runUrl,
 } from "../lib/urls.js";
 import { checkpointBadges, draftLacks } from "../parts/badges.js";
@@ -59,8 +60,8 @@ const mayHaveWeights = ({ meta, files = [] }) =>
   Boolean(meta.found?.parameters) ||
   files.some(({ path }) => /\.(pt|pth|ckpt|safetensors|distcp)$|model.*\.bin$/.test(path));
 
-/** @param {Checkpoint} checkpoint @param {Refresh} refresh */
-function head(checkpoint, refresh) {
+/** @param {Checkpoint} checkpoint @param {string} title @param {Refresh} refresh */
+function head(checkpoint, title, refresh) {
   const { project, run, state } = checkpoint;
   const path = checkpointApi(checkpoint);
   const reads = [
@@ -81,11 +82,8 @@ function head(checkpoint, refresh) {
     [project, projectUrl(project)],
     [run, runUrl(checkpoint)],
   ];
-  return pageHead({ title: titleOf(checkpoint), trail, badges: checkpointBadges(checkpoint), actions });
+  return pageHead({ title, trail, badges: checkpointBadges(checkpoint), actions });
 }
-
-/** @param {Checkpoint} checkpoint */
-const titleOf = (checkpoint) => `Step ${format.integer(checkpoint.step)}`;
 
 /** @param {Checkpoint} checkpoint */
 function warnings(checkpoint) {
@@ -173,7 +171,13 @@ function figures(checkpoint) {
   return stats([
     ["Size", format.bytes(checkpoint.size), format.counted(checkpoint.file_count, "file")],
     ["Parameters", parameters ? format.compact(parameters) : format.NONE, parameters ? format.integer(parameters) : ""],
-    ["Health", { ok: "Healthy", nan: "Holds NaN", damaged: "Damaged" }[checkpoint.health], `${checkpoint.kind} save`],
+    [
+      "Health",
+      { ok: checkpoint.doubts.length ? "In doubt" : "Healthy", nan: "Holds NaN", damaged: "Damaged" }[
+        checkpoint.health
+      ],
+      `${checkpoint.kind} save`,
+    ],
     ["Saved", age(checkpoint.created_at), `by ${checkpoint.saved_by}`],
     ["Attempt", checkpoint.attempt],
   ]);
@@ -197,11 +201,16 @@ async function find({ params: [project, run, ref], query, signal }) {
 
 /** @param {Visit} visit @returns {Promise<View>} */
 export async function checkpointPage(visit) {
-  const { signal } = visit;
-  const first = await find(visit);
+  const { params, signal } = visit;
+  /** @type {[Checkpoint, Run]} */
+  const [first, run] = await Promise.all([
+    find(visit),
+    get(runApi({ project: params[0], run: params[1] }), {}, signal),
+  ]);
+  const title = `${run.versioned ? "Version" : "Step"} ${format.integer(first.step)}`;
   const isDraft = first.state === "draft";
   // A name such as `latest` moves. The address that is shared, or reloaded after a delete, must not.
-  if (!isDraft && visit.params[2] !== first.id) history.replaceState(null, "", checkpointUrl(first));
+  if (!isDraft && params[2] !== first.id) history.replaceState(null, "", checkpointUrl(first));
 
   const [top, files, metrics] = [h("div", { class: "sections" }), h("div"), h("div")];
   const [showTop, showFiles, showMetrics] = [top, files, metrics].map(whenChanged);
@@ -210,7 +219,7 @@ export async function checkpointPage(visit) {
   await follow(signal, load, (/** @type {Checkpoint} */ checkpoint, refresh) => {
     if (isDraft && checkpoint.state !== "draft") return reload();
     showTop({ ...checkpoint, files: null }, () => [
-      head(checkpoint, refresh),
+      head(checkpoint, title, refresh),
       warnings(checkpoint),
       figures(checkpoint),
     ]);
@@ -227,5 +236,5 @@ export async function checkpointPage(visit) {
   ];
   const columns = [[files, metrics], right].map((cards) => h("div", { class: "sections" }, cards));
   const body = [top, !isDraft && commandsCard(first), h("div", { class: "columns" }, columns)];
-  return { title: `${titleOf(first)} of ${fullName(first)}`, body };
+  return { title: `${title} of ${fullName(first)}`, body };
 }

@@ -68,7 +68,12 @@ export function attention(project, signal) {
       return refresh();
     });
     const pager = h("div", { class: "pager" }, `${integer(items.length)} of ${integer(count)}`, more);
-    return card("Needs attention", badge(counted(count, "run"), "bad"), rows, count > items.length && pager);
+    return card(
+      "Needs attention",
+      badge(counted(count, "run"), "bad"),
+      h("div", { class: "stacked" }, rows),
+      count > items.length && pager,
+    );
   }
 
   return livePart(signal, load, render, ({ items }) => items.map((item) => [fullName(item), item.reasons.length]));

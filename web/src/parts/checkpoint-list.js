@@ -3,7 +3,7 @@ import { h } from "../lib/dom.js";
 import * as format from "../lib/format.js";
 import { own } from "../lib/scores.js";
 import { can } from "../lib/session.js";
-import { checkpointApi, checkpointUrl } from "../lib/urls.js";
+import { checkpointApi, checkpointUrl, refUrl } from "../lib/urls.js";
 import { checkpointBadges, draftLacks } from "./badges.js";
 import { remove, restore } from "./checkpoint-actions.js";
 import { button, iconButton } from "./controls.js";
@@ -65,6 +65,7 @@ function actions(checkpoint, changed) {
   const label = `Download ${step}`;
   const download = checkedLink(href, { class: "button quiet", title: label, "aria-label": label }, icon("download"));
   if (!can("write", checkpoint.project)) return isComplete && download;
+  if (checkpoint.slimmed_to) return h("a", { href: refUrl(checkpoint, checkpoint.slimmed_to) }, "Now slim");
   if (checkpoint.state === "trashed") return button("Restore", () => restore(checkpoint, changed), { icon: "restore" });
   return [
     isComplete && [download, iconButton("tag", `Tag ${step}`, () => editTags(checkpoint, changed))],

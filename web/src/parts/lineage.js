@@ -26,7 +26,10 @@ export function parentLink(parent) {
 /** @param {Checkpoint} checkpoint @param {LineageItem} item */
 function ancestor(checkpoint, item) {
   if ("hidden" in item) return ["Made from ", muted(HIDDEN)];
-  if ("repo" in item) return [RELATIONS.parent, " the Hub's ", h("code", {}, `${item.repo}@${item.revision}`)];
+  if ("repo" in item) {
+    const commit = item.commit && item.commit !== item.revision && muted(` (commit ${item.commit.slice(0, 8)})`);
+    return [RELATIONS.parent, " the Hub's ", h("code", {}, `${item.repo}@${item.revision}`), commit];
+  }
   const isGone = item.state === "gone";
   const difference = h("a", { href: diffUrl(locatorOf(checkpoint), locatorOf(item)) }, "what changed");
   return [
