@@ -25,7 +25,8 @@ PAGES = {
     "That run, zoomed to a tenth": ("runs/large/run?from=500000&to=600000", ".dygraph-axis-label"),
     "A run with 10,000 checkpoints": ("runs/big/long", "tbody tr"),
     "A checkpoint with 5,000 files": ("runs/large/run/checkpoints/1", "tbody tr"),
-    "Admin": ("admin", "tbody tr"),
+    "Storage": ("storage", "tbody tr"),
+    "Admin": ("admin", ".stats"),
 }
 PAINTED_AT = """
 const [selector, done] = arguments;

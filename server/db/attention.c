@@ -31,7 +31,7 @@
 #define OF_CURVES \
     "SELECT r.id, 'diverged', v.diverged_at, v.last_step, 'loss', v.name, 0" \
     " FROM (SELECT DISTINCT ON (run_id) run_id, diverged_at, last_step, name FROM curves WHERE diverged_at IS NOT NULL" \
-    "  ORDER BY run_id, diverged_at, name) v," \
+    "  ORDER BY run_id, diverged_at DESC, name) v," \
     " LATERAL (SELECT r.id FROM runs r WHERE r.id = v.run_id AND r.last_version IS NULL AND " IS_LISTED " OFFSET 0) r"
 
 #define FORESEEN_PK(column) "(SELECT " column " FROM foreseen WHERE run_id = r.id)"
@@ -81,7 +81,7 @@
     "  WHERE b.damaged_at IS NOT NULL GROUP BY c.run_id) d," \
     " LATERAL (SELECT r.id FROM runs r WHERE r.id = d.run_id AND " IS_LISTED " OFFSET 0) r"
 
-/* A loss and a save that have both diverged are one fault, which began with the earlier. */
+/* Of several signs of divergence the newest counts, so that dismissing one does not hide those that follow. */
 static const char TROUBLES[] =
     "WITH foreseen AS MATERIALIZED (SELECT * FROM unnest((SELECT $4::int8[]), (SELECT $5::int8[]), (SELECT $6::int8[]))"
     "  f (run_id, newest_pk, loaded_pk)),"
@@ -91,7 +91,7 @@ static const char TROUBLES[] =
     "  UNION ALL " OF_REFUSALS " UNION ALL " OF_DAMAGE ")"
     " SELECT t.run_id, (SELECT name FROM projects WHERE id = r.project_id), r.name, t.code, t.at, coalesce(t.step, -1),"
     "  t.cause, t.metric, t.count::int8"
-    " FROM (SELECT DISTINCT ON (run_id, code) * FROM signs ORDER BY run_id, code, at) t,"
+    " FROM (SELECT DISTINCT ON (run_id, code) * FROM signs ORDER BY run_id, code, at DESC) t,"
     "  LATERAL (SELECT project_id, name FROM runs WHERE id = t.run_id OFFSET 0) r"
     " WHERE NOT EXISTS (SELECT FROM dismissals d WHERE d.run_id = t.run_id AND d.code = t.code AND d.up_to >= t.at)"
     " ORDER BY t.run_id, t.at DESC, t.code";

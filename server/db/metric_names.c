@@ -37,7 +37,8 @@ static const char RULES[] =
     "  WHERE best IS NOT NULL AND trashed_at IS NULL AND ($1 OR project_id = ANY ($2::int8[]))"
     "  GROUP BY best::text)) each_rule)"
     " SELECT best, of_project FROM unnest($3::text[]) WITH ORDINALITY wanted (metric, place) LEFT JOIN"
-    " (SELECT DISTINCT ON (metric) * FROM rules ORDER BY metric, of_project DESC, updated_at DESC, id DESC) chosen"
+    " (SELECT DISTINCT ON (metric) * FROM rules ORDER BY metric, of_project DESC, best ->> 'mode' IS NULL,"
+    "  updated_at DESC, id DESC) chosen"
     " USING (metric) ORDER BY place";
 
 enum rc db_metric_rules(struct sql *sql, const struct run_listing *listing, const struct strings *names,

@@ -49,6 +49,7 @@ MOVED = (
     exceptions.ElementClickInterceptedException,
     exceptions.ElementNotInteractableException,
 )
+IS_READY = "return document.querySelector('main')?.ariaBusy === 'false' && !document.querySelector('[aria-busy=true]')"
 # Brings an element out from under a bar that stays in place, and says whether it can be used.
 REVEAL = "arguments[0].scrollIntoView({block: 'nearest'}); return !arguments[0].disabled"
 FIND_CONTROLS = """
@@ -141,7 +142,7 @@ class Browser:
 
     def _use(self, name, action):
         def attempt():
-            found = self.script("return document.querySelector('main').ariaBusy") == "false" and self.controls(name)
+            found = self.script(IS_READY) and self.controls(name)
             try:
                 return found and self.script(REVEAL, found[0]) and (action(found[0]) or True)
             except MOVED:

@@ -38,7 +38,7 @@ def test_the_project_comes_before_the_last_updated_run(server, project):
 
     old, new = server.run(project, "old"), server.run(project, "new")
     old.patch(json={"best": {"metric": "score", "mode": "max"}}).ok()
-    new.patch(json={"best": {"metric": "score"}}).ok()
+    new.patch(json={"best": {"metric": "score", "mode": "min"}}).ok()
     server.patch(f"/v1/projects/{project}", json={"best": {"metric": "other", "mode": "min"}}).ok()
     assert direction() == ("min", "run")
     log(old, "score")
@@ -65,3 +65,9 @@ def test_a_token_learns_nothing_from_other_projects(make_server):
         "score": ("min", "run"),
     }
     reader.get("/v1/metric-names", project="secret", name="a").fails(403)
+
+
+def test_a_stated_mode_outranks_a_later_default(server, project):
+    server.run(project, "a").patch(json={"best": {"metric": "acc", "mode": "max"}}).ok()
+    server.run(project, "b").patch(json={"best": {"metric": "acc"}}).ok()
+    assert server.items("/v1/metric-names", project=project, name="acc")[0]["mode"] == "max"

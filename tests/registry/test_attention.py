@@ -96,6 +96,16 @@ def test_a_diverged_save_is_one_fault_until_a_rewind(run, bad):
     assert not reasons(run)
 
 
+def test_a_dismissed_loss_hides_no_later_divergence(run):
+    run.post("metrics", json={"step": 1, "aux_loss": "NaN", "loss": 2}).ok()
+    dismiss(run)
+    run.post("metrics", json={"step": 2, "aux_loss": "NaN", "loss": "NaN"}).ok()
+    assert reasons(run) == {"diverged": "The last value of loss, at step 2, is not finite."}
+    dismiss(run)
+    save(run, 3, math.nan)
+    assert reasons(run) == {"diverged": "The newest save, at step 3, holds NaN."}
+
+
 def test_nan_that_is_allowed_or_not_the_jobs_is_no_trouble(run):
     start_job(run, "job")
     save(run, 1, attempt="job")

@@ -52,6 +52,7 @@ def visit(admin, page):  # in this order, the page closes before the server stop
     def open_as(path, role="admin", **options):
         token = new_token(admin, role, **options)
         cookie = admin.post("/v1/session", json={"token": token}).headers["Set-Cookie"]
+        page.driver.get("about:blank")  # the page before must not poll with this cookie
         page.set_cookie(admin.origin, *cookie.split(";")[0].split("="))
         page.open(f"{admin.origin}/ui/{path}")
         return token

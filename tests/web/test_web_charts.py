@@ -49,11 +49,10 @@ def labels(page):
     return [number(label) for label in wait_until(lambda: page.texts(Y_LABELS), "the axis")]
 
 
-def marks_at(page, share):
-    """What the readout says at that share of the chart's width."""
+def reads(page, share, text):
+    """The readout says so at that share of the chart's width."""
     page.point_at(PLOT, round((share - 0.5) * (page.find(PLOT).size["width"] - 50)) + 25)
-    page.sees("Step", ".readout")
-    return page.texts(".readout")[0]
+    page.sees(text, ".readout")
 
 
 def test_a_constant_is_a_flat_line_in_both_scales(page, visit, run):
@@ -107,14 +106,25 @@ def test_a_recovered_run_does_not_look_broken_and_its_rewind_shows_at_once(page,
     run.put("attempts/second", json={"from": 20}).ok()
     page.lists("figcaption .badge", [])
     assert painted(page, "--bad") == [0, 0]
-    assert "Rewound to step 20 by second" in marks_at(page, 0.5)
-    assert "first, abandoned7" in marks_at(page, 0.75)
+    reads(page, 0.5, "Rewound to step 20 by second")
+    reads(page, 0.75, "first, abandoned7")
 
     log(run, "val_loss", [(30, 2.5)], attempt="second")
     run.save(40, attempt="second", metrics={"val_loss": 1.5})
     page.lists("figcaption b", ["1.5000"])
     page.lists(STEPS, ["40", "30", "20"])
     page.lists("tbody .badges", ["latestbest", "abandoned", ""])
+
+
+def test_an_abandoned_blow_up_does_not_flatten_the_live_curve(page, visit, run):
+    log(run, "loss", [(0, 3), (10, 2), (20, 1e5), (30, 1e11)], attempt="first")
+    run.save(10, attempt="first")
+    run.put("attempts/second").ok()
+    log(run, "loss", [(20, 1.5), (30, 1)], attempt="second")
+    visit(page_of(run))
+    assert max(labels(page)) <= 5
+    visit(page_of(run, "?y=0,2,loss&log=1"))
+    assert max(labels(page)) == 2
 
 
 def test_an_ordinary_resume_is_no_rewind(page, visit, run):
@@ -124,8 +134,8 @@ def test_an_ordinary_resume_is_no_rewind(page, visit, run):
     run.put("attempts/second").ok()
     log(run, "loss", [(30, 0.03), (40, 0.02)], attempt="second")
     visit(page_of(run))
-    readout = marks_at(page, 0.5)
-    assert "Resumed from step 20 by second" in readout and "Rewound" not in readout
+    reads(page, 0.5, "Resumed from step 20 by second")
+    assert "Rewound" not in page.texts(".readout")[0]
     assert painted(page, "--warn") == [0, 0]
 
 
@@ -144,7 +154,7 @@ def test_zooming_fetches_detail_and_the_link_keeps_the_view(page, visit, run):
     assert int(zoomed["from"]) < int(closer["from"]) < int(closer["to"]) < int(zoomed["to"])
     page.open(page.url)
     assert page.controls("Log scale")[0].is_selected()
-    marks_at(page, 0.5)
+    reads(page, 0.5, "Step")
     step = int(page.texts(".readout strong")[0].removeprefix("Step ").replace(",", ""))
     assert int(closer["from"]) < step < int(closer["to"])
     assert float(page.texts(".readout b")[0]) == pytest.approx(2 + math.sin(step), abs=1e-3)

@@ -227,6 +227,7 @@ def test_a_webhook_is_made_tested_watched_and_deleted(page, visit, admin, run):
         page.sees("saveddelivered", "tr")
         page.sees("testfailed", "tr")
         assert receiver.secret_path not in page.texts("body")[0]
+        page.expect_refusals(404)  # a poll may be under way
         page.click("Delete")
         page.confirm("Delete")
         page.sees("No webhooks")

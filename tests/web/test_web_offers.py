@@ -34,11 +34,22 @@ def test_the_python_code_loads_the_model_and_tells_no_earlier_endpoint_the_token
     assert not list(tmp_path.rglob("optimizer.pt"))
 
 
-def test_from_pretrained_is_offered_only_with_a_model_s_config(page, visit, run):
-    for step, config in enumerate([{}, {"config.json": js(lr=0.1)}, {"config.json": js(model_type="gpt2")}]):
-        send(run, step, {"model.safetensors": st(layers()), **config}).ok()
+def test_from_pretrained_is_offered_only_where_it_can_load(page, visit, run):
+    config, weights = {"config.json": js(model_type="gpt2")}, st(layers())
+    cases = [
+        ({"model.safetensors": weights}, False),
+        ({"model.safetensors": weights, "config.json": js(lr=0.1)}, False),
+        ({"weights.safetensors": weights, **config}, False),
+        ({"model/model.safetensors": weights, **config}, False),
+        ({"model.safetensors": weights, **config}, True),
+        ({"pytorch_model.bin": pt(layers()), **config}, True),
+    ]
+    for step, (files, is_offered) in enumerate(cases):
+        saved = send(run, step, files).ok()
         visit(page_of(run, f"/checkpoints/{step}"))
-        assert bool(page.controls("Copy from_pretrained")) == (step == 2)
+        assert bool(page.controls("Copy from_pretrained")) == is_offered, files.keys()
+        if is_offered:
+            run.head(f"/{run.project}/run/resolve/{saved['id']}/model.safetensors").ok()
 
 
 def test_weights_only_offers_the_choice(page, visit, run):
@@ -79,6 +90,46 @@ def test_a_new_interval_counts_and_best_chooses_its_metric(page, visit, run):
     settings = run.get().ok()
     assert settings["keep"] == {"best": 1, "every": [{"steps": 1000}]}
     assert settings["best"] == {"metric": "mmlu", "mode": "max"}
+
+    run.patch(f"/v1/projects/{run.project}", json={"best": {"metric": "mmlu", "mode": "min"}}).ok()
+    page.click("Edit retention")
+    page.type("Best by", Keys.TAB)
+    page.lists(previewed("Would go"), ["500"])
+    assert not page.texts("dialog .notice")
+
+
+def test_a_removed_tag_keeps_its_history_and_can_go_back_to_what_is_in_the_trash(page, visit, run):
+    for step in (1, 2):
+        run.save(step)
+    tag(run, "prod", 1)
+    run.delete("tags/prod").ok()
+    run.delete("checkpoints/1").ok()
+    visit(page_of(run, "?tab=tags"))
+    page.sees("prodnothing, since it was removed", "tr")
+    page.click("Move back")
+    page.sees("will be restored first", "dialog")
+    page.confirm("Move it back")
+    assert (run.checkpoint("prod")["step"], run.steps()) == (1, [1, 2])
+
+    run.delete("checkpoints/2").ok()
+    run.save(2)
+    page.expect_refusals(409)
+    page.click("Trash")
+    page.click("Restore")
+    assert "promote it to another step" in problem(page)
+
+
+def test_the_head_of_a_branch_is_deleted_after_a_second_question(page, visit, run, admin):
+    zoo = admin.run(run.project, "zoo")
+    zoo.post("releases", json={"from": f"{run.project}/run@{run.save(1)['id']}"}).ok()
+    admin.post(f"/api/models/{run.project}/zoo/branch/dev", json={}).ok()
+    visit(page_of(zoo))
+    page.expect_refusals(409)
+    page.click("Delete step 1")
+    page.click("Delete")
+    assert "head of branch 'dev'" in problem(page)
+    page.confirm("Delete anyway")
+    assert zoo.steps() == []
 
 
 def test_refusals_come_in_plain_words_or_with_a_button(page, visit, run, admin):

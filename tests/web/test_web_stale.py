@@ -22,6 +22,16 @@ window.fetch = (url, options) => {
   return new Promise((resolve) => (window.letGo = () => resolve(real(url, options))));
 };
 """
+CLICK_WHEN_ASKED = """
+new MutationObserver((_, observer) => {
+  if (!document.querySelector("dialog .problem")) return;
+  observer.disconnect();
+  setTimeout(() => {
+    document.querySelector("dialog .solid").click();
+    window.clicked = true;
+  });
+}).observe(document.querySelector("dialog"), { childList: true, subtree: true });
+"""
 
 
 @contextlib.contextmanager
@@ -122,6 +132,41 @@ def test_exactly_what_retention_showed_goes_or_it_asks_again(page, visit, run):
     assert (run.steps(), run.get().ok()["keep"]) == ([1, 2, 3, 4, 5, 6], None)
     page.confirm("Save policy")
     assert run.steps() == [6]
+
+
+def test_a_double_click_does_not_answer_the_second_question(page, visit, run):
+    run.save(1)
+    visit(page_of(run))
+    page.click("Delete step 1")
+    page.find("dialog [aria-busy=false]")
+    tag(run, "prod", 1)
+    page.script(CLICK_WHEN_ASKED)
+    page.click("Delete")
+    page.sees(ASKS_AGAIN, "dialog")
+    page.find("dialog [aria-busy=false]")
+    assert page.script("return window.clicked") and run.steps() == [1]
+
+
+def test_a_refresh_keeps_the_focus_on_its_row_and_a_table_where_it_was_scrolled(page, visit, run):
+    for step in range(1, 6):
+        run.save(step)
+    for step in (1, 2, 3):
+        run.delete(f"checkpoints/{step}").ok()
+    visit(f"storage?project={run.project}&tab=trash")
+    page.script("arguments[0].focus()", page.controls("Restore")[1])
+    run.delete("checkpoints/4").ok()
+    page.sees("Step 4", "td")
+    page.driver.switch_to.active_element.send_keys(Keys.ENTER)
+    page.sees("Step 2 is restored")
+
+    page.resize(380, 700)
+    visit(page_of(run))
+    page.script("arguments[0].focus()", page.controls("Tag step 5")[0])
+    scrolled = "return document.querySelector('.scroll').scrollLeft"
+    assert page.script(scrolled) > 0
+    log(run, "val_loss", [(5, 1.5)])
+    page.sees("1.5000", "td")
+    assert page.script(scrolled) > 0 and page.driver.switch_to.active_element in page.controls("Tag step 5")
 
 
 def test_a_release_asks_again_if_another_came_first(page, visit, run, admin):

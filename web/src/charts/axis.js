@@ -6,9 +6,9 @@ const UNITS = ["", "K", "M", "B", "T"];
 
 /**
  * What the lines reach within `steps`, with the points on either side that carry them to the edges.
- * @param {Point[][]} curves @param {StepRange | null} steps @returns {ValueRange}
+ * @param {Point[][]} curves @param {StepRange | null} steps @returns {ValueRange | null}
  */
-export function valueRange(curves, steps) {
+function reach(curves, steps) {
   const [from, to] = steps ?? [-Infinity, Infinity];
   let [low, high] = [Infinity, -Infinity];
   for (const points of curves) {
@@ -17,10 +17,21 @@ export function valueRange(curves, steps) {
       if (isInView && Number.isFinite(value)) [low, high] = [Math.min(low, value), Math.max(high, value)];
     }
   }
-  if (low > high) return [1, 2];
+  if (low > high) return null;
   if (high - low > FLAT * Math.abs(high)) return [low, high];
   const margin = Math.abs(high) / 10 || 1;
   return [high - margin, high + margin];
+}
+
+/**
+ * The live curves are seen whole. Abandoned ones may have blown up, so they get only as much room again on each side.
+ * @param {Point[][]} live @param {Point[][]} abandoned @param {StepRange | null} steps @returns {ValueRange}
+ */
+export function valueRange(live, abandoned, steps) {
+  const [own, other] = [reach(live, steps), reach(abandoned, steps)];
+  if (!own || !other) return own ?? other ?? [1, 2];
+  const [low, high] = own;
+  return [Math.min(low, Math.max(other[0], 2 * low - high)), Math.max(high, Math.min(other[1], 2 * high - low))];
 }
 
 /** Multiples of 1, 2 or 5 times a power of ten. @param {ValueRange} range @param {number} most */

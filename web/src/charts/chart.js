@@ -80,6 +80,15 @@ const isLogarithmic = (lines, view) => view.log && hasValue(lines, (value) => va
 /** With a gap wherever a logarithmic scale has no place for the value. @param {Line} line @returns {Line} */
 const positive = (line) => ({ ...line, points: line.points.map(([step, value]) => [step, value > 0 ? value : NaN]) });
 
+/**
+ * A logarithmic scale has no place for a zoom's end at 0 or below, so the values' own end stands in.
+ * @param {ValueRange | undefined} asked @param {ValueRange} whole @param {boolean} log @returns {ValueRange}
+ */
+function zoomedValues(asked, whole, log) {
+  if (!asked || (log && asked[1] <= 0)) return whole;
+  return log && asked[0] <= 0 ? [Math.min(whole[0], asked[1] / 10), asked[1]] : asked;
+}
+
 /** What the picture alone would not tell. @param {Line[]} lines @param {ChartView} view */
 function caveats(lines, view) {
   const live = lines.filter((line) => !line.ghost);
@@ -136,10 +145,12 @@ export class Chart {
   show(lines, marks, view) {
     this.#shown = { lines, marks, view };
     const live = lines.filter((line) => !line.ghost);
+    const top = view.values.get(this.#name)?.[1];
+    const isZoomed = top !== undefined && (top > 0 || !isLogarithmic(lines, view));
     fill(
       this.#summary,
       caveats(lines, view),
-      view.values.has(this.#name) && badge("values zoomed", "info"),
+      isZoomed && badge("values zoomed", "info"),
       live.length === 1 && h("b", { title: "The last value" }, format.metric(live[0].points.at(-1)?.[1])),
     );
     this.#draw();
@@ -155,14 +166,16 @@ export class Chart {
     if (!this.#shown || !this.#plot.clientWidth) return;
     const { lines, marks, view } = this.#shown;
     const log = isLogarithmic(lines, view);
-    const series = (log ? lines.map(positive) : lines).flatMap((line) => strokes(line, view.smoothing));
-    const curves = series.map(({ points }) => points);
-    const rows = toRows(curves);
+    const drawn = log ? lines.map(positive) : lines;
+    const series = drawn.flatMap((line) => strokes(line, view.smoothing));
+    const rows = toRows(series.map(({ points }) => points));
     this.#plot.classList.toggle("blank", !rows.length);
     if (!rows.length) return;
     const only = rows.length === 1 ? Number(rows[0][0]) : null;
-    const asked = view.values.get(this.#name);
-    this.#values = asked && !(log && asked[0] <= 0) ? asked : valueRange(curves, view.range);
+    const [live, abandoned] = [false, true].map((ghost) =>
+      drawn.filter((line) => Boolean(line.ghost) === ghost).map((line) => line.points),
+    );
+    this.#values = zoomedValues(view.values.get(this.#name), valueRange(live, abandoned, view.range), log);
     const ticks = valueTicks(this.#values, log, Math.floor(this.#plot.clientHeight / TICK_GAP_PX) - 1);
     const axisLabelWidth = DIGIT_PX * Math.max(5, ...ticks.map(({ label }) => label.length));
     const options = {

@@ -58,7 +58,7 @@ export function paintMarks(canvas, area, graph, lines, marks) {
     const isRestart = kind === "rewind" || kind === "resume";
     if (isRestart || kind === "best") dashedLine(canvas, area, x, MARK_COLORS[kind]);
     if (!isRestart) triangle(canvas, x, area.y + area.h, MARK_COLORS[kind]);
-    previous = x;
+    if (!isRestart) previous = x;
   }
   canvas.restore();
 }

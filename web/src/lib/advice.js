@@ -14,6 +14,7 @@ const ADVICE = new Map([
   ["run_versioned", "Use Release to add a version to it."],
   ["project_deleted", "Choose another project."],
   ["unsound_source", "Release a sound checkpoint, unless you know that this one is right."],
+  ["tagged", "Deleting it would take the branch's newest files away."],
   ["awaited", "That job has not saved yet, so it could not restart without this."],
   ["no_healthy_checkpoint", "Restore a good one from the trash, or upload the damaged files again."],
   ["damaged_blob", "Uploading the same file again heals it."],

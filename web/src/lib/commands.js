@@ -38,6 +38,13 @@ export function pullCommand(checkpoint) {
   return `CKPT_URL=${url("")} ckpt pull ${quote(locatorOf(checkpoint))} ${folder(checkpoint)}`;
 }
 
+/** They have the name that transformers looks for, or are torch weights, which the server offers under it. @param {string[]} paths */
+function hasLoadableWeights(paths) {
+  const any = (/** @type {RegExp} */ pattern) => paths.some((path) => pattern.test(path));
+  if (any(/^model\.safetensors(\.index\.json)?$/)) return true;
+  return any(/\.(pt|pth|ckpt|distcp)$|model.*\.bin$/) && !any(/\.(safetensors|gguf)$|^adapter_config\.json$/);
+}
+
 /**
  * Null unless transformers can tell what model it is. The code names the server in the very call that has the token:
  * HF_ENDPOINT is read only at the first import, and so may still name the public Hub.
@@ -46,9 +53,9 @@ export function pullCommand(checkpoint) {
 export function pretrainedCode(checkpoint) {
   const { config, parameters } = checkpoint.meta.found ?? {};
   const text = JSON.stringify;
-  const hasConfig = checkpoint.files?.some((file) => file.path === "config.json");
+  const paths = checkpoint.files?.map((file) => file.path) ?? [];
   const mayNameModel = config && (config.model_type || text(config).includes('"…"')); // a long config is cut
-  if (!hasConfig || !parameters || !mayNameModel) return null;
+  if (!paths.includes("config.json") || !parameters || !hasLoadableWeights(paths) || !mayNameModel) return null;
   return [
     "import os, huggingface_hub, transformers",
     "folder = huggingface_hub.snapshot_download(",

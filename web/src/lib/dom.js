@@ -34,25 +34,35 @@ export function svg(tag, attributes, ...children) {
 }
 
 /** @param {Element} element */
-const identity = (element) =>
-  `${element.tagName} ${element.getAttribute("aria-label") ?? element.getAttribute("href") ?? element.textContent}`;
+const nameOf = (element) => element.getAttribute("aria-label") ?? element.getAttribute("href") ?? element.textContent;
 
-/** Gives the keyboard's focus to what has taken the place of `old`. @param {Element} within @param {Element} old */
-export function focusTwin(within, old) {
-  const twin = [...within.querySelectorAll(old.tagName)].find((other) => identity(other) === identity(old));
-  if (twin instanceof HTMLElement) twin.focus({ preventScroll: true });
+/** What a control is called, and which row it is in. @param {Element} element */
+function identity(element) {
+  const row = element.closest("tr");
+  const links = [...(row?.querySelectorAll("a[href]") ?? [])].map((link) => link.getAttribute("href"));
+  return JSON.stringify([nameOf(element), links.length ? links : row?.cells[0].textContent]);
 }
 
-/**
- * Replaces an element's children. If one had the keyboard's focus, its counterpart gets it.
- * @param {Element} element @param {Child[]} children
- */
-export function fill(element, ...children) {
+/** Gives the keyboard's focus to what has taken the place of `old`, if that is certain. @param {Element} within @param {Element} old */
+export function focusTwin(within, old) {
+  const wanted = identity(old);
+  const twins = [...within.querySelectorAll(old.tagName)].filter((other) => identity(other) === wanted);
+  const isCertain = twins.length === 1 || !old.closest("tr");
+  if (isCertain && twins[0] instanceof HTMLElement) twins[0].focus({ preventScroll: true });
+}
+
+/** The focus, and how far each table is scrolled, pass to the new children. @param {Element} element @param {() => Child} render */
+function redraw(element, render) {
   const focused = document.activeElement;
   const wasInside = focused && focused !== element && element.contains(focused);
-  element.replaceChildren(...nodesOf(children));
+  const offsets = [...element.querySelectorAll(".scroll")].map((table) => table.scrollLeft);
+  element.replaceChildren(...nodesOf(render()));
+  element.querySelectorAll(".scroll").forEach((table, at) => offsets[at] && (table.scrollLeft = offsets[at]));
   if (wasInside) focusTwin(element, focused);
 }
+
+/** Replaces an element's children. @param {Element} element @param {Child[]} children */
+export const fill = (element, ...children) => redraw(element, () => children);
 
 /** Text that is equal for equal data. @param {unknown} data */
 export const fingerprint = (data) =>
@@ -66,7 +76,7 @@ export function whenChanged(element) {
   let shown = "";
   return (data, render) => {
     const next = fingerprint(data);
-    if (next !== shown) fill(element, render());
+    if (next !== shown) redraw(element, render);
     shown = next;
   };
 }

@@ -81,9 +81,9 @@ function figures({ run, status, metrics, score, saved, drafts }) {
   return stats([
     !run.versioned && ["Last step", format.integer(lastStep), heard],
     [
-      `Best ${score}`,
+      "Best checkpoint",
       link(best, format.metric(best && own(best.metrics, score))),
-      best && `at ${place} ${format.integer(best.step)}`,
+      best && `${score} at ${place} ${format.integer(best.step)}`,
     ],
     [
       run.versioned ? "Newest version" : "Latest checkpoint",

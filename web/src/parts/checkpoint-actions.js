@@ -1,17 +1,21 @@
 // Deleting, restoring and slimming a checkpoint. Each action calls `done` once the server has agreed.
-import { get, send } from "../lib/api.js";
+import { sentence } from "../lib/advice.js";
+import { get, hasCode, send } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { bytes, counted, integer } from "../lib/format.js";
 import { navigate } from "../lib/router.js";
-import { checkpointApi, checkpointUrl } from "../lib/urls.js";
+import { checkpointApi, checkpointUrl, refApi } from "../lib/urls.js";
 import { button } from "./controls.js";
 import { openPreview } from "./dialog.js";
 import { remark, toast } from "./states.js";
 import { paged } from "./table.js";
 
-/** @param {Checkpoint} checkpoint @param {Refresh} done */
+/** @param {RunName & {id: string | null, step: number | null}} checkpoint @param {Refresh} done */
 export async function restore(checkpoint, done) {
-  await send("POST", `${checkpointApi(checkpoint)}/restore`);
+  await send("POST", `${refApi(checkpoint, checkpoint.id ?? "")}/restore`).catch((error) => {
+    if (!hasCode(error, "conflict")) throw error;
+    throw new Error(`${sentence(error.message)} To keep this one too, open it and promote it to another step or run.`);
+  });
   toast(`Step ${integer(checkpoint.step)} is restored`);
   await done();
 }
@@ -46,7 +50,7 @@ export function remove(checkpoint, done) {
     body: h("p", {}, "It goes to the trash, and can be restored until the trash expires."),
     confirm: "Delete",
     danger: true,
-    override: ["awaited", "Delete anyway"],
+    override: ["Delete anyway", "awaited", "tagged"],
     look: async () => /** @type {Checkpoint} */ (await get(path)).tags,
     show: (tags) => tags.length > 0 && remark("warn", `Its tags go with it: ${tags.join(", ")}.`),
     submit: async (tags, value) => {

@@ -4,6 +4,9 @@ import { byId, fill, fingerprint, focusTwin, h } from "../lib/dom.js";
 import { debounced } from "../lib/live.js";
 import { explain } from "./states.js";
 
+/** How long a dialog that asks again takes no answer, so that a double click cannot give one. */
+const READING_MS = 1000;
+
 /** @typedef {(name: string) => string} Values Reads the form's fields. */
 
 /**
@@ -13,7 +16,7 @@ import { explain } from "./states.js";
  * @property {string} [confirm] The button's label. Without one there is only Close.
  * @property {boolean} [danger]
  * @property {boolean} [wide]
- * @property {[code: string, label: string]} [override] After that error, a button submits with the value `force`.
+ * @property {[label: string, ...codes: string[]]} [override] After such an error, a button submits with the value `force`.
  */
 
 /** @param {HTMLFormElement} form @param {HTMLElement | null} [submitter] @returns {Values} */
@@ -22,9 +25,24 @@ function valuesOf(form, submitter) {
   return (name) => String(data.get(name) ?? "");
 }
 
+class AskAgain extends Error {
+  message = "Nothing was done, as this differs from what you saw. Check it, and confirm again.";
+}
+
+/** The form's buttons do not submit until `work` is done. @param {HTMLFormElement} form @param {Promise<unknown>} work */
+async function busyWith(form, work) {
+  const buttons = [...form.querySelectorAll("button")].filter((button) => button.type === "submit");
+  const set = (/** @type {boolean} */ busy) => {
+    form.ariaBusy = String(busy);
+    for (const button of buttons) button.disabled = busy;
+  };
+  set(true);
+  await work.finally(() => set(false));
+}
+
 /** @param {Form & {submit?: (value: Values) => Promise<unknown>}} options */
 export function openDialog({ title, body, confirm, danger, wide, override, submit }) {
-  const problem = h("div");
+  const problem = h("div", { tabindex: -1 });
   const accept = h("button", { class: danger ? "danger solid" : "primary" }, confirm);
   const cancel = h("button", { type: "button", onclick: () => dialog.close() }, confirm ? "Cancel" : "Close");
   const footer = h("footer", {}, cancel, confirm && accept);
@@ -37,25 +55,32 @@ export function openDialog({ title, body, confirm, danger, wide, override, submi
     if (opener && !opener.isConnected) focusTwin(byId("main"), opener);
   });
   // It follows the usual button, which Enter in a field must go on pressing.
-  const force = h("button", { class: "danger", name: "force", value: 1 }, override?.[1]);
+  const force = h("button", { class: "danger", name: "force", value: 1 }, override?.[0]);
   form.addEventListener("input", () => force.remove());
 
-  /** @param {SubmitEvent} event */
-  async function onsubmit(event) {
-    event.preventDefault();
-    const values = valuesOf(form, event.submitter);
-    const focused = document.activeElement;
-    accept.disabled = force.disabled = true;
+  /** @param {Values} values */
+  async function attempt(values) {
     try {
       await submit?.(values);
       dialog.close();
     } catch (error) {
       fill(problem, explain(error));
-      if (override && hasCode(error, override[0])) footer.append(force);
       problem.scrollIntoView({ block: "nearest" });
+      if (override && hasCode(error, ...override.slice(1))) footer.append(force);
+      if (!(error instanceof AskAgain)) return;
+      force.remove();
+      problem.focus(); // and not a button, which a key that is held down would press
+      await new Promise((read) => setTimeout(read, READING_MS));
     }
-    accept.disabled = force.disabled = false;
-    if (dialog.open && focused instanceof HTMLElement) focused.focus({ preventScroll: true });
+  }
+
+  /** @param {SubmitEvent} event */
+  async function onsubmit(event) {
+    event.preventDefault();
+    const focused = document.activeElement;
+    await busyWith(form, attempt(valuesOf(form, event.submitter)));
+    const hasLostFocus = dialog.open && !form.contains(document.activeElement);
+    if (hasLostFocus && focused instanceof HTMLElement) focused.focus({ preventScroll: true });
   }
 
   document.body.append(dialog);
@@ -100,8 +125,6 @@ export async function openPreview({ look, show, first, gist = (seen) => seen, su
     }
   }
 
-  const askAgain = () => new Error("Nothing was done, as this differs from what you saw. Check it, and confirm again.");
-
   /** @param {Values} value */
   async function confirmed(value) {
     const agreed = shown;
@@ -109,22 +132,19 @@ export async function openPreview({ look, show, first, gist = (seen) => seen, su
       fill(preview); // the form itself shows the error
       throw error;
     });
-    if (fingerprint(gist(seen)) !== agreed) throw askAgain();
+    if (fingerprint(gist(seen)) !== agreed) throw new AskAgain();
     try {
       await submit(seen, value);
     } catch (error) {
       if (!(error instanceof ApiError && error.status === 412)) throw error;
       await update();
-      throw askAgain();
+      throw new AskAgain();
     }
   }
 
   const form = openDialog({ ...options, body: [body, preview], submit: confirmed });
   const quietly = () => Promise.allSettled([form.isConnected && update()]);
-  const accept = /** @type {HTMLButtonElement} */ (form.querySelector("footer > :last-child"));
   form.addEventListener("input", debounced(quietly));
-  if (first !== undefined) return fill(preview, show(first));
-  accept.disabled = true;
-  await quietly();
-  accept.disabled = false;
+  if (first === undefined) await busyWith(form, quietly());
+  else fill(preview, show(first));
 }

@@ -60,7 +60,7 @@ export function release(checkpoint) {
       field("Note", h("textarea", { name: "note", rows: 3 })),
     ],
     confirm: "Release",
-    override: ["unsound_source", "Release anyway"],
+    override: ["Release anyway", "unsound_source"],
     look: async (value) => {
       const run = await findRun(parseLocator(value("to")));
       const newest = run?.versioned && run.latest ? { ...run.latest, name: fullName(run) } : null;

@@ -1,9 +1,9 @@
 // A run's retention policy: in words, and as a form that previews what it would remove.
-import { getRun, send } from "../lib/api.js";
+import { get, getRun, send } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { bytes, counted, integer } from "../lib/format.js";
 import { own, scoring } from "../lib/scores.js";
-import { runApi, withQuery } from "../lib/urls.js";
+import { projectApi, runApi, withQuery } from "../lib/urls.js";
 import { checkbox } from "./controls.js";
 import { openPreview } from "./dialog.js";
 import { clipped, muted } from "./layout.js";
@@ -121,14 +121,16 @@ export async function editRetention(name, metrics, done) {
     confirm: "Save policy",
     look: async () => {
       const settings = { keep: policy(), best: await judge.read() };
-      const [run, verdicts] = await Promise.all([
+      const [run, project, verdicts] = await Promise.all([
         getRun(path),
+        get(projectApi(name.project)),
         send("POST", `${path}/prune?dry_run=1`, settings, { slow: true }),
       ]);
-      return { settings, run, verdicts, best: settings.best === undefined ? run.best : settings.best };
+      const best = settings.best === undefined ? run.best : (settings.best ?? project.best);
+      return { settings, run, verdicts, best, keep: settings.keep ?? project.keep };
     },
     gist: agreement,
-    show: (seen) => describePreview(seen, Boolean((seen.settings.keep ?? seen.run.keep)?.best)),
+    show: (seen) => describePreview(seen, Boolean(seen.keep?.best)),
     submit: async (seen, value) => {
       const prune = value("prune") && 1;
       await send("PATCH", withQuery(path, { prune }), { ...seen.settings, if: agreement(seen) }, { slow: true });

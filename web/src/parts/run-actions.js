@@ -30,7 +30,7 @@ export const deleteRun = (run) =>
     title: `Delete ${fullName(run)}?`,
     confirm: "Delete run",
     danger: true,
-    override: ["awaited", "Delete anyway"],
+    override: ["Delete anyway", "awaited"],
     look: async () => {
       const [{ checkpoints, activity }, tags] = await Promise.all([getRun(runApi(run)), tagsOf(run)]);
       return { checkpoints, isRunning: activity === "running", tags: tags.map(({ tag }) => tag) };

@@ -5,7 +5,7 @@ import { integer, splitList } from "../lib/format.js";
 import { livePart } from "../lib/live.js";
 import { here, parameter } from "../lib/router.js";
 import { can } from "../lib/session.js";
-import { diffUrl, locatorOf, projectApi, refUrl, runApi, tagApi } from "../lib/urls.js";
+import { diffUrl, locatorOf, projectApi, refApi, refUrl, runApi, tagApi } from "../lib/urls.js";
 import { button, field, iconButton } from "./controls.js";
 import { openPreview } from "./dialog.js";
 import { age, card, muted } from "./layout.js";
@@ -80,8 +80,8 @@ export function editTags(checkpoint, done) {
 
 /** @param {Run} run @param {string} tag @param {Refresh} done */
 function goBack(run, tag, done) {
-  /** @param {string | null} id @returns {Promise<number | null>} */
-  const stepOf = async (id) => id && (await get(`${runApi(run)}/checkpoints/${id}`)).step;
+  /** @param {string} id @returns {Promise<Checkpoint>} */
+  const find = (id) => get(refApi(run, id));
   const place = (/** @type {number | null} */ step) => (step === null ? "nothing" : stepName(step, run.versioned));
   return openPreview({
     title: `Move ${tag} back?`,
@@ -90,10 +90,15 @@ function goBack(run, tag, done) {
       /** @type {TagHistory} */
       const { on, back } = await get(`${tagApi(run, tag)}/history`, { limit: 1 });
       if (!back) throw new Error(`The tag ${tag} has been nowhere else`);
-      return { on, back, from: await stepOf(on), to: await stepOf(back) };
+      const { step, state } = await find(back);
+      return { on, back, from: on ? (await find(on)).step : null, to: step, isTrashed: state === "trashed" };
     },
-    show: ({ from, to }) => h("p", {}, `It names ${place(from)} now, and will name ${place(to)} again.`),
-    submit: ({ on, back }) => {
+    show: ({ from, to, isTrashed }) => [
+      h("p", {}, `It names ${place(from)} now, and will name ${place(to)} again.`),
+      isTrashed && remark("warn", "That one is in the trash, and will be restored first."),
+    ],
+    submit: async ({ on, back, isTrashed }) => {
+      if (isTrashed) await send("POST", `${refApi(run, back)}/restore`);
       /** @type {Record<string, string>} */
       const headers = on ? { "If-Match": on } : { "If-None-Match": "*" };
       return send("PUT", tagApi(run, tag), { ref: back }, { headers }).then(done);
@@ -127,12 +132,19 @@ function historyCard(run, tag, { items, next, back }, refresh) {
   return card(`History of ${tag}`, undo, moves, cursorPager(next));
 }
 
-/** A run's tags, and the history of the one that the URL names, or of the first. @param {Run} run @param {AbortSignal} signal */
+/** A run's tags, also those that were removed, and the history of the one that the URL names, or of the first. @param {Run} run @param {AbortSignal} signal */
 export function tagsSection(run, signal) {
   const pages = paged(25);
 
   async function load() {
-    const tags = await tagsOf(run);
+    /** @type {[Tag[], Page<RunEvent>]} */
+    const [present, removals] = await Promise.all([
+      tagsOf(run),
+      getAll(`${runApi(run)}/events`, { action: "untagged" }, signal),
+    ]);
+    const former = new Set(removals.items.map((event) => event.detail ?? ""));
+    for (const { tag } of present) former.delete(tag);
+    const tags = [...present, ...[...former].map((tag) => ({ tag, id: "", step: 0 }))];
     const chosen = parameter("tag") || tags[0]?.tag;
     /** @type {TagHistory | undefined} */
     const history = chosen ? await getPage(`${tagApi(run, chosen)}/history`, { limit: 50 }, signal) : undefined;
@@ -144,7 +156,13 @@ export function tagsSection(run, signal) {
     table(
       [
         { title: "Tag", class: "wrap", cell: ({ tag }) => h("b", {}, tag) },
-        { title: "On", cell: ({ id, step }) => h("a", { href: refUrl(run, id) }, stepName(step, run.versioned)) },
+        {
+          title: "On",
+          cell: ({ id, step }) =>
+            id
+              ? h("a", { href: refUrl(run, id) }, stepName(step, run.versioned))
+              : muted("nothing, since it was removed"),
+        },
         {
           title: "",
           class: "actions",

@@ -3,7 +3,8 @@ import { send } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { bytes, counted, integer } from "../lib/format.js";
 import { can, ownsRegistry } from "../lib/session.js";
-import { fullName, refApi, refUrl, runUrl, withQuery } from "../lib/urls.js";
+import { fullName, refUrl, runUrl, withQuery } from "../lib/urls.js";
+import { restore } from "./checkpoint-actions.js";
 import { expiry, trashCause } from "./checkpoint-list.js";
 import { button } from "./controls.js";
 import { openPreview } from "./dialog.js";
@@ -71,8 +72,7 @@ function purge(scope, done) {
 export function trashCard(scope, { items, next }, refresh) {
   if (!items.length) return card("Trash", null, empty("The trash is empty"));
   /** @param {TrashItem} item */
-  const restore = (item) =>
-    (item.id ? send("POST", `${refApi(item, item.id)}/restore`) : restoreRun(item)).then(refresh);
+  const bringBack = (item) => (item.id ? restore(item, refresh) : restoreRun(item).then(refresh));
   const rows = table(
     [
       ...WHAT,
@@ -86,7 +86,7 @@ export function trashCard(scope, { items, next }, refresh) {
       {
         title: "",
         class: "actions",
-        cell: (item) => can("write", item.project) && button("Restore", () => restore(item)),
+        cell: (item) => can("write", item.project) && button("Restore", () => bringBack(item)),
       },
     ],
     items,
