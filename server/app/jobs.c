@@ -6,6 +6,7 @@
 #include <time.h>
 
 #include "common/clock.h"
+#include "common/failpoint.h"
 #include "common/log.h"
 #include "common/stats.h"
 
@@ -66,7 +67,7 @@ static void *run_job(void *argument)
         AUTO_ARENA struct arena *arena = arena_new();
         AUTO_ERR struct err err = { 0 };
         stat_add(&job_runs, 1);
-        if (job->work(job->app, arena, &err) != RC_OK && !job->app->stopping) {
+        if ((failpoint("job.before_run", &err) || job->work(job->app, arena, &err)) && !job->app->stopping) {
             stat_add(&job_failures, 1);
             log_warn("the job '%s' failed and will run again: %s", job->name, err.message);
         }

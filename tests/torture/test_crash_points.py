@@ -1,6 +1,8 @@
 """Kills the server at every failpoint that an operation passes; then restarts it, checks, and retries.
 
 A first run with every failpoint logging shows which points the operation passes, so a new one is covered unasked.
+Hits are counted for the whole process, so the jobs of both nodes are held meanwhile. The victim's would add hits of
+their own, as when they write a manifest, and the other node's would take over work that the victim was to die in.
 """
 
 import contextlib
@@ -14,12 +16,12 @@ from registry.registry_tools import keep, listing, make_tar, read_tar, set_quota
 from slimming.slim_tools import together, weights
 from torture_tools import CUT, QUICK_CLEANUP, assert_clean
 
-from harness import random_bytes, sha256, unique_name
+from harness import Gate, random_bytes, sha256, unique_name, wait_until
 from harness.hub import StandInHub
 from harness.support import ROOT, scratch_dir
 
 # Points that only a timer reaches, or that a server or one of its threads passes while it starts.
-IN_BACKGROUND = ("generation.", "migrate.", "init.", "cluster.", "access.", "wakeups.", "webhook.", "tally.")
+IN_BACKGROUND = ("generation.", "migrate.", "init.", "cluster.", "access.", "wakeups.", "webhook.", "tally.", "job.")
 
 
 @functools.cache
@@ -151,18 +153,24 @@ class Fill(Operation):
         return self.send(server).ok(200)
 
 
-def trace(victim, operation):
+def start_without_jobs(server, failpoints=None):
+    return server.start({**(failpoints or {}), "job.before_run": Gate()})
+
+
+def trace(victim, operation, must_pass):
     """Each failpoint that the operation passes, with the numbers of its first and last hit since the start."""
     gate = scratch_dir("trace") / "open"
     gate.touch()
     points = [name for name in all_failpoints() if not name.startswith(IN_BACKGROUND)]
-    victim.start(dict.fromkeys(points, f"pause:{gate}"))
+    start_without_jobs(victim, dict.fromkeys(points, f"pause:{gate}"))
 
     def hits():
-        return Counter(re.findall(r"failpoint fired: ([\w.]+)", victim.log))
+        return Counter(name for name in re.findall(r"failpoint fired: ([\w.]+)", victim.log) if name in points)
 
     before = hits()
     operation.send(victim).ok()
+    # A fill goes on after its reader has the last byte.
+    wait_until(lambda: must_pass in hits() - before, f"the operation to pass {must_pass}")
     after = hits()
     victim.stop()
     return {name: {before[name] + 1, after[name]} for name in after - before}
@@ -181,24 +189,26 @@ def trace(victim, operation):
         (Collect, "gc.before_remove"),
         (Purge, "purge.after_rows"),
         (UploadAtTheQuota, "quota.after_plan"),
-        (Fill, "mirror.fill_sealed"),
+        (Fill, "mirror.fill_recorded"),
     ],
 )
 def test_a_kill_at_any_point_loses_nothing_and_the_retry_works(make_server, kind, must_pass):
     with StandInHub() as hub:
         flags = [*hub.flags, "--gc-interval", "0s", "--writer-lease", "1s", *getattr(kind, "flags", ())]
-        steady = make_server(*flags)
+        # Were its lease to run out on a busy machine, the victim's GC would have more keys to remove in one run.
+        steady = start_without_jobs(make_server(*flags, "--writer-lease", "10m", start=False))
         victim = make_server.node(steady, *flags, start=False)
-        hits = trace(victim, kind(steady, hub))
-        assert must_pass in hits
+        hits = trace(victim, kind(steady, hub), must_pass)
 
         interrupted = []
         for name, hit in [(name, hit) for name, numbers in hits.items() for hit in sorted(numbers)]:
             operation = kind(steady, hub)
-            victim.start({name: f"kill@{hit}"})
+            start_without_jobs(victim, {name: f"kill@{hit}"})
             with contextlib.suppress(*CUT):
                 operation.send(victim)
             victim.wait_killed()
+            if kind is not Upload:  # One operation shows that a retry outwaits the victim's claim on a manifest.
+                steady.sql("UPDATE stale_manifests SET claimed_at = claimed_at - interval '3 s'")
             assert operation.state(steady) in (operation.before, operation.after), name
             operation.send(steady).ok()
             assert operation.state(steady) == operation.after, name
