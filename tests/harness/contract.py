@@ -29,6 +29,8 @@ class Operation:
         self.path = path
         self.spec = document["paths"][path][method]
         self._components = document["components"]
+        # A validator remembers the references that it has looked up, but serves one thread at a time.
+        self._validators, self._lock = {}, threading.Lock()
         # Only a parameter that takes the rest of the path has a description.
         rest = {item["name"] for item in self.spec["parameters"] if item["in"] == "path" and "description" in item}
         self._pattern = re.compile(
@@ -54,8 +56,11 @@ class Operation:
             assert set(content) != {"application/json"}, f"{self} declares JSON for {response}"
             return
         assert "application/json" in content, f"{self} declares no JSON for {response}"
-        schema = {**content["application/json"]["schema"], "components": self._components}
-        errors = Validator(schema).iter_errors(_shortened(response.json))
+        with self._lock:
+            if response.status not in self._validators:
+                schema = {**content["application/json"]["schema"], "components": self._components}
+                self._validators[response.status] = Validator(schema)
+            errors = list(self._validators[response.status].iter_errors(_shortened(response.json)))
         error = jsonschema.exceptions.best_match(errors)
         assert not error, f"{self} breaks its schema at {list(error.absolute_path)}: {error.message[:500]}"
 
