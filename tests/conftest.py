@@ -59,7 +59,7 @@ def pytest_runtest_makereport(item):
 @pytest.fixture(scope="session")
 def postgres():
     """The cluster that all servers share. To stop one, make your own with `own_postgres`."""
-    cluster = Postgres()
+    cluster = Postgres(in_memory=True)
     yield cluster
     cluster.stop(crash=True)
 

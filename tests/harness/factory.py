@@ -38,11 +38,11 @@ class ServerFactory:
         embedded:   no --database, so it runs a cluster of its own (seconds, not milliseconds).
         database:   the URL of an existing database.
         store:      "disk", "s3" or another server's store.
-        start:      if false, the new database is empty, without even the schema. It is so with failpoints too.
+        start:      if false, the new database is empty, without even the schema.
         """
         if not embedded and not database:
             postgres = self._request.getfixturevalue("postgres")
-            database = _migrated_database(postgres) if start and not failpoints else postgres.create_database()
+            database = _migrated_database(postgres) if start else postgres.create_database()
             self._cleanup.callback(postgres.drop_database, database)
         if store == "s3":
             store = S3Store(self._request.getfixturevalue("minio"))

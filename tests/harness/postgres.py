@@ -45,8 +45,8 @@ def query(url, statement, *parameters):
 
 
 class Postgres:
-    def __init__(self, standby_of=None):
-        self.folder = scratch_dir("postgres")
+    def __init__(self, standby_of=None, in_memory=False):
+        self.folder = scratch_dir("postgres", in_memory)
         self.port = free_port()
         self.process = None
         self._account = pwd.getpwnam("nobody") if os.geteuid() == 0 else None
@@ -58,6 +58,8 @@ class Postgres:
             maker = ["initdb", "-U", USER, "-E", "UTF8", "--locale=C", "--auth=trust"]
         assert self._spawn(*maker, "--no-sync").wait() == 0, self.log
         self.start()
+        # Copying files takes half the time of the default since version 15, and was the only way before.
+        self._strategy = "STRATEGY FILE_COPY" if float((self.folder / "data/PG_VERSION").read_text()) >= 15 else ""
 
     def _spawn(self, name, *arguments):
         with (self.folder / "log").open("ab") as log:
@@ -99,7 +101,7 @@ class Postgres:
         """Returns the URL of a new database: empty, or a copy of the one at another URL, which must be idle."""
         name = unique_name("db")
         template = copy_of.rpartition("/")[2] if copy_of else "template0"
-        query(self.url(), f'CREATE DATABASE "{name}" TEMPLATE "{template}"')
+        query(self.url(), f'CREATE DATABASE "{name}" TEMPLATE "{template}" {self._strategy}')
         return self.url(name)
 
     def promote(self):

@@ -32,6 +32,8 @@ _NO_CONDA = 3
 # Below those that the kernel hands out, and above those that browsers refuse.
 _PORTS = range(10240, 32768)
 _PORT_BLOCK = 256
+_MEMORY = Path("/dev/shm")
+_MEMORY_NEEDED_BYTES = 8 << 30
 
 # Without these, a program that is given no keys would read the user's, or ask the cloud that the tests run in.
 NO_CLOUD = {
@@ -83,16 +85,20 @@ def spawn(command, *, account=None, death_signal="KILL", **options):
 
 
 @functools.cache
-def _scratch_root():
-    root = Path(tempfile.mkdtemp(prefix="ckptd-test-"))
+def _scratch_root(in_memory):
+    roomy = in_memory and os.access(_MEMORY, os.W_OK) and shutil.disk_usage(_MEMORY).free >= _MEMORY_NEEDED_BYTES
+    root = Path(tempfile.mkdtemp(prefix="ckptd-test-", dir=_MEMORY if roomy else None))
     root.chmod(0o755)
     atexit.register(shutil.rmtree, root, ignore_errors=True)
     return root
 
 
-def scratch_dir(stem):
-    """A new folder with a short path that, unlike tmp_path, PostgreSQL's account can reach."""
-    path = Path(tempfile.mkdtemp(prefix=f"{stem}-", dir=_scratch_root()))
+def scratch_dir(stem, in_memory=False):
+    """A new folder with a short path that, unlike tmp_path, PostgreSQL's account can reach.
+
+    `in_memory` is a wish, for the files of other programs. Those of ckptd belong on a real file system.
+    """
+    path = Path(tempfile.mkdtemp(prefix=f"{stem}-", dir=_scratch_root(in_memory)))
     path.chmod(0o755)
     return path
 
