@@ -135,4 +135,6 @@ def test_a_pin_chooses_as_the_table_says(mirror, hub, name, choice):
         return
     hub.stop()
     assert reply.ok(200)["files"] == len(choice.chosen)
-    assert [path for path in shared_cases.PATHS if mirror.get(repo.url(path, repo.sha)).status == 200] == choice.chosen
+    # The server tries upstream three times for each file that it lacks, with pauses between.
+    replies = in_parallel(lambda path: (path, mirror.get(repo.url(path, repo.sha))), shared_cases.PATHS)
+    assert [path for path, reply in replies if reply.status == 200] == choice.chosen
