@@ -1,7 +1,7 @@
 # The test suite. ARGS goes to pytest: make test ARGS="tests/registry -k resume". pytest.ini explains the marks.
 PYTHON ?= /usr/bin/python3
-# Tests mostly wait on a server or a client, so there is one worker more than cores.
-TEST_JOBS ?= $(shell echo $$(($(JOBS) < 8 ? $(JOBS) + 1 : 8)))
+# Tests often wait on a timer or a disk, so there are two workers more than cores.
+TEST_JOBS ?= $(shell echo $$(($(JOBS) < 6 ? $(JOBS) + 2 : 8)))
 MARKS ?= not slow
 C_TESTS := $(patsubst tests/c/%.c,$(OUT)/tests/%,$(wildcard tests/c/test_*.c))
 

@@ -14,9 +14,10 @@ pytest.register_assert_rewrite("harness")
 from harness.factory import ServerFactory  # noqa: E402
 from harness.postgres import Postgres  # noqa: E402
 from harness.s3 import Garage, Minio  # noqa: E402
+from harness.schedule import place_in_line, pytest_xdist_make_scheduler  # noqa: E402, F401
 from harness.server import Server  # noqa: E402
 from harness.skips import pytest_terminal_summary  # noqa: E402, F401
-from harness.support import NO_CLOUD, STORE_KIND, is_foreign, unique_name  # noqa: E402
+from harness.support import NO_CLOUD, STORE_KIND, is_foreign, scratch_dir, unique_name  # noqa: E402
 
 LOG_TAIL_CHARACTERS = 6000
 
@@ -27,7 +28,8 @@ def pytest_configure():
 
 
 def pytest_collection_modifyitems(config, items):
-    """The run on S3 repeats only the tests whose servers it would change."""
+    """Long files go first. The run on S3 repeats only the tests whose servers it would change."""
+    items.sort(key=place_in_line)
     if STORE_KIND == "s3":
         kept = {item for item in items if "postgres" in item.fixturenames and not item.get_closest_marker("own_store")}
         config.hook.pytest_deselected(items=[item for item in items if item not in kept])
@@ -72,8 +74,9 @@ def own_postgres():
 
 
 @pytest.fixture(scope="session")
-def minio():
-    s3 = Minio()
+def minio(request):
+    stays_small = not any(item.get_closest_marker("slow") for item in request.session.items)
+    s3 = Minio(scratch_dir("minio", in_memory=stays_small))
     yield s3
     s3.stop()
 
