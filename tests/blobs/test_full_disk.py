@@ -7,6 +7,7 @@ from harness import curl, in_parallel, random_bytes
 from harness.disk import move_to_disk, small_disk
 
 DISK_MIB = 32  # of which a quarter is the reserve
+pytestmark = pytest.mark.own_store
 
 
 @pytest.fixture

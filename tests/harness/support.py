@@ -174,6 +174,12 @@ def random_bytes(size, seed=None):
     return random.Random(seed).randbytes(size)
 
 
+def each_seed(usual, slow=0, everywhere=1):
+    """Runs a random test with `usual` seeds, and `slow` more as slow tests. S3 and ASan repeat the first few."""
+    marks = [()] * everywhere + [pytest.mark.once] * (usual - everywhere) + [pytest.mark.slow] * slow
+    return pytest.mark.parametrize("seed", [pytest.param(seed, marks=mark) for seed, mark in enumerate(marks)])
+
+
 def make_certificate(folder, name="IP:127.0.0.1"):
     folder.mkdir(exist_ok=True)
     cert, key = folder / "cert.pem", folder / "key.pem"

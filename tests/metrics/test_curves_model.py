@@ -3,7 +3,7 @@
 import math
 import random
 
-import pytest
+from harness import each_seed
 
 NAMES = ["loss", "acc", "eval/x"]
 ATTEMPTS = ["a", "b", "c"]
@@ -106,7 +106,7 @@ def check_thinned(thinned, whole, points):
     assert (len(finite) < len(whole)) == any(isinstance(value, str) for value in kept.values())
 
 
-@pytest.mark.parametrize("seed", [*range(4), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(4, 60))])
+@each_seed(4, slow=56)
 def test_curves_match_the_model(run, seed):
     rng = random.Random(seed)
     model = Model()

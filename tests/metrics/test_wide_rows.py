@@ -2,8 +2,9 @@
 
 import random
 
-import pytest
 from registry.registry_tools import open_attempt, start_job
+
+from harness import each_seed
 
 WIDE = [f"layer{number}/norm" for number in range(70)]
 POINTS = "SELECT metric, attempt, step, value::text, replaced FROM metric_points WHERE project = %s AND run = %s"
@@ -17,7 +18,7 @@ def rows_of(rng, steps, names):
     return [{"step": step} | {name: rng.choice(["NaN", *range(-30, 30)]) for name in names} for step in steps]
 
 
-@pytest.mark.parametrize("seed", [*range(3), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(3, 40))])
+@each_seed(3, slow=37)
 def test_wide_rows_are_stored_as_the_same_points_in_narrow_ones_would_be(server, project, seed):
     rng = random.Random(seed)
     wide, narrow = runs = [server.run(project, name) for name in ("wide", "narrow")]

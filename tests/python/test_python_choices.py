@@ -13,6 +13,7 @@ def files_in(folder):
     return sorted(str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file())
 
 
+@pytest.mark.once
 @each_choice()
 def test_a_download_and_a_save_choose_as_the_table_says(new_run, run, tmp_path, choice):
     run.save_files(1, FILES)

@@ -2,9 +2,10 @@
 
 import random
 
-import pytest
 from layouts.layout_tools import NAN, js, layers, st
 from registry_tools import beat, keep, make_tar, open_attempt, place, start_job
+
+from harness import each_seed
 
 POLICIES = [
     {"last": 2, "best": 1, "every": [{"steps": 30}]},
@@ -75,7 +76,7 @@ class History:
         return self.rng.choice(kinds)(kept)
 
 
-@pytest.mark.parametrize("seed", [*range(5), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(5, 60))])
+@each_seed(5, slow=55)
 def test_it_keeps_what_judging_all_would(server, project, seed):
     run, twin = server.run(project, "run"), server.run(project, f"twin-of-{project}")
     history = History(seed)

@@ -6,9 +6,10 @@ The model knows only the job: which weights it has, and what it logged on its wa
 import itertools
 import random
 
-import pytest
 from layouts.layout_tools import NAN, layers, st
 from registry_tools import beat, curve, keep, log, open_attempt, restart_loads, start_job
+
+from harness import each_seed
 
 
 class Day:
@@ -118,7 +119,7 @@ WEIGHTS = {Day.save: 6, Day.train: 1, Day.restart: 2, Day.fail: 1, Day.rewind: 1
 WEIGHTS |= {Day.evaluate: 2, Day.start_second_job: 1, Day.look: 2, Day.end_looks: 2}
 
 
-@pytest.mark.parametrize("seed", [*range(4), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(4, 60))])
+@each_seed(4, slow=56, everywhere=2)
 def test_a_restart_loads_the_live_jobs_newest_sound_save(run, seed):
     if seed % 2:
         keep(run, last=2)

@@ -197,6 +197,7 @@ def test_a_rebuilt_registry_is_counted_alike_and_so_is_a_healed_file(make_server
     assert usage(server) == before
 
 
+@pytest.mark.own_store
 @pytest.mark.parametrize("folder", RELEASES, ids=lambda folder: folder.name)
 def test_what_an_earlier_release_stored_is_counted_as_a_new_save_is(folder, make_server, run):
     run.save(10, MIXED.read_bytes(), "model.pt")

@@ -8,7 +8,7 @@ from layouts.layout_tools import js
 from registry_tools import make_tar
 from usage_tools import ask, figures, optimizer, usage, weights
 
-from harness import in_parallel, sha256
+from harness import each_seed, in_parallel, sha256
 
 PROJECTS = ("p", "q")
 RUNS = [(project, name) for project in PROJECTS for name in "abc"]
@@ -115,7 +115,7 @@ def collect(server, chance, aging):
     return server.post("/v1/admin/gc", wait=1)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@each_seed(3)
 def test_the_figures_follow_any_history(make_server, seed):
     server, chance, seen = make_server(), random.Random(seed), set()
     for _ in range(60):

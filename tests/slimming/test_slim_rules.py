@@ -7,7 +7,7 @@ from layouts.layout_tools import NAN, codes, pt, reasons, send
 from registry.registry_tools import curve, events, keep, log, open_attempt, restart_loads, set_quota, used_bytes
 from slim_tools import adam, apart, files_of, model, pickled, save, settle, slim, slim_steps, together
 
-from harness import wait_until
+from harness import each_seed, wait_until
 
 
 def test_older_ones_are_slimmed_in_the_background_and_none_is_pruned(run):
@@ -185,7 +185,7 @@ def test_milestones_are_not_judged_again_once_slim(server, run):
     assert server.sql(f"{rows} (SELECT id FROM projects WHERE name = %s) ORDER BY 1", run.project) == [(8,), (9,)]
 
 
-@pytest.mark.parametrize("seed", [*range(3), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(3, 30))])
+@each_seed(3, slow=27)
 def test_the_background_ends_where_judging_all_would_and_a_job_can_always_resume(run, seed):
     chance = random.Random(seed)
     policies = [{}, {"last": 4}, {"best": 2, "every": [{"steps": 3}]}, {"last": 1, "off_schedule": True}]

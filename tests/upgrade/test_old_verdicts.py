@@ -13,6 +13,8 @@ from stored_registry import FLAGS
 
 from harness import SAMPLES, wait_until
 
+pytestmark = pytest.mark.own_store
+
 FOLDER = Path(__file__).parent / "verdicts-0.1.0"
 POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:" + b"ab" * 32 + b"\nsize 4096\n"
 RECORDS = {f"{name}_{n}": tensor(NAN) for n, name in enumerate(["loss"] * 6)}

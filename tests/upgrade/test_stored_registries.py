@@ -13,6 +13,8 @@ from harness import free_port
 from harness.hub import StandInHub
 from harness.sign_on import StandInProvider, provider_flags
 
+pytestmark = pytest.mark.own_store
+
 REGISTRIES = Path(__file__).parent / "registries"
 each_release = pytest.mark.parametrize("folder", sorted(REGISTRIES.glob("*")), ids=lambda folder: folder.name)
 
