@@ -1,7 +1,7 @@
 """Kills the server at every failpoint that an operation passes; then restarts it, checks, and retries.
 
 A first run with every failpoint logging shows which points the operation passes, so a new one is covered unasked.
-Hits are counted for the whole process, so the jobs of both nodes are held meanwhile. The victim's would add hits of
+Hits are counted for the whole process, so neither node runs its jobs meanwhile. The victim's would add hits of
 their own, as when they write a manifest, and the other node's would take over work that the victim was to die in.
 """
 
@@ -16,7 +16,7 @@ from registry.registry_tools import keep, listing, make_tar, read_tar, set_quota
 from slimming.slim_tools import together, weights
 from torture_tools import CUT, QUICK_CLEANUP, assert_clean
 
-from harness import Gate, random_bytes, sha256, unique_name, wait_until
+from harness import random_bytes, sha256, unique_name, wait_until
 from harness.hub import StandInHub
 from harness.support import ROOT, scratch_dir
 
@@ -154,7 +154,7 @@ class Fill(Operation):
 
 
 def start_without_jobs(server, failpoints=None):
-    return server.start({**(failpoints or {}), "job.before_run": Gate()})
+    return server.start({**(failpoints or {}), "job.before_run": "fail"})
 
 
 def trace(victim, operation, must_pass):
