@@ -18,7 +18,7 @@ def rows_of(rng, steps, names):
     return [{"step": step} | {name: rng.choice(["NaN", *range(-30, 30)]) for name in names} for step in steps]
 
 
-@each_seed(3, slow=37)
+@each_seed(2, slow=38)
 def test_wide_rows_are_stored_as_the_same_points_in_narrow_ones_would_be(server, project, seed):
     rng = random.Random(seed)
     wide, narrow = runs = [server.run(project, name) for name in ("wide", "narrow")]

@@ -119,7 +119,7 @@ WEIGHTS = {Day.save: 6, Day.train: 1, Day.restart: 2, Day.fail: 1, Day.rewind: 1
 WEIGHTS |= {Day.evaluate: 2, Day.start_second_job: 1, Day.look: 2, Day.end_looks: 2}
 
 
-@each_seed(4, slow=56, everywhere=2)
+@each_seed(3, slow=57, everywhere=2)
 def test_a_restart_loads_the_live_jobs_newest_sound_save(run, seed):
     if seed % 2:
         keep(run, last=2)

@@ -115,7 +115,7 @@ def collect(server, chance, aging):
     return server.post("/v1/admin/gc", wait=1)
 
 
-@each_seed(3)
+@each_seed(2, slow=1)
 def test_the_figures_follow_any_history(make_server, seed):
     server, chance, seen = make_server(), random.Random(seed), set()
     for _ in range(60):
