@@ -25,6 +25,7 @@ def test_a_token_is_shown_once_and_stored_as_a_digest(guarded):
         "gated": True,
         "anonymous": False,
         "auth": True,
+        "token_id": issued["id"],
     }
     [(row,)] = guarded.server.sql(
         "SELECT tokens::text FROM tokens WHERE id = %s AND last_used_at > created_at", issued["id"]
