@@ -90,9 +90,9 @@ def test_one_rule_for_direction_is_shown_everywhere_and_can_be_flipped(page, vis
     page.lists("tbody b", ["0.7500", "0.2500"])
 
     visit(f"compare?run={project}/poor&run={project}/good")
-    page.sees("mmlu highest is best0.2500 last 0.12500.7500 last 0.1250", "tr")
+    page.sees("mmlu highest ⇅0.2500 last 0.12500.7500 last 0.1250", "tr")
     page.click("Flip the direction of mmlu")
-    page.sees("mmlu lowest is best0.1250 last 0.12500.1250 last 0.1250", "tr")
+    page.sees("mmlu lowest ⇅0.1250 last 0.12500.1250 last 0.1250", "tr")
 
 
 def test_ticks_survive_paging_and_back(page, visit, admin, project):

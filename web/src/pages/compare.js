@@ -71,7 +71,7 @@ function configCard(entries) {
 }
 
 /**
- * Each run's best and last value of each metric. The best of all runs is marked.
+ * Each run's best and last value of each metric.
  * @param {Entry[]} entries @param {AbortSignal} signal
  */
 function valuesTable(entries, signal) {
@@ -88,7 +88,7 @@ function valuesTable(entries, signal) {
     function row(name) {
       const mode = modes.get(name) ?? "min";
       const flip = button(
-        mode === "min" ? "lowest is best" : "highest is best",
+        mode === "min" ? "lowest ⇅" : "highest ⇅",
         () => {
           modes.set(name, mode === "min" ? "max" : "min");
           draw();
@@ -96,10 +96,8 @@ function valuesTable(entries, signal) {
         { tone: "quiet" },
       );
       flip.ariaLabel = `Flip the direction of ${name}`;
-      const bests = runs.map((summaries) => summaries.get(name)?.[mode]);
-      const winner = Math[mode](...bests.filter((value) => value != null));
-      const cells = runs.map((summaries, at) => [
-        h("b", { class: runs.length > 1 && bests[at] === winner && "good-text" }, format.metric(bests[at])),
+      const cells = runs.map((summaries) => [
+        h("b", {}, format.metric(summaries.get(name)?.[mode])),
         muted(" last ", format.metric(summaries.get(name)?.last)),
       ]);
       return [[h("span", {}, name), " ", flip], cells];
