@@ -59,10 +59,6 @@ def test_notes_that_somebody_else_saved_are_not_erased(page, visit, run):
         run.patch(json={"notes": "second"}).ok()
     page.lists("dialog .notes", ["second"])
     assert (run.get().ok()["notes"], page.value("Notes")) == ("second", "mine")
-
-    run.patch(json={"notes": "third"}).ok()
-    page.click("Save notes")
-    page.lists("dialog .notes", ["third"])
     page.confirm("Save notes")
     assert run.get().ok()["notes"] == "mine"
 

@@ -9,7 +9,7 @@ const TOAST_MS = 6000;
 /** @param {string} title @param {Child[]} details */
 export const empty = (title, ...details) => h("div", { class: "state" }, h("h3", {}, title), details);
 
-export const loading = () => h("div", { class: "state loading" }, "Loading…");
+const loading = () => h("div", { class: "state loading" }, "Loading…");
 
 /** @param {"warn" | "bad" | "info"} tone @param {Child[]} content */
 export const notice = (tone, ...content) => h("div", { class: `notice ${tone}` }, content);

@@ -13,7 +13,7 @@ import { empty, remark } from "./states.js";
 import { cursorPager, getPage, paged, table } from "./table.js";
 
 /** "step 1,000", or "version 3" in a run of releases. @param {number} step @param {boolean} versioned */
-export const stepName = (step, versioned = false) => `${versioned ? "version" : "step"} ${integer(step)}`;
+const stepName = (step, versioned = false) => `${versioned ? "version" : "step"} ${integer(step)}`;
 
 /** @param {RunName} run @returns {Promise<Tag[]>} */
 export const tagsOf = async (run) =>
