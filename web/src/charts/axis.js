@@ -4,6 +4,9 @@
 const FLAT = 1e-12;
 const UNITS = ["", "K", "M", "B", "T"];
 
+/** Whether the ends of a range are far enough apart for its labels to differ. @param {number} low @param {number} high */
+export const isSpread = (low, high) => high - low > FLAT * Math.abs(high);
+
 /**
  * What the lines reach within `steps`, with the points on either side that carry them to the edges.
  * @param {Point[][]} curves @param {StepRange | null} steps @returns {ValueRange | null}
@@ -18,7 +21,7 @@ function reach(curves, steps) {
     }
   }
   if (low > high) return null;
-  if (high - low > FLAT * Math.abs(high)) return [low, high];
+  if (isSpread(low, high)) return [low, high];
   const margin = Math.abs(high) / 10 || 1;
   return [high - margin, high + margin];
 }

@@ -5,12 +5,11 @@ import { debounced, newestOnly } from "../lib/live.js";
 import { remember } from "../lib/router.js";
 import { button, checkbox, searchBox } from "../parts/controls.js";
 import { empty, report } from "../parts/states.js";
+import { isSpread } from "./axis.js";
 import { Chart } from "./chart.js";
 
 const CHARTS_AT_ONCE = 6;
 const DEFAULT_SMOOTHING = 0.6;
-/** The narrowest range of values, relative to their size, whose labels can differ. */
-const MIN_ZOOM = 1e-12;
 export const POINTS = 1000;
 
 /** Whole steps, at least one apart. @param {number} from @param {number} to @returns {StepRange | null} */
@@ -27,7 +26,7 @@ function namedRange(text) {
 }
 
 /** @param {number} low @param {number} high */
-const isZoomable = (low, high) => Number.isFinite(high - low) && high - low > MIN_ZOOM * Math.abs(high);
+const isZoomable = (low, high) => Number.isFinite(high - low) && isSpread(low, high);
 
 /** @param {URLSearchParams} query @returns {import("./chart.js").ChartView} */
 function viewFrom(query) {

@@ -57,8 +57,9 @@ export function paintMarks(canvas, area, graph, lines, marks) {
     if (kind === "checkpoint" && Math.abs(x - previous) < MIN_GAP_PX) continue;
     const isRestart = kind === "rewind" || kind === "resume";
     if (isRestart || kind === "best") dashedLine(canvas, area, x, MARK_COLORS[kind]);
-    if (!isRestart) triangle(canvas, x, area.y + area.h, MARK_COLORS[kind]);
-    if (!isRestart) previous = x;
+    if (isRestart) continue;
+    triangle(canvas, x, area.y + area.h, MARK_COLORS[kind]);
+    previous = x;
   }
   canvas.restore();
 }

@@ -6,15 +6,17 @@ import { fetchDetailed } from "./series.js";
 
 const REPLACED_SHOWN = 8;
 
+/** @param {Checkpoint} checkpoint @returns {Mark["kind"]} */
+function kindOf({ health, reasons, abandoned }) {
+  if (abandoned) return "checkpoint";
+  if (health !== "ok") return "unhealthy";
+  return reasons?.includes("best") ? "best" : "checkpoint";
+}
+
 /** @param {Checkpoint} checkpoint @returns {Mark} */
-function checkpointMark({ step, health, reasons, tags, abandoned }) {
-  const kind = abandoned
-    ? "checkpoint"
-    : health !== "ok"
-      ? "unhealthy"
-      : reasons?.includes("best")
-        ? "best"
-        : "checkpoint";
+function checkpointMark(checkpoint) {
+  const { step, tags, abandoned } = checkpoint;
+  const kind = kindOf(checkpoint);
   const notes = [abandoned ? "abandoned" : kind === "checkpoint" ? [] : kind, tags].flat().join(", ");
   return { step, kind, label: `Checkpoint ${integer(step)}${notes && ` (${notes})`}` };
 }

@@ -39,16 +39,13 @@ function changes(checkpoint, refresh) {
   const { state } = checkpoint;
   const afterDelete = state === "draft" ? () => navigate(runUrl(checkpoint)) : refresh;
   if (checkpoint.slimmed_to) return null;
-  if (state === "trashed") {
-    return [
-      button("Promote", () => promote(checkpoint), { icon: "promote" }),
-      button("Restore", () => restore(checkpoint, refresh), { icon: "restore", tone: "primary" }),
-    ];
-  }
+  const promotion = button("Promote", () => promote(checkpoint), { icon: "promote" });
+  if (state === "trashed")
+    return [promotion, button("Restore", () => restore(checkpoint, refresh), { icon: "restore", tone: "primary" })];
   return [
     state === "complete" && [
       button("Tag", () => editTags(checkpoint, refresh), { icon: "tag" }),
-      button("Promote", () => promote(checkpoint), { icon: "promote" }),
+      promotion,
       checkpoint.slim ? button("Make whole", () => unslim(checkpoint)) : button("Slim", () => slim(checkpoint)),
     ],
     button("Delete", () => remove(checkpoint, afterDelete), { icon: "trash", tone: "danger" }),

@@ -3,20 +3,12 @@ import { layerChart } from "../charts/layers.js";
 import { get, getAll, getExact } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import * as format from "../lib/format.js";
-import { here, navigate } from "../lib/router.js";
-import {
-  checkpointApi,
-  checkpointUrl,
-  fullName,
-  locatorOf,
-  parseLocator,
-  refApi,
-  runApi,
-  withQuery,
-} from "../lib/urls.js";
+import { here, navigate, remember } from "../lib/router.js";
+import { checkpointApi, diffUrl, fullName, locatorOf, parseLocator, refApi, runApi, withQuery } from "../lib/urls.js";
 import { suggestingInput } from "../parts/controls.js";
 import { weightChoices } from "../parts/downloads.js";
 import { badge, card, muted, padded, pageHead } from "../parts/layout.js";
+import { placeLink } from "../parts/lineage.js";
 import { deferred, empty, explain, remark, report } from "../parts/states.js";
 import { paged, table } from "../parts/table.js";
 
@@ -52,7 +44,7 @@ function picker(a, b) {
   const onsubmit = (event) => {
     event.preventDefault();
     const data = new FormData(event.target);
-    navigate(withQuery("/ui/diff", { a: String(data.get("a")).trim(), b: String(data.get("b")).trim() }));
+    navigate(diffUrl(String(data.get("a")).trim(), String(data.get("b")).trim()));
   };
   const fields = [locatorField("a", "This", a, a), locatorField("b", "Against", b, a)];
   return h("form", { class: "row", onsubmit }, fields, h("button", { class: "primary" }, "Show the difference"));
@@ -148,10 +140,6 @@ async function weights(a, b, { query, signal }) {
   );
 }
 
-/** @param {Checkpoint} checkpoint */
-const link = (checkpoint) =>
-  h("a", { href: checkpointUrl(checkpoint) }, `${fullName(checkpoint)} at step ${format.integer(checkpoint.step)}`);
-
 /** @param {string[]} locators @param {Visit} visit */
 async function comparison(locators, visit) {
   const [a, b] = await Promise.all(locators.map((locator) => resolve(locator, visit.signal)));
@@ -159,8 +147,8 @@ async function comparison(locators, visit) {
   /** @type {Diff} */
   const diff = await getExact(url, ["config", "found_config"], visit.signal);
   // Names such as `latest` move, and a shared link must show the same two.
-  history.replaceState(null, "", here({ a: locatorOf(a), b: locatorOf(b) }));
-  return [h("p", {}, link(a), " against ", link(b)), deferred(weights(a, b, visit)), plainDifferences(diff)];
+  remember({ a: locatorOf(a), b: locatorOf(b) });
+  return [h("p", {}, placeLink(a), " against ", placeLink(b)), deferred(weights(a, b, visit)), plainDifferences(diff)];
 }
 
 /** @param {Visit} visit @returns {Promise<View>} */

@@ -24,7 +24,7 @@ import { attemptsCard, notesCard, valuesCard } from "../parts/run-details.js";
 import { snapshots } from "../parts/run-snapshot.js";
 import { empty, notice, remark } from "../parts/states.js";
 import { cursorPager, getPage, paged } from "../parts/table.js";
-import { tagsSection } from "../parts/tags.js";
+import { stepName, tagsSection } from "../parts/tags.js";
 
 /** @import {Snapshot} from "../parts/run-snapshot.js" */
 /** @typedef {{body: Child, show?: (snapshot: Snapshot, refresh: Refresh) => unknown}} Section */
@@ -77,13 +77,12 @@ function figures({ run, status, metrics, score, saved, drafts }) {
     slim > 0 && `${format.integer(slim)} slim`,
     drafts.length > 0 && `and ${format.counted(drafts.length, "draft")}`,
   ];
-  const place = run.versioned ? "version" : "step";
   return stats([
     !run.versioned && ["Last step", format.integer(lastStep), heard],
     [
       "Best checkpoint",
       link(best, format.metric(best && own(best.metrics, score))),
-      best && `${score} at ${place} ${format.integer(best.step)}`,
+      best && `${score} at ${stepName(best.step, run.versioned)}`,
     ],
     [
       run.versioned ? "Newest version" : "Latest checkpoint",

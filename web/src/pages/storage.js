@@ -3,6 +3,7 @@ import { get } from "../lib/api.js";
 import { h, whenChanged } from "../lib/dom.js";
 import { bytes, counted, percent } from "../lib/format.js";
 import { follow } from "../lib/live.js";
+import { parameter } from "../lib/router.js";
 import { fullName, runUrl, storageUrl } from "../lib/urls.js";
 import { tabs } from "../parts/controls.js";
 import { badge, card, meter, muted, pageHead, stats } from "../parts/layout.js";
@@ -59,10 +60,13 @@ const usageTable = (title, rows, total) =>
     rows,
   );
 
-/** The rows that make a list add up to the total. @param {Usage} usage @param {Row[]} rows @returns {Row[]} */
-function balance(usage, rows) {
+/** With the rows that make a whole list add up to the total. @param {Usage} usage @param {Row[]} listed */
+function balanced(usage, listed) {
+  const rows = [...listed];
+  if (usage.mirror) rows.push({ name: h("a", { href: "/ui/mirror" }, "Only in the Hub mirror"), stored: usage.mirror });
   const twice = rows.reduce((sum, row) => sum + row.stored, 0) - usage.stored;
-  return twice > 0 ? [{ name: muted("Shared, and so counted more than once above"), stored: -twice }] : [];
+  if (twice > 0) rows.push({ name: muted("Shared, and so counted more than once above"), stored: -twice });
+  return rows;
 }
 
 /** @param {Usage} usage @param {ReturnType<typeof paged>} pages */
@@ -72,8 +76,7 @@ function byProject(usage, pages) {
     ...row,
     name: h("a", { class: "name", href: storageUrl({ project: row.project }) }, row.project),
   }));
-  if (usage.mirror) rows.push({ name: h("a", { href: "/ui/mirror" }, "Only in the Hub mirror"), stored: usage.mirror });
-  const all = [...rows, ...balance(usage, rows)];
+  const all = balanced(usage, rows);
   return card(
     "By project",
     null,
@@ -94,9 +97,7 @@ function byRun(usage, isWhole) {
   }));
   if (isWhole && usage.unreferenced)
     rows.push({ name: muted("In no run, or waiting for cleanup"), stored: usage.unreferenced });
-  if (isWhole && usage.mirror)
-    rows.push({ name: h("a", { href: "/ui/mirror" }, "Only in the Hub mirror"), stored: usage.mirror });
-  const all = isWhole ? [...rows, ...balance(usage, rows)] : rows;
+  const all = isWhole ? balanced(usage, rows) : rows;
   const note =
     !isWhole &&
     usage.shared_between_runs > 0 &&
@@ -134,7 +135,7 @@ export async function storagePage({ query, signal }) {
     showTop(usage, () => [figures(usage, !scope.project), lag]);
     if (trash) showBody(trash, () => trashCard(scope, trash, refresh));
     else if (chosen === "projects") showBody(usage, () => byProject(usage, pages));
-    else showBody(usage, () => byRun(usage, !usage.next && !location.search.includes("cursor=")));
+    else showBody(usage, () => byRun(usage, !usage.next && !parameter("cursor")));
   }
 
   await follow(signal, load, show, ([usage, trash]) =>

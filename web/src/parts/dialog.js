@@ -113,8 +113,9 @@ export async function openPreview({ look, show, first, gist = (seen) => seen, su
     try {
       const seen = await look(valuesOf(form));
       if (mine !== newest) return seen;
-      if (drawn !== fingerprint(seen)) fill(preview, show(seen));
-      [shown, drawn] = [fingerprint(gist(seen)), fingerprint(seen)];
+      const now = fingerprint(seen);
+      if (drawn !== now) fill(preview, show(seen));
+      [shown, drawn] = [fingerprint(gist(seen)), now];
       return seen;
     } catch (error) {
       if (mine === newest) {

@@ -9,10 +9,16 @@ import { paged } from "./table.js";
 const RELATIONS = { source: "Copied from", parent: "Trained from" };
 const HIDDEN = "a project that you may not read";
 
+/** @param {RunName & {step: number}} checkpoint */
+const placeOf = (checkpoint) => `${fullName(checkpoint)} at step ${integer(checkpoint.step)}`;
+
+/** @param {RunName & {id: string | null, step: number}} checkpoint */
+export const placeLink = (checkpoint) => h("a", { href: refUrl(checkpoint, checkpoint.id ?? "") }, placeOf(checkpoint));
+
 /** @param {Ancestor} ancestor */
 export function ancestorLink(ancestor) {
   if (!ancestor || "hidden" in ancestor) return ancestor && muted(HIDDEN);
-  return h("a", { href: refUrl(ancestor, ancestor.id) }, `${fullName(ancestor)} at step ${integer(ancestor.step)}`);
+  return placeLink(ancestor);
 }
 
 /** @param {NonNullable<Run["parent"]>} parent */
@@ -35,7 +41,7 @@ function ancestor(checkpoint, item) {
   return [
     RELATIONS[item.relation ?? "parent"],
     " ",
-    isGone ? `${fullName(item)} at step ${integer(item.step)}` : ancestorLink(item),
+    isGone ? placeOf(item) : placeLink(item),
     item.state !== "complete" && [" ", badge(item.state === "trashed" ? "in the trash" : item.state)],
     h(
       "div",

@@ -47,7 +47,7 @@ export function runFilters(project, change) {
         "p",
         {},
         "Write a key of the config, or m. and a metric, and compare it: ",
-        h("code", {}, `${EXAMPLE}`),
+        h("code", {}, EXAMPLE),
         " or ",
         h("code", {}, "m.val_loss<2"),
         ".",

@@ -1,5 +1,5 @@
 // Setting, moving and removing tags, and their history. Each change names the checkpoint that the user saw the tag on.
-import { get, getAll, nullFor, send } from "../lib/api.js";
+import { get, getAll, hasCode, nullFor, send } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { integer, splitList } from "../lib/format.js";
 import { livePart } from "../lib/live.js";
@@ -13,7 +13,7 @@ import { empty, remark } from "./states.js";
 import { cursorPager, getPage, paged, table } from "./table.js";
 
 /** "step 1,000", or "version 3" in a run of releases. @param {number} step @param {boolean} versioned */
-const stepName = (step, versioned = false) => `${versioned ? "version" : "step"} ${integer(step)}`;
+export const stepName = (step, versioned = false) => `${versioned ? "version" : "step"} ${integer(step)}`;
 
 /** @param {RunName} run @returns {Promise<Tag[]>} */
 export const tagsOf = async (run) =>
@@ -23,24 +23,28 @@ export const tagsOf = async (run) =>
 export const tagMoves = (tags, versioned = false) =>
   tags.map(({ tag, step }) => remark("warn", `The tag ${tag} is on ${stepName(step, versioned)}, and would move.`));
 
+/**
+ * Puts the tag on `ref`, if it is still on the id `seenOn`, or still nowhere.
+ * @param {RunName} run @param {string} tag @param {string | null} ref @param {string | null | undefined} seenOn
+ */
+const moveTag = (run, tag, ref, seenOn) =>
+  send("PUT", tagApi(run, tag), { ref }, { headers: seenOn ? { "If-Match": seenOn } : { "If-None-Match": "*" } });
+
 /** @param {Checkpoint} checkpoint @param {Refresh} done */
 export function editTags(checkpoint, done) {
   const input = h("input", { name: "tag", required: true, autofocus: true, placeholder: "prod" });
 
   /** @param {string} tag */
   async function remove(tag) {
-    const removal = send("DELETE", tagApi(checkpoint, tag), undefined, {
-      headers: { "If-Match": checkpoint.id ?? "" },
-    });
-    const hasMoved = await removal.then(
-      () => false,
-      (error) => nullFor("precondition_failed")(error) ?? true,
-    );
+    const headers = { "If-Match": checkpoint.id ?? "" };
+    try {
+      await send("DELETE", tagApi(checkpoint, tag), undefined, { headers });
+    } catch (error) {
+      if (!hasCode(error, "precondition_failed")) throw error;
+      const moved = remark("warn", `The tag ${tag} has moved to another checkpoint, and stays there.`);
+      input.closest("label")?.before(moved);
+    }
     input.dispatchEvent(new Event("input", { bubbles: true }));
-    if (hasMoved)
-      input
-        .closest("label")
-        ?.before(remark("warn", `The tag ${tag} has moved to another checkpoint, and stays there.`));
     await done();
   }
 
@@ -70,9 +74,7 @@ export function editTags(checkpoint, done) {
     submit: async ({ present, moving }, value) => {
       const name = value("tag").trim();
       const id = [...moving, ...present].find(({ tag }) => tag === name)?.id;
-      /** @type {Record<string, string>} */
-      const headers = id ? { "If-Match": id } : { "If-None-Match": "*" };
-      await send("PUT", tagApi(checkpoint, name), { ref: checkpoint.id }, { headers });
+      await moveTag(checkpoint, name, checkpoint.id, id);
       await done();
     },
   });
@@ -99,9 +101,7 @@ function goBack(run, tag, done) {
     ],
     submit: async ({ on, back, isTrashed }) => {
       if (isTrashed) await send("POST", `${refApi(run, back)}/restore`);
-      /** @type {Record<string, string>} */
-      const headers = on ? { "If-Match": on } : { "If-None-Match": "*" };
-      return send("PUT", tagApi(run, tag), { ref: back }, { headers }).then(done);
+      return moveTag(run, tag, back, on).then(done);
     },
   });
 }
