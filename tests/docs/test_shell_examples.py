@@ -3,25 +3,13 @@
 import re
 import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
+from manual import run_examples
 
-from harness import SAMPLES, clean_env
+from harness import ROOT, SAMPLES
 
-ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-
-
-def run_examples(page, server, folder):
-    blocks = re.findall(r"^```bash\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
-    script = "".join(blocks).replace("http://127.0.0.1:8470", server.url)
-    # `a && b` would hide a failure of `a` from `set -e`.
-    script = script.replace(" && mv ", "; mv ").replace(" && curl ", "; curl ")
-    result = subprocess.run(
-        ["bash", "-euo", "pipefail", "-c", script], cwd=folder, env=clean_env(), capture_output=True, check=False
-    )
-    assert result.returncode == 0, (result.stdout[-2000:], result.stderr[-500:])
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def test_the_readme(make_server, tmp_path):
