@@ -1,3 +1,5 @@
+/* While bytes arrive, the scan keeps a running CRC-32 and notes which blocks could hold NaN, in a table of bounded
+ * size. A reader then reads again only headers, the edges of zip entries and the suspicious blocks. */
 #include "server/formats/scan.h"
 
 #include <libdeflate.h>

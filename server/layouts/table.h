@@ -1,6 +1,10 @@
 /* How each framework lays out a save. Everything that the server knows about one by name is in its row; the manual's
  * table of frameworks is made from the rows. Texts that name files are lists of patterns (pattern.h), and may be NULL.
- */
+ *
+ * To add a framework, add a row to table.c, and an entry to ROWS in tests/layouts/test_layout_table.py with a whole
+ * save and the ways to tear it. Then run `make docs`. Read the framework's source for what it writes last and what its
+ * options leave out: a missing file is proof only if no option can leave it out, since refusing a good checkpoint is
+ * the worse mistake. If the framework can be installed from conda-forge, add a job to tests/frameworks/jobs/ too. */
 #pragma once
 
 #include "server/layouts/pattern.h"

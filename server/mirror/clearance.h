@@ -2,7 +2,12 @@
  *
  * The token has the larger rate limits, but upstream answers it for gated and private repos too. So while a repo
  * counts as public, the token is used only for what an anonymous probe has shown to be public. If no probe can be had,
- * the request is anonymous itself, and can bring nothing that is not for everyone. Each call may wait for a probe. */
+ * the request is anonymous itself, and can bring nothing that is not for everyone.
+ *
+ * The probe asks for the largest known file, since gated repos leave their model card open; a repo with only cards,
+ * licences and images has nothing to probe with. A file needs a probe that was answered while the repo had its commit,
+ * and a listing one that is newer than its commit. So what is committed after a repo was closed never becomes public
+ * here. Each call may wait for a probe. */
 #pragma once
 
 #include "server/mirror/upstream.h"

@@ -34,7 +34,7 @@ def test_frameworks(server):
         for row in layouts[:-1]
     ]
     hold(
-        "frameworks.md",
+        "reference/formats.md",
         "frameworks",
         table(["Framework", "Run in the tests", "Saves", "Step also from", "Score from"], saves),
     )
@@ -49,4 +49,4 @@ def test_frameworks(server):
         ]
         for row in layouts
     ]
-    hold("frameworks.md", "files", table(["Framework", "Roles", "Ranks", "A finished save"], files))
+    hold("reference/formats.md", "files", table(["Framework", "Roles", "Ranks", "A finished save"], files))

@@ -46,7 +46,7 @@ DAMAGES = {
     "all zero": lambda data, at: bytes(len(data)),
 }
 WITHOUT_CHECKSUMS = {"zeroed tail", "zeroed tensor", "flipped bit"}
-# The table in docs/formats.md.
+# The table in docs/reference/formats.md.
 UNSEEN = {
     "model.pt": set(),
     "no_crc.pt": {"zeroed tensor", "flipped bit"},
