@@ -11,6 +11,7 @@ LONGEST_FIRST = (
     "tests/web/",
     "tests/torture/",
     "tests/frameworks/",
+    "tests/docs/test_guides.py",
     "tests/database/test_small_disk.py",
     "tests/hub/test_hub_real_clients.py",
     "tests/registry/test_lasting.py",

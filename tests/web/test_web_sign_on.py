@@ -71,8 +71,8 @@ def test_from_a_shared_link_to_a_token_and_its_end(page, make_server):
 
 
 def block(start):
-    """The block of code in docs/team.md that begins so."""
-    [text] = re.findall(rf"^```\w+\n({start}.*?)^```", (ROOT / "docs/team.md").read_text(), re.M | re.S)
+    """The block of code in docs/guides/team.md that begins so."""
+    [text] = re.findall(rf"^```\w+\n({start}.*?)^```", (ROOT / "docs/guides/team.md").read_text(), re.M | re.S)
     return text
 
 
