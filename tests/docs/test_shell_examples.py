@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 from manual import run_examples
+from reader import Reader
 
 from harness import ROOT, SAMPLES
 
@@ -13,11 +14,9 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def test_the_readme(make_server, tmp_path):
-    (tmp_path / "tests").symlink_to(ROOT / "tests")
     server = make_server()
-    run_examples("README.md", server, tmp_path)
-    subprocess.run(["diff", "-r", tmp_path / "restored", SAMPLES / "dcp-sharded" / "0000000020"], check=True)
-    assert server.run("tinylm", "baseline").steps() == [10, 20]
+    Reader(server.url, tmp_path).follow("README.md")
+    assert server.run("tinylm", "baseline").checkpoint("best")["metrics"]["val_loss"] == 1.92
 
 
 def test_saving_loading_and_retention(make_server, tmp_path):

@@ -41,12 +41,6 @@ def code_under(page, heading):
     return re.search(r"^```python\n(.*?)^```", section, re.M | re.S)[1]
 
 
-def readme_code(purpose):
-    """The pieces of code in that row of the README's table."""
-    [row] = [line for line in (ROOT / "README.md").read_text().splitlines() if line.startswith(f"| {purpose} |")]
-    return re.findall("`([^`]+)`", row)
-
-
 def spooled(tmp_path, pattern="*.save"):
     return sorted(tmp_path.glob(f"spool/*/*/*/{pattern}"))
 

@@ -8,7 +8,7 @@ from datetime import datetime
 
 import pytest
 from cli.cli_support import Ckpt
-from python_support import JOBS, PACKAGE, code_under, readme_code, refusal
+from python_support import JOBS, PACKAGE, code_under, refusal
 
 import ckpt
 from ckpt import _http, _login, _registry
@@ -47,10 +47,8 @@ def test_runs_are_searched_filtered_and_sorted(registry, sweep, server, project,
     assert refusal(registry.runs, project, where="lr").status == 400
 
 
-def test_the_readme_lists_runs_and_curves(sweep, project):
-    runs, curves = (
-        eval(code.replace("tinylm", project), {"ckpt": ckpt}) for code in readme_code("Runs and curves in a notebook")
-    )
+def test_runs_and_curves_are_plain_lists(sweep, project):
+    runs, curves = ckpt.Registry().runs(project, where="m.val_loss<2"), ckpt.Registry().curves(f"{project}/baseline")
     assert [run.name for run in runs] == [f"{project}/baseline", f"{project}/slow"]
     assert curves == [{"step": 1, "loss": 9}, {"step": 2, "loss": 8, "val_loss": 1.5}]
 

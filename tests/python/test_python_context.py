@@ -13,7 +13,7 @@ import types
 
 import pytest
 from cli.cli_support import Ckpt
-from python_support import python, readme_code
+from python_support import python
 
 import ckpt
 from ckpt import _context, _http, _secrets
@@ -123,10 +123,9 @@ def test_a_job_says_how_it_was_started(start, folder, monkeypatch, name, server,
     assert [found["git"]["dirty"] for found in ckpt.Registry().contexts(name).values()] == [False, True]
 
 
-def test_the_readme_shows_the_context(environment, server, name, tmp_path):
-    code, command = (piece.replace("tinylm/baseline", name) for piece in readme_code("How was it started?"))
-    assert python(code, environment).stderr == ""
-    rows = [line.split(maxsplit=1) for line in Ckpt(server.url, tmp_path)(*command.split()[1:]).stdout.splitlines()]
+def test_status_shows_the_context(environment, server, name, tmp_path):
+    assert python(f"ckpt.Run({name!r}).resume()", environment).stderr == ""
+    rows = [line.split(maxsplit=1) for line in Ckpt(server.url, tmp_path)("status", name).stdout.splitlines()]
     assert ["command", f"{sys.executable} -c"] in rows
     assert ["host", socket.gethostname()] in rows
 

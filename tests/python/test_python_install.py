@@ -11,7 +11,8 @@ import sys
 import zipfile
 
 import pytest
-from python_support import PACKAGE, readme_code
+from jobs import readme
+from python_support import PACKAGE
 
 from harness import ROOT, clean_env, conda_env, sha256
 
@@ -76,12 +77,12 @@ def repository(call, tmp_path):
 def test_pip_installs_from_a_server_that_requires_tokens(install, make_server, tmp_path):
     server = make_server("--auth", "on")
     server.get("/v1/runs").fails(401)
-    [command] = readme_code("The Python package, from the server")
+    [command] = readme.pieces("The Python package, from the server")
     assert install(command.replace("http://127.0.0.1:8470", server.url)).startswith(f"{tmp_path}/clean/")
 
 
 def test_pip_installs_from_the_root_of_the_repository(install, repository, tmp_path):
-    [command] = readme_code("The same, from this repository's URL")
+    [command] = readme.pieces("The same, from this repository's URL")
     assert install(command.replace("URL", repository.as_uri())).startswith(f"{tmp_path}/clean/")
 
 

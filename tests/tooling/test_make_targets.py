@@ -24,7 +24,7 @@ def make(*arguments):
 
 def test_help_names_every_target_that_the_docs_use():
     listed = set(re.findall(r"^  make (\S+)", make("help"), re.MULTILINE))
-    pages = [*ROOT.glob("README.md"), *ROOT.glob("docs/*.md")]
+    pages = [*ROOT.glob("README.md"), *ROOT.glob("docs/**/*.md")]
     used = {target for page in pages for target in re.findall(r"`make ([a-z][a-z0-9-]*)[ `]", page.read_text())}
     assert {"run", "test"} <= used <= listed
 
