@@ -2,7 +2,7 @@
 #SBATCH --requeue
 #SBATCH --time=4:00:00
 #
-# A job that goes on where it was stopped, on whichever node it gets. It needs only curl and coreutils.
+# A job that goes on where it was stopped, on whichever host it gets. It needs only curl and coreutils.
 #
 #     CKPT_URL=http://registry:8470 sbatch slurm_job.sh tinylm/baseline ./train
 #
@@ -40,7 +40,7 @@ beat() {
   curl -sf --max-time 10 -H "@$work/headers" "$run/attempts/$attempt/heartbeat" "$@" || true
 }
 
-# It is refused while another job runs. "launch" tells the registry that this job's own earlier life is not one.
+# It is refused while another job runs. "launch" tells the registry that this job's own earlier attempt is not one.
 open_attempt() {
   api -X PUT "$run/attempts/$attempt" \
     -d "{\"exclusive\": true, \"launch\": {\"job\": \"slurm:${SLURM_CLUSTER_NAME:-}:$SLURM_JOB_ID\", \"restarts\": [${SLURM_RESTART_COUNT:-0}]}}"

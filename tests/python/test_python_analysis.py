@@ -55,7 +55,7 @@ def test_runs_and_curves_are_plain_lists(sweep, project):
 
 @pytest.mark.slow
 def test_pandas_takes_the_lists_of_the_manual(sweep, project, environment):
-    code = code_under("analysis.md", "Analysis in Python").replace("tinylm", project)
+    code = code_under("reference/python.md", "In a notebook").replace("tinylm", project)
     code += "print(table.val_loss.tolist(), curves.val_loss.tolist(), checkpoints.step.tolist())"
     env = clean_env(PYTHONPATH=PACKAGE, **environment)
     assert (

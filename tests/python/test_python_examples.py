@@ -58,10 +58,10 @@ def test_the_slurm_script_waits_for_another_job_and_gives_way_to_a_living_one(ma
 
 @pytest.mark.timeout(400)
 def test_the_code_in_the_manual_saves_and_resumes(torch_jobs, make_server, environment, tmp_path):
-    """Each block trains for four steps, and then for two more in a new life."""
+    """Each block trains for four steps, and then for two more in a new attempt."""
     layouts = sorted(path.name for path in SAMPLES.iterdir())
-    blocks = {layout: code_under("migrating.md", layout) for layout in layouts}
-    blocks["first"] = code_under("python.md", "Python")
+    blocks = {layout: code_under("reference/migrating.md", layout) for layout in layouts}
+    blocks["first"] = code_under("reference/python.md", "A training loop")
     assert len(blocks) == 7
     for title, code in blocks.items():
         (tmp_path / f"{title}.block").write_text(code.replace("tinylm/baseline", f"tinylm/{title}"))

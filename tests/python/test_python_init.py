@@ -18,7 +18,7 @@ def base(server):
 
 def test_init_counts_until_the_run_has_saved(new_run, run, base):
     init = f"{base.project}/pretrain@10"
-    for _ in ("first life", "restart before any save"):
+    for _ in ("first attempt", "restart before any save"):
         with new_run() as job:
             checkpoint = job.start(init=init)
             assert (job.resumed, job.init, checkpoint.load("state.json")) == (None, checkpoint, [10])
@@ -53,7 +53,7 @@ def test_a_doubt_about_the_init_is_shown(new_run, name, base, caplog):
 @pytest.mark.once
 @pytest.mark.parametrize(("job", "ranks"), [("formats", 1), ("sharded", 2), ("manual", 1)])
 def test_real_weights(torch_jobs, environment, project, tmp_path, job, ranks):
-    (tmp_path / "block").write_text(code_under("python.md", "Fine-tuning"))
+    (tmp_path / "block").write_text(code_under("reference/python.md", "Fine-tuning"))
     torch_jobs.run(JOBS / "tuned.py", project, job, tmp_path / "block", env=environment, ranks=ranks)
 
 

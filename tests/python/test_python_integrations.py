@@ -118,7 +118,7 @@ def test_a_killed_lightning_job_ends_with_the_same_weights(
     sharded = [".metadata", "__0_0.distcp", "__1_0.distcp", "meta.pt"]
     assert paths(run, 16) == (sharded if strategy == "sharded" else ["epoch=3-step=16.ckpt"])
     assert len(run.items("events", action="saved")) == 4  # and not `last.ckpt` too
-    # The test of the best weights, which the second life had to fetch, is at their step.
+    # The test of the best weights, which the second attempt had to fetch, is at their step.
     assert curve(run, "test_sum") == curve(whole, "test_sum") == [[8, whole.checkpoint(8)["metrics"]["test_sum"]]]
     assert not list(tmp_path.glob("spool*/*/*/*/resumed/*"))
 

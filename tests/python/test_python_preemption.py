@@ -91,7 +91,7 @@ def torchrun(torch_jobs, environment, name, proxy, tmp_path):
 @pytest.mark.once
 @pytest.mark.timeout(400)
 @each_kind_of_worker
-def test_the_next_life_delivers_a_crash_save_that_torchrun_has_cut(
+def test_the_next_attempt_delivers_a_crash_save_that_torchrun_has_cut(
     torchrun, torch_jobs, environment, run, name, proxy, tmp_path, forks
 ):
     job, _ = torchrun("per_rank", *([] if forks else ["loader"]), forks=forks)

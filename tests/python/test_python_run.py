@@ -10,7 +10,7 @@ import ckpt
 from harness import SAMPLES, wait_until
 
 
-def test_a_second_life_resumes_what_the_first_saved(new_run, run, tmp_path):
+def test_a_second_attempt_resumes_what_the_first_saved(new_run, run, tmp_path):
     with new_run() as first:
         assert first.resume() is None
         first.save(10, {"weights": [1.5, 2]}, metrics={"eval": {"acc": 0.5}}, meta={"epoch": 1}, tags=["warm"])
@@ -23,7 +23,7 @@ def test_a_second_life_resumes_what_the_first_saved(new_run, run, tmp_path):
     assert not spooled(tmp_path, "*")
 
 
-def test_resuming_again_begins_another_life_and_can_rewind(new_run, run):
+def test_resuming_again_begins_another_attempt_and_can_rewind(new_run, run):
     job = new_run()
     assert job.resume() is None
     job.save(1, b"one")

@@ -1,4 +1,4 @@
-"""Heartbeats, exclusive opening, displacement and side processes, without torch."""
+"""Heartbeats, exclusive opening, takeovers and side processes, without torch."""
 
 import subprocess
 import sys
@@ -195,7 +195,7 @@ def test_a_notebook_on_the_jobs_spool_is_refused_and_harms_nothing(new_run, bris
     assert (brisk.checkpoint()["step"], len(brisk.get().ok()["attempts"])) == (2, 1)
 
 
-def test_one_dead_job_does_not_let_a_notebook_displace_a_living_one(start_job, new_run, brisk_server, brisk):
+def test_one_dead_job_does_not_let_a_notebook_take_over_from_a_living_one(start_job, new_run, brisk_server, brisk):
     job = new_run(url=brisk_server.url)
     job.start()
     second = start_job(saves=False, then="run.log(1, loss=1); run.flush(); print()", CKPT_URL=brisk_server.url)
@@ -242,7 +242,7 @@ def test_a_job_that_is_taken_over_warns_once_and_stops_after_its_save(new_run, r
         pytest.fail("the job went on")
     assert caught.value.details["superseded_by"] == other.attempt
     assert (run.checkpoint(3)["abandoned"], run.checkpoint()["step"]) == (True, 1)
-    assert len(warnings(caplog, f"attempt '{other.attempt}' of {job.name} has displaced this job")) == 1
+    assert len(warnings(caplog, f"attempt '{other.attempt}' of {job.name} has superseded this job")) == 1
 
 
 def test_a_job_that_learns_it_from_its_last_save_fails(environment, name, run):

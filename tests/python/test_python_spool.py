@@ -84,7 +84,7 @@ def die_with_unsent_saves(environment, name, proxy, *steps, **variables):
     proxy.down = False
 
 
-def test_what_a_dead_life_left_is_sent_before_the_next_opens(environment, name, new_run, run, proxy, tmp_path):
+def test_what_a_dead_attempt_left_is_sent_before_the_next_opens(environment, name, new_run, run, proxy, tmp_path):
     die_with_unsent_saves(environment, name, proxy, 1, 2, CKPT_ATTEMPT="dead")
     assert len(spooled(tmp_path)) == 2
     assert new_run(url=proxy.url).resume() == [2]

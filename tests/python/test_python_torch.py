@@ -131,8 +131,8 @@ def test_a_trainer_on_two_ranks_saves_the_files_of_both(torch_jobs, environment,
 
 
 @pytest.mark.parametrize("where", ["save", "reached"])
-def test_displaced_ranks_stop_at_one_step(torch_jobs, environment, run, name, where):
-    jobs = torch_jobs.start(JOBS / "displaced.py", name, where, env=environment, ranks=2)
+def test_superseded_ranks_stop_at_one_step(torch_jobs, environment, run, name, where):
+    jobs = torch_jobs.start(JOBS / "superseded.py", name, where, env=environment, ranks=2)
     jobs[0].wait_for("started")
     run.put("attempts/usurper", json={"takeover": True}).ok()
     [step] = {re.search(r"superseded at (\d+)", job.finish())[1] for job in jobs}

@@ -94,7 +94,7 @@ def test_a_failed_write_is_raised_once_by_the_next_call(job, disk, run, caplog, 
     job.save(1, b"lost", wait=False)
     disk.release()
     wait_until(lambda: "No space left" in caplog.text)
-    job._life.wait_for_spooling()
+    job._participant.wait_for_spooling()
     disk.is_full = False
     with pytest.raises(ckpt.Error, match=r"step 1 .* was not saved.* No space left") as caught:
         {"log": lambda: job.log(2, loss=1), "save": lambda: job.save(2, b"next")}.get(call, getattr(job, call))()
@@ -114,7 +114,7 @@ def test_a_crash_saves_its_step_only_if_the_write_fails(job, disk, run, is_full)
     assert run.load(1) == (b"crash" if is_full else b"regular")
 
 
-def test_a_displaced_job_delivers_it_before_it_stops(job, run):
+def test_a_superseded_job_delivers_it_before_it_stops(job, run):
     run.put("attempts/usurper", json={"takeover": True}).ok()
     job.log(1, loss=1)
     job.flush()

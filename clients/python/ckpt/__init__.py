@@ -4,8 +4,12 @@
     state = run.resume()
     run.save(step, state, metrics={"val_loss": 1.9})
 
-The names below and those of the modules for frameworks are the whole public API. Each such module is imported, with
-its framework, when it is first used.
+A training job uses a `Run`, and a notebook uses a `Registry`. The modules `ckpt.lightning`, `ckpt.accelerate`,
+`ckpt.hf` and `ckpt.dcp` connect a run to a framework. Each is imported, with its framework, when it is first used.
+
+The first three set the run's `config` if it has none, and only warn if they cannot. They mask secrets as `Run.start`
+does. An object that is not plain data gives only the name of its class, and a text of over 4,096 characters only its
+length.
 """
 
 import importlib

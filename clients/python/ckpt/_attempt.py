@@ -1,4 +1,4 @@
-"""Names a life of the job, from what its launcher says."""
+"""Names the attempt, from what its launcher says."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ AGREE_HINT = (
 
 
 def launcher_name() -> str | None:
-    """What Slurm and torchrun call this life, or None if they do not tell launches apart."""
+    """What Slurm and torchrun call this start of the job, or None if they do not tell launches apart."""
     get = os.environ.get
     parts = []
     if job := get("SLURM_JOB_ID"):
@@ -73,7 +73,7 @@ class Attempt:
             return launcher
         if self._ranks.rank:
             raise Error("no_attempt", "the ranks have not agreed on an attempt", AGREE_HINT)
-        # The variables repeat when a script runs twice in one allocation, under a fixed --rdzv-id, and when a node
+        # The variables repeat when a script runs twice in one allocation, under a fixed --rdzv-id, and when a host
         # joins an elastic job. So ranks that can share a random ending always get one.
         return f"{launcher or 'local'}-{secrets.token_hex(4)}"
 

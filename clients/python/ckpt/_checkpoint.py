@@ -32,7 +32,14 @@ SHARDED_WEIGHTS_HINT = (
 
 
 class Checkpoint:
-    """Comes from a Run or a Registry. `files` lists its paths; the other attributes are as they were when asked."""
+    """A stored checkpoint, which comes from a `Run` or a `Registry`.
+
+    It has `id`, `step`, `attempt`, `kind`, `tags`, `metrics`, `meta`, `doubts`, `slim`, `slimmed_to`, and `files`, a
+    list of paths. Every download goes by id, goes on where it was cut, and is checked before anything reads it.
+
+    Under the old id of a checkpoint that was slimmed, `slimmed_to` is the new id. Once the whole one has left the
+    trash, asking for a file that was dropped raises `slimmed`.
+    """
 
     def __init__(
         self,
@@ -67,9 +74,17 @@ class Checkpoint:
         return f"<ckpt.Checkpoint {self.id} at step {self.step}>"
 
     def load(self, path: str | None = None, *, weights_only: bool = True, map_location: Any = "cpu") -> Any:
-        """The state in one file: by default the only one, or what `Run.save` wrote for this rank.
+        """Returns the state in one file: by default the only one, or what `Run.save` wrote for this rank.
 
-        The default is `load_weights` for a slim checkpoint, its old id, an `init`, and one started `from_weights`.
+        It reads torch, `.safetensors`, `.json` and `.bytes` files. For a slim checkpoint, its old id, an `init`, and a
+        start `from_weights`, the default is `load_weights()`. If slimming split a torch file, the rest of it is in
+        `values.json` and `other_tensors.safetensors`.
+
+        A file with more than tensors and plain values raises `unsafe_pickle` unless you pass `weights_only=False`.
+        **That lets whoever can write to the run execute code in your job.**
+
+        A state for the CPU is held in memory once, so drop it when your model has loaded it. With another
+        `map_location` it passes through a temporary file in the spool.
         """
         if not path and (self.slim or self.slimmed_to or self._from_weights):
             return self.load_weights(map_location=map_location)
@@ -78,9 +93,10 @@ class Checkpoint:
         return self._read(path, self._file(path)["size"], fetch, weights_only, map_location)
 
     def load_weights(self, *, map_location: Any = "cpu", dtype: str | None = None) -> dict[str, Any]:
-        """The model's weights as a state dict, whether the checkpoint is whole or slim. Nothing is unpickled.
+        """Returns the model's state dict, whether the checkpoint is whole or slim. Nothing is unpickled.
 
-        With a `dtype` of "BF16", "F16" or "F32", the registry casts the floats before it sends them.
+        With a `dtype` of "BF16", "F16" or "F32", the registry casts the floats before it sends them. Tied weights that
+        transformers saved have only one of their names, so load those with `strict=False`.
         """
         if self.slimmed_to:
             found = self._api.call("GET", f"{self._route.rpartition('/')[0]}/{self.slimmed_to}")
@@ -96,7 +112,13 @@ class Checkpoint:
         return weights or dict(self._read(_weights.NAME, export.size, fetch, True, map_location))
 
     def load_dcp(self, state: dict[str, Any], *, weights_only: bool = True) -> None:
-        """Fills `state` in place, as torch.distributed.checkpoint.load does. Every rank must call it."""
+        """Fills a sharded `state` in place. Every rank must call it, and downloads only the shards that it reads.
+
+        Unlike `dcp.load`, it restricts unpickling unless `weights_only=False`. From an `init`, pass the model alone. A
+        slim checkpoint has no shards and raises `weights_only`; then call this on every rank:
+
+            set_model_state_dict(model, checkpoint.load_weights(), options=StateDictOptions(full_state_dict=True))
+        """
         self._check_shards()
         self._check_sharded_init(state)
         from ckpt import _dcp_load
@@ -104,7 +126,10 @@ class Checkpoint:
         _dcp_load.load(self, state, weights_only, self._ranks.size == 1)
 
     def download(self, folder: StrPath, *, include: Patterns = None, exclude: Patterns = None) -> Path:
-        """Puts the files, or those that the patterns choose, into `folder`, each whole or not at all. Returns it."""
+        """Puts the files, or those that the patterns choose, into `folder`, and returns it.
+
+        Each file arrives whole or not at all. Those that are already right are skipped, and others are left alone.
+        """
         paths = matching(self.files, include, exclude)
         if not paths:
             message = f"include={include!r} and exclude={exclude!r} leave no file of step {self.step}"
@@ -121,7 +146,11 @@ class Checkpoint:
         return Path(folder)
 
     def score(self, metrics: Mapping[str, Any] | None = None, /, **named: Any) -> None:
-        """Stores metrics of this very checkpoint, before it returns. That ends any lease for them."""
+        """Stores scores of this checkpoint, as in `score(mmlu=0.41)`, and ends any lease for them.
+
+        Use this and not `Run.log` for what `best` and retention should see: a logged point does not reach a checkpoint
+        that an earlier attempt saved.
+        """
         scores = numbers({**(metrics or {}), **named})
         self._api.call("POST", f"{self._route}/metrics", scores)
         self.metrics.update(scores)

@@ -1,4 +1,4 @@
-"""Saves when the job fails, is told to stop, or has been displaced."""
+"""Saves when the job fails, is told to stop, or has been superseded."""
 
 from __future__ import annotations
 
@@ -7,8 +7,8 @@ import signal
 from collections.abc import Iterator
 from typing import Any, Callable
 
-from ckpt._displacement import Displacement
 from ckpt._ranks import Ranks
+from ckpt._successor import Successor
 from ckpt._values import check_step
 
 
@@ -23,7 +23,7 @@ class Terminated(SystemExit):
 def guard(
     ranks: Ranks,
     save: Callable[[int], None],
-    displacement: Callable[[], Displacement],
+    successor: Callable[[], Successor],
     hurry: Callable[[bool], None],
     end: Callable[[BaseException], None],
 ) -> Iterator[Callable[[int], None]]:
@@ -47,11 +47,11 @@ def guard(
     def reached(step: int) -> None:
         nonlocal last_step
         last_step = check_step(step)
-        if ranks.on_any(signalled or bool(displacement().stop_for)):
-            reasons = ranks.gather((signalled, displacement().stop_for))
+        if ranks.on_any(signalled or bool(successor().stop_for)):
+            reasons = ranks.gather((signalled, successor().stop_for))
             if any(is_signalled for is_signalled, _ in reasons):
                 raise Terminated
-            raise displacement().error(next(newer for _, newer in reasons if newer))
+            raise successor().error(next(newer for _, newer in reasons if newer))
 
     def stop_together(cause: Terminated) -> None:
         """Once one rank has exited, torchrun gives the others 30 s. So none exits before all are done."""

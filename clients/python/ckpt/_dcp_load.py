@@ -61,10 +61,10 @@ class _WeightsOnlyPlanner:
 
 
 class Reader(dcp.FileSystemReader):  # type: ignore[misc]
-    """For `dcp.load`, on any number of ranks. Each downloads only the shards that it reads.
+    """Lets `dcp.load` read a checkpoint. Each rank downloads only the shards that it reads.
 
-    if checkpoint := run.start():
-        dcp.load(state, storage_reader=ckpt.dcp.Reader(checkpoint))
+        if saved := run.start():
+            dcp.load(state, storage_reader=ckpt.dcp.Reader(saved))
 
     `weights_only=False` lets the checkpoint's pickles run any code, as DCP's own reader does.
     """

@@ -13,6 +13,27 @@ class Error(Exception):
     """A refusal by the registry, or a failure on this side. Branch on `code`; `message` and `hint` are for people.
 
     `status` is the HTTP status, or 0 if there was no reply. `details` is the registry's whole error object.
+
+    A failure in the background goes to the logger `ckpt` at once, and the next `log`, `save`, `flush` or `close` raises
+    it. If there is no such call, the process prints it at exit and ends with status 1. That skips exit handlers that
+    were registered earlier, so prefer `with run:`. A doubt is no error, but a warning of the same logger.
+
+    Besides the registry's codes, there are these:
+
+    - `unreachable`: the registry did not answer for `retry_s`.
+    - `bad_reply`, `bad_certificate`: what answered is not a registry, or is not trusted.
+    - `digest_mismatch`: a download or an upload does not have its SHA-256.
+    - `bad_path`: a file would land outside the folder, or its name is too long for the file system.
+    - `unsafe_pickle`: loading the file needs `weights_only=False`.
+    - `unknown_format`: `load` cannot read this kind of file, so use `download`.
+    - `ambiguous`, `wrong_world_size`: no one file is this rank's state, or some ranks take no part in a sharded save.
+    - `wrong_model`: the Trainer's model has none of the weights of `init`.
+    - `no_attempt`: the ranks cannot agree on the attempt's name.
+    - `attempt_reused`: the name is that of an attempt which has been superseded.
+    - `superseded`: another job has taken over the run. `details["superseded_by"]` names its attempt.
+    - `damaged_spool`, `local_error`: a waiting save has changed, or a save could not be written or read on this host.
+    - `log_overflow`: about a million logged values are unsent, so new ones are dropped until there is room.
+    - `forked`: a Run that has written was used in a forked child.
     """
 
     def __init__(

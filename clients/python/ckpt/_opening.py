@@ -22,8 +22,8 @@ from ckpt._spool import Spool
 SHORTEST_PAUSE_S = 0.05
 LONGEST_PAUSE_S = 1
 BUSY_HINT = (
-    "to look at a run, use run.checkpoint(), which displaces nothing; to displace the running job, pass takeover=True; "
-    "a job of its own needs another run name"
+    "to look at a run, use run.checkpoint(), which changes nothing; to take over from the running job, pass "
+    "takeover=True; a job of its own needs another run name"
 )
 WEIGHTS_HINT = (
     "to train on from its weights with a new optimizer, pass from_weights=True, which gives the model's state dict "
@@ -90,7 +90,7 @@ class Opening:
                 self.spool.forget_delivered(but={file["sha256"] for file in (reply["resume"] or {}).get("files", ())})
                 return reply["resume"], reply.get("init")
             holder = busy.details["holder"]
-            # A takeover displaces them all.
+            # A takeover supersedes them all.
             if holder_is_dead := all(self._is_dead(spools, name) for name in busy.details["holders"]):
                 continue
             if first is None or first.details["holder"] != holder:
@@ -126,10 +126,10 @@ class Opening:
         return [*former, self.spool]
 
     def _send_leftovers(self, spools: list[Spool], of_the_living: bool) -> None:
-        """Opening abandons what arrives later, so all ranks first send what the last life left.
+        """Opening abandons what arrives later, so all ranks first send what the last attempt left.
 
         Each sends its own, which spreads the work on a shared disk, and then whatever it still sees, since ranks may
-        have changed nodes. What a living process owns is left to it, unless it is about to be displaced.
+        have changed hosts. What a living process owns is left to it, unless it is about to be superseded.
         """
         ranks = self.ranks
 

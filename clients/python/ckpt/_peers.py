@@ -23,7 +23,7 @@ class Peers:
         if self._size > 1:
             import torch.distributed as dist
 
-            name = ranks.gather(secrets.token_hex(8))[0]  # the store may have served an earlier life
+            name = ranks.gather(secrets.token_hex(8))[0]  # the store may have served an earlier attempt
             store = dist.PrefixStore(f"ckpt/{name}", dist.distributed_c10d._get_default_store())
             self._group = dist.ProcessGroupGloo(store, self.rank, self._size, dist.default_pg_timeout)
 

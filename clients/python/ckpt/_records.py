@@ -11,7 +11,11 @@ from typing import Any
 
 @dataclasses.dataclass(frozen=True)
 class RunInfo:
-    """A run, when it was asked for. `metrics` has the `last`, `min` and `max` of each curve that the request named."""
+    """A run in a list. Its size is in bytes, and its times are in UTC.
+
+    `metrics` has the `last`, `min` and `max` of each curve that the request named. `min` and `max` are NaN for a curve
+    with no finite value.
+    """
 
     name: str  # PROJECT/RUN
     activity: str | None

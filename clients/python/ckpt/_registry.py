@@ -20,11 +20,10 @@ PAGE_ITEMS = 200
 
 
 class Registry:
-    """Reads runs, checkpoints and curves. It opens no attempt, so it is safe beside any job.
+    """Reads runs, checkpoints and curves. It opens no attempt, so it is safe beside a job, and a read token is enough.
 
-    url, token: the registry; CKPT_URL, and CKPT_TOKEN or the token of `ckpt login`, by default.
-    spool:      where some downloads pass through; CKPT_SPOOL, or ~/.cache/ckpt/spool.
-    retry_s:    how long a call waits for a registry that is away; CKPT_RETRY_FOR, or 10.
+    The options are those of `Run`, but `retry_s` is by default 10. A `run` is "PROJECT/RUN", and a `locator` is
+    "PROJECT/RUN@REF". `pandas.DataFrame` takes each list that it returns.
     """
 
     def __init__(
@@ -83,7 +82,8 @@ class Registry:
     ) -> list[dict[str, float]]:
         """A row for each step, such as {"step": 10, "loss": 2.1}, with each named curve that has a point there.
 
-        The default is every curve, whole. `points` thins each to at most that many, and keeps its spikes.
+        The default is every curve, whole. `points` thins each to at most that many, and keeps its spikes. A curve that
+        is itself named `step` is the column `m.step`.
         """
         query = {"name": names, "points": points, "from": first_step, "to": last_step, "attempt": attempt}
         if not names and points is None:

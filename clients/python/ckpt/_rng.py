@@ -9,7 +9,10 @@ from typing import Any
 
 
 def rng_state() -> dict[str, Any]:
-    """This process's generators, in a form that loads with weights_only=True. For CUDA, that of the current device."""
+    """The global generators of Python, NumPy, torch and the current CUDA device, to put into a saved state.
+
+    It loads with `weights_only=True`. Your place in the data is yours to save.
+    """
     version, words, gauss = random.getstate()
     state: dict[str, Any] = {"python": [version, list(words), gauss]}
     if numpy := sys.modules.get("numpy"):

@@ -10,36 +10,80 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Callable
 from urllib.parse import quote
 
-from ckpt import _claims, _crash, _exit, _life
+from ckpt import _claims, _crash, _exit
 from ckpt._attempt import Attempt
 from ckpt._checkpoint import Checkpoint
-from ckpt._displacement import Displacement
 from ckpt._doubts import warn_of_doubts
 from ckpt._errors import Error
 from ckpt._files import StrPath
 from ckpt._http import Api
 from ckpt._opening import Opening
 from ckpt._output import Contents, FolderContents
+from ckpt._participant import Participant, close_orphans
 from ckpt._patterns import Patterns
 from ckpt._peers import Peers
 from ckpt._ranks import Ranks
 from ckpt._spool import Save, Spool
 from ckpt._state import StateContents
+from ckpt._successor import Successor
 from ckpt._values import check_run_name, check_step, default_retry_s, marks, numbers
 from ckpt._writer import Writer
 
 
 class Run:
-    """The run "PROJECT/RUN". Making one sends nothing. Use it from one thread.
+    """A training job's view of the run "PROJECT/RUN". Making one sends nothing. Use it from one thread.
 
-    url, token:  the registry; CKPT_URL, and CKPT_TOKEN or the token of `ckpt login`, by default.
-    attempt:     this life of the job; CKPT_ATTEMPT, or a name made from Slurm's and torchrun's variables.
-    spool:       the folder where saves wait; CKPT_SPOOL, or ~/.cache/ckpt/spool.
-    spool_saves: how many of this process's saves may wait there before the next one waits for room.
-    retry_s:     how long a call waits for a registry that is away; CKPT_RETRY_FOR, or 300.
-    alone:       this process is a job by itself, whatever ranks its launcher has.
-    join:        this is a side process, which logs and saves extras into whichever attempt is running.
-    context:     tell the registry how the job was started: its git commit, command, host, user and versions.
+    - `url` is the registry: by default CKPT_URL, or http://127.0.0.1:8470. Redirects and proxy variables are not
+      followed. For a private certificate authority, set SSL_CERT_FILE.
+    - `token` is by default CKPT_TOKEN, or else the one that `ckpt login` stored for `url`. The variable is held back if
+      `url` names another server than CKPT_URL, and `token=""` sends none.
+    - `attempt` names this start of the job: by default CKPT_ATTEMPT, or a name made from the launcher's variables.
+    - `spool` is the folder where saves wait for their upload: by default CKPT_SPOOL, or ~/.cache/ckpt/spool.
+    - `spool_saves` is how many of this process's saves may wait there before the next one waits for room.
+    - `retry_s` is how long a call waits for a registry that is away: by default CKPT_RETRY_FOR, such as "10m", or 300.
+    - `alone=True` makes this process a job by itself, such as one task of a sweep under `srun -n 8`.
+    - `join=True` makes it a side process, which logs and saves extras into whichever attempt is running. It sends no
+      heartbeats and ends nothing. Add `alone=True` if it has inherited a rank's variables from the job.
+    - `context=False` keeps the registry from learning how the job was started.
+
+    The spool
+    ---------
+    A save is written and synced to the spool, and uploaded from there in the background. The upload is retried for as
+    long as the process lives. If the process is killed, the next `resume` that sees this spool uploads what is left,
+    and resumes from it. A job that restarts on other hosts resumes from what the registry has. So choose a disk that
+    outlives the job, with room for `spool_saves` + 1 saves of each rank.
+
+    If the registry refuses a save for its content, the save moves to `refused/` in the spool, which keeps the last one.
+    After any other refusal, such as for a quota or a token, it stays and is tried again at the next `save`, `flush` or
+    `resume`. A save with a protected tag that the token may not move is stored without that tag, and the next call
+    raises `forbidden`.
+
+    Many ranks
+    ----------
+    Call `init_process_group` first, and with NCCL `torch.cuda.set_device`. Then every rank calls `resume`, and all get
+    the same checkpoint. `log`, `configure` and `save` do nothing on ranks other than 0, which suits DDP. If the ranks
+    hold different state, use `per_rank=True` or `save_dcp`.
+
+    Without a process group, the rank comes from RANK and WORLD_SIZE or from `srun`, and the attempt's name from
+    CKPT_ATTEMPT or the launcher; plain `torchrun` does not give enough for one. Such ranks cannot wait for each other's
+    spools, so they may all resume from one save earlier. All must have resumed before one saves.
+
+    One job at a time
+    -----------------
+    If another attempt is running, `resume` warns and waits until that attempt is lost. It raises `run_busy` if the
+    attempt sends a heartbeat meanwhile. A restart of the same job does not wait: it is known by a higher restart count
+    under the same Slurm job id or `--rdzv-id`, or by the dead process's lock in the spool. So give each job an id of
+    its own. Another Run in this process counts as another job for as long as anything refers to it, so `close` it.
+
+    A job that has been superseded warns at once, and goes on while the newer attempt may be only a look. Once the
+    registry says that it should stop, its next `save` delivers that save and raises `superseded`; after its last save,
+    `flush` or `close` does. Ranks raise it together if all of them call `save`, or use `save_on_crash`.
+
+    Heartbeats
+    ----------
+    Rank 0 sends heartbeats from `resume` on, or else from its first regular save. They show that the process lives, and
+    not that it trains. To hear of a job that hangs, call `configure(stall_after_s=...)` with more than the longest time
+    between two logged steps. A heartbeat that fails is only a warning.
     """
 
     def __init__(
@@ -70,8 +114,8 @@ class Run:
         self._spool_saves = spool_saves
         self._join = join
         self._sends_context = context
-        self._life: _life.Life | None = None
-        self._displacement = Displacement(self.name)
+        self._participant: Participant | None = None
+        self._successor = Successor(self.name)
         self._attempt_pid: int | None = None  # the process that first used the attempt
         self._was_the_job = False  # so a write after `close` takes up the heartbeats again
         self._guarded = False
@@ -89,7 +133,11 @@ class Run:
 
     @property
     def attempt(self) -> str:
-        """The name of this life of the job. Ranks other than 0 may know it only after `resume` or `start`."""
+        """The attempt's name, such as "4711.0.1-9f2c41d7". Ranks other than 0 may know it only after `resume`.
+
+        It is made of Slurm's job id, step id and restart count, and torchrun's run id and restart count. Since those
+        can repeat, it has a random ending wherever the ranks can agree on one.
+        """
         if self._join:
             raise Error("no_attempt", "a Run with join=True has no attempt of its own", 'see run.status()["job"]')
         return self._attempt.name
@@ -104,27 +152,37 @@ class Run:
         from_weights: bool = False,
         init: str | None = None,
     ) -> Checkpoint | None:
-        """Begins a life of the job. Every rank must call it, and all get the same answer, also kept as `resumed`.
+        """Opens an attempt, and returns the checkpoint to go on from, or None if nothing was ever saved.
 
-        Returns the checkpoint to go on from: `latest`, or `ref` to rewind. None means that nothing was ever saved.
-        If another job is running, it raises `run_busy`, or with `takeover` displaces that job.
-        `from_weights` says that the job takes only the model's weights, which is all that a slim checkpoint gives.
-        `init` is another run's checkpoint, "PROJECT/RUN@REF", whose weights the job starts from if nothing was ever
-        saved. Then that checkpoint is returned and kept as `init`, and `resumed` is None.
+        Every rank must call it. The checkpoint is also kept as `run.resumed`.
+
+        - `ref` rewinds to a step, a tag or an id. The default is `latest`.
+        - `takeover=True` takes over from a job that is still running, without waiting.
+        - `from_weights=True` says that the job takes only the model's weights, which is all that a slim checkpoint has.
+          This holds until the job has saved, so a restart before then raises `weights_only` unless it says so too.
+        - `init="PROJECT/RUN@REF"` starts a fine-tune from another run's weights, and makes them this run's parent. It
+          counts only until this run has saved, so pass it at every start. While it counts, that checkpoint is returned
+          and kept as `run.init`, and `run.resumed` is None. Every save must hold all the weights, so load the base
+          model of a PEFT adapter with `from_pretrained` instead.
+
+        The attempt records rank 0's git commit, command, host, user, world size and package versions, for anyone who
+        may read the run. No environment variable is sent. In the command, `***` replaces the values of options that are
+        named like secrets, passwords in URLs, and tokens with a well-known prefix such as `hf_`. Any other secret, as
+        in `-p X`, is not recognised, so pass it in a variable.
         """
         if self._join:
-            raise ValueError("a Run with join=True begins no life of the job; to look, use run.checkpoint()")
-        self._end_life(sys.exc_info()[1])
-        _life.close_orphans(self._spool)
+            raise ValueError("a Run with join=True opens no attempt; to look, use run.checkpoint()")
+        self._leave(sys.exc_info()[1])
+        close_orphans(self._spool)
         if self._attempt_pid:
             self._attempt.renew()
         self._attempt_pid = os.getpid()
         self._was_the_job = False
-        self._displacement = Displacement(self.name)
+        self._successor = Successor(self.name)
         self._saved_steps.clear()
         opening = Opening(self._api, self.name, self._spool, self._attempt, self._ranks, self._sends_context)
         resumed, initial = opening.open(ref, takeover, from_weights, init)
-        self._living().be_the_job(wait=True)
+        self._take_part().be_the_job(wait=True)
         self.resumed = resumed and self._checkpoint(resumed, from_weights)
         self.init = initial and Checkpoint(initial, self._api, self._spool, self._ranks, is_init=True)
         if (found := resumed or initial) and self._ranks.rank == 0:
@@ -141,10 +199,10 @@ class Run:
         from_weights: bool = False,
         init: str | None = None,
     ) -> Any:
-        """`start`, and then the state that `save` was given. None means that nothing was ever saved.
+        """Calls `start`, and returns the state that `save` was given, or None if nothing was ever saved.
 
-        With `from_weights` it is the model's state dict alone. So it is when the job starts from `init`, which
-        `resumed` tells by being None. `weights_only` is torch's limit on unpickling.
+        With `from_weights`, and while a job starts from `init`, it returns the model's state dict alone.
+        `weights_only` and `map_location` are as for `Checkpoint.load`.
         """
         checkpoint = self.start(ref, takeover=takeover, from_weights=from_weights, init=init)
         state = checkpoint.load(weights_only=weights_only, map_location=map_location) if checkpoint else None
@@ -163,14 +221,18 @@ class Run:
     # Writing
 
     def log(self, step: int, metrics: Mapping[str, Any] | None = None, **named: Any) -> None:
-        """Adds points to the run's curves, without waiting for the registry. Only rank 0's call counts."""
+        """Adds points to the run's curves, as in `log(step, loss=2.1)` or `log(step, {"eval/acc": 0.4})`.
+
+        They are sent each second in the background. A save takes the unsent ones into the spool, so a kill loses only
+        unsent points from after the last save.
+        """
         if self._ranks.rank:
             return
         step = check_step(step)
         if values := numbers({**(metrics or {}), **named}):
-            self._living().writer().log({"time": time.time(), **values, "step": step})
+            self._take_part().writer().log({"time": time.time(), **values, "step": step})
         if self._attempt.agreed:
-            self._displacement.share(self._ranks, self._attempt.name)
+            self._successor.share(self._ranks, self._attempt.name)
 
     def save(
         self,
@@ -184,11 +246,22 @@ class Run:
         kind: str = "regular",
         wait: bool = True,
     ) -> None:
-        """Returns once `state` is safe in the spool; the upload goes on in the background.
+        """Saves `state` as a checkpoint. It returns once the state is safe in the spool, and uploads in the background.
 
-        With `wait=False` it returns once `state` is copied in memory, and a kill loses the save until it is written.
-        Only rank 0's call counts, unless `per_rank`: then every rank must call it, each with its own state.
-        `kind="extra"` is for a side product, such as an average of weights, which no job should resume from.
+        Once torch is imported, a state may be anything that `torch.save` takes, and becomes `state.pt`. An object with
+        a `state_dict()` is saved as that, without the prefixes of DDP and `torch.compile`. Bytes become `state.bytes`,
+        and without torch plain data becomes `state.json`. Saving a step again replaces it.
+
+        - `metrics`, `meta` and `tags` are stored with the checkpoint.
+        - `per_rank=True` has every rank call it with its own state, and `resume` gives each rank its own back. The
+          checkpoint appears when the last rank's file has arrived, and needs no barrier or shared disk. Such a step
+          cannot be saved again with other bytes in the same attempt.
+        - `kind="extra"` is for what no job should resume from, such as an average of weights. An extra answers only to
+          its id and tags, so give it a tag.
+        - `wait=False` returns as soon as the state is copied in memory, and a thread writes the copy to the spool.
+          **Until it is written, a kill loses this save**, and the job resumes from the one before. The copy takes one
+          buffer the size of this rank's tensors, pinned for CUDA, which is kept until `close`. The next save waits
+          until this one is written.
         """
         self._save(step, self._contents(state, per_rank), marks(metrics, meta, tags, kind), per_rank, wait=wait)
 
@@ -205,7 +278,7 @@ class Run:
         per_rank: bool = False,
         kind: str = "regular",
     ) -> None:
-        """Like `save`, for a copy of the files in `folder`, or of those that the patterns choose."""
+        """Like `save`, for a copy of the files in `folder`. `include` and `exclude` each take a pattern or a list."""
         contents = FolderContents(folder, include, exclude, may_be_empty=per_rank)
         self._save(step, contents, marks(metrics, meta, tags, kind), per_rank)
 
@@ -220,7 +293,12 @@ class Run:
         kind: str = "regular",
         wait: bool = True,
     ) -> None:
-        """Like `save`, through torch.distributed.checkpoint. Every rank must call it; they need no shared disk."""
+        """Like `save`, for a sharded state, through torch.distributed.checkpoint. Every rank must call it.
+
+        The ranks need no shared disk, and their number may change at a restart. Load it with `Checkpoint.load_dcp`.
+        All ranks must pass the same `wait`. With `wait=False` their threads talk over a gloo group of their own, so
+        gloo must be able to connect the hosts even in a job that uses NCCL; GLOO_SOCKET_IFNAME chooses its network.
+        """
         from ckpt._dcp_save import BackgroundDcpContents, DcpContents
 
         marked = marks(metrics, meta, tags, kind)
@@ -235,11 +313,28 @@ class Run:
     def save_on_crash(
         self, get_state: Callable[[], Any], *, per_rank: bool = False
     ) -> contextlib.AbstractContextManager[Callable[[int], None]]:
-        """Guards a training loop, in the main thread: `with run.save_on_crash(get_state) as reached`.
+        """Makes a crash save of `get_state()` on SIGTERM or an exception. Use it in the main thread of every rank.
 
-        Every rank calls `reached(step)` after each step. An exception saves `get_state()` under the last such step,
-        as a crash save. After SIGTERM the next `reached` does so too, on all ranks, and exits with status 143.
-        In a job that has been displaced, it does the same and raises `superseded`.
+            with run.save_on_crash(get_state) as reached:
+                for step in range(start + 1, steps + 1):
+                    train_step()
+                    reached(step)
+
+        After SIGTERM, the next `reached` saves on all ranks at the same step, waits for the upload, and exits with
+        status 143. In a superseded job it saves and raises `superseded`. Among several ranks, each `reached` costs an
+        all-reduce of one number.
+
+        An exception or Ctrl-C saves under the last step reached, unless that is saved already, and is then raised
+        again. That state may include part of the next step, and it becomes `latest`. With `per_rank=True` it is
+        complete only if every rank gets to save.
+
+        **torchrun kills its workers 30 s after it passes SIGTERM on.** A crash save that has reached the spool by then
+        is uploaded by the next attempt that sees this spool. For more time, pass `--shutdown-timeout` if your torchrun
+        has it, or signal the workers and not torchrun, as with `pkill -TERM -P TORCHRUN_PID`. The ranks then wait for
+        each other for as long as the process group's timeout.
+
+        torchrun's signal also ends a DataLoader's workers, so a rank that needs another batch raises. To prevent that,
+        give the DataLoader `worker_init_fn=lambda _: os.setpgrp()`.
         """
         if self._join:
             raise ValueError("a Run with join=True saves only extras, so it makes no crash save")
@@ -251,18 +346,18 @@ class Run:
             self._flush()
 
         def hurry(is_stopping: bool) -> None:
-            if self._life:
-                self._life.is_stopping = is_stopping
+            if self._participant:
+                self._participant.is_stopping = is_stopping
 
         @contextlib.contextmanager
         def guard() -> Iterator[Callable[[int], None]]:
             self._guarded = True
             try:
-                with _crash.guard(self._ranks, save, lambda: self._displacement, hurry, self._end_life) as reached:
+                with _crash.guard(self._ranks, save, lambda: self._successor, hurry, self._leave) as reached:
                     yield reached
             except BaseException as error:
-                if self._life and _exit.is_failure(error):
-                    self._life.crash = type(error)
+                if self._participant and _exit.is_failure(error):
+                    self._participant.crash = type(error)
                 raise
             finally:
                 self._guarded = False
@@ -275,30 +370,34 @@ class Run:
         """Waits until the registry has all that this process saved and logged."""
         self._flush()
         if not self._guarded and (self._ranks.size == 1 or not self._ranks.can_talk):  # or all stop at their next save
-            self._displacement.raise_if_saved_in_vain()
+            self._successor.raise_if_saved_in_vain()
 
     def close(self) -> None:
-        """`flush`, and ends the attempt: as failed if an exception is being handled, and else as finished.
+        """Calls `flush`, and ends the attempt. The end of `with run:` and the end of the process do this too.
 
-        It also happens at exit, where a failure makes the status 1.
+        The attempt has `failed` after an exception, a crash save or a save that could not be delivered, and has
+        otherwise `finished`. Python hides the status of `sys.exit(1)` from exit handlers, so that counts as a failure
+        only inside `with run:`. A later `log` or `save` makes the attempt running again.
         """
         self._close(sys.exc_info()[1])
 
     # Reading
 
     def checkpoint(self, ref: str | int = "latest") -> Checkpoint:
-        """Looks up a step, `latest`, `best`, a tag or an id, and changes nothing."""
+        """Looks up a step, `latest`, `best`, a tag or an id. It opens no attempt, so it is safe beside a job."""
         self._flush()
         return self._checkpoint(self._api.call("GET", f"/v1/runs/{self.name}/checkpoints/{quote(str(ref), safe='')}"))
 
     def status(self) -> dict[str, Any]:
-        """Whether the job is alive, its last save, and what a restart would load. It changes nothing."""
+        """Returns the job's `activity`, its `last_save`, and what a `restart` would load. It changes nothing."""
         return dict(self._api.call("GET", f"/v1/runs/{self.name}/status"))
 
     def claims(self, metric: str, *, wait_s: float | None = None, lease_s: int = 120) -> Iterator[Checkpoint]:
-        """Checkpoints that lack `metric`, newest first, each leased to this process while the loop's body runs.
+        """Yields the checkpoints that lack `metric`, newest first, for an eval worker to score.
 
-        The loop ends when there has been no work for `wait_s`; by default, never.
+        This process holds a lease on each while the loop's body runs. End the body with `checkpoint.score(...)`, or the
+        checkpoint goes back to the queue when its lease expires. The loop ends when there has been no work for
+        `wait_s`, and by default never.
         """
         for found in _claims.claims(self._api, self.name, metric, wait_s, lease_s):
             yield self._checkpoint(found)
@@ -310,40 +409,42 @@ class Run:
         return StateContents(state, self._ranks.rank if per_rank else None)
 
     def _has_saved(self, step: int) -> bool:
-        if self._life:
-            self._life.wait_for_spooling()
+        if self._participant:
+            self._participant.wait_for_spooling()
         return step in self._saved_steps
 
-    def _living(self) -> _life.Life:
-        life = self._life
+    def _take_part(self) -> Participant:
+        participant = self._participant
         # A forked child gets one of its own, which sends no heartbeats, unless the parent's has threads that it lacks.
-        if not life or life.closed or not (life.is_here or life.has_written):
+        if not participant or participant.closed or not (participant.is_here or participant.has_written):
             self._attempt_pid = self._attempt_pid or os.getpid()
             speaks = self._ranks.rank == 0 and self._attempt_pid == os.getpid()
             attempt = None if self._join else self.attempt
-            life = _life.Life(self, self._api, self.name, self._spool, attempt, self._ranks, self._displacement, speaks)
-            self._life = life
+            participant = Participant(
+                self, self._api, self.name, self._spool, attempt, self._ranks, self._successor, speaks
+            )
+            self._participant = participant
             if self._was_the_job and self._attempt_pid == os.getpid():
-                life.be_the_job(wait=False)
-        return life
+                participant.be_the_job(wait=False)
+        return participant
 
     def _flush(self) -> None:
-        if self._life:
-            self._life.flush()
+        if self._participant:
+            self._participant.flush()
 
-    def _end_life(self, cause: BaseException | None) -> None:
-        life, self._life = self._life, None
-        if life:
+    def _leave(self, cause: BaseException | None) -> None:
+        participant, self._participant = self._participant, None
+        if participant:
             try:
-                life.close(cause)
+                participant.close(cause)
             finally:
-                self._was_the_job = life.is_the_job
+                self._was_the_job = participant.is_the_job
 
     def _close(self, cause: BaseException | None) -> None:
-        is_here = self._life and self._life.is_here
-        self._end_life(cause)
+        is_here = self._participant and self._participant.is_here
+        self._leave(cause)
         if is_here and not _exit.is_failure(cause):
-            self._displacement.raise_if_saved_in_vain()
+            self._successor.raise_if_saved_in_vain()
 
     def _end_training(self) -> bool:
         """`close`, after which rows, such as a last evaluation's, revive nothing. True if this was the job."""
@@ -361,8 +462,8 @@ class Run:
         if not self._join:
             self._attempt.agree()
         if marked["kind"] != "extra" and not self._guarded:
-            self._stop_if_displaced(step)
-        writer = self._living().writer()
+            self._stop_if_superseded(step)
+        writer = self._take_part().writer()
         writer.look_after_followed(wait=False)
         writer.make_room(self._spool_saves)
         return writer
@@ -379,7 +480,7 @@ class Run:
         step = check_step(step)
         self._hand_over(step, contents, marked, per_rank, bounded, wait)
         if marked["kind"] != "extra" and not self._guarded:
-            self._stop_if_displaced(step)
+            self._stop_if_superseded(step)
 
     def _hand_over(
         self,
@@ -405,16 +506,16 @@ class Run:
             replace = size == 1 and not is_extra and self._has_saved(step)
             save = Save(None if self._join else self.attempt, step, marked, self._ranks.rank, size, replace)
             if not writer or writer.is_stopped:  # one that `close` is waiting for still takes it
-                writer = self._living().writer()
+                writer = self._take_part().writer()
             hand_over = writer.save if wait else writer.save_later
             hand_over(save, contents, self._spool_saves if bounded else None, note_spooled)
             if bounded:
                 writer.raise_failure()  # only now, so that an earlier failure does not cost this save
 
-    def _stop_if_displaced(self, step: int) -> None:
-        newer = self._displacement.stop_for
+    def _stop_if_superseded(self, step: int) -> None:
+        newer = self._successor.stop_for
         if self._attempt.agreed:
-            newer = self._displacement.decide(self._ranks, self.attempt, step)
+            newer = self._successor.decide(self._ranks, self.attempt, step)
         if newer:
             self._flush()
-            raise self._displacement.error(newer)
+            raise self._successor.error(newer)

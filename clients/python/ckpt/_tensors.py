@@ -7,7 +7,7 @@ from typing import Any, Callable
 
 
 def unwrap(model: Any) -> Any:
-    """The module inside any DistributedDataParallel, DataParallel and torch.compile, whose keys have no prefix."""
+    """The module inside any DistributedDataParallel, DataParallel and torch.compile. Load a state into this."""
     import torch
 
     while True:

@@ -21,13 +21,21 @@ __all__ = ["Tracker"]
 
 
 class Tracker(GeneralTracker):  # type: ignore[misc]
-    """Sends what an Accelerator logs to the run "PROJECT/RUN". The options are those of `ckpt.Run`.
+    """Sends what an Accelerator logs to the run "PROJECT/RUN", and takes the place of `save_state` and `load_state`.
 
-    tracker = ckpt.accelerate.Tracker("project/run")
-    accelerator = Accelerator(log_with=tracker)
-    ...
-    start = tracker.resume(accelerator)
-    tracker.save(accelerator, step)
+        tracker = ckpt.accelerate.Tracker("project/run")
+        accelerator = Accelerator(log_with=tracker)
+        accelerator.init_trackers("project", config)  # accelerate logs nothing without this call
+        model, optimizer = accelerator.prepare(model, optimizer)
+        start = tracker.resume(accelerator)
+        ...
+        tracker.save(accelerator, step)
+
+    The options are those of `ckpt.Run`, and `tracker.run` is that Run. The processes need no shared disk. A `log`
+    without a step goes to the step after the last one, and values that are not numbers are left out.
+
+    accelerate unpickles objects from `register_for_checkpointing` without restriction, so whoever can write to the run
+    can then execute code in your job.
     """
 
     name = "ckpt"
@@ -46,7 +54,7 @@ class Tracker(GeneralTracker):  # type: ignore[misc]
     def resume(
         self, accelerator: Any, ref: str | int | None = None, *, takeover: bool = False, **load_options: Any
     ) -> int:
-        """Starts the run, and has `accelerator.load_state` read its checkpoint. Every process must call it.
+        """Opens an attempt, and has `accelerator.load_state` read its checkpoint. Every process must call it.
 
         Returns the checkpoint's step, or 0 if nothing was ever saved. Call it after `accelerator.prepare`.
         """

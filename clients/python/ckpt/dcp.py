@@ -25,11 +25,16 @@ POLL_S = 0.05
 
 
 class Writer(dcp.FileSystemWriter):  # type: ignore[misc]
-    """For one `dcp.save` or `dcp.async_save`, as `step` of `run`. Every rank makes its own, in the job's thread.
+    """Stores one `dcp.save` or `dcp.async_save` as `step` of `run`. Every rank makes its own, in the job's thread.
 
-    dcp.save(state, storage_writer=ckpt.dcp.Writer(run, step))
+        dcp.save(state, storage_writer=ckpt.dcp.Writer(run, step))
 
-    The save is done once this rank's shards are safe in the spool, and goes on from there as `Run.save` does.
+    The save is done once this rank's shards are safe in the spool, and goes on from there as `Run.save` does. Making a
+    Writer waits for room in the spool, and raises `superseded` in a job that should stop. It refuses
+    `use_collectives=False` and `AsyncCheckpointerType.PROCESS`.
+
+    `flush` and `close` wait for an `async_save` and raise its failure, but with an `async_stager` you must wait for the
+    future yourself. Give `async_save` a `process_group` of its own if the job's collectives go on meanwhile.
     """
 
     def __init__(

@@ -26,9 +26,12 @@ TRAINING_STATE = ("optimizer*", "rank*-optimizer.pt", "scheduler.pt", "scaler.pt
 class Callback(TrainerCallback):  # type: ignore[misc]
     """Sends the Trainer's arguments and logs, the model's config, and each checkpoint that it writes, to `run`.
 
-    callback = ckpt.hf.Callback(run)
-    trainer = Trainer(model, args, callbacks=[callback], ...)
-    trainer.train(resume_from_checkpoint=callback.resume(args))
+        callback = ckpt.hf.Callback(run)
+        trainer = Trainer(model, args, callbacks=[callback])
+        trainer.train(resume_from_checkpoint=callback.resume(args))
+
+    `save_total_limit` prunes only the local folders. The end of `train()` ends the attempt, but what the Trainer logs
+    afterwards is still stored.
     """
 
     def __init__(self, run: Run) -> None:
@@ -46,13 +49,15 @@ class Callback(TrainerCallback):  # type: ignore[misc]
         init: str | None = None,
         model: Any = None,
     ) -> str | None:
-        """Starts the run, and fetches its checkpoint into `args.output_dir`. Every rank must call it.
+        """Opens an attempt as `Run.start` does, and fetches its checkpoint into `args.output_dir`.
 
-        Returns the value for `resume_from_checkpoint`: None only if nothing was ever saved.
-        If another job is running, it raises `run_busy`, or with `takeover` displaces that job.
-        With `from_weights`, which a slim checkpoint needs, the Trainer goes on with a new optimizer and scheduler.
-        If nothing was ever saved, the weights of `init`, another run's checkpoint, are loaded into `model`. The result
-        is then None too, so the Trainer begins at step 0 with a new optimizer.
+        Every rank must call it. It returns the value for `resume_from_checkpoint`, which is None only if nothing was
+        ever saved. It also makes `metric_for_best_model` the run's `best`, and fetches the best checkpoint if
+        `load_best_model_at_end` will need it.
+
+        With `from_weights`, which a slim checkpoint needs, the Trainer goes on at that step with a new optimizer and
+        scheduler. While nothing is saved, the weights of `init` are loaded into `model`, and the Trainer begins at
+        step 0. Weights that only one side has, such as a new head, cause a warning.
         """
         if (init is None) != (model is None):
             raise ValueError("init= and model= go together: the weights of the one are loaded into the other")
@@ -78,7 +83,7 @@ class Callback(TrainerCallback):  # type: ignore[misc]
         return str(folder)
 
     def _fetch_best(self, args: Any, resumed: Path) -> None:
-        """At its end the Trainer reads the folder that its state names, which this machine may never have had."""
+        """At its end the Trainer reads the folder that its state names, which this host may never have had."""
         best = json.loads((resumed / "trainer_state.json").read_text()).get("best_model_checkpoint")
         if not best or Path(best).name == resumed.name:
             return
@@ -100,7 +105,7 @@ class Callback(TrainerCallback):  # type: ignore[misc]
             config["model"] = model_config.to_dict() if hasattr(model_config, "to_dict") else model_config
         adopt_config(self._run, config)
         if self._was_the_job:  # train() again
-            self._run._living().be_the_job(wait=False)
+            self._run._take_part().be_the_job(wait=False)
 
     def on_log(self, args: Any, state: Any, control: Any, logs: Any = None, **_: Any) -> None:
         self._run.log(state.global_step, only_numbers(logs))

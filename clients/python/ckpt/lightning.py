@@ -45,11 +45,27 @@ _rank_zero_only = importlib.import_module("lightning_utilities.core.rank_zero").
 class Logger(*(module.Logger for module in _modules)):  # type: ignore[misc]
     """Sends curves, hyperparameters and each ModelCheckpoint's files to the run "PROJECT/RUN".
 
-    logger = ckpt.lightning.Logger("project/run")
-    trainer = Trainer(logger=logger)
-    trainer.fit(model, ckpt_path=logger.resume())
+        logger = ckpt.lightning.Logger("project/run")
+        trainer = Trainer(logger=logger, callbacks=[ModelCheckpoint(monitor="val_loss", save_last=True)])
+        trainer.fit(model, ckpt_path=logger.resume())
 
-    `save_dir` takes the place of the Trainer's `default_root_dir`. The other options are those of `ckpt.Run`.
+    It works with `lightning` and `pytorch_lightning`. `save_dir` takes the place of the Trainer's `default_root_dir`,
+    and LightningCLI needs one. The other options are those of `ckpt.Run`. Leave `enable_autolog_hparams` on, since
+    without it the logger never sees the Trainer.
+
+    - Each step that a ModelCheckpoint writes is sent once, and `save_top_k` prunes only the local files. With a
+      `monitor`, Lightning skips steps that are not among the best, so add a plain `ModelCheckpoint()` to resume from
+      every epoch. `trainer.save_checkpoint` and Lightning's file for a Slurm requeue are not sent.
+    - The first monitored metric becomes the run's `best`, unless the run or its project has a rule.
+    - Curves go by `global_step`, as checkpoints do. That is one more than the step in Lightning's other loggers.
+    - Beside a ModelCheckpoint that saves everything, `save_weights_only` makes extras, of which the newest has the tag
+      `weights-only`. What `save_on_exception` writes is a crash save.
+    - The results of `validate` and `test` go to the step of the weights that they used, or for an unknown file to the
+      step after the Trainer's. With `ddp_spawn` or `ddp_fork`, pass them a `ckpt_path`.
+    - Rank 0 sends every save, so a sharded checkpoint needs a `dirpath` that all ranks share, and the same spool path
+      on all of them.
+    - Lightning saves neither the random generators nor the place in an epoch. For an exact resume, save at the end of
+      an epoch, and seed each epoch.
     """
 
     # Lightning tells only rank 0 of a checkpoint, and sets up its process group after `resume` has returned. So rank 0
@@ -99,10 +115,11 @@ class Logger(*(module.Logger for module in _modules)):  # type: ignore[misc]
         return self._run if self._leads else _modules[0].DummyLogger().experiment
 
     def resume(self, ref: str | int | None = None, *, takeover: bool = False) -> StrPath | None:
-        """Starts the run, and fetches its checkpoint. Every process that calls `fit` must call it.
+        """Opens an attempt, and fetches its checkpoint. Every process that calls `fit` must call it.
 
-        Returns the value for `ckpt_path`: None only if nothing was ever saved. On ranks other than 0 it is a path-like
-        object, which learns of rank 0's checkpoint when `fit` begins.
+        Returns the value for `ckpt_path`, which is None only if nothing was ever saved. On ranks other than 0 it is a
+        path-like object, which learns of rank 0's checkpoint when `fit` begins. A job that does not call this starts
+        afresh, and its checkpoints take the place of an earlier job's as `latest`.
         """
         resumption = self._unshared = _Resumption()
         self._sent.clear()
@@ -133,7 +150,7 @@ class Logger(*(module.Logger for module in _modules)):  # type: ignore[misc]
             raise Error("local_error", message, "pass that file as ckpt_path on every rank, or remove it")
         self._may_stray = False
         if self._was_the_job:  # `fit` again
-            self._run._living().be_the_job(wait=False)
+            self._run._take_part().be_the_job(wait=False)
 
     def log_hyperparams(self, params: Any, *_: Any, **__: Any) -> None:
         if self._leads:
@@ -294,7 +311,7 @@ class Logger(*(module.Logger for module in _modules)):  # type: ignore[misc]
             yield copy
 
     def _fetch_best(self) -> None:
-        """`ckpt_path="best"` reads a file that an earlier life wrote, and that this machine may never have had."""
+        """`ckpt_path="best"` reads a file that an earlier attempt wrote, and that this host may never have had."""
         callback, step = self._trainer.checkpoint_callback, self._step_of_best()
         if step is None or not getattr(callback, "best_model_path", None):
             return

@@ -1,4 +1,4 @@
-"""manual.py FOLDER: runs each FOLDER/*.block for two lives, with the names that the manual takes as given."""
+"""manual.py FOLDER: runs each FOLDER/*.block for two attempts, with the names that the manual takes as given."""
 
 import sys
 from pathlib import Path
@@ -20,7 +20,7 @@ class Model(torch.nn.Module):
 
 
 def live(block, steps):
-    """Training adds 1 to the weight at each step. Returns the weight, and how many steps this life took."""
+    """Training adds 1 to the weight at each step. Returns the weight, and how many steps this attempt took."""
     model = Model()
     optimizer = torch.optim.SGD(model.parameters(), lr=1)
     taken = []

@@ -1,4 +1,4 @@
-"""mortal.py PROJECT/RUN: in the first life, rank 0 is killed after step 1. In the second, rank 1 is slow to save."""
+"""mortal.py PROJECT/RUN: in the first attempt, rank 0 is killed after step 1. In the second, rank 1 is slow to save."""
 
 import os
 import signal

@@ -1,4 +1,4 @@
-"""preempted.py PROJECT/RUN per_rank|shared [loader]: trains until SIGTERM. Its next life says what it resumed."""
+"""preempted.py PROJECT/RUN per_rank|shared [loader]: trains until SIGTERM. Its next attempt says what it resumed."""
 
 import os
 import sys

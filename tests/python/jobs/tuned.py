@@ -70,7 +70,7 @@ def sharded():
 
 
 def manual():
-    """Runs the manual's code for two lives. Each step adds 1 to a weight that the base has brought to 100."""
+    """Runs the manual's code for two attempts. Each step adds 1 to a weight that the base has brought to 100."""
     code = Path(sys.argv[3]).read_text().replace('"tinylm/', f'"{PROJECT}/').replace('"base/', f'"{PROJECT}/')
     with ckpt.Run(f"{PROJECT}/pretrain") as base:
         base.configure(best={"metric": "val_loss", "mode": "min"})

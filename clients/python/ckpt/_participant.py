@@ -11,30 +11,34 @@ from typing import Any
 
 from ckpt import _exit
 from ckpt._crash import Terminated
-from ckpt._displacement import Displacement
 from ckpt._errors import Error, logger
 from ckpt._heartbeat import Heartbeat
 from ckpt._http import Api
 from ckpt._ranks import Ranks
 from ckpt._spool import Save, Spool
+from ckpt._successor import Successor
 from ckpt._writer import Writer
 
 DRAFT_POLL_S = 0.2
 
-_lives: weakref.WeakKeyDictionary[Life, weakref.ref[object]] = weakref.WeakKeyDictionary()  # and their users
+_participants: weakref.WeakKeyDictionary[Participant, weakref.ref[object]] = (
+    weakref.WeakKeyDictionary()
+)  # and their users
 
 
 def close_orphans(spool: Spool) -> None:
     """Ends those of this run that nothing else can end, as when a notebook's cell has made its Run anew."""
-    lives = [(life, user) for life, user in list(_lives.items()) if life.is_here and life.spool.folder == spool.folder]
-    if any(user() is not None and not life.closed for life, user in lives):
+    ours = [
+        (one, user) for one, user in list(_participants.items()) if one.is_here and one.spool.folder == spool.folder
+    ]
+    if any(user() is not None and not one.closed for one, user in ours):
         gc.collect()  # a dropped Run may be held by a cycle, such as a trainer and its hooks
-    for life, user in lives:
+    for participant, user in ours:
         if user() is None:
-            life.close(None)
+            participant.close(None)
 
 
-class Life:
+class Participant:
     """Holds the lock, and has the writer. With `speaks`, it also sends the heartbeats and ends the attempt.
 
     `attempt` is None for a side process that joins whichever is running.
@@ -48,7 +52,7 @@ class Life:
         spool: Spool,
         attempt: str | None,
         ranks: Ranks,
-        displacement: Displacement,
+        successor: Successor,
         speaks: bool,
     ) -> None:
         self.spool = spool
@@ -58,16 +62,16 @@ class Life:
         self._run_name = run_name
         self._attempt = attempt
         self._ranks = ranks
-        self._displacement = displacement
+        self._successor = successor
         self._pid = os.getpid()
         self._lock = spool.locks.take(attempt)
-        self._heartbeat = Heartbeat(api, run_name, attempt, displacement.note) if speaks and attempt else None
+        self._heartbeat = Heartbeat(api, run_name, attempt, successor.note) if speaks and attempt else None
         self._writer: Writer | None = None
         self._open_draft: int | None = None  # the step of the last save, if other ranks had yet to report
         self._had_group = ranks.can_talk
         self.is_the_job = False
         self.closed = False
-        _lives[self] = weakref.ref(user)
+        _participants[self] = weakref.ref(user)
         _exit.register(self._close_at_exit)
 
     @property
@@ -122,18 +126,18 @@ class Life:
         except BaseException as error:
             self._end(failed=True, retry=isinstance(error, Error) and error.code != "unreachable")
             raise
-        self._end(failed=failure is not None or self._displacement.saved_in_vain, retry=True)
+        self._end(failed=failure is not None or self._successor.saved_in_vain, retry=True)
 
     def _close_at_exit(self) -> None:
         self.close(_exit.cause())
-        self._displacement.raise_if_saved_in_vain()
+        self._successor.raise_if_saved_in_vain()
 
     def _note(self, save: Save | None, reply: Any) -> None:
         """The reply to a save of this attempt, or to rows."""
         if not self._attempt:
             return
         counts = save is not None and save.kind != "extra"
-        self._displacement.note(reply, counts)
+        self._successor.note(reply, counts)
         if save and counts:
             self._open_draft = save.step if reply["state"] == "draft" else None
         if save and save.kind == "regular" and not reply.get("visitor"):
@@ -158,7 +162,7 @@ class Life:
             self._writer.stop()
         if self.is_the_job:
             self.spool.forget_delivered()
-        # A free lock shows the next life that this one is dead. The registry may not know: rank 0 may be gone.
+        # A free lock shows the next attempt that this one is dead. The registry may not know: rank 0 may be gone.
         settled = False
         try:
             settled = self._heartbeat.end("failed" if failed else "finished", retry) if self._heartbeat else not failed

@@ -10,7 +10,7 @@ from ckpt._errors import Error, logger
 from ckpt._ranks import Ranks
 
 
-class Displacement:
+class Successor:
     """Of one attempt. Any thread may pass it a reply."""
 
     def __init__(self, run_name: str) -> None:
@@ -30,7 +30,7 @@ class Displacement:
             is_news = newer not in self._told
             self._told.add(newer)
         if is_news:
-            message = "ckpt: attempt '%s' of %s has displaced this job: %s"
+            message = "ckpt: attempt '%s' of %s has superseded this job: %s"
             fate = "a restart will not load what this job saves from now on"
             fate += "" if reply.get("should_stop") else ", unless that attempt ends without saving"
             logger.warning(message, newer, self._run_name, fate)

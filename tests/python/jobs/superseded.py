@@ -1,4 +1,4 @@
-"""displaced.py PROJECT/RUN save|reached: ranks that train until they are displaced, and say at which step."""
+"""superseded.py PROJECT/RUN save|reached: ranks that train until they are superseded, and say at which step."""
 
 import itertools
 import sys
