@@ -1,7 +1,7 @@
 /* One run of `ckpt`: the command table's types, and the parsed command line that a command receives.
  *
- * A command is described once, beside its code. Parsing, --help, the manual page and shell completion all read that
- * description. */
+ * A command is described once, beside its code. Parsing, --help, the manual page, docs/reference/ckpt.md and shell
+ * completion all read that description. */
 #pragma once
 
 #include "clients/cli/api.h"
@@ -10,6 +10,11 @@ struct option_spec {
     const char *name;  /* without the dashes; NULL ends the list */
     char letter;       /* 0: none */
     const char *value; /* the value's name in help; NULL for a switch */
+    const char *help;
+};
+
+struct described {
+    const char *name; /* NULL ends the list */
     const char *help;
 };
 
@@ -24,6 +29,8 @@ struct command {
     const char *details;  /* paragraphs, parted by "\n" */
     const char *examples; /* one a line */
     const struct option_spec *options;
+    /* Headings with paragraphs, for after the examples. A paragraph "TERM\tTEXT" is an entry of a list. */
+    const struct described *topics;
     bool offline; /* needs no server */
     bool patient; /* waits minutes for a server that is away, not seconds */
     bool hidden;
@@ -50,10 +57,6 @@ struct cli {
 extern const struct command *const commands[]; /* ends with NULL */
 extern const struct option_spec global_options[];
 
-struct described {
-    const char *name; /* NULL ends the list */
-    const char *help;
-};
 extern const struct described exit_statuses[];
 extern const struct described environment_variables[];
 int exit_status_of(enum rc code);

@@ -65,6 +65,7 @@ const struct described environment_variables[] = {
     { "CKPT_TOKEN", "The token, in place of a stored one. Not sent if --url names another server than CKPT_URL" },
     { "CKPT_RETRY_FOR", "The default of --retry-for" },
     { "XDG_CONFIG_HOME", "Logins are kept in ckpt/config.json below it, or below ~/.config" },
+    { "CURL_CA_BUNDLE", "The certificate of a private authority. SSL_CERT_FILE does the same" },
     { "NO_COLOR", "If set, a terminal gets no colour" },
     { 0 },
 };

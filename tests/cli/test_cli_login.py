@@ -1,5 +1,6 @@
 """Tokens: making them, storing them, and where they go."""
 
+import json
 import os
 import stat
 
@@ -44,7 +45,7 @@ def test_a_tokens_life(lone_ckpt, locked, tmp_path):
 
     (row,) = (line.split() for line in lone_ckpt("token", "ls").stdout.splitlines() if "trainer" in line)
     assert row[1:4] == ["trainer", "write", "tiny*"]
-    assert row[-1].endswith("Z")
+    assert row[-3].endswith("Z")
     lone_ckpt("token", "revoke", row[0])
     lone_ckpt.fails(5, "ls", CKPT_TOKEN=token)
 
@@ -81,3 +82,10 @@ def test_making_a_token_is_never_retried(lone_ckpt, make_mock):
     mock = make_mock(answer=lambda request: request.reply(503, b""))
     lone_ckpt.fails(8, "token", "create", "x", "--retry-for", "1h", CKPT_URL=mock.url)
     assert len(mock.requests) == 1
+
+
+def test_the_list_of_tokens_shows_all_that_each_may_read_and_whose_it_is(lone_ckpt, make_mock):
+    token = {"id": "t1", "projects": ["sft"], "also_reads": ["base"], "person": {"id": "p1", "name": "ada"}}
+    mock = make_mock(answer=lambda handler: handler.reply(200, json.dumps({"items": [token], "next": None}).encode()))
+    row = lone_ckpt("token", "ls", CKPT_URL=mock.url).stdout.splitlines()[1]
+    assert row.split()[-2:] == ["base", "ada"]

@@ -148,7 +148,7 @@ def test_stored_text_cannot_drive_the_terminal(ckpt, run, tmp_path):
 
 def test_the_documented_resume_script(ckpt, server, tmp_path):
     run = server.run()
-    script = re.search(r"```sh\n(status=0.*?)```", (ROOT / "docs" / "cli.md").read_text(), re.DOTALL)[1]
+    script = re.search(r"```sh\n(status=0.*?)```", (ROOT / "docs/reference/ckpt.md").read_text(), re.DOTALL)[1]
     command = ["sh", "-ec", script.replace("tinylm/baseline", name_of(run)).replace("ckpt ", f"{CKPT} -q ")]
 
     def job():

@@ -1,15 +1,12 @@
 """Releases, their lineage, and the tags that name them."""
 
 import json
-import re
-import subprocess
 
 import pytest
-from cli_support import CKPT, name_of, rows
+from cli_support import name_of, rows
 from layouts.layout_tools import INF, layers, st
 
-from harness import SAMPLES, clean_env
-from harness.support import ROOT
+from harness import SAMPLES
 
 
 @pytest.fixture
@@ -154,10 +151,3 @@ def test_protect_lists_adds_and_removes(ckpt, run):
     ckpt("protect", "-d", run.project, "v*")
     assert sorted(ckpt("protect", run.project).stdout.split()) == ["main", "prod"]
     assert "protects no tags" in ckpt("protect", "-d", run.project, "main", "prod").stdout
-
-
-def test_the_documented_commands(ckpt, run, chat, saved):
-    script = re.search(r"## Releases\n\n```sh\n(.*?)```", (ROOT / "docs" / "cli.md").read_text(), re.DOTALL)[1]
-    script = script.replace("tinylm/sft", name_of(run)).replace("zoo", chat.project).replace("ckpt ", f"{CKPT} ")
-    subprocess.run(["sh", "-ec", script], env=clean_env(**ckpt.env), check=True)
-    assert (chat.steps(), chat.checkpoint("prod")["source"]["id"]) == ([1, 2], saved[0]["id"])

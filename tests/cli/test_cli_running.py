@@ -81,7 +81,7 @@ def test_an_extra_is_pushed_and_listed_but_never_resumed(ckpt, run, out, tmp_pat
 
 
 @pytest.mark.parametrize("command", ["push", "import"])
-def test_a_visitor_and_a_displaced_attempt_are_told(ckpt, server, run, out, command):
+def test_a_visitor_and_a_superseded_attempt_are_told(ckpt, server, run, out, command):
     source = out / "step_10.pt" if command == "push" else out
     open_job(run)
     run.save(5)
@@ -93,7 +93,7 @@ def test_a_visitor_and_a_displaced_attempt_are_told(ckpt, server, run, out, comm
     open_job(other)
     open_job(other, "usurper", takeover=True)
     said = ckpt(command, source, name_of(other), "--attempt", "job", "-q").stderr
-    assert said.count("attempt 'usurper' has displaced 'job'") == 1
+    assert said.count("attempt 'usurper' has superseded 'job'") == 1
 
 
 def test_import_says_that_it_joins_a_running_job_and_passes_over_what_is_not_the_jobs(ckpt, run, out):

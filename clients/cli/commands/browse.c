@@ -223,6 +223,9 @@ const struct command ls_command = {
     .operands = "[PROJECT[/RUN[@REF]]]",
     .most_operands = 1,
     .summary = "List projects, a project's runs, a run's checkpoints or a checkpoint's files",
+    .details =
+        "Put each --where condition in quotes, or the shell takes < and > for redirections. A run must meet all of "
+        "them. Without a project, they search every project that you may read.",
     .examples =
         "ckpt ls tinylm --sort m.val_loss\nckpt ls tinylm --where 'config.optim.lr>0.001' --where 'm.val_loss<2'\n"
         "ckpt ls tinylm/baseline --trash\nckpt ls tinylm/baseline@best",

@@ -2,6 +2,7 @@
 
 #include "clients/cli/commands/commands.h"
 #include "clients/cli/import/outcome.h"
+#include "clients/cli/import/topics.h"
 #include "clients/cli/ui/table.h"
 
 #define OUT_OF_ORDER_NS (INT64_C(60) * 1000 * 1000 * 1000)
@@ -229,12 +230,13 @@ const struct command import_command = {
     .most_operands = 2,
     .summary = "Turn a training job's save folder into checkpoints",
     .details =
-        "Makes one checkpoint per step, with its metrics and crash mark, and curves from the logs beside the saves. "
-        "The "
-        "server knows how the frameworks name them, in DIR or a few folders down. Copies of a step make no extra "
-        "checkpoint, and a `latest` file is only a hint. Several runs in DIR are never merged.\n"
-        "A torn save, such as a folder with fewer ranks than its neighbours, is reported and skipped. A second "
-        "import changes nothing, and does not bring back what was pruned or deleted. DIR is only read.",
+        "Makes a checkpoint of each save in DIR, and curves from the logs beside them. DIR is only read. A second "
+        "import changes nothing, and does not bring back what was pruned or deleted. For a single save, use `ckpt "
+        "push`.\n"
+        "A run that has no config or no rule for `best` takes the job's, if its files record them. Retention rules "
+        "are never set.\n"
+        "--dry-run needs a token that may write. It sends only the two ends of most files, so damage deeper inside "
+        "shows only in the real import.",
     .examples = "ckpt import out/ tinylm/baseline --dry-run\nckpt import out/ tinylm/baseline\n"
                 "ckpt import lightning_logs/ tinylm/sweep --each-run",
     .options =
@@ -245,6 +247,7 @@ const struct command import_command = {
             OPTIONS_OF_IMPORTER,
             { 0 },
         },
+    .topics = import_topics,
     .patient = true,
     .run = run_import,
 };

@@ -84,8 +84,10 @@ const struct command login_command = {
     .most_operands = 1,
     .summary = "Choose a server and store its token",
     .details =
-        "Reads the token from standard input, tries it, and keeps it in ~/.config/ckpt/config.json with mode 0600. "
-        "It is sent to that server alone. For a server that needs no token, give an empty line.",
+        "Reads the token from standard input, tries it, and keeps it in ~/.config/ckpt/config.json with mode 0600. It "
+        "is sent to that server alone, and redirects are never followed. For a server that needs no token, give an "
+        "empty line.\n"
+        "The Python package uses the stored tokens too, but not the stored choice of a server.",
     .examples = "ckpt login https://ckpt.example.org\nckpt login http://127.0.0.1:8470 < data/admin-token",
     .run = run_login,
 };

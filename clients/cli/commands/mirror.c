@@ -156,8 +156,7 @@ const struct command mirror_pin_command = {
     .most_operands = 1,
     .summary = "Fetch a Hub repo into the mirror and keep it there",
     .details = "A dataset is written datasets/NAMESPACE/NAME, and a kernel kernels/NAMESPACE/NAME. The server does the "
-               "fetching, and goes on if you "
-               "interrupt the wait.",
+               "fetching, and goes on if you interrupt the wait.",
     .examples = "ckpt mirror pin Qwen/Qwen3-0.6B --include '*.safetensors' --include '*.json'",
     .options =
         (const struct option_spec[]){

@@ -166,9 +166,13 @@ const struct command pull_command = {
     .most_operands = 2,
     .summary = "Download a checkpoint into a folder",
     .details =
-        "DEST defaults to the current folder. The ref is resolved once, and no file is put in place until all "
-        "have arrived and match their SHA-256. Files that are already right are not fetched, other files in DEST "
-        "are left alone, and a pull that was cut goes on where it stopped when you repeat it.\n"
+        "DEST defaults to the current folder. Files gather in DEST/.ckpt-partial, and none is put in place until all "
+        "have arrived and match their SHA-256. Files that are already right are not fetched, and a pull that was cut "
+        "goes on where it stopped when you repeat it. After a kill, always repeat it before you load anything.\n"
+        "Other files in DEST are left alone. So if the set of files can shrink, as with fewer ranks or a slim "
+        "checkpoint, pull into an empty folder.\n"
+        "The server makes the file of --weights on request, from bytes that it verifies. That file has no recorded "
+        "SHA-256, so only its length is checked here, and a repeated command starts it afresh.\n"
         "Exit status 3 means that nothing has been saved yet. It is the only one on which a job may start afresh.",
     .examples = "ckpt pull tinylm/baseline resume/\nckpt pull tinylm/baseline@best --weights best.safetensors\n"
                 "ckpt pull tinylm/baseline@best --weights --dtype BF16 eval/\n"

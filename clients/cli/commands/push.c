@@ -115,9 +115,9 @@ static enum rc run_push(struct cli *cli, struct err *err)
     if (text_equal(member_text(checkpoint, "health"), "nan"))
         term_notice("the weights or the optimizer hold NaN, so `latest` and `best` pass over this checkpoint");
     show_doubts(checkpoint);
-    const char *displaced = view_displacement(cli->arena, checkpoint);
-    if (displaced)
-        term_line(stderr, STYLE_NOTICE, "%s", displaced);
+    const char *superseded = view_successor(cli->arena, checkpoint);
+    if (superseded)
+        term_line(stderr, STYLE_NOTICE, "%s", superseded);
     cli_report(cli, checkpoint, "Saved %s: %s, %s, %s sent", checkpoint_label(cli->arena, checkpoint),
                show_count(cli->arena, files.count, "file"), show_size(cli->arena, (int64_t)local_total_bytes(&files)),
                show_size(cli->arena, (int64_t)uploader.sent_bytes));
@@ -131,9 +131,10 @@ const struct command push_command = {
     .most_operands = SIZE_MAX,
     .summary = "Save files or a folder as one checkpoint",
     .details =
-        "A single folder gives its contents; otherwise each PATH keeps its last name. The checkpoint appears whole "
-        "or not at all. Bytes that the project already has are not sent, and a push that was cut goes on where it "
-        "stopped when you repeat it.",
+        "A single folder gives its contents; otherwise each PATH keeps its last name. Symbolic links are followed. "
+        "The checkpoint appears whole or not at all, and a file that changes meanwhile fails the push.\n"
+        "Bytes that the project already has are not sent, and a push that was cut goes on where it stopped when you "
+        "repeat it.",
     .examples = "ckpt push model.pt tinylm/baseline --step 1000 -m val_loss=1.92\n"
                 "ckpt push out/checkpoint-500 tinylm/baseline --tag candidate\n"
                 "ckpt push average.pt tinylm/baseline --step 1000 --kind extra --tag average",
@@ -142,9 +143,9 @@ const struct command push_command = {
             { "step", 's', "N", "The step. Without it: the one in the name, or inside a single file" },
             { "metric", 'm', "NAME=VALUE", "A metric of this checkpoint; may be repeated" },
             { "tag", 't', "TAG", "A tag to move here; may be repeated" },
-            { "attempt", 0, "NAME", "The life of the job that this belongs to (default: the run's current one)" },
+            { "attempt", 0, "NAME", "The attempt that this belongs to (default: the run's current one)" },
             { "meta", 0, "JSON", "An object to keep with the checkpoint" },
-            { "kind", 0, "KIND", "regular, crash, or extra: a side product, which no job resumes from" },
+            { "kind", 0, "KIND", "regular, crash, or extra. No job resumes from an extra, so give it a --tag" },
             { "crash", 0, NULL, "Mark it as a save made while failing" },
             { "replace", 0, NULL, "Take the place of the step's checkpoint" },
             { "no-check", 0, NULL, "Store the files without looking inside them" },

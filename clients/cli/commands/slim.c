@@ -71,13 +71,14 @@ const struct command slim_command = {
     .least_operands = 1,
     .most_operands = 1,
     .summary = "Drop a checkpoint's optimizer, and keep its weights",
-    .details = "It loses only what is known to be the state of an optimizer, a scheduler, a random generator or a data "
-               "loader. "
-               "It gets a new id, and the old one goes on serving the weights. The whole checkpoint goes to the trash, "
-               "so the space is free once it has left that.\n"
-               "REF is a step, a tag or an id. The command returns when it is done, however long that takes, and may "
-               "be repeated. "
-               "`ckpt keep --full` slims a run's checkpoints as they age.",
+    .details =
+        "It loses only what is known to be the state of an optimizer, a scheduler, a random generator or a data "
+        "loader. It gets a new id, and the old one goes on serving the weights. The whole checkpoint goes to the "
+        "trash, so the space is free once it has left that. `ckpt keep --full` slims a run's checkpoints as they "
+        "age.\n"
+        "REF is a step, a tag or an id. The command returns when it is done, however long that takes, and may be "
+        "repeated. The exit status is 6 if the checkpoint must stay whole; with --dry-run it is 0, and --json has "
+        "`why_whole`.",
     .examples = "ckpt slim tinylm/baseline@1000 --dry-run",
     .options =
         (const struct option_spec[]){ { "dry-run", 'n', NULL, "Show what it would drop, or why it would stay whole" },

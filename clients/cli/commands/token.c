@@ -31,9 +31,14 @@ static enum rc run_token_ls(struct cli *cli, struct err *err)
     json_t *tokens = NULL;
     if (view_fetch_list(cli, "/v1/tokens", &tokens, err))
         return err->code;
-    if (view_wanted(cli, tokens, "there are no tokens"))
-        view_members(cli->arena, tokens, "ID,NAME,ROLE,PROJECTS,GATED,CREATED,USED,EXPIRES",
-                     "id,name,role,projects,gated,created_at,last_used_at,expires_at");
+    if (!view_wanted(cli, tokens, "there are no tokens"))
+        return RC_OK;
+    for (size_t i = 0; i < json_array_size(tokens); i++) {
+        json_t *token = json_array_get(tokens, i);
+        json_object_set(token, "owner", json_object_get(json_object_get(token, "person"), "name"));
+    }
+    view_members(cli->arena, tokens, "ID,NAME,ROLE,PROJECTS,GATED,CREATED,USED,EXPIRES,ALSO READS,OWNER",
+                 "id,name,role,projects,gated,created_at,last_used_at,expires_at,also_reads,owner");
     return RC_OK;
 }
 
@@ -74,6 +79,7 @@ const struct command token_ls_command = {
     .name = "token ls",
     .operands = "",
     .summary = "List the tokens (admins)",
+    .details = "OWNER is the person who made the token for themselves after single sign-on.",
     .options = (const struct option_spec[]){ OPTION_LIMIT, { 0 } },
     .run = run_token_ls,
 };

@@ -3,6 +3,7 @@
 
 #include "clients/cli/commands/commands.h"
 #include "clients/cli/import/outcome.h"
+#include "clients/cli/import/topics.h"
 #include "clients/cli/ui/table.h"
 #include "common/clock.h"
 
@@ -291,11 +292,10 @@ const struct command watch_command = {
     .summary = "Import a running job's saves as they appear",
     .details =
         "Does what `ckpt import` does, again and again, so an unchanged training script gets a registry. A save is "
-        "taken once it has not changed for --settle, no process has it open for writing, and it is whole. If the "
-        "job goes back to an earlier step, a new attempt starts there. Its logs are sent as they grow.\n"
-        "From the first save on it sends heartbeats, which say that the watcher lives. Set the run's stall_after_s to "
-        "hear of a job that has stopped saving and logging.\n"
-        "On SIGINT or SIGTERM, or when --pid ends, it takes what is left and exits. A second signal ends it at once.",
+        "taken once it has not changed for --settle, no process has it open for writing, and it is not torn. Logs are "
+        "sent as they grow, from the first save on. It outlasts an outage of the server.\n"
+        "On SIGINT or SIGTERM, or when --pid ends, it takes what is left and exits. A second signal ends it at once. "
+        "With --json it prints one line for each save.",
     .examples = "python train.py --out out/ & ckpt watch out/ tinylm/baseline --pid $!",
     .options =
         (const struct option_spec[]){
@@ -305,6 +305,7 @@ const struct command watch_command = {
             OPTIONS_OF_IMPORTER,
             { 0 },
         },
+    .topics = watch_topics,
     .patient = true,
     .run = run_watch,
 };

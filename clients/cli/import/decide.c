@@ -145,7 +145,7 @@ static bool is_later_version(const struct candidate *candidate, const struct ent
 }
 
 /* The job has gone back, and has yet to overwrite this save, which would become `latest`. */
-static bool is_of_an_earlier_life(const struct deciding *deciding)
+static bool is_of_an_earlier_attempt(const struct deciding *deciding)
 {
     const struct ledger *ledger = deciding->ledger;
     const struct candidate *candidate = deciding->candidate;
@@ -164,7 +164,7 @@ static struct decision for_a_free_step(const struct deciding *deciding)
         return (struct decision){ .verdict = VERDICT_REWIND };
     if (ledger_ever_saved(deciding->ledger, deciding->candidate->step) && !(deciding->live && job_went_on(deciding)))
         return gone_or_written_again(deciding);
-    if (is_of_an_earlier_life(deciding))
+    if (is_of_an_earlier_attempt(deciding))
         return (struct decision){ .verdict = VERDICT_DIFFERS, .note = "it was written before the job went back" };
     return (struct decision){ .verdict = VERDICT_SAVE };
 }

@@ -17,7 +17,7 @@ enum {
 struct beat {
     const struct target *target;
     const char *attempt;   /* NULL: none for now */
-    const char *displacer; /* the last that was reported */
+    const char *successor; /* the last that was reported */
     bool revives;
     bool failing;
 };
@@ -68,10 +68,10 @@ static void send_beat(struct heartbeats *heartbeats, struct beat *beat)
     if (interval_ms >= SHORTEST_INTERVAL_MS)
         heartbeats->interval_ms = interval_ms < LONGEST_INTERVAL_MS ? (int64_t)interval_ms : LONGEST_INTERVAL_MS;
     beat->revives = json_member_text(reply, "status") != NULL; /* something else has ended it */
-    const char *displacer = json_member_text(reply, "superseded_by");
-    if (displacer && !text_equal(displacer, beat->displacer)) {
-        beat->displacer = arena_strdup(heartbeats->arena, displacer);
-        term_line(stderr, STYLE_NOTICE, "attempt '%s' of %s has displaced '%s', which has the saves so far", displacer,
+    const char *successor = json_member_text(reply, "superseded_by");
+    if (successor && !text_equal(successor, beat->successor)) {
+        beat->successor = arena_strdup(heartbeats->arena, successor);
+        term_line(stderr, STYLE_NOTICE, "attempt '%s' of %s has superseded '%s', which has the saves so far", successor,
                   beat->target->name, beat->attempt);
     }
 }

@@ -144,9 +144,9 @@ static void note_reply(struct pass *pass, json_t *checkpoint, struct decision *d
     decision->doubts = arena_json(pass->arena, json_incref(json_object_get(checkpoint, "doubts")));
     decision->warnings = arena_json(pass->arena, warnings);
     json_array_extend(warnings, json_object_get(checkpoint, "warnings"));
-    const char *displaced = view_displacement(pass->arena, checkpoint);
-    if (displaced)
-        json_array_append_new(warnings, json_from_text(displaced));
+    const char *superseded = view_successor(pass->arena, checkpoint);
+    if (superseded)
+        json_array_append_new(warnings, json_from_text(superseded));
     for (size_t i = 0; i < json_array_size(warnings); i++)
         if (logs_is_news(&pass->importer->logs, json_string_value(json_array_get(warnings, i))))
             json_array_append(new_warnings, json_array_get(warnings, i));
@@ -156,8 +156,8 @@ static void note_reply(struct pass *pass, json_t *checkpoint, struct decision *d
 }
 
 /* A job that went back has a new attempt: the one that it has opened itself, if it did so, or else one of ours. */
-static enum rc name_new_life(struct importer *importer, const struct candidate *candidate, const char **out,
-                             struct err *err)
+static enum rc name_new_attempt(struct importer *importer, const struct candidate *candidate, const char **out,
+                                struct err *err)
 {
     struct running_job job;
     if (presence_find_job(&importer->presence, &job, err))
@@ -195,7 +195,7 @@ static enum rc save(struct pass *pass, struct arena *arena, struct candidate *ca
     struct ledger *ledger = &importer->ledger;
     bool rewind = decision->verdict == VERDICT_REWIND;
     const char *attempt = decision->attempt ? decision->attempt : importer->attempt;
-    if ((rewind && !importer_has_new_attempt(importer) && name_new_life(importer, candidate, &attempt, err)) ||
+    if ((rewind && !importer_has_new_attempt(importer) && name_new_attempt(importer, candidate, &attempt, err)) ||
         (!attempt && presence_announce(&importer->presence, err)) ||
         upload_files(&importer->uploader, &candidate->files, err))
         return err->code;
@@ -328,7 +328,7 @@ enum rc importer_take(struct pass *pass, struct candidate *candidate, bool live,
         importer->has_taken = true;
         numbering_note(&importer->numbering, candidate);
     }
-    /* The logs are then another life's, and would give their scores to this one's checkpoints. */
+    /* The logs are then another attempt's, and would give their scores to this one's checkpoints. */
     if (out->verdict == VERDICT_DIFFERS && importer->ledger.tip.step < INT64_MAX)
         importer->logs.from = importer->ledger.tip.step + 1;
     return RC_OK;

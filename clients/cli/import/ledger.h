@@ -1,4 +1,4 @@
-/* What a run holds and has held. It is read from the server, so an import needs no state on this machine.
+/* What a run holds and has held. It is read from the server, so an import needs no state on this host.
  *
  * An imported checkpoint says where it came from under `meta.imported`: `source` (the name on disk), `signature` (see
  * survey.h), `content` (a digest of its files' digests), `written_ns`, `counts` (what its step counts), `number` (in

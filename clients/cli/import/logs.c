@@ -217,9 +217,9 @@ static enum rc send_log(struct logs *logs, const struct outgoing *outgoing, cons
     const json_t *notices = json_object_get(reply, "notices");
     for (size_t i = 0; i < json_array_size(notices); i++)
         tell(logs, arena, name_of(log), json_string_value(json_array_get(notices, i)), false);
-    const char *displaced = view_displacement(arena, reply);
-    if (displaced && logs_is_news(logs, displaced))
-        term_line(stderr, STYLE_NOTICE, "%s", displaced);
+    const char *superseded = view_successor(arena, reply);
+    if (superseded && logs_is_news(logs, superseded))
+        term_line(stderr, STYLE_NOTICE, "%s", superseded);
     json_object_set_new(logs->sent, key_of(log),
                         json_pack("{s:s, s:I, s:I, s:s, s:I, s:o}", "signature", signature, "files",
                                   (json_int_t)outgoing->files.count, "size", (json_int_t)size, "result",

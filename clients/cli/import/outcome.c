@@ -42,7 +42,7 @@ const char *outcome_remark(struct arena *arena, const json_t *row)
     return *doubts ? arena_printf(arena, "%s%sdoubt: %s", note, *note ? "; " : "", doubts) : note;
 }
 
-static bool may_be_of_another_life(const struct outcome *outcome)
+static bool may_be_of_another_attempt(const struct outcome *outcome)
 {
     return outcome->decision.verdict == VERDICT_DIFFERS || outcome->decision.written_again;
 }
@@ -52,7 +52,7 @@ static bool may_be_of_another_life(const struct outcome *outcome)
 static bool is_newer(const struct outcome *left, const struct candidate *b)
 {
     const struct candidate *a = left->candidate;
-    if (may_be_of_another_life(left) && a->first_written_ns > b->last_written_ns)
+    if (may_be_of_another_attempt(left) && a->first_written_ns > b->last_written_ns)
         return true;
     if (a->step >= 0 && b->step >= 0)
         return a->step > b->step;
@@ -78,7 +78,7 @@ void outcomes_check_newest(const struct intake *intake, const struct pass *pass,
         /* What was pruned may lie on the disk still, when the newer saves that the run has do not. */
         const struct entry *tip = &pass->importer->ledger.tip;
         bool is_outrun =
-            may_be_of_another_life(outcome)
+            may_be_of_another_attempt(outcome)
                 ? outcome->candidate->step < tip->step && outcome->candidate->last_written_ns < tip->written_ns
                 : outcome->decision.verdict == VERDICT_GONE && outcome->candidate->step < tip->step;
         const struct outcome **rival = &newest[outcome->candidate->named_unit != UNIT_NONE];

@@ -24,5 +24,5 @@ MUST_CHECK enum rc presence_find_job(const struct presence *presence, struct run
 MUST_CHECK enum rc presence_announce(struct presence *presence, struct err *err);
 /* Its saves go to this attempt. A watcher then sends the heartbeats, unless a job has opened it and sends its own. */
 MUST_CHECK enum rc presence_enter(struct presence *presence, const char *attempt, struct err *err);
-/* The job has gone back, so the life that it had before is over. */
+/* The job has gone back, so its earlier attempt is over. */
 void presence_leave(struct presence *presence);

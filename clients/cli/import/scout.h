@@ -28,7 +28,7 @@ MUST_CHECK enum rc scout_ask_again(struct scout *scout, json_t *earlier, struct 
 
 /* The names in a folder at the last look, with a slash after those of folders. NULL if it could not be listed. */
 const json_t *scout_names(const struct scout *scout, const char *path);
-/* Where a path of the survey is on this machine. */
+/* Where a path of the survey is on this host. */
 const char *scout_place(const struct scout *scout, struct arena *arena, const char *path);
 /* Explains the failure of one of the /v1/layouts routes on a server that is too old to have it. */
 enum rc scout_explain(const struct api *api, struct err *err);

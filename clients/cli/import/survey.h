@@ -1,4 +1,4 @@
-/* One run of the server's survey (scout.h), with the files that its saves have on this machine. */
+/* One run of the server's survey (scout.h), with the files that its saves have on this host. */
 #pragma once
 
 #include "clients/cli/import/scout.h"

@@ -1,4 +1,4 @@
-/* Which files some process on this machine has open for writing. Writers on other machines, and other users'
+/* Which files some process on this host has open for writing. Writers on other hosts, and other users'
  * processes, cannot be seen. */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* Files on this machine that are to become a checkpoint.
+/* Files on this host that are to become a checkpoint.
  *
  * A file is identified when it is listed. If it is later found changed or gone, the step that notices fails with
  * RC_PRECONDITION_FAILED, so a checkpoint never mixes two versions of a folder. */
@@ -13,7 +13,7 @@
 
 struct local_file {
     const char *path;  /* inside the checkpoint */
-    const char *place; /* on this machine */
+    const char *place; /* on this host */
     uint64_t size;
     uint64_t inode;
     int64_t modified_ns;

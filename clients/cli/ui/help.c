@@ -7,12 +7,14 @@
 enum {
     PAGE_COLUMNS = 100,
     LABEL_COLUMNS = 28,
+    COMMAND_COLUMNS = 18,
+    TERM_COLUMNS = 12,
 };
 
 static const char tagline[] = "save, load and manage the checkpoints in a ckptd registry";
 static const char about_refs[] =
-    "A checkpoint is written PROJECT/RUN@REF, where REF is a step, latest, best, a tag or an "
-    "id. Where @REF is optional, the default is latest.";
+    "A checkpoint is written PROJECT/RUN@REF, where REF is a step, latest, best, a tag, or an "
+    "id or its first seven digits or more. Where @REF is optional, the default is latest.";
 
 /* Prints the text in a column that starts at `indent`, with the label to the left of its first line. */
 static void print_wrapped(const char *label, size_t indent, const char *text)
@@ -67,7 +69,7 @@ void help_overview(const char *group)
     print_heading("COMMANDS");
     for (const struct command *const *command = commands; *command; command++)
         if (!(*command)->hidden && (!group || text_starts((*command)->name, group)))
-            print_wrapped(arena_printf(arena, "  %s", (*command)->name), 16, (*command)->summary);
+            print_wrapped(arena_printf(arena, "  %s ", (*command)->name), COMMAND_COLUMNS, (*command)->summary);
     if (group)
         return;
     (void)putchar('\n');
@@ -82,6 +84,21 @@ static struct strings lines_of(struct arena *arena, const char *text)
     return strings_split(arena, text ? text : "", '\n');
 }
 
+static void print_paragraphs(struct arena *arena, const char *text)
+{
+    struct strings paragraphs = lines_of(arena, text);
+    for (size_t i = 0; i < paragraphs.count; i++) {
+        struct strings entry = strings_split(arena, paragraphs.items[i], '\t');
+        bool goes_on_with_a_list = entry.count == 2 && i && strchr(paragraphs.items[i - 1], '\t');
+        if (i && !goes_on_with_a_list)
+            (void)putchar('\n');
+        if (entry.count == 2)
+            print_wrapped(arena_printf(arena, "  %s ", entry.items[0]), TERM_COLUMNS, entry.items[1]);
+        else
+            print_wrapped("", 2, paragraphs.items[i]);
+    }
+}
+
 void help_command(const struct command *command)
 {
     AUTO_ARENA struct arena *arena = arena_new();
@@ -89,11 +106,9 @@ void help_command(const struct command *command)
     print_heading("USAGE");
     term_line(stdout, STYLE_PLAIN, "  ckpt %s %s%s[OPTIONS]", command->name, command->operands,
               *command->operands ? " " : "");
-    struct strings paragraphs = lines_of(arena, command->details);
-    for (size_t i = 0; i < paragraphs.count; i++) {
+    if (command->details)
         (void)putchar('\n');
-        print_wrapped("", 2, paragraphs.items[i]);
-    }
+    print_paragraphs(arena, command->details);
     print_options(arena, "OPTIONS", command->options);
     if (!command->offline)
         print_options(arena, "COMMON OPTIONS", global_options);
@@ -102,6 +117,10 @@ void help_command(const struct command *command)
         print_heading("EXAMPLES");
     for (size_t i = 0; i < examples.count; i++)
         term_line(stdout, STYLE_PLAIN, "  %s", examples.items[i]);
+    for (const struct described *topic = command->topics; topic && topic->name; topic++) {
+        print_heading(topic->name);
+        print_paragraphs(arena, topic->help);
+    }
 }
 
 /* Writes the requests, then a line of text that roff will not take for one. */
@@ -136,19 +155,32 @@ static void roff_described(const char *heading, const struct described *list)
     }
 }
 
+static void roff_paragraphs(struct arena *arena, const char *text)
+{
+    struct strings paragraphs = lines_of(arena, text);
+    for (size_t i = 0; i < paragraphs.count; i++) {
+        struct strings entry = strings_split(arena, paragraphs.items[i], '\t');
+        roff(entry.count == 2 ? ".TP\n.B " : ".PP\n", entry.items[0]);
+        if (entry.count == 2)
+            roff("", entry.items[1]);
+    }
+}
+
 static void roff_command(struct arena *arena, const struct command *command)
 {
     roff(".SS ", arena_printf(arena, "ckpt %s %s", command->name, command->operands));
     roff("", arena_printf(arena, "%s.", command->summary));
-    struct strings paragraphs = lines_of(arena, command->details);
-    for (size_t i = 0; i < paragraphs.count; i++)
-        roff(".PP\n", paragraphs.items[i]);
+    roff_paragraphs(arena, command->details);
     roff_options(arena, command->options);
     struct strings examples = lines_of(arena, command->examples);
     for (size_t i = 0; i < examples.count; i++)
         roff(i ? "" : ".PP\n.RS 4\n.nf\n", examples.items[i]);
     if (examples.count)
         (void)puts(".fi\n.RE");
+    for (const struct described *topic = command->topics; topic && topic->name; topic++) {
+        roff(".PP\n.B ", topic->name);
+        roff_paragraphs(arena, topic->help);
+    }
 }
 
 void help_manual(void)

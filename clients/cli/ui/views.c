@@ -91,13 +91,13 @@ void tell_of_slimming(struct arena *arena, const json_t *checkpoint)
         term_line(stderr, STYLE_NOTICE, "step %lld was slimmed to %s, and is whole only in the trash", step, slim_id);
 }
 
-const char *view_displacement(struct arena *arena, const json_t *reply)
+const char *view_successor(struct arena *arena, const json_t *reply)
 {
     const char *newer = json_member_text(reply, "superseded_by");
     if (!newer)
         return NULL;
     bool is_final = json_is_true(json_object_get(reply, "should_stop"));
-    return arena_printf(arena, "attempt '%s' has displaced '%s', so a restart will not load what that saves now%s",
+    return arena_printf(arena, "attempt '%s' has superseded '%s', so a restart will not load what that saves now%s",
                         newer, member_text(reply, "attempt"),
                         is_final ? "" : ", unless the newer one ends without saving");
 }

@@ -19,8 +19,8 @@ const char *view_paths(struct arena *arena, const json_t *paths);
  * old id of one, and show nothing for any other. */
 void view_slim_fields(struct arena *arena, struct table *table, const json_t *checkpoint);
 void tell_of_slimming(struct arena *arena, const json_t *checkpoint);
-/* For the reply to a save or a log: a sentence if a newer attempt has displaced the one written to, else NULL. */
-const char *view_displacement(struct arena *arena, const json_t *reply);
+/* For the reply to a save or a log: a sentence if a newer attempt has superseded the one written to, else NULL. */
+const char *view_successor(struct arena *arena, const json_t *reply);
 /* A line on standard error for each doubt, even with --quiet. */
 void warn_of_doubts(const json_t *checkpoint);
 /* A line on standard error for each of a reply's warnings, even with --quiet. */
