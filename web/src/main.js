@@ -1,4 +1,21 @@
 // Starts the UI: finds out who is calling, then shows the page that the URL names.
+//
+// The files here are plain ES modules, which `make` embeds as they are, together with Debian's libjs-dygraphs.
+// Elsewhere, run `make dygraphs`, or set DYGRAPHS= to the path of dygraph.min.js 2.2.
+//
+//   pages/           a function for each page, from a URL to DOM nodes; ROUTES below lists them
+//   parts/, charts/  what pages are made of
+//   lib/             the API client, the router, formatting, and the quoting of commands
+//   styles/          CSS; base.css has every colour, light and dark
+//
+// - Build nodes with h(), which makes text of every string. ESLint refuses innerHTML, and the Content-Security-Policy
+//   allows no inline script or style.
+// - Load a page's data with follow() or livePart(), which keep it up to date. Ask about a change with openPreview(),
+//   which asks again if the state has moved.
+// - Types are JSDoc, with the API's in web/types.d.ts. `make lint-web` runs tsc, ESLint and Prettier, and
+//   `make format-web` lays the code out. Only these need Node.js, 18.18 or later.
+// - `make test ARGS=tests/web` walks the pages in headless Chromium, and fails on any error in its console. With
+//   CKPTD_TEST_BROWSER=firefox it uses the Firefox on PATH. `make test-slow ARGS=tests/web` watches a real Trainer.
 import { startRouter } from "./lib/router.js";
 import { caller, loadCaller } from "./lib/session.js";
 import { applyTheme } from "./lib/theme.js";

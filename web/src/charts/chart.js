@@ -114,7 +114,7 @@ export class Chart {
   #zoom;
   #summary = h("span", { class: "row" });
   #readout = h("div", { class: "readout", hidden: true });
-  #life = new AbortController();
+  #removal = new AbortController();
 
   /** @param {string} name @param {Zoom} zoom Is told of the ranges that the user asks for. */
   constructor(name, zoom) {
@@ -137,8 +137,8 @@ export class Chart {
       this.#draw();
     });
     observer.observe(this.#plot);
-    this.#life.signal.addEventListener("abort", () => observer.disconnect());
-    theme.addEventListener("change", () => this.#draw(), { signal: this.#life.signal });
+    this.#removal.signal.addEventListener("abort", () => observer.disconnect());
+    theme.addEventListener("change", () => this.#draw(), { signal: this.#removal.signal });
   }
 
   /** @param {Line[]} lines @param {Mark[]} marks @param {ChartView} view */
@@ -157,7 +157,7 @@ export class Chart {
   }
 
   destroy() {
-    this.#life.abort();
+    this.#removal.abort();
     this.#graph?.destroy();
     this.#graph = this.#shown = null;
   }

@@ -40,7 +40,7 @@ export function checkpointBadges(checkpoint) {
     checkpoint.doubts.length > 0 &&
       badge("in doubt", "warn", checkpoint.doubts.map(({ message }) => message).join("; ")),
     checkpoint.kind === "crash" && badge("crash save", "warn"),
-    checkpoint.kind === "extra" && badge("extra", "", "A side product, which no job resumes from"),
+    checkpoint.kind === "extra" && badge("extra", "", "No job resumes from it, and it stays until it is deleted"),
     checkpoint.visitor && badge("visitor", "", "It was saved beside the running job, so restarts pass over it"),
     checkpoint.slim && badge("slim", "", "It has its weights, but no optimizer"),
     checkpoint.abandoned && badge("abandoned", "", "A later attempt resumed from before it"),
