@@ -1,4 +1,4 @@
-/* Time. Expiry that several nodes must agree on uses the database's clock instead. */
+/* Time. Expiry that several servers must agree on uses the database's clock instead. */
 #pragma once
 
 #include <pthread.h>

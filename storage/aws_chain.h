@@ -1,5 +1,20 @@
 /* Chooses where the keys come from, in the order of AWS's own SDKs. Reads the environment and AWS's two files, and
- * sends nothing. docs/s3.md has the order. */
+ * sends nothing. The first source that is configured is used, and no other is tried if it fails.
+ *
+ * 1. AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_SESSION_TOKEN, each also as …_FILE.
+ * 2. AWS_WEB_IDENTITY_TOKEN_FILE, AWS_ROLE_ARN and AWS_ROLE_SESSION_NAME; or the profile's web_identity_token_file,
+ *    role_arn and role_session_name. STS is in the bucket's region, or at AWS_ENDPOINT_URL_STS or AWS_ENDPOINT_URL.
+ * 3. Keys in the profile AWS_PROFILE (default) of AWS_SHARED_CREDENTIALS_FILE (~/.aws/credentials). Whatever renews
+ *    them should rename a new file into place.
+ * 4. That profile's credential_process, from either file. It runs without a shell, and has 60 s.
+ * 5. Keys in that profile of AWS_CONFIG_FILE (~/.aws/config).
+ * 6. AWS_CONTAINER_CREDENTIALS_RELATIVE_URI or …_FULL_URI, with AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE or …_TOKEN. A
+ *    full URI must be https, or name loopback or one of the addresses of ECS and EKS.
+ * 7. The instance's role, by IMDSv2 only, unless AWS_EC2_METADATA_DISABLED is true. It gets one try of 1 s, which
+ *    AWS_METADATA_SERVICE_NUM_ATTEMPTS and …_TIMEOUT change. AWS_EC2_METADATA_SERVICE_ENDPOINT and …_MODE move it.
+ *
+ * 6 and 7 ignore the proxy variables, and are not tried if a file cannot be understood or a named one is absent. A
+ * profile that signs in through SSO or assumes a role with other keys is refused, unless it has keys as in 3. */
 #pragma once
 
 #include "storage/aws_profile.h"

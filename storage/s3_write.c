@@ -2,7 +2,10 @@
  * multipart upload, whose parts the store's senders read straight from the spool.
  *
  * Until commit, a failure that may pass only sets the part aside: the spool still has its bytes, so a long upload
- * outlives a short outage. */
+ * outlives a short outage.
+ *
+ * Parts of a known length are equal: 8 MiB up to 77 GiB, and then large enough for S3's 10,000. Those of an unknown
+ * length double after each 1,000, so without --s3-part-size R2, which wants them equal, fails past 7.8 GiB. */
 #include <fcntl.h>
 #include <pthread.h>
 #include <stdlib.h>

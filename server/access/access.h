@@ -1,4 +1,4 @@
-/* Who a secret belongs to. Nothing is cached, so a revocation holds at once on every node. */
+/* Who a secret belongs to. Nothing is cached, so a revocation holds at once on every server. */
 #pragma once
 
 #include "server/db/tokens.h"

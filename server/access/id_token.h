@@ -1,4 +1,12 @@
-/* Checks an OpenID Connect ID token: cjose verifies the signature, and the claims are checked here. Pure. */
+/* Checks an OpenID Connect ID token: cjose verifies the signature, and the claims are checked here. Pure.
+ *
+ *     signature       RSA or ECDSA, by a key that the provider publishes. Unsigned and encrypted tokens, and those
+ *                     signed with the client's secret, are refused
+ *     iss             the issuer
+ *     aud, azp        the client's id, with no other audience; azp may be absent
+ *     exp, nbf, iat   valid now, and issued during this sign-in; clocks may differ by a minute
+ *     nonce           that of this sign-in, which also has a state and PKCE (sign_on.h)
+ *     sub             text on one line, which decides who the person is */
 #pragma once
 
 #include "common/json.h"

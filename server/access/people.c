@@ -68,7 +68,7 @@ enum rc people_apply_rules(struct db *db, const char *issuer, const struct group
         }
     } while (batch.count == BATCH);
     if (changed_count)
-        log_warn("--oidc-roles and --oidc-gated have changed the rights of %zu people, on every node", changed_count);
+        log_warn("--oidc-roles and --oidc-gated have changed the rights of %zu people, on every server", changed_count);
     return RC_OK;
 }
 

@@ -1,7 +1,7 @@
 /* Single sign-on: OpenID Connect's code flow with PKCE.
  *
  * Between its two halves the browser holds a ticket, from which the state, the nonce and the verifier are all derived.
- * So any node can finish what another began, and nothing is stored for somebody who has not yet proved who they are. */
+ * So any server can finish what another began, and nothing is stored for somebody who has not proved who they are. */
 #pragma once
 
 #include "common/lines.h"

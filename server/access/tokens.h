@@ -31,6 +31,6 @@ MUST_CHECK enum rc tokens_list(const struct access *access, struct arena *arena,
 MUST_CHECK enum rc tokens_revoke(const struct access *access, struct arena *arena, const struct caller *caller,
                                  const char *id, struct err *err);
 
-/* Makes the registry's first admin token and writes it to `path`, unless some node has done so before. */
+/* Makes the registry's first admin token and writes it to `path`, unless some server has done so before. */
 MUST_CHECK enum rc tokens_make_first(const struct access *access, struct arena *arena, const char *path, bool *out_made,
                                      struct err *err);

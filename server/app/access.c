@@ -15,11 +15,13 @@ static const struct flag flags[] = {
       .initial = "auto",
       .value = "auto|on|off",
       .help = "Whether tokens are required. `auto` does without them only on loopback, with no --public-url and no "
-              "sign-on." },
+              "sign-on. `off` makes everybody who can reach the server an admin." },
     { .name = "anonymous-read",
       .type = FLAG_BOOL,
       .target = &rules.anonymous_read,
-      .help = "Where tokens are required, let anybody read without one, except gated files." },
+      .help =
+          "Where tokens are required, let anybody read every project without one, except gated repos. A token that is "
+          "not ckptd's then counts as none, because Hugging Face clients send their Hub token to any endpoint." },
     { 0 },
 };
 

@@ -33,7 +33,7 @@ static const struct flag flags[] = {
     { 0 },
 };
 
-/* While this node could not reach the database, was frozen or found the disk full, it could take no heartbeat. */
+/* While this server could not reach the database, was frozen or found the disk full, it could take no heartbeat. */
 static enum rc watch(struct app *app, struct arena *arena, struct err *err)
 {
     if (db_ping(app->db, err))

@@ -57,6 +57,7 @@ struct command {
     const char *name;      /* "fsck", or two words: "token create". NULL ends a table */
     const char *arguments; /* for `--help`, and one word per argument: "DIR". NULL: none */
     const char *help;      /* one sentence */
+    const char *details;   /* paragraphs for its own `--help`, with a line end between them; or NULL */
     /* The features to start, separated by spaces: "database store". Their flags are accepted too. */
     const char *needs;
     enum data_use data;

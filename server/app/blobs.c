@@ -35,7 +35,8 @@ static const struct flag flags[] = {
     { .name = "no-init",
       .type = FLAG_BOOL,
       .target = &no_init,
-      .help = "Refuse to make a new registry, as when a volume has failed to mount." },
+      .help = "Refuse to make a new registry. Set it after the first start, so that a volume that fails to mount is "
+              "not taken for an empty one." },
     { .name = "max-file-size",
       .type = FLAG_SIZE,
       .target = &config.max_file_bytes,
@@ -47,8 +48,9 @@ static const struct flag flags[] = {
       .type = FLAG_SIZE,
       .target = &config.min_free_bytes,
       .initial = "512MiB",
-      .help = "Uploads leave this much of the data folder's disk free, or a quarter of the disk if that is less. The "
-              "embedded database's WAL takes up to half of it." },
+      .help = "The reserve: uploads leave this much of the disk free, or a quarter of the disk if that is less. The "
+              "embedded database's WAL is held to half of it; if you set max_wal_size yourself, make this twice that. "
+              "0 turns off both the reserve and that limit." },
     { .name = "gc-interval",
       .type = FLAG_DURATION,
       .target = &gc_interval_ms,
@@ -58,7 +60,8 @@ static const struct flag flags[] = {
       .type = FLAG_DURATION,
       .target = &scrub_interval_ms,
       .initial = "7d",
-      .help = "The pause between two readings of every stored byte; 0s: only on request." },
+      .help = "The pause between two readings of every stored byte; 0s: only on request. On S3 each reading downloads "
+              "the whole registry, which your provider may bill." },
     { .name = "scrub-rate",
       .type = FLAG_SIZE,
       .target = &scrub_bytes_per_s,
@@ -68,12 +71,14 @@ static const struct flag flags[] = {
       .type = FLAG_DURATION,
       .target = &config.review_wait_ms,
       .initial = "20s",
-      .help = "How long a resume waits while a file that was marked damaged is read again, before it gets 503." },
+      .help = "How long a resume waits while a file that was marked damaged is read again. After that it gets 503, and "
+              "the reading goes on." },
     { .name = "writer-lease",
       .type = FLAG_DURATION,
       .target = &config.lease_ttl_ms,
       .initial = "2m",
-      .help = "How long a server may be silent before GC clears away its unfinished uploads.",
+      .help = "How long a server may be silent before GC clears away its unfinished uploads. If it comes back, those "
+              "end with 503 and can be sent again.",
       .min = 200 },
     { 0 },
 };
@@ -199,7 +204,11 @@ static enum rc adopt(struct app *app, const struct strings *arguments, struct er
 
 static const struct command commands[] = {
     { .name = "adopt",
-      .help = "Declare a restored or moved database the one that the store belongs to, which turns GC back on.",
+      .help = "Declare that the store belongs to this database, which turns GC back on.",
+      .details = "Run it after a restore, a rebuild, a failover or an upgrade of PostgreSQL, once no other copy of the "
+                 "database should use the store. Servers may be running. Any other copy turns its own GC off at its "
+                 "next pass.\n"
+                 "If the database may lack the last saves, run `ckptd rebuild` first.",
       .needs = "database store blobs identity",
       .data = DATA_SHARED,
       .run = adopt },

@@ -98,9 +98,19 @@ static void print_overview(struct arena *arena, FILE *out)
     struct command_list list = list_commands(arena);
     for (size_t i = 0; i < list.names.count; i++)
         flags_print_entry(usage(arena, list.items[i]), list.items[i]->help, out);
-    fputs("\n`ckptd COMMAND --help` lists a command's flags, and `ckptd --version` prints the release.\n"
+    fputs("\n`ckptd COMMAND --help` explains a command, and `ckptd --version` prints the release.\n"
           "These are the flags of `serve`, with their defaults in brackets.\n",
           out);
+}
+
+static void print_description(struct arena *arena, const struct command *command, FILE *out)
+{
+    fprintf(out, "Usage: ckptd %s [FLAGS]\n\n%s\n", usage(arena, command), command->help);
+    struct strings paragraphs = strings_split(arena, command->details ? command->details : "", '\n');
+    for (size_t i = 0; i < paragraphs.count; i++) {
+        fputc('\n', out);
+        flags_print_paragraph(paragraphs.items[i], out);
+    }
 }
 
 void command_print_help(const struct command *command, bool overview, FILE *out)
@@ -109,7 +119,7 @@ void command_print_help(const struct command *command, bool overview, FILE *out)
     if (overview)
         print_overview(arena, out);
     else
-        fprintf(out, "Usage: ckptd %s [FLAGS]\n\n%s\n", usage(arena, command), command->help);
+        print_description(arena, command, out);
 
     if (command->flags) {
         fputs("\nOptions:\n", out);

@@ -34,7 +34,8 @@ static const struct flag flags[] = {
       .target = &settings.data_dir,
       .initial = "./data",
       .value = "DIR",
-      .help = "The folder for stored files, uploads in progress and the embedded database." },
+      .help = "The folder for stored files, uploads in progress and the embedded database. One server uses it at a "
+              "time; its lock ends with the process." },
     { .name = "draft-ttl",
       .type = FLAG_DURATION,
       .target = &settings.draft_ttl_ms,

@@ -18,14 +18,17 @@ static const struct flag FLAGS[] = {
       .target = &url,
       .value = "URL",
       .secret = true,
-      .help = "A PostgreSQL database, as postgresql://USER@HOST/NAME. Without it, a private cluster runs in DATA." },
+      .help = "Your own PostgreSQL database, as postgresql://USER@HOST/NAME or any other libpq address. Without it, "
+              "the embedded database runs in DATA/postgres." },
     { .name = "database-pool",
       .type = FLAG_COUNT,
       .target = &pool_size,
       .initial = "16",
       .min = 2,
       .max = 1000,
-      .help = "The most connections that this process opens for queries. A server opens one more, to listen." },
+      .help = "The most connections that this process opens for queries; a server opens one more, to listen. A request "
+              "waits up to 15s for one, and then gets 503. One run uses at most a quarter of them, and one project "
+              "three quarters." },
     { .name = "database-wait",
       .type = FLAG_DURATION,
       .target = &wait_ms,
@@ -35,13 +38,14 @@ static const struct flag FLAGS[] = {
       .type = FLAG_TEXT,
       .target = &embedded.programs_dir,
       .value = "DIR",
-      .help = "The folder of PostgreSQL's programs for the private cluster and for backups, if they are not found by "
-              "themselves." },
+      .help = "The folder of PostgreSQL's programs, for the embedded database and for backups. By default they are "
+              "looked for in /usr/lib/postgresql and on PATH." },
     { .name = "postgres-user",
       .type = FLAG_TEXT,
       .target = &embedded.account,
       .value = "NAME",
-      .help = "When started as root, the account that a new private cluster runs as: postgres, or else nobody." },
+      .help = "When ckptd is started as root, the account that a new embedded database runs as. By default postgres, "
+              "or else nobody." },
     { 0 },
 };
 

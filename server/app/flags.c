@@ -199,21 +199,31 @@ enum rc flags_parse(struct arena *arena, const struct flag_tables *tables, const
     return RC_OK;
 }
 
-void flags_print_entry(const char *term, const char *description, FILE *out)
+/* Goes on from `column`, or on a new line if that is past the indent. */
+static void print_wrapped(const char *text, int column, int indent, FILE *out)
 {
-    int column = fprintf(out, "  %s", term);
-    bool line_is_full = column >= HELP_INDENT - 1;
-    for (const char *word = description; *word; word += strspn(word, " ")) {
+    bool line_is_full = column > 0 && column >= indent - 1;
+    for (const char *word = text; *word; word += strspn(word, " ")) {
         int length = (int)strcspn(word, " ");
         if (line_is_full || column + 1 + length > HELP_WIDTH) {
             fputc('\n', out);
             column = 0;
             line_is_full = false;
         }
-        column += fprintf(out, "%*s%.*s", column < HELP_INDENT ? HELP_INDENT - column : 1, "", length, word);
+        column += fprintf(out, "%*s%.*s", column <= indent ? indent - column : 1, "", length, word);
         word += length;
     }
     fputc('\n', out);
+}
+
+void flags_print_entry(const char *term, const char *description, FILE *out)
+{
+    print_wrapped(description, fprintf(out, "  %s", term), HELP_INDENT, out);
+}
+
+void flags_print_paragraph(const char *text, FILE *out)
+{
+    print_wrapped(text, 0, 0, out);
 }
 
 void flags_print_help(const struct flag *table, FILE *out)

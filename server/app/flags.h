@@ -23,7 +23,7 @@ struct flag {
     void *target;        /* a variable of the file that owns the table */
     const char *initial; /* the default, as one would type it; NULL leaves the target alone */
     const char *value;   /* what `--help` calls the value: "URL". NULL: by type */
-    const char *help;    /* one sentence */
+    const char *help;    /* a few sentences, for `--help` and the manual */
     uint64_t min;        /* for counts, sizes and durations */
     uint64_t max;        /* 0: no upper limit */
     char separator;      /* for a list whose items hold commas; 0: a comma */
@@ -43,3 +43,4 @@ MUST_CHECK enum rc flags_parse(struct arena *arena, const struct flag_tables *ta
 void flags_print_help(const struct flag *table, FILE *out);
 /* One entry of `--help`, in two columns. */
 void flags_print_entry(const char *term, const char *description, FILE *out);
+void flags_print_paragraph(const char *text, FILE *out);

@@ -66,7 +66,7 @@ static const struct flag backup_flags[] = {
       .type = FLAG_BOOL,
       .target = &database_only,
       .no_variable = true,
-      .help = "Leave out the stored files, for a store that is protected in another way." },
+      .help = "Leave out the stored files, for a bucket that is versioned or replicated." },
     { 0 },
 };
 
@@ -87,31 +87,60 @@ static const struct flag fsck_flags[] = {
 static const struct command commands[] = {
     { .name = "backup",
       .arguments = "DIR",
-      .help = "Copy the database and the stored files to a folder, while servers run; again, only what is new.",
+      .help = "Copy the database and the stored files to a folder, while servers go on working.",
+      .details = "The backup is of one instant. Each copy is checked against its SHA-256, and a damaged file is named "
+                 "and left out.\n"
+                 "A folder holds one backup. Running the command again copies only the new files, switches to the new "
+                 "backup, and then removes what that no longer needs. Until the switch, the old backup is whole. Files "
+                 "that are there already are not read again.\n"
+                 "It needs a pg_dump that is as new as the database server, and names the package if there is none.",
       .needs = "database store blobs identity",
       .data = DATA_SHARED,
       .flags = backup_flags,
       .run = backup },
     { .name = "restore",
       .arguments = "DIR",
-      .help = "Bring a backup into an empty database, and a store that is empty or the same registry's.",
+      .help = "Bring a backup into an empty database.",
+      .details = "For the embedded database, use a new --data folder or move DATA/postgres away. The store must be "
+                 "empty or this registry's own, and gets only the files that it lacks. A backup of a disk can be "
+                 "restored to S3, and the other way round.\n"
+                 "No server starts on a restore that is half done. If the store has survived, run `ckptd rebuild` "
+                 "next, to add what was saved after the backup. Then run `ckptd adopt`.",
       .needs = "database store blobs recovery",
       .data = DATA_CREATE,
       .run = restore },
     { .name = "rebuild",
       .help = "Bring every checkpoint in the store back into a database that is empty or out of date.",
+      .details =
+          "Stop the server that uses the data folder first. A rebuild reads every file that the database does not "
+          "know, so it takes as long as downloading them. It writes "
+          "nothing to the store, and no server starts until it has finished. Run `ckptd adopt` afterwards.\n"
+          "Where the two differ the store wins, except for changes that the database has not written there yet. A "
+          "checkpoint whose bytes are lost comes back as damaged. One that was purged after the backup stays, also as "
+          "damaged: delete it again.",
       .needs = "database store blobs",
       .data = DATA_CREATE,
       .run = rebuild },
     { .name = "fsck",
       .help = "Read every stored byte, and check the database and the manifests against the store.",
+      .details = "It runs beside servers, and removes nothing that the registry uses. It marks lost and changed files "
+                 "as damaged, and names their checkpoints. An object that the database does not know is named too, but "
+                 "is left alone and is no failure.\n"
+                 "A manifest that is missing or wrong is mended by --repair, and one that the database does not know "
+                 "is brought back by `ckptd rebuild`. If totals disagree with their rows, restore a backup or rebuild "
+                 "into an empty database.",
       .needs = "database store blobs identity",
       .data = DATA_SHARED,
       .flags = fsck_flags,
       .run = fsck },
     { .name = "migrate-store",
       .arguments = "s3://BUCKET/PREFIX",
-      .help = "Move the registry from DATA/blobs to S3: once beside the server, then once more with it stopped.",
+      .help = "Move the registry's files from DATA/blobs to S3.",
+      .details =
+          "Run it beside the server, to copy what is there now. Then stop every server and run it again, which copies "
+          "the rest and switches. From then on, start the servers with --store s3://BUCKET/PREFIX.\n"
+          "The prefix must be empty at first. Each file is checked against its SHA-256, and no free disk space is "
+          "needed. The files also stay on the disk: delete DATA/blobs once `ckptd fsck` passes on the bucket.",
       .needs = "database store",
       .data = DATA_SHARED,
       .run = migrate_store },

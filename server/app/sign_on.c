@@ -20,7 +20,8 @@ static const struct flag flags[] = {
       .type = FLAG_TEXT,
       .target = &sign_on.provider.issuer,
       .value = "URL",
-      .help = "Let people sign in to the UI through this OpenID Connect provider." },
+      .help = "Let people sign in to the UI through this OpenID Connect provider. Write it exactly as the provider "
+              "does; it must be https unless it is on loopback. SSL_CERT_FILE names a private certificate authority." },
     { .name = "oidc-client-id",
       .type = FLAG_TEXT,
       .target = &sign_on.provider.client_id,
@@ -37,7 +38,9 @@ static const struct flag flags[] = {
       .target = &roles,
       .separator = ';',
       .value = "GROUP=ROLE:GLOBS",
-      .help = "What the members of a group may do, and in which projects. Repeat it, or put `;` between rules." },
+      .help = "What the members of a group may do, and in which projects. Repeat it, or put `;` between rules. The "
+              "group `*` is everybody whom the provider lets in, which at a public provider is the whole world. "
+              "Changed rules hold on all servers as soon as one starts with them." },
     { .name = "oidc-gated",
       .type = FLAG_LIST,
       .target = &sign_on.rules.gated,
@@ -50,20 +53,22 @@ static const struct flag flags[] = {
       .target = &sign_on.groups_claim,
       .initial = "groups",
       .value = "NAME",
-      .help = "The claim in which the provider names a person's groups." },
+      .help =
+          "The claim in which the provider names a person's groups. A claim that is one string counts as one group." },
     { .name = "oidc-scopes",
       .type = FLAG_LIST,
       .target = &sign_on.scopes,
       .value = "SCOPES",
-      .help = "The scopes to ask for besides openid. Default: email, and profile and groups where the provider offers "
-              "them." },
+      .help = "The OAuth scopes to ask for besides openid. By default email, and also profile and groups where the "
+              "provider offers them. Set it if the provider answers invalid_scope." },
     { .name = "oidc-token-ttl",
       .type = FLAG_DURATION,
       .target = &token_ttl_ms,
       .initial = "90d",
       .min = 1000,
       .max = TOKEN_MAX_LIFETIME_S * 1000,
-      .help = "The longest that a person's token lasts." },
+      .help = "The longest that a person's token lasts. A job whose token has expired can no longer save, so let it "
+              "cover your longest run." },
     { 0 },
 };
 

@@ -16,7 +16,7 @@ static const struct flag flags[] = {
       .type = FLAG_SIZE,
       .target = &bytes_per_s,
       .initial = "400MiB",
-      .help = "Bytes a second that slimming writes and reads back on this node; 0: no limit." },
+      .help = "Bytes a second that slimming writes and reads back on this server; 0: no limit." },
     { 0 },
 };
 

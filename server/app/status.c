@@ -81,7 +81,7 @@ static enum rc status_start(struct app *app, struct err *err)
           .scope = open_metrics ? SCOPE_PUBLIC : SCOPE_READ,
           .when_busy = true,
           .handle = get_metrics,
-          .summary = "This node's statistics, for Prometheus",
+          .summary = "This server's statistics, for Prometheus",
           .returns = "200:text" },
         { .method = "GET",
           .path = "/openapi.json",

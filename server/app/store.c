@@ -36,40 +36,48 @@ static const struct flag flags[] = {
       .type = FLAG_TEXT,
       .target = &settings.endpoint,
       .value = "URL",
-      .help = "The S3 service; by default AWS_ENDPOINT_URL_S3, AWS_ENDPOINT_URL, or AWS itself." },
+      .help = "The S3 service, as a scheme, a host and a port. By default AWS_ENDPOINT_URL_S3, AWS_ENDPOINT_URL, or "
+              "AWS itself. SSL_CERT_FILE names a private certificate authority, and the usual proxy variables apply." },
     { .name = "s3-region",
       .type = FLAG_TEXT,
       .target = &settings.region,
       .value = "NAME",
-      .help = "The bucket's region; by default AWS_REGION, AWS_DEFAULT_REGION, or us-east-1." },
+      .help = "The bucket's region; by default AWS_REGION, AWS_DEFAULT_REGION, or us-east-1. Garage's is `garage`. An "
+              "AWS profile's region and endpoint are not read." },
     { .name = "s3-addressing",
       .type = FLAG_CHOICE,
       .target = &settings.addressing,
       .initial = "auto",
       .value = "auto|path|virtual",
-      .help = "Whether the path or the host name carries the bucket; auto is the path with an endpoint." },
+      .help = "Whether the path or the host name carries the bucket. `auto` takes the host name on AWS, unless the "
+              "bucket's name has a dot, and the path elsewhere." },
     { .name = "s3-checksum",
       .type = FLAG_CHOICE,
       .target = &settings.checksum,
       .initial = "crc32",
       .value = "crc32|sha256",
-      .help = "How S3 checks what it receives; sha256 is slower, and works with every service." },
+      .help = "How S3 checks what it receives. Choose sha256, which takes more CPU, if the service refuses "
+              "x-amz-checksum-crc32." },
     { .name = "s3-encryption",
       .type = FLAG_CHOICE,
       .target = &settings.encryption,
       .initial = "bucket",
       .value = "bucket|AES256|aws:kms|aws:kms:dsse",
-      .help = "The encryption that S3 is asked to give new objects; bucket asks for none, so its default applies." },
+      .help = "The encryption that S3 is asked to give new objects; `bucket` asks for none, so the bucket's default "
+              "applies. Give it to every server and command. The copies in DATA are not encrypted." },
     { .name = "s3-kms-key",
       .type = FLAG_TEXT,
       .target = &settings.kms_key,
       .value = "ARN",
-      .help = "The key for --s3-encryption aws:kms; by default the one that AWS manages for S3." },
+      .help = "The key for --s3-encryption aws:kms; by default the one that AWS manages for S3. A key of your own "
+              "needs the permissions kms:GenerateDataKey and kms:Decrypt." },
     { .name = "s3-part-size",
       .type = FLAG_SIZE,
       .target = &settings.part_bytes,
       .initial = "0",
-      .help = "Makes all parts of an upload but the last equal, as Cloudflare R2 demands; 0: they may grow." },
+      .help = "Makes all parts of an upload but the last equal, as Cloudflare R2 demands (5MiB to 5GiB). A file of "
+              "unknown length may then have 10,000 parts, which is 625GiB with 64MiB. 0: parts have 8MiB, and grow for "
+              "large files." },
     { .name = "s3-retry-for",
       .type = FLAG_DURATION,
       .target = &settings.retry_ms,
@@ -81,7 +89,8 @@ static const struct flag flags[] = {
       .initial = "20s",
       .min = 100,
       .max = (uint64_t)24 * 3600 * 1000,
-      .help = "How long a request to S3 may go without moving a byte." },
+      .help = "How long a request to S3 may go without moving a byte before it is repeated. Completing an upload may "
+              "take ten times as long." },
     { .name = "s3-parallel-parts",
       .type = FLAG_COUNT,
       .target = &settings.part_slots,
@@ -93,7 +102,9 @@ static const struct flag flags[] = {
       .type = FLAG_SIZE,
       .target = &settings.cache_bytes,
       .initial = "20GiB",
-      .help = "The most that DATA/cache keeps of an S3 store; 0 turns the cache off." },
+      .help = "The most that DATA/cache keeps of an S3 store; 0 turns the cache off. Make it at least as large as a "
+              "checkpoint that many hosts pull, so that they share one read from S3. It leaves 1GiB of its disk free, "
+              "and its files may be deleted at any time." },
     { 0 },
 };
 

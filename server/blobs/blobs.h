@@ -53,16 +53,16 @@ MUST_CHECK enum rc blobs_open(struct blobs *blobs, int64_t blob_id, struct sourc
 
 /* Whether a source from blobs_open may have to find the blob again after its first read. */
 bool blobs_may_reopen(const struct blobs *blobs, uint64_t size);
-/* The id of this node's row in `writer_leases`, by which others can tell whether it still lives. */
+/* The id of this server's row in `writer_leases`, by which others can tell whether it still lives. */
 MUST_CHECK enum rc blobs_lease_id(struct blobs *blobs, int64_t *out, struct err *err);
 
-/* How many bytes of a cut upload this node has kept; 0 if none. */
+/* How many bytes of a cut upload this server has kept; 0 if none. */
 uint64_t blobs_partial_offset(struct blobs *blobs, const char *owner, const struct digest *digest);
 /* The bytes of the distinct blobs that an owner has. */
 MUST_CHECK enum rc blobs_usage(struct sql *sql, const char *owner, uint64_t *out_bytes, struct err *err);
 
 /* Keeps blobs from GC while a long request gathers them, before they are a project's. Ends when freed, or soon after
- * its node dies. */
+ * its server dies. */
 struct blob_hold;
 MUST_CHECK enum rc blob_hold_new(struct blobs *blobs, struct blob_hold **out, struct err *err);
 void blob_hold_free(struct blob_hold *hold);

@@ -1,4 +1,4 @@
-/* Why GC cannot race an upload, on this node or another:
+/* Why GC cannot race an upload, on this server or another:
  *
  * 1. It removes from the store only dead keys: rows of loose_keys without a lease. A key is never used twice, and a
  *    dead key never comes back, so a removal that comes late or twice hits nothing that anybody needs.

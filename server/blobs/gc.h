@@ -1,4 +1,4 @@
-/* Garbage collection. It runs beside uploads and reads, on any number of nodes at once. */
+/* Garbage collection. It runs beside uploads and reads, on any number of servers at once. */
 #pragma once
 
 #include "common/text.h"

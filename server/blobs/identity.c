@@ -89,13 +89,13 @@ static enum rc refuse_foreign_store(const struct blobs *blobs, struct err *err)
                          "For a new registry, choose an empty --data folder or --store prefix.");
 }
 
-/* Gives an empty database an id, if the store allows it. Another node may be doing the same. */
+/* Gives an empty database an id, if the store allows it. Another server may be doing the same. */
 static enum rc propose(struct blobs *blobs, struct sql *sql, enum attach_mode mode, struct err *err)
 {
     const char *marker = NULL;
     bool occupied = false;
     struct identity_row row;
-    /* The row is read last: a node that has written to the store had its row before. */
+    /* The row is read last: a server that has written to the store had its row before. */
     if (read_marker(blobs, sql->arena, &marker, err) || holds_blobs(blobs, &occupied, err) ||
         db_identity_get(sql, &row, err))
         return err->code;

@@ -1,4 +1,13 @@
-/* Ties one store to one database, and notices when the database is a copy. */
+/* Ties one store to one database, and notices when the database is a copy.
+ *
+ * Stored form: `registry.json`, the marker, is {"registry": "ID", "format": 1} and a newline, where ID is 32 random hex
+ * digits. `generation` is a decimal number, and counts as 0 if absent. The table `registry` has both too.
+ *
+ * A copy shows in one of two ways, and either turns GC off until `ckptd adopt`:
+ * - database_home() has changed: another cluster, database, table or timeline. Each server looks every few seconds. A
+ *   failover that only moves a disk keeps its timeline, and GC stays on.
+ * - The store's generation is ahead of the database's. It rises at each start, before each GC, at a clean stop and
+ *   within 5 seconds of an upload, so a copy that lacks only what came since then is not seen. */
 #pragma once
 
 #include "server/blobs/internal.h"

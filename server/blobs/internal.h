@@ -35,7 +35,7 @@ struct blobs {
     struct reviews *reviews;
     struct sweeper sweepers[MAX_SWEEPERS];
     size_t sweeper_count;
-    pthread_mutex_t gc_lock; /* one pass at a time on this node */
+    pthread_mutex_t gc_lock; /* one pass at a time on this server */
     int64_t room_pass_us[2]; /* under it: when the last pass for room began, without and with the sweepers' help */
     _Atomic int64_t marker_seen_ms; /* when the marker was last read and found to be ours; 0 if it was not */
     _Atomic uint64_t booked_bytes;  /* disk space that running uploads are about to use */

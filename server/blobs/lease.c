@@ -27,7 +27,7 @@ struct lease {
     struct blobs *blobs;
 
     pthread_mutex_t lock; /* of all below; not held while the database is asked */
-    char *node;           /* set once, by lease_start */
+    char *server_id;      /* set once, by lease_start */
     pthread_t thread;
     bool running;
     pthread_cond_t wake;
@@ -71,7 +71,7 @@ enum rc lease_current(struct lease *lease, int64_t *out_id, struct err *err)
     struct sql sql = blobs_sql(blobs, arena);
     int64_t id = random_id();
     bool opened = false;
-    if (db_lease_open(&sql, blobs->registry_id, id, lease->node, blobs->config.lease_ttl_ms, &opened, err))
+    if (db_lease_open(&sql, blobs->registry_id, id, lease->server_id, blobs->config.lease_ttl_ms, &opened, err))
         return err->code;
     if (!opened)
         return err_set(err, RC_DATABASE, "the database no longer belongs to registry %s", blobs->registry_id);
@@ -83,7 +83,7 @@ void lease_lost(struct lease *lease, int64_t lease_id)
 {
     pthread_mutex_lock(&lease->lock);
     if (lease->id == lease_id) {
-        log_warn("this node's lease has ended; uploads that began under it will be asked to retry");
+        log_warn("this server's lease has ended; uploads that began under it will be asked to retry");
         lease->id = 0;
         lease->spare_count = 0;
     }
@@ -240,20 +240,20 @@ static void *keep_renewing(void *context)
     while (await_renewal(lease)) {
         AUTO_ERR struct err err = { 0 };
         if (renew(lease, &err))
-            log_warn("cannot renew this node's lease: %s", err.message);
+            log_warn("cannot renew this server's lease: %s", err.message);
     }
     return NULL;
 }
 
-enum rc lease_start(struct lease *lease, const char *node, struct err *err)
+enum rc lease_start(struct lease *lease, const char *server_id, struct err *err)
 {
     AUTO_ARENA struct arena *arena = arena_new();
     struct sql sql = blobs_sql(lease->blobs, arena);
-    if (node && db_leases_end_node(&sql, node, err))
+    if (server_id && db_leases_end_node(&sql, server_id, err))
         return err->code;
     pthread_mutex_lock(&lease->lock);
-    if (!lease->node)
-        lease->node = xstrdup(node ? node : "command");
+    if (!lease->server_id)
+        lease->server_id = xstrdup(server_id ? server_id : "command");
     if (!lease->running)
         lease->running = pthread_create(&lease->thread, NULL, keep_renewing, lease) == 0;
     bool running = lease->running;
@@ -284,14 +284,14 @@ void lease_free(struct lease *lease)
     }
     AUTO_ERR struct err err = { 0 };
     if (lease->id && end_lease(lease, &err))
-        log_warn("this node's lease is left to expire: %s", err.message);
+        log_warn("this server's lease is left to expire: %s", err.message);
     while (lease->unsettled) {
         AUTO_FREE struct unsettled *item = lease->unsettled;
         lease->unsettled = item->next;
     }
     pthread_cond_destroy(&lease->wake);
     pthread_mutex_destroy(&lease->lock);
-    free(lease->node);
+    free(lease->server_id);
     free(lease);
 }
 

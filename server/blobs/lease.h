@@ -31,9 +31,9 @@ struct blob_hold {
 };
 
 struct lease *lease_new(struct blobs *blobs);
-/* Starts the renewals. A server calls it once, with a `node` that is the same in each of its lives, and its earlier
- * leases end here. A command need not: whichever of its threads first wants a lease calls it with NULL. */
-MUST_CHECK enum rc lease_start(struct lease *lease, const char *node, struct err *err);
+/* Starts the renewals. A server calls it once, with a `server_id` that is the same at each of its starts, and its
+ * earlier leases end here. A command need not: whichever of its threads first wants a lease calls it with NULL. */
+MUST_CHECK enum rc lease_start(struct lease *lease, const char *server_id, struct err *err);
 void lease_free(struct lease *lease);
 
 /* Takes a lease if there is none. */

@@ -77,7 +77,7 @@ static enum rc open_source(const char *path, struct source **out, struct err *er
     struct stat status;
     AUTO_FD int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0 && errno == ENOENT)
-        return err_set(err, RC_NOT_FOUND, "this node has no such piece of the upload");
+        return err_set(err, RC_NOT_FOUND, "this server has no such piece of the upload");
     if (fd < 0 || fstat(fd, &status) != 0)
         return err_errno(err, "open %s", path);
     *out = source_from_fd(fd, (uint64_t)status.st_size);

@@ -1,6 +1,6 @@
 /* Pieces: what a client sends ahead of the list that says how its files are put together from them.
  *
- * They lie on this node's disk, in a folder for each upload, and are neither synced nor verified: the files that are
+ * They lie on this server's disk, in a folder for each upload, and are neither synced nor verified: the files that are
  * made of them take the ingest path. Names and prefixes are plain file names, which the caller has checked. */
 #pragma once
 
@@ -15,7 +15,7 @@ MUST_CHECK enum rc piece_write(struct piece *piece, const void *bytes, size_t le
 /* What was written so far. The arena owns it. */
 MUST_CHECK enum rc piece_read(struct piece *piece, struct source **out, struct err *err);
 MUST_CHECK enum rc piece_keep(struct piece *piece, const char *name, struct err *err);
-/* RC_NOT_FOUND if this node does not have it. */
+/* RC_NOT_FOUND if this server does not have it. */
 MUST_CHECK enum rc piece_open(struct blobs *blobs, const char *upload, const char *name, struct source **out,
                               struct err *err);
 

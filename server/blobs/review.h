@@ -1,7 +1,10 @@
 /* Second looks at marked blobs, since one bad read may have been a passing fault.
  *
  * A look reads only the place that the mark names, so bytes that are truly damaged cost one block. If that place is
- * sound, the whole blob is read, once for all who ask on this node, and only then is the mark cleared.
+ * sound, the whole blob is read, once for all who ask on this server, and only then is the mark cleared.
+ * The background job looks 4 seconds after a mark, and then ever less often, down to once in 68 minutes. A blob whose
+ * blocks all match but whose SHA-256 does not is left to the scrub.
+ *
  * Threads: any. Whoever waits for a reading carries it on, and the background job finishes what they leave. None of
  * this is for use in a transaction. */
 #pragma once

@@ -8,7 +8,7 @@
 MUST_CHECK enum rc scrub_now(struct blobs *blobs, struct arena *arena, json_t **out_report, struct err *err);
 /* Makes the background pass due. */
 MUST_CHECK enum rc scrub_request(struct blobs *blobs, struct arena *arena, struct err *err);
-/* Runs the background pass, if it is due and no other node has it. A pass that was cut goes on where it was.
+/* Runs the background pass, if it is due and no other server has it. A pass that was cut goes on where it was.
  * An `interval_ms` of 0 runs only those that were asked for. */
 MUST_CHECK enum rc scrub_if_due(struct blobs *blobs, struct arena *arena, int64_t interval_ms, uint64_t bytes_per_s,
                                 struct err *err);

@@ -28,9 +28,9 @@ enum rc blobs_start(struct blobs *blobs, struct err *err)
         identity_watch(blobs, arena, err))
         return err->code;
     space_survey(blobs);
-    /* The lease is also how others know that this node is up, so it begins now and not at the first upload. */
+    /* The lease is also how others know that this server is up, so it begins now and not at the first upload. */
     int64_t lease_id = 0;
-    if (lease_start(blobs->lease, spool_node(blobs->spool), err))
+    if (lease_start(blobs->lease, spool_id(blobs->spool), err))
         return err->code;
     return lease_current(blobs->lease, &lease_id, err);
 }

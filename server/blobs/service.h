@@ -1,7 +1,10 @@
 /* The life of the blob layer, for the wiring and for the commands that work on a registry.
  *
  * Order: new; attach; start, to serve; free. A command that only attaches may run beside a server on the same folder.
- */
+ *
+ * Stored form of a blob: the object v1/XX/KEY has the file's bytes and nothing else. KEY is 128 random bits in hex, is
+ * never used twice, and starts with XX. The table `blobs` has each digest's key, size and report, `block_sums` its
+ * checksums (block_sums.h), and `blob_owners` those for whom the digest resolves (blobs.h). */
 #pragma once
 
 #include "server/blobs/blobs.h"
@@ -36,9 +39,9 @@ enum attach_mode {
 struct blobs *blobs_new(const struct blobs_config *config);
 /* Checks that store and database are one registry's. RC_CONFLICT, with the ways on as its hint, if they are not. */
 MUST_CHECK enum rc blobs_attach(struct blobs *blobs, enum attach_mode mode, struct err *err);
-/* Takes the spool, clears what an earlier life left there, and keeps a lease from now on. */
+/* Takes the spool, clears what the process before left there, and keeps a lease from now on. */
 MUST_CHECK enum rc blobs_start(struct blobs *blobs, struct err *err);
-/* Call every few seconds: lets a database that is restored to before this node's last uploads be told as such. */
+/* Call every few seconds: lets a database that is restored to before this server's last uploads be told as such. */
 MUST_CHECK enum rc blobs_note_writes(struct blobs *blobs, struct err *err);
 /* Removes what would give way to an upload of `bytes` on the spool's disk. Not for use in a transaction. */
 void blobs_make_room(struct blobs *blobs, uint64_t bytes);
@@ -51,7 +54,7 @@ MUST_CHECK enum rc blobs_check_store(struct blobs *blobs, struct err *err);
 /* Declares this database the one that the store belongs to, which turns GC on. `*out_was_off` tells if it was needed.
  */
 MUST_CHECK enum rc blobs_adopt(struct blobs *blobs, bool *out_was_off, struct err *err);
-/* No node removes a blob's object from now until blobs_free, so that a backup can copy what its snapshot names. */
+/* No server removes a blob's object from now until blobs_free, so that a backup can copy what its snapshot names. */
 MUST_CHECK enum rc blobs_pause_removal(struct blobs *blobs, struct err *err);
 /* Records an object that is in the store already, for a rebuild: reads it, and gives it a row, checksums and a
  * report, or heals the damaged blob of its digest. It has no owner yet. `out` lives in `arena`. */

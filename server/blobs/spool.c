@@ -18,7 +18,7 @@
 #include "common/text.h"
 
 enum {
-    NODE_DIGITS = 16,
+    ID_DIGITS = 16,
     /* A client can be back before the server has seen the end of its cut connection. */
     BUSY_WAIT_MS = 1500,
     BUSY_POLL_MS = 10,
@@ -27,21 +27,21 @@ enum {
 struct spool {
     char *dir;
     int dir_fd; /* locked */
-    char node[NODE_DIGITS + 1];
+    char id[ID_DIGITS + 1];
     pthread_mutex_t names_lock; /* makes "open, lock, then link or unlink" of a .part one step */
 };
 
 /* Kept beside the folder, which then holds uploads only. */
-static enum rc load_node(struct spool *spool, struct err *err)
+static enum rc load_id(struct spool *spool, struct err *err)
 {
     AUTO_FREE char *path = xasprintf("%s.id", spool->dir);
     AUTO_BUF struct buf text = { 0 };
-    if (file_load(path, NODE_DIGITS, &text, err) == RC_OK && text_is_hex(buf_text(&text), NODE_DIGITS)) {
-        memcpy(spool->node, text.data, NODE_DIGITS);
+    if (file_load(path, ID_DIGITS, &text, err) == RC_OK && text_is_hex(buf_text(&text), ID_DIGITS)) {
+        memcpy(spool->id, text.data, ID_DIGITS);
         return RC_OK;
     }
     err_clear(err);
-    return file_replace(path, random_hex(spool->node, NODE_DIGITS), NODE_DIGITS, 0600, err);
+    return file_replace(path, random_hex(spool->id, ID_DIGITS), ID_DIGITS, 0600, err);
 }
 
 static enum rc take_folder(struct spool *spool, struct err *err)
@@ -63,7 +63,7 @@ static enum rc take_folder(struct spool *spool, struct err *err)
             unlinkat(spool->dir_fd, entry->d_name, 0);
     }
     closedir(dir);
-    return load_node(spool, err);
+    return load_id(spool, err);
 }
 
 enum rc spool_open(const char *dir, struct spool **out, struct err *err)
@@ -90,9 +90,9 @@ void spool_free(struct spool *spool)
     free(spool);
 }
 
-const char *spool_node(const struct spool *spool)
+const char *spool_id(const struct spool *spool)
 {
-    return spool->node;
+    return spool->id;
 }
 
 static char *partial_path(const struct spool *spool, const char *owner, const struct digest *digest)

@@ -3,7 +3,10 @@
  * A running upload is DIR/KEY.tmp. If it can be resumed, DIR/OWNER-DIGEST.part is a second name for the same file, and
  * its writer holds a lock on it. A start removes every .tmp, so after any crash only the .part is left.
  * The .part name goes before the store links the file, and a file with a second name is never resumed, so a resumed
- * upload cannot write into a blob. */
+ * upload cannot write into a blob. A .part is hashed again from the disk when it goes on.
+ *
+ * Beside the folder, DIR.id holds 16 random hex digits that name this server, so that a restart can end the lease of
+ * the process before it. DIR.pieces/UPLOAD/ belongs to pieces.h. */
 #pragma once
 
 #include "common/digest.h"
@@ -21,7 +24,7 @@ struct spool_file {
 MUST_CHECK enum rc spool_open(const char *dir, struct spool **out, struct err *err);
 void spool_free(struct spool *spool);
 /* A random name that stays with the folder. */
-const char *spool_node(const struct spool *spool);
+const char *spool_id(const struct spool *spool);
 
 /* `digest` is NULL for an upload that cannot be resumed. Past `offset` 0 this continues a cut one, or fails with
  * RC_BAD_OFFSET or RC_UPLOAD_BUSY. Close `file` whatever the result. */

@@ -21,7 +21,7 @@ struct search {
     json_t *named;
 };
 
-/* Between the listing and the question, its writer or another node's GC may have removed an object of ours. */
+/* Between the listing and the question, its writer or another server's GC may have removed an object of ours. */
 static bool has_gone(const struct search *search, const char *key)
 {
     AUTO_BUF struct buf content = { 0 };

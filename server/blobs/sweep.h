@@ -1,5 +1,5 @@
 /* Sweepers: how the layers above let go of blobs. Each GC pass calls them first, and then collects what they let go.
- * None is called while GC is off. On one node they run one at a time; other nodes run theirs at the same time. */
+ * None is called while GC is off. On one server they run one at a time; other servers run theirs at the same time. */
 #pragma once
 
 #include "server/blobs/blobs.h"

@@ -14,7 +14,7 @@ enum {
 };
 
 STAT_COUNTER(requests, "ckptd_mirror_upstream_requests_total", "Requests sent to the Hub and its CDN.");
-STAT_COUNTER(failures, "ckptd_mirror_upstream_failures_total", "Those that failed, or were answered 429 or 5xx.");
+STAT_COUNTER(failures, "ckptd_mirror_upstream_failures_total", "Requests to the Hub that failed, or got 429 or 5xx.");
 
 struct trip {
     struct mirror *mirror;

@@ -1,7 +1,10 @@
 /* Backup and restore. A backup is a folder:
  *
- *     backup.json           names the two files below; replacing it is what makes a new backup count
- *     database-STAMP.dump   from pg_dump
+ *     backup-of.json        the store's marker, which says whose backup this is
+ *     backup.json           `format` (1), `release`, `marker`, `taken_at`, `database_only`, and the two files below as
+ *                           `database` and `objects`, with `database_sha256` and `objects_sha256`. Replacing it is
+ *                           what makes a new backup count
+ *     database-STAMP.dump   in pg_dump's custom format
  *     objects-STAMP.txt     a line for each blob of that same snapshot: SHA-256, size, key, and "ok" or "damaged"
  *     blobs/v1/…            their bytes
  *

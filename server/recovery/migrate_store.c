@@ -144,8 +144,9 @@ enum rc recovery_migrate_store(const struct recovery *recovery, struct store *ta
     }
     if (last_pass)
         return switch_over(&migration, &inventory, err) ? err->code : finish(&migration, err);
-    fputs("A server is still using the disk, so the registry has not moved yet. Stop every node, and run this again to "
-          "copy the rest and finish. A node that was killed counts until its --writer-lease has passed.\n",
-          recovery->out);
+    fputs(
+        "A server is still using the disk, so the registry has not moved yet. Stop every server, and run this again to "
+        "copy the rest and finish. A server that was killed counts until its --writer-lease has passed.\n",
+        recovery->out);
     return RC_OK;
 }

@@ -26,7 +26,7 @@ MUST_CHECK enum rc recovery_restore(const struct recovery *recovery, const char 
 MUST_CHECK enum rc recovery_rebuild(const struct recovery *recovery, struct err *err);
 /* `quick` compares sizes and reads no bytes; `repair` writes the manifests that are missing or wrong. */
 MUST_CHECK enum rc recovery_fsck(const struct recovery *recovery, bool quick, bool repair, struct err *err);
-/* Copies the disk store to `target`, and makes that the registry's store if no server is running (`alone`, and no
- * other node either). Does not use `blobs`. */
+/* Copies the disk store to `target`, and makes that the registry's store if no server is running (`alone`, and none
+ * with another data folder either). Does not use `blobs`. */
 MUST_CHECK enum rc recovery_migrate_store(const struct recovery *recovery, struct store *target, bool alone,
                                           struct err *err);

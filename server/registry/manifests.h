@@ -4,7 +4,9 @@
  * Every other change follows in the background. The database notes what is out of date in the transaction that changes
  * it, so a crash or an outage only delays the write. One writer at a time has a manifest, on whichever node.
  *
- * Stored form: {"format":1,"sha256":"…","manifest":TEXT} and a newline, where the digest is TEXT's. */
+ * Stored form: {"format":1,"sha256":"…","manifest":TEXT} and a newline, where the digest is TEXT's; db/manifests.c has
+ * TEXT's fields. Under manifests/, the keys are checkpoints/XX/ID.json, where ID starts with XX, runs/HASH.json and
+ * projects/HASH.json. HASH is the first 32 hex digits of the SHA-256 of PROJECT/RUN or PROJECT. */
 #pragma once
 
 #include "server/blobs/blobs.h"

@@ -20,7 +20,7 @@ enum {
     SAVE_MAX_TAGS = 100
 };
 
-STAT_COUNTER(completed, "ckptd_checkpoints_completed_total", "Checkpoints completed on this node.");
+STAT_COUNTER(completed, "ckptd_checkpoints_completed_total", "Checkpoints completed on this server.");
 
 void saved_count(const struct saved *saved)
 {

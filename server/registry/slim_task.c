@@ -28,7 +28,7 @@ enum {
     RETRY_OVER_QUOTA_MS = 60 * 60 * 1000,
 };
 
-STAT_COUNTER(slimmed, "ckptd_checkpoints_slimmed_total", "Checkpoints slimmed on this node.");
+STAT_COUNTER(slimmed, "ckptd_checkpoints_slimmed_total", "Checkpoints slimmed on this server.");
 
 /* One checkpoint on its way. */
 struct task {

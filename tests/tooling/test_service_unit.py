@@ -32,7 +32,7 @@ def system_calls(name):
 
 def test_stopping_leaves_the_database_to_ckptd_and_waits_for_transfers():
     assert values("KillMode") == ["mixed"]
-    flags = (ROOT / "docs/configuration.md").read_text()
+    flags = (ROOT / "docs/reference/configuration.md").read_text()
     drain_s = int(re.search(r"`--shutdown-timeout DURATION` \| `(\d+)s`", flags)[1])
     assert int(values("TimeoutStopSec")[0].removesuffix("min")) * 60 > drain_s + 80  # PostgreSQL may take that long
 
