@@ -1,5 +1,5 @@
-/* Choosing files by `include` and `exclude`, for downloads, pins and `ckpt pull`. docs/loading.md gives the rules, and
- * clients/python/ckpt/_patterns.py follows them too. */
+/* Choosing files by `include` and `exclude`, for downloads, pins and `ckpt pull`. docs/reference/loading.md gives the
+ * rules, and clients/python/ckpt/_patterns.py follows them too. */
 #pragma once
 
 #include "common/text.h"

@@ -29,7 +29,8 @@ SERVER_SOURCES := $(filter-out server/app/main.c,$(wildcard storage/*.c server/*
 CLI_SOURCES := $(wildcard clients/cli/*.c clients/cli/*/*.c)
 
 # Each NAME here becomes `const struct asset NAME_assets[]`, made of the files in NAME_FILES.
-ASSET_TABLES := client migration schema web
+ASSET_TABLES := client description migration schema web
+description_FILES := $(wildcard server/api/descriptions/*.json)
 migration_FILES := $(wildcard migrations/*.sql)
 schema_FILES := $(wildcard server/api/schemas/*.json)
 

@@ -39,7 +39,7 @@ bool api_retry(const struct api *api, struct retry *retry, struct err *err)
     return true;
 }
 
-/* The rule of docs/api.md, which the Python package follows too. */
+/* The rule of docs/reference/api.md, which the Python package follows too. */
 static bool is_passing(unsigned status, enum rc code)
 {
     return status == 408 || status == 429 || status == 500 || (status >= 502 && status <= 504) ||

@@ -1,4 +1,4 @@
-/* The life of a job: opening an attempt, its heartbeats, and the run's status. */
+/* Attempts: opening one, its heartbeats, and the run's status. */
 #include <string.h>
 
 #include "server/api/api.h"
@@ -160,7 +160,7 @@ const struct route api_attempt_routes[] = {
       .scope = SCOPE_WRITE,
       .body = BODY_BUFFERED,
       .handle = open_attempt,
-      .summary = "Start a life of the job, and learn where to resume",
+      .summary = "Open an attempt, and learn where to resume",
       .takes = "AttemptRequest",
       .returns = "200:OpenedAttempt" },
     { .method = "POST",
@@ -172,14 +172,14 @@ const struct route api_attempt_routes[] = {
       .when_full = true,
       .handle = post_heartbeat,
       .failed = heartbeat_failed,
-      .summary = "Say that the job lives, or that it has ended",
+      .summary = "Say that the job is alive, or that it has ended",
       .takes = "Heartbeat",
       .returns = "200:HeartbeatReply" },
     { .method = "GET",
       .path = RUN_PATH "/status",
       .scope = SCOPE_READ,
       .handle = get_status,
-      .summary = "Learn whether the job lives, and what a restart would load",
+      .summary = "Learn whether the job is alive, and what a restart would load",
       .returns = "200:RunStatus" },
     { 0 },
 };

@@ -5,7 +5,9 @@
 
 #include "common/assets.h"
 #include "common/json.h"
+#include "server/events/actions.h"
 
+extern const struct asset description_assets[];
 extern const struct asset schema_assets[];
 
 static enum rc load_schemas(json_t *schemas, struct err *err)
@@ -18,6 +20,17 @@ static enum rc load_schemas(json_t *schemas, struct err *err)
         json_object_update(schemas, named);
         if (json_object_size(schemas) != expected)
             return err_set(err, RC_INTERNAL, "schemas/%s repeats a name from another file", file->name);
+    }
+    return RC_OK;
+}
+
+static enum rc load_topics(json_t *topics, struct err *err)
+{
+    for (const struct asset *file = description_assets; file->name; file++) {
+        json_t *topic = NULL;
+        if (json_parse(file->data, file->size, JSON_DEFAULT_MAX_DEPTH, &topic, err))
+            return err_set(err, RC_INTERNAL, "descriptions/%s: %s", file->name, err->message);
+        json_array_append_new(topics, topic);
     }
     return RC_OK;
 }
@@ -133,7 +146,47 @@ static json_t *operation_of(struct arena *arena, const struct route_table *table
     return operation;
 }
 
-static void add_route(struct arena *arena, json_t *paths, const struct route_table *table, const struct route *route)
+/* Leaves `object` alone if there is no value. */
+static void set_given(json_t *object, const char *name, json_t *value)
+{
+    if (value)
+        json_object_set(object, name, value);
+}
+
+static void describe_parameters(json_t *parameters, const json_t *words, const json_t *topic, const json_t *common)
+{
+    const json_t *const weakest_first[] = { common, topic, words };
+    for (size_t i = 0; i < json_array_size(parameters); i++) {
+        json_t *parameter = json_array_get(parameters, i);
+        const char *name = json_member_text(parameter, "name");
+        bool in_query = text_equal(json_member_text(parameter, "in"), "query");
+        for (size_t j = 0; in_query && j < COUNT_OF(weakest_first); j++)
+            set_given(parameter, "description", json_object_get(json_object_get(weakest_first[j], "query"), name));
+    }
+    const char *name = NULL;
+    json_t *text = NULL;
+    json_object_foreach (json_object_get(words, "headers"), name, text)
+        json_array_append_new(parameters, json_pack("{s:s, s:s, s:O, s:{s:s}}", "name", name, "in", "header",
+                                                    "description", text, "schema", "type", "string"));
+}
+
+static void describe(json_t *operation, const json_t *topics, const char *method_and_path)
+{
+    for (size_t i = 0; i < json_array_size(topics); i++) {
+        const json_t *topic = json_array_get(topics, i);
+        const json_t *words = json_object_get(json_object_get(topic, "routes"), method_and_path);
+        if (!words)
+            continue;
+        json_object_set_new(operation, "tags", json_pack("[O]", json_object_get(topic, "tag")));
+        set_given(operation, "description", json_object_get(words, "description"));
+        set_given(operation, "x-errors", json_object_get(words, "errors"));
+        set_given(json_object_get(operation, "requestBody"), "description", json_object_get(words, "body"));
+        describe_parameters(json_object_get(operation, "parameters"), words, topic, json_array_get(topics, 0));
+    }
+}
+
+static void add_route(struct arena *arena, json_t *paths, const json_t *topics, const struct route_table *table,
+                      const struct route *route)
 {
     const char *dots = strstr(route->path, "...}");
     const char *path = dots ? arena_printf(arena, "%.*s}", (int)(dots - route->path), route->path) : route->path;
@@ -141,27 +194,33 @@ static void add_route(struct arena *arena, json_t *paths, const struct route_tab
     if (!json_object_get(paths, path))
         json_object_set_new(paths, path, json_object());
     json_t *operations = json_object_get(paths, path);
-    if (!json_object_get(operations, method))
-        json_object_set_new(operations, method, operation_of(arena, table, route));
+    if (json_object_get(operations, method))
+        return;
+    json_t *operation = operation_of(arena, table, route);
+    describe(operation, topics, arena_printf(arena, "%s %s", route->method, path));
+    json_object_set_new(operations, method, operation);
 }
 
 enum rc openapi_build(struct arena *arena, const struct route_table *tables, size_t table_count, const char *base_url,
                       json_t **out, struct err *err)
 {
     AUTO_JSON json_t *schemas = json_object();
-    if (load_schemas(schemas, err))
+    AUTO_JSON json_t *topics = json_array();
+    if (load_schemas(schemas, err) || load_topics(topics, err))
         return err->code;
+    json_object_set_new(json_object_get(schemas, "Event"), "x-actions", actions_to_json());
 
     AUTO_JSON json_t *paths = json_object();
     for (size_t i = 0; i < table_count; i++) {
         for (const struct route *route = tables[i].routes; route->method; route++) {
             if (route->summary || (route->handle && text_starts(route->path, "/v1/")))
-                add_route(arena, paths, &tables[i], route);
+                add_route(arena, paths, topics, &tables[i], route);
         }
     }
 
     json_t *info = json_pack("{s:s, s:s, s:s}", "title", "ckptd", "version", ckptd_version, "description",
-                             "A checkpoint registry. `x-scope` is the least role that an operation needs.");
+                             "A checkpoint registry. `x-scope` is the least role that an operation needs, and "
+                             "`x-errors` explains the error codes that are particular to it.");
     json_t *schemes = json_pack("{s:{s:s, s:s}, s:{s:s, s:s}}", "bearer", "type", "http", "scheme", "bearer", "basic",
                                 "type", "http", "scheme", "basic");
     *out = json_pack("{s:s, s:o, s:[{s:s}], s:[{s:[]}, {s:[]}], s:O, s:{s:O, s:o}}", "openapi", "3.1.0", "info", info,

@@ -1,4 +1,4 @@
-/* Reads the `where=` parameters of the list of runs. docs/loading.md describes the language. */
+/* Reads the `where=` parameters of the list of runs. docs/reference/loading.md describes the language. */
 #pragma once
 
 #include "common/err.h"

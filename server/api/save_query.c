@@ -34,7 +34,8 @@ enum rc api_save_marks(struct request *req, const struct body_marks *body, struc
         err_set(err, RC_BAD_REQUEST, "kind is '%s', but must be regular, crash or extra", kind);
         return err_hint(
             err,
-            "use crash for a save made while failing, and extra for a side product; for a name of your own, use a tag");
+            "use crash for a save made while failing, and extra for an average or an export; for a name of your own, "
+            "use a tag");
     }
     *out = (struct save_marks){ .meta = body->meta,
                                 .crash = text_equal(kind, "crash"),

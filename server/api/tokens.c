@@ -74,8 +74,7 @@ const struct route token_routes[] = {
       .body = BODY_BUFFERED,
       .max_body_bytes = 64 * KIB,
       .handle = post_token,
-      .summary =
-          "Make a token; its secret is shown only here. A person who has signed in needs no role to manage their own",
+      .summary = "Make a token; its secret is shown only here",
       .takes = "TokenOrder",
       .returns = "201:IssuedToken" },
     { .method = "GET",
@@ -93,7 +92,7 @@ const struct route token_routes[] = {
       .checks_projects = true,
       .for_people = true,
       .handle = delete_token,
-      .summary = "Revoke a token, at once and on every node",
+      .summary = "Revoke a token, at once and on every server",
       .returns = "204" },
     { 0 },
 };

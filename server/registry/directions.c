@@ -9,7 +9,7 @@
 #include "server/registry/runs.h"
 #include "server/registry/settings.h"
 
-/* docs/metrics.md lists them. */
+/* `make docs` lists them in the manual. */
 static const char *const LOWER_IS_BETTER[] = {
     "loss", "losses",  "logloss",      "err",  "error",   "errors", "perplexity", "ppl",      "nll",        "ce",
     "xent", "entropy", "crossentropy", "bpb",  "bpc",     "bpd",    "wer",        "cer",      "eer",        "mse",

@@ -1,11 +1,7 @@
 """What an event says: its message, data and link."""
 
-import re
-
 import pytest
 from event_tools import feed, record
-
-from harness import ROOT
 
 
 def test_each_deed_has_a_message_and_data(server, run):
@@ -76,7 +72,8 @@ def test_a_projects_own_event_links_to_it_and_a_long_detail_is_cut(server, proje
 
 
 def test_filters_accept_every_action_in_the_manual(server):
-    section = (ROOT / "docs" / "events.md").read_text().partition("\n## Actions\n")[2].partition("\n## ")[0]
-    actions = [name for cell in re.findall(r"^\| (`.+?) \|", section, re.M) for name in re.findall(r"`(\w+)`", cell)]
+    actions = [
+        action["name"] for action in server.get("/openapi.json").ok()["components"]["schemas"]["Event"]["x-actions"]
+    ]
     assert {"saved", "set_keep"} <= set(actions)
     server.get("/v1/events", after="now", action=actions).ok()
