@@ -63,15 +63,6 @@ static bool is_write(const struct request *req)
     return !text_equal(req->route->method, "GET");
 }
 
-/* What follows the scheme in the Authorization header, or NULL if it has another scheme. */
-static const char *credentials(const char *header, const char *scheme)
-{
-    size_t length = strlen(scheme);
-    if (strncasecmp(header, scheme, length) != 0 || header[length] != ' ')
-        return NULL;
-    return header + length + strspn(header + length, " ");
-}
-
 static const char *basic_password(struct arena *arena, const char *encoded)
 {
     AUTO_BUF struct buf pair = { 0 };
@@ -79,10 +70,10 @@ static const char *basic_password(struct arena *arena, const char *encoded)
     return colon ? arena_strdup(arena, colon + 1) : NULL;
 }
 
-static enum rc identify_by_header(const struct access *access, struct request *req, const char *header, struct err *err)
+static enum rc identify_by_header(const struct access *access, struct request *req, struct err *err)
 {
-    const char *basic = credentials(header, "Basic");
-    const char *secret = basic ? basic_password(req->arena, basic) : credentials(header, "Bearer");
+    const char *basic = request_credentials(req, "Basic");
+    const char *secret = basic ? basic_password(req->arena, basic) : request_credentials(req, "Bearer");
     /* Hugging Face clients send their user's token for the Hub to any endpoint. */
     if (access->anonymous_read && !(secret && access_token_digits(secret)))
         return RC_OK;
@@ -124,7 +115,7 @@ static enum rc identify_by_secret(const struct access *access, struct request *r
 
     const char *header = request_header(req, "Authorization");
     const char *cookie = request_cookie(req, SESSION_COOKIE);
-    if (header ? identify_by_header(access, req, header, err) : cookie && identify_by_cookie(access, req, cookie, err))
+    if (header ? identify_by_header(access, req, err) : cookie && identify_by_cookie(access, req, cookie, err))
         return err->code;
 
     /* A token never reads less than no token would. */

@@ -1,4 +1,5 @@
 #include <string.h>
+#include <strings.h>
 
 #include "server/http/exchange.h"
 
@@ -17,6 +18,15 @@ const char *request_header(const struct request *req, const char *name)
     while (length && (value[length - 1] == ' ' || value[length - 1] == '\t'))
         length--;
     return arena_strndup(req->arena, value, length);
+}
+
+const char *request_credentials(const struct request *req, const char *scheme)
+{
+    const char *header = request_header(req, "Authorization");
+    size_t length = strlen(scheme);
+    if (!header || strncasecmp(header, scheme, length) != 0 || header[length] != ' ')
+        return NULL;
+    return header + length + strspn(header + length, " ");
 }
 
 const char *request_cookie(const struct request *req, const char *name)

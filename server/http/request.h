@@ -29,6 +29,8 @@ struct query_item {
 /* A `{name}` of the route's path, or NULL. */
 const char *request_param(const struct request *req, const char *name);
 const char *request_header(const struct request *req, const char *name);
+/* What follows the scheme in the Authorization header; NULL if there is none, or it has another scheme. */
+const char *request_credentials(const struct request *req, const char *scheme);
 const char *request_cookie(const struct request *req, const char *name);
 
 /* Query values are valid UTF-8. A parameter that the row does not mark with `+` comes at most once. */

@@ -3,7 +3,6 @@
  * A client remembers for weeks which xorbs an address has. So each upload gets an address of its own, and its xorbs can
  * go as soon as its files are stored. */
 #include <string.h>
-#include <strings.h>
 
 #include "common/clock.h"
 #include "common/random.h"
@@ -15,7 +14,6 @@
 #include "server/registry/push_ending.h"
 
 #define INDEX_SUFFIX ".index"
-#define BEARER "Bearer "
 
 enum {
     UPLOAD_DIGITS = 32,
@@ -104,10 +102,7 @@ static enum rc check_quota(struct hub_write *write, struct err *err)
 
 static enum rc begin_transfer(struct request *req, uint64_t most_bytes, struct err *err)
 {
-    const char *authorization = request_header(req, "Authorization");
-    const char *ticket = authorization && strncasecmp(authorization, BEARER, strlen(BEARER)) == 0
-                             ? authorization + strlen(BEARER)
-                             : NULL;
+    const char *ticket = request_credentials(req, "Bearer");
     struct hub_write *write = NULL;
     uint64_t size = request_body_size(req);
     if (hub_write_redeem(req, ticket, &write, err) || check_hex(request_param(req, "upload"), UPLOAD_DIGITS, err) ||
