@@ -4,7 +4,6 @@
 #include <string.h>
 
 enum segment_kind {
-    SEGMENT_BYTES,
     SEGMENT_ZEROS,
     SEGMENT_RANGE,
     SEGMENT_GENERATED,
@@ -15,7 +14,6 @@ struct segment {
     uint64_t end;
     enum segment_kind kind;
     union {
-        const char *bytes;
         struct {
             int64_t key;
             uint64_t offset;
@@ -83,9 +81,6 @@ static enum rc read_segment(struct concat *concat, const struct segment *segment
         return concat_read_input(concat, segment->range.key, segment->range.offset + offset, out, length, err);
     case SEGMENT_GENERATED:
         return segment->generated.generate(concat, segment->generated.piece, offset, out, length, err);
-    case SEGMENT_BYTES:
-        memcpy(out, segment->bytes + offset, length);
-        break;
     case SEGMENT_ZEROS:
         memset(out, 0, length);
         break;
@@ -163,11 +158,6 @@ static void add(struct concat *concat, struct segment segment, uint64_t size)
     concat->source.size += size;
     segment.end = concat->source.size;
     concat->segments[concat->count++] = segment;
-}
-
-void concat_add_bytes(struct concat *concat, const void *bytes, size_t size)
-{
-    add(concat, (struct segment){ .kind = SEGMENT_BYTES, .bytes = arena_strndup(concat->arena, bytes, size) }, size);
 }
 
 void concat_add_zeros(struct concat *concat, uint64_t size)

@@ -1,4 +1,4 @@
-/* A source made of segments laid end to end: bytes, zeros, generated pieces and ranges of other sources, its inputs.
+/* A source made of segments laid end to end: zeros, generated pieces and ranges of other sources, its inputs.
  *
  * Order:  concat_new, add the segments, then read through concat_source. Freeing that source frees everything.
  * Inputs: named by a key, such as a blob id. Each is opened when first read, and at most `max_open` stay open. */
@@ -19,7 +19,6 @@ struct source *concat_source(struct concat *concat);
 /* Lives as long as the source: the place for pieces and for what they need. */
 struct arena *concat_arena(struct concat *concat);
 
-void concat_add_bytes(struct concat *concat, const void *bytes, size_t size); /* copies them */
 void concat_add_zeros(struct concat *concat, uint64_t size);
 void concat_add_range(struct concat *concat, int64_t key, uint64_t offset, uint64_t size);
 void concat_add_generated(struct concat *concat, concat_generate_fn *generate, void *piece, uint64_t size);

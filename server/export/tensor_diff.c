@@ -5,6 +5,7 @@
 #include "common/stats.h"
 #include "server/export/distance.h"
 #include "server/export/numbers.h"
+#include "server/export/tensors.h"
 #include "server/export/weights_file.h"
 
 enum {
@@ -179,10 +180,7 @@ static enum rc compare_pair(struct comparison *comparison, json_t *item, struct 
 
 static json_t *shape_to_json(const struct label *label)
 {
-    json_t *shape = label ? json_array() : json_null();
-    for (size_t i = 0; label && i < label->rank; i++)
-        json_array_append_new(shape, json_integer((json_int_t)label->shape[i]));
-    return shape;
+    return label ? export_shape_to_json(label->shape, label->rank) : json_null();
 }
 
 /* `a` and `b` are the labels at the two places, or NULL for a side that lacks the name. */

@@ -98,13 +98,18 @@ static enum rc read_rows(void *context, struct shelf_item *result, struct err *e
     return input_read(listing->blobs, listing->file, copy_rows, listing, err);
 }
 
+json_t *export_shape_to_json(const uint64_t *shape, size_t rank)
+{
+    json_t *sizes = json_array();
+    for (size_t i = 0; i < rank; i++)
+        json_array_append_new(sizes, json_integer((json_int_t)shape[i]));
+    return sizes;
+}
+
 static json_t *row_to_json(const struct file *file, const struct row *row)
 {
-    json_t *shape = json_array();
-    for (size_t i = 0; i < row->rank; i++)
-        json_array_append_new(shape, json_integer((json_int_t)row->shape[i]));
     return json_pack("{sososososo}", "file", json_from_text(file->path), "name", json_from_text(row->name), "dtype",
-                     json_from_text(row->dtype), "shape", shape, "nan",
+                     json_from_text(row->dtype), "shape", export_shape_to_json(row->shape, row->rank), "nan",
                      row->nan == NAN_UNKNOWN ? json_null() : json_boolean(row->nan == NAN_PRESENT));
 }
 

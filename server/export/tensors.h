@@ -15,3 +15,5 @@ struct tensor_place {
  * their reports. With `glob`, only the files that match it count. */
 MUST_CHECK enum rc export_tensors(struct blobs *blobs, const struct files *files, const char *glob, size_t limit,
                                   struct tensor_place *place, json_t *items, struct err *err);
+
+json_t *export_shape_to_json(const uint64_t *shape, size_t rank);

@@ -14,10 +14,6 @@
 #include "server/registry/slim_record.h"
 #include "server/registry/tags.h"
 
-enum {
-    OID_LENGTH = 40,
-};
-
 static const char converted_path[] = "model.safetensors";
 
 struct own {

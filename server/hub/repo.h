@@ -4,6 +4,10 @@
 #include "server/http/reply.h"
 #include "server/hub/hub.h"
 
+enum {
+    OID_LENGTH = 40 /* of a git object's id, in hex digits */
+};
+
 struct hub_repo;
 
 /* Both kinds describe a file as the mirror does. An etag of 64 digits is the SHA-256 of the content. */

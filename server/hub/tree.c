@@ -4,10 +4,6 @@
 
 #include "server/hub/repo.h"
 
-enum {
-    OID_LENGTH = 40
-};
-
 static json_t *lfs_to_json(const struct mirror_entry *file, const char *hash_key)
 {
     return json_pack("{s:s, s:I, s:I}", hash_key, file->etag, "size", (json_int_t)file->size, "pointerSize",

@@ -89,6 +89,5 @@ void finds_judge_saves(struct finds *finds, struct found_run *run);
 /* Whether jobs give this name to the folder of their saves. */
 bool folder_is_for_saves(const char *name);
 bool file_is_log(const char *name);
-bool file_is_events(const char *path);
 /* A crash save, a copy or a save without a number says nothing about what the others should hold. */
 bool save_sets_the_norm(const struct found_save *save);

@@ -29,7 +29,7 @@ static bool is_column(const char *columns, const char *key)
     return words_include(columns, key, strlen(key));
 }
 
-bool file_is_events(const char *path)
+static bool file_is_events(const char *path)
 {
     return pattern_match("*tfevents*", path, NULL) && !text_ends(path, ".profile-empty");
 }

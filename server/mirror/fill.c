@@ -33,7 +33,7 @@ static struct fill *fill_new(struct mirror *mirror, const struct mirror_file *or
                    .size = order->entry.size },
     };
     fill->started_us = clock_unix_us();
-    fill->state = (struct fill_state){ .spool_fd = -1, .heard_ms = clock_monotonic_ms() };
+    fill->state = (struct fill_state){ .spool_fd = -1 };
     pthread_mutex_init(&fill->lock, NULL);
     pthread_mutex_init(&fill->exposure_lock, NULL);
     pthread_cond_init(&fill->changed, NULL);

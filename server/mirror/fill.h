@@ -9,9 +9,8 @@
 
 struct fill_state {
     uint64_t spooled_bytes;
-    int64_t heard_ms; /* when bytes last arrived */
-    int spool_fd;     /* -1 until there is one; open as long as the fill is held */
-    bool gated;       /* upstream wanted the token for it */
+    int spool_fd; /* -1 until there is one; open as long as the fill is held */
+    bool gated;   /* upstream wanted the token for it */
     bool done;
     enum rc result;
     int64_t blob_id;

@@ -37,14 +37,12 @@ struct transfer {
     uint64_t to_skip;
 };
 
-static void publish_progress(struct transfer *transfer, bool heard)
+static void publish_progress(struct transfer *transfer)
 {
     struct fill *fill = transfer->fill;
     pthread_mutex_lock(&fill->lock);
     fill->state.spooled_bytes = ingest_spooled_bytes(transfer->ingest);
     fill->state.gated = transfer->clearance.gated;
-    if (heard)
-        fill->state.heard_ms = clock_monotonic_ms();
     pthread_cond_broadcast(&fill->changed);
     pthread_mutex_unlock(&fill->lock);
 }
@@ -87,7 +85,7 @@ static enum rc on_body(void *context, const struct fetch_response *response, con
     if (length > 0 && ingest_write(transfer->ingest, bytes, length, err))
         return err->code;
     transfer->received += length;
-    publish_progress(transfer, true);
+    publish_progress(transfer);
     return RC_OK;
 }
 
@@ -212,7 +210,7 @@ static enum rc run(struct transfer *transfer, struct err *err)
         failpoint("mirror.fill_received", err) || verify(transfer, err) || failpoint("mirror.fill_sealed", err) ||
         db_transact(transfer->sql, record_tx, transfer, err))
         return err->code;
-    publish_progress(transfer, false);
+    publish_progress(transfer);
     return failpoint("mirror.fill_recorded", err);
 }
 

@@ -41,14 +41,11 @@ static void add_any_segment(struct concat *concat, struct buf *model)
     size_t offset = pick_below(INPUT_BYTES / 2);
     size_t size = pick_below(3) ? pick_below(INPUT_BYTES / 2) : 0;
     const uint8_t *expected = inputs[*key] + offset;
-    switch (pick_below(4)) {
+    switch (pick_below(3)) {
     case 0:
-        concat_add_bytes(concat, expected, size);
-        break;
-    case 1:
         concat_add_range(concat, *key, offset, size);
         break;
-    case 2:
+    case 1:
         concat_add_zeros(concat, size);
         expected = zeros;
         break;
