@@ -2,7 +2,9 @@
  * The names that a pickle would import go into the reading's report.
  *
  * The tree of a pickle with millions of objects would not fit in a region. So its reader may fold each object into a
- * flat record as soon as it is whole, and may take a dict's items as they come. The machine then frees their nodes. */
+ * flat record as soon as it is whole, and may take a dict's items as they come. The machine then frees their nodes.
+ *
+ * A pickle is read twice: first to learn which entries of its memo are ever used, and then to build the tree. */
 #pragma once
 
 #include "server/formats/reading.h"

@@ -1,4 +1,4 @@
-/* Reads one tensor out of a torch pickle. Only for torch.c. */
+/* Reads one tensor out of a torch pickle. Only for this folder. */
 #pragma once
 
 #include "server/formats/torch.h"

@@ -84,7 +84,7 @@ static enum rc get_discussions(const struct api_call *call, struct err *err)
 static enum rc get_xet_token(const struct api_call *call, struct err *err)
 {
     err_set(err, RC_NOT_FOUND,
-            "this server does not speak Xet, but your cache holds a listing of %s from the Hub itself",
+            "this server serves no downloads by Xet, but your cache holds a listing of %s from the Hub itself",
             call->repo->name);
     return err_hint(err,
                     "Set HF_HUB_DISABLE_XET=1, or delete the folder trees/ of that repo in your Hugging Face cache.");

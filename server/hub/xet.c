@@ -175,8 +175,9 @@ static enum rc open_term(const struct assembly *assembly, const struct shard_ter
         err->code != RC_NOT_FOUND)
         return err->code;
     if (err->code || index->size / sizeof offset < term->end_chunk) {
-        err_set(err, RC_BAD_CONTENT, "a Xet shard names chunks that this node has not received");
-        return err_hint(err, "Push again. With several nodes, the proxy must send all of a client's requests to one.");
+        err_set(err, RC_BAD_CONTENT, "a Xet shard names chunks that this server has not received");
+        return err_hint(err,
+                        "Push again. With several servers, the proxy must send all of a client's requests to one.");
     }
     enum rc rc = source_read(index, term->first_chunk * sizeof offset, &offset, sizeof offset, err);
     *out_offset = offset;

@@ -7,7 +7,7 @@
 #include "server/layouts/promises.h"
 
 #define RANKS_HINT                                                                                                     \
-    "A rank had not finished, or its node writes to a disk of its own. Send every rank's files with the same "         \
+    "A rank had not finished, or its host writes to a disk of its own. Send every rank's files with the same "         \
     "attempt= and draft=1, and commit once all are there."
 
 static const char *family_name(struct arena *arena, const char *path, const struct match *match)

@@ -235,7 +235,7 @@ static void add_text_log(struct aligning *aligning, const char *path)
 }
 
 /* Folders such as train/ and validation/ share their tags, as do those that add_scalars() and add_hparams() make beside
- * their writer's own file. Other folders are the lives of one job. */
+ * their writer's own file. Other folders are the attempts of one job. */
 static const char *prefix_of(const struct aligning *aligning, const char *path)
 {
     struct arena *arena = aligning->finds->arena;

@@ -1,8 +1,9 @@
-/* Fills: one file on its way from upstream into the store, shared by everyone on this node who wants it.
+/* Fills: one file on its way from upstream into the store, shared by everyone on this server who wants it.
  *
  * A fill runs on its own thread and outlives those who started it. Its bytes can be read from the spool as they
  * arrive, but are unverified until `done` with no error. Before any such byte leaves, fill_expose writes an exposure;
- * only success removes it, so neither a failure nor a crash lets a client resume onto what it was sent. */
+ * only success removes it, so neither a failure nor a crash lets a client resume onto what it was sent.
+ * The exposure of a fill that was only cut short expires after a week; that of wrong bytes stays. */
 #pragma once
 
 #include "server/mirror/mirror.intern.h"

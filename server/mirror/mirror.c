@@ -1,4 +1,4 @@
-/* The mirror's life, and its threads. */
+/* Starting and stopping the mirror, and its threads. */
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>

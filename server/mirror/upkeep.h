@@ -19,7 +19,7 @@ struct mirror_overview {
     struct mirror_summary totals;
     struct mirror_summary *repos;
     size_t repo_count;
-    struct fill_progress *fills; /* of this node */
+    struct fill_progress *fills; /* of this server */
     size_t fill_count;
 };
 
