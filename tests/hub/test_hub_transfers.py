@@ -96,6 +96,13 @@ def test_a_bad_shard_stores_nothing(repo):
     hub_error(upload.post("v1/shards", good), 507)
 
 
+def test_a_xet_ticket_is_read_like_any_bearer_token(repo):
+    token = repo.run.get(f"{repo.api}/xet-write-token/main").ok()
+    for scheme, status in {"bearer ": 200, "Bearer  ": 200, "Bearer": 401, "Basic ": 401}.items():
+        upload = Client(token["casUrl"], {"Authorization": scheme + token["accessToken"]})
+        assert upload.post(f"v1/xorbs/default/{XORB}", chunk(b"data")).status == status, scheme
+
+
 def test_a_ticket_is_for_one_pusher_and_ends_with_its_token_and_xorbs_do_not_stay(make_server):
     team = Team(make_server("--auth", "on"))
     for run in (team.zoo, team.train):
