@@ -101,7 +101,7 @@ static enum rc post_heartbeat(struct request *req, struct err *err)
         return err->code;
     json_t *body = json_pack("{s:s, s:s?, s:f}", "attempt", heartbeat.attempt.name, "status", heartbeat.attempt.ended,
                              "lost_after_s", (double)call.registry->lost_after_ms / 1000);
-    return reply_json(req, 200, json_add_displacement(body, heartbeat.displacement));
+    return reply_json(req, 200, json_add_supersession(body, heartbeat.superseded));
 }
 
 static void heartbeat_failed(struct request *req, const struct err *err)

@@ -105,5 +105,5 @@ enum rc api_log_finish(struct request *req, struct err *err)
     json_t *body = json_pack("{s:s, s:I, s:I, s:o, s:o*}", "attempt", logged.attempt, "rows", (json_int_t)batch.rows,
                              "points", (json_int_t)batch.count, "ignored", strings_to_json(&batch.ignored), "notices",
                              batch.notices.count ? strings_to_json(&batch.notices) : NULL);
-    return reply_json(req, 200, json_add_displacement(body, logged.displacement));
+    return reply_json(req, 200, json_add_supersession(body, logged.superseded));
 }

@@ -126,11 +126,11 @@ enum rc checkpoint_to_full_json(struct call *call, const struct checkpoint *chec
     return RC_OK;
 }
 
-json_t *json_add_displacement(json_t *object, struct displacement displacement)
+json_t *json_add_supersession(json_t *object, struct supersession superseded)
 {
-    json_object_set_new(object, "superseded_by", json_from_text(displacement.by));
-    if (displacement.by)
-        json_object_set_new(object, "should_stop", json_boolean(displacement.for_good));
+    json_object_set_new(object, "superseded_by", json_from_text(superseded.by));
+    if (superseded.by)
+        json_object_set_new(object, "should_stop", json_boolean(superseded.for_good));
     return object;
 }
 
@@ -138,7 +138,7 @@ json_t *json_add_saved(json_t *object, const struct saved *saved)
 {
     if (saved->warnings.count)
         json_object_set_new(object, "warnings", strings_to_json(&saved->warnings));
-    return json_add_displacement(object, saved->displacement);
+    return json_add_supersession(object, saved->superseded);
 }
 
 void json_add_skipped(const struct caller *viewer, json_t *object, const struct checkpoints *skipped)

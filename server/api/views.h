@@ -14,7 +14,7 @@ MUST_CHECK enum rc json_add_missing_ranks(struct call *call, json_t *object, con
                                           struct err *err);
 /* Each returns the object. The first sets `superseded_by`, and with it `should_stop`; the second, also any `warnings`.
  */
-json_t *json_add_displacement(json_t *object, struct displacement displacement);
+json_t *json_add_supersession(json_t *object, struct supersession superseded);
 json_t *json_add_saved(json_t *object, const struct saved *saved);
 /* Adds `expires_at` to a run or checkpoint that is in the trash, and returns it. */
 json_t *json_add_expiry(const struct call *call, json_t *object, int64_t trashed_us);

@@ -197,7 +197,7 @@ static enum rc collect(struct pass *pass, struct err *err)
     lease_settle(blobs->lease);
     int64_t own_lease = 0;
     if (lease_current(blobs->lease, &own_lease, err) || failpoint("gc.after_sweepers", err) ||
-        db_leases_end_expired(sql, own_lease, blobs->config.lease_ttl_ms, err) ||
+        db_writers_end_expired(sql, own_lease, blobs->config.lease_ttl_ms, err) ||
         drop_rows(pass, true, &pass->removed.owners, err) || failpoint("gc.after_owners", err) ||
         drop_rows(pass, false, &pass->removed.blobs, err) || failpoint("gc.after_blobs", err) ||
         remove_dead_keys(pass, NULL, err))

@@ -71,7 +71,7 @@ enum rc lease_current(struct lease *lease, int64_t *out_id, struct err *err)
     struct sql sql = blobs_sql(blobs, arena);
     int64_t id = random_id();
     bool opened = false;
-    if (db_lease_open(&sql, blobs->registry_id, id, lease->server_id, blobs->config.lease_ttl_ms, &opened, err))
+    if (db_writer_open(&sql, blobs->registry_id, id, lease->server_id, blobs->config.lease_ttl_ms, &opened, err))
         return err->code;
     if (!opened)
         return err_set(err, RC_DATABASE, "the database no longer belongs to registry %s", blobs->registry_id);
@@ -214,7 +214,7 @@ static enum rc renew(struct lease *lease, struct err *err)
     struct sql sql = blobs_sql(blobs, arena);
     int64_t id = 0;
     bool alive = false;
-    if (lease_current(lease, &id, err) || db_lease_renew(&sql, id, blobs->config.lease_ttl_ms, &alive, err))
+    if (lease_current(lease, &id, err) || db_writer_renew(&sql, id, blobs->config.lease_ttl_ms, &alive, err))
         return err->code;
     if (!alive)
         lease_lost(lease, id);
@@ -249,7 +249,7 @@ enum rc lease_start(struct lease *lease, const char *server_id, struct err *err)
 {
     AUTO_ARENA struct arena *arena = arena_new();
     struct sql sql = blobs_sql(lease->blobs, arena);
-    if (server_id && db_leases_end_node(&sql, server_id, err))
+    if (server_id && db_writers_end_named(&sql, server_id, err))
         return err->code;
     pthread_mutex_lock(&lease->lock);
     if (!lease->server_id)
@@ -270,7 +270,7 @@ static enum rc end_lease(struct lease *lease, struct err *err)
         strings_add(arena, &unused, lease->spare[i]);
     if (unused.count > 0 && db_keys_forget(&sql, &unused, err))
         return err->code;
-    return db_lease_end(&sql, lease->id, err);
+    return db_writer_end(&sql, lease->id, err);
 }
 
 void lease_free(struct lease *lease)

@@ -73,5 +73,5 @@ enum rc blobs_pause_removal(struct blobs *blobs, struct err *err)
     int64_t lease_id = 0;
     if (lease_current(blobs->lease, &lease_id, err))
         return err->code;
-    return db_lease_pause_removal(&sql, lease_id, err);
+    return db_writer_pause_removal(&sql, lease_id, err);
 }

@@ -18,13 +18,13 @@
 
 /* Nobody opened `a`, it has not saved, and it logs none of the names that the job before it has: an evaluation. */
 /* clang-format off */
-#define EARLIER_LIVES "SELECT o.id FROM attempts o WHERE o.run_id = a.run_id AND o.id < a.id AND (o.declared OR o.saved)"
+#define EARLIER_ATTEMPTS "SELECT o.id FROM attempts o WHERE o.run_id = a.run_id AND o.id < a.id AND (o.declared OR o.saved)"
 #define LOGS_OTHER_NAMES \
     "CASE WHEN a.declared OR a.saved THEN false ELSE " HAS_POINTS \
-    " AND EXISTS (SELECT FROM curve_spans WHERE attempt_id IN (" EARLIER_LIVES "))" \
+    " AND EXISTS (SELECT FROM curve_spans WHERE attempt_id IN (" EARLIER_ATTEMPTS "))" \
     " AND NOT EXISTS (SELECT FROM curves v WHERE v.run_id = a.run_id" \
     "  AND EXISTS (SELECT FROM curve_chunks WHERE curve_id = v.id AND attempt_id = a.id OFFSET 0)" \
-    "  AND EXISTS (SELECT FROM curve_chunks WHERE curve_id = v.id AND attempt_id = ANY (ARRAY(" EARLIER_LIVES "))" \
+    "  AND EXISTS (SELECT FROM curve_chunks WHERE curve_id = v.id AND attempt_id = ANY (ARRAY(" EARLIER_ATTEMPTS "))" \
     "   OFFSET 0)) END"
 /* clang-format on */
 

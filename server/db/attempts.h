@@ -14,7 +14,7 @@ MUST_CHECK enum rc db_attempts_after(struct sql *sql, int64_t run_id, int64_t at
 /* Whether the newest attempt opened by PUT had nothing to resume, and the run has no restored, replaced or extra
  * checkpoint. */
 MUST_CHECK enum rc db_attempts_began_afresh(struct sql *sql, int64_t run_id, bool *out, struct err *err);
-/* An id that is later than any drawn before, on any node. */
+/* An id that is later than any drawn before, on any server. */
 MUST_CHECK enum rc db_attempt_draw_id(struct sql *sql, int64_t *out, struct err *err);
 MUST_CHECK enum rc db_attempt_create(struct sql *sql, int64_t run_id, int64_t id, const char *name, struct attempt *out,
                                      struct err *err);

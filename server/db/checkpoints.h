@@ -13,7 +13,7 @@ MUST_CHECK enum rc db_checkpoint_slimmed_from(struct sql *sql, int64_t project_i
 /* Also finds one in the trash. */
 MUST_CHECK enum rc db_checkpoint_by_tag(struct sql *sql, int64_t run_id, const char *tag, struct checkpoint *out,
                                         struct err *err);
-/* What the run's newest life resumes from, until it has saved. */
+/* What the run's newest attempt resumes from, until it has saved. */
 MUST_CHECK enum rc db_checkpoint_awaited(struct sql *sql, int64_t run_id, struct checkpoint *out, struct err *err);
 /* Of a versioned run, whatever its health. */
 MUST_CHECK enum rc db_checkpoint_newest_version(struct sql *sql, int64_t run_id, struct checkpoint *out,

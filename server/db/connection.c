@@ -168,7 +168,7 @@ static const struct translation TRANSLATIONS[] = {
     { "08", RC_DATABASE, NULL, NULL },    /* connection */
     { "25006", RC_DATABASE, NULL, NULL }, /* read-only: a standby, after a failover */
     { "25P03", RC_DATABASE, NULL, NULL }, /* idle in a transaction for too long */
-    { "0A000", RC_DATABASE, NULL, NULL }, /* a prepared statement that another node's migration outdated */
+    { "0A000", RC_DATABASE, NULL, NULL }, /* a prepared statement that another ckptd's migration outdated */
     { "53", RC_DATABASE, NULL, NULL },    /* out of resources */
     { "57", RC_DATABASE, NULL, NULL },    /* shutdown, or cancelled */
     { "58", RC_DATABASE, NULL, NULL },    /* I/O */

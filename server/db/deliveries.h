@@ -14,7 +14,7 @@ struct delivery_batch {
     int64_t *event_seqs; /* one for each of those */
 };
 
-/* Adds the deliveries and moves the cursor, or does neither if another node has moved it. One statement, so a node
+/* Adds the deliveries and moves the cursor, or does neither if another server has moved it. One statement, so a server
  * that freezes holds no lock. */
 MUST_CHECK enum rc db_deliveries_add(struct sql *sql, const struct delivery_batch *batch, bool *out_added,
                                      struct err *err);

@@ -62,6 +62,6 @@ struct garbage_counts {
 /* What the steps above would remove now. */
 MUST_CHECK enum rc db_garbage_preview(struct sql *sql, const struct garbage_rule *rule, struct garbage_counts *out,
                                       struct err *err);
-/* The places in `keys`, from 0, of those that this database has no record of. */
+/* The indexes in `keys`, from 0, of those that this database has no record of. */
 MUST_CHECK enum rc db_garbage_unknown(struct sql *sql, const struct strings *keys, const int64_t **out_places,
                                       size_t *out_count, struct err *err);

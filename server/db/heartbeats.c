@@ -118,7 +118,7 @@ enum rc db_jobs_alive(struct sql *sql, int64_t run_id, int64_t attempt_id, const
         read_job(&rows, &live->job);
         live->declared = row_bool(&rows);
         live->has_worked = row_bool(&rows);
-        live->is_earlier_life = row_bool(&rows);
+        live->is_earlier_start = row_bool(&rows);
         live->lost_in_s = row_double(&rows);
     }
     return RC_OK;

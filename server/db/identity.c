@@ -59,7 +59,7 @@ struct disowning {
     bool only_if_moved;
 };
 
-/* Of all the nodes that notice, only one changes the row. */
+/* Of all the servers that notice, only one changes the row. */
 static enum rc disown(struct sql *sql, void *context, struct err *err)
 {
     const struct disowning *work = context;

@@ -11,37 +11,37 @@ static enum rc run_changes(struct sql *sql, const char *text, struct args args, 
     return RC_OK;
 }
 
-enum rc db_lease_open(struct sql *sql, const char *registry_id, int64_t lease, const char *node, int64_t ttl_ms,
-                      bool *out_opened, struct err *err)
+enum rc db_writer_open(struct sql *sql, const char *registry_id, int64_t lease, const char *name, int64_t ttl_ms,
+                       bool *out_opened, struct err *err)
 {
     return run_changes(sql,
                        "INSERT INTO writer_leases (id, node, expires_at)"
                        " SELECT $2::int8, $3::text, now() + $4::int8 * interval '1 ms' FROM registry WHERE id = $1",
-                       ARGS(registry_id, lease, node, ttl_ms), out_opened, err);
+                       ARGS(registry_id, lease, name, ttl_ms), out_opened, err);
 }
 
-enum rc db_lease_renew(struct sql *sql, int64_t lease, int64_t ttl_ms, bool *out_alive, struct err *err)
+enum rc db_writer_renew(struct sql *sql, int64_t lease, int64_t ttl_ms, bool *out_alive, struct err *err)
 {
     return run_changes(sql, "UPDATE writer_leases SET expires_at = now() + $2::int8 * interval '1 ms' WHERE id = $1",
                        ARGS(lease, ttl_ms), out_alive, err);
 }
 
-enum rc db_lease_pause_removal(struct sql *sql, int64_t lease, struct err *err)
+enum rc db_writer_pause_removal(struct sql *sql, int64_t lease, struct err *err)
 {
     return sql_run(sql, "UPDATE writer_leases SET pauses_removal = true WHERE id = $1", ARGS(lease), err);
 }
 
-enum rc db_lease_end(struct sql *sql, int64_t lease, struct err *err)
+enum rc db_writer_end(struct sql *sql, int64_t lease, struct err *err)
 {
     return sql_run(sql, "DELETE FROM writer_leases WHERE id = $1", ARGS(lease), err);
 }
 
-enum rc db_leases_end_node(struct sql *sql, const char *node, struct err *err)
+enum rc db_writers_end_named(struct sql *sql, const char *name, struct err *err)
 {
-    return sql_run(sql, "DELETE FROM writer_leases WHERE node = $1", ARGS(node), err);
+    return sql_run(sql, "DELETE FROM writer_leases WHERE node = $1", ARGS(name), err);
 }
 
-enum rc db_leases_end_expired(struct sql *sql, int64_t spared, int64_t grace_ms, struct err *err)
+enum rc db_writers_end_expired(struct sql *sql, int64_t spared, int64_t grace_ms, struct err *err)
 {
     if (sql_run(sql,
                 "DELETE FROM writer_leases WHERE expires_at < now() AND id <> $2"

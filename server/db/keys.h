@@ -1,20 +1,21 @@
-/* Writers' leases, and the keys and holds that depend on them. */
+/* Writers' leases, and the keys and holds that depend on them. A writer is a server or a command that stores bytes;
+ * leases.h has the leases of eval workers. */
 #pragma once
 
 #include "common/text.h"
 #include "server/db/blobs.h"
 
 /* `*out_opened` is false if the database is not that registry's. */
-MUST_CHECK enum rc db_lease_open(struct sql *sql, const char *registry_id, int64_t lease, const char *node,
-                                 int64_t ttl_ms, bool *out_opened, struct err *err);
-MUST_CHECK enum rc db_lease_renew(struct sql *sql, int64_t lease, int64_t ttl_ms, bool *out_alive, struct err *err);
-MUST_CHECK enum rc db_lease_pause_removal(struct sql *sql, int64_t lease, struct err *err);
+MUST_CHECK enum rc db_writer_open(struct sql *sql, const char *registry_id, int64_t lease, const char *name,
+                                  int64_t ttl_ms, bool *out_opened, struct err *err);
+MUST_CHECK enum rc db_writer_renew(struct sql *sql, int64_t lease, int64_t ttl_ms, bool *out_alive, struct err *err);
+MUST_CHECK enum rc db_writer_pause_removal(struct sql *sql, int64_t lease, struct err *err);
 /* Each kills the keys of the leases that it ends. */
-MUST_CHECK enum rc db_lease_end(struct sql *sql, int64_t lease, struct err *err);
-MUST_CHECK enum rc db_leases_end_node(struct sql *sql, const char *node, struct err *err);
+MUST_CHECK enum rc db_writer_end(struct sql *sql, int64_t lease, struct err *err);
+MUST_CHECK enum rc db_writers_end_named(struct sql *sql, const char *name, struct err *err);
 /* Spares the caller's own, and all for `grace_ms` after PostgreSQL starts, since nobody could renew while it was away.
  */
-MUST_CHECK enum rc db_leases_end_expired(struct sql *sql, int64_t spared, int64_t grace_ms, struct err *err);
+MUST_CHECK enum rc db_writers_end_expired(struct sql *sql, int64_t spared, int64_t grace_ms, struct err *err);
 
 /* `*out_alive` is false, and nothing is reserved, if the lease has ended. */
 MUST_CHECK enum rc db_keys_reserve(struct sql *sql, int64_t lease, const struct strings *keys, bool *out_alive,

@@ -8,12 +8,12 @@
 
 #define LACKS_METRIC "NOT EXISTS (SELECT FROM checkpoint_metrics m WHERE m.checkpoint_pk = c.pk AND m.name = $2)"
 
-#define WAITING(scope, order)                                                                                          \
+#define WAITING(condition, order)                                                                                      \
     "SELECT c.pk, c.run FROM unscored u, LATERAL (SELECT c.pk, r.name AS run FROM checkpoints c"                       \
     " JOIN runs r ON r.id = c.run_id WHERE c.pk = u.checkpoint_pk AND r.trashed_at IS NULL AND " SQL_FOR_CLAIMS        \
     " AND " LACKS_METRIC " AND NOT EXISTS (SELECT FROM leases l WHERE l.checkpoint_pk = c.pk AND l.metric = $2"        \
     " AND (l.expires_at > clock_timestamp() OR l.expiries + 1 >= $3)) AND " SQL_HEALTHY " OFFSET 0) c"                 \
-    " WHERE u.queue_id = $1 AND " scope " ORDER BY " order " LIMIT 1"
+    " WHERE u.queue_id = $1 AND " condition " ORDER BY " order " LIMIT 1"
 
 static const char HELD[] =
     "SELECT c.pk, r.name FROM leases l JOIN checkpoints c ON c.pk = l.checkpoint_pk JOIN runs r ON r.id = c.run_id"

@@ -4,9 +4,9 @@
 
 /* One index lookup for each distinct name, however many runs have it. The recursion ends with the page. */
 /* clang-format off */
-#define NAMES(scope) \
+#define NAMES(condition) \
     "WITH RECURSIVE found (name) AS (SELECT $1::text COLLATE \"C\" UNION ALL SELECT (SELECT v.name FROM curves v" \
-    "  WHERE " scope " AND v.name > found.name AND v.count > 0" \
+    "  WHERE " condition " AND v.name > found.name AND v.count > 0" \
     "  AND (SELECT trashed_at IS NULL FROM runs WHERE id = v.run_id) ORDER BY v.name LIMIT 1)" \
     " FROM found WHERE found.name IS NOT NULL)" \
     " SELECT name FROM found WHERE name > $1 AND strpos(lower(name COLLATE \"default\"), lower($2::text)) > 0 LIMIT $3"

@@ -91,7 +91,7 @@ struct mirror_pin {
     int64_t cached_files;
     int64_t size;
     int64_t cached_size;
-    int64_t received_size; /* in this node's running fills; db_mirror_pins leaves it 0 */
+    int64_t received_size; /* in this server's running fills; db_mirror_pins leaves it 0 */
     const char *created_by;
     int64_t created_us;
     struct strings holders; /* their names */

@@ -32,7 +32,7 @@ struct db {
     struct lines *patient; /* those that may wait long for a lock */
     pthread_mutex_t lock;
     pthread_cond_t freed;
-    unsigned lent;              /* places taken, with or without a connection yet */
+    unsigned lent;              /* slots taken, with or without a connection yet */
     struct db_connection *idle; /* most recently used first, since its plans and caches are warm */
     int64_t last_loss_ms;
 };
@@ -43,8 +43,8 @@ static void discard(struct db_connection *connection)
     stat_add(&connections_open, -1);
 }
 
-/* Takes one of the pool's places, with an idle connection if there is one. `out_trusted`: it needs no trial. */
-static enum rc take_place(struct db *db, struct db_connection **out, bool *out_trusted, struct err *err)
+/* Takes one of the pool's slots, with an idle connection if there is one. `out_trusted`: it needs no trial. */
+static enum rc take_slot(struct db *db, struct db_connection **out, bool *out_trusted, struct err *err)
 {
     struct timespec deadline;
     clock_gettime(CLOCK_MONOTONIC, &deadline);
@@ -76,7 +76,7 @@ static enum rc take_place(struct db *db, struct db_connection **out, bool *out_t
 }
 
 /* `connection` is NULL if it was lost, or never made. */
-static void leave_place(struct db *db, struct db_connection *connection)
+static void leave_slot(struct db *db, struct db_connection *connection)
 {
     int64_t now_ms = clock_monotonic_ms();
     pthread_mutex_lock(&db->lock);
@@ -103,7 +103,7 @@ static enum rc borrow(struct db *db, struct db_connection **out, struct err *err
 {
     struct db_connection *connection = NULL;
     bool trusted = false;
-    if (take_place(db, &connection, &trusted, err))
+    if (take_slot(db, &connection, &trusted, err))
         return err->code;
 
     if (connection && !still_works(connection, trusted)) {
@@ -112,7 +112,7 @@ static enum rc borrow(struct db *db, struct db_connection **out, struct err *err
     }
     if (!connection) {
         if (connection_open(db->url, &connection, err)) {
-            leave_place(db, NULL);
+            leave_slot(db, NULL);
             return err->code;
         }
         stat_add(&connections_open, 1);
@@ -130,10 +130,10 @@ static void give_back(struct db *db, struct db_connection *connection)
     } else if (connection->swollen) {
         discard(TAKE(connection));
     }
-    leave_place(db, connection);
+    leave_slot(db, connection);
 }
 
-/* A node that froze or was cut off keeps its locks until its session ends. A live one is never silent for this long in
+/* A ckptd that froze or was cut off keeps its locks until its session ends. A live one is never silent for this long in
  * the middle of a write, and would only have to answer 503. */
 static const char END_SILENT_WRITERS[] =
     "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database()"
@@ -145,21 +145,22 @@ static void end_silent_writers(struct db_connection *connection)
     AUTO_ERR struct err ignored = { 0 };
     AUTO_PGRESULT PGresult *result = NULL;
     if (connection_script(connection, END_SILENT_WRITERS, &result, &ignored) == RC_OK && PQntuples(result))
-        log_warn("ended %d database sessions of a node that held locks and had stopped working", PQntuples(result));
+        log_warn("ended %d database sessions of another ckptd that held locks and had stopped working",
+                 PQntuples(result));
 }
 
-/* A wait that is given up loses its place in PostgreSQL's queue. So a few of the second tries wait longer. */
+/* A wait that is given up loses its turn in PostgreSQL's queue. So a few of the second tries wait longer. */
 static enum rc use_patiently(struct db *db, struct db_connection *connection, pool_use_fn *use, void *context,
                              struct err *err)
 {
     AUTO_ERR struct err ignored = { 0 };
-    struct line *place = lines_enter(db->patient, "", 0);
-    enum rc rc = place ? connection_script(connection, "SET lock_timeout = '4s'", NULL, err) : RC_OK;
+    struct line *slot = lines_enter(db->patient, "", 0);
+    enum rc rc = slot ? connection_script(connection, "SET lock_timeout = '4s'", NULL, err) : RC_OK;
     if (rc == RC_OK)
         rc = use(connection, context, err);
-    if (place && connection_script(connection, SET_LOCK_TIMEOUT, NULL, &ignored))
+    if (slot && connection_script(connection, SET_LOCK_TIMEOUT, NULL, &ignored))
         connection->broken = true;
-    line_leave(place);
+    line_leave(slot);
     return rc;
 }
 

@@ -94,7 +94,7 @@ struct arg arg_same(struct arg arg);
 #define NO_ARGS ((struct args){ NULL, 0 })
 /* clang-format on */
 
-/* A result. It lives as long as the arena, and so does the text read from it. */
+/* A result. It lasts as long as the arena, and so does the text read from it. */
 struct rows {
     size_t count;    /* rows returned */
     size_t affected; /* rows inserted, updated or deleted */

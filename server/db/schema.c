@@ -9,7 +9,7 @@
 
 extern const struct asset migration_assets[];
 
-/* The lock's key is "ckptd" in ASCII. Another node's migration may take any time, and so may ours. */
+/* The lock's key is "ckptd" in ASCII. Another server's migration may take any time, and so may ours. */
 static const char BEGIN_MIGRATING[] =
     "SET LOCAL lock_timeout = 0; SET LOCAL statement_timeout = 0; SELECT pg_advisory_xact_lock(427004294244)";
 

@@ -19,9 +19,9 @@ MUST_CHECK enum rc db_slim_tasks_add(struct sql *sql, const int64_t *pks, size_t
 /* `(*out)[i]` is why `pks[i]` stays whole, or NULL if no try has said so. */
 MUST_CHECK enum rc db_slim_refusals(struct sql *sql, const int64_t *pks, size_t count, const char *const **out,
                                     struct err *err);
-/* The one that has been due the longest, and that no node is at work on; 0 if there is none. */
+/* The one that has been due the longest, and that no server is at work on; 0 if there is none. */
 MUST_CHECK enum rc db_slim_task_next(struct sql *sql, int64_t *out_pk, struct err *err);
-/* Takes or renews the claim. `*out_ours` is false if another live node has it, or if the checkpoint is gone. */
+/* Takes or renews the claim. `*out_ours` is false if another live server has it, or if the checkpoint is gone. */
 MUST_CHECK enum rc db_slim_task_claim(struct sql *sql, int64_t pk, int64_t lease, bool *out_ours, struct err *err);
 /* Ends this lease's claim. If the task is still due, it is put off by `pause_ms`. */
 MUST_CHECK enum rc db_slim_task_release(struct sql *sql, int64_t pk, int64_t lease, int64_t pause_ms, struct err *err);

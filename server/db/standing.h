@@ -1,4 +1,5 @@
-/* The rules of server/model/standing.h as SQL on `checkpoints c`. Only for the query files in this folder. */
+/* The rules of server/model/standing.h as SQL on `checkpoints c`, and the conditions on attempts and downloads that say
+ * whether a checkpoint is in use. Only for the query files in this folder. */
 #pragma once
 
 #include "server/model/standing.h"
@@ -55,7 +56,7 @@
 #define ATTEMPT_IS_SIDE "(NOT a.declared AND NOT " ATTEMPT_LEADS " AND (a.saved OR a.beside_id IS NOT NULL))"
 /* It was opened with no `from`, and has saved nothing that counts: it may turn out to be a look. */
 #define ATTEMPT_IS_UNPROVEN "(a.declared AND a.resume_ref IS NULL AND NOT " ATTEMPT_LEADS ")"
-/* The id of the checkpoint that a run's newest life is about to load, if it has not saved yet; else NULL. */
+/* The id of the checkpoint that a run's newest attempt is about to load, if it has not saved yet; else NULL. */
 #define AWAITED_RESUME_ID(run_id)                                                                                      \
     "(SELECT CASE WHEN NOT " ATTEMPT_LEADS " THEN resume_id END FROM attempts a WHERE a.run_id = " run_id              \
     " AND (" ATTEMPT_LEADS " OR a.declared AND NOT a.gave_back) ORDER BY a.id DESC LIMIT 1)"

@@ -7,7 +7,7 @@
 /* One owner's sums of the blobs that are shared in one way. */
 struct owner_sum {
     struct digest sharing; /* the same for every owner of these blobs */
-    size_t project;        /* a place in the view's projects, or their number for a mirrored repo */
+    size_t project;        /* an index into the view's projects, or their number for a mirrored repo */
     enum hold hold;
     bool between_runs;
     int64_t size;

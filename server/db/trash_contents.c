@@ -166,7 +166,7 @@ struct spare {
     uint64_t bytes;
 };
 
-/* A project that lives at its quota asks this for every file, and its oldest few checkpoints are nearly always enough.
+/* A project that stays at its quota asks this for every file, and its oldest few checkpoints are nearly always enough.
  */
 static enum rc find_spare(struct sql *sql, int64_t project_id, int64_t promise_ttl_ms, uint64_t enough_bytes,
                           struct spare *out, struct err *err)

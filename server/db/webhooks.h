@@ -1,4 +1,4 @@
-/* Queries on webhooks, and on the holds by which one node at a time sends to each. */
+/* Queries on webhooks, and on the holds by which one server at a time sends to each. */
 #pragma once
 
 #include "server/db/db.h"

@@ -1,4 +1,4 @@
-/* Sending one webhook what is due, a delivery at a time, under a hold that keeps other nodes from doing the same. */
+/* Sending one webhook what is due, a delivery at a time, under a hold that keeps other servers from doing the same. */
 #pragma once
 
 #include <stdatomic.h>
@@ -6,7 +6,7 @@
 #include "server/events/post.h"
 
 enum {
-    /* A hold lasts this long past its last renewal. Then another node takes up what a dead one left. */
+    /* A hold lasts this long past its last renewal. Then another server takes up what a dead one left. */
     COURIER_HOLD_MS = 10000
 };
 

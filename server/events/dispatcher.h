@@ -1,6 +1,6 @@
-/* This node's part in making deliveries. One thread turns new events into deliveries, and starts a courier for each
+/* This server's part in making deliveries. One thread turns new events into deliveries, and starts a courier for each
  * webhook that has some due. Each courier has its own thread, so no receiver waits for another. Between those times it
- * sleeps: until an event commits, a retry is due or another node's hold runs out. */
+ * sleeps: until an event commits, a retry is due or another server's hold runs out. */
 #pragma once
 
 #include "server/events/post.h"

@@ -51,7 +51,7 @@ enum rc feed_read(struct sql *sql, const struct caller *caller, const struct eve
     struct log_end end;
     if (db_events_end(sql, &end, err))
         return err->code;
-    /* A place past the newest event is fine if it lies in the past: a restore has cut the log since. */
+    /* A position past the newest event is fine if it lies in the past: a restore has cut the log since. */
     if (after_seq > end.newest_seq && after_seq > end.clock_seq) {
         err_set(err, RC_BAD_REQUEST, "after is ahead of this registry's events and of its database's clock");
         return err_hint(err, "Pass the \"next\" of an earlier reply of this registry, or start again with after=now.");

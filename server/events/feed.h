@@ -1,11 +1,11 @@
-/* Reading the event log forwards, in commit order. A place in it is the `seq` of the last event that was passed. */
+/* Reading the event log forwards, in commit order. A position in it is the `seq` of the last event that was passed. */
 #pragma once
 
 #include "common/caller.h"
 #include "server/db/db.h"
 #include "server/model/events.h"
 
-/* The place after everything that has committed so far. */
+/* The position after everything that has committed so far. */
 #define FEED_NOW INT64_C(-1)
 
 struct feed_page {

@@ -1,5 +1,5 @@
 /* The deliveries that wait in the database. They are made from the event log after the fact, so a save does no work
- * for webhooks. Any number of nodes may call these at once. */
+ * for webhooks. Any number of servers may call these at once. */
 #pragma once
 
 #include "server/db/db.h"

@@ -124,34 +124,34 @@ static void waiting_add(struct waiting *waiting, struct pieces pieces, const boo
     qsort(waiting->items, waiting->count, sizeof *waiting->items, by_step_and_rank);
 }
 
-static void waiting_visit_up_to(struct waiting *waiting, int64_t step, const struct visitor *visitor)
+static void waiting_visit_up_to(struct waiting *waiting, int64_t step, const struct point_sink *sink)
 {
     for (int64_t last = NO_STEP; waiting->done < waiting->count; waiting->done++) {
         struct point point = waiting->items[waiting->done].point;
         if (point.step > step)
             return;
         if (point.step != last)
-            visitor->point(visitor->context, point);
+            sink->point(sink->context, point);
         last = point.step;
     }
 }
 
-static bool needs_points(const struct piece *piece, const struct visitor *visitor)
+static bool needs_points(const struct piece *piece, const struct point_sink *sink)
 {
-    return piece->from != piece->chunk->first.step || piece->to != piece->chunk->last.step || !visitor->takes_whole ||
-           !visitor->takes_whole(visitor->context, piece->chunk);
+    return piece->from != piece->chunk->first.step || piece->to != piece->chunk->last.step || !sink->takes_whole ||
+           !sink->takes_whole(sink->context, piece->chunk);
 }
 
-static void visit_piece(const struct piece *piece, const struct visitor *visitor)
+static void visit_piece(const struct piece *piece, const struct point_sink *sink)
 {
     struct chunk *chunk = piece->chunk;
     if (!chunk->points) {
-        visitor->chunk(visitor->context, chunk);
+        sink->chunk(sink->context, chunk);
         return;
     }
     for (size_t i = 0; i < chunk->count; i++)
         if (is_in_view(piece, chunk->points[i]))
-            visitor->point(visitor->context, chunk->points[i]);
+            sink->point(sink->context, chunk->points[i]);
     chunk->points = NULL;
 }
 
@@ -169,7 +169,7 @@ static enum rc load_chosen(struct sql *sql, struct pieces pieces, const bool *ch
  * falls inside it, so a few stray points do not cost the reading of a whole curve.
  * The piece after the window starts at step `last_step` + 1. */
 static enum rc visit_window(struct sql *sql, struct pieces window, int64_t last_step, struct waiting *waiting,
-                            const struct visitor *visitor, struct err *err)
+                            const struct point_sink *sink, struct err *err)
 {
     bool *reaches = ARENA_NEW(sql->arena, bool, window.count);
     bool *is_hit = ARENA_NEW(sql->arena, bool, window.count);
@@ -184,7 +184,7 @@ static enum rc visit_window(struct sql *sql, struct pieces window, int64_t last_
         while (next < waiting->count && waiting->items[next].point.step < window.items[i].from)
             next++;
         is_hit[i] = !reaches[i] && next < waiting->count && waiting->items[next].point.step <= window.items[i].to;
-        is_wanted[i] = is_hit[i] || (!reaches[i] && needs_points(&window.items[i], visitor));
+        is_wanted[i] = is_hit[i] || (!reaches[i] && needs_points(&window.items[i], sink));
     }
     if (load_chosen(sql, window, is_wanted, err))
         return err->code;
@@ -193,14 +193,14 @@ static enum rc visit_window(struct sql *sql, struct pieces window, int64_t last_
     for (size_t i = 0; i < window.count; i++) {
         if (reaches[i] || is_hit[i])
             continue;
-        waiting_visit_up_to(waiting, window.items[i].from, visitor);
-        visit_piece(&window.items[i], visitor);
+        waiting_visit_up_to(waiting, window.items[i].from, sink);
+        visit_piece(&window.items[i], sink);
     }
-    waiting_visit_up_to(waiting, last_step, visitor);
+    waiting_visit_up_to(waiting, last_step, sink);
     return RC_OK;
 }
 
-enum rc pieces_visit(const struct sql *sql, struct pieces pieces, const struct visitor *visitor, struct err *err)
+enum rc pieces_visit(const struct sql *sql, struct pieces pieces, const struct point_sink *sink, struct err *err)
 {
     __attribute__((cleanup(waiting_free))) struct waiting waiting = { 0 };
     bool overlap = false;
@@ -212,10 +212,9 @@ enum rc pieces_visit(const struct sql *sql, struct pieces pieces, const struct v
         struct sql loader = *sql;
         loader.arena = scratch;
         for (size_t loaded = 0; end < pieces.count && loaded < CHUNKS_IN_MEMORY; end++)
-            loaded += overlap || needs_points(&pieces.items[end], visitor);
+            loaded += overlap || needs_points(&pieces.items[end], sink);
         int64_t last_step = end < pieces.count ? pieces.items[end].from - 1 : INT64_MAX;
-        if (visit_window(&loader, (struct pieces){ pieces.items + start, end - start }, last_step, &waiting, visitor,
-                         err))
+        if (visit_window(&loader, (struct pieces){ pieces.items + start, end - start }, last_step, &waiting, sink, err))
             return err->code;
     }
     return RC_OK;

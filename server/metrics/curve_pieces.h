@@ -33,7 +33,7 @@ MUST_CHECK enum rc pieces_find_first(struct sql *sql, int64_t curve_id, struct s
                                      struct pieces *out, int64_t *out_next_step, struct err *err);
 
 /* Takes a curve by ascending step: as points, or as whole chunks where `takes_whole` (which may be NULL) agrees. */
-struct visitor {
+struct point_sink {
     bool (*takes_whole)(void *context, const struct chunk *chunk);
     void (*chunk)(void *context, const struct chunk *chunk);
     void (*point)(void *context, struct point point);
@@ -41,5 +41,5 @@ struct visitor {
 };
 
 /* Needs the snapshot or the lock under which the pieces were found. */
-MUST_CHECK enum rc pieces_visit(const struct sql *sql, struct pieces pieces, const struct visitor *visitor,
+MUST_CHECK enum rc pieces_visit(const struct sql *sql, struct pieces pieces, const struct point_sink *sink,
                                 struct err *err);

@@ -90,7 +90,7 @@ static void total_point(void *context, struct point point)
 static enum rc totals_of(const struct sql *sql, struct pieces pieces, int64_t step, struct totals *out, struct err *err)
 {
     *out = (struct totals){ step, chunk_empty(), chunk_empty() };
-    return pieces_visit(sql, pieces, &(struct visitor){ is_on_one_side, total_chunk, total_point, out }, err);
+    return pieces_visit(sql, pieces, &(struct point_sink){ is_on_one_side, total_chunk, total_point, out }, err);
 }
 
 /* `later` is of points that follow those of `earlier`. */
@@ -155,7 +155,7 @@ static enum rc read_all_of(struct sql *sql, struct curve_reader *reader, struct 
         room += pieces.items[i].chunk->count;
     reader->batch = ARENA_NEW(reader->arena, struct point, room);
     reader->batch_count = 0;
-    return pieces_visit(sql, pieces, &(struct visitor){ .point = keep_point, .context = reader }, err);
+    return pieces_visit(sql, pieces, &(struct point_sink){ .point = keep_point, .context = reader }, err);
 }
 
 /* Each batch has a snapshot of its own and goes on by step, so writes in between cannot repeat or reorder points. */
@@ -208,7 +208,7 @@ static enum rc read_thinned(struct sql *sql, struct curve_reader *reader, struct
 
     struct thinner thinner =
         thinner_new(sql->arena, most_points, total.first.step, total.last.step, total.odd.step != NO_STEP);
-    if (pieces_visit(sql, pieces, &(struct visitor){ is_narrow, thin_chunk, thin_point, &thinner }, err))
+    if (pieces_visit(sql, pieces, &(struct point_sink){ is_narrow, thin_chunk, thin_point, &thinner }, err))
         return err->code;
     reader->batch = ARENA_NEW(reader->arena, struct point, most_points);
     reader->batch_count = thinner_finish(&thinner, reader->batch);

@@ -4,7 +4,7 @@
 
 #include "server/metrics/metric_batch.h"
 
-/* What a row says about its place. */
+/* What a row says about where it belongs. */
 struct row_place {
     int64_t step;
     const char *step_name;

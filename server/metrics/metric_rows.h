@@ -12,7 +12,7 @@ enum {
 
 struct logged_point {
     uint32_t name;  /* an index into the batch's names */
-    uint32_t order; /* its place in the text */
+    uint32_t order; /* its position in the text */
     int64_t step;
     double value;
     int64_t time_us; /* 0: the row gave none */

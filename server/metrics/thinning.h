@@ -13,7 +13,7 @@ struct thinner {
     size_t range_count;
 };
 
-/* For points from `first_step` to `last_step`. `has_odd`: some may be NaN or infinite, and need places of their own. */
+/* For points from `first_step` to `last_step`. `has_odd`: some may be NaN or infinite, and need slots of their own. */
 struct thinner thinner_new(struct arena *arena, size_t most_points, int64_t first_step, int64_t last_step,
                            bool has_odd);
 /* Whether the chunk is so narrow that its extremes can stand for all its points. */

@@ -34,7 +34,7 @@ struct attempt_start {
     json_t *context;
 };
 
-/* It is no life of the job. The SQL spelling is in server/db/standing.h. */
+/* It is a side process, and no start of the job. The SQL spelling is in server/db/standing.h. */
 static inline bool attempt_is_side(const struct attempt *attempt)
 {
     return !attempt->declared && !attempt->leads && (attempt->saved || attempt->beside_id);
@@ -47,7 +47,7 @@ struct reaches {
     size_t count;
 };
 
-/* What a launcher says about a life of its job. */
+/* What a launcher says about one start of its job. */
 struct launch {
     const char *job; /* NULL: nothing */
     const int64_t *restarts;
@@ -69,8 +69,8 @@ struct job {
 struct live_job {
     struct job job;
     bool declared;
-    bool has_worked;      /* it has logged or saved */
-    bool is_earlier_life; /* of the launch that was asked about */
+    bool has_worked;       /* it has logged or saved */
+    bool is_earlier_start; /* an earlier attempt of the launch that was asked about */
     double lost_in_s;
 };
 
@@ -79,8 +79,8 @@ struct live_jobs {
     size_t count;
 };
 
-/* What a newer attempt has done to the one that is writing. */
-struct displacement {
-    const char *by; /* NULL: nothing */
+/* Whether a newer attempt has taken over from the one that is writing. */
+struct supersession {
+    const char *by; /* NULL: none has */
     bool for_good;  /* that one has saved, or was opened with `from` or as a takeover */
 };

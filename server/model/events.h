@@ -8,7 +8,7 @@
 #define EVENT_OF_REGISTRY ""
 
 struct event {
-    int64_t id; /* its place in commit order: the API's `seq` */
+    int64_t id; /* its position in commit order: the API's `seq` */
     int64_t at_us;
     const char *project;
     const char *run;

@@ -134,7 +134,7 @@ struct checkpoint {
     int64_t step;
     enum checkpoint_state state;
     bool crash;
-    bool extra;               /* a side product, which has no place among the steps */
+    bool extra;               /* of kind=extra: it stands beside the steps */
     bool visitor;             /* saved beside a running job */
     bool passed_over;         /* a visitor's, in a run that has something else */
     bool placed;              /* false once replaced or appended to */

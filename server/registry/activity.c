@@ -23,15 +23,15 @@ static enum rc find_beater(struct call *call, const struct run *run, const struc
     if (attempt_find(call, run, beating->attempt, &out->attempt, err))
         return err->code;
     if (out->attempt.id)
-        return succession_displacement(call, run, &out->attempt, &out->displacement, err);
+        return succession_superseded(call, run, &out->attempt, &out->superseded, err);
     err_set(err, RC_NOT_FOUND, "%s/%s has no attempt named '%s'", run->project.name, run->name, beating->attempt);
-    return err_hint(err, "a heartbeat opens nothing: PUT the attempt first, or log or save under its name");
+    return err_hint(err, "a heartbeat does not open an attempt: PUT the attempt first, or log or save under its name");
 }
 
 /* The heartbeats of the others say nothing about the run. */
 static bool may_be_the_job(const struct heartbeat *heartbeat)
 {
-    return !attempt_is_side(&heartbeat->attempt) && !heartbeat->displacement.for_good;
+    return !attempt_is_side(&heartbeat->attempt) && !heartbeat->superseded.for_good;
 }
 
 /* Reports the run's activity, if it is that of one of these attempts. */
@@ -74,7 +74,8 @@ enum rc activity_heartbeat(struct call *call, struct run_name name, const char *
     bool ends = text_equal(status, "finished") || text_equal(status, "failed");
     if (status && !ends && !text_equal(status, "running")) {
         err_set(err, RC_BAD_REQUEST, "status is '%s', but must be running, finished or failed", status);
-        return err_hint(err, "leave it out to say that the job lives; for a word of your own, set the run's status");
+        return err_hint(err,
+                        "leave it out to say that the job is still running; for any other word, set the run's status");
     }
     if (find_beater(call, &run, &beating, err))
         return err->code;
@@ -88,11 +89,11 @@ enum rc activity_heartbeat(struct call *call, struct run_name name, const char *
 }
 
 enum rc activity_wrote(struct call *call, const struct run *run, const char *attempt, int64_t step,
-                       struct displacement *out, struct err *err)
+                       struct supersession *out, struct err *err)
 {
     struct attempt writer;
     if (db_attempt_find(&call->sql, run->id, attempt, &writer, err) ||
-        succession_displacement(call, run, &writer, out, err))
+        succession_superseded(call, run, &writer, out, err))
         return err->code;
     return step < 0 ? RC_OK : db_heartbeat_note_step(&call->sql, writer.id, step, err);
 }

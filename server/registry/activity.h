@@ -5,7 +5,7 @@
 
 struct heartbeat {
     struct attempt attempt;
-    struct displacement displacement;
+    struct supersession superseded;
 };
 
 /* `status` is NULL, "running", which revives an attempt that has ended, "finished" or "failed". Creates nothing. */
@@ -13,7 +13,7 @@ MUST_CHECK enum rc activity_heartbeat(struct call *call, struct run_name name, c
                                       struct heartbeat *out, struct err *err);
 /* Inside run_write, last in every log and save. `step` is the highest that it completed, or -1. */
 MUST_CHECK enum rc activity_wrote(struct call *call, const struct run *run, const char *attempt, int64_t step,
-                                  struct displacement *out, struct err *err);
+                                  struct supersession *out, struct err *err);
 
 /* A checkpoint's pk is 0 where there is none. */
 struct run_status {
@@ -26,7 +26,7 @@ struct run_status {
 
 MUST_CHECK enum rc activity_status(struct call *call, struct run_name name, struct run_status *out, struct err *err);
 
-/* Reports the jobs that have been lost or have stalled since the last call, on any node. */
+/* Reports the jobs that have been lost or have stalled since the last call, on any server. */
 MUST_CHECK enum rc activity_watch(struct registry *registry, struct arena *arena, struct err *err);
 /* For when heartbeats could not arrive: no job is lost, or has stalled, for the registry's own absence. */
 MUST_CHECK enum rc activity_excuse(struct registry *registry, struct arena *arena, struct err *err);

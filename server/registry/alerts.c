@@ -51,11 +51,11 @@ enum rc alert_activity(struct call *call, const struct run *run, const struct jo
 {
     struct arena *arena = call->sql.arena;
     char time[TIME_TEXT_SIZE];
-    const char *what =
-        job->ended ? arena_printf(arena, "has %s", job->ended)
-        : text_equal(job->activity, "lost")
-            ? arena_printf(arena, "has sent no heartbeat since %s", clock_format(job->beat_us, time))
-            : arena_printf(arena, "lives, but has reached no new step since %s", clock_format(job->stepped_us, time));
+    const char *what = job->ended ? arena_printf(arena, "has %s", job->ended)
+                       : text_equal(job->activity, "lost")
+                           ? arena_printf(arena, "has sent no heartbeat since %s", clock_format(job->beat_us, time))
+                           : arena_printf(arena, "is alive, but has reached no new step since %s",
+                                          clock_format(job->stepped_us, time));
     const char *where =
         job->step < 0 ? "had not logged or saved" : arena_printf(arena, "had reached step %" PRId64, job->step);
     return tell(call, run, job->activity, NULL,
@@ -66,19 +66,20 @@ enum rc alert_activity(struct call *call, const struct run *run, const struct jo
                 err);
 }
 
-enum rc alert_taken_over(struct call *call, const struct run *run, const char *attempt,
-                         struct displacement displacement, struct err *err)
+enum rc alert_taken_over(struct call *call, const struct run *run, const char *attempt, struct supersession superseded,
+                         struct err *err)
 {
     struct arena *arena = call->sql.arena;
     const struct fault fault = {
         .action = "taken_over",
         .topic = arena_printf(arena, "taken_over %s", attempt),
-        .subject = displacement.by,
+        .subject = superseded.by,
         .sentence = arena_printf(
-            arena, "Attempt '%s' has displaced attempt '%s', which had not ended.%s", displacement.by, attempt,
-            displacement.for_good ? "" : " If it ends without saving, it was a look, and nothing is lost."),
-        .data = json_pack("{s:s, s:s, s:b}", "attempt", attempt, "by", displacement.by, "should_stop",
-                          displacement.for_good),
+            arena, "Attempt '%s' has taken over from attempt '%s', which had not ended.%s", superseded.by, attempt,
+            superseded.for_good ? ""
+                                : " If the newer one ends without saving, it was only a look, and nothing is lost."),
+        .data =
+            json_pack("{s:s, s:s, s:b}", "attempt", attempt, "by", superseded.by, "should_stop", superseded.for_good),
     };
     return tell_once(call, run, fault, err);
 }
@@ -266,7 +267,7 @@ enum rc alert_push_unfinished(struct call *call, const struct run *run, const st
                                  : "It had brought no file.";
     return tell(
         call, run, "unfinished_push", kept->pk ? kept : NULL,
-        arena_printf(arena, "A push to %s has not finished, and left that as it was. %s", push->line.branch, where),
+        arena_printf(arena, "A push to %s has not finished, so that branch is unchanged. %s", push->line.branch, where),
         json_pack("{s:s, s:s?, s:I}", "pushed_to", push->line.branch, "branch", branch, "missing_files",
                   (json_int_t)push->pending),
         err);

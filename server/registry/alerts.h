@@ -8,7 +8,7 @@
 /* For a job that is lost, has stalled or has ended. */
 MUST_CHECK enum rc alert_activity(struct call *call, const struct run *run, const struct job *job, struct err *err);
 MUST_CHECK enum rc alert_taken_over(struct call *call, const struct run *run, const char *attempt,
-                                    struct displacement displacement, struct err *err);
+                                    struct supersession superseded, struct err *err);
 /* For a checkpoint that has just been completed. A good one ends the faults that earlier ones had. */
 MUST_CHECK enum rc alert_saved(struct call *call, const struct run *run, const struct checkpoint *checkpoint,
                                struct err *err);

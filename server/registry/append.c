@@ -21,7 +21,7 @@ enum rc append_begin(struct call *call, struct save *save, struct err *err)
     return RC_OK;
 }
 
-/* Other appends may have landed since the beginning, and what they superseded may have left the trash already: this
+/* Other appends may have landed since the beginning, and what they replaced may have left the trash already: this
  * one goes on top of them. */
 static enum rc find_base(struct call *call, const struct save *save, struct checkpoint *out, struct err *err)
 {

@@ -1,4 +1,4 @@
-/* Attempts: the lives of a training job. */
+/* Attempts: each is one start of a training job, until it stops. */
 #pragma once
 
 #include "server/registry/refs.h"

@@ -320,7 +320,7 @@ static enum rc log_points(struct call *call, const struct run *run, void *contex
     if (work->batch->count && store_points(call, &change, work->batch, err))
         return err->code;
     work->out->attempt = attempt.name;
-    return activity_wrote(call, run, attempt.name, change.stretch.to, &work->out->displacement, err);
+    return activity_wrote(call, run, attempt.name, change.stretch.to, &work->out->superseded, err);
 }
 
 enum rc curves_log(struct call *call, struct run_name name, const char *attempt, const struct point_batch *batch,

@@ -37,7 +37,7 @@ MUST_CHECK enum rc curves_follow_descent(struct call *call, const struct run *ru
 
 struct logged {
     const char *attempt;
-    struct displacement displacement;
+    struct supersession superseded;
 };
 
 /* Stores the points, creating the run and the attempt (NULL: the job's) if need be. */

@@ -1,4 +1,4 @@
-/* Bounds the comparisons of tensors that a node works on. Each caller has one at work at a time, so however many one
+/* Bounds the comparisons of tensors that a server works on. Each caller has one at work at a time, so however many one
  * caller sends, another waits behind at most one of them. Any thread may call. */
 #pragma once
 

@@ -154,7 +154,7 @@ static enum rc publish(struct call *call, const struct run *run, struct checkpoi
         (!draft->root_pk && alert_saved(call, run, &out->checkpoint, err)) ||
         (out->checkpoint.metrics.count && news_best(call, run, place, err)))
         return err->code;
-    /* A side product says nothing about what the job still needs. */
+    /* An extra says nothing about what the job still needs. */
     if (draft->extra)
         return RC_OK;
     if ((is_promotion && prune_spare(call, run, draft, &out->warnings, err)) ||

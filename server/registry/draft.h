@@ -1,4 +1,5 @@
-/* The life of a draft, inside run_write. Every checkpoint begins as one, if only for the length of a transaction. */
+/* Drafts, from their first file until they complete, inside run_write. Every checkpoint begins as one, if only for the
+ * length of a transaction. */
 #pragma once
 
 #include "server/registry/judging.h"

@@ -2,7 +2,7 @@
  *
  * A new checkpoint's manifest says all that is needed to bring it back, and is written before the save is answered.
  * Every other change follows in the background. The database notes what is out of date in the transaction that changes
- * it, so a crash or an outage only delays the write. One writer at a time has a manifest, on whichever node.
+ * it, so a crash or an outage only delays the write. One writer at a time has a manifest, on whichever server.
  *
  * Stored form: {"format":1,"sha256":"…","manifest":TEXT} and a newline, where the digest is TEXT's; db/manifests.c has
  * TEXT's fields. Under manifests/, the keys are checkpoints/XX/ID.json, where ID starts with XX, runs/HASH.json and

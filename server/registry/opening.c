@@ -18,7 +18,8 @@
 #include "server/registry/second_look.h"
 #include "server/registry/succession.h"
 
-#define NEW_NAME_HINT "name each life of the job differently, such as \"$SLURM_JOB_ID.${SLURM_RESTART_COUNT:-0}\""
+#define NEW_NAME_HINT                                                                                                  \
+    "give the attempt a new name each time the job starts, such as \"$SLURM_JOB_ID.${SLURM_RESTART_COUNT:-0}\""
 
 /* Another rank, or a retry: the answer is the first one, or an error, and never a different checkpoint. */
 static enum rc repeat_opening(struct call *call, const struct run *run, const struct attempt *attempt,
@@ -71,7 +72,7 @@ static enum rc check_unused(struct call *call, const struct run *run, const stru
 
 static bool holds_the_run(const struct live_job *live)
 {
-    return live->has_worked && !live->is_earlier_life && text_equal(live->job.activity, "running");
+    return live->has_worked && !live->is_earlier_start && text_equal(live->job.activity, "running");
 }
 
 static enum rc refuse_busy(struct call *call, const struct run *run, const struct live_job *holder,
@@ -88,12 +89,12 @@ static enum rc refuse_busy(struct call *call, const struct run *run, const struc
     err_detail(err, "lost_in_s", json_real(holder->lost_in_s));
     err_detail(err, "lost_after_s", json_real((double)call->registry->lost_after_ms / 1000));
     return err_hint(err,
-                    "to look, GET %s/checkpoints/latest; for another job, use another run name; if that one was "
-                    "killed, try again in %.0f s; to displace it, send \"takeover\": true",
+                    "to only read, GET %s/checkpoints/latest; for another job, use another run name; if that attempt "
+                    "was killed, try again in %.0f s; to take over from it, send \"takeover\": true",
                     run_path(call->sql.arena, run), holder->lost_in_s + 0.5);
 }
 
-/* Sets the attempt's `took_over`. `out` is the live job that it displaces, or NULL. */
+/* Sets the attempt's `took_over`. `out` is the live job that it takes over from, or NULL. */
 static enum rc meet_others(struct call *call, const struct run *run, const struct opening *opening,
                            struct attempt *attempt, const struct live_job **out, struct err *err)
 {
@@ -101,18 +102,18 @@ static enum rc meet_others(struct call *call, const struct run *run, const struc
     if (db_jobs_alive(&call->sql, run->id, attempt->id, &opening->launch, &alive, err))
         return err->code;
     bool has_stranger = false;
-    bool has_earlier_life = false;
+    bool has_earlier_start = false;
     *out = NULL;
     for (const struct live_job *live = alive.items; live < alive.items + alive.count; live++) {
         bool holds = holds_the_run(live);
         if (holds && opening->exclusive && !opening->takeover)
             return refuse_busy(call, run, live, alive, err);
         has_stranger |= holds;
-        has_earlier_life |= live->is_earlier_life;
+        has_earlier_start |= live->is_earlier_start;
         if (!*out || (live->has_worked && !(*out)->has_worked))
             *out = live;
     }
-    attempt->took_over = opening->takeover || (has_earlier_life && !has_stranger);
+    attempt->took_over = opening->takeover || (has_earlier_start && !has_stranger);
     return RC_OK;
 }
 
@@ -169,9 +170,9 @@ static enum rc open_work(struct call *call, const struct run *run, void *context
         return init_recall(call, &attempt, opening->init, init, err);
 
     const struct checkpoint *resume = &out->checkpoint;
-    const struct live_job *displaced = NULL;
+    const struct live_job *running = NULL;
     attempt.resume_ref = opening->from;
-    if (meet_others(call, run, opening, &attempt, &displaced, err) || succession_give_back(call, run, true, err) ||
+    if (meet_others(call, run, opening, &attempt, &running, err) || succession_give_back(call, run, true, err) ||
         choose_resume(call, run, opening, &attempt, out, err) ||
         (opening->init && !resume->pk && init_choose(call, run, opening->init, init, err)) ||
         ((init->link || opening->context) &&
@@ -182,9 +183,9 @@ static enum rc open_work(struct call *call, const struct run *run, void *context
         event_record_data(call, run, "opened", resume->pk ? resume : NULL, attempt.name, data_of(call, init), err))
         return err->code;
 
-    const struct displacement displacement = { attempt.name, attempt.took_over || opening->from };
-    if ((displacement.for_good && db_heartbeats_drop_before(&call->sql, run->id, attempt.id, err)) ||
-        (displaced && alert_taken_over(call, run, displaced->job.attempt, displacement, err)))
+    const struct supersession superseded = { attempt.name, attempt.took_over || opening->from };
+    if ((superseded.for_good && db_heartbeats_drop_before(&call->sql, run->id, attempt.id, err)) ||
+        (running && alert_taken_over(call, run, running->job.attempt, superseded, err)))
         return err->code;
     return resume->pk ? checkpoint_load(call, resume->pk, &out->checkpoint, err) : RC_OK;
 }

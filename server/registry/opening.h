@@ -1,4 +1,4 @@
-/* Opening an attempt: a life of the job begins, and learns where to resume. */
+/* Opening an attempt: the job starts, and learns where to resume. */
 #pragma once
 
 #include "server/registry/inits.h"

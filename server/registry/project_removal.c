@@ -13,7 +13,7 @@ enum {
 
 struct work {
     struct call *call;
-    struct run scope; /* the project, with no run */
+    struct run subject; /* the project, with no run */
     bool release_name;
     bool is_done;
 };
@@ -32,15 +32,15 @@ static enum rc delete_work(struct sql *sql, void *context, struct err *err)
 {
     struct work *work = context;
     struct call *call = work->call;
-    struct project *project = &work->scope.project;
+    struct project *project = &work->subject.project;
     if (db_project_lock(sql, project, err) || db_project_delete(sql, project->id, &work->is_done, err) ||
         !work->is_done)
         return err->code;
-    if (!project->deleted_us && event_record(call, &work->scope, "deleted_project", NULL, NULL, err))
+    if (!project->deleted_us && event_record(call, &work->subject, "deleted_project", NULL, NULL, err))
         return err->code;
     if (work->release_name && (check_has_no_trash(call, project, err) ||
                                db_project_remove(sql, project->id, project_owner(sql->arena, project), err) ||
-                               event_record(call, &work->scope, "released_name", NULL, NULL, err)))
+                               event_record(call, &work->subject, "released_name", NULL, NULL, err)))
         return err->code;
     return RC_OK;
 }
@@ -71,12 +71,12 @@ static enum rc trash_runs(struct call *call, const struct project *project, stru
     return RC_OK;
 }
 
-/* The runs go first, so a crash leaves a project that lives, and a repeat goes on from there. */
+/* The runs go first, so a crash leaves a project that is not deleted, and a repeat goes on from there. */
 enum rc project_delete(struct call *call, const char *name, struct project_removal removal, int64_t *out_trashed_runs,
                        struct err *err)
 {
     struct work work = { .call = call, .release_name = removal.release_name };
-    struct project *project = &work.scope.project;
+    struct project *project = &work.subject.project;
     *out_trashed_runs = 0;
     /* A retry finds nothing left of a name that was freed. */
     if (removal.release_name ? project_find(call, name, SCOPE_ADMIN, project, err)
@@ -103,16 +103,16 @@ enum rc project_delete(struct call *call, const char *name, struct project_remov
 static enum rc restore_work(struct sql *sql, void *context, struct err *err)
 {
     struct work *work = context;
-    struct project *project = &work->scope.project;
+    struct project *project = &work->subject.project;
     if (db_project_lock(sql, project, err) || !project->deleted_us || db_project_restore(sql, project->id, err))
         return err->code;
-    return event_record(work->call, &work->scope, "restored_project", NULL, NULL, err);
+    return event_record(work->call, &work->subject, "restored_project", NULL, NULL, err);
 }
 
 enum rc project_restore(struct call *call, const char *name, struct err *err)
 {
     struct work work = { .call = call };
-    if (project_get_even_deleted(call, name, SCOPE_ADMIN, &work.scope.project, err) ||
+    if (project_get_even_deleted(call, name, SCOPE_ADMIN, &work.subject.project, err) ||
         db_transact(&call->sql, restore_work, &work, err))
         return err->code;
     registry_written(call, 0);

@@ -97,7 +97,7 @@ struct patch {
     struct preconditions conditions;
     bool protects;
     struct strings protected_tags;
-    struct run scope; /* the project, with no run */
+    struct run subject; /* the project, with no run */
 };
 
 /* For a project whose quota has just been set. Its own admins may move that only below the ceiling: if lowering it made
@@ -117,7 +117,7 @@ static enum rc settle_ceiling(const struct caller *caller, struct project *proje
 static enum rc patch_work(struct sql *sql, void *context, struct err *err)
 {
     struct patch *patch = context;
-    struct project *project = &patch->scope.project;
+    struct project *project = &patch->subject.project;
     if (project_ensure(patch->call, patch->permit, project, err) || db_project_lock(sql, project, err) ||
         ((settings_change_texts(patch->changes) || settings_change_texts(patch->conditions.settings)) &&
          db_project_load_texts(sql, project, err)))
@@ -140,7 +140,7 @@ static enum rc patch_work(struct sql *sql, void *context, struct err *err)
     if ((changed.count || project->quota_ceiling_bytes != before.quota_ceiling_bytes) &&
         preconditions_check(sql->arena, &patch->conditions, shown, NULL, err))
         return err->code;
-    return news_settings(patch->call, &patch->scope, &project->settings, changed, err);
+    return news_settings(patch->call, &patch->subject, &project->settings, changed, err);
 }
 
 enum rc project_patch(struct call *call, const char *name, json_t *changes, struct err *err)

@@ -33,8 +33,9 @@ MUST_CHECK enum rc projects_list(struct call *call, const char *after, size_t li
 /* `out[i]` is for `projects[i]`. Trashed runs and checkpoints do not count. */
 MUST_CHECK enum rc projects_total(struct call *call, const struct project *projects, size_t count,
                                   struct project_totals *out, struct err *err);
-/* What counts against its quota: the distinct bytes that it has, in the trash and in drafts too. */
+/* Loads it again, with its config and notes. */
 MUST_CHECK enum rc project_load_texts(struct call *call, struct project *project, struct err *err);
+/* What counts against its quota: the distinct bytes that it has, in the trash and in drafts too. */
 MUST_CHECK enum rc project_used_bytes(struct call *call, const struct project *project, uint64_t *out, struct err *err);
 
 /* The project's candidates for `best`, best first, after (`after_value`, `after_pk`); 0 is from the start.

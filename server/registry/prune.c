@@ -218,11 +218,12 @@ enum rc prune_spare(struct call *call, const struct run *run, const struct check
     if (!json_object_size(run->settings.keep) || prune_judge_one(call, run, checkpoint, false, &verdict, err) ||
         verdict.reasons)
         return err->code;
-    strings_add(call->sql.arena, warnings,
-                arena_printf(call->sql.arena,
-                             "The keep of %s/%s would have removed this checkpoint at once, so it is exempt from "
-                             "retention. Versions that `ckpt release` makes do not fall under a project's keep.",
-                             run->project.name, run->name));
+    strings_add(
+        call->sql.arena, warnings,
+        arena_printf(call->sql.arena,
+                     "The retention policy of %s/%s would have pruned this checkpoint at once, so it is exempt from "
+                     "retention. A project's policy does not apply to the versions that `ckpt release` makes.",
+                     run->project.name, run->name));
     return db_checkpoint_exempt(&call->sql, checkpoint->pk, err);
 }
 

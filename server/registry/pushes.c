@@ -241,8 +241,7 @@ static enum rc check_is_retry(struct call *call, const struct checkpoint *head, 
         const struct file *old = file_set_find(&had, file->path);
         if (old && old->blob_id == file->blob_id)
             continue;
-        err_set(err, RC_CONFLICT,
-                "this commit goes on with a push that has expired, or that a later one has overtaken");
+        err_set(err, RC_CONFLICT, "this commit belongs to a push that has expired, or that a later push has overtaken");
         return err_hint(err, PUSH_AGAIN);
     }
     return RC_OK;

@@ -14,7 +14,7 @@ static enum rc set_over_quota(const struct project *project, struct err *err)
     err_set(err, RC_OVER_QUOTA, "these bytes would take project %s past its quota of %s", project->name,
             format_size((uint64_t)project->quota_bytes, quota));
     return err_hint(err,
-                    "delete checkpoints or drafts and have an admin run `ckpt purge %s`, or have one PATCH "
+                    "delete checkpoints or drafts and have an admin run `ckpt purge %s`, or ask an admin to PATCH "
                     "/v1/projects/%s with a higher quota_bytes",
                     project->name, project->name);
 }
@@ -42,10 +42,11 @@ enum rc quota_refuse(struct call *call, const struct project *project, struct er
     err_detail(err, "trash_bytes", json_integer((json_int_t)held));
     if (!purgeable)
         return err_hint(err, "%s", hint);
-    return err_hint(err,
-                    "an admin frees %s at once with `ckpt purge %s` (POST /v1/admin/purge), and `ckpt ls %s --trash` "
-                    "says when it expires; or have one PATCH /v1/projects/%s with a higher quota_bytes",
-                    format_size(purgeable, size), project->name, project->name, project->name);
+    return err_hint(
+        err,
+        "an admin can free %s at once with `ckpt purge %s` (POST /v1/admin/purge), and `ckpt ls %s --trash` "
+        "says when it expires; or ask an admin to PATCH /v1/projects/%s with a higher quota_bytes",
+        format_size(purgeable, size), project->name, project->name, project->name);
 }
 
 enum rc quota_write(struct call *call, const char *project, quota_write_fn *write, void *context, struct way_made *out,

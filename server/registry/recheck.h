@@ -6,5 +6,5 @@
 
 #include "server/registry/registry.h"
 
-/* A checkpoint that cannot be read now is logged, and left for the next call. Any number of nodes may call it. */
+/* A checkpoint that cannot be read now is logged, and left for the next call. Any number of servers may call it. */
 MUST_CHECK enum rc recheck_old_nan(struct registry *registry, const atomic_bool *stopping, struct err *err);

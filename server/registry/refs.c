@@ -87,11 +87,11 @@ static enum rc explain_no_current(struct call *call, const struct run *run, stru
         return nothing_saved(run, err);
     err_set(err, RC_NO_HEALTHY_CHECKPOINT, "run %s/%s has only slim, abandoned, replaced or extra checkpoints",
             run->project.name, run->name);
-    return err_hint(err,
-                    "list them with GET %s/checkpoints, then open an attempt with {\"from\": ID}, and with "
-                    "\"weights_only\": true if it is slim; an extra must be "
-                    "promoted to a step first, or deleted for a fresh start",
-                    run_path(call->sql.arena, run));
+    return err_hint(
+        err,
+        "list them with GET %s/checkpoints, then open an attempt with {\"from\": ID}; add \"weights_only\": true if it "
+        "is slim. To resume from an extra, promote it to a step first; to start afresh, delete it",
+        run_path(call->sql.arena, run));
 }
 
 /* Leaves `out->checkpoint.pk` 0 if no choice is healthy; `out->skipped` then holds the unhealthy ones. */

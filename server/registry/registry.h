@@ -1,7 +1,7 @@
 /* The rules of the registry. Nothing here knows HTTP.
  *
  * Every write below a run is one transaction that first locks the run's row (runs.h), so the rules of a run never
- * race each other, on any number of nodes.
+ * race each other, on any number of servers.
  *
  * A function that takes a project's name checks the caller's role in it, before it looks anything up. One that takes a
  * `struct project`, `run` or `checkpoint` relies on the check that loaded it. */
@@ -19,7 +19,7 @@ struct registry {
     struct db *db;
     struct blobs *blobs;
     struct lines *writers;  /* one for each run, so that only its first writer holds a connection */
-    struct lines *slimmers; /* one for each checkpoint that this node is slimming */
+    struct lines *slimmers; /* one for each checkpoint that this server is slimming */
     struct pace slim_pace;
     struct diff_turns *diff_turns;
     uint64_t cast_lookahead_bytes;

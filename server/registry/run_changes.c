@@ -63,7 +63,7 @@ static enum rc show_settings(struct call *call, const struct run *run, const jso
     return RC_OK;
 }
 
-/* The change is made first, which shows whether it is one. A precondition that fails rolls it back. */
+/* The change is made first, which shows whether it is one. A precondition that fails undoes it. */
 static enum rc patch_work(struct call *call, const struct run *run, void *context, struct err *err)
 {
     const struct patch *patch = context;
@@ -121,7 +121,7 @@ static enum rc check_name_is_free(struct call *call, const struct run *run, cons
     if (!holder.id || holder.id == run->id)
         return RC_OK;
     if (holder.asked_as)
-        err_set(err, RC_CONFLICT, "%s is a former name of run %s/%s, and still answers for it", name, run->project.name,
+        err_set(err, RC_CONFLICT, "%s is a former name of run %s/%s, and still refers to it", name, run->project.name,
                 holder.name);
     else
         err_set(err, RC_CONFLICT, "there is a run %s/%s already%s", run->project.name, name,

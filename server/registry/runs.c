@@ -47,7 +47,8 @@ enum rc run_check_present_name(const struct run *run, struct err *err)
     err_set(err, RC_RUN_RENAMED, "run %s/%s has been renamed to %s/%s", run->project.name, run->asked_as,
             run->project.name, run->name);
     err_detail(err, "renamed_to", json_string(run->name));
-    return err_hint(err, "use the name %s/%s; the old one answers only reads, and the attempts that it had",
+    return err_hint(err,
+                    "use the name %s/%s; the old name works only for reading, and for attempts that were already open",
                     run->project.name, run->name);
 }
 

@@ -1,4 +1,4 @@
-/* Finding, listing and setting up runs, and the transaction in which every write below a run happens. */
+/* Finding and listing runs, and the transaction in which every write below a run happens. */
 #pragma once
 
 #include "server/registry/registry.h"

@@ -40,21 +40,18 @@ enum rc saved_conclude(struct call *call, const struct run *run, struct saved *s
 {
     const struct checkpoint *checkpoint = &saved->checkpoint;
     if (checkpoint->visitor)
-        strings_add(
-            call->sql.arena, &saved->warnings,
-            arena_printf(
-                call->sql.arena,
-                "Nobody opened attempt '%s', and a job was running in %s/%s, so this is a visitor's checkpoint: latest "
-                "and "
-                "restarts pass over it. Save a side product with kind=extra; to replace the job, open an attempt.",
-                checkpoint->attempt, run->project.name, run->name));
-    if (activity_wrote(call, run, checkpoint->attempt, checkpoint->id ? checkpoint->step : -1, &saved->displacement,
-                       err))
+        strings_add(call->sql.arena, &saved->warnings,
+                    arena_printf(call->sql.arena,
+                                 "Nobody opened attempt '%s', and a job was running in %s/%s, so this is a visitor's "
+                                 "checkpoint: latest and restarts pass over it. Save an export or an average with "
+                                 "kind=extra; to take over from the job, open an attempt.",
+                                 checkpoint->attempt, run->project.name, run->name));
+    if (activity_wrote(call, run, checkpoint->attempt, checkpoint->id ? checkpoint->step : -1, &saved->superseded, err))
         return err->code;
     /* A job that sends no heartbeats shows only now that it was alive. */
-    if (!checkpoint->id || checkpoint->extra || saved->repeat || !saved->displacement.by)
+    if (!checkpoint->id || checkpoint->extra || saved->repeat || !saved->superseded.by)
         return RC_OK;
-    return alert_taken_over(call, run, checkpoint->attempt, saved->displacement, err);
+    return alert_taken_over(call, run, checkpoint->attempt, saved->superseded, err);
 }
 
 enum rc save_needs_attempt(struct err *err)

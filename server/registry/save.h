@@ -50,7 +50,7 @@ struct saved {
     struct checkpoint checkpoint; /* perhaps still a draft */
     bool repeat;                  /* these files were there already */
     struct strings warnings;      /* for whoever saved */
-    struct displacement displacement;
+    struct supersession superseded;
     struct strings paths; /* those that the request named */
 };
 

@@ -1,4 +1,4 @@
-/* The settings of runs and projects: config, notes, status, best, keep and allow_nan. */
+/* The settings of runs and projects: config, notes, status, best, keep, allow_nan and stall_after_s. */
 #pragma once
 
 #include "server/registry/registry.h"

@@ -107,8 +107,9 @@ enum rc remnant_refuse(struct call *call, const struct checkpoint *remnant, cons
     err_set(err, RC_SLIMMED, "checkpoint %s at step %" PRId64 " was slimmed, and %s is gone", remnant->id,
             remnant->step, what);
     err_detail(err, "slimmed_to", json_string(slim.id));
-    return err_hint(err, "its weights.safetensors and its other files still answer; all that is left is at %s",
-                    checkpoint_path(call->sql.arena, &slim));
+    return err_hint(
+        err, "its weights.safetensors and the files that were kept can still be read; the slim checkpoint is at %s",
+        checkpoint_path(call->sql.arena, &slim));
 }
 
 static bool was_dropped(const struct slim_record *record, const char *path)

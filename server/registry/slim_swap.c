@@ -116,13 +116,14 @@ static enum rc refuse_too_late(const struct checkpoint *slim, struct err *err)
 {
     err_set(err, RC_SLIMMED, "the whole checkpoint at step %" PRId64 " has left the trash", slim->step);
     err_detail(err, "slimmed_to", json_string(slim->id));
-    return err_hint(err, "slimming can be undone only for --trash-ttl; a backup from before it has the whole one");
+    return err_hint(
+        err, "slimming can be undone only until --trash-ttl has passed; an earlier backup has the whole checkpoint");
 }
 
 static enum rc refuse_changed(const struct checkpoint *slim, const struct checkpoint *whole, struct err *err)
 {
     err_set(err, RC_CONFLICT,
-            "the slim checkpoint at step %" PRId64 " has got further files, which the whole one lacks", slim->step);
+            "the slim checkpoint at step %" PRId64 " has had files appended, which the whole one lacks", slim->step);
     return err_hint(err, "promote the whole one to another step or run with {\"from\": \"%s\"}", whole->id);
 }
 

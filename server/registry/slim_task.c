@@ -126,7 +126,7 @@ static enum rc progress(void *context, size_t length, struct err *err)
         if (db_slim_task_claim(&sql, task->pk, task->lease, &is_ours, err))
             return err->code;
         if (!is_ours)
-            return err_set(err, RC_BUSY, "another node has taken over the slimming of this checkpoint");
+            return err_set(err, RC_BUSY, "another server has taken over the slimming of this checkpoint");
     }
     return pace_spend(&task->call->registry->slim_pace, length, err);
 }

@@ -13,7 +13,7 @@ MUST_CHECK enum rc slim_why_in_use(struct call *call, const struct run *run, con
 /* Not for use in a transaction. */
 MUST_CHECK enum rc slim_make_plan(struct call *call, const struct checkpoint *checkpoint, struct files *files,
                                   struct slim_plan *plan, struct err *err);
-/* Does nothing but set `*out_busy` if another thread or node is at work on it. `*out_why_whole` is NULL if it is slim
+/* Does nothing but set `*out_busy` if another thread or server is at work on it. `*out_why_whole` is NULL if it is slim
  * now. */
 MUST_CHECK enum rc slim_try(struct call *caller, const struct checkpoint *checkpoint, bool by_policy, bool *out_busy,
                             const char **out_why_whole, struct err *err);

@@ -44,17 +44,17 @@ enum rc succession_give_back(struct call *call, const struct run *run, bool rest
     return db_attempts_give_back(&call->sql, looks, count, err) ? err->code : succession_settle(call, run, err);
 }
 
-enum rc succession_displacement(struct call *call, const struct run *run, const struct attempt *attempt,
-                                struct displacement *out, struct err *err)
+enum rc succession_superseded(struct call *call, const struct run *run, const struct attempt *attempt,
+                              struct supersession *out, struct err *err)
 {
     struct attempts later = { 0 };
-    *out = (struct displacement){ 0 };
+    *out = (struct supersession){ 0 };
     if ((attempt->declared || attempt->leads) && db_attempts_after(&call->sql, run->id, attempt->id, &later, err))
         return err->code;
     for (const struct attempt *other = later.items; other && other < later.items + later.count; other++) {
         bool holds = other->declared && !other->gave_back && !other->ended;
         if (other->leads || other->resume_ref || (holds && other->took_over))
-            *out = (struct displacement){ other->name, true };
+            *out = (struct supersession){ other->name, true };
         else if (holds && !out->for_good)
             out->by = other->name;
     }
@@ -63,8 +63,8 @@ enum rc succession_displacement(struct call *call, const struct run *run, const 
 
 /* The opened attempt that is running and that `attempt` writes beside, or 0. One that came later and has done nothing
  * yet may be a notebook, and makes no visitor of a job that nobody opened. */
-static enum rc find_host(struct call *call, const struct run *run, const struct attempt *attempt, int64_t *out,
-                         struct err *err)
+static enum rc find_beside(struct call *call, const struct run *run, const struct attempt *attempt, int64_t *out,
+                           struct err *err)
 {
     struct live_jobs alive = { 0 };
     bool is_unopened = !attempt->declared;
@@ -75,9 +75,9 @@ static enum rc find_host(struct call *call, const struct run *run, const struct 
     for (size_t i = 0; i < alive.count; i++) {
         const struct live_job *live = &alive.items[i];
         bool is_older = live->job.attempt_id < attempt->id;
-        bool hosts = is_unopened ? is_older || live->has_worked || attempt_is_side(attempt)
-                                 : is_older && live->has_worked && live->job.beat_us > attempt->opened_us;
-        if (live->declared && hosts && (!*out || live->has_worked))
+        bool is_beside = is_unopened ? is_older || live->has_worked || attempt_is_side(attempt)
+                                     : is_older && live->has_worked && live->job.beat_us > attempt->opened_us;
+        if (live->declared && is_beside && (!*out || live->has_worked))
             *out = live->job.attempt_id;
         if (*out && live->has_worked)
             break;
@@ -87,19 +87,19 @@ static enum rc find_host(struct call *call, const struct run *run, const struct 
 
 enum rc succession_log_begins(struct call *call, const struct run *run, struct attempt *attempt, struct err *err)
 {
-    int64_t host = 0;
+    int64_t beside_id = 0;
     struct attempt job = { 0 };
     if (attempt->declared || attempt->leads)
         return RC_OK;
-    if (find_host(call, run, attempt, &host, err) ||
-        (!host && attempt->beside_id && db_attempt_find(&call->sql, run->id, NULL, &job, err)))
+    if (find_beside(call, run, attempt, &beside_id, err) ||
+        (!beside_id && attempt->beside_id && db_attempt_find(&call->sql, run->id, NULL, &job, err)))
         return err->code;
-    /* A side process that logs after the job has stopped is about its last life, also if it never met that one. */
+    /* A side process that logs after the job has stopped is about its last attempt, even if it never met that one. */
     if (job.declared && job.id > attempt->beside_id)
-        host = job.id;
-    if (!host || host == attempt->beside_id)
+        beside_id = job.id;
+    if (!beside_id || beside_id == attempt->beside_id)
         return RC_OK;
-    attempt->beside_id = host;
+    attempt->beside_id = beside_id;
     return db_attempt_update(&call->sql, attempt, err) ? err->code : succession_settle(call, run, err);
 }
 
@@ -124,16 +124,17 @@ enum rc succession_place_draft(struct call *call, const struct run *run, struct 
                                const struct checkpoint *replaced, struct err *err)
 {
     struct attempt before;
-    int64_t host = 0;
-    if (db_attempt_find(&call->sql, run->id, draft->attempt, &before, err) || find_host(call, run, &before, &host, err))
+    int64_t beside_id = 0;
+    if (db_attempt_find(&call->sql, run->id, draft->attempt, &before, err) ||
+        find_beside(call, run, &before, &beside_id, err))
         return err->code;
-    draft->visitor = !draft->extra && (replaced ? replaced->visitor : host != 0);
+    draft->visitor = !draft->extra && (replaced ? replaced->visitor : beside_id != 0);
 
     struct attempt attempt = before;
     attempt.saved = true;
     attempt.leads |= !draft->extra && !draft->visitor;
-    if (host && !attempt.leads)
-        attempt.beside_id = host;
+    if (beside_id && !attempt.leads)
+        attempt.beside_id = beside_id;
     bool changed = !before.saved || attempt.leads != before.leads || attempt.beside_id != before.beside_id;
     if (changed && (db_attempt_update(&call->sql, &attempt, err) || succession_settle(call, run, err)))
         return err->code;

@@ -1,4 +1,5 @@
-/* Who has displaced whom in a run, and what that leaves live. Whatever writes here does so inside run_write. */
+/* Which attempt of a run has taken over from which, and what that leaves live. Whatever writes here does so inside
+ * run_write. */
 #pragma once
 
 #include "server/registry/registry.h"
@@ -11,8 +12,8 @@ MUST_CHECK enum rc succession_settle_stored(struct registry *registry, struct er
 MUST_CHECK enum rc succession_give_back(struct call *call, const struct run *run, bool restarting, struct err *err);
 
 /* Needs no lock. */
-MUST_CHECK enum rc succession_displacement(struct call *call, const struct run *run, const struct attempt *attempt,
-                                           struct displacement *out, struct err *err);
+MUST_CHECK enum rc succession_superseded(struct call *call, const struct run *run, const struct attempt *attempt,
+                                         struct supersession *out, struct err *err);
 
 /* Before an attempt's points are stored: notes whether it writes beside a running job. */
 MUST_CHECK enum rc succession_log_begins(struct call *call, const struct run *run, struct attempt *attempt,

@@ -2,7 +2,7 @@
  *
  * Triggers note each change to a checkpoint, a tag, a policy or a blob's owners, so no writer has to call anything.
  * Counting takes back what a checkpoint was counted as, and adds what it now is. It holds no run's lock. Any number of
- * threads and nodes may call these, outside a transaction; they count one batch at a time. */
+ * threads and servers may call these, outside a transaction; they count one batch at a time. */
 #pragma once
 
 #include "server/model/usage.h"

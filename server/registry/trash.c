@@ -293,7 +293,7 @@ enum rc trash_expire(struct registry *registry, bool early, bool dry_run, struct
         struct call call = registry_call(registry, scratch, &collector);
         struct run_name name = { projects.items[i], runs.items[i] };
         enum rc rc = run_write(&call, name, SCOPE_ADMIN, RUN_EVEN_TRASHED, expire_work, &sweep, err);
-        if (rc == RC_NO_RUN) { /* another node was quicker */
+        if (rc == RC_NO_RUN) { /* another server was quicker */
             err_clear(err);
             continue;
         }

@@ -27,7 +27,7 @@ MUST_CHECK enum rc upload_finish_file(struct upload *upload, struct saved *out, 
 MUST_CHECK enum rc upload_finish_blob(struct upload *upload, struct blob *out, bool *out_repeat, struct err *err);
 MUST_CHECK enum rc upload_finish_inspection(struct upload *upload, struct blob *out, struct err *err);
 
-/* `out->id` is 0 unless the project has the bytes; `out_offset` is then how much of a cut upload this node has.
+/* `out->id` is 0 unless the project has the bytes; `out_offset` is then how much of a cut upload this server has.
  * For a caller who may write, bytes that are found are reserved. */
 MUST_CHECK enum rc upload_status(struct call *call, const char *project, const struct digest *digest, struct blob *out,
                                  uint64_t *out_offset, struct err *err);

@@ -98,7 +98,7 @@ static enum rc end_entry(void *context, struct err *err)
     return intake_batch_add(&upload->arrived, &upload->entry) ? hold_arrived(upload, err) : RC_OK;
 }
 
-/* For a failure to read a file of this tar back. It is gone only if the hold ended with this node's lease. */
+/* For a failure to read a file of this tar back. It is gone only if the hold ended with this server's lease. */
 static enum rc explain_lost(struct err *err)
 {
     if (err->code != RC_NO_FILE)

@@ -31,7 +31,7 @@ enum rc versions_convert(struct call *call, const struct run *run, bool versione
         return err->code;
     if (!past.gave_versions)
         return db_run_set_versioned(&call->sql, run->id, versioned, err);
-    err_set(err, RC_RUN_VERSIONED, "run %s/%s has given out versions, so it stays versioned", run->project.name,
+    err_set(err, RC_RUN_VERSIONED, "run %s/%s already has versions, so it stays versioned", run->project.name,
             run->name);
     return err_hint(err, "to train on from one, open an attempt in another run with {\"init\": \"%s/%s@REF\"}",
                     run->project.name, run->name);
