@@ -121,14 +121,10 @@ enum rc db_blob_set_report(struct sql *sql, int64_t id, const char *report, stru
 enum rc db_blob_set_damage(struct sql *sql, int64_t id, const char *key, const char *damage, bool *out_changed,
                            struct err *err)
 {
-    struct rows rows;
-    if (sql_query(sql,
-                  "UPDATE blobs SET damage = $3::text, damaged_at = CASE WHEN $3::text IS NOT NULL THEN now() END"
-                  " WHERE id = $1 AND key = $2 AND (damaged_at IS NULL) = ($3::text IS NOT NULL)",
-                  ARGS(id, key, damage), &rows, err))
-        return err->code;
-    *out_changed = rows.affected > 0;
-    return RC_OK;
+    return sql_changes(sql,
+                       "UPDATE blobs SET damage = $3::text, damaged_at = CASE WHEN $3::text IS NOT NULL THEN now() END"
+                       " WHERE id = $1 AND key = $2 AND (damaged_at IS NULL) = ($3::text IS NOT NULL)",
+                       ARGS(id, key, damage), out_changed, err);
 }
 
 enum rc db_blob_upsert(struct sql *sql, const struct blob_row *row, struct blob_row *out, bool *out_inserted,

@@ -156,13 +156,8 @@ enum rc db_checkpoint_set_metrics(struct sql *sql, const struct checkpoint *chec
 
 enum rc db_checkpoint_score_names(struct sql *sql, int64_t pk, struct strings *out, struct err *err)
 {
-    struct rows rows;
-    if (sql_query(sql, "SELECT ARRAY(SELECT name FROM checkpoint_metrics WHERE checkpoint_pk = $1 AND origin = $2)",
-                  ARGS(pk, ORIGIN_SCORE), &rows, err))
-        return err->code;
-    rows_next(&rows);
-    *out = row_strings(&rows);
-    return RC_OK;
+    return sql_texts(sql, "SELECT name FROM checkpoint_metrics WHERE checkpoint_pk = $1 AND origin = $2",
+                     ARGS(pk, ORIGIN_SCORE), out, err);
 }
 
 enum rc db_checkpoint_end_leases(struct sql *sql, int64_t pk, const struct metrics *scored, struct err *err)

@@ -42,15 +42,11 @@ enum rc db_scrub_claim(struct sql *sql, int64_t lease, int64_t interval_ms, stru
 enum rc db_scrub_save(struct sql *sql, int64_t lease, int64_t cursor, const json_t *progress, bool *out_ours,
                       struct err *err)
 {
-    struct rows rows;
-    if (sql_query(sql,
-                  "UPDATE chores SET cursor = $2, progress = $3::json,"
-                  " lease_id = CASE WHEN $3::json IS NOT NULL THEN lease_id END"
-                  " WHERE name = '" CHORE_SCRUB "' AND lease_id = $1",
-                  ARGS(lease, cursor, progress), &rows, err))
-        return err->code;
-    *out_ours = rows.affected > 0;
-    return RC_OK;
+    return sql_changes(sql,
+                       "UPDATE chores SET cursor = $2, progress = $3::json,"
+                       " lease_id = CASE WHEN $3::json IS NOT NULL THEN lease_id END"
+                       " WHERE name = '" CHORE_SCRUB "' AND lease_id = $1",
+                       ARGS(lease, cursor, progress), out_ours, err);
 }
 
 enum rc db_scrub_request(struct sql *sql, struct err *err)

@@ -2,19 +2,10 @@
 
 #include "server/db/query.h"
 
-static enum rc run_changes(struct sql *sql, const char *text, struct args args, bool *out_changed, struct err *err)
-{
-    struct rows rows;
-    if (sql_query(sql, text, args, &rows, err))
-        return err->code;
-    *out_changed = rows.affected > 0;
-    return RC_OK;
-}
-
 enum rc db_writer_open(struct sql *sql, const char *registry_id, int64_t lease, const char *name, int64_t ttl_ms,
                        bool *out_opened, struct err *err)
 {
-    return run_changes(sql,
+    return sql_changes(sql,
                        "INSERT INTO writer_leases (id, node, expires_at)"
                        " SELECT $2::int8, $3::text, now() + $4::int8 * interval '1 ms' FROM registry WHERE id = $1",
                        ARGS(registry_id, lease, name, ttl_ms), out_opened, err);
@@ -22,7 +13,7 @@ enum rc db_writer_open(struct sql *sql, const char *registry_id, int64_t lease, 
 
 enum rc db_writer_renew(struct sql *sql, int64_t lease, int64_t ttl_ms, bool *out_alive, struct err *err)
 {
-    return run_changes(sql, "UPDATE writer_leases SET expires_at = now() + $2::int8 * interval '1 ms' WHERE id = $1",
+    return sql_changes(sql, "UPDATE writer_leases SET expires_at = now() + $2::int8 * interval '1 ms' WHERE id = $1",
                        ARGS(lease, ttl_ms), out_alive, err);
 }
 
@@ -53,7 +44,7 @@ enum rc db_writers_end_expired(struct sql *sql, int64_t spared, int64_t grace_ms
 
 enum rc db_keys_reserve(struct sql *sql, int64_t lease, const struct strings *keys, bool *out_alive, struct err *err)
 {
-    return run_changes(sql,
+    return sql_changes(sql,
                        "INSERT INTO loose_keys (key, lease_id) SELECT key, l.id"
                        " FROM unnest($2::text[]) key, (SELECT id FROM writer_leases WHERE id = $1 FOR KEY SHARE) l"
                        " ON CONFLICT (key) DO UPDATE SET lease_id = excluded.lease_id",
@@ -68,7 +59,7 @@ enum rc db_key_add_sums(struct sql *sql, const char *key, const struct sums_page
 
 enum rc db_key_publish(struct sql *sql, const char *key, const struct sums_page *page, bool *out_taken, struct err *err)
 {
-    return run_changes(sql,
+    return sql_changes(sql,
                        "WITH taken AS (DELETE FROM loose_keys WHERE key = $1 AND lease_id IS NOT NULL RETURNING key)"
                        " INSERT INTO block_sums (key, page, sums) SELECT key, $2::int4, $3::bytea FROM taken"
                        " ON CONFLICT (key, page) DO UPDATE SET sums = excluded.sums",
@@ -77,7 +68,7 @@ enum rc db_key_publish(struct sql *sql, const char *key, const struct sums_page 
 
 enum rc db_key_kill(struct sql *sql, const char *key, bool *out_killed, struct err *err)
 {
-    return run_changes(sql, "UPDATE loose_keys SET lease_id = NULL WHERE key = $1", ARGS(key), out_killed, err);
+    return sql_changes(sql, "UPDATE loose_keys SET lease_id = NULL WHERE key = $1", ARGS(key), out_killed, err);
 }
 
 enum rc db_keys_retire(struct sql *sql, const struct strings *keys, const struct strings *watched, struct err *err)

@@ -185,11 +185,8 @@ enum rc db_manifest_settle(struct sql *sql, const struct subject *subject, int64
 
 enum rc db_manifest_is_stale(struct sql *sql, const struct subject *subject, bool *out, struct err *err)
 {
-    int64_t stale = 0;
-    enum rc rc = sql_int(sql, "SELECT " UNWRITTEN " FROM stale_manifests s WHERE " IS_SUBJECT,
-                         ARGS(subject->kind, subject->name), &stale, err);
-    *out = stale;
-    return rc;
+    return sql_bool(sql, "SELECT " UNWRITTEN " FROM stale_manifests s WHERE " IS_SUBJECT,
+                    ARGS(subject->kind, subject->name), out, err);
 }
 
 enum rc db_manifests_count_stale(struct sql *sql, int64_t *out, struct err *err)

@@ -237,6 +237,15 @@ enum rc sql_run_once(struct sql *sql, const char *text, struct args args, struct
     return execute(sql, text, false, args, NULL, err);
 }
 
+enum rc sql_changes(struct sql *sql, const char *text, struct args args, bool *out_changed, struct err *err)
+{
+    struct rows rows;
+    if (sql_query(sql, text, args, &rows, err))
+        return err->code;
+    *out_changed = rows.affected > 0;
+    return RC_OK;
+}
+
 static enum rc query_int(struct sql *sql, const char *text, bool keep_plan, struct args args, int64_t *out,
                          struct err *err)
 {

@@ -107,6 +107,8 @@ struct rows {
 MUST_CHECK enum rc sql_query(struct sql *sql, const char *text, struct args args, struct rows *out, struct err *err);
 /* For a statement whose result does not matter. */
 MUST_CHECK enum rc sql_run(struct sql *sql, const char *text, struct args args, struct err *err);
+/* For one where it only matters whether a row was inserted, updated or deleted. */
+MUST_CHECK enum rc sql_changes(struct sql *sql, const char *text, struct args args, bool *out_changed, struct err *err);
 /* The first column of the first row; 0 if there is no row or it is NULL. A boolean reads as 0 or 1. */
 MUST_CHECK enum rc sql_int(struct sql *sql, const char *text, struct args args, int64_t *out, struct err *err);
 MUST_CHECK enum rc sql_bool(struct sql *sql, const char *text, struct args args, bool *out, struct err *err);

@@ -54,35 +54,23 @@ enum rc db_retention_contenders(struct sql *sql, int64_t run_id, const struct ri
                     out, out_count, err);
 }
 
-/* `text` selects places in `pks`, from 0. */
-static enum rc query_marks(struct sql *sql, const char *text, const int64_t *pks, size_t count, const bool **out,
-                           struct err *err)
+enum rc db_retention_uses(struct sql *sql, const int64_t *pks, size_t count, const struct checkpoint_use **out,
+                          struct err *err)
 {
-    const int64_t *places = NULL;
-    size_t found = 0;
-    if (sql_ints(sql, text, ARGS(arg_ints(pks, count)), &places, &found, err))
+    struct rows rows;
+    if (sql_query(sql,
+                  "SELECT EXISTS (SELECT FROM leases WHERE checkpoint_pk = w.pk AND expires_at > now() OFFSET 0),"
+                  " EXISTS (SELECT FROM checkpoints c WHERE c.pk = w.pk AND " CHECKPOINT_IS_AN_INIT " OFFSET 0)"
+                  " FROM unnest((SELECT $1::int8[])) WITH ORDINALITY w (pk, place) ORDER BY place",
+                  ARGS(arg_ints(pks, count)), &rows, err))
         return err->code;
-    bool *marks = ARENA_NEW(sql->arena, bool, count);
-    for (size_t i = 0; i < found; i++)
-        marks[places[i]] = true;
-    *out = marks;
+    struct checkpoint_use *uses = ARENA_NEW(sql->arena, struct checkpoint_use, count);
+    for (struct checkpoint_use *use = uses; rows_next(&rows); use++) {
+        use->leased = row_bool(&rows);
+        use->init = row_bool(&rows);
+    }
+    *out = uses;
     return RC_OK;
-}
-
-#define PLACES_WHERE(condition)                                                                                        \
-    "SELECT place - 1 FROM unnest((SELECT $1::int8[])) WITH ORDINALITY w (pk, place) WHERE EXISTS (" condition         \
-    " OFFSET 0)"
-
-enum rc db_retention_leased(struct sql *sql, const int64_t *pks, size_t count, const bool **out, struct err *err)
-{
-    return query_marks(sql, PLACES_WHERE("SELECT FROM leases WHERE checkpoint_pk = w.pk AND expires_at > now()"), pks,
-                       count, out, err);
-}
-
-enum rc db_retention_inits(struct sql *sql, const int64_t *pks, size_t count, const bool **out, struct err *err)
-{
-    return query_marks(sql, PLACES_WHERE("SELECT FROM checkpoints c WHERE c.pk = w.pk AND " CHECKPOINT_IS_AN_INIT), pks,
-                       count, out, err);
 }
 
 enum rc db_retention_find_init(struct sql *sql, int64_t run_id, int64_t pk, const char **out_id, struct err *err)

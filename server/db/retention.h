@@ -35,13 +35,17 @@ struct rivals {
  * the job's best. */
 MUST_CHECK enum rc db_retention_contenders(struct sql *sql, int64_t run_id, const struct rivals *rivals,
                                            const int64_t **out, size_t *out_count, struct err *err);
-/* Those of these checkpoints that an eval worker holds. */
-MUST_CHECK enum rc db_retention_leased(struct sql *sql, const int64_t *pks, size_t count, const bool **out,
-                                       struct err *err);
-/* Those that an attempt of another run starts from, until it has saved. */
-MUST_CHECK enum rc db_retention_inits(struct sql *sql, const int64_t *pks, size_t count, const bool **out,
-                                      struct err *err);
-/* The id of such a one, or NULL. `pk` 0 looks at all of the run's. */
+
+/* Who outside its run needs a checkpoint. */
+struct checkpoint_use {
+    bool leased; /* an eval worker holds it */
+    bool init;   /* an attempt of another run starts from it, and has not saved yet */
+};
+
+/* `(*out)[i]` is for `pks[i]`. */
+MUST_CHECK enum rc db_retention_uses(struct sql *sql, const int64_t *pks, size_t count,
+                                     const struct checkpoint_use **out, struct err *err);
+/* The id of one that is such an init, or NULL. `pk` 0 looks at all of the run's. */
 MUST_CHECK enum rc db_retention_find_init(struct sql *sql, int64_t run_id, int64_t pk, const char **out_id,
                                           struct err *err);
 /* Whether retention has put all of these in the run's trash. */

@@ -1,6 +1,7 @@
 #include "server/db/trash.h"
 
 #include "server/db/query.h"
+#include "server/db/runs.h"
 #include "server/db/trash_rules.h"
 
 /* $1 is the trash TTL, $2 the draft TTL and $3 whether space is short. */
@@ -31,21 +32,14 @@ enum rc db_run_set_trashed(struct sql *sql, int64_t run_id, bool trashed, struct
                    err);
 }
 
-enum rc db_expiring_runs(struct sql *sql, const struct expiry *expiry, struct strings *out_projects,
-                         struct strings *out_runs, struct err *err)
+enum rc db_expiring_runs(struct sql *sql, const struct expiry *expiry, struct run_names *out, struct err *err)
 {
-    struct rows rows;
-    if (sql_query(sql,
-                  "SELECT array_agg(p.name), array_agg(r.name) FROM runs r JOIN projects p ON p.id = r.project_id"
-                  " WHERE r.id IN (SELECT id FROM runs r WHERE " RUN_EXPIRED
-                  " UNION SELECT run_id FROM checkpoints c WHERE " DRAFT_EXPIRED
-                  " UNION SELECT run_id FROM checkpoints c WHERE " TRASH_EXPIRED " AND " RUN_IS_LIVE ")",
-                  ARGS(expiry->trash_ttl_ms, expiry->draft_ttl_ms, expiry->early), &rows, err))
-        return err->code;
-    rows_next(&rows);
-    *out_projects = row_strings(&rows);
-    *out_runs = row_strings(&rows);
-    return RC_OK;
+    return db_run_names(sql,
+                        NAMES_OF_RUNS("SELECT id FROM runs r WHERE " RUN_EXPIRED
+                                      " UNION SELECT run_id FROM checkpoints c WHERE " DRAFT_EXPIRED
+                                      " UNION SELECT run_id FROM checkpoints c WHERE " TRASH_EXPIRED
+                                      " AND " RUN_IS_LIVE),
+                        ARGS(expiry->trash_ttl_ms, expiry->draft_ttl_ms, expiry->early), out, err);
 }
 
 static enum rc remove_run(struct sql *sql, int64_t run_id, struct err *err)

@@ -17,9 +17,9 @@ struct expiry {
     bool early; /* space is short: also what retention put in the trash and nobody has read for an hour */
 };
 
-/* The project and run names of the runs that have something to expire. */
-MUST_CHECK enum rc db_expiring_runs(struct sql *sql, const struct expiry *expiry, struct strings *out_projects,
-                                    struct strings *out_runs, struct err *err);
+/* The runs that have something to expire. */
+MUST_CHECK enum rc db_expiring_runs(struct sql *sql, const struct expiry *expiry, struct run_names *out,
+                                    struct err *err);
 /* Removes what has expired in one run, or the run itself; with `dry_run` it only counts. */
 MUST_CHECK enum rc db_run_expire(struct sql *sql, int64_t run_id, const struct expiry *expiry, bool dry_run,
                                  struct expired *out, struct err *err);

@@ -18,6 +18,12 @@ static int by_path(const void *a, const void *b)
     return strcmp(((const struct file *)a)->path, ((const struct file *)b)->path);
 }
 
+void file_set_sort(struct files *set)
+{
+    if (set->count > 1)
+        qsort(set->items, set->count, sizeof *set->items, by_path);
+}
+
 const struct file *file_set_find(const struct files *set, const char *path)
 {
     const struct file key = { .path = path };
@@ -74,8 +80,7 @@ static enum rc refuse_folder(enum rc code, const char *path, struct err *err)
 
 enum rc file_set_settle(struct arena *arena, struct files *set, struct err *err)
 {
-    if (set->count > 1)
-        qsort(set->items, set->count, sizeof *set->items, by_path);
+    file_set_sort(set);
     size_t kept = 0;
     for (size_t i = 0; i < set->count; i++) {
         const struct file *file = &set->items[i];

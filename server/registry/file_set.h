@@ -4,7 +4,9 @@
 #include "server/registry/registry.h"
 
 void file_set_add(struct arena *arena, struct files *set, struct file file);
-/* Sorts by path and drops exact repeats. Refuses a path that has two contents or is also a folder. */
+/* By path. */
+void file_set_sort(struct files *set);
+/* Sorts, and drops exact repeats. Refuses a path that has two contents or is also a folder. */
 MUST_CHECK enum rc file_set_settle(struct arena *arena, struct files *set, struct err *err);
 /* In a sorted set; NULL if absent. */
 const struct file *file_set_find(const struct files *set, const char *path);

@@ -5,6 +5,7 @@
 
 #include "server/db/alerts.h"
 #include "server/db/checkpoints.h"
+#include "server/metrics/chunking.h"
 #include "server/model/links.h"
 #include "server/registry/checkpoints.h"
 #include "server/registry/events.h"
@@ -63,7 +64,7 @@ enum rc news_scored(struct call *call, const struct run *run, const struct check
     for (size_t i = 0; i < scores->count; i++) {
         double value = scores->values[i];
         double had = 0;
-        if (checkpoint_metric(checkpoint, scores->names[i], &had) && (had == value || (isnan(had) && isnan(value))))
+        if (checkpoint_metric(checkpoint, scores->names[i], &had) && values_equal(had, value))
             continue;
         if (count++ < MOST_SCORES_SHOWN)
             json_object_set_new(shown, scores->names[i], json_from_double(value));

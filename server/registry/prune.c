@@ -82,13 +82,11 @@ static enum rc judge(struct call *call, const struct run *run, const struct prun
 {
     struct arena *arena = call->sql.arena;
     struct checkpoint resume;
-    const bool *leased = NULL;
-    const bool *inits = NULL;
+    const struct checkpoint_use *uses = NULL;
     const char *const *refusals = NULL;
     const int64_t *pks = checkpoints_pks(arena, &out->checkpoints);
     if (db_checkpoint_awaited(&call->sql, run->id, &resume, err) ||
-        db_retention_leased(&call->sql, pks, out->checkpoints.count, &leased, err) ||
-        db_retention_inits(&call->sql, pks, out->checkpoints.count, &inits, err) ||
+        db_retention_uses(&call->sql, pks, out->checkpoints.count, &uses, err) ||
         (rules->policy.full && db_slim_refusals(&call->sql, pks, out->checkpoints.count, &refusals, err)))
         return err->code;
 
@@ -103,10 +101,10 @@ static enum rc judge(struct call *call, const struct run *run, const struct prun
             .standing = checkpoint_standing(checkpoint, &run->settings),
             .damaged = checkpoint->damaged,
             .tagged = checkpoint->tags.count > 0,
-            .leased = leased[i],
+            .leased = uses[i].leased,
             .restored = checkpoint->restored,
             .promoted = checkpoint->source != NULL,
-            .init = inits[i],
+            .init = uses[i].init,
             .resume = checkpoint->root_pk == resume.root_pk,
             .slim = checkpoint->slim,
             .replaced = !checkpoint->placed,

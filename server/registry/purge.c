@@ -57,6 +57,28 @@ enum rc trash_total(struct call *call, struct trash_selection selection, struct 
     return RC_OK;
 }
 
+enum rc trash_quota_bytes(struct call *call, const char *project, uint64_t *out_held, uint64_t *out_purgeable,
+                          struct err *err)
+{
+    struct trash_selection selection = { .project = project };
+    int64_t ttl_ms = call->registry->draft_ttl_ms;
+    struct trash_totals totals;
+    int64_t in_use = 0;
+    if (narrow(call, &selection, err) || db_trash_totals(&call->sql, &selection, ttl_ms, false, &totals, err))
+        return err->code;
+    *out_held = totals.frees.quota_bytes;
+
+    /* Adding up visits every file, so it is done again only if something is in use, which is rare. */
+    selection.use = TRASH_USED;
+    if (*out_held && db_trash_count(&call->sql, &selection, &in_use, err))
+        return err->code;
+    selection.use = TRASH_UNUSED;
+    if (in_use && db_trash_totals(&call->sql, &selection, ttl_ms, false, &totals, err))
+        return err->code;
+    *out_purgeable = totals.frees.quota_bytes;
+    return RC_OK;
+}
+
 static enum rc record_removal(struct call *call, const struct run *run, const struct trash_removal *removal,
                               bool for_quota, uint64_t bytes, struct err *err)
 {

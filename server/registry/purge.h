@@ -17,6 +17,9 @@ MUST_CHECK enum rc trash_list(struct call *call, struct trash_selection selectio
                               struct trash_items *out, struct err *err);
 MUST_CHECK enum rc trash_total(struct call *call, struct trash_selection selection, struct trash_totals *out,
                                struct err *err);
+/* The bytes of a project's quota that its trash holds, and those of them that a purge would free now. */
+MUST_CHECK enum rc trash_quota_bytes(struct call *call, const char *project, uint64_t *out_held,
+                                     uint64_t *out_purgeable, struct err *err);
 
 struct purge_request {
     struct run_name where; /* without a run, the whole project; without a project, the whole registry */

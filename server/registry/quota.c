@@ -27,13 +27,10 @@ enum rc quota_exceeded(const struct project *project, uint64_t bytes, struct err
 
 enum rc quota_refuse(struct call *call, const struct project *project, struct err *err)
 {
-    struct trash_totals all;
-    struct trash_totals unused;
-    if (trash_total(call, (struct trash_selection){ .project = project->name }, &all, err) ||
-        trash_total(call, (struct trash_selection){ .project = project->name, .use = TRASH_UNUSED }, &unused, err))
+    uint64_t held = 0;
+    uint64_t purgeable = 0;
+    if (trash_quota_bytes(call, project->name, &held, &purgeable, err))
         return err->code;
-    uint64_t held = all.frees.quota_bytes;
-    uint64_t purgeable = unused.frees.quota_bytes;
     char size[NUMBER_TEXT_SIZE];
     set_over_quota(project, err);
     const char *hint = arena_strdup(call->sql.arena, err->hint);

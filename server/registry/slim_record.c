@@ -159,11 +159,6 @@ enum rc checkpoint_surviving_files(struct call *call, const struct checkpoint *c
     return RC_OK;
 }
 
-static int by_path(const void *a, const void *b)
-{
-    return strcmp(((const struct file *)a)->path, ((const struct file *)b)->path);
-}
-
 enum rc checkpoint_saved_files_at(struct call *call, const struct checkpoint *checkpoint, const struct strings *paths,
                                   struct files *out, struct err *err)
 {
@@ -182,8 +177,7 @@ enum rc checkpoint_saved_files_at(struct call *call, const struct checkpoint *ch
         if (file)
             file_set_add(call->sql.arena, out, *file);
     }
-    if (out->count)
-        qsort(out->items, out->count, sizeof(*out->items), by_path);
+    file_set_sort(out);
     return RC_OK;
 }
 

@@ -4,7 +4,7 @@
 #include "common/failpoint.h"
 #include "common/log.h"
 #include "server/db/tally.h"
-#include "server/layouts/division.h"
+#include "server/export/slim_plan.h"
 
 enum {
     /* For a run that has no keep.full. */
@@ -35,12 +35,10 @@ static enum rc divide(struct sql *sql, struct tallied *checkpoint, struct err *e
     struct files files;
     if (db_tally_files(&scratch, checkpoint, &files, err))
         return err->code;
-    struct layout_file *inputs = ARENA_NEW(arena, struct layout_file, files.count);
     checkpoint->files = ARENA_NEW(sql->arena, struct tallied_file, files.count);
     checkpoint->file_count = files.count;
     for (size_t i = 0; i < files.count; i++) {
         const struct file *file = &files.items[i];
-        inputs[i] = (struct layout_file){ .path = file->path, .size = file->size, .report = file->report };
         checkpoint->files[i] = (struct tallied_file){ .blob_id = file->blob_id, .size = (int64_t)file->size };
         if (file->report && says_too_little(file->report) &&
             db_tally_ask_reading(&scratch, (struct tally_reading){ checkpoint->owner, file->blob_id }, err))
@@ -49,7 +47,7 @@ static enum rc divide(struct sql *sql, struct tallied *checkpoint, struct err *e
     if (checkpoint->draft || checkpoint->hold != HOLD_IN_USE || !files.count)
         return RC_OK;
 
-    struct division division = layouts_divide(arena, inputs, files.count);
+    struct division division = export_divide(arena, &files);
     for (size_t i = 0; i < files.count; i++) {
         const struct file_share *share = &division.shares[i];
         struct tallied_file *file = &checkpoint->files[i];

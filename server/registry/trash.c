@@ -281,18 +281,15 @@ enum rc trash_expire(struct registry *registry, bool early, bool dry_run, struct
     AUTO_ARENA struct arena *arena = arena_new();
     struct sql sql = db_sql(registry->db, arena);
     struct sweep sweep = { .expiry = { registry->trash_ttl_ms, registry->draft_ttl_ms, early }, .dry_run = dry_run };
-    struct strings projects;
-    struct strings runs;
+    struct run_names runs;
     *out = (struct expired){ 0 };
-    if ((!dry_run && db_downloads_forget_dead(&sql, err)) ||
-        db_expiring_runs(&sql, &sweep.expiry, &projects, &runs, err))
+    if ((!dry_run && db_downloads_forget_dead(&sql, err)) || db_expiring_runs(&sql, &sweep.expiry, &runs, err))
         return err->code;
 
     for (size_t i = 0; i < runs.count; i++) {
         AUTO_ARENA struct arena *scratch = arena_new();
         struct call call = registry_call(registry, scratch, &collector);
-        struct run_name name = { projects.items[i], runs.items[i] };
-        enum rc rc = run_write(&call, name, SCOPE_ADMIN, RUN_EVEN_TRASHED, expire_work, &sweep, err);
+        enum rc rc = run_write(&call, runs.items[i], SCOPE_ADMIN, RUN_EVEN_TRASHED, expire_work, &sweep, err);
         if (rc == RC_NO_RUN) { /* another server was quicker */
             err_clear(err);
             continue;

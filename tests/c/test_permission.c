@@ -65,6 +65,7 @@ static void try_reads(struct call *call, enum rc code, struct err *err)
     refuses(claims_list(call, name, 0, NULL, 1, OUT(struct lease *), OUT(size_t), err));
     refuses(trash_list(call, trash, OUT(struct trash_page), OUT(struct trash_items), err));
     refuses(trash_total(call, trash, OUT(struct trash_totals), err));
+    refuses(trash_quota_bytes(call, name.project, OUT(uint64_t), OUT(uint64_t), err));
     refuses(upload_status(call, name.project, OUT(struct digest), OUT(struct blob), OUT(uint64_t), err));
 }
 
