@@ -81,7 +81,6 @@ struct mirror_summary {
 
 struct mirror_pin {
     int64_t id;
-    int64_t repo_id;
     const char *repo;
     const char *revision;
     const char *commit;

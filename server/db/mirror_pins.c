@@ -31,7 +31,7 @@ enum rc db_mirror_pins(struct sql *sql, bool with_gated, int64_t first_id, int64
 {
     struct rows rows;
     if (sql_query(sql,
-                  "SELECT p.id, r.id, r.name, p.revision, c.sha, p.include, p.error, s.*, p.created_by, p.created_at,"
+                  "SELECT p.id, r.name, p.revision, c.sha, p.include, p.error, s.*, p.created_by, p.created_at,"
                   " ARRAY(SELECT DISTINCT name FROM mirror_pin_holders WHERE pin_id = p.id AND NOT released ORDER BY 1)"
                   " FROM mirror_pins p JOIN mirror_commits c ON c.id = p.commit_id"
                   " JOIN mirror_repos r ON r.id = c.repo_id,"
@@ -45,7 +45,6 @@ enum rc db_mirror_pins(struct sql *sql, bool with_gated, int64_t first_id, int64
     *out = (struct mirror_pins){ ARENA_NEW(sql->arena, struct mirror_pin, rows.count), rows.count };
     for (struct mirror_pin *pin = out->items; rows_next(&rows); pin++) {
         pin->id = row_int(&rows);
-        pin->repo_id = row_int(&rows);
         pin->repo = row_text(&rows);
         pin->revision = row_text(&rows);
         pin->commit = row_text(&rows);
