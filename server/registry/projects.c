@@ -25,6 +25,12 @@ enum rc project_exists(struct call *call, const char *name, bool *out, struct er
     return db_project_exists(&call->sql, name, out, err);
 }
 
+enum rc project_refuse_absent(const char *name, struct err *err)
+{
+    err_set(err, RC_NO_PROJECT, "there is no project %s", name);
+    return err_hint(err, "names are case-sensitive; GET /v1/projects lists the projects");
+}
+
 static enum rc refuse_deleted(const struct project *project, enum rc code, struct err *err)
 {
     err_set(err, code, "project %s has been deleted", project->name);
@@ -54,10 +60,7 @@ enum rc project_get_even_deleted(struct call *call, const char *name, enum scope
 {
     if (project_find(call, name, role, out, err))
         return err->code;
-    if (out->id)
-        return RC_OK;
-    err_set(err, RC_NO_PROJECT, "there is no project %s", name);
-    return err_hint(err, "names are case-sensitive; GET /v1/projects lists the projects");
+    return out->id ? RC_OK : project_refuse_absent(name, err);
 }
 
 enum rc project_get(struct call *call, const char *name, enum scope role, struct project *out, struct err *err)

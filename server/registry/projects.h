@@ -8,6 +8,8 @@ MUST_CHECK enum rc project_permit(struct call *call, const char *name, enum scop
                                   struct err *err);
 /* Needs no role: it is for telling a project from a Hub namespace. Do not pass the answer on to one who has none. */
 MUST_CHECK enum rc project_exists(struct call *call, const char *name, bool *out, struct err *err);
+/* Sets RC_NO_PROJECT. */
+MUST_CHECK enum rc project_refuse_absent(const char *name, struct err *err);
 /* RC_PROJECT_DELETED if it is. */
 MUST_CHECK enum rc project_check_alive(const struct project *project, struct err *err);
 /* `out->id` is 0 if there is none. With the eval or the write role, a deleted one is refused. */

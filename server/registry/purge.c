@@ -5,6 +5,7 @@
 #include "common/failpoint.h"
 #include "common/names.h"
 #include "server/db/projects.h"
+#include "server/db/runs.h"
 #include "server/db/trash.h"
 #include "server/db/trash_contents.h"
 #include "server/registry/events.h"
@@ -18,7 +19,7 @@ enum {
 static enum rc narrow(struct call *call, struct trash_selection *selection, struct err *err)
 {
     struct run_listing visible = { .project = selection->project };
-    if (runs_narrow(call, &visible, err) || (selection->run && name_check_run(selection->run, err)))
+    if (runs_narrow(call, &visible, err))
         return err->code;
     if (selection->run && !selection->project) {
         err_set(err, RC_BAD_REQUEST, "a run is named within its project");
@@ -27,7 +28,7 @@ static enum rc narrow(struct call *call, struct trash_selection *selection, stru
     selection->all_projects = visible.all_projects;
     selection->project_ids = visible.project_ids;
     selection->project_count = visible.project_count;
-    return RC_OK;
+    return run_present_name(call, selection->project, &selection->run, err);
 }
 
 /* The difference would tell that a project which the caller may not read has the same file. */
@@ -253,6 +254,19 @@ enum rc purge_permit(struct call *call, const char *project, struct err *err)
     return err_hint(err, "name one of them, with project=NAME or as `ckpt purge PROJECT`");
 }
 
+/* Like any delete, a purge does not go by a former name. */
+static enum rc check_present_name(struct call *call, struct run_name where, struct err *err)
+{
+    const struct permit *permit = NULL;
+    struct run run;
+    if (!where.project || !where.run)
+        return RC_OK;
+    if (project_permit(call, where.project, SCOPE_ADMIN, &permit, err) || name_check_run(where.run, err) ||
+        db_run_find(&call->sql, permit, where.run, &run, err))
+        return err->code;
+    return run_check_present_name(&run, err);
+}
+
 enum rc trash_purge(struct call *call, const struct purge_request *request, struct purged *out, struct err *err)
 {
     struct trash_selection selection = { .project = request->where.project,
@@ -263,7 +277,8 @@ enum rc trash_purge(struct call *call, const struct purge_request *request, stru
     *out = (struct purged){ 0 };
     if (purge_permit(call, selection.project, err) ||
         (selection.project && project_get_even_deleted(call, selection.project, SCOPE_ADMIN, &project, err)) ||
-        narrow(call, &selection, err) || check_gc_is_on(call, err) || db_trash_clock(&call->sql, &now_us, err))
+        check_present_name(call, request->where, err) || narrow(call, &selection, err) || check_gc_is_on(call, err) ||
+        db_trash_clock(&call->sql, &now_us, err))
         return err->code;
     /* Replies give times in milliseconds, and this one must mean the same when it is sent back. */
     now_us -= now_us % 1000;

@@ -42,7 +42,8 @@ struct purged {
 /* RC_OK if the caller is an admin of the project, or of all if that is NULL. */
 MUST_CHECK enum rc purge_permit(struct call *call, const char *project, struct err *err);
 /* Removes for good what went to the trash before that time, a run per transaction, and then the bytes that nothing else
- * holds. One that was cut short is finished by a repeat. RC_CONFLICT while GC is off. */
+ * holds. One that was cut short is finished by a repeat. RC_CONFLICT while GC is off, RC_RUN_RENAMED for a former name.
+ */
 MUST_CHECK enum rc trash_purge(struct call *call, const struct purge_request *request, struct purged *out,
                                struct err *err);
 

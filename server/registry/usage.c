@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/failpoint.h"
 #include "common/log.h"
 #include "common/names.h"
 #include "server/db/projects.h"
@@ -165,7 +166,7 @@ static void narrow(struct arena *arena, struct usage *usage, struct run_name whe
     if (run->id && !usage->run_count) {
         usage->runs = ARENA_NEW(arena, struct run_usage, 1);
         usage->runs[usage->run_count++] =
-            (struct run_usage){ .id = run->id, .name = where, .trashed = run->trashed_us };
+            (struct run_usage){ .id = run->id, .name = { where.project, run->name }, .trashed = run->trashed_us };
     }
     usage->total = run->id ? usage->runs->figures : usage->projects->figures;
 }
@@ -176,8 +177,12 @@ enum rc usage_measure(struct call *call, struct run_name where, struct usage_pag
     struct arena *arena = call->sql.arena;
     struct measuring measuring = { .out = out };
     struct run run;
-    if (find_subject(call, where, &run, err) || find_view(call, &measuring, err))
+    if (find_subject(call, where, &run, err) || failpoint("usage.after_subject", err) ||
+        find_view(call, &measuring, err))
         return err->code;
+    /* Its name may have been freed in between. */
+    if (where.project && !strings_contain(&measuring.names, where.project))
+        return project_refuse_absent(where.project, err);
     measuring.query.run_id = run.id;
     measuring.query.page = run.id ? (struct usage_page){ .limit = 1 } : page;
     if (where.project)

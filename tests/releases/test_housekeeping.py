@@ -4,7 +4,7 @@ import pytest
 from registry.registry_tools import beat, curve, events, listing, log, open_attempt, start_job, trash
 from release_tools import project_of, promote, purge, release
 
-from harness import in_parallel, sha256, wait_until
+from harness import Gate, in_parallel, sha256, wait_until
 from harness.hub import StandInHub
 
 
@@ -51,6 +51,39 @@ def test_the_old_name_is_never_a_fresh_start_and_deletes_nothing(run):
         assert refused.fails(409, "run_renamed")["renamed_to"] == "better"
     assert rename(run, "better").ok()["name"] == "better"
     assert len(events(run, "renamed")) == 1
+
+
+def test_the_old_name_lists_the_trash_but_does_not_purge_it(run):
+    run.save(1)
+    run.save(2)
+    run.delete("checkpoints/1").ok()
+    rename(run, "better").ok()
+    listed = run.items("/v1/trash", project=run.project, run=run.name)
+    assert [(item["run"], item["step"]) for item in listed] == [("better", 1)]
+
+    purging = {"project": run.project, "before": "2999-01-01T00:00:00Z"}
+    assert run.post("/v1/admin/purge", run=run.name, **purging).fails(409, "run_renamed")["renamed_to"] == "better"
+    assert run.post("/v1/admin/purge", run="better", **purging).ok()["checkpoints"] == 1
+
+
+def test_usage_gives_the_present_name_of_a_run_that_has_no_bytes(run):
+    run.patch(json={}).ok()
+    rename(run, "better").ok()
+    assert [item["run"] for item in run.get("/v1/usage", project=run.project, run=run.name).ok()["items"]] == ["better"]
+
+
+def test_usage_of_a_project_whose_name_is_freed_meanwhile_is_not_found(make_server):
+    gate = Gate(hit=1)
+    run = make_server(failpoints={"usage.after_subject": gate}).run()
+    run.patch(project_of(run), json={}).ok()
+
+    def free_the_name():
+        gate.wait()
+        run.delete(project_of(run), release_name=True).ok()
+        gate.open()
+
+    asked, _ = in_parallel(lambda job: job(), [lambda: run.get("/v1/usage", project=run.project), free_the_name])
+    asked.fails(404, "no_project")
 
 
 def test_a_name_is_taken_until_its_run_has_left_the_trash(run):
