@@ -25,9 +25,16 @@ static const struct flag flags[] = {
     { 0 },
 };
 
+static enum rc access_configure(struct app *app, struct err *err)
+{
+    (void)err;
+    app->auth_is_off = text_equal(auth, "off");
+    return RC_OK;
+}
+
 static enum access_mode choose_mode(const struct app *app)
 {
-    if (text_equal(auth, "off"))
+    if (app->auth_is_off)
         return ACCESS_OPEN;
     bool is_private = app->on_loopback && !app->http.public_url && !app->has_sign_on;
     return text_equal(auth, "auto") && is_private ? ACCESS_LOCAL : ACCESS_TOKENS;
@@ -68,4 +75,10 @@ static enum rc access_start(struct app *app, struct err *err)
     return RC_OK;
 }
 
-const struct feature access_feature = { .name = "access", .title = "Access", .flags = flags, .start = access_start };
+const struct feature access_feature = {
+    .name = "access",
+    .title = "Access",
+    .flags = flags,
+    .configure = access_configure,
+    .start = access_start,
+};

@@ -29,6 +29,7 @@ struct app {
     bool no_init;         /* make no new registry. True for commands other than DATA_CREATE; `configure` may set it */
     bool no_schema;       /* leave the database as it is, unmigrated; `configure` may set it */
     bool on_loopback;     /* `--listen` names a loopback address */
+    bool auth_is_off;     /* `--auth off` is given */
     bool has_sign_on;     /* `--oidc-issuer` is given */
     atomic_bool stopping; /* long jobs poll this between batches */
 

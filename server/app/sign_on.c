@@ -95,6 +95,10 @@ static enum rc sign_on_configure(struct app *app, struct err *err)
         return err_hint(err, "For example: --oidc-issuer https://login.example.com --oidc-client-id ckptd "
                              "--oidc-roles 'ml-team=write:*'");
     }
+    if (app->auth_is_off) {
+        err_set(err, RC_BAD_REQUEST, "with --auth off everybody is an admin, so nobody would sign in");
+        return err_hint(err, "Leave out either --auth off or the --oidc flags.");
+    }
     if (check_issuer(app->arena, provider, err))
         return err->code;
     if (rights_parse(app->arena, &roles, &sign_on.rules, err))
@@ -114,10 +118,6 @@ static enum rc sign_on_start(struct app *app, struct err *err)
                                               .errors = "Error|text" });
     if (!app->has_sign_on)
         return RC_OK;
-    if (access->mode != ACCESS_TOKENS) {
-        err_set(err, RC_BAD_REQUEST, "with --auth off everybody is an admin, so nobody would sign in");
-        return err_hint(err, "Leave out either --auth off or the --oidc flags.");
-    }
     if (people_apply_rules(app->db, sign_on.provider.issuer, &sign_on.rules, err))
         return err->code;
     sign_on.visits = lines_new(MOST_VISITS, 0);

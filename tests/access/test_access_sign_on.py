@@ -277,6 +277,8 @@ def test_wrong_settings_stop_the_start_but_an_absent_provider_does_not(make_serv
     ]:
         server.flags = flags
         assert reason in server.refuses_to_start(), flags
+        # On any other status, systemd would start it again and again.
+        assert server.command("serve", "--listen", "127.0.0.1:0", *flags, check=False).returncode == 2, flags
 
 
 def test_a_server_without_it_says_so(guarded):
