@@ -9,7 +9,7 @@
 #include "common/clock.h"
 
 struct waiter {
-    pthread_cond_t woken; /* its own, so that a free place wakes one thread and not thousands */
+    pthread_cond_t woken; /* its own, so that a free slot wakes one thread and not thousands */
     bool is_inside;
     TAILQ_ENTRY(waiter) link;
 };

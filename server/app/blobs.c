@@ -36,7 +36,7 @@ static const struct flag flags[] = {
       .type = FLAG_BOOL,
       .target = &no_init,
       .help = "Refuse to make a new registry. Set it after the first start, so that a volume that fails to mount is "
-              "not taken for an empty one." },
+              "not taken for an empty one. It does not hinder a restore or a rebuild." },
     { .name = "max-file-size",
       .type = FLAG_SIZE,
       .target = &config.max_file_bytes,
@@ -86,7 +86,8 @@ static const struct flag flags[] = {
 static enum rc configure(struct app *app, struct err *err)
 {
     (void)err;
-    app->no_init |= no_init;
+    /* A restore and a rebuild start from an empty database, with the service's settings, and make no new registry. */
+    app->no_init |= no_init && app->serving;
     app->settings.min_free_bytes = config.min_free_bytes;
     return RC_OK;
 }

@@ -88,8 +88,8 @@ static const struct command commands[] = {
     { .name = "backup",
       .arguments = "DIR",
       .help = "Copy the database and the stored files to a folder, while servers go on working.",
-      .details = "The backup is of one instant. Each copy is checked against its SHA-256, and a damaged file is named "
-                 "and left out.\n"
+      .details = "The backup is of one instant. Each copy is checked against its SHA-256. A damaged file is left out, "
+                 "and is named unless the registry has marked it already.\n"
                  "A folder holds one backup. Running the command again copies only the new files, switches to the new "
                  "backup, and then removes what that no longer needs. Until the switch, the old backup is whole. Files "
                  "that are there already are not read again.\n"

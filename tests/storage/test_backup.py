@@ -64,6 +64,26 @@ def test_the_embedded_database_is_backed_up_and_restored(make_server, tmp_path):
     assert run.via(restored.start()).checkpoint() == saved
 
 
+@pytest.mark.once
+@pytest.mark.parametrize("embedded", [False, True])
+def test_a_service_that_may_make_no_registry_can_still_bring_its_own_back(make_server, tmp_path, embedded):
+    settings = {"CKPTD_NO_INIT": "1"}  # ckptd-admin gives every command the service's settings
+    server = make_server()
+    run = server.run()
+    saved = run.save(1, b"weights")
+    server.command("backup", tmp_path)
+    server.stop()
+
+    rebuilt = make_server(store=server.store, start=False)
+    assert "Brought back 1 checkpoints" in rebuilt.command("rebuild", env=settings).stdout
+
+    restored = make_server("--no-init", embedded=embedded, start=False)
+    assert "there is no registry" in restored.command("rebuild", env=settings, check=False).stderr
+    assert "there is no registry" in restored.refuses_to_start()
+    restored.command("restore", tmp_path, env=settings)
+    assert run.via(restored.start()).checkpoint() == saved
+
+
 def test_a_second_backup_copies_what_is_new_and_a_cut_one_spoils_nothing(make_server, tmp_path):
     server = make_server("--trash-ttl", "0s", "--draft-ttl", "0s")
     run = server.run()
