@@ -24,6 +24,27 @@ static json_t *events_to_json(struct request *req, const struct events *events)
     return items;
 }
 
+/* The words of every `action`, which may hold commas. */
+static struct strings action_words(struct request *req)
+{
+    struct strings given = request_query_all(req, "action");
+    struct strings words = { 0 };
+    for (size_t i = 0; i < given.count; i++) {
+        struct strings parts = strings_split(req->arena, given.items[i], ',');
+        for (size_t j = 0; j < parts.count; j++)
+            strings_add(req->arena, &words, parts.items[j]);
+    }
+    return words;
+}
+
+/* Unlike a follower's, a word that is no action is not refused here: release 0.1.0 let it match nothing. */
+static struct strings listed_actions(struct request *req)
+{
+    struct strings words = action_words(req);
+    bool has_group = strings_contain(&words, ACTIONS_ALERTS) || strings_contain(&words, ACTIONS_ALL);
+    return has_group ? actions_expand(req->arena, &words) : words;
+}
+
 static enum rc list_events(struct request *req, struct err *err)
 {
     struct call call = events_call(req);
@@ -32,7 +53,7 @@ static enum rc list_events(struct request *req, struct err *err)
         return err->code;
     const struct event_listing listing = {
         .run = request_param(req, "run"),
-        .action = request_query(req, "action"),
+        .actions = listed_actions(req),
         .before_id = page_int(&page, 0),
         .limit = page.limit + 1,
     };
@@ -56,7 +77,7 @@ static enum rc read_after(const char *text, int64_t *out, struct err *err)
     if (text_equal(text, "now"))
         *out = FEED_NOW;
     else if (text && *text && !(text_is_digits(text) && parse_i64(text, out))) {
-        err_set(err, RC_BAD_REQUEST, "after is not a place in the event log");
+        err_set(err, RC_BAD_REQUEST, "after is not a position in the event log");
         return err_hint(err, "Pass the \"next\" of the last reply, the seq of an event, or now.");
     }
     return RC_OK;
@@ -75,13 +96,7 @@ static enum rc read_wait(const char *text, int64_t *out_ms, struct err *err)
 
 static enum rc read_actions(struct request *req, struct strings *out, struct err *err)
 {
-    struct strings given = request_query_all(req, "action");
-    struct strings words = { 0 };
-    for (size_t i = 0; i < given.count; i++) {
-        struct strings parts = strings_split(req->arena, given.items[i], ',');
-        for (size_t j = 0; j < parts.count; j++)
-            strings_add(req->arena, &words, parts.items[j]);
-    }
+    struct strings words = action_words(req);
     *out = actions_expand(req->arena, &words);
     return actions_check(&words, err);
 }
@@ -161,14 +176,14 @@ const struct route api_event_routes[] = {
     { .method = "GET",
       .path = "/v1/projects/{project}/events",
       .scope = SCOPE_READ,
-      .query = "action " PAGE_QUERY,
+      .query = "action+ " PAGE_QUERY,
       .handle = list_events,
       .summary = "List who did what in a project, newest first",
       .returns = "200:EventList" },
     { .method = "GET",
       .path = RUN_PATH "/events",
       .scope = SCOPE_READ,
-      .query = "action " PAGE_QUERY,
+      .query = "action+ " PAGE_QUERY,
       .handle = list_events,
       .summary = "List who did what in a run, newest first",
       .returns = "200:EventList" },

@@ -38,9 +38,10 @@ enum rc db_events_page(struct sql *sql, const struct permit *permit, const struc
     struct rows rows;
     if (sql_query_once(sql,
                        "SELECT " EVENT_COLUMNS " FROM events WHERE project = $1 AND ($2::text IS NULL OR run = $2)"
-                       " AND id < $3 AND ($5::text IS NULL OR action = $5) ORDER BY id DESC LIMIT $4",
+                       " AND id < $3 AND (cardinality($5::text[]) = 0 OR action = ANY ($5))"
+                       " ORDER BY id DESC LIMIT $4",
                        ARGS(permit_project(permit), listing->run, listing->before_id ? listing->before_id : INT64_MAX,
-                            listing->limit, listing->action),
+                            listing->limit, arg_texts(listing->actions.items, listing->actions.count)),
                        &rows, err))
         return err->code;
     *out = read_events(&rows).items;

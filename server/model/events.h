@@ -22,9 +22,9 @@ struct event {
 
 /* Which of a project's events a list holds, newest first. */
 struct event_listing {
-    const char *run;    /* NULL: all */
-    const char *action; /* NULL: all */
-    int64_t before_id;  /* 0: from the newest */
+    const char *run;        /* NULL: all */
+    struct strings actions; /* empty: all */
+    int64_t before_id;      /* 0: from the newest */
     int64_t limit;
 };
 

@@ -59,6 +59,23 @@ def test_bad_queries(server, query, code, hinted):
     assert hinted in server.get("/v1/events", **query).fails(400, code)["hint"]
 
 
+@pytest.mark.parametrize(
+    ("action", "expected"),
+    [
+        ("alerts", ["lost"]),
+        ("*", ["lost", "saved"]),
+        ("saved,tagged", ["saved"]),
+        (["saved", "alerts"], ["lost", "saved"]),
+        ("no_such_action", []),
+    ],
+)
+def test_the_lists_of_a_run_and_a_project_take_the_actions_that_a_follower_does(server, run, action, expected):
+    run.save(1)
+    record(server, run.project, "lost")
+    assert [event["action"] for event in run.items("events", action=action)] == expected
+    assert [event["action"] for event in server.items(f"/v1/projects/{run.project}/events", action=action)] == expected
+
+
 def test_an_open_transaction_delays_nobody_and_is_not_missed(server, run):
     with contextlib.closing(psycopg2.connect(server.database)) as slow:
         slow.cursor().execute(INSERT_EVENT, (run.project, "slow", "lost", "Begun first.", None))
