@@ -9,9 +9,8 @@
 
 #define RUN_PATH "/v1/runs/{project}/{run}"
 #define CHECKPOINT_PATH RUN_PATH "/checkpoints/{ref}"
-/* The query parameters that api_ref, api_page and api_weights_choice read. */
+/* The query parameters that api_ref and api_weights_choice read. */
 #define REF_QUERY "attempt metric mode"
-#define PAGE_QUERY "limit cursor"
 #define WEIGHTS_QUERY "file+ key drop+"
 
 struct call api_call(struct request *req);

@@ -4,6 +4,9 @@
 
 #include "server/http/reply.h"
 
+/* The query parameters that api_page reads. */
+#define PAGE_QUERY "limit cursor"
+
 struct page {
     int64_t limit;
     json_t *cursor; /* NULL on the first page */

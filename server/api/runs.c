@@ -1,6 +1,7 @@
 /* Runs. */
 #include "server/registry/runs.h"
 #include "server/api/api.h"
+#include "server/api/paging.h"
 #include "server/api/routes.h"
 #include "server/api/run_list.h"
 #include "server/api/views.h"

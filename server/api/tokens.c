@@ -50,11 +50,11 @@ static enum rc get_tokens(struct request *req, struct err *err)
         tokens_list(req->context, req->arena, &req->caller, page_int(&page, 0), (size_t)page.limit + 1, &tokens, err))
         return err->code;
 
-    size_t shown = min_u64(tokens.count, (uint64_t)page.limit);
+    bool more = page_cut(&page, &tokens.count);
     json_t *items = json_array();
-    for (size_t i = 0; i < shown; i++)
+    for (size_t i = 0; i < tokens.count; i++)
         json_array_append_new(items, token_to_json(&tokens.items[i], NULL));
-    json_t *next = shown < tokens.count ? json_pack("[I]", (json_int_t)tokens.items[shown - 1].number) : NULL;
+    json_t *next = more ? json_pack("[I]", (json_int_t)tokens.items[tokens.count - 1].number) : NULL;
     return reply_json(req, 200, page_to_json(items, next));
 }
 
@@ -82,7 +82,7 @@ const struct route token_routes[] = {
       .scope = SCOPE_ADMIN,
       .checks_projects = true,
       .for_people = true,
-      .query = "limit cursor",
+      .query = PAGE_QUERY,
       .handle = get_tokens,
       .summary = "List the tokens that are not revoked",
       .returns = "200:TokenList" },

@@ -43,6 +43,7 @@ static enum rc get_weights(struct request *req, struct err *err)
     struct weights weights;
     if (api_query_choice(req, "dtype", CAST_TARGETS, &choice.dtype, err) || api_resolve(req, &call, &resolved, err))
         return err->code;
+    /* Like a tar, the export opens each file only when it gets there, so even small ones must stay until its end. */
     checkpoint_pin(&call, &resolved.checkpoint);
     if (checkpoint_weights(&call, &resolved.checkpoint, &choice, &weights, err))
         return err->code;
@@ -72,7 +73,7 @@ const struct route api_weights_routes[] = {
         .query = REF_QUERY " " WEIGHTS_QUERY " dtype",
         .handle = get_weights,
         .summary = "Download the model's weights alone, as safetensors",
-        .returns = "200:bytes 206:bytes",
+        .returns = "200:bytes 206:bytes 304",
     },
     { 0 },
 };

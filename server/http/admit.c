@@ -108,10 +108,10 @@ static enum rc find_room(struct exchange *exchange, struct err *err)
     const struct http_server *server = exchange->server;
     /* Counting comes first: a shutdown that sees no running request has then been seen by every later one. */
     exchange->crowd = crowd_of(&exchange->req);
-    bool has_place = client_begin_request(exchange->client, exchange->req.route, exchange->crowd);
+    bool has_slot = client_begin_request(exchange->client, exchange->req.route, exchange->crowd);
     if (server->draining)
         err_set(err, RC_BUSY, "the server is shutting down");
-    else if (!has_place)
+    else if (!has_slot)
         err_set(err, RC_BUSY, "the server is at its limit of %llu requests at once (--max-connections)",
                 (unsigned long long)server->config->max_connections);
     else

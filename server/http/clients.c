@@ -19,7 +19,7 @@ enum {
     /* ... and a request must move PROGRESS_BYTES within this part of the stall timeout. */
     CROWDED_STALL_DIVISOR = 10,
     PROGRESS_BYTES = 32 * 1024,
-    /* The places that a run gets while three quarters of them are taken. */
+    /* The slots that a run gets while three quarters of them are taken. */
     CROWD_SHARE = 32,
 };
 
@@ -29,11 +29,11 @@ STAT_GAUGE(active_gauge, "ckptd_http_requests_in_flight",
 STAT_GAUGE(queued_gauge, "ckptd_http_requests_queued", "Requests that wait behind others of their run or project.");
 STAT_COUNTER(evictions, "ckptd_http_evictions_total", "Connections closed for being idle or too slow.");
 
-enum place {
-    PLACE_NONE, /* between requests */
-    PLACE_ORDINARY,
-    PLACE_WAITER,
-    PLACE_QUEUED, /* counted as a waiter until its turn comes */
+enum slot {
+    SLOT_NONE, /* between requests */
+    SLOT_ORDINARY,
+    SLOT_WAITER,
+    SLOT_QUEUED, /* counted as a waiter until its turn comes */
 };
 
 struct client {
@@ -48,7 +48,7 @@ struct client {
     _Atomic int64_t waiting_since_ms; /* the last progress, or the end of the last request */
 
     /* Under the owner's lock. */
-    enum place place;
+    enum slot slot;
     int64_t request_began_ms;
     bool pauses;
     bool evicted;
@@ -63,8 +63,8 @@ struct clients {
     pthread_cond_t wake;
     bool closing;
     size_t open;
-    size_t active;  /* in ordinary places */
-    size_t waiters; /* in waiters' places */
+    size_t active;  /* in ordinary slots */
+    size_t waiters; /* in waiters' slots */
     size_t queued;  /* among those */
     TAILQ_HEAD(, client) all;
 };
@@ -75,9 +75,9 @@ static bool overstayed(const struct clients *clients, const struct client *clien
     if (client->working)
         return false;
     int64_t waited_ms = now_ms - client->waiting_since_ms;
-    if (client->place != PLACE_NONE) {
-        bool full = client->place == PLACE_WAITER ? clients->waiters >= config->max_waiters
-                                                  : clients->active + clients->queued >= config->max_connections;
+    if (client->slot != SLOT_NONE) {
+        bool full = client->slot == SLOT_WAITER ? clients->waiters >= config->max_waiters
+                                                : clients->active + clients->queued >= config->max_connections;
         return full && waited_ms > config->stall_timeout_ms / CROWDED_STALL_DIVISOR;
     }
     return waited_ms > config->idle_timeout_ms ||
@@ -161,7 +161,7 @@ bool clients_have_request_from(struct clients *clients, int64_t began_by_ms)
 {
     pthread_mutex_lock(&clients->lock);
     const struct client *client = TAILQ_FIRST(&clients->all);
-    while (client && (client->place != PLACE_ORDINARY || client->pauses || client->request_began_ms > began_by_ms))
+    while (client && (client->slot != SLOT_ORDINARY || client->pauses || client->request_began_ms > began_by_ms))
         client = TAILQ_NEXT(client, link);
     pthread_mutex_unlock(&clients->lock);
     return client != NULL;
@@ -213,7 +213,7 @@ static bool set_queued(struct client *client, bool queued)
     pthread_mutex_lock(&clients->lock);
     bool has_room = !queued || clients->waiters < clients->config->max_waiters;
     if (has_room) {
-        client->place = queued ? PLACE_QUEUED : PLACE_NONE;
+        client->slot = queued ? SLOT_QUEUED : SLOT_NONE;
         clients->waiters = queued ? clients->waiters + 1 : clients->waiters - 1;
         clients->queued = queued ? clients->queued + 1 : clients->queued - 1;
         stat_set(&queued_gauge, (int64_t)clients->queued);
@@ -242,19 +242,19 @@ bool client_begin_request(struct client *client, const struct route *route, cons
     client->request_began_ms = clock_monotonic_ms();
     client->pauses = false;
     if (route->waits && clients->waiters < clients->config->max_waiters) {
-        client->place = PLACE_WAITER;
+        client->slot = SLOT_WAITER;
         clients->waiters++;
     } else if (route->when_busy || clients->active < clients->config->max_connections) {
-        client->place = PLACE_ORDINARY;
+        client->slot = SLOT_ORDINARY;
         stat_set(&active_gauge, (int64_t)++clients->active);
     }
     pthread_mutex_unlock(&clients->lock);
-    return client->place != PLACE_NONE;
+    return client->slot != SLOT_NONE;
 }
 
 bool client_may_wait(const struct client *client)
 {
-    return client->place == PLACE_WAITER;
+    return client->slot == SLOT_WAITER;
 }
 
 void client_note_pause(struct client *client)
@@ -268,11 +268,11 @@ void client_end_request(struct client *client)
 {
     struct clients *clients = client->owner;
     pthread_mutex_lock(&clients->lock);
-    if (client->place == PLACE_ORDINARY)
+    if (client->slot == SLOT_ORDINARY)
         stat_set(&active_gauge, (int64_t)--clients->active);
-    else if (client->place == PLACE_WAITER)
+    else if (client->slot == SLOT_WAITER)
         clients->waiters--;
-    client->place = PLACE_NONE;
+    client->slot = SLOT_NONE;
     client->waiting_since_ms = clock_monotonic_ms();
     pthread_mutex_unlock(&clients->lock);
     line_leave(TAKE(client->line));

@@ -30,8 +30,8 @@ void client_set_target(struct client *client, const char *target);
 const char *client_target(const struct client *client);
 
 /* Counts a request as running until client_end_request; false, counting nothing, if the server is full. One on a route
- * that waits gets a waiter's place if there is any, and else an ordinary one. `crowd` names the run or project that it
- * is for, or is NULL: one that has many requests running makes its others wait, and so leaves places to the rest. */
+ * that waits gets a waiter's slot if there is any, and else an ordinary one. `crowd` names the run or project that it
+ * is for, or is NULL: one that has many requests running makes its others wait, and so leaves slots to the rest. */
 bool client_begin_request(struct client *client, const struct route *route, const char *crowd);
 bool client_may_wait(const struct client *client);
 void client_note_pause(struct client *client);

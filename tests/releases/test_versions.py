@@ -25,6 +25,15 @@ def test_versions_are_numbered_and_carry_their_source_and_scores(run, zoo):
     assert run.checkpoint(5000)["source"] is None
 
 
+def test_a_source_in_the_trash_is_released_and_stays_there(run, zoo):
+    source = run.save(1, b"wanted after all")
+    run.delete(f"checkpoints/{source['id']}").ok()
+    assert release(zoo, source).ok(201)["source"] == link(source)
+    assert run.checkpoint(source["id"])["state"] == "trashed"
+    purge(run)
+    assert zoo.load(1) == b"wanted after all"
+
+
 def test_a_number_is_never_used_twice(run, zoo):
     release(zoo, run.save(1)).ok(201)
     zoo.delete(f"checkpoints/{release(zoo, run.save(2)).ok(201)['id']}").ok()
