@@ -111,6 +111,16 @@ enum rc api_parse_reply(const struct api *api, struct arena *arena, const struct
     return RC_OK;
 }
 
+enum rc api_request(const struct api *api, struct arena *arena, struct fetch_request request, json_t **out,
+                    struct err *err)
+{
+    struct fetch_response response = { 0 };
+    for (struct retry retry = { 0 }; api_exchange(api, arena, request, &response, err);)
+        if (!api_retry(api, &retry, err))
+            return err->code;
+    return api_parse_reply(api, arena, &response, out, err);
+}
+
 enum rc api_send(const struct api *api, struct arena *arena, const char *method, const char *path, const char *header,
                  const json_t *body, json_t **out, unsigned *out_status, struct err *err)
 {

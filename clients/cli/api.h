@@ -29,6 +29,9 @@ MUST_CHECK enum rc api_exchange(const struct api *api, struct arena *arena, stru
 /* The arena owns the reply; an empty body is an empty object. */
 MUST_CHECK enum rc api_parse_reply(const struct api *api, struct arena *arena, const struct fetch_response *response,
                                    json_t **out, struct err *err);
+/* Both of the above, with retries, for a body that is not JSON. */
+MUST_CHECK enum rc api_request(const struct api *api, struct arena *arena, struct fetch_request request, json_t **out,
+                               struct err *err);
 /* JSON in and out, with retries. `body` and `out` may be NULL. */
 MUST_CHECK enum rc api_call(const struct api *api, struct arena *arena, const char *method, const char *path,
                             const json_t *body, json_t **out, struct err *err);

@@ -126,6 +126,13 @@ def test_metrics_are_listed_plotted_and_exported(ckpt, run):
     ckpt.fails(4, "metrics", name_of(run), "absent")
 
 
+def test_a_search_without_a_project_lists_runs(ckpt, server, run):
+    wanted = server.run(run.project, f"found-{run.project}")
+    wanted.save(1)
+    run.save(1)
+    assert [row[0] for row in rows(ckpt("ls", "--search", f"found-{run.project}"))] == ["RUN", name_of(wanted)]
+
+
 def test_tensors(ckpt, run):
     ckpt("push", SAMPLES / "hf-trainer" / "checkpoint-5" / "model.safetensors", name_of(run), "-s5")
     assert ["model.safetensors", "transformer.wte.weight", "F32", "[32,16]"] in rows(ckpt("tensors", name_of(run)))

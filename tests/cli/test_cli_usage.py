@@ -55,6 +55,7 @@ def test_every_command_is_in_the_help_and_the_manual_page(lone_ckpt):
         (["pull", "p/r", "--weights=1"], "takes no value"),
         (["pull", "p/r", "--drop", "x"], "with --weights"),
         (["pull", "p/r", "-j0"], "from 1 to 64"),
+        (["metrics", "p/r", "--from", "5"], "with a metric's NAME"),
         (["rm", "p/r"], "add -r"),
         (["rm", "p/r@.."], "names no checkpoint"),
         (["rm", "-r", "p/r", "--release-name"], "for a project"),

@@ -101,10 +101,11 @@ static enum rc run_ls(struct cli *cli, struct err *err)
     if (cli_flag(cli, "where"))
         return target.run ? cli_misuse(cli, err, "--where chooses among runs, so it takes a project and not a run")
                           : list_runs(cli, &target, err);
-    if (!cli->operands.count)
+    bool chooses_runs = cli_flag(cli, "sort") || cli_flag(cli, "search");
+    if (!cli->operands.count && !chooses_runs)
         return cli_flag(cli, "trash") ? trash_show(cli, &target, err) : list_projects(cli, err);
     /* Scripts, and the options that choose among runs, get the trashed runs or checkpoints themselves. */
-    if (cli_flag(cli, "trash") && !target.ref && !cli->json && !cli_flag(cli, "sort") && !cli_flag(cli, "search"))
+    if (cli_flag(cli, "trash") && !target.ref && !cli->json && !chooses_runs)
         return trash_show(cli, &target, err);
     if (!target.run)
         return list_runs(cli, &target, err);
@@ -224,8 +225,8 @@ const struct command ls_command = {
     .most_operands = 1,
     .summary = "List projects, a project's runs, a run's checkpoints or a checkpoint's files",
     .details =
-        "Put each --where condition in quotes, or the shell takes < and > for redirections. A run must meet all of "
-        "them. Without a project, they search every project that you may read.",
+        "Without a project, --where, --search and --sort list the runs of every project that you may read.\n"
+        "A run must meet every --where condition. Put each in quotes, or the shell takes < and > for redirections.",
     .examples =
         "ckpt ls tinylm --sort m.val_loss\nckpt ls tinylm --where 'config.optim.lr>0.001' --where 'm.val_loss<2'\n"
         "ckpt ls tinylm/baseline --trash\nckpt ls tinylm/baseline@best",

@@ -68,6 +68,9 @@ static enum rc run_metrics(struct cli *cli, struct err *err)
     if (target_parse(cli, cli_operand(cli, 0), TARGET_RUN, &target, err))
         return err->code;
     const char *path = series_path(cli, arena_printf(cli->arena, "%s/metrics", target.path));
+    bool chooses_points = cli_flag(cli, "from") || cli_flag(cli, "to") || cli_flag(cli, "points");
+    if (chooses_points && cli->operands.count == 1 && !cli_flag(cli, "csv"))
+        return cli_misuse(cli, err, "--from, --to and --points go with a metric's NAME, or with --csv");
     if (!cli_flag(cli, "csv"))
         return cli->operands.count > 1 ? plot_series(cli, path, err) : list_names(cli, path, err);
     struct fetch_response response = { 0 };

@@ -24,11 +24,7 @@ static enum rc send_ends(const struct api *api, struct arena *arena, const struc
     const struct fetch_request request = {
         .method = "POST", .url = api_query(arena, path, "path", file->path), .body = bytes, .body_length = head + tail
     };
-    struct fetch_response response = { 0 };
-    for (struct retry retry = { 0 }; api_exchange(api, arena, request, &response, err);)
-        if (!api_retry(api, &retry, err))
-            return err->code;
-    return api_parse_reply(api, arena, &response, out, err);
+    return api_request(api, arena, request, out, err);
 }
 
 struct glancing {

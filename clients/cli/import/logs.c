@@ -69,17 +69,12 @@ static void drop_open_line(struct source *source)
 static enum rc post(const struct logs *logs, struct arena *arena, const char *path, struct source *source, json_t **out,
                     struct err *err)
 {
-    const struct api *api = logs->scout->api;
     const struct fetch_request request = { .method = "POST",
                                            .url = path,
                                            .body_source = source,
                                            .body_length = source->size,
                                            .expect_continue = source->size > MIB };
-    struct fetch_response response = { 0 };
-    for (struct retry retry = { 0 }; api_exchange(api, arena, request, &response, err);)
-        if (!api_retry(api, &retry, err))
-            return err->code;
-    return api_parse_reply(api, arena, &response, out, err);
+    return api_request(logs->scout->api, arena, request, out, err);
 }
 
 static const char *metrics_path(const struct logs *logs, struct arena *arena, const char *attempt, int64_t from)
