@@ -6,6 +6,7 @@
 
 A training job uses a `Run`, and a notebook uses a `Registry`. The modules `ckpt.lightning`, `ckpt.accelerate`,
 `ckpt.hf` and `ckpt.dcp` connect a run to a framework. Each is imported, with its framework, when it is first used.
+A name that starts with an underscore is private.
 
 The first three set the run's `config` if it has none, and only warn if they cannot. They mask secrets as `Run.start`
 does. An object that is not plain data gives only the name of its class, and a text of over 4,096 characters only its
