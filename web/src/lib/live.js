@@ -20,6 +20,15 @@ function rest(ms) {
   }).finally(() => woken.abort());
 }
 
+/** Numbers calls that may overlap. Each takes a turn, which later tells whether it is still the newest. */
+export function turns() {
+  let newest = 0;
+  return () => {
+    const mine = ++newest;
+    return () => mine === newest;
+  };
+}
+
 /** The caller has lost the right to this page, or what it shows is gone. @param {ApiError} error */
 const endsThePage = (error) => [401, 403, 404].includes(error.status) || error.code === "run_trashed";
 
@@ -65,19 +74,19 @@ async function poll(signal, refresh) {
  * @returns {Promise<Refresh>} What the page calls after a change of its own.
  */
 export async function follow(signal, load, show, rowsOf = () => null) {
-  let newest = 0;
+  const takeTurn = turns();
   let shownRows = "";
 
   /** @param {boolean} isPoll */
   async function update(isPoll) {
-    const mine = ++newest;
+    const isNewest = takeTurn();
     const data = await load();
     const rows = JSON.stringify(rowsOf(data));
     const apply = () => {
       shownRows = rows;
       return show(data, refresh);
     };
-    if (mine !== newest || signal.aborted) return;
+    if (!isNewest() || signal.aborted) return;
     if (isPoll && rows !== shownRows && holdRows(update, apply)) return;
     releaseRows(update);
     await apply();
@@ -111,11 +120,11 @@ export async function livePart(signal, load, render, rowsOf) {
  * @template T @param {() => Promise<T>} load @param {(result: T) => void} show
  */
 export function newestOnly(load, show) {
-  let newest = 0;
+  const takeTurn = turns();
   return async () => {
-    const mine = ++newest;
+    const isNewest = takeTurn();
     const result = await load();
-    if (mine === newest) show(result);
+    if (isNewest()) show(result);
   };
 }
 

@@ -13,6 +13,8 @@ import { age, badge, card, meter, muted, pageHead, stats } from "../parts/layout
 import { empty, notice, remark } from "../parts/states.js";
 import { cursorPager, getPage, paged, table } from "../parts/table.js";
 
+/** The overview has at most this many pins. */
+const PINS_IN_OVERVIEW = 1000;
 const PIN_TONES = { fetching: "info", ready: "good", failed: "bad" };
 
 const hitRate = (/** @type {MirrorCounters} */ { hits, misses }) => percent(hits, hits + misses);
@@ -159,8 +161,8 @@ export async function mirrorPage({ signal }) {
   const pinPages = paged(50);
   /** @returns {Promise<Mirror>} */
   async function load() {
-    const [mirror, pins] = await Promise.all([getPage("/v1/mirror", {}, signal), allPins(signal)]);
-    return { ...mirror, pins };
+    const mirror = await getPage("/v1/mirror", {}, signal);
+    return mirror.pins.length < PINS_IN_OVERVIEW ? mirror : { ...mirror, pins: await allPins(signal) };
   }
   /** @param {Mirror} mirror */
   const rowsOf = ({ items, pins, fills }) => [items.map(({ repo }) => repo), pins.map(({ id }) => id), fills.length];

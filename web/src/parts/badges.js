@@ -44,7 +44,7 @@ export function checkpointBadges(checkpoint) {
     checkpoint.visitor && badge("visitor", "", "It was saved beside the running job, so restarts pass over it"),
     checkpoint.slim && badge("slim", "", "It has its weights, but no optimizer"),
     checkpoint.abandoned && badge("abandoned", "", "A later attempt resumed from before it"),
-    checkpoint.superseded && badge("superseded", "", "It was replaced or appended to"),
+    checkpoint.superseded && badge("replaced", "", "It was replaced or appended to"),
     checkpoint.tags.map((tag) => badge(tag, "tag", "A tag")),
   );
 }

@@ -18,7 +18,7 @@ const RANGES_SHOWN = 12;
 const TRASH_CAUSES = new Map([
   ["deleted", "Deleted"],
   ["retention", "Removed by retention"],
-  ["superseded", "Superseded"],
+  ["superseded", "Replaced"],
 ]);
 
 /** @param {Checkpoint} checkpoint */

@@ -1,7 +1,7 @@
 // Modal forms. A refusal shows inside the form, so that nothing typed is lost.
 import { ApiError, hasCode } from "../lib/api.js";
 import { byId, fill, fingerprint, focusTwin, h } from "../lib/dom.js";
-import { debounced } from "../lib/live.js";
+import { debounced, turns } from "../lib/live.js";
 import { explain } from "./states.js";
 
 /** How long a dialog that asks again takes no answer, so that a double click cannot give one. */
@@ -106,19 +106,19 @@ export async function openPreview({ look, show, first, gist = (seen) => seen, su
   /** @type {string | null} */
   let shown = first === undefined ? null : fingerprint(gist(first));
   let drawn = "";
-  let newest = 0;
+  const takeTurn = turns();
 
   async function update() {
-    const mine = ++newest;
+    const isNewest = takeTurn();
     try {
       const seen = await look(valuesOf(form));
-      if (mine !== newest) return seen;
+      if (!isNewest()) return seen;
       const now = fingerprint(seen);
       if (drawn !== now) fill(preview, show(seen));
       [shown, drawn] = [fingerprint(gist(seen)), now];
       return seen;
     } catch (error) {
-      if (mine === newest) {
+      if (isNewest()) {
         drawn = "";
         fill(preview, explain(error));
       }
