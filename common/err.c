@@ -6,7 +6,7 @@
 
 #include "common/text.h"
 
-#define RC_TABLE_ENTRY(name, wire, status) [name] = { wire, status },
+#define RC_TABLE_ENTRY(name, wire, status, meaning) [name] = { wire, status },
 static const struct {
     const char *name;
     unsigned status;
