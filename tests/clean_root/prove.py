@@ -25,7 +25,7 @@ OLDEST_RELEASE = "bullseye"
 OLDEST_TESTS = (
     "tests/unit tests/http tests/database/test_migrations.py tests/formats/test_formats_damage.py tests/layouts "
     "tests/access tests/hub/test_hub_pin_holders.py tests/hub/test_hub_rate_limits.py "
-    "tests/cli/test_cli_transfer.py tests/web/test_web_assets.py tests/docs/test_shell_examples.py::test_the_readme"
+    "tests/cli/test_cli_transfer.py tests/web/test_web_assets.py tests/docs/test_pages.py::test_the_readme"
 )
 # Debian 11's libmicrohttpd ignores a connection's own timeout. Ubuntu 22.04 has Debian 12's version, which does not.
 NOT_ON_OLDEST = "tests/http/test_http_limits.py::test_timeouts_count_the_clients_silence_and_not_our_work"

@@ -3,7 +3,7 @@
 import json
 import shutil
 
-from manual import run_examples
+from reader import Reader
 
 from harness import SAMPLES
 
@@ -19,8 +19,9 @@ def test_the_examples_run(make_server, tmp_path):
         )
     (tmp_path / "eval.json").write_text("{}")
     server = make_server()
+    reader = Reader(server.url, tmp_path)
     for page in ("saving", "loading", "retention", "releases", "metrics", "events"):
-        run_examples(f"docs/reference/{page}.md", server, tmp_path)
+        reader.follow(f"docs/reference/{page}.md")
 
     assert server.run("tinylm", "baseline").steps() == [100, 100, 200, 300, 400, 500, 600, 700]
     assert server.run("tinylm", "chosen").checkpoint(1)["metrics"]["val_loss"] == 1.7

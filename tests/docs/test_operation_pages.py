@@ -5,13 +5,13 @@ import json
 import re
 
 import pytest
-from manual import run_examples
+from reader import Reader
 
 from harness import ROOT
 
 
 def test_the_examples_of_storage_run(make_server, tmp_path):
-    run_examples("docs/reference/storage.md", make_server(), tmp_path)
+    assert '"freed_bytes":0' in Reader(make_server().url, tmp_path).follow("docs/reference/storage.md")
 
 
 @pytest.mark.own_store

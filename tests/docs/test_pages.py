@@ -1,13 +1,11 @@
-"""The `bash` blocks of the README and of these pages run as they stand, in order, against a new registry."""
+"""The README's example runs as it stands, and the manual's links lead somewhere."""
 
 import re
-import subprocess
 
 import pytest
-from manual import run_examples
 from reader import Reader
 
-from harness import ROOT, SAMPLES
+from harness import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
