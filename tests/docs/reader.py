@@ -1,4 +1,4 @@
-"""Follows a page of the manual as its reader would: in a shell at the top of a clone, with `ckpt` and Python at hand."""
+"""Follows a page of the manual as its reader would: in a shell at the top of a clone, with `ckpt` and Python."""
 
 import re
 import subprocess
@@ -38,7 +38,7 @@ class Reader:
         return spawn(command, cwd=self._folder, env=env, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
 
     def follow(self, page):
-        """Saves each `python` block that begins with its file's name, runs the `bash` blocks, and returns their output."""
+        """Saves each `python` block that begins with a file name, runs the `bash` blocks, and returns the output."""
         for code in blocks(page, "python"):
             if named := re.match(r"# (\w+\.py)\n", code):
                 (self._folder / named[1]).write_text(code)

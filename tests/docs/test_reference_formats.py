@@ -1,8 +1,7 @@
 """The doubts and `meta.found` are as /openapi.json describes them, and the page's examples run."""
 
-from manual import hold, run_examples, table
-
-from harness import ROOT
+from manual import hold, table
+from reader import Reader
 
 PAGE = "reference/formats.md"
 
@@ -17,9 +16,8 @@ def test_doubts_and_found(server):
 
 
 def test_the_examples(make_server, tmp_path):
-    (tmp_path / "tests").symlink_to(ROOT / "tests")
     server = make_server()
-    run_examples(f"docs/{PAGE}", server, tmp_path)
+    Reader(server.url, tmp_path).follow(f"docs/{PAGE}")
     run = server.run("tinylm", "inspected")
     assert [doubt["code"] for doubt in run.checkpoint(30)["doubts"]] == ["no_weights", "shrunk"]
     assert (tmp_path / "weights.safetensors").read_bytes() == run.get("checkpoints/20/weights.safetensors").body
