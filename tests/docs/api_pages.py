@@ -1,8 +1,6 @@
 """Lays out the routes and schemas of /openapi.json as Markdown."""
 
-import re
-
-from manual import table
+from manual import anchor, table
 
 RUN = "/v1/runs/{project}/{run}"
 PLAIN_TYPES = {"application/octet-stream": "bytes", "text/plain": "text"}
@@ -10,10 +8,6 @@ PLAIN_TYPES = {"application/octet-stream": "bytes", "text/plain": "text"}
 
 def short_name(operation):
     return f"{operation.method} {operation.path.replace(RUN + '/checkpoints/{ref}', 'C').replace(RUN, 'R')}"
-
-
-def anchor(heading):
-    return re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-")
 
 
 def choices(schema):

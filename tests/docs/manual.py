@@ -1,6 +1,7 @@
 """Holds the generated parts of the manual to what the program says."""
 
 import os
+import re
 
 from harness import ROOT
 
@@ -8,6 +9,18 @@ from harness import ROOT
 def table(headings, rows):
     lines = [headings, ["---"] * len(headings), *rows]
     return "".join("| " + " | ".join(cell.replace("|", "\\|") for cell in line) + " |\n" for line in lines)
+
+
+def anchor(heading):
+    return re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-")
+
+
+def error_codes():
+    """(code, status, meaning) of each."""
+    header = (ROOT / "common/err_codes.h").read_text().replace("\\\n", "")
+    codes = re.findall(r'X\(RC_\w+,\s+"(\w+)",\s+(\d+),\s+"([^"]+)"\)', header)
+    assert len(codes) == header.count("X(RC_")
+    return codes
 
 
 def hold(page, name, expected):

@@ -7,7 +7,7 @@ from collections import Counter
 
 import pytest
 from api_pages import Pages, anchor, short_name, values
-from manual import hold, table
+from manual import error_codes, hold, table
 
 from harness import ROOT
 from harness.contract import operations
@@ -27,7 +27,7 @@ def routes(document):
 
 @pytest.fixture
 def pages(document):
-    return Pages(document, dict(re.findall(r'X\(RC_\w+, "(\w+)", (\d+)\)', (ROOT / "common/err.h").read_text())))
+    return Pages(document, {code: status for code, status, _ in error_codes()})
 
 
 def test_the_descriptions_fit_the_routes(routes):

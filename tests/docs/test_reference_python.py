@@ -8,8 +8,7 @@ import ast
 import re
 import textwrap
 
-from manual import hold
-from test_reference_errors import CODES
+from manual import error_codes, hold
 
 from harness import ROOT
 
@@ -97,4 +96,4 @@ def test_the_page_has_every_public_name():
 def test_every_error_code_of_the_package_is_explained():
     raised = {code for path in PACKAGE.glob("*.py") for code in re.findall(r'Error\(\s*"([a-z_]+)"', path.read_text())}
     explained = set(re.findall(r"`(\w+)`", ast.get_docstring(find("ckpt", "Error"))))
-    assert raised - explained - {code for code, *_ in CODES} == set()
+    assert raised - explained - {code for code, *_ in error_codes()} == set()
