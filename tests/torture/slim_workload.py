@@ -18,42 +18,39 @@ class SlimmingJob:
     def __init__(self, cluster, name, seed, shape):
         self.cluster = cluster
         self.random = random.Random(seed)
-        self.run = cluster.nodes[0].run("torture", name)
+        self.run = cluster.run("torture", name)
         self.size = 20_000 if shape is together else 8
         self.shape = shape
         self.step = 0
         self.ids = {}  # by step, as the save gave it
-        self.ask(lambda run: run.patch(json={"keep": {"full": 1}})).ok()
-
-    def ask(self, send):
-        return self.cluster.ask(self.run, send)
+        self.run.patch(json={"keep": {"full": 1}}).ok()
 
     def files(self, step):
         return together(step, self.size) if self.shape is together else apart(step)
 
     def act(self):
         self.step += 1
-        self.ids[self.step] = self.ask(lambda run: send(run, self.step, self.files(self.step), attempt="a")).ok()["id"]
+        self.ids[self.step] = send(self.run, self.step, self.files(self.step), attempt="a").ok()["id"]
         step = self.random.choice(list(self.ids))
         route = self.random.choice(["prune?wait=1", f"checkpoints/{step}/slim", f"checkpoints/{step}/unslim"])
-        reply = self.ask(lambda run: run.post(route))
+        reply = self.run.post(route)
         assert reply.status in (200, 410) or (reply.status, step) == (409, self.step), reply
         if len(self.ids) > MOST_KEPT:
             oldest = min(self.ids)
             del self.ids[oldest]
-            assert self.ask(lambda run: run.delete(f"checkpoints/{oldest}")).status in (200, 404)
+            assert self.run.delete(f"checkpoints/{oldest}").status in (200, 404)
         self.cluster.count("operations")
         self.check(self.random.choice(list(self.ids)))
 
     def check(self, step):
-        listed = self.ask(lambda run: run.get("checkpoints")).ok()["items"]
+        listed = self.run.get("checkpoints").ok()["items"]
         assert [item["step"] for item in listed] == list(self.ids)
-        assert self.ask(lambda run: run.get("checkpoints/latest")).ok()["id"] == self.ids[self.step]
+        assert self.run.get("checkpoints/latest").ok()["id"] == self.ids[self.step]
         right = {name: sha256(build.floats(*values)) for name, values in model(step, self.size).items()}
-        exported = self.ask(lambda run: run.get(f"checkpoints/{self.ids[step]}/weights.safetensors")).ok()
+        exported = self.run.get(f"checkpoints/{self.ids[step]}/weights.safetensors").ok()
         assert {name: tensor["sha256"] for name, tensor in build.read_safetensors(exported).items()} == right
 
-        reply = self.ask(lambda run: run.get(f"checkpoints/{step}/tar"))
+        reply = self.run.get(f"checkpoints/{step}/tar")
         whole, files = self.files(step), read_tar(reply.ok())
         if reply.headers["X-Checkpoint-Id"] == self.ids[step]:
             assert files == whole

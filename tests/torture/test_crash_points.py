@@ -1,8 +1,8 @@
 """Kills the server at every failpoint that an operation passes; then restarts it, checks, and retries.
 
 A first run with every failpoint logging shows which points the operation passes, so a new one is covered unasked.
-Hits are counted for the whole process, so neither node runs its jobs meanwhile. The victim's would add hits of
-their own, as when they write a manifest, and the other node's would take over work that the victim was to die in.
+Hits are counted for the whole process, so neither server runs its jobs meanwhile. The victim's would add hits of
+their own, as when they write a manifest, and the other server's would take over work that the victim was to die in.
 """
 
 import contextlib
@@ -11,10 +11,12 @@ import re
 from collections import Counter
 
 import pytest
+from hub.push_tools import Repo
 from layouts.layout_tools import send
 from registry.registry_tools import keep, listing, make_tar, read_tar, set_quota, used_bytes
+from releases.release_tools import release
 from slimming.slim_tools import together, weights
-from torture_tools import CUT, QUICK_CLEANUP, assert_clean
+from torture_tools import CUT, FULL_LENGTH, QUICK_CLEANUP, assert_clean
 
 from harness import random_bytes, sha256, unique_name, wait_until
 from harness.hub import StandInHub
@@ -22,6 +24,8 @@ from harness.support import ROOT, scratch_dir
 
 # Points that only a timer reaches, or that a server or one of its threads passes while it starts.
 IN_BACKGROUND = ("generation.", "migrate.", "init.", "cluster.", "access.", "wakeups.", "webhook.", "tally.", "job.")
+# Storing a file or a manifest takes the same steps in every operation.
+OF_STORING = ("ingest.", "disk.", "s3.", "manifest.", "http.")
 
 
 @functools.cache
@@ -37,6 +41,8 @@ def contents(run):
 
 class Operation:
     """One request on a new run that has step 1. It takes the run from `before` to `after`, or leaves it alone."""
+
+    only_at_full_length = ()  # points at which the short form kills in other operations alone
 
     def __init__(self, server, hub):
         self.hub = hub
@@ -113,6 +119,64 @@ class Slim(Operation):
         return self.run.via(server).post("checkpoints/2/slim")
 
 
+class Unslim(Slim):
+    only_at_full_length = OF_STORING
+
+    def prepare(self):
+        super().prepare()
+        self.run.post("checkpoints/2/slim").ok()
+        self.before, self.after = self.after, self.before
+
+    def send(self, server):
+        return self.run.via(server).post("checkpoints/2/unslim")
+
+
+class Release(Operation):
+    """Into another project. The tag moves with the version, or neither does."""
+
+    only_at_full_length = OF_STORING
+
+    def prepare(self):
+        source, self.run = self.run, self.run.run()
+        release(self.run, source.checkpoint(), tags=["prod"]).ok()
+        self.source = source.save(2, self.new, "a")
+        self.before, self.after = (self.before, 1), (self.after, 2)
+
+    def send(self, server):
+        return release(self.run.via(server), self.source, tags=["prod"])
+
+    def state(self, server):
+        return super().state(server), self.run.via(server).checkpoint("prod")["step"]
+
+
+class LastCommitOfAPush(Operation):
+    only_at_full_length = OF_STORING
+
+    def prepare(self):
+        self.run = self.run.run(self.run.project, "pushed")
+        repo = Repo(self.run)
+        repo.push(self.before[1])
+        self.after[2] = {"a": self.new, "b": random_bytes(100)}
+        repo.announce(self.after[2]).ok()
+        repo.commit({"a": self.new}).ok()
+
+    def send(self, server):
+        return Repo(self.run.via(server)).commit({"b": self.after[2]["b"]}, summary="Upload (part 2)")
+
+
+class Rename(Operation):
+    only_at_full_length = OF_STORING
+
+    def prepare(self):
+        self.before, self.after = (self.before, ["run"]), (self.before, ["renamed"])
+
+    def send(self, server):
+        return self.run.via(server).post("rename", json={"to": "renamed"})
+
+    def state(self, server):
+        return super().state(server), [run["name"] for run in server.items("/v1/runs", project=self.run.project)]
+
+
 class Collect(Operation):
     flags = QUICK_CLEANUP
 
@@ -161,7 +225,8 @@ def trace(victim, operation, must_pass):
     """Each failpoint that the operation passes, with the numbers of its first and last hit since the start."""
     gate = scratch_dir("trace") / "open"
     gate.touch()
-    points = [name for name in all_failpoints() if not name.startswith(IN_BACKGROUND)]
+    left_out = IN_BACKGROUND + (() if FULL_LENGTH else operation.only_at_full_length)
+    points = [name for name in all_failpoints() if not name.startswith(left_out)]
     start_without_jobs(victim, dict.fromkeys(points, f"pause:{gate}"))
 
     def hits():
@@ -186,6 +251,10 @@ def trace(victim, operation, must_pass):
         (Append, "write.after_commit"),
         (LastRankAndPrune, "prune.after_trash"),
         (Slim, "slim.after_complete"),
+        (Unslim, "write.before_commit"),
+        (Release, "release.after_source"),
+        (LastCommitOfAPush, "push.after_close"),
+        (Rename, "write.before_commit"),
         (Collect, "gc.before_remove"),
         (Purge, "purge.after_rows"),
         (UploadAtTheQuota, "quota.after_plan"),

@@ -1,4 +1,4 @@
-"""A random workload on two nodes, held to a model, while everything under it fails."""
+"""A random workload on two servers, held to a model, while everything under it fails."""
 
 import errno
 import os
@@ -8,17 +8,22 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from cluster import Cluster
+from event_follower import Follower
+from push_workload import Pusher
+from release_workload import Releaser
+from running_workload import RunningJob
 from slim_workload import SlimmingJob
 from slimming.slim_tools import apart, together
-from torture_tools import KILLS, QUICK_CLEANUP, SEED, assert_clean
-from workload import Cluster, Job, read_something
+from torture_tools import KILLS, QUICK_CLEANUP, SEED, assert_clean, deal
+from workload import Job, read_something
 
 from harness import STORE_KIND, scripted_s3, wait_until
 from harness.disk import move_to_disk, small_disk
 from harness.stores import S3Store
 
 # Short enough that GC is always at work, long enough that a restore sometimes comes in time.
-FLAGS = ("--trash-ttl", "2s", "--draft-ttl", "3s", "--writer-lease", "2s", "--gc-interval", "300ms")
+FLAGS = ("--trash-ttl", "2s", "--draft-ttl", "3s", "--writer-lease", "2s", "--gc-interval", "300ms", "--auth", "on")
 
 
 class Chaos:
@@ -26,31 +31,27 @@ class Chaos:
         self.cluster, self.postgres, self.s3, self.disk = cluster, postgres, s3, disk
         self.random = random.Random(SEED)
         self.kills = 0
-        self._faults = []
+        faults = [self.kill_server] * 10 + [self.kill_both, self.kill_postgres, self.fill_disk]
+        self._faults = deal(self.random, faults + ([self.upset_s3, self.stall_s3, self.fail_s3] if s3 else []))
 
     def strike(self):
-        """Deals the faults from a shuffled deck, so that even a short run meets each."""
-        if not self._faults:
-            self._faults = [self.kill_node] * 10 + [self.kill_both, self.kill_postgres, self.fill_disk]
-            self._faults += [self.upset_s3, self.stall_s3, self.fail_s3] if self.s3 else []
-            self.random.shuffle(self._faults)
-        fault = self._faults.pop()
+        fault = next(self._faults)
         fault()
         self.cluster.count(f"fault: {fault.__name__}")
 
-    def _kill(self, nodes):
-        for node in nodes:
-            node.check()
-            node.kill()
-        for node in nodes:
-            node.start()
-        self.kills += len(nodes)
+    def _kill(self, servers):
+        for server in servers:
+            server.check()
+            server.kill()
+        for server in servers:
+            server.start()
+        self.kills += len(servers)
 
-    def kill_node(self):
-        self._kill([self.random.choice(self.cluster.nodes)])
+    def kill_server(self):
+        self._kill([self.random.choice(self.cluster.servers)])
 
     def kill_both(self):
-        self._kill(self.cluster.nodes)
+        self._kill(self.cluster.servers)
 
     def kill_postgres(self):
         self.postgres.stop(crash=True)
@@ -116,6 +117,8 @@ def test_nothing_is_lost_torn_wrong_or_leaked(s3, disk, own_postgres, make_serve
     chaos = Chaos(cluster, own_postgres, s3, disk)
     jobs = [Job(cluster, f"run{n}", SEED * 100 + n, keep_last) for n, keep_last in enumerate([0, 1, 2, 2])]
     slimming = [SlimmingJob(cluster, shape.__name__, SEED, shape) for shape in (apart, together)]
+    others = [kind(cluster, SEED) for kind in (RunningJob, Releaser, Pusher)]
+    follower = Follower(cluster, SEED)
     done = threading.Event()
 
     def repeat(work):
@@ -127,15 +130,17 @@ def test_nothing_is_lost_torn_wrong_or_leaked(s3, disk, own_postgres, make_serve
 
     def read():
         read_something(cluster, random.choice(jobs))
+        others[-1].read()
         time.sleep(0.02)
 
     began = time.monotonic()
-    with ThreadPoolExecutor(len(jobs + slimming) + 1) as pool:
-        workers = [pool.submit(repeat, work) for work in [read, *(job.act for job in jobs + slimming)]]
+    works = [read, follower.follow, *(job.act for job in jobs + slimming + others)]
+    with ThreadPoolExecutor(len(works)) as pool:
+        workers = [pool.submit(repeat, work) for work in works]
         try:
             while chaos.kills < KILLS and not done.is_set():
                 # Faults come as fast as the workload makes progress, so that each meets it somewhere new.
-                goal = cluster.counts["operations"] + chaos.random.randint(1, 4)
+                goal = cluster.counts["operations"] + chaos.random.randint(1, 6)
                 wait_until(lambda goal=goal: done.is_set() or cluster.counts["operations"] >= goal, "progress", 240)
                 time.sleep(chaos.random.random() * 0.03)
                 chaos.strike()
@@ -144,10 +149,10 @@ def test_nothing_is_lost_torn_wrong_or_leaked(s3, disk, own_postgres, make_serve
         for worker in workers:
             worker.result()
 
-    for node in cluster.nodes:
-        node.flags += QUICK_CLEANUP
-        node.restart()
-    assert_clean(cluster.nodes)
+    for server in cluster.servers:
+        server.flags += QUICK_CLEANUP
+        server.restart()
+    assert_clean(cluster.servers)
     for job in jobs:
         job.check()
         for saved in job.model.complete:
@@ -155,5 +160,8 @@ def test_nothing_is_lost_torn_wrong_or_leaked(s3, disk, own_postgres, make_serve
     for job in slimming:
         for step in job.ids:
             job.check(step)
+    for job in others:
+        job.check()
+    follower.check()
     print(f"\n{STORE_KIND}, seed {SEED}: {chaos.kills} kills in {time.monotonic() - began:.0f} s")
     print("".join(f"{count:8}  {what}\n" for what, count in sorted(cluster.counts.items())))

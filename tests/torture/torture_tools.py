@@ -7,6 +7,7 @@ from harness import wait_until
 
 SEED = int(os.environ.get("SEED", "1"))
 KILLS = int(os.environ.get("TORTURE_KILLS", "12"))
+FULL_LENGTH = "TORTURE_KILLS" in os.environ
 SOAK_S = int(os.environ.get("TORTURE_SOAK_S", "0"))
 
 # What a client sees when the server dies under it.
@@ -15,10 +16,16 @@ CUT = (OSError, http.client.HTTPException)
 QUICK_CLEANUP = ("--trash-ttl", "0s", "--draft-ttl", "0s", "--writer-lease", "1s")
 
 
-def leaks(nodes):
-    """Runs GC on each node, then lists what is stored or recorded but belongs to no checkpoint or mirrored file."""
-    reports = [node.post("/v1/admin/gc", wait=1).ok() for node in nodes]
-    first = nodes[0]
+def deal(chance, cards):
+    """The cards without end, shuffled anew for each round, so that even a short run meets every one."""
+    while True:
+        yield from chance.sample(cards, len(cards))
+
+
+def leaks(servers):
+    """Runs GC on each server, then lists what is stored or recorded but belongs to no checkpoint or mirrored file."""
+    reports = [server.post("/v1/admin/gc", wait=1).ok() for server in servers]
+    first = servers[0]
     used = "SELECT DISTINCT key FROM blobs b JOIN blob_references r ON r.blob_id = b.id"
     keys = {key for (key,) in first.sql(used)}
     found = {
@@ -28,21 +35,21 @@ def leaks(nodes):
         "objects": set(first.blob_keys()) ^ keys,
         "rows": {key for (key,) in first.sql("SELECT key FROM blobs UNION SELECT key FROM block_sums")} ^ keys,
         "staged": first.store.staged(),
-        "spool": [path.name for node in nodes for path in (node.data / "spool").glob("*.*")],
+        "spool": [path.name for server in servers for path in (server.data / "spool").glob("*.*")],
     }
     return {kind: items for kind, items in found.items() if items}
 
 
-def assert_clean(nodes):
+def assert_clean(servers):
     """Nothing leaks once the dead have been cleared away, and fsck finds nothing."""
     seen = {}
 
     def settled():
-        seen["leaks"] = leaks(nodes)
+        seen["leaks"] = leaks(servers)
         return not seen["leaks"]
 
     try:
         wait_until(settled, "GC to clear everything away")
     finally:
         assert not seen["leaks"], seen["leaks"]
-    nodes[0].command("fsck")
+    servers[0].command("fsck")
