@@ -48,6 +48,7 @@ open_attempt() {
 
 # Any error ends the job here. Only "resume": null is a fresh start.
 if ! open_attempt; then
+  ! grep -qs '"unknown_field"' "$work/reply" || printf '\nthis script needs ckptd 0.2.0 or later: upgrade the server\n' >&2
   [[ -e $work/reply && $(<"$work/reply") =~ \"lost_in_s\":([0-9]+) ]] || exit 1
   printf '\nwaiting to see whether that job is alive\n' >&2
   sleep $((BASH_REMATCH[1] + 1))

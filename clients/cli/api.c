@@ -58,6 +58,26 @@ static enum rc foreign_failure(const struct api *api, const struct fetch_respons
     return err_hint(err, "check that this is the address of ckptd, and any proxy in front of it");
 }
 
+/* A server does not know the routes, parameters and fields of later releases, and takes them for typing mistakes. */
+static void explain_old_server(const struct api *api, struct arena *arena, struct err *err)
+{
+    AUTO_ERR struct err ignored = { 0 };
+    struct fetch_response health = { 0 };
+    const struct fetch_request request = { .url = arena_printf(arena, "%s/healthz", api->url), .max_body_bytes = KIB };
+    bool is_unknown = err->code == RC_NO_ROUTE || err->code == RC_BAD_METHOD || err->code == RC_UNKNOWN_PARAMETER ||
+                      err->code == RC_UNKNOWN_FIELD;
+    if (!is_unknown || fetch(arena, &request, &health, &ignored))
+        return;
+    const char *version = json_member_text(json_parse_stored(arena, health.body), "version");
+    if (!version || strverscmp(version, ckptd_version) >= 0)
+        return;
+    const char *refusal = arena_strdup(arena, err->message);
+    err_clear(err);
+    err_set(err, RC_UNSUPPORTED, "the server at %s is ckptd %s, which is older than this ckpt (%s): %s", api->url,
+            version, ckptd_version, refusal);
+    err_hint(err, "upgrade the server; until then, use the ckpt of release %s", version);
+}
+
 static enum rc failure(const struct api *api, struct arena *arena, const struct fetch_response *response,
                        struct err *err)
 {
@@ -75,6 +95,7 @@ static enum rc failure(const struct api *api, struct arena *arena, const struct 
         if (code == RC_UNAUTHORIZED)
             err_hint(err, "run `ckpt login %s`, or set CKPT_TOKEN", api->url);
         err->detail = json_incref(error);
+        explain_old_server(api, arena, err);
     }
     err->passing = is_passing(response->status, err->code);
     const char *retry_after = fetch_header(response, "Retry-After");

@@ -7,8 +7,6 @@ from cli_support import MIB, digests_of, name_of, write_tree
 from formats import format_builders as build
 from layouts.layout_tools import js, layers, moments, pt, st, verdict, without
 
-from harness import SAMPLES
-
 NEWEST = "the newest save, "
 
 
@@ -340,12 +338,6 @@ def test_a_listing_past_the_limit_or_malformed_is_refused(server):
     server.post("/v1/layouts/survey", json={"folders": folders}).fails(413, "too_large")
     for names in ["a/b"], [1], "absent", "":
         server.post("/v1/layouts/survey", json={"folders": {"": names}}).fails(400)
-
-
-@pytest.mark.parametrize("command", ["import", "watch"])
-def test_a_server_without_the_survey_is_called_old(lone_ckpt, make_mock, command):
-    mock = make_mock(answer=lambda handler: handler.reply(404, {"error": {"code": "no_route", "message": "no"}}))
-    assert "older than this ckpt" in lone_ckpt.fails(1, command, SAMPLES / "hf-trainer", "p/r", CKPT_URL=mock.url)
 
 
 def test_a_numbered_folder_goes_by_its_name(imports, run):

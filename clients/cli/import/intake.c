@@ -40,7 +40,7 @@ enum rc intake_check_server(const struct intake *intake, struct err *err)
     const struct api *api = intake->scout.api;
     json_t *reply = arena_json(arena, json_pack("{s:{}}", "folders"));
     if (api_call(api, arena, "POST", "/v1/layouts/survey", reply, NULL, err))
-        return scout_explain(api, err);
+        return err->code;
     if (api_get(api, arena, intake->target.path, &reply, err))
         return rc_status(err->code) == 404 ? RC_OK : err->code;
     return intake->each_run ? RC_OK : ledger_check_run(&intake->target, reply, err);

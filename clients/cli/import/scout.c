@@ -243,16 +243,6 @@ static enum rc fetch_wanted(struct look *look, const json_t *answer, struct err 
     return RC_OK;
 }
 
-enum rc scout_explain(const struct api *api, struct err *err)
-{
-    if (err->code != RC_NO_ROUTE && err->code != RC_BAD_METHOD)
-        return err->code;
-    err_clear(err);
-    err_set(err, RC_UNSUPPORTED, "the ckptd at %s is older than this ckpt, and cannot tell what a save folder holds",
-            api->url);
-    return err_hint(err, "upgrade the server; until then, `ckpt push PATH PROJECT/RUN --step N` saves one checkpoint");
-}
-
 static enum rc converse(struct look *look, json_t *earlier, struct err *err)
 {
     struct scout *scout = look->scout;
@@ -268,7 +258,7 @@ static enum rc converse(struct look *look, json_t *earlier, struct err *err)
             return err->code == RC_TOO_LARGE
                        ? err_hint(err,
                                   "name a folder further down that holds one run's saves, or move old saves out of it")
-                       : scout_explain(scout->api, err);
+                       : err->code;
         if (json_is_array(json_object_get(answer, "runs"))) {
             json_decref(scout->question);
             json_decref(scout->answer);

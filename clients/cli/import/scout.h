@@ -30,5 +30,3 @@ MUST_CHECK enum rc scout_ask_again(struct scout *scout, json_t *earlier, struct 
 const json_t *scout_names(const struct scout *scout, const char *path);
 /* Where a path of the survey is on this host. */
 const char *scout_place(const struct scout *scout, struct arena *arena, const char *path);
-/* Explains the failure of one of the /v1/layouts routes on a server that is too old to have it. */
-enum rc scout_explain(const struct api *api, struct err *err);

@@ -154,7 +154,7 @@ enum rc survey_step_of(struct uploader *uploader, struct arena *arena, const cha
     json_t *question = arena_json(arena, json_pack("{s:o, s:o*}", "name", json_from_text(name), "files", paths));
     json_t *answer = NULL;
     if (api_call(uploader->api, arena, "POST", "/v1/layouts/step", question, &answer, err))
-        return scout_explain(uploader->api, err);
+        return err->code;
     const struct local_file *record = local_find(files, member_text(answer, "record"));
     if (record && !json_is_integer(json_object_get(answer, "step")) &&
         upload_look_inside(uploader, arena, &files->items[record - files->items], true, &answer, err))

@@ -55,7 +55,8 @@ def _is_hopeless(cause: Exception) -> bool:
     if not isinstance(cause, Error):
         return isinstance(cause, FileNotFoundError)
     # The first is a proxy's opinion. The second is a fault on the way, since `_upload` has looked at the file again.
-    if cause.code in ("bad_reply", "digest_mismatch"):
+    # The third passes when the server is upgraded.
+    if cause.code in ("bad_reply", "digest_mismatch", "unsupported"):
         return False
     if "protected_tag" in cause.details:  # it is on the checkpoint that this one would replace
         return True

@@ -32,6 +32,9 @@ LONGEST_PAUSE_S = 5
 LONGEST_RETRY_AFTER_S = 60
 PASSING_STATUSES = {408, 429, 500, 502, 503, 504}
 PASSING_CODES = {"unreachable", "upload_busy", "bad_offset"}
+# A server does not know the routes, parameters and fields of later releases, and takes them for typing mistakes.
+UNKNOWN_CODES = {"no_route", "bad_method", "unknown_parameter", "unknown_field"}
+OLDEST_SERVER = (0, 2)
 
 
 def is_passing(error: Error) -> bool:
@@ -132,10 +135,7 @@ class Api:
         """One request. Yields the response if it is a success."""
         if self._token:
             headers = {**headers, "Authorization": f"Bearer {self._token}"}
-        kind = http.client.HTTPSConnection if self._parts.scheme == "https" else http.client.HTTPConnection
-        with contextlib.closing(
-            kind(self._parts.netloc, timeout=min(CONNECT_TIMEOUT_S, self._timeout_s))
-        ) as connection:
+        with contextlib.closing(self._connection()) as connection:
             with self._network():
                 connection.putrequest(method, self._parts.path + path)
                 for name, value in headers.items():
@@ -149,6 +149,10 @@ class Api:
                 if response.status >= 300:
                     raise self._refusal(response)
                 yield response
+
+    def _connection(self) -> http.client.HTTPConnection:
+        kind = http.client.HTTPSConnection if self._parts.scheme == "https" else http.client.HTTPConnection
+        return kind(self._parts.netloc, timeout=min(CONNECT_TIMEOUT_S, self._timeout_s))
 
     def read(self, response: http.client.HTTPResponse, size: int | None = None) -> bytes:
         with self._network():
@@ -178,7 +182,21 @@ class Api:
             error = Error("bad_reply", message, "check CKPT_URL", response.status)
         if re.fullmatch("[0-9]{1,19}", seconds := response.getheader("Retry-After", "").strip()):
             error.retry_after_s = min(int(seconds), LONGEST_RETRY_AFTER_S)
+        if error.code in UNKNOWN_CODES and (version := self._outdated_version()):
+            message = f"the server at {self.url} is ckptd {version}, which is older than this package: {error.message}"
+            hint = f"upgrade the server; until then, use the package of release {version}"
+            return Error("unsupported", message, hint, error.status, error.details)
         return error
+
+    def _outdated_version(self) -> str | None:
+        """The server's version, if it tells one that is too old for this package."""
+        with contextlib.closing(self._connection()) as connection:
+            try:
+                connection.request("GET", f"{self._parts.path}/healthz")
+                version = str(json.loads(connection.getresponse().read(1024))["version"])
+                return version if tuple(map(int, version.split(".")[:2])) < OLDEST_SERVER else None
+            except (OSError, http.client.HTTPException, ValueError, KeyError, TypeError):
+                return None
 
 
 def _send_until_answered(sock: socket.socket, response: http.client.HTTPResponse, body: Iterable[bytes]) -> None:
