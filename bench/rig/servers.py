@@ -75,7 +75,7 @@ class Server(Client):
                 stdout=log,
                 stderr=subprocess.STDOUT,
             )
-        wait_until(self._listens, f"{self.name} to listen", timeout=300)
+        wait_until(self._listens, f"{self.name} to listen", timeout=3600)
 
     def _listens(self):
         assert self.process.poll() is None, (self.folder / "log").read_text()
