@@ -65,3 +65,8 @@ char *format_double(double value, char out[NUMBER_TEXT_SIZE]);
 char *format_i64(int64_t value, char out[NUMBER_TEXT_SIZE]);
 /* "812 B", "1.4 GiB". Returns `out`. */
 char *format_size(uint64_t bytes, char out[NUMBER_TEXT_SIZE]);
+/* The ending of a noun after `count`. */
+static inline const char *plural(size_t count)
+{
+    return count == 1 ? "" : "s";
+}

@@ -87,8 +87,8 @@ enum rc command_parse(struct arena *arena, const struct command *command, const 
     size_t wanted = strings_split(arena, command->arguments ? command->arguments : "", ' ').count;
     if (out_arguments->count == wanted)
         return RC_OK;
-    err_set(err, RC_BAD_REQUEST, "`%s` takes %zu argument%s, and got %zu", command->name, wanted,
-            wanted == 1 ? "" : "s", out_arguments->count);
+    err_set(err, RC_BAD_REQUEST, "`%s` takes %zu argument%s, and got %zu", command->name, wanted, plural(wanted),
+            out_arguments->count);
     return err_hint(err, "Usage: ckptd %s [FLAGS]", usage(arena, command));
 }
 

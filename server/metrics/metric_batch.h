@@ -40,8 +40,3 @@ static inline bool points_collide(const struct logged_point *a, const struct log
 {
     return a->name == b->name && a->step == b->step;
 }
-
-static inline const char *plural(size_t count)
-{
-    return count == 1 ? "" : "s";
-}

@@ -205,7 +205,8 @@ static enum rc report_bad_copies(size_t count, const char *hint, struct err *err
 {
     if (count == 0)
         return RC_OK;
-    err_set(err, RC_DAMAGED_BLOB, "all else is done, but %zu damaged or missing objects were not copied", count);
+    err_set(err, RC_DAMAGED_BLOB, "all else is done, but %zu damaged or missing blob%s could not be copied", count,
+            plural(count));
     return err_hint(err, "%s", hint);
 }
 

@@ -139,7 +139,8 @@ enum rc recovery_migrate_store(const struct recovery *recovery, struct store *ta
     if (objects_copy(&plan, &bad_count, err))
         return err->code;
     if (bad_count) {
-        err_set(err, RC_DAMAGED_BLOB, "%zu objects are damaged or missing, so the registry has not moved", bad_count);
+        err_set(err, RC_DAMAGED_BLOB, "it found %zu damaged or missing blob%s, so the registry has not moved",
+                bad_count, plural(bad_count));
         return err_hint(err, "Run `ckptd fsck`, which marks them, and then this command again.");
     }
     if (last_pass)

@@ -219,8 +219,9 @@ enum rc objects_copy(const struct copy_plan *plan, size_t *out_bad_count, struct
         (spool_dir && dir_remove_tree(spool_dir, err)))
         return err->code;
     char size[NUMBER_TEXT_SIZE];
-    fprintf(plan->out, "Copied %zu objects (%s) to %s; %zu were there already.\n", (size_t)copying.copied,
-            format_size(copying.copied_bytes, size), store_address(plan->to), (size_t)copying.found);
+    fprintf(plan->out, "Copied %zu blob%s (%s) to %s, which had %zu already.\n", (size_t)copying.copied,
+            plural(copying.copied), format_size(copying.copied_bytes, size), store_address(plan->to),
+            (size_t)copying.found);
     *out_bad_count = copying.bad;
     return RC_OK;
 }

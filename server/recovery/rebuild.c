@@ -66,7 +66,7 @@ static enum rc import_blobs(struct rebuild *rebuild, struct err *err)
         objects_each(count, import_one, rebuild, err))
         return err->code;
     char size[NUMBER_TEXT_SIZE];
-    fprintf(recovery->out, "Read %zu objects (%s).\n", count, format_size(rebuild->read_bytes, size));
+    fprintf(recovery->out, "Read %zu blob%s (%s).\n", count, plural(count), format_size(rebuild->read_bytes, size));
     return RC_OK;
 }
 
@@ -155,7 +155,7 @@ static enum rc apply_manifests(struct rebuild *rebuild, struct err *err)
         for (size_t j = 0; j < listing.count; j++)
             if (apply_named(rebuild, kinds[i], listing.items[j].key + strlen(MANIFEST_KEY_PREFIX), false, err))
                 return err->code;
-        fprintf(recovery->out, "Read %zu %s manifests.\n", listing.count, kinds[i]);
+        fprintf(recovery->out, "Read %zu %s manifest%s.\n", listing.count, kinds[i], plural(listing.count));
     }
     for (size_t i = 0; i < rebuild->contested.count; i++)
         if (apply_named(rebuild, "checkpoint", rebuild->contested.items[i], true, err))
@@ -186,13 +186,12 @@ enum rc recovery_rebuild(const struct recovery *recovery, struct err *err)
         db_rebuild_set_unfinished(&sql, false, err) || audit_checkpoints(recovery, &damaged, err))
         return err->code;
     fprintf(recovery->out,
-            "Brought back %zu checkpoints.\nGC is off, and no manifest is written, until `ckptd adopt`.\n",
-            rebuild.added);
+            "Brought back %zu checkpoint%s.\nGC is off, and no manifest is written, until `ckptd adopt`.\n",
+            rebuild.added, plural(rebuild.added));
     if (!damaged && !rebuild.unreadable)
         return RC_OK;
-    err_set(err, RC_DAMAGED_BLOB,
-            "all else is back, but %zu checkpoints are damaged and %zu manifests could not be used", damaged,
-            rebuild.unreadable);
+    err_set(err, RC_DAMAGED_BLOB, "all else is back, but it found %zu damaged checkpoint%s and %zu unusable manifest%s",
+            damaged, plural(damaged), rebuild.unreadable, plural(rebuild.unreadable));
     return err_hint(err, "Uploading a damaged file again heals it. After `ckptd adopt`, GC removes the bytes that no "
                          "checkpoint names, so first put back any manifest that you can, and run this again.");
 }

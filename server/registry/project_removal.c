@@ -24,7 +24,7 @@ static enum rc check_has_no_trash(struct call *call, const struct project *proje
     if (db_project_runs(&call->sql, project->id, true, &trashed, err) || !trashed.count)
         return err->code;
     err_set(err, RC_CONFLICT, "the trash of project %s still has %zu run%s, such as %s, so its name cannot be freed",
-            project->name, trashed.count, trashed.count == 1 ? "" : "s", trashed.items[0]);
+            project->name, trashed.count, plural(trashed.count), trashed.items[0]);
     return err_hint(err, "wait until they expire, or remove them for good with `ckpt purge %s`", project->name);
 }
 
@@ -49,7 +49,7 @@ static enum rc refuse_not_empty(const struct project *project, struct project_re
                                 struct err *err)
 {
     err_set(err, RC_CONFLICT, "project %s still has %zu run%s, such as %s", project->name, runs.count,
-            runs.count == 1 ? "" : "s", runs.items[0]);
+            plural(runs.count), runs.items[0]);
     if (removal.release_name)
         return err_hint(err, "a name is freed last: delete the project with force=1, purge its trash, and ask again");
     return err_hint(err, "delete its runs first, or add force=1 to move them all to the trash");

@@ -89,10 +89,10 @@ static enum rc record_removal(struct call *call, const struct run *run, const st
     if (removal->run)
         return event_record_data(call, run, "purged_run", NULL, NULL, data, err);
     char size[NUMBER_TEXT_SIZE];
-    const char *detail = arena_printf(
-        call->sql.arena, "%s removed %" PRId64 " checkpoint%s from the trash for good%s, which freed %s.",
-        for_quota ? "Retention" : call->caller->name, removal->checkpoints, removal->checkpoints == 1 ? "" : "s",
-        for_quota ? " to keep within the project's quota" : "", format_size(bytes, size));
+    const char *detail =
+        arena_printf(call->sql.arena, "%s removed %" PRId64 " checkpoint%s from the trash for good%s, which freed %s.",
+                     for_quota ? "Retention" : call->caller->name, removal->checkpoints, plural(removal->checkpoints),
+                     for_quota ? " to keep within the project's quota" : "", format_size(bytes, size));
     return event_record_data(call, run, "purged", NULL, detail, data, err);
 }
 

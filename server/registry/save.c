@@ -33,7 +33,7 @@ void saved_warn_of_way(struct arena *arena, struct saved *saved, const struct wa
         strings_add(arena, &saved->warnings,
                     arena_printf(arena,
                                  "Project %s is at its quota, so %" PRId64 " pruned checkpoint%s left its trash early.",
-                                 saved->checkpoint.project, made->checkpoints, made->checkpoints == 1 ? "" : "s"));
+                                 saved->checkpoint.project, made->checkpoints, plural(made->checkpoints)));
 }
 
 enum rc saved_conclude(struct call *call, const struct run *run, struct saved *saved, struct err *err)

@@ -191,7 +191,7 @@ def test_a_rebuilt_registry_is_counted_alike_and_so_is_a_healed_file(make_server
     old.stop()
 
     server = make_server(store=old.store, start=False)
-    assert "1 checkpoints are damaged" in server.command("rebuild", check=False).stderr
+    assert "1 damaged checkpoint and" in server.command("rebuild", check=False).stderr
     assert usage(server.start(), project="q")["optimizer"] == 0
     server.run("q").save(10, MIXED.read_bytes(), "model.pt")
     assert usage(server) == before

@@ -40,7 +40,7 @@ def test_a_live_registry_is_restored_as_of_its_snapshot(make_server, tmp_path):
     restored = make_server(start=False)
     killed = restored.command("restore", tmp_path, failpoints={"restore.before_database": "kill"}, check=False)
     assert killed.returncode == -signal.SIGKILL
-    assert "Copied 0 objects" in restored.command("restore", tmp_path).stdout
+    assert "Copied 0 blobs" in restored.command("restore", tmp_path).stdout
     restored.start()
     assert describe(restored) == before
     assert restored.run("lm", "Base").get("metrics", name="loss").ok()["series"] == {
@@ -75,7 +75,7 @@ def test_a_service_that_may_make_no_registry_can_still_bring_its_own_back(make_s
     server.stop()
 
     rebuilt = make_server(store=server.store, start=False)
-    assert "Brought back 1 checkpoints" in rebuilt.command("rebuild", env=settings).stdout
+    assert "Brought back 1 checkpoint." in rebuilt.command("rebuild", env=settings).stdout
 
     restored = make_server("--no-init", embedded=embedded, start=False)
     assert "there is no registry" in restored.command("rebuild", env=settings, check=False).stderr
@@ -89,7 +89,7 @@ def test_a_second_backup_copies_what_is_new_and_a_cut_one_spoils_nothing(make_se
     run = server.run()
     run.save(1, b"dropped")
     run.save(2, b"kept")
-    assert "Copied 2 objects" in server.command("backup", tmp_path).stdout
+    assert "Copied 2 blobs" in server.command("backup", tmp_path).stdout
 
     run.save(3, b"new")
     run.delete("checkpoints/1").ok()
@@ -100,7 +100,7 @@ def test_a_second_backup_copies_what_is_new_and_a_cut_one_spoils_nothing(make_se
     assert (run.via(first.start()).steps(), run.via(first).load(1)) == ([1, 2], b"dropped")
 
     run.save(4, b"newer")
-    assert "Copied 1 objects" in server.command("backup", tmp_path).stdout
+    assert "Copied 1 blob (" in server.command("backup", tmp_path).stdout
     assert DiskStore(tmp_path / "blobs").keys() == server.blob_keys()
     assert len(list(tmp_path.glob("*.dump"))) == len(list(tmp_path.glob("*.txt"))) == 1
 
@@ -141,7 +141,7 @@ def test_damage_is_never_copied(make_server, tmp_path):
     run.save(3, b"whole")
     server.corrupt_blob(b"rots in the store")
     result = server.command("backup", tmp_path, check=False)
-    assert (result.returncode, "1 damaged or missing objects" in result.stderr) == (1, True)
+    assert (result.returncode, "1 damaged or missing blob could" in result.stderr) == (1, True)
 
     DiskStore(tmp_path / "blobs").write(server.blob_key(b"rots in the backup"), b"rots in the backuP")
     restored = make_server(start=False)

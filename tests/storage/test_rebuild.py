@@ -85,7 +85,7 @@ def test_a_rebuild_that_is_cut_short_goes_on(make_server, lost, point):
     assert server.command("rebuild", failpoints=dict([point.split("=")]), check=False).returncode == -signal.SIGKILL
     assert "has not finished" in server.refuses_to_start()
     server.command("rebuild")
-    assert "Read 0 objects" in server.command("rebuild").stdout
+    assert "Read 0 blobs" in server.command("rebuild").stdout
     assert describe(server.start()) == before
 
 
@@ -144,7 +144,7 @@ def test_lost_bytes_come_back_as_damage_and_bad_manifests_are_named(make_server)
     server = successor(make_server, old)
     result = server.command("rebuild", check=False)
     assert result.returncode == 1
-    assert "2 checkpoints are damaged and 1 manifests could not be used" in result.stderr
+    assert "2 damaged checkpoints and 1 unusable manifest" in result.stderr
     assert f"cannot use {tampered}" in result.stdout
 
     run = run.via(server.start())

@@ -45,7 +45,7 @@ static int64_t count_in_order(const struct ledger *ledger, const struct candidat
     return is_newest ? next : -1;
 }
 
-static const char *plural(enum unit unit)
+static const char *units_named(enum unit unit)
 {
     return unit == UNIT_EPOCH ? "epochs" : unit == UNIT_COUNTER ? "saves" : "steps";
 }
@@ -75,7 +75,7 @@ const char *numbering_place(const struct numbering *numbering, struct arena *are
             continue;
         if (would_mix(choices[i].unit, numbering->unit)) {
             reason = arena_printf(arena, "it counts %s, and the run counts %s; use `ckpt push --step`",
-                                  plural(choices[i].unit), plural(numbering->unit));
+                                  units_named(choices[i].unit), units_named(numbering->unit));
             continue;
         }
         candidate->step = choices[i].step;

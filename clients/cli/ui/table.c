@@ -91,7 +91,7 @@ const char *show_size(struct arena *arena, int64_t bytes)
 
 const char *show_count(struct arena *arena, size_t count, const char *noun)
 {
-    return arena_printf(arena, "%zu %s%s", count, noun, count == 1 ? "" : "s");
+    return arena_printf(arena, "%zu %s%s", count, noun, plural(count));
 }
 
 const char *show_duration(struct arena *arena, int64_t seconds)
