@@ -1,4 +1,5 @@
 # Fuzzing: libFuzzer with ASan and UBSan. Corpora, logs and findings stay in build/fuzz/.
+# Replay a finding with build/fuzz/bin/PROGRAM FILE. FILE_FUZZERS share the program `file`, and the others have their own.
 FILE_FUZZERS := torch legacy pickle safetensors metadata distcp gguf index zip hdf5 tar npy msgpack tensorflow standins scores
 FUZZERS ?= $(FILE_FUZZERS) checkpoint survey range path rows tfevents json xorb shard
 FUZZ_SECONDS ?= 600

@@ -25,7 +25,8 @@ static const struct flag flags[] = {
       .type = FLAG_LIST,
       .target = &service.hosts,
       .value = "HOSTS",
-      .help = "The hosts that webhooks may be sent to, each a name, an address or a glob, with or without :PORT." },
+      .help = "The hosts that webhooks may be sent to, each a name, an address or a glob, with or without :PORT. A "
+              "name does not cover its subdomains." },
     { 0 },
 };
 

@@ -28,18 +28,20 @@ static const struct flag flags[] = {
     { "hub-ref-ttl", FLAG_DURATION, &config.ref_ttl_ms, "5m",
       .help = "How long a mirrored branch or tag, and a repo's being public, go unchecked." },
     { "hub-redirect-hosts", FLAG_LIST, &config.redirect_hosts, "hf.co,huggingface.co", "HOSTS",
-      .help = "The hosts, with their subdomains, that upstream may redirect to besides its own." },
+      .help =
+          "The hosts, with their subdomains, that upstream may redirect to besides its own. Each may end in :PORT." },
     { "hub-allow", FLAG_LIST, &config.allow, .value = "GLOBS",
-      .help = "Mirror only the repos that match one of these." },
+      .help = "Mirror only the repos that match one of these. A glob is like `Qwen/*` or `datasets/openai/*`." },
     { "hub-deny", FLAG_LIST, &config.deny, .value = "GLOBS",
       .help = "Neither fetch nor serve the repos that match one of these." },
     { "hub-cache-size", FLAG_SIZE, &config.cache_bytes, "0", .max = INT64_MAX,
-      .help = "Evict the least recently used mirrored files past this size; 0 keeps them all." },
+      .help = "Evict the least recently used mirrored files past this size; 0 keeps them all. Pinned files stay. With "
+              "a limit, the others also make way when the disk is full." },
     { "hub-range-size", FLAG_SIZE, &config.range_bytes, "4GiB", .min = KIB,
       .help = "The most that one request to upstream asks for; larger files come in ranges." },
     { "hub-cold-ranges", FLAG_CHOICE, &cold_ranges, "wait", "wait|pass",
-      .help =
-          "Whether a small range of an uncached file waits for the whole to be verified, or is relayed unverified." },
+      .help = "Whether a small range of an uncached file waits for the whole to be verified, or is relayed unverified. "
+              "A relayed range is not kept, and counts against the Hub's rate limit." },
     { 0 },
 };
 

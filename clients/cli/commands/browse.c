@@ -226,7 +226,9 @@ const struct command ls_command = {
     .summary = "List projects, a project's runs, a run's checkpoints or a checkpoint's files",
     .details =
         "Without a project, --where, --search and --sort list the runs of every project that you may read.\n"
-        "A run must meet every --where condition. Put each in quotes, or the shell takes < and > for redirections.",
+        "A run must meet every --where condition. Put each in quotes, or the shell takes < and > for redirections.\n"
+        "--trash --json prints the items of the trash, or with a project or a run the trashed runs or checkpoints "
+        "themselves.",
     .examples =
         "ckpt ls tinylm --sort m.val_loss\nckpt ls tinylm --where 'config.optim.lr>0.001' --where 'm.val_loss<2'\n"
         "ckpt ls tinylm/baseline --trash\nckpt ls tinylm/baseline@best",

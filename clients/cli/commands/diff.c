@@ -255,7 +255,8 @@ const struct command diff_command = {
                "their weights. The server does the work, so nothing is downloaded.\n"
                "NORM is that of A's tensor. CHANGE is the norm of A - B over the norm of B, and MAX CHANGE is the "
                "largest difference in one element. What only A has is added, and what only B has is removed. The exit "
-               "status is 0 whether or not they differ.",
+               "status is 0 whether or not they differ. With --json it prints the reply of the route diff, with the "
+               "items of diff/tensors as `tensors`.",
     .examples = "ckpt diff tinylm/finetune@best tinylm/baseline@best\n"
                 "ckpt diff tinylm/baseline@2000 tinylm/baseline@1000 --top 10",
     .options =

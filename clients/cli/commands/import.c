@@ -231,8 +231,8 @@ const struct command import_command = {
     .summary = "Turn a training job's save folder into checkpoints",
     .details =
         "Makes a checkpoint of each save in DIR, and curves from the logs beside them. DIR is only read. A second "
-        "import changes nothing, and does not bring back what was pruned or deleted. For a single save, use `ckpt "
-        "push`.\n"
+        "import changes nothing, and does not bring back what was pruned or deleted. It keeps nothing on this host: "
+        "each checkpoint records its origin under meta.imported. For a single save, use `ckpt push`.\n"
         "A run that has no config or no rule for `best` takes the job's, if its files record them. Retention rules "
         "are never set.\n"
         "--dry-run needs a token that may write. It sends only the two ends of most files, so damage deeper inside "

@@ -168,9 +168,11 @@ const struct command pull_command = {
     .details =
         "DEST defaults to the current folder. Files gather in DEST/.ckpt-partial, and none is put in place until all "
         "have arrived and match their SHA-256. Files that are already right are not fetched, and a pull that was cut "
-        "goes on where it stopped when you repeat it. After a kill, always repeat it before you load anything.\n"
+        "goes on where it stopped when you repeat it. After a kill, always repeat it before you load anything. Until "
+        "the end, the disk holds both the old files and the new.\n"
         "Other files in DEST are left alone. So if the set of files can shrink, as with fewer ranks or a slim "
-        "checkpoint, pull into an empty folder.\n"
+        "checkpoint, pull into an empty folder. A symbolic link in a file's place is replaced, and one in a folder's "
+        "place is an error. Pulls into one folder take turns, where the file system can lock it.\n"
         "The server makes the file of --weights on request, from bytes that it verifies. That file has no recorded "
         "SHA-256, so only its length is checked here, and a repeated command starts it afresh.\n"
         "Exit status 3 means that nothing has been saved yet. It is the only one on which a job may start afresh.",

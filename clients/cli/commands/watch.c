@@ -293,7 +293,8 @@ const struct command watch_command = {
     .details =
         "Does what `ckpt import` does, again and again, so an unchanged training script gets a registry. A save is "
         "taken once it has not changed for --settle, no process has it open for writing, and it is not torn. Logs are "
-        "sent as they grow, from the first save on. It outlasts an outage of the server.\n"
+        "sent as they grow, from the first save on. It outlasts an outage of the server. Without --each-run it stays "
+        "with one run, and names any other that appears.\n"
         "On SIGINT or SIGTERM, or when --pid ends, it takes what is left and exits. A second signal ends it at once. "
         "With --json it prints one line for each save.",
     .examples = "python train.py --out out/ & ckpt watch out/ tinylm/baseline --pid $!",

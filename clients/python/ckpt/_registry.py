@@ -67,7 +67,11 @@ class Registry:
         return {found["tag"]: found["step"] for found in self._items(f"{_route(run)}/tags", {})}
 
     def contexts(self, run: str) -> dict[str, dict[str, Any]]:
-        """How each attempt was started, by its name and oldest first, for those that said so."""
+        """How each attempt was started, by its name and oldest first, for those that said so.
+
+        This package records `git` (with `commit`, `branch` and `dirty`), `command`, `host`, `user`, `world_size` and
+        `packages`. It leaves out what it cannot find in about a second.
+        """
         attempts = self._get(_route(run), {})["attempts"]
         return {attempt["name"]: attempt["context"] for attempt in attempts if attempt.get("context")}
 

@@ -58,6 +58,8 @@ class Run:
     `resume`. A save with a protected tag that the token may not move is stored without that tag, and the next call
     raises `forbidden`.
 
+    If the run is renamed, the job goes on saving, but a restart under the old name raises `run_renamed`.
+
     Many ranks
     ----------
     Call `init_process_group` first, and with NCCL `torch.cuda.set_device`. Then every rank calls `resume`, and all get
@@ -74,10 +76,23 @@ class Run:
     attempt sends a heartbeat meanwhile. A restart of the same job does not wait: it is known by a higher restart count
     under the same Slurm job id or `--rdzv-id`, or by the dead process's lock in the spool. So give each job an id of
     its own. Another Run in this process counts as another job for as long as anything refers to it, so `close` it.
+    Where locks may hold for one host only, as on FUSE or on NFS with `nolock`, another host's lock proves nothing.
 
     A job that has been superseded warns at once, and goes on while the newer attempt may be only a look. Once the
     registry says that it should stop, its next `save` delivers that save and raises `superseded`; after its last save,
     `flush` or `close` does. Ranks raise it together if all of them call `save`, or use `save_on_crash`.
+    If only rank 0 calls `save`, it stops alone, and the launcher must end the others.
+
+    Beside a running job
+    --------------------
+    While a job runs, a regular save from a process that has not called `resume` is a visitor's, and does not move
+    `latest`. To score, log or save an average beside the job, join it:
+
+        side = ckpt.Run("project/run", join=True)
+        checkpoint = side.checkpoint()
+        checkpoint.score(mmlu=evaluate(checkpoint.load()))
+        side.log(checkpoint.step, disk_free_gb=812)
+        side.save(checkpoint.step, average, kind="extra", tags=["average"])
 
     Heartbeats
     ----------
@@ -203,6 +218,16 @@ class Run:
 
         With `from_weights`, and while a job starts from `init`, it returns the model's state dict alone.
         `weights_only` and `map_location` are as for `Checkpoint.load`.
+
+        If a job started `from_weights` and was killed before it saved, a plain `resume` raises the error
+        `weights_only`, which has nothing to do with the option of that name. A job that restarts by itself can go on:
+
+            try:
+                state = run.resume()
+            except ckpt.Error as error:
+                if error.code != "weights_only":
+                    raise
+                state = {"model": run.resume(from_weights=True)}
         """
         checkpoint = self.start(ref, takeover=takeover, from_weights=from_weights, init=init)
         state = checkpoint.load(weights_only=weights_only, map_location=map_location) if checkpoint else None
@@ -255,13 +280,14 @@ class Run:
         - `metrics`, `meta` and `tags` are stored with the checkpoint.
         - `per_rank=True` has every rank call it with its own state, and `resume` gives each rank its own back. The
           checkpoint appears when the last rank's file has arrived, and needs no barrier or shared disk. Such a step
-          cannot be saved again with other bytes in the same attempt.
+          cannot be saved again with other bytes in the same attempt. The files are named like `rank0.pt`.
         - `kind="extra"` is for what no job should resume from, such as an average of weights. An extra answers only to
           its id and tags, so give it a tag.
         - `wait=False` returns as soon as the state is copied in memory, and a thread writes the copy to the spool.
           **Until it is written, a kill loses this save**, and the job resumes from the one before. The copy takes one
           buffer the size of this rank's tensors, pinned for CUDA, which is kept until `close`. The next save waits
-          until this one is written.
+          until this one is written. A SIGTERM outside `save_on_crash` counts as a kill, and unsent points are lost
+          with the save. The state is pickled at the call, so what cannot be saved raises there.
         """
         self._save(step, self._contents(state, per_rank), marks(metrics, meta, tags, kind), per_rank, wait=wait)
 
@@ -278,7 +304,10 @@ class Run:
         per_rank: bool = False,
         kind: str = "regular",
     ) -> None:
-        """Like `save`, for a copy of the files in `folder`. `include` and `exclude` each take a pattern or a list."""
+        """Like `save`, for a copy of the files in `folder`.
+
+        `include` and `exclude` each take a pattern or a list. `include=[]` chooses no file.
+        """
         contents = FolderContents(folder, include, exclude, may_be_empty=per_rank)
         self._save(step, contents, marks(metrics, meta, tags, kind), per_rank)
 
@@ -378,6 +407,9 @@ class Run:
         The attempt has `failed` after an exception, a crash save or a save that could not be delivered, and has
         otherwise `finished`. Python hides the status of `sys.exit(1)` from exit handlers, so that counts as a failure
         only inside `with run:`. A later `log` or `save` makes the attempt running again.
+
+        Before it ends a finished attempt, rank 0 waits up to `retry_s` for the other ranks of its process group to
+        deliver their parts of the last save.
         """
         self._close(sys.exc_info()[1])
 

@@ -58,6 +58,8 @@ class Callback(TrainerCallback):  # type: ignore[misc]
         With `from_weights`, which a slim checkpoint needs, the Trainer goes on at that step with a new optimizer and
         scheduler. While nothing is saved, the weights of `init` are loaded into `model`, and the Trainer begins at
         step 0. Weights that only one side has, such as a new head, cause a warning.
+
+        With `from_weights`, the files go into `.weights-ID` in `args.output_dir`.
         """
         if (init is None) != (model is None):
             raise ValueError("init= and model= go together: the weights of the one are loaded into the other")

@@ -51,7 +51,7 @@ class Logger(*(module.Logger for module in _modules)):  # type: ignore[misc]
 
     It works with `lightning` and `pytorch_lightning`. `save_dir` takes the place of the Trainer's `default_root_dir`,
     and LightningCLI needs one. The other options are those of `ckpt.Run`. Leave `enable_autolog_hparams` on, since
-    without it the logger never sees the Trainer.
+    without it the logger never sees the Trainer. Lightning's own files go to PROJECT/RUN/checkpoints below `save_dir`.
 
     - Each step that a ModelCheckpoint writes is sent once, and `save_top_k` prunes only the local files. With a
       `monitor`, Lightning skips steps that are not among the best, so add a plain `ModelCheckpoint()` to resume from
@@ -59,7 +59,8 @@ class Logger(*(module.Logger for module in _modules)):  # type: ignore[misc]
     - The first monitored metric becomes the run's `best`, unless the run or its project has a rule.
     - Curves go by `global_step`, as checkpoints do. That is one more than the step in Lightning's other loggers.
     - Beside a ModelCheckpoint that saves everything, `save_weights_only` makes extras, of which the newest has the tag
-      `weights-only`. What `save_on_exception` writes is a crash save.
+      `weights-only`. Without such a ModelCheckpoint they are regular saves, which Lightning cannot resume.
+    - What `save_on_exception` writes is a crash save.
     - The results of `validate` and `test` go to the step of the weights that they used, or for an unknown file to the
       step after the Trainer's. With `ddp_spawn` or `ddp_fork`, pass them a `ckpt_path`.
     - Rank 0 sends every save, so a sharded checkpoint needs a `dirpath` that all ranks share, and the same spool path
