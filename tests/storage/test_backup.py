@@ -145,7 +145,7 @@ def test_damage_is_never_copied(make_server, tmp_path):
 
     DiskStore(tmp_path / "blobs").write(server.blob_key(b"rots in the backup"), b"rots in the backuP")
     restored = make_server(start=False)
-    assert "2 damaged or missing objects" in restored.command("restore", tmp_path, check=False).stderr
+    assert "2 damaged or missing blobs" in restored.command("restore", tmp_path, check=False).stderr
     assert restored.blob_keys() == [server.blob_key(b"whole")]
     assert run.via(restored.start()).load(3) == b"whole"
 
