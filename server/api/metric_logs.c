@@ -8,7 +8,7 @@
 #include "server/api/views.h"
 #include "server/metrics/tfevents.h"
 #include "server/metrics/tfrecord.h"
-#include "server/registry/curves.h"
+#include "server/registry/curve_logs.h"
 #include "server/registry/runs.h"
 
 /* What a point, and the rewriting of a curve's last chunk, take of the database's disk, with their WAL. */

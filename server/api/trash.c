@@ -5,6 +5,7 @@
 #include "server/api/routes.h"
 #include "server/api/views.h"
 #include "server/registry/purge.h"
+#include "server/registry/trash_listing.h"
 
 static json_t *item_to_json(const struct registry *registry, const struct trash_item *item)
 {

@@ -3,9 +3,9 @@
 #include "server/model/links.h"
 #include "server/model/standing.h"
 #include "server/registry/checkpoints.h"
-#include "server/registry/purge.h"
 #include "server/registry/settings.h"
 #include "server/registry/slim_record.h"
+#include "server/registry/trash_listing.h"
 
 /* As a tree, the list would take seven times the memory of its text. */
 static json_t *files_to_json(const struct files *files)

@@ -4,9 +4,9 @@
 #include "server/api/routes.h"
 #include "server/app/features.h"
 #include "server/blobs/sweep.h"
-#include "server/registry/purge.h"
 #include "server/registry/recheck.h"
 #include "server/registry/trash.h"
+#include "server/registry/trash_listing.h"
 
 enum {
     RECHECK_EVERY_MS = 60 * 60 * 1000

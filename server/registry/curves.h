@@ -1,5 +1,5 @@
 /* The rules of a run's curves: which attempt's points are live, and how curves and checkpoints stay in step.
- * server/metrics/ stores and reads the points.
+ * server/metrics/ stores and reads the points, and curve_logs.h takes those that a job logs.
  *
  * A run's points at a checkpoint's step and attempt become that checkpoint's metrics, whichever comes first. In the
  * other direction, the scores of the checkpoint that holds a step show on the curves, and stay when it is removed.
@@ -13,7 +13,7 @@
 #include "server/metrics/curve_reader.h"
 #include "server/registry/registry.h"
 
-struct point_batch;
+struct curve_change;
 
 /* Which of a run's points to read. */
 struct curve_window {
@@ -35,14 +35,9 @@ MUST_CHECK enum rc curves_spans(struct call *call, const struct run *run, struct
 MUST_CHECK enum rc curves_follow_descent(struct call *call, const struct run *run, struct attempts attempts,
                                          struct err *err);
 
-struct logged {
-    const char *attempt;
-    struct supersession superseded;
-};
-
-/* Stores the points, creating the run and the attempt (NULL: the job's) if need be. */
-MUST_CHECK enum rc curves_log(struct call *call, struct run_name name, const char *attempt,
-                              const struct point_batch *batch, struct logged *out, struct err *err);
+/* Inside run_write: stores a change to one attempt's points. */
+MUST_CHECK enum rc curves_apply(struct call *call, const struct curve_change *change, bool may_stay_loose,
+                                struct err *err);
 
 /* Both run inside run_write, once the checkpoint's row and its own metrics are written. They read only its pk,
  * run_id, attempt_id and step. The first includes the second, and may add to its metrics: load it again afterwards. */

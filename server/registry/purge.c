@@ -11,74 +11,11 @@
 #include "server/registry/events.h"
 #include "server/registry/projects.h"
 #include "server/registry/runs.h"
+#include "server/registry/trash_listing.h"
 
 enum {
     MOST_ITEMS_SHOWN = 100
 };
-
-static enum rc narrow(struct call *call, struct trash_selection *selection, struct err *err)
-{
-    struct run_listing visible = { .project = selection->project };
-    if (runs_narrow(call, &visible, err))
-        return err->code;
-    if (selection->run && !selection->project) {
-        err_set(err, RC_BAD_REQUEST, "a run is named within its project");
-        return err_hint(err, "add project=NAME");
-    }
-    selection->all_projects = visible.all_projects;
-    selection->project_ids = visible.project_ids;
-    selection->project_count = visible.project_count;
-    return run_present_name(call, selection->project, &selection->run, err);
-}
-
-/* The difference would tell that a project which the caller may not read has the same file. */
-static void hide_others(const struct call *call, struct freed *freed)
-{
-    if (!caller_may_everywhere(call->caller, SCOPE_READ))
-        freed->store_bytes = freed->quota_bytes;
-}
-
-enum rc trash_list(struct call *call, struct trash_selection selection, const struct trash_page *page,
-                   struct trash_items *out, struct err *err)
-{
-    if (narrow(call, &selection, err) ||
-        db_trash_page(&call->sql, &selection, call->registry->draft_ttl_ms, page, out, err))
-        return err->code;
-    for (size_t i = 0; i < out->count; i++)
-        hide_others(call, &out->items[i].frees);
-    return RC_OK;
-}
-
-enum rc trash_total(struct call *call, struct trash_selection selection, struct trash_totals *out, struct err *err)
-{
-    if (narrow(call, &selection, err) ||
-        db_trash_totals(&call->sql, &selection, call->registry->draft_ttl_ms, false, out, err))
-        return err->code;
-    hide_others(call, &out->frees);
-    return RC_OK;
-}
-
-enum rc trash_quota_bytes(struct call *call, const char *project, uint64_t *out_held, uint64_t *out_purgeable,
-                          struct err *err)
-{
-    struct trash_selection selection = { .project = project };
-    int64_t ttl_ms = call->registry->draft_ttl_ms;
-    struct trash_totals totals;
-    int64_t in_use = 0;
-    if (narrow(call, &selection, err) || db_trash_totals(&call->sql, &selection, ttl_ms, false, &totals, err))
-        return err->code;
-    *out_held = totals.frees.quota_bytes;
-
-    /* Adding up visits every file, so it is done again only if something is in use, which is rare. */
-    selection.use = TRASH_USED;
-    if (*out_held && db_trash_count(&call->sql, &selection, &in_use, err))
-        return err->code;
-    selection.use = TRASH_UNUSED;
-    if (in_use && db_trash_totals(&call->sql, &selection, ttl_ms, false, &totals, err))
-        return err->code;
-    *out_purgeable = totals.frees.quota_bytes;
-    return RC_OK;
-}
 
 static enum rc record_removal(struct call *call, const struct run *run, const struct trash_removal *removal,
                               bool for_quota, uint64_t bytes, struct err *err)
@@ -277,8 +214,8 @@ enum rc trash_purge(struct call *call, const struct purge_request *request, stru
     *out = (struct purged){ 0 };
     if (purge_permit(call, selection.project, err) ||
         (selection.project && project_get_even_deleted(call, selection.project, SCOPE_ADMIN, &project, err)) ||
-        check_present_name(call, request->where, err) || narrow(call, &selection, err) || check_gc_is_on(call, err) ||
-        db_trash_clock(&call->sql, &now_us, err))
+        check_present_name(call, request->where, err) || trash_narrow(call, &selection, err) ||
+        check_gc_is_on(call, err) || db_trash_clock(&call->sql, &now_us, err))
         return err->code;
     /* Replies give times in milliseconds, and this one must mean the same when it is sent back. */
     now_us -= now_us % 1000;
@@ -286,6 +223,6 @@ enum rc trash_purge(struct call *call, const struct purge_request *request, stru
     selection.before_us = out->before_us = out->before_us > 0 ? out->before_us : 1;
     if (request->dry_run ? preview(call, &selection, out, err) : carry_out(call, &project, &selection, out, err))
         return err->code;
-    hide_others(call, &out->freed);
+    trash_hide_others(call, &out->freed);
     return tell_what_stays(call, selection, out, err);
 }

@@ -1,25 +1,9 @@
-/* Looking into the trash, and emptying it before its time. make_way.h does the second for a quota. */
+/* Emptying the trash before its time, when an admin asks. make_way.h does it for a quota. */
 #pragma once
 
 #include "server/blobs/gc.h"
 #include "server/model/trash.h"
 #include "server/registry/registry.h"
-
-/* When something that went to the trash at that time leaves it; 0 for 0. */
-static inline int64_t trash_expiry_us(const struct registry *registry, int64_t trashed_us)
-{
-    return trashed_us ? trashed_us + (int64_t)min_u64((uint64_t)registry->trash_ttl_ms, INT64_MAX / 2000) * 1000 : 0;
-}
-
-/* Both keep to the projects that the caller may read. Only one who may read all learns what other projects hold: for
- * any other, `store_bytes` is `quota_bytes`. */
-MUST_CHECK enum rc trash_list(struct call *call, struct trash_selection selection, const struct trash_page *page,
-                              struct trash_items *out, struct err *err);
-MUST_CHECK enum rc trash_total(struct call *call, struct trash_selection selection, struct trash_totals *out,
-                               struct err *err);
-/* The bytes of a project's quota that its trash holds, and those of them that a purge would free now. */
-MUST_CHECK enum rc trash_quota_bytes(struct call *call, const char *project, uint64_t *out_held,
-                                     uint64_t *out_purgeable, struct err *err);
 
 struct purge_request {
     struct run_name where; /* without a run, the whole project; without a project, the whole registry */

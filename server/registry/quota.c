@@ -1,7 +1,7 @@
 #include "server/registry/quota.h"
 
 #include "server/registry/projects.h"
-#include "server/registry/purge.h"
+#include "server/registry/trash_listing.h"
 
 /* A write that has been made way for fails again only if another took the room. */
 enum {
