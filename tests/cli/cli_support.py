@@ -19,6 +19,7 @@ from harness.support import PATIENCE_S, spawn
 
 CKPT = BUILD / "ckpt"
 MIB = 1 << 20
+BRISK = ["--interval", "10ms", "--settle", "30ms"]
 
 
 class Ckpt:

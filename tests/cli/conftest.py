@@ -4,7 +4,7 @@ import pytest
 
 pytest.register_assert_rewrite("cli_support")
 
-from cli_support import Ckpt, MockServer, Relay  # noqa: E402
+from cli_support import BRISK, Ckpt, MockServer, Relay, name_of  # noqa: E402
 
 from harness import free_port  # noqa: E402
 
@@ -23,6 +23,18 @@ def ckpt(lone_ckpt, server):
     """A ckpt for the shared server."""
     lone_ckpt.env["CKPT_URL"] = server.url
     return lone_ckpt
+
+
+@pytest.fixture
+def watch(ckpt, run, out):
+    """Starts a watcher on the test file's `out`, and returns once it has had its first look."""
+
+    def start(*options, **env):
+        watcher = ckpt.start("watch", out, name_of(run), *BRISK, *options, **env)
+        watcher.says("watching")
+        return watcher
+
+    return start
 
 
 def _closing_factory(kind):

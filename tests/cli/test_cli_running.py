@@ -3,12 +3,10 @@
 import subprocess
 
 import pytest
-from cli_support import MIB, name_of, write_tree
+from cli_support import BRISK, MIB, name_of, write_tree
 
 from harness import Gate, random_bytes, wait_until
 from harness.support import spawn
-
-BRISK = ["--interval", "10ms", "--settle", "30ms"]
 
 
 def open_job(run, name="job", **body):
@@ -30,16 +28,6 @@ def fields(ckpt, run):
 @pytest.fixture
 def out(tmp_path):
     return write_tree(tmp_path / "out", {"step_10.pt": random_bytes(100)})
-
-
-@pytest.fixture
-def watch(ckpt, run, out):
-    def start(*options, **env):
-        watcher = ckpt.start("watch", out, name_of(run), *BRISK, *options, **env)
-        watcher.says("watching")
-        return watcher
-
-    return start
 
 
 def test_status_and_ls_follow_a_job(ckpt, run):

@@ -5,13 +5,12 @@ import os
 import shutil
 
 import pytest
-from cli_support import digests_in, digests_of, name_of, read_tree, write_tree
+from cli_support import BRISK, digests_in, digests_of, name_of, read_tree, write_tree
 
 from harness import SAMPLES, wait_until
 
 TRAINER = SAMPLES / "hf-trainer"
 DROPPED = ["optimizer.pt", "scheduler.pt"]
-BRISK = ["--interval", "10ms", "--settle", "30ms"]
 
 
 @pytest.fixture(scope="module")

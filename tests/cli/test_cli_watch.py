@@ -5,30 +5,16 @@ import os
 import shutil
 
 import pytest
-from cli_support import MIB, digests_in, digests_of, name_of, write_tree
+from cli_support import BRISK, MIB, digests_in, digests_of, name_of, write_tree
 from layouts.layout_tools import layers, pt
 
 from harness import SAMPLES, random_bytes, wait_until
 from harness.support import spawn
 
-BRISK = ["--interval", "10ms", "--settle", "30ms"]
-
 
 @pytest.fixture
 def out(tmp_path):
     return tmp_path / "out"
-
-
-@pytest.fixture
-def watch(ckpt, run, out):
-    """Starts a watcher, and returns once it has had its first look."""
-
-    def start(*options, **env):
-        watcher = ckpt.start("watch", out, name_of(run), *BRISK, *options, **env)
-        watcher.says("watching")
-        return watcher
-
-    return start
 
 
 def save(out, name, data=None):
