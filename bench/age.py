@@ -1,7 +1,11 @@
 #!/usr/bin/python3
-"""Whether requests get slower as a run grows: each at two sizes, and then through a simulated year of one run."""
+"""Whether requests get slower as a run grows: each at two sizes, and then through a simulated year of one run.
 
-import argparse
+The two sizes take turns. Figures are medians, apart from the first prune, which is a single run, and the wide rows,
+which are means of 200 requests. The year has a save every 20 minutes, of which each tenth is kept, and a restart each
+day. Its database also holds a run that is a tenth as old.
+"""
+
 import contextlib
 import json
 import os
@@ -9,7 +13,7 @@ import random
 import statistics
 
 from rig.servers import Ckptd
-from rig.support import PLACES, describe_machine, print_table, words, workspace
+from rig.support import PLACES, describe_machine, option_parser, print_table, words, workspace
 from rig.timing import Link, by_turns, milliseconds
 
 from harness import in_parallel
@@ -54,16 +58,16 @@ def rows(steps, names):
 
 
 def restarts(server, count):
-    """Each life logs 50 names, saves, and has logged two steps more when it dies."""
+    """Each attempt logs 50 names, saves, and has logged two steps more when it dies."""
     link = Link(server.run())
 
-    def restart(life):
-        link.ask("PUT", f"attempts/{life}")
-        link.ask("POST", "metrics", rows(range(10 * life + 1, 10 * life + 13), 50))
-        save(link, 10 * life + 10)
+    def restart(attempt):
+        link.ask("PUT", f"attempts/{attempt}")
+        link.ask("POST", "metrics", rows(range(10 * attempt + 1, 10 * attempt + 13), 50))
+        save(link, 10 * attempt + 10)
 
-    for life in range(count - 5):
-        restart(life)
+    for attempt in range(count - 5):
+        restart(attempt)
     return lambda number: restart(count - 5 + number)
 
 
@@ -154,7 +158,7 @@ def report_year(server, days):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
+    parser = option_parser(__doc__)
     parser.add_argument("--medium", choices=PLACES, default="tmpfs", help="where the server keeps data")
     parser.add_argument("--sections", type=words("sizes", "wide", "year"), default="sizes,wide,year", help="which")
     parser.add_argument("--days", type=int, default=365, help="of the year; at least 50")

@@ -1,5 +1,9 @@
 #!/usr/bin/python3
-"""What the pages poll, on the registry of metrics.py, as more and more runs need a person."""
+"""What the pages poll, on the registry of metrics.py, as more and more runs need a person.
+
+That registry has 10,000 runs and 100,000 checkpoints on disk, and three metrics in every run. SQL puts the runs in
+trouble (rig/troubled_runs.sql). Times are medians, with one client on a connection that is kept alive.
+"""
 
 import contextlib
 import json

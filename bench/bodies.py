@@ -1,7 +1,11 @@
 #!/usr/bin/python3
-"""The memory that request bodies take: each kind alone on a new server, and then all of them from many clients."""
+"""The memory that request bodies take: each kind alone on a new server, and then all of them from many clients.
 
-import argparse
+Each server has the default budget for bodies. Each kind is sent at its full size and at a tenth of it, and the figure
+is the growth of ckptd's peak resident size, without PostgreSQL. The clients then send a random mix of all kinds, while
+another logs small rows; there the figure is the peak of the whole process.
+"""
+
 import collections
 import contextlib
 import random
@@ -9,7 +13,7 @@ import threading
 import time
 
 from rig.servers import Ckptd
-from rig.support import PLACES, describe_machine, print_table, workspace
+from rig.support import PLACES, describe_machine, option_parser, print_table, workspace
 
 from harness import bodies, in_parallel, wait_until
 
@@ -100,7 +104,7 @@ def together(folder, mix, clients, duration_s):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
+    parser = option_parser(__doc__)
     parser.add_argument("--medium", choices=PLACES, default="disk", help="where the server keeps data")
     parser.add_argument("--only", default="", help="measure alone only the kinds whose name holds this")
     parser.add_argument("--clients", type=int, default=32, help="that send large bodies at once; 0: skip that")

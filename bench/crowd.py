@@ -1,7 +1,10 @@
 #!/usr/bin/python3
-"""What one run's trouble costs the others: thousands of ranks that save at once, and a node that freezes."""
+"""What one run's trouble costs the others: thousands of ranks that save at once, and a server that freezes.
 
-import argparse
+All ranks of a run with a config of 3 MiB send a small file and commit at once. Or a second server freezes while it
+holds the run's lock, and writers queue behind it. Meanwhile another project asks for `latest` 50 times a second.
+"""
+
 import asyncio
 import collections
 import contextlib
@@ -15,7 +18,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 from rig.servers import HOST, Ckptd
-from rig.support import PLACES, describe_machine, print_table, workspace
+from rig.support import PLACES, describe_machine, option_parser, print_table, workspace
 from rig.timing import Link, milliseconds
 
 
@@ -106,7 +109,7 @@ def frozen_node(server, other, writers):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
+    parser = option_parser(__doc__)
     parser.add_argument("--medium", choices=PLACES, default="tmpfs", help="where the server keeps data")
     parser.add_argument("--ranks", type=int, default=4096, help="a tenth of them is measured too")
     options = parser.parse_args()
@@ -119,10 +122,10 @@ def main():
         stack.callback(server.stop)
         rows = [crowd(server, ranks) for ranks in (options.ranks // 10, options.ranks)]
         print_table([["ranks", "seconds", "503s", *others, "peak MiB"], *rows])
-        other = server.another_node(folder / "second")
+        other = server.another_server(folder / "second")
         stack.callback(other.stop)
         rows = [frozen_node(server, other, writers) for writers in (40, 400)]
-        print_table([["writers behind a frozen node", "seconds until they are served", *others], *rows])
+        print_table([["writers behind a frozen server", "seconds until they are served", *others], *rows])
 
 
 if __name__ == "__main__":

@@ -2,9 +2,11 @@
 """`where=` on the list of runs, among 1,000 and 10,000 runs whose configs are like a Trainer's arguments.
 
 SQL writes the runs, with the triggers on, and each curve is only a summary. One run's config has 4 MiB.
+
+Each other run has three curves and a config of 148 keys. The data is on disk. Figures are medians for a first page of
+up to 100 runs, with the slowest in brackets.
 """
 
-import argparse
 import contextlib
 import json
 import random
@@ -12,7 +14,7 @@ import statistics
 import time
 
 from rig.servers import Ckptd
-from rig.support import describe_machine, print_table, workspace
+from rig.support import describe_machine, option_parser, print_table, workspace
 
 SIZES = (1000, 10_000)
 BATCH = 500
@@ -113,7 +115,7 @@ def measure(server, count, repeats):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = option_parser(__doc__)
     parser.add_argument("--repeats", type=int, default=21, help="requests behind each median")
     options, _ = parser.parse_known_args()
     print(f"{describe_machine()}\nA config has {len(json.dumps(trainer_config(1))):,} bytes.\n", flush=True)

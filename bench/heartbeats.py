@@ -1,14 +1,17 @@
 #!/usr/bin/python3
-"""What running jobs cost: each sends a heartbeat every 30 s, on a new connection, as the clients do."""
+"""What running jobs cost: each sends a heartbeat every 30 s, on a new connection, as the clients do.
 
-import argparse
+Meanwhile another project saves a small checkpoint twice a second. CPU and WAL are those of ckptd and PostgreSQL
+together, and include the saves.
+"""
+
 import contextlib
 import os
 import statistics
 import time
 
 from rig.servers import Ckptd
-from rig.support import PLACES, describe_machine, print_table, workspace
+from rig.support import PLACES, describe_machine, option_parser, print_table, workspace
 
 from harness import in_parallel
 
@@ -73,7 +76,7 @@ def measure(folder, count):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
+    parser = option_parser(__doc__)
     parser.add_argument("--medium", choices=PLACES, default="disk", help="where the server keeps data")
     parser.add_argument("--count", type=int, default=10000, help="of jobs; a tenth of it is measured too")
     options = parser.parse_args()

@@ -1,7 +1,10 @@
 #!/usr/bin/python3
-"""What looking inside costs: the same upload with curl, with and without check=0."""
+"""What looking inside costs: the same upload with curl, with and without check=0.
 
-import argparse
+The file holds bfloat16 weights, in each format. The two ways take turns going first, and figures are medians. On a
+noisy machine the share that is added moves by as much as 20 points with 7 rounds, so use --rounds 31.
+"""
+
 import contextlib
 import json
 import os
@@ -13,7 +16,7 @@ from collections import defaultdict
 from formats import format_builders as build
 from rig import servers
 from rig.files import EXTENSIONS, MIB, Payload, finite_weights
-from rig.support import PLACES, describe_machine, print_table, words, workspace
+from rig.support import PLACES, describe_machine, option_parser, print_table, words, workspace
 
 from harness import curl, sha256
 
@@ -69,14 +72,14 @@ def compare(server, payload, kind, rounds):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
+    parser = option_parser(__doc__)
     parser.add_argument("--sections", type=words(*PLACES), default=",".join(PLACES), help="where the server keeps data")
     parser.add_argument("--rounds", type=int, default=7, help="the medians are over this many uploads of each kind")
     parser.add_argument("--size", type=int, default=1024, help="MiB of bfloat16 weights")
     parser.add_argument("--tensors", type=int, default=300, help="how many tensors share them")
     options = parser.parse_args()
     print(describe_machine())
-    print(f"{options.size} MiB in {options.tensors} tensors, medians of {options.rounds}; the target is under +15%\n")
+    print(f"{options.size} MiB in {options.tensors} tensors, medians of {options.rounds}\n")
     rows = [["Store", "Format", "check=0", "Inspected", "Time added", "CPU added", "Peak memory"]]
     for medium in options.sections:
         with workspace("disk") as source, workspace(medium) as folder, contextlib.ExitStack() as stack:

@@ -3,9 +3,11 @@
 
 A tenth of the points, one long curve, goes through the API and is timed. The rest is written by SQL
 (rig/large_registry.sql), since saving 100,000 checkpoints one by one would take minutes and measure something else.
+
+The embedded database is on disk, and there is one client, on loopback. Request times are medians, with pages of 100,
+and the two registries take turns.
 """
 
-import argparse
 import contextlib
 import json
 import random
@@ -14,7 +16,7 @@ import time
 from pathlib import Path
 
 from rig.servers import Ckptd
-from rig.support import describe_machine, print_table, workspace
+from rig.support import describe_machine, option_parser, print_table, workspace
 
 RUNS = 10_000
 POINTS_PER_RUN = 100  # of the long curve, for each run in the database
@@ -140,7 +142,7 @@ def measure_lookup(registries, target, repeats):
 
 
 def read_options(description):
-    parser = argparse.ArgumentParser(description=description)
+    parser = option_parser(description)
     parser.add_argument("--repeats", type=int, default=51, help="requests behind each median")
     return parser.parse_known_args()[0]
 

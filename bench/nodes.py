@@ -1,7 +1,11 @@
 #!/usr/bin/python3
-"""1, 2 and 4 nodes on one database and store: what they move, and the CPU that each part takes for it."""
+"""1, 2 and 4 servers on one database and store: what they move, and the CPU that each part takes for it.
 
-import argparse
+The servers share one database and one store on tmpfs, and also the machine's cores. So this shows what further servers
+cost, and not what they would add on machines of their own. Each rank sends a file of 4 KiB and commits. Figures are
+medians over the rounds.
+"""
+
 import contextlib
 import os
 import statistics
@@ -10,7 +14,7 @@ import time
 from rig.curls import children_cpu_seconds, run_curls, warm_memory
 from rig.files import MIB, fresh_payload
 from rig.servers import Ckptd
-from rig.support import describe_machine, print_table, workspace
+from rig.support import describe_machine, option_parser, print_table, workspace
 from rig.timing import Link
 
 from harness import in_parallel
@@ -19,41 +23,41 @@ STREAMS = 16
 RANKS = 512
 
 
-def measured(nodes, work):
-    """The seconds that it takes, and the CPU seconds of the nodes, PostgreSQL and the clients."""
+def measured(servers, work):
+    """The seconds that it takes, and the CPU seconds of the servers, PostgreSQL and the clients."""
 
     def clocks():
-        database = nodes[0].cpu_seconds_with_database() - nodes[0].cpu_seconds()
+        database = servers[0].cpu_seconds_with_database() - servers[0].cpu_seconds()
         clients = time.process_time() + children_cpu_seconds()
-        return time.monotonic(), sum(node.cpu_seconds() for node in nodes), database, clients
+        return time.monotonic(), sum(server.cpu_seconds() for server in servers), database, clients
 
     before = clocks()
     work()
     return [now - then for now, then in zip(clocks(), before, strict=True)]
 
 
-def upload_shards(nodes, size):
+def upload_shards(servers, size):
     with workspace("tmpfs") as sources:
         payloads = [fresh_payload(sources, "safetensors", size) for _ in range(STREAMS)]
-        uploads = [nodes[number % len(nodes)].put_arguments(payload) for number, payload in enumerate(payloads)]
+        uploads = [servers[number % len(servers)].put_arguments(payload) for number, payload in enumerate(payloads)]
         warm_memory(STREAMS * size)
-        seconds, *cpu = measured(nodes, lambda: run_curls(uploads))
-        nodes[0].forget(payloads)
+        seconds, *cpu = measured(servers, lambda: run_curls(uploads))
+        servers[0].forget(payloads)
     return [STREAMS * size / MIB / seconds, *(part / (STREAMS * size / 2**30) for part in cpu)]
 
 
-def save_from_ranks(nodes):
+def save_from_ranks(servers):
     """Each rank sends a small file and commits, so this is all cost that does not depend on bytes."""
-    run = nodes[0].run()
+    run = servers[0].run()
 
     def some(first):
-        with contextlib.closing(Link(run.via(nodes[first % len(nodes)]))) as link:
+        with contextlib.closing(Link(run.via(servers[first % len(servers)]))) as link:
             for rank in range(first, RANKS, STREAMS):
                 link.ask("PUT", f"checkpoints/1/files/{rank}", os.urandom(4096), attempt="a", draft=1)
                 body = {"attempt": "a", "rank": rank, "world_size": RANKS, "files": [str(rank)]}
                 link.ask("POST", "checkpoints/1/commit", body)
 
-    figures = measured(nodes, lambda: in_parallel(some, range(STREAMS)))
+    figures = measured(servers, lambda: in_parallel(some, range(STREAMS)))
     assert run.checkpoint()["file_count"] == RANKS
     return figures
 
@@ -63,24 +67,24 @@ def medians(rounds, work):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
-    parser.add_argument("--rounds", type=int, default=3, help="for each number of nodes")
+    parser = option_parser(__doc__)
+    parser.add_argument("--rounds", type=int, default=3, help="for each number of servers")
     parser.add_argument("--shard-size", type=int, default=64, help=f"MiB of each of the {STREAMS} files")
     options = parser.parse_args()
     print(f"{describe_machine()}\n")
-    uploads = [["nodes", f"{STREAMS} uploads, MiB/s", "CPU s/GiB: nodes", "PostgreSQL", "clients"]]
-    ranks = [["nodes", f"{RANKS} ranks, seconds", "CPU s: nodes", "PostgreSQL", "clients"]]
+    uploads = [["servers", f"{STREAMS} uploads, MiB/s", "CPU s/GiB: servers", "PostgreSQL", "clients"]]
+    ranks = [["servers", f"{RANKS} ranks, seconds", "CPU s: servers", "PostgreSQL", "clients"]]
     with workspace("tmpfs") as folder, contextlib.ExitStack() as stack:
-        nodes = [Ckptd(folder / "0")]
-        stack.callback(nodes[0].stop)
+        servers = [Ckptd(folder / "0")]
+        stack.callback(servers[0].stop)
         for count in (1, 2, 4):
-            while len(nodes) < count:
-                nodes.append(nodes[0].another_node(folder / str(len(nodes))))
-                stack.callback(nodes[-1].stop)
+            while len(servers) < count:
+                servers.append(servers[0].another_server(folder / str(len(servers))))
+                stack.callback(servers[-1].stop)
             uploads.append(
-                [str(count), *medians(options.rounds, lambda: upload_shards(nodes, options.shard_size * MIB))]
+                [str(count), *medians(options.rounds, lambda: upload_shards(servers, options.shard_size * MIB))]
             )
-            ranks.append([str(count), *medians(options.rounds, lambda: save_from_ranks(nodes))])
+            ranks.append([str(count), *medians(options.rounds, lambda: save_from_ranks(servers))])
     print_table(uploads)
     print_table(ranks)
 

@@ -1,7 +1,11 @@
 #!/usr/bin/python3
-"""Small requests: checkpoints a second, lookups of `latest`, and a checkpoint of 10,000 files beside one of 1,000."""
+"""Small requests: checkpoints a second, lookups of `latest`, and a checkpoint of 10,000 files beside one of 1,000.
 
-import argparse
+A small checkpoint is one file of 4 KiB with a metric, and each client has a run of its own. wrk makes the lookups. The
+checkpoint of many 4 KiB files is saved as one tar, and from 16 ranks with a request for each file; then it is listed
+and downloaded.
+"""
+
 import contextlib
 import io
 import os
@@ -12,7 +16,7 @@ import time
 
 from rig.files import write_weights
 from rig.servers import Ckptd
-from rig.support import PLACES, describe_machine, print_table, words, workspace
+from rig.support import PLACES, describe_machine, option_parser, print_table, words, workspace
 
 from harness import clean_env, curl, in_parallel, sha256
 
@@ -112,7 +116,7 @@ def report_files(server):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
+    parser = option_parser(__doc__)
     parser.add_argument("--media", type=words(*PLACES), default=",".join(PLACES), help="where the server keeps data")
     parser.add_argument("--sections", type=words("small", "files"), default="small,files", help="what to measure")
     parser.add_argument("--rounds", type=int, default=3, help="of small checkpoints")

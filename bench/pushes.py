@@ -1,7 +1,10 @@
 #!/usr/bin/python3
-"""One file pushed with huggingface_hub, beside the same file sent with curl."""
+"""One file pushed with huggingface_hub, beside the same file sent with curl.
 
-import argparse
+The safetensors file is sent with `curl -T`, and pushed by LFS and by Xet with upload_file of huggingface_hub 1.x. Its
+values are random, like a trained model's, and new in each round. Figures are medians over the rounds.
+"""
+
 import contextlib
 import statistics
 import subprocess
@@ -10,7 +13,7 @@ from formats import format_builders as build
 from rig import servers
 from rig.curls import children_cpu_seconds, run_curls, warm_memory
 from rig.files import MIB
-from rig.support import PLACES, describe_machine, print_table, workspace
+from rig.support import PLACES, describe_machine, option_parser, print_table, workspace
 
 from harness import clean_env, conda_env, sha256
 
@@ -68,7 +71,7 @@ def measure(send, path, digest, medium):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
+    parser = option_parser(__doc__)
     parser.add_argument("--medium", choices=PLACES, default="disk", help="where the server keeps data")
     parser.add_argument("--size", type=int, default=2048, help="MiB of bfloat16 weights")
     parser.add_argument("--rounds", type=int, default=5, help="the medians are over this many uploads")

@@ -1,14 +1,16 @@
 #!/usr/bin/python3
-"""How long a restart refuses requests while slow uploads run, with the embedded PostgreSQL and default settings."""
+"""How long a restart refuses requests while slow uploads run, with the embedded PostgreSQL and default settings.
 
-import argparse
+The next server is started right after the first has been sent SIGTERM, and the uploads are then resumed.
+"""
+
 import contextlib
 import os
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 from rig.servers import HOST, Ckptd
-from rig.support import PLACES, describe_machine, print_table, workspace
+from rig.support import PLACES, describe_machine, option_parser, print_table, workspace
 
 from harness import BUILD, sha256, wait_until
 from harness.wire import Wire
@@ -58,7 +60,7 @@ def measure(folder, count):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
+    parser = option_parser(__doc__)
     parser.add_argument("--medium", choices=PLACES, default="disk", help="where the server keeps data")
     parser.add_argument("--count", type=int, default=100, help="of slow uploads; a tenth of it is measured too")
     options = parser.parse_args()

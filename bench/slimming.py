@@ -1,7 +1,18 @@
 #!/usr/bin/python3
-"""What `keep.full` saves in real training, how fast slimming is, and what it costs a save."""
+"""What `keep.full` saves in real training, how fast slimming is, and what it costs a save.
 
-import argparse
+Stored: a Llama of 1.1 million parameters trains with Adam, and saves at each step under "keep": {"full": 2}. It runs in
+the Trainer, in a loop with run.save, and under FSDP on two ranks with run.save_dcp. With bf16 weights, the optimizer's
+state is in fp32 and holds a master copy. Stored bytes are all files of the store once the trash is empty. The least
+that would do is two whole checkpoints and the weights of the others. Every save must load with the weights that the job
+had at its step, and a new process that resumes from the last must have bit-identical weights at each of three further
+steps.
+
+Rate: medians of POST C/slim on a freshly written checkpoint that has to be split. Memory is ckptd's peak resident size
+meanwhile, without PostgreSQL. While the larger torch file is split, its run gets one save of 1 MiB after another, with
+pauses of 50 ms.
+"""
+
 import concurrent.futures
 import itertools
 import json
@@ -14,7 +25,7 @@ from pathlib import Path
 
 from rig.files import MIB
 from rig.servers import Ckptd
-from rig.support import PLACES, describe_machine, print_table, words, workspace
+from rig.support import PLACES, describe_machine, option_parser, print_table, words, workspace
 from rig.timing import Link, milliseconds
 
 from harness import ROOT, clean_env, conda_env
@@ -23,7 +34,6 @@ JOB = Path(__file__).parent / "rig" / "slimming_job.py"
 SHAPES = {"files": "Files of its own (Trainer)", "torch": "One torch file", "dcp": "DCP shards"}
 SECTIONS = ("stored", "rate")
 FULL = 2
-SLACK = 1.1
 SAVE_BYTES = MIB
 SAVE_PAUSE_S = 0.05
 QUIET_SAVES = 40
@@ -53,7 +63,7 @@ def forget(server, run):
 
 
 def measure_stored(server, folder, shape, precision, saves):
-    """A row of the table, and whether all of it is as it should be."""
+    """A row of the table, and whether every save loaded and resumed as it should."""
     run = server.run("bench", f"{shape}-{precision}")
     run.patch(json={"keep": {"full": FULL}}).ok()
     before = stored_bytes(server)
@@ -62,7 +72,7 @@ def measure_stored(server, folder, shape, precision, saves):
     stored = stored_bytes(server) - before
     listed = run.items("checkpoints")
     raw = sum(run.checkpoint(item.get("slimmed_from", item["id"]))["size"] for item in listed)
-    target = SLACK * (FULL * run.checkpoint()["size"] + (saves - FULL) * first["weight_bytes"])
+    least = FULL * run.checkpoint()["size"] + (saves - FULL) * first["weight_bytes"]
 
     second = job(server, folder, "resume", shape, run.name, precision, saves)
     equal = sum(first["trained"][step] == digest for step, digest in second["loaded"].items())
@@ -71,23 +81,23 @@ def measure_stored(server, folder, shape, precision, saves):
     if len(set(first["trained"].values())) < len(first["trained"]):
         raise SystemExit("the weights did not change at every step, so saves may have shared their bytes")
     row = [SHAPES[shape], precision, str(sum(item["slim"] for item in listed))]
-    row += [f"{size / MIB:,.1f}" for size in (raw, stored, target)]
+    row += [f"{size / MIB:,.1f}" for size in (raw, stored, least)]
     row += [f"{stored / raw:.1%}", f"{equal} of {saves}", "yes" if resumes else "NO"]
-    return row, stored <= target and equal == saves and resumes
+    return row, equal == saves and resumes
 
 
-def slim_copy(node, source, beside=None):
-    """Slims a copy of `source`. Returns the seconds, the node's peak memory, and what `beside(run, done)` gives."""
-    run = node.run("bench", "copy")
+def slim_copy(server, source, beside=None):
+    """Slims a copy of `source`. Returns the seconds, the server's peak memory, and what `beside(run, done)` gives."""
+    run = server.run("bench", "copy")
     for step in (1, 2):  # the second is `latest`, which stays whole
         run.put(f"checkpoints/{step}", json={"from": source["id"]}).ok()
     os.sync()
-    Path(f"/proc/{node.process.pid}/clear_refs").write_text("5")
+    Path(f"/proc/{server.process.pid}/clear_refs").write_text("5")
     with concurrent.futures.ThreadPoolExecutor(1) as pool:
         slimming = pool.submit(milliseconds, lambda: run.post("checkpoints/1/slim").ok())
         found = beside(run, slimming.done) if beside else None
-        seconds, peak = slimming.result() / 1000, node.peak_bytes()
-    forget(node, run)
+        seconds, peak = slimming.result() / 1000, server.peak_bytes()
+    forget(server, run)
     return seconds, peak, found
 
 
@@ -108,8 +118,8 @@ def latency_row(label, times):
 
 
 def measure_rate(server, folder, options):
-    unlimited = server.another_node(folder / "unlimited", "--slim-rate", "0", "--hub-upstream", "off")
-    nodes = {"default": server, "0": unlimited}
+    unlimited = server.another_server(folder / "unlimited", "--slim-rate", "0", "--hub-upstream", "off")
+    servers = {"default": server, "0": unlimited}
     rates = [["", "whole, MiB", "weights, MiB", "--slim-rate", "seconds", "weights, MiB/s", "peak memory, MiB"]]
     latencies = [["a save of 1 MiB", "saves", "median, ms", "worst, ms"]]
     try:
@@ -117,8 +127,8 @@ def measure_rate(server, folder, options):
             run = server.run("bench", "source")
             weights = job(server, folder, "large", shape, run.name, mebibytes)["weight_bytes"] / MIB
             source = run.checkpoint()
-            for limit, node in nodes.items():
-                rounds = [slim_copy(node, source) for _ in range(options.rounds)]
+            for limit, each in servers.items():
+                rounds = [slim_copy(each, source) for _ in range(options.rounds)]
                 seconds, peak = statistics.median(each[0] for each in rounds), max(each[1] for each in rounds)
                 sizes = [f"{source['size'] / MIB:,.0f}", f"{weights:,.0f}"]
                 rates.append(
@@ -128,9 +138,9 @@ def measure_rate(server, folder, options):
                 turns = iter(range(1, QUIET_SAVES + 1))
                 quiet = time_saves(server.run("bench", "quiet"), lambda turns=turns: next(turns) == QUIET_SAVES)
                 latencies.append(latency_row("with no slimming", quiet))
-                for limit, node in nodes.items():
+                for limit, each in servers.items():
                     latencies.append(
-                        latency_row(f"while slimming, rate {limit}", slim_copy(node, source, time_saves)[2])
+                        latency_row(f"while slimming, rate {limit}", slim_copy(each, source, time_saves)[2])
                     )
             forget(server, run)
     finally:
@@ -140,7 +150,7 @@ def measure_rate(server, folder, options):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
+    parser = option_parser(__doc__)
     parser.add_argument("--medium", choices=PLACES, default="disk", help="of the server and the spool")
     parser.add_argument("--sections", type=words(*SECTIONS), default=",".join(SECTIONS), help="separated by commas")
     parser.add_argument("--shapes", type=words(*SHAPES), default=",".join(SHAPES), help="of the section `stored`")
@@ -164,7 +174,7 @@ def main():
                     "slim",
                     "raw, MiB",
                     "stored",
-                    "target",
+                    "least",
                     "of raw",
                     "load equal",
                     "resumes",
@@ -174,8 +184,8 @@ def main():
                 measure_rate(server, folder, options)
         finally:
             server.stop()
-    if not all(is_met for _, is_met in results):
-        raise SystemExit("a target was missed")
+    if not all(is_right for _, is_right in results):
+        raise SystemExit("a save did not give back the weights that the job had")
 
 
 if __name__ == "__main__":

@@ -1,7 +1,21 @@
 #!/usr/bin/python3
-"""How long a trainer waits for a save and for a resume, beside torch's own tools."""
+"""How long a trainer waits for a save and for a resume, beside torch's own tools.
 
-import argparse
+The state is 300 float32 tensors on the CPU, in one process. The spool, the peers' files and ckptd, on loopback, share
+one disk. The wait is the time inside the call. Figures are medians, and leave out each process's first save, which is
+shown by itself. Before each save the weights change, and the last save has been written and uploaded. Each ratio is to
+the first row of its kind and size.
+
+The fastest fair setting of dcp.async_save keeps one DefaultStager, and so its buffers, for all saves. Its asynchronous
+staging is off, since that returns before the state may be changed.
+
+Each resume is a new process with an empty spool, timed after `import torch`. run.resume includes opening the attempt
+and checking the SHA-256; curl and torch.load check nothing.
+
+CPU is that of all threads, and of curl, during the call. Added memory is the rise of the process's peak resident size,
+so it leaves out the page cache that the peers' files take.
+"""
+
 import collections
 import json
 import statistics
@@ -11,7 +25,7 @@ from pathlib import Path
 
 from rig.files import MIB
 from rig.servers import Ckptd
-from rig.support import PLACES, describe_machine, print_table, words, workspace
+from rig.support import PLACES, describe_machine, option_parser, print_table, words, workspace
 
 from harness import ROOT, clean_env, conda_env
 
@@ -75,7 +89,7 @@ def measure(server, folder, section, mebibytes, options):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
+    parser = option_parser(__doc__)
     parser.add_argument(
         "--medium", choices=PLACES, default="disk", help="of the spool, the peers' files and the server"
     )

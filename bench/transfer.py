@@ -1,7 +1,26 @@
 #!/usr/bin/python3
-"""Uploads and downloads with curl: ckptd beside nginx, docker-registry, MinIO and MLflow, and through S3."""
+"""Uploads and downloads with curl: ckptd beside nginx, docker-registry, MinIO and MLflow, and through S3.
 
-import argparse
+All servers listen on loopback and share the cores with their clients, one curl for each stream. Every file is a
+checkpoint of a new run. Each round has fresh files of bfloat16 weights, so nothing is deduplicated, and the servers
+take turns going first. Figures are medians over the rounds, after each server has been warmed up with 128 small files.
+Memory is the sum of the peak resident sizes of a server's processes, and ckptd's PostgreSQL is shown apart.
+
+ckptd is the release build with its own PostgreSQL, and with every check and sync on: SHA-256, block checksums, the
+format check and the scan for NaN. Its mirror serves files that it has fetched from a second ckptd. nginx (WebDAV,
+sendfile) neither hashes nor syncs, so it shows the transport's limit. docker-registry and MinIO check each upload's
+SHA-256, and MinIO runs with --no-compat, which spares it an MD5. MLflow runs under gunicorn and checks nothing.
+
+The row "no lanes" hashes with OpenSSL alone. For one upload and for downloads it runs the same code as ckptd, so the
+difference there shows the machine's noise. OPENSSL_ia32cap=':~0x20000000' hides the CPU's SHA extensions from both.
+
+Downloads on disk come from the page cache. Downloads through S3 start with an empty local cache, and fill it. That S3
+is a MinIO on tmpfs and on the same cores, so every byte costs them twice; alone, it is not asked to check a digest.
+
+BENCH_DISK names the folder that stands for the disk. Debian may start nginx and docker-registry as services when it
+installs them. The benchmark does not use those, so you may disable them.
+"""
+
 import contextlib
 import hashlib
 import os
@@ -14,7 +33,7 @@ from collections import defaultdict
 from rig import servers
 from rig.curls import children_cpu_seconds, run_curls, warm_memory
 from rig.files import EXTENSIONS, MIB, fresh_payload
-from rig.support import describe_machine, print_table, words, workspace
+from rig.support import describe_machine, option_parser, print_table, words, workspace
 
 PEERS = {
     "ckptd": servers.Ckptd,
@@ -199,7 +218,7 @@ def run_section(options, section):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
+    parser = option_parser(__doc__)
     parser.add_argument("--sections", type=words(*SECTIONS), default=",".join(SECTIONS), help="where servers keep data")
     parser.add_argument("--peers", type=words(*PEERS), default=",".join(PEERS), help="who runs on tmpfs and disk")
     parser.add_argument("--rounds", type=int, default=3, help="each has fresh bytes")

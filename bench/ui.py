@@ -1,13 +1,16 @@
 #!/usr/bin/python3
-"""The web UI's pages in headless Chromium, with 10,000 runs, a million-point curve and a 5,000-file checkpoint."""
+"""The web UI's pages in headless Chromium, with 10,000 runs, a million-point curve and a 5,000-file checkpoint.
 
-import argparse
+The registry is that of metrics.py. Each page is loaded afresh, and figures are medians from navigation to painted data.
+The browser and the server share the machine.
+"""
+
 import contextlib
 import random
 import statistics
 
 from metrics import RUNS, Registry
-from rig.support import describe_machine, print_table, workspace
+from rig.support import describe_machine, option_parser, print_table, workspace
 
 from harness import sha256
 from harness.browser import open_browser
@@ -55,8 +58,8 @@ def load_ms(browser, url, selector):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--repeats", type=int, default=5)
+    parser = option_parser(__doc__)
+    parser.add_argument("--repeats", type=int, default=5, help="loads behind each median")
     options, _ = parser.parse_known_args()
     print(describe_machine())
     with workspace("disk") as folder, contextlib.ExitStack() as cleanup:

@@ -12,7 +12,6 @@ the database's living processes. Afterwards the answers for some runs, and the t
 registry was filled with.
 """
 
-import argparse
 import contextlib
 import os
 import shutil
@@ -20,7 +19,7 @@ import time
 from pathlib import Path
 
 from rig.servers import Ckptd
-from rig.support import PLACES, describe_machine, print_table, workspace
+from rig.support import PLACES, describe_machine, option_parser, print_table, workspace
 
 from harness import ROOT, SAMPLES, wait_until
 from harness.postgres import query
@@ -133,8 +132,8 @@ def measure(folder, count, stack):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--medium", choices=PLACES, default="disk", help="where the data is kept (default: disk)")
+    parser = option_parser(__doc__)
+    parser.add_argument("--medium", choices=PLACES, default="disk", help="where the data is kept")
     parser.add_argument("--checkpoints", type=int, default=100_000, help="of the larger registry; at least 2,000")
     options = parser.parse_args()
     print(f"{describe_machine()}\n", flush=True)

@@ -2,9 +2,13 @@
 """GET /v1/usage on a registry and on one a tenth its size, and what counting adds to a save.
 
 The checkpoints are written by SQL (rig/usage_registry.sql), and the server counts them itself, as after an upgrade.
+
+Each has five files: three of its own, its run's config, and a tokenizer that all share. A tenth of the checkpoints are
+in one run and the rest in runs of nine, in 100 projects. One run in ten repeats another, and one checkpoint in twenty
+is in the trash. Figures are medians of 20 requests. The cost of a save is the median of 400, by turns with a server
+whose counting has been taken out.
 """
 
-import argparse
 import contextlib
 import json
 import os
@@ -14,7 +18,7 @@ from pathlib import Path
 
 from registry.registry_tools import make_tar
 from rig.servers import Ckptd
-from rig.support import PLACES, describe_machine, print_table, words, workspace
+from rig.support import PLACES, describe_machine, option_parser, print_table, words, workspace
 from rig.timing import Link, by_turns, milliseconds
 
 from harness import SAMPLES, wait_until
@@ -105,7 +109,7 @@ def report_saves(options, rounds=400):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
+    parser = option_parser(__doc__)
     parser.add_argument("--medium", choices=PLACES, default="tmpfs", help="where the server keeps data")
     parser.add_argument("--sections", type=words("sizes", "saves"), default="sizes,saves", help="which")
     parser.add_argument("--checkpoints", type=int, default=100_000, help="of the larger registry")

@@ -1,7 +1,10 @@
 #!/usr/bin/python3
-"""What thousands of waiting followers and eval workers cost, and how long a save takes among them."""
+"""What thousands of waiting followers and eval workers cost, and how long a save takes among them.
 
-import argparse
+One save wakes all waiters, and a second save goes to another project while they wake. Every follower gets the event,
+and one worker gets the checkpoint. Figures are medians of 20 rounds.
+"""
+
 import contextlib
 import http.client
 import json
@@ -13,7 +16,7 @@ import statistics
 import time
 
 from rig.servers import HOST, Ckptd
-from rig.support import PLACES, describe_machine, print_table, workspace
+from rig.support import PLACES, describe_machine, option_parser, print_table, workspace
 
 from harness import wait_until
 
@@ -93,7 +96,7 @@ def measure(folder, kind, count):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
+    parser = option_parser(__doc__)
     parser.add_argument("--medium", choices=PLACES, default="tmpfs", help="where the server keeps data")
     parser.add_argument("--count", type=int, default=2000, help="of waiters")
     options = parser.parse_args()

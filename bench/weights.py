@@ -1,7 +1,11 @@
 #!/usr/bin/python3
-"""Comparing and casting weights, at two sizes a factor of ten apart."""
+"""Comparing and casting weights, at two sizes a factor of ten apart.
 
-import argparse
+A model of 100 float32 tensors in one safetensors file is compared with others and cast, with curl on loopback. Times
+are medians, and a peak is the server's highest so far, without PostgreSQL. A cast's time includes its check for
+overflow.
+"""
+
 import contextlib
 import json
 import statistics
@@ -9,7 +13,7 @@ import statistics
 from formats import format_builders as build
 from rig import servers
 from rig.files import MIB, finite_weights
-from rig.support import PLACES, describe_machine, print_table, workspace
+from rig.support import PLACES, describe_machine, option_parser, print_table, workspace
 from rig.timing import milliseconds
 
 from harness import curl
@@ -64,7 +68,7 @@ def measure(size, options):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
+    parser = option_parser(__doc__)
     parser.add_argument("--medium", choices=PLACES, default="disk", help="where the server keeps data")
     parser.add_argument("--size", type=int, default=100, help="MiB of F32 weights in the smaller model")
     parser.add_argument("--rounds", type=int, default=5, help="the medians are over this many requests")

@@ -1,7 +1,11 @@
 #!/usr/bin/python3
-"""What the checks cost on wide checkpoints: DCP metadata of many ranks, and a torch file of many tensors."""
+"""What the checks cost on wide checkpoints: DCP metadata of many ranks, and a torch file of many tensors.
 
-import argparse
+The DCP checkpoint is that of an 8B model with Adam: 873 tensors, each cut over all ranks. The torch file is that of a
+mixture of experts. The tensors are tiny, so these are the costs of structure alone. Figures are single runs on disk,
+and a peak is the server's highest so far.
+"""
+
 import contextlib
 import time
 from dataclasses import dataclass
@@ -10,14 +14,12 @@ from formats import format_builders as build
 from formats import wide_files as wide
 from rig import servers
 from rig.files import MIB
-from rig.support import describe_machine, print_table, words, workspace
+from rig.support import describe_machine, option_parser, print_table, words, workspace
 
 from harness import in_parallel
 
 SECTIONS = ("dcp", "torch", "limits")
 AT_ONCE = 8
-TARGET_PEAK_MIB = 256
-TARGET_GROWTH = 15
 
 
 @dataclass
@@ -125,13 +127,13 @@ def compare(name, case, size):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
+    parser = option_parser(__doc__)
     parser.add_argument("--sections", type=words(*SECTIONS), default=",".join(SECTIONS), help="the cases")
     parser.add_argument("--ranks", type=int, default=1024, help="that share 873 tensors; a tenth is measured too")
     parser.add_argument("--tensors", type=int, default=200_000, help="in the torch file; a tenth is measured too")
     options = parser.parse_args()
     print(describe_machine())
-    print(f"A peak is the server's so far. Targets: under {TARGET_PEAK_MIB} MiB, and growth under {TARGET_GROWTH}x\n")
+    print("A peak is the server's so far.\n")
     if "dcp" in options.sections:
         compare("DCP", dcp, options.ranks)
     if "torch" in options.sections:

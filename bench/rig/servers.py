@@ -137,7 +137,7 @@ class Ckptd(Server):
     def database(self):
         return f"host={self.folder}/data/postgres user=ckptd dbname=postgres"
 
-    def another_node(self, folder, *flags):
+    def another_server(self, folder, *flags):
         """On the same database and store."""
         data = folder.with_suffix(".data")
         data.mkdir()

@@ -15,7 +15,7 @@ import torch.distributed as dist
 import ckpt
 
 WORDS, CONTEXT = 256, 32
-FURTHER_STEPS = 3  # after the last save, which the first life and the resumed one both take
+FURTHER_STEPS = 3  # after the last save, which the first attempt and the resumed one both take
 LARGE_TENSORS = 100
 TEXT = torch.tensor(list(Path(json.__file__).read_bytes()))
 
@@ -126,7 +126,7 @@ def with_loop(run, model, saves, digests):
 
 
 def live(rank):
-    """A life of the job: the digest of its weights at each step, and when resuming, that of each save's."""
+    """An attempt of the job: the digest of its weights at each step, and when resuming, that of each save's."""
     saves, model = int(sys.argv[6]), new_model()
     digests: dict[int, str] = {}
     found = {"trained": digests, "weight_bytes": sum(tensor.nbytes for tensor in model.state_dict().values())}

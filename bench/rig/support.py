@@ -20,6 +20,15 @@ def workspace(medium):
         yield Path(name)
 
 
+class _Help(argparse.RawDescriptionHelpFormatter, argparse.ArgumentDefaultsHelpFormatter):
+    pass
+
+
+def option_parser(method):
+    """Its --help shows the benchmark's method, paragraph by paragraph, and each default."""
+    return argparse.ArgumentParser(description=method, formatter_class=_Help)
+
+
 def words(*allowed):
     """An argparse type for a list of these words, separated by commas."""
 

@@ -138,7 +138,7 @@ class Run(Client):
         self.name = name
 
     def via(self, client):
-        """The same run through another node, or with another token."""
+        """The same run through another server, or with another token."""
         return Run(client, self.project, self.name)
 
     def upload(self, step, data, path="model.bin", *, metrics=None, **options):

@@ -55,7 +55,7 @@ class ServerFactory:
         return server.start(failpoints) if start else server
 
     def node(self, first, *flags, **options):
-        """Another node of `first`'s registry: the same database and store, and a data folder of its own."""
+        """Another server of `first`'s registry: the same database and store, and a data folder of its own."""
         node = self(*flags, database=first.database, store=first.store, **options)
         first.nodes.append(node)
         node.nodes = first.nodes

@@ -98,7 +98,7 @@ class Server(Client):
 
     @property
     def admin_token(self):
-        """The registry's first token, if this is the node that made it."""
+        """The registry's first token, if this is the server that made it."""
         return (self.data / "admin-token").read_text().strip()
 
     @property
@@ -216,9 +216,9 @@ class Server(Client):
         self.drop_caches()
 
     def drop_caches(self):
-        """Removes every node's local copies of S3 objects, so that the next read goes to the store."""
-        for node in self.nodes:
-            for folder, _, names in os.walk(node.data / "cache"):
+        """Removes every server's local copies of S3 objects, so that the next read goes to the store."""
+        for server in self.nodes:
+            for folder, _, names in os.walk(server.data / "cache"):
                 for name in names:
                     Path(folder, name).unlink(missing_ok=True)
 

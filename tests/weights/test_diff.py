@@ -199,7 +199,7 @@ def test_a_token_for_one_side_learns_nothing_of_the_other(limited, project):
     mine, theirs = limited.admin.run(project), limited.admin.run()
     save(mine, 1, a=tensor(1), b=tensor(1))
     cursor = mine.get("checkpoints/1/diff/tensors", against=at(mine, 1), limit=1).ok()["next"]
-    reader = limited.reader(project)
+    reader = limited.client("read", projects=[project])
 
     def replies():
         asked = [(route, None) for route in ROUTES] + [("diff/tensors", cursor)]
@@ -214,7 +214,10 @@ def test_a_token_for_one_side_learns_nothing_of_the_other(limited, project):
     save(theirs, 1, a=tensor(2))
     assert replies() == while_absent
     assert {status for status, _ in while_absent} == {403}
-    assert tensors(mine.via(limited.reader(project, theirs.project)), 1, at(theirs, 1))[0][1] == "changed"
+    assert (
+        tensors(mine.via(limited.client("read", projects=[project, theirs.project])), 1, at(theirs, 1))[0][1]
+        == "changed"
+    )
 
 
 @pytest.mark.concurrent
@@ -247,7 +250,7 @@ def test_callers_take_turns_and_a_client_that_leaves_ends_the_work(limited, proj
     run = limited.admin.run(project)
     for step in 1, 2:
         save_repeated_row(run, step, w=2**32)  # 16 TiB, so comparing the two never ends by itself
-    greedy, second, third = (run.via(limited.reader(project)) for _ in range(3))
+    greedy, second, third = (run.via(limited.client("read", projects=[project])) for _ in range(3))
 
     def start(client, stack):
         connection = stack.enter_context(contextlib.closing(client.connect()))
