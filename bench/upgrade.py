@@ -32,7 +32,6 @@ NAMES = (*READ_AGAIN, "scheduler.pt", "trainer_state.json", "config.json")
 # The other files are rows without bytes, so nothing may read or collect them.
 FLAGS = ("--scrub-interval", "0s", "--gc-interval", "0s", "--trash-ttl", "30d", "--auth", "off")
 LINKS_PER_FILE = 30_000
-PATIENCE_S = 6 * 3600
 # Each is done when its query finds no row.
 BACKGROUND = {
     "Checkpoints marked for NaN are checked again": "SELECT FROM checkpoints WHERE nan AND shape IS NULL",
@@ -107,12 +106,6 @@ def measure(folder, count, stack):
         cpu_s = host.cpu_seconds_with_database() + server.cpu_seconds() - cpu_before_s
         cells[title] = f"{time.monotonic() - started:.1f} s (CPU {cpu_s:.1f})"
 
-    def is_done():
-        for title, waiting in BACKGROUND.items():
-            if title not in cells and not query(database, f"{waiting} LIMIT 1"):
-                note(title)
-        return cells.keys() >= BACKGROUND.keys() or time.sleep(1)
-
     host = Ckptd(folder / "host")
     stack.callback(host.stop)
     database = fill(host, folder / "data", count)
@@ -122,10 +115,14 @@ def measure(folder, count, stack):
     started, cpu_before_s = time.monotonic(), host.cpu_seconds_with_database()
     server = Ckptd(folder / "ckptd", "--data", folder / "data", "--database", database, *FLAGS)
     stack.callback(server.stop)
-    wait_until(lambda: server.get("/readyz").status == 200, "the server to be ready", PATIENCE_S)
+    wait_until(lambda: server.get("/readyz").status == 200, "the server to be ready")
     note("/readyz answers, after the migrations and the descent of each run")
     assert not query(database, "SELECT FROM unsettled_runs")
-    wait_until(is_done, "the background work", PATIENCE_S)
+    while waiting := [title for title in BACKGROUND if title not in cells]:
+        time.sleep(1)
+        for title in waiting:
+            if not query(database, f"{BACKGROUND[title]} LIMIT 1"):
+                note(title)
     cells["The database after"] = size()
     check(server, database, count)
     return cells

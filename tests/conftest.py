@@ -9,7 +9,7 @@ import pytest
 
 # pytest puts this folder on the path. Its setting for others is newer than Ubuntu 22.04's pytest.
 sys.path.insert(1, str(Path(__file__).resolve().parents[1] / "clients" / "python"))
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("harness", "registry.running_model")
 
 from harness.factory import ServerFactory  # noqa: E402
 from harness.postgres import Postgres  # noqa: E402

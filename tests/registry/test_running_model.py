@@ -1,7 +1,7 @@
 """Random days of a run, held to the model in running_model.py. The seeds are fixed."""
 
-from registry_tools import keep
-from running_model import WEIGHTS, Day
+from registry.registry_tools import keep
+from registry.running_model import WEIGHTS, Day
 
 from harness import each_seed
 

@@ -4,6 +4,10 @@ import pytest
 
 from harness.client import CONTRACT
 
+pytest.register_assert_rewrite(
+    "workload", "event_follower", "push_workload", "release_workload", "slim_workload", "torture_tools"
+)
+
 
 @pytest.fixture(autouse=True)
 def _unchecked_schemas(monkeypatch):

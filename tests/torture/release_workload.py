@@ -8,6 +8,8 @@ from registry.registry_tools import make_tar, read_tar, trash, used_bytes
 from releases.release_tools import link, project_of, purge, release
 from torture_tools import deal
 
+from harness import wait_until
+
 MOST_KEPT = 4
 
 
@@ -88,7 +90,8 @@ class Releaser:
         self.purge(self.run)
         self.run.post(f"checkpoints/{version.id}/restore").fails(404)
         held = {data for kept in self.versions.values() for data in kept.files.values()}
-        assert used_bytes(self.run) == sum(map(len, held))
+        # A server that was killed in the source's upload holds its bytes until GC has cleared that server away.
+        wait_until(lambda: used_bytes(self.run) == sum(map(len, held)), "the purged bytes to leave the quota")
 
     def purge(self, run):
         purge(run)
