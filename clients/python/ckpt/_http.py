@@ -151,8 +151,10 @@ class Api:
                 yield response
 
     def _connection(self) -> http.client.HTTPConnection:
-        kind = http.client.HTTPSConnection if self._parts.scheme == "https" else http.client.HTTPConnection
-        return kind(self._parts.netloc, timeout=min(CONNECT_TIMEOUT_S, self._timeout_s))
+        timeout_s = min(CONNECT_TIMEOUT_S, self._timeout_s)
+        if self._parts.scheme == "https":
+            return http.client.HTTPSConnection(self._parts.netloc, timeout=timeout_s)
+        return http.client.HTTPConnection(self._parts.netloc, timeout=timeout_s)
 
     def read(self, response: http.client.HTTPResponse, size: int | None = None) -> bytes:
         with self._network():
