@@ -5,9 +5,9 @@ import * as format from "../lib/format.js";
 import { livePart } from "../lib/live.js";
 import { can } from "../lib/session.js";
 import { projectApi, storageUrl } from "../lib/urls.js";
-import { activity } from "../parts/activity.js";
 import { attention } from "../parts/attention.js";
 import { button, tabs } from "../parts/controls.js";
+import { eventList } from "../parts/events.js";
 import { muted, pageHead } from "../parts/layout.js";
 import { leaderboard } from "../parts/leaderboard.js";
 import { runList } from "../parts/run-list.js";
@@ -34,11 +34,11 @@ function head({ project, runs, checkpoints, size, quota_bytes, protected_tags, n
 
 /** @param {Visit} visit @returns {Promise<View>} */
 export async function projectPage({ params: [name], query, signal }) {
-  const { chosen, bar } = tabs(query, { runs: "Runs", leaderboard: "Leaderboard", activity: "Activity" });
+  const { chosen, bar } = tabs(query, { runs: "Runs", leaderboard: "Leaderboard", activity: "Events" });
   const sections = {
     runs: () => Promise.all([attention(name, signal), runList(name, signal)]),
     leaderboard: () => leaderboard(name, signal),
-    activity: () => activity(projectApi(name), signal),
+    activity: () => eventList(projectApi(name), signal),
   };
   const top = await livePart(signal, () => get(projectApi(name), {}, signal), head);
   return { title: name, body: [top, bar, await sections[chosen]()] };

@@ -9,11 +9,11 @@ import { reload } from "../lib/router.js";
 import { inReadingOrder, own, scoring } from "../lib/scores.js";
 import { can } from "../lib/session.js";
 import { checkpointUrl, compareUrl, fullName, projectUrl, runApi, runUrl, storageUrl } from "../lib/urls.js";
-import { activity } from "../parts/activity.js";
 import { reasonLine } from "../parts/attention.js";
 import { runStatus } from "../parts/badges.js";
 import { checkpointTable } from "../parts/checkpoint-list.js";
 import { button, snippet, tabs } from "../parts/controls.js";
+import { eventList } from "../parts/events.js";
 import { icon } from "../parts/icons.js";
 import { age, card, muted, pageHead, stats } from "../parts/layout.js";
 import { parentLink } from "../parts/lineage.js";
@@ -191,7 +191,7 @@ async function activeRun(first, visit) {
     tags: "Tags",
     config: "Config and notes",
     trash: "Trash",
-    activity: "Activity",
+    activity: "Events",
   });
   /** @type {Record<typeof chosen, () => Section | Promise<Section>>} */
   const sections = {
@@ -200,7 +200,7 @@ async function activeRun(first, visit) {
     tags: async () => ({ body: await tagsSection(first, signal) }),
     config: configAndNotes,
     trash: async () => ({ body: await trash(first, signal) }),
-    activity: async () => ({ body: await activity(runApi(first), signal) }),
+    activity: async () => ({ body: await eventList(runApi(first), signal) }),
   };
   const section = await sections[chosen]();
   const places = [h("div"), h("div", { class: "stack" }), h("div")];

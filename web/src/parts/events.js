@@ -9,7 +9,7 @@ import { cursorPager, getPage, table } from "./table.js";
 
 /** @param {Page<RunEvent>} page */
 function render(page) {
-  if (!page.items.length) return card("Activity", null, empty("Nothing has happened yet"));
+  if (!page.items.length) return card("Events", null, empty("Nothing has happened yet"));
   const events = table(
     [
       { title: "When", cell: (event) => age(event.at) },
@@ -25,11 +25,11 @@ function render(page) {
     ],
     page.items,
   );
-  return card("Activity", null, events, cursorPager(page.next));
+  return card("Events", null, events, cursorPager(page.next));
 }
 
 /** @param {string} path The run's or project's address in the API. @param {AbortSignal} signal */
-export const activity = (path, signal) =>
+export const eventList = (path, signal) =>
   livePart(
     signal,
     () => getPage(`${path}/events`, { limit: 50 }, signal),
