@@ -177,6 +177,7 @@ def test_mirror(lone_ckpt, make_server):
         lone_ckpt.env["CKPT_URL"] = make_server(*hub.flags).url
         pin = lone_ckpt.json("mirror", "pin", "org/model", "--include", "*.bin")
         assert (pin["state"], pin["cached_size"]) == ("ready", 1000)
+        assert f" at {pin['commit']}:" in lone_ckpt("mirror", "pin", "org/model", "--include", "*.bin").stdout
         listing = rows(lone_ckpt("mirror", "ls"))
         assert listing[1][:2] == ["org/model", "public"]
         assert listing[-1][:5] == [str(pin["id"]), "org/model", "main", "*.bin", "ready"]

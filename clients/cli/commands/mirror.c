@@ -74,7 +74,7 @@ static enum rc run_mirror_pin(struct cli *cli, struct err *err)
     if (api_call(&cli->api, cli->arena, "POST", "/v1/mirror/pins", body, &pin, err) ||
         (!cli_flag(cli, "no-wait") && await_pin(cli, pin, err)))
         return err->code;
-    cli_report(cli, pin, "Pinned %s at %.8s: %s, %s, %s", member_text(pin, "repo"), member_text(pin, "commit"),
+    cli_report(cli, pin, "Pinned %s at %s: %s, %s, %s", member_text(pin, "repo"), member_text(pin, "commit"),
                show_count(cli->arena, (size_t)member_int(pin, "files"), "file"),
                show_size(cli->arena, member_int(pin, "size")), member_text(pin, "state"));
     return RC_OK;
