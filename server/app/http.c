@@ -263,7 +263,7 @@ static enum rc serve(struct app *app, const struct strings *arguments, struct er
 }
 
 static const struct command commands[] = {
-    { .name = "serve", .help = "Run the registry.", .needs = "*", .data = DATA_CREATE, .run = serve },
+    { .name = "serve", .help = "Run a server.", .needs = "*", .data = DATA_CREATE, .run = serve },
     { 0 },
 };
 

@@ -105,7 +105,7 @@ enum rc alert_doubts(struct call *call, const struct run *run, const struct chec
     if (!fresh)
         return RC_OK;
     return tell(call, run, "doubted", checkpoint,
-                arena_printf(arena, "The checkpoint at step %" PRId64 " is doubted (%s): %s.", checkpoint->step,
+                arena_printf(arena, "The checkpoint at step %" PRId64 " is in doubt (%s): %s.", checkpoint->step,
                              json_member_text(fresh, "code"), json_member_text(fresh, "message")),
                 json_pack("{s:s, s:O}", "attempt", checkpoint->attempt, "doubts", doubts), err);
 }
