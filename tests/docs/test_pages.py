@@ -14,7 +14,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 def test_the_readme(make_server, tmp_path):
     server = make_server()
     Reader(server.url, tmp_path).follow("README.md")
-    assert server.run("tinylm", "baseline").checkpoint("best")["metrics"]["val_loss"] == 1.92
+    assert server.run("tinylm", "hello").checkpoint("best")["metrics"]["val_loss"] == 1.92
 
 
 def anchors(page):
