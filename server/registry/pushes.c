@@ -268,6 +268,9 @@ static enum rc find_push(struct call *call, const struct run *run, const struct 
     if (db_pushes_of_commit(&call->sql, line, clues, &found, &count, &was_announced, err) ||
         (!was_announced && (clues.continues || clues.gathers) && check_is_retry(call, head, &announced, err)))
         return err->code;
+    /* It repeats the last commit of a push that has closed, so an open one with the same summary is another push. */
+    if (!was_announced && clues.continues && announced.count)
+        count = 0;
     int64_t *ids = memcpy(ARENA_NEW(arena, int64_t, count + 1), found, count * sizeof *found);
     if (!was_announced && add_push(call, run, line, (struct strings){ 0 }, false, &ids[count++], err))
         return err->code;

@@ -46,6 +46,19 @@ def test_main_moves_only_when_every_announced_path_has_come(repo, old):
     assert (repo.sha(), repo.files(), repo.titles()[0], repo.run.steps()) == (first, NEW, "Upload", [1, 2])
 
 
+@pytest.mark.parametrize("summary", ["Upload (part 2)", LARGE_FOLDER])
+def test_a_repeated_last_commit_does_not_join_a_push_that_was_left_halfway(repo, old, summary):
+    first_summary = summary.removesuffix(" (part 2)")
+    repo.announce({"x": b"left", "y": b"never sent"}).ok()
+    repo.commit({"x": b"left"}, summary=first_summary).ok()
+    assert repo.create().status == 409
+    repo.announce(NEW).ok()
+    first = repo.commit(part(NEW, "a"), summary=first_summary).ok()["commitOid"]
+    for _ in ("sent", "sent again"):
+        assert repo.commit(part(NEW, "b", "c"), summary=summary).ok()["commitOid"] == first
+    assert (repo.sha(), repo.files(), repo.run.steps()) == (first, NEW, [1, 2])
+
+
 def test_a_full_preupload_waits_for_the_next_or_for_silence(server, repo, old):
     repo.push(numbered(256))
     assert repo.sha() == old
