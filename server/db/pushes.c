@@ -69,10 +69,11 @@ static const char PUSHES_OF_COMMIT[] =
     " SELECT ARRAY(SELECT p.id FROM pushes p WHERE " IN_LINE " AND (p.id IN (SELECT id FROM named) OR " IS_WAITING
     "  OR ($7::text IS NOT NULL AND NOT p.sealed AND coalesce(p.summary, $7) = $7)"
     "  OR p.id = (SELECT max(p.id) FROM pushes p WHERE " IN_LINE " AND p.summary = $6))),"
-    " EXISTS (SELECT FROM named WHERE id IS NOT NULL)";
+    " EXISTS (SELECT FROM named WHERE id IS NOT NULL), EXISTS (SELECT FROM named JOIN pushes USING (id) WHERE NOT "
+    "outrun)";
 
-enum rc db_pushes_of_commit(struct sql *sql, struct push_line line, struct push_clues clues, const int64_t **out,
-                            size_t *out_count, bool *out_announced, struct err *err)
+enum rc db_pushes_of_commit(struct sql *sql, struct push_line line, struct push_clues clues, struct push_matches *out,
+                            struct err *err)
 {
     struct rows rows;
     const struct file_columns files = db_file_columns(sql->arena, clues.files);
@@ -82,8 +83,9 @@ enum rc db_pushes_of_commit(struct sql *sql, struct push_line line, struct push_
                        &rows, err))
         return err->code;
     rows_next(&rows);
-    *out = row_ints(&rows, out_count);
-    *out_announced = row_bool(&rows);
+    out->ids = row_ints(&rows, &out->count);
+    out->announced = row_bool(&rows);
+    out->expected = row_bool(&rows);
     return RC_OK;
 }
 
@@ -125,7 +127,7 @@ enum rc db_push_commit(struct sql *sql, int64_t id, struct commit_header header,
         "  WHERE push_paths.committed OR excluded.blob_id IS NOT NULL OR excluded.path = ANY ($8::text[]))"
         " UPDATE pushes SET summary = coalesce(summary, $2), description = coalesce(description, $3),"
         " parent = coalesce(parent, CASE WHEN NOT starts_with(commit_id, lower($4::text)) THEN $4 END),"
-        " sealed = false, parked = false, touched_at = clock_timestamp() WHERE id = $1",
+        " sealed = false, parked = false, outrun = false, touched_at = clock_timestamp() WHERE id = $1",
         ARGS(id, header.summary, header.description, header.parent, owner, arg_texts(files.paths, files.count),
              arg_ints(files.blob_ids, files.count), arg_texts(db_file_columns(sql->arena, puts).paths, puts->count)),
         err);
@@ -149,7 +151,8 @@ enum rc db_push_mark_parked(struct sql *sql, int64_t id, struct err *err)
 enum rc db_pushes_overtake(struct sql *sql, const struct push *push, struct err *err)
 {
     return sql_run(sql,
-                   "UPDATE pushes p SET pusher = NULL WHERE " IN_LINE " AND p.id < $4 AND p.summary IS NOT NULL"
+                   "UPDATE pushes p SET outrun = true, pusher = CASE WHEN p.summary IS NULL THEN p.pusher END"
+                   " WHERE " IN_LINE " AND p.id < $4"
                    " AND EXISTS (SELECT FROM push_paths old JOIN push_paths new USING (path)"
                    " WHERE old.push_id = p.id AND new.push_id = $4)",
                    ARGS(push->line.run_id, push->line.branch, push->line.pusher, push->id), err);

@@ -10,9 +10,9 @@ MUST_CHECK enum rc db_push_find(struct sql *sql, int64_t id, struct push *out, s
 MUST_CHECK enum rc db_push_remove(struct sql *sql, int64_t id, struct err *err);
 
 /* The pushes that a commit goes on with: for each of its files, the newest that announced it; and those that its clues
- * name. `*out_announced` is whether any of its files was announced. */
+ * name. */
 MUST_CHECK enum rc db_pushes_of_commit(struct sql *sql, struct push_line line, struct push_clues clues,
-                                       const int64_t **out, size_t *out_count, bool *out_announced, struct err *err);
+                                       struct push_matches *out, struct err *err);
 /* Makes one of these, and of the line's later preuploads that have no commit yet. */
 MUST_CHECK enum rc db_pushes_merge(struct sql *sql, struct push_line line, const int64_t *ids, size_t count,
                                    int64_t *out_id, struct err *err);
@@ -23,7 +23,7 @@ MUST_CHECK enum rc db_push_commit(struct sql *sql, int64_t id, struct commit_hea
 /* What has been committed, by path, with reports. */
 MUST_CHECK enum rc db_push_changes(struct sql *sql, int64_t id, struct files *out, struct err *err);
 MUST_CHECK enum rc db_push_mark_parked(struct sql *sql, int64_t id, struct err *err);
-/* Ends the line's older pushes that have commits, and a path in common with this one. */
+/* Of the line's older pushes that share a path with this one, ends those with commits and marks the rest as outrun. */
 MUST_CHECK enum rc db_pushes_overtake(struct sql *sql, const struct push *push, struct err *err);
 MUST_CHECK enum rc db_pushes_seal(struct sql *sql, int64_t run_id, const char *pusher, struct err *err);
 

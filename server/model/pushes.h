@@ -50,6 +50,13 @@ struct push_clues {
     const char *gathers;   /* its summary, if its client commits files in any order; else NULL */
 };
 
+struct push_matches {
+    const int64_t *ids;
+    size_t count;
+    bool announced; /* one of these pushes has announced one of the commit's files */
+    bool expected;  /* and no later push has outrun it since */
+};
+
 struct push_ticket {
     int64_t run_id; /* 0: there is none, or it has expired */
     struct run_name name;

@@ -229,22 +229,35 @@ static enum rc net_changes(struct call *call, const struct committing *work, con
     return RC_OK;
 }
 
-/* The later commits of a push that is over would put a part of it on the branch. A retry changes nothing, and may pass.
- */
-static enum rc check_is_retry(struct call *call, const struct checkpoint *head, const struct files *files,
-                              struct err *err)
+static enum rc changes_nothing(struct call *call, const struct committing *work, const struct checkpoint *head,
+                               bool *out, struct err *err)
 {
     struct files had = { 0 };
-    if (head->pk && checkpoint_files(call, head, false, &had, err))
+    struct files changes;
+    if ((head->pk && checkpoint_files(call, head, false, &had, err)) || net_changes(call, work, head, 0, &changes, err))
         return err->code;
-    for (const struct file *file = files->items; file < files->items + files->count; file++) {
-        const struct file *old = file_set_find(&had, file->path);
-        if (old && old->blob_id == file->blob_id)
-            continue;
-        err_set(err, RC_CONFLICT, "this commit belongs to a push that has expired, or that a later push has overtaken");
-        return err_hint(err, PUSH_AGAIN);
+    *out = true;
+    for (size_t i = 0; *out && i < changes.count; i++) {
+        const struct file *old = file_set_find(&had, changes.items[i].path);
+        *out = changes.items[i].blob_id == (old ? old->blob_id : 0);
     }
     return RC_OK;
+}
+
+/* A commit whose files no push expects may be a retry from a push that has closed. That changes nothing, and must join
+ * no other push. Any other later commit of a push that is over would put a part of it on the branch. */
+static enum rc place_unexpected(struct call *call, const struct committing *work, const struct checkpoint *head,
+                                struct push_clues clues, struct push_matches *matches, struct err *err)
+{
+    bool is_retry = false;
+    if (changes_nothing(call, work, head, &is_retry, err))
+        return err->code;
+    if (is_retry && !clues.gathers)
+        *matches = (struct push_matches){ .ids = matches->ids };
+    if (is_retry || !(clues.continues || (clues.gathers && !matches->announced)))
+        return RC_OK;
+    err_set(err, RC_CONFLICT, "this commit belongs to a push that has expired, or that a later push has overtaken");
+    return err_hint(err, PUSH_AGAIN);
 }
 
 static enum rc find_push(struct call *call, const struct run *run, const struct committing *work, struct push_line line,
@@ -262,17 +275,13 @@ static enum rc find_push(struct call *call, const struct run *run, const struct 
         if (commit->changes[i].kind == CHANGE_PUT)
             file_set_add(arena, &announced, work->puts.items[put]);
 
-    const int64_t *found = NULL;
-    size_t count = 0;
-    bool was_announced = false;
-    if (db_pushes_of_commit(&call->sql, line, clues, &found, &count, &was_announced, err) ||
-        (!was_announced && (clues.continues || clues.gathers) && check_is_retry(call, head, &announced, err)))
+    struct push_matches matches;
+    if (db_pushes_of_commit(&call->sql, line, clues, &matches, err) ||
+        (announced.count && !matches.expected && place_unexpected(call, work, head, clues, &matches, err)))
         return err->code;
-    /* It repeats the last commit of a push that has closed, so an open one with the same summary is another push. */
-    if (!was_announced && clues.continues && announced.count)
-        count = 0;
-    int64_t *ids = memcpy(ARENA_NEW(arena, int64_t, count + 1), found, count * sizeof *found);
-    if (!was_announced && add_push(call, run, line, (struct strings){ 0 }, false, &ids[count++], err))
+    size_t count = matches.count;
+    int64_t *ids = memcpy(ARENA_NEW(arena, int64_t, count + 1), matches.ids, count * sizeof *ids);
+    if (!matches.announced && add_push(call, run, line, (struct strings){ 0 }, false, &ids[count++], err))
         return err->code;
     return db_pushes_merge(&call->sql, line, ids, count, out_id, err);
 }

@@ -1,5 +1,7 @@
 """A push that comes in several commits is seen whole or not at all."""
 
+import random
+
 import pytest
 from hub_support import hub_error
 from push_tools import LARGE_FOLDER, Repo, numbered
@@ -7,7 +9,7 @@ from registry.registry_tools import events, set_quota
 from releases.release_tools import Team
 from slimming.slim_tools import collect
 
-from harness import in_parallel, wait_until
+from harness import each_seed, in_parallel, wait_until
 
 OLD = {"a": b"old", "b": b"old", "c": b"old"}
 NEW = dict.fromkeys(OLD, b"new")
@@ -57,6 +59,45 @@ def test_a_repeated_last_commit_does_not_join_a_push_that_was_left_halfway(repo,
     for _ in ("sent", "sent again"):
         assert repo.commit(part(NEW, "b", "c"), summary=summary).ok()["commitOid"] == first
     assert (repo.sha(), repo.files(), repo.run.steps()) == (first, NEW, [1, 2])
+
+
+def test_a_repeated_last_commit_does_not_begin_a_push_from_a_repeated_preupload(repo, old):
+    for _ in ("sent", "sent again"):
+        repo.announce(NEW).ok()
+    first = repo.commit(part(NEW, "a")).ok()["commitOid"]
+    for _ in ("sent", "sent again"):
+        assert repo.commit(part(NEW, "b", "c"), summary="Upload (part 2)").ok()["commitOid"] == first
+
+
+def test_a_push_that_was_announced_before_another_closed_is_still_seen_whole(repo, old):
+    repo.announce(NEW).ok()
+    between = repo.push(dict.fromkeys(OLD, b"between"))
+    for number, path in enumerate(NEW, 1):
+        assert repo.sha() == between
+        repo.commit(part(NEW, path), summary="Upload" if number == 1 else f"Upload (part {number})").ok()
+    assert repo.files() == NEW
+
+
+@each_seed(2, slow=30)
+def test_any_request_of_a_push_may_be_repeated(repo, seed):
+    chance, files = random.Random(seed), {}
+    head = repo.sha()
+
+    def repeated(request, *arguments, **options):
+        return [request(*arguments, **options).ok() for _ in range(chance.randint(1, 2))]
+
+    for _ in range(25):
+        changes = {path: chance.randbytes(4) for path in chance.sample("abcde", chance.randint(1, 3))}
+        sent = list(changes)[: chance.choice([None, None, -1])]
+        repeated(repo.announce, changes)
+        ids = set()
+        for number, path in enumerate(sent, 1):
+            assert repo.sha() == head
+            summary = "Upload" if number == 1 else f"Upload (part {number})"
+            ids |= {reply["commitOid"] for reply in repeated(repo.commit, part(changes, path), summary=summary)}
+        if len(sent) == len(changes):
+            [head], files = ids, files | changes
+        assert (repo.sha(), repo.files()) == (head, files)
 
 
 def test_a_full_preupload_waits_for_the_next_or_for_silence(server, repo, old):

@@ -1846,7 +1846,8 @@ CREATE TABLE public.pushes (
     summary text,
     description text,
     parent text,
-    touched_at timestamp with time zone DEFAULT clock_timestamp() NOT NULL
+    touched_at timestamp with time zone DEFAULT clock_timestamp() NOT NULL,
+    outrun boolean DEFAULT false NOT NULL
 );
 
 
@@ -1884,6 +1885,10 @@ COMMENT ON COLUMN public.pushes.parked IS 'All that it has is on a branch of its
 
 
 COMMENT ON COLUMN public.pushes.summary IS 'Of its first commit; NULL while it has none.';
+
+
+
+COMMENT ON COLUMN public.pushes.outrun IS 'Since its last commit or its preupload, a later push with one of its paths has closed.';
 
 
 
@@ -2538,115 +2543,115 @@ COMMENT ON COLUMN public.writer_leases.pauses_removal IS 'Nothing leaves the sto
 
 
 
-INSERT INTO public.alerts VALUES ('tinylm', 'baseline', 'new_best', '2', '2026-12-31 20:29:53.315494+00');
-INSERT INTO public.alerts VALUES ('tinylm', 'baseline', 'doubted no_weights', '', '2026-12-31 20:29:53.402435+00');
-INSERT INTO public.alerts VALUES ('tinylm', 'baseline', 'doubted shrunk', '', '2026-12-31 20:29:53.402512+00');
-INSERT INTO public.alerts VALUES ('tinylm', 'busy', 'taken_over job', 'look', '2026-12-31 20:29:54.046583+00');
-INSERT INTO public.alerts VALUES ('zoo', 'chat', 'doubted no_weights', '', '2026-12-31 20:29:54.676144+00');
-INSERT INTO public.alerts VALUES ('zoo', 'chat', 'doubted shrunk', '', '2026-12-31 20:29:54.676234+00');
-INSERT INTO public.alerts VALUES ('zoo', 'chat', 'new_best', '17', '2026-12-31 20:29:54.621862+00');
+INSERT INTO public.alerts VALUES ('tinylm', 'baseline', 'new_best', '2', '2026-12-31 21:15:29.901834+00');
+INSERT INTO public.alerts VALUES ('tinylm', 'baseline', 'doubted no_weights', '', '2026-12-31 21:15:30.03524+00');
+INSERT INTO public.alerts VALUES ('tinylm', 'baseline', 'doubted shrunk', '', '2026-12-31 21:15:30.035404+00');
+INSERT INTO public.alerts VALUES ('tinylm', 'busy', 'taken_over job', 'look', '2026-12-31 21:15:30.793152+00');
+INSERT INTO public.alerts VALUES ('zoo', 'chat', 'doubted no_weights', '', '2026-12-31 21:15:32.089843+00');
+INSERT INTO public.alerts VALUES ('zoo', 'chat', 'doubted shrunk', '', '2026-12-31 21:15:32.089896+00');
+INSERT INTO public.alerts VALUES ('zoo', 'chat', 'new_best', '17', '2026-12-31 21:15:32.002708+00');
 
 
 
-INSERT INTO public.attempts VALUES (1, 1, '1.0', true, NULL, NULL, NULL, -1, true, '2026-12-31 20:29:53.114218+00', false, NULL, false, false, NULL, NULL, '{}', false, NULL, DEFAULT, NULL, false);
-INSERT INTO public.attempts VALUES (2, 1, '1.1', true, '20', '483ccb503320abb2f023834a03d012da2fb442ab', 1, 20, true, '2026-12-31 20:29:53.513304+00', false, NULL, false, false, NULL, NULL, '{}', false, NULL, DEFAULT, NULL, true);
-INSERT INTO public.attempts VALUES (4, 2, 'visitor', false, NULL, NULL, NULL, NULL, true, '2026-12-31 20:29:53.951993+00', true, 3, false, false, NULL, NULL, NULL, false, NULL, DEFAULT, NULL, false);
-INSERT INTO public.attempts VALUES (5, 2, 'look', true, NULL, '21c3969e74fe30e73801fb4fd2cf1932460208e9', 3, 1, false, '2026-12-31 20:29:54.042392+00', false, NULL, false, true, 'finished', NULL, '{}', false, NULL, DEFAULT, NULL, false);
-INSERT INTO public.attempts VALUES (3, 2, 'job', true, NULL, NULL, NULL, -1, true, '2026-12-31 20:29:53.843969+00', false, NULL, false, false, 'finished', '7', '{0}', false, NULL, DEFAULT, NULL, false);
-INSERT INTO public.attempts VALUES (6, 3, 'job', false, NULL, NULL, NULL, NULL, false, '2026-12-31 20:29:54.143225+00', false, NULL, false, false, 'failed', NULL, NULL, false, NULL, DEFAULT, NULL, false);
-INSERT INTO public.attempts VALUES (7, 4, 'a', false, NULL, NULL, NULL, NULL, true, '2026-12-31 20:29:54.216327+00', false, NULL, false, false, NULL, NULL, NULL, false, NULL, DEFAULT, NULL, false);
-INSERT INTO public.attempts VALUES (8, 4, 'b', true, '1', 'ecbd7f42a57860204cdde4aa8277e3f4fca3ef8d', 7, 1, false, '2026-12-31 20:29:54.554888+00', false, NULL, false, false, NULL, NULL, '{}', true, NULL, DEFAULT, NULL, true);
-INSERT INTO public.attempts VALUES (9, 5, 'default', false, NULL, NULL, NULL, NULL, true, '2026-12-31 20:29:54.590042+00', false, NULL, false, false, NULL, NULL, NULL, false, NULL, DEFAULT, NULL, false);
-INSERT INTO public.attempts VALUES (10, 6, 'a', true, NULL, NULL, NULL, -1, false, '2026-12-31 20:29:54.739296+00', false, NULL, false, false, NULL, NULL, '{}', false, '{"relation":"parent","project":"zoo","run":"chat","id":"2168199a23889d2e23d15bd2f4190086726b60fc","step":1,"saved_by":"admin","created_at":"2026-12-31T20:29:54.606Z","asked":"zoo/chat@1"}', DEFAULT, '{"host":"n1"}', false);
-INSERT INTO public.attempts VALUES (11, 7, 'default', false, NULL, NULL, NULL, NULL, true, '2026-12-31 20:29:54.780705+00', false, NULL, false, false, NULL, NULL, NULL, false, NULL, DEFAULT, NULL, false);
+INSERT INTO public.attempts VALUES (1, 1, '1.0', true, NULL, NULL, NULL, -1, true, '2026-12-31 21:15:29.648383+00', false, NULL, false, false, NULL, NULL, '{}', false, NULL, DEFAULT, NULL, false);
+INSERT INTO public.attempts VALUES (2, 1, '1.1', true, '20', 'be97fd705e49aaebd4235a6628ace0789863476f', 1, 20, true, '2026-12-31 21:15:30.219357+00', false, NULL, false, false, NULL, NULL, '{}', false, NULL, DEFAULT, NULL, true);
+INSERT INTO public.attempts VALUES (4, 2, 'visitor', false, NULL, NULL, NULL, NULL, true, '2026-12-31 21:15:30.670867+00', true, 3, false, false, NULL, NULL, NULL, false, NULL, DEFAULT, NULL, false);
+INSERT INTO public.attempts VALUES (5, 2, 'look', true, NULL, 'b759e69c115cd83b2527e7dbec0ceb12ae40d1f5', 3, 1, false, '2026-12-31 21:15:30.787362+00', false, NULL, false, true, 'finished', NULL, '{}', false, NULL, DEFAULT, NULL, false);
+INSERT INTO public.attempts VALUES (3, 2, 'job', true, NULL, NULL, NULL, -1, true, '2026-12-31 21:15:30.543289+00', false, NULL, false, false, 'finished', '7', '{0}', false, NULL, DEFAULT, NULL, false);
+INSERT INTO public.attempts VALUES (6, 3, 'job', false, NULL, NULL, NULL, NULL, false, '2026-12-31 21:15:30.92749+00', false, NULL, false, false, 'failed', NULL, NULL, false, NULL, DEFAULT, NULL, false);
+INSERT INTO public.attempts VALUES (7, 4, 'a', false, NULL, NULL, NULL, NULL, true, '2026-12-31 21:15:31.099299+00', false, NULL, false, false, NULL, NULL, NULL, false, NULL, DEFAULT, NULL, false);
+INSERT INTO public.attempts VALUES (8, 4, 'b', true, '1', '7c90e6b621093843c4bf1b67fa3874bc43cfb3bf', 7, 1, false, '2026-12-31 21:15:31.827939+00', false, NULL, false, false, NULL, NULL, '{}', true, NULL, DEFAULT, NULL, true);
+INSERT INTO public.attempts VALUES (9, 5, 'default', false, NULL, NULL, NULL, NULL, true, '2026-12-31 21:15:31.920325+00', false, NULL, false, false, NULL, NULL, NULL, false, NULL, DEFAULT, NULL, false);
+INSERT INTO public.attempts VALUES (10, 6, 'a', true, NULL, NULL, NULL, -1, false, '2026-12-31 21:15:32.138206+00', false, NULL, false, false, NULL, NULL, '{}', false, '{"relation":"parent","project":"zoo","run":"chat","id":"b85c8b46ba15595240c256905217021e5e147ed5","step":1,"saved_by":"admin","created_at":"2026-12-31T21:15:31.971Z","asked":"zoo/chat@1"}', DEFAULT, '{"host":"n1"}', false);
+INSERT INTO public.attempts VALUES (11, 7, 'default', false, NULL, NULL, NULL, NULL, true, '2026-12-31 21:15:32.170923+00', false, NULL, false, false, NULL, NULL, NULL, false, NULL, DEFAULT, NULL, false);
 
 
 
 
 
 
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 1, '2026-12-31 20:29:53.182638+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 5, '2026-12-31 20:29:53.452371+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 6, '2026-12-31 20:29:53.565687+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 7, '2026-12-31 20:29:53.62081+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 8, '2026-12-31 20:29:53.768911+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 9, '2026-12-31 20:29:53.88518+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 10, '2026-12-31 20:29:53.951993+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 11, '2026-12-31 20:29:53.996601+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 12, '2026-12-31 20:29:54.062601+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 14, '2026-12-31 20:29:54.274541+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 15, '2026-12-31 20:29:54.317296+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 16, '2026-12-31 20:29:54.380617+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 17, '2026-12-31 20:29:54.380617+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 18, '2026-12-31 20:29:54.518106+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 19, '2026-12-31 20:29:54.518106+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 2, '2026-12-31 20:29:54.590042+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:zoo', 2, '2026-12-31 20:29:54.590042+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 3, '2026-12-31 20:29:54.650471+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:tinylm', 4, '2026-12-31 20:29:54.650471+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:zoo', 3, '2026-12-31 20:29:54.650471+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:zoo', 4, '2026-12-31 20:29:54.650471+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:zoo', 20, '2026-12-31 20:29:54.780705+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:zoo', 21, '2026-12-31 20:29:54.85739+00', NULL);
-INSERT INTO public.blob_owners VALUES ('project:zoo', 22, '2026-12-31 20:29:54.932739+00', NULL);
-INSERT INTO public.blob_owners VALUES ('mirror:1', 24, '2026-12-31 20:29:54.99989+00', NULL);
-INSERT INTO public.blob_owners VALUES ('mirror:1', 23, '2026-12-31 20:29:54.999683+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 1, '2026-12-31 21:15:29.692076+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 5, '2026-12-31 21:15:30.137586+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 6, '2026-12-31 21:15:30.279103+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 7, '2026-12-31 21:15:30.37295+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 8, '2026-12-31 21:15:30.490093+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 9, '2026-12-31 21:15:30.575151+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 10, '2026-12-31 21:15:30.670867+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 11, '2026-12-31 21:15:30.739457+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 12, '2026-12-31 21:15:30.825387+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 14, '2026-12-31 21:15:31.23492+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 15, '2026-12-31 21:15:31.364558+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 16, '2026-12-31 21:15:31.51046+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 17, '2026-12-31 21:15:31.51046+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 18, '2026-12-31 21:15:31.756762+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 19, '2026-12-31 21:15:31.756762+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 2, '2026-12-31 21:15:31.920325+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:zoo', 2, '2026-12-31 21:15:31.920325+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 3, '2026-12-31 21:15:32.038647+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:tinylm', 4, '2026-12-31 21:15:32.038647+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:zoo', 3, '2026-12-31 21:15:32.038647+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:zoo', 4, '2026-12-31 21:15:32.038647+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:zoo', 20, '2026-12-31 21:15:32.170923+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:zoo', 21, '2026-12-31 21:15:32.272907+00', NULL);
+INSERT INTO public.blob_owners VALUES ('project:zoo', 22, '2026-12-31 21:15:32.449204+00', NULL);
+INSERT INTO public.blob_owners VALUES ('mirror:1', 23, '2026-12-31 21:15:32.607461+00', NULL);
+INSERT INTO public.blob_owners VALUES ('mirror:1', 24, '2026-12-31 21:15:32.619626+00', NULL);
 
 
 
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (1, '\x0fedead8d392392e76e93c4dba310b588e17ec9dadc44bd1fe90707480c8905c', 6, 'v1/d1/d1a8bb440ce91071afe38a28cb38663f', 1, '{"version":3,"checked":"none"}', NULL, NULL, '2026-12-31 20:29:53.182638+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (2, '\x3061514dc0dd03c931cfab692ec6d405d5522078813c3ea7c564d991ab107617', 22823, 'v1/90/90484918667b8a0ea42efa4abb0466e9', 1, '{"version":3,"checked":"checksums","format":"torch","imports":["torch._utils._rebuild_tensor_v2","torch.FloatStorage","collections.OrderedDict"],"keys":["model_state","config","step","metrics","best_val_loss","elapsed_sec","optimizer_state"],"step":10,"metrics":{"train_loss":2.969451665878296,"val_loss":2.9267196655273438},"config":{"model":{"vocab":32,"width":16,"context":16},"train":{"lr":0.01,"seed":0}},"tensors":21,"weights":true,"parameters":1360,"roles":{"hollow":false,"weight":6,"optimizer":15,"record":0,"unclear":0},"role_bytes":{"weights":7488,"optimizer":10900}}', NULL, NULL, '2026-12-31 20:29:53.266149+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (3, '\x6e890c360d37cb13e8ecea8b3f218d4df9ea21c0b33b2e5f6be242f985bec2c6', 270000, 'v1/30/3093f96b4b69f38ae85ae3eef71b4a88', 1, '{"version":3,"checked":"none"}', NULL, NULL, '2026-12-31 20:29:53.356316+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (4, '\xe3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855', 0, 'v1/76/76e8804e873d9b64c665b6570bc01045', 1, '{"version":3,"checked":"none","blank":true}', NULL, NULL, '2026-12-31 20:29:53.377733+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (5, '\x20e7f550122ee415de2b6d761a474ea5a363cbb575604f18b1fffb269e4cf48a', 9, 'v1/04/045811044cc7639bcb9c2cf564c96bc1', 1, '{"version":3,"checked":"none"}', NULL, NULL, '2026-12-31 20:29:53.452371+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (6, '\xcdb2e0d0f873ce5326e87cf7dec48de8da3043cfc950a7eba05a059150e873f5', 5, 'v1/60/60a55c4537004ba021f073176a0346ca', 1, '{"version":3,"checked":"none"}', NULL, NULL, '2026-12-31 20:29:53.565687+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (7, '\x089001a35679a33ef3db0ca350db9b9a2f0136e0e327577b04b3b98127470961', 4, 'v1/05/0562af87d2c0fee1d095447494abf743', 1, '{"version":3,"checked":"none"}', NULL, NULL, '2026-12-31 20:29:53.62081+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (8, '\x7743ce348d9284d677a185f33295b92266cc435a5b5f775029b300066d26693a', 5, 'v1/21/215564e39146ac0888cb3ba183679fb7', 1, '{"version":3,"checked":"none"}', NULL, NULL, '2026-12-31 20:29:53.768911+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (9, '\xbc6ba4cea663f963324df3c1dbe1e1154e0f008ba9bd1e88198123d387a244ea', 10, 'v1/a1/a167b6c1295ca38e58ba970787824311', 1, '{"version":3,"checked":"none"}', NULL, NULL, '2026-12-31 20:29:53.88518+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (10, '\xf4fdfc510fbddb0f3860ea1864f6c202843686fc9cc002447642a9222534a113', 12, 'v1/54/546f94ee417c2e7a61841075c945ba0a', 1, '{"version":3,"checked":"none"}', NULL, NULL, '2026-12-31 20:29:53.951993+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (11, '\x008bd8dbdff9e2d623545524308144258aa419b1896df3a53b7cba2440ac7170', 10, 'v1/26/26e28d92ec8d059cac890465557fed58', 1, '{"version":3,"checked":"none"}', NULL, NULL, '2026-12-31 20:29:53.996601+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (12, '\x1beeed7930457eeb56c82625fc7adbb8132cc8b4e99a726bc8c2938b14c6499d', 10, 'v1/75/75639c3f2debe5e69587ab18a9438ca0', 1, '{"version":3,"checked":"none"}', NULL, NULL, '2026-12-31 20:29:54.062601+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (14, '\x8c3f087eb8afa7b0ebc7f032ecc436f5b0933027d3f5c83022c396ab3345d058', 2981, 'v1/13/13131c92517f2d8a432678a9f506e6c1', 1, '{"version":3,"checked":"checksums","format":"torch","imports":["torch._utils._rebuild_tensor_v2","torch.FloatStorage"],"keys":["model","optimizer","step"],"step":2,"tensors":4,"weights":true,"parameters":10,"roles":{"hollow":false,"weight":2,"optimizer":2,"record":0,"unclear":0},"role_bytes":{"weights":40,"optimizer":1608}}', NULL, NULL, '2026-12-31 20:29:54.26721+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (15, '\xc792ed7ab686ceee2f27fbc57ef4461354f76c64b8ba1295e13434c15a7b6807', 2981, 'v1/cf/cfa3b0a40374adc1ce5d99cdf828aa38', 1, '{"version":3,"checked":"checksums","format":"torch","imports":["torch._utils._rebuild_tensor_v2","torch.FloatStorage"],"keys":["model","optimizer","step"],"step":3,"tensors":4,"weights":true,"parameters":10,"roles":{"hollow":false,"weight":2,"optimizer":2,"record":0,"unclear":0},"role_bytes":{"weights":40,"optimizer":1608}}', NULL, NULL, '2026-12-31 20:29:54.311863+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (16, '\x318ceb37a4137e6d557230f556a9862757ae659a5ae22d8b35dd6706f89e2a65', 216, 'v1/1b/1bdb216e819cece4e45212b446f85c75', 1, '{"version":3,"checked":"structure","format":"safetensors","keys":["format"],"name_hashes":2032898354,"tensors":2,"weights":true,"parameters":10,"roles":{"hollow":false,"weight":2,"optimizer":0,"record":0,"unclear":0}}', NULL, NULL, '2026-12-31 20:29:54.370641+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (17, '\x75c91d1548c55b04b58a77b4ba7bc0c226cd5734cd8c4d5bf69fefb7f9a18177', 46, 'v1/af/af1f8884555fe0dcec0e83038f1d54a6', 1, '{"version":3,"checked":"structure","format":"json","keys":["model","optimizer","step"],"step":1,"document":{"model":{},"optimizer":{},"step":1}}', NULL, NULL, '2026-12-31 20:29:54.378046+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (18, '\x1e83af57c7f2b778b0932defe08ae0e2b3c9dc2d12d16a647e3c1e019b90e349', 216, 'v1/79/7978de4bf6fecde147cdb0ebbb4a326d', 1, '{"version":3,"checked":"structure","format":"safetensors","keys":["format"],"name_hashes":2032898354,"tensors":2,"weights":true,"parameters":10,"roles":{"hollow":false,"weight":2,"optimizer":0,"record":0,"unclear":0}}', NULL, NULL, '2026-12-31 20:29:54.504944+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (19, '\xf9796ed56ce4bb667fea04fe02373954a51d4964d5b0584e5164aa2731b48ca4', 46, 'v1/5f/5f9f9567a438f2a1d4ccb13f9f543d40', 1, '{"version":3,"checked":"structure","format":"json","keys":["model","optimizer","step"],"step":2,"document":{"model":{},"optimizer":{},"step":2}}', NULL, NULL, '2026-12-31 20:29:54.515557+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (20, '\x922e4a31a1709b4535cefcfe86476bbf35956280b1a8ce814365dc656afe544f', 8, 'v1/2b/2bfe68ef87de362489f80cee0a46065f', 1, '{"version":3,"checked":"none"}', NULL, NULL, '2026-12-31 20:29:54.777778+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (21, '\xeb362d0b4f5109d654d99bc2a9d40f62f579baefd3ebcf53cf8484b721e0b285', 11, 'v1/79/79aa537d021549d932eb7c531cefe025', 1, '{"version":3,"checked":"none"}', NULL, NULL, '2026-12-31 20:29:54.85038+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (22, '\x9c19636ddea25f0a13357d01c0aef27a4eb4c7f8cbaf2be35f272273572ce2e5', 4, 'v1/99/9971e33d0602d0e61270984b0fd03473', 1, '{"version":3,"checked":"none"}', NULL, NULL, '2026-12-31 20:29:54.931123+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (23, '\xd93bcabfad59e1dacb9bc2e32938cd106ddf2a1259b3f3b1e355a7efc4a35f84', 8, 'v1/c5/c56ce24898d864906264bef784f47377', 1, NULL, NULL, NULL, '2026-12-31 20:29:54.999683+00');
-INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (24, '\x44136fa355b3678a1146ad16f7e8649e94fb4fc21fe77e8310c060f61caaff8a', 2, 'v1/a6/a66559f3474204d8c63adce7354dd220', 1, NULL, NULL, NULL, '2026-12-31 20:29:54.99989+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (1, '\x0fedead8d392392e76e93c4dba310b588e17ec9dadc44bd1fe90707480c8905c', 6, 'v1/74/7407d7837f79f5e14aea451b6c07c138', 1, '{"version":3,"checked":"none"}', NULL, NULL, '2026-12-31 21:15:29.692076+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (2, '\x3061514dc0dd03c931cfab692ec6d405d5522078813c3ea7c564d991ab107617', 22823, 'v1/c5/c5261ab5d5249742c6a010e95ad806eb', 1, '{"version":3,"checked":"checksums","format":"torch","imports":["torch._utils._rebuild_tensor_v2","torch.FloatStorage","collections.OrderedDict"],"keys":["model_state","config","step","metrics","best_val_loss","elapsed_sec","optimizer_state"],"step":10,"metrics":{"train_loss":2.969451665878296,"val_loss":2.9267196655273438},"config":{"model":{"vocab":32,"width":16,"context":16},"train":{"lr":0.01,"seed":0}},"tensors":21,"weights":true,"parameters":1360,"roles":{"hollow":false,"weight":6,"optimizer":15,"record":0,"unclear":0},"role_bytes":{"weights":7488,"optimizer":10900}}', NULL, NULL, '2026-12-31 21:15:29.80129+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (3, '\x6e890c360d37cb13e8ecea8b3f218d4df9ea21c0b33b2e5f6be242f985bec2c6', 270000, 'v1/7e/7e10630033225e53723b1d736e27ce80', 1, '{"version":3,"checked":"none"}', NULL, NULL, '2026-12-31 21:15:29.962825+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (4, '\xe3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855', 0, 'v1/f6/f619b74bce3b3693e675701195258110', 1, '{"version":3,"checked":"none","blank":true}', NULL, NULL, '2026-12-31 21:15:29.995348+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (5, '\x20e7f550122ee415de2b6d761a474ea5a363cbb575604f18b1fffb269e4cf48a', 9, 'v1/1a/1a49a184170711a8d0cd6ca4684e4d2e', 1, '{"version":3,"checked":"none"}', NULL, NULL, '2026-12-31 21:15:30.137586+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (6, '\xcdb2e0d0f873ce5326e87cf7dec48de8da3043cfc950a7eba05a059150e873f5', 5, 'v1/5f/5fe3a66eb34120d93f0d1f2931c106c8', 1, '{"version":3,"checked":"none"}', NULL, NULL, '2026-12-31 21:15:30.279103+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (7, '\x089001a35679a33ef3db0ca350db9b9a2f0136e0e327577b04b3b98127470961', 4, 'v1/36/3680acc564f7e0d92fcb7cde23331ce8', 1, '{"version":3,"checked":"none"}', NULL, NULL, '2026-12-31 21:15:30.37295+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (8, '\x7743ce348d9284d677a185f33295b92266cc435a5b5f775029b300066d26693a', 5, 'v1/d7/d733d6df45d40928f174a753d698070e', 1, '{"version":3,"checked":"none"}', NULL, NULL, '2026-12-31 21:15:30.490093+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (9, '\xbc6ba4cea663f963324df3c1dbe1e1154e0f008ba9bd1e88198123d387a244ea', 10, 'v1/26/26e76a05cdf851d878f2355c2896db10', 1, '{"version":3,"checked":"none"}', NULL, NULL, '2026-12-31 21:15:30.575151+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (10, '\xf4fdfc510fbddb0f3860ea1864f6c202843686fc9cc002447642a9222534a113', 12, 'v1/50/50079bf7bf10f5a731763d0dad067ad5', 1, '{"version":3,"checked":"none"}', NULL, NULL, '2026-12-31 21:15:30.670867+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (11, '\x008bd8dbdff9e2d623545524308144258aa419b1896df3a53b7cba2440ac7170', 10, 'v1/48/48de1d3d5fd5e6eba919223b3c386557', 1, '{"version":3,"checked":"none"}', NULL, NULL, '2026-12-31 21:15:30.739457+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (12, '\x1beeed7930457eeb56c82625fc7adbb8132cc8b4e99a726bc8c2938b14c6499d', 10, 'v1/a2/a254d12d2221545de1ed4fb0b24a0be4', 1, '{"version":3,"checked":"none"}', NULL, NULL, '2026-12-31 21:15:30.825387+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (14, '\x8c3f087eb8afa7b0ebc7f032ecc436f5b0933027d3f5c83022c396ab3345d058', 2981, 'v1/ce/ce8cba22ebd0a43ed9d758c28860fc94', 1, '{"version":3,"checked":"checksums","format":"torch","imports":["torch._utils._rebuild_tensor_v2","torch.FloatStorage"],"keys":["model","optimizer","step"],"step":2,"tensors":4,"weights":true,"parameters":10,"roles":{"hollow":false,"weight":2,"optimizer":2,"record":0,"unclear":0},"role_bytes":{"weights":40,"optimizer":1608}}', NULL, NULL, '2026-12-31 21:15:31.218626+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (15, '\xc792ed7ab686ceee2f27fbc57ef4461354f76c64b8ba1295e13434c15a7b6807', 2981, 'v1/eb/eb76696364c0b7d48417997ebaf2bf1e', 1, '{"version":3,"checked":"checksums","format":"torch","imports":["torch._utils._rebuild_tensor_v2","torch.FloatStorage"],"keys":["model","optimizer","step"],"step":3,"tensors":4,"weights":true,"parameters":10,"roles":{"hollow":false,"weight":2,"optimizer":2,"record":0,"unclear":0},"role_bytes":{"weights":40,"optimizer":1608}}', NULL, NULL, '2026-12-31 21:15:31.353778+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (16, '\x318ceb37a4137e6d557230f556a9862757ae659a5ae22d8b35dd6706f89e2a65', 216, 'v1/cc/cc5dd867f20397d68e0f3d8174ef14b2', 1, '{"version":3,"checked":"structure","format":"safetensors","keys":["format"],"name_hashes":2032898354,"tensors":2,"weights":true,"parameters":10,"roles":{"hollow":false,"weight":2,"optimizer":0,"record":0,"unclear":0}}', NULL, NULL, '2026-12-31 21:15:31.466485+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (17, '\x75c91d1548c55b04b58a77b4ba7bc0c226cd5734cd8c4d5bf69fefb7f9a18177', 46, 'v1/c7/c762fa0db743de69c8416a13578af0ef', 1, '{"version":3,"checked":"structure","format":"json","keys":["model","optimizer","step"],"step":1,"document":{"model":{},"optimizer":{},"step":1}}', NULL, NULL, '2026-12-31 21:15:31.492351+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (18, '\x1e83af57c7f2b778b0932defe08ae0e2b3c9dc2d12d16a647e3c1e019b90e349', 216, 'v1/11/1121b04a208302201eb6604dd55e7a8b', 1, '{"version":3,"checked":"structure","format":"safetensors","keys":["format"],"name_hashes":2032898354,"tensors":2,"weights":true,"parameters":10,"roles":{"hollow":false,"weight":2,"optimizer":0,"record":0,"unclear":0}}', NULL, NULL, '2026-12-31 21:15:31.72543+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (19, '\xf9796ed56ce4bb667fea04fe02373954a51d4964d5b0584e5164aa2731b48ca4', 46, 'v1/2b/2b1c87bd95522d892f84a5905a85fab3', 1, '{"version":3,"checked":"structure","format":"json","keys":["model","optimizer","step"],"step":2,"document":{"model":{},"optimizer":{},"step":2}}', NULL, NULL, '2026-12-31 21:15:31.738656+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (20, '\x922e4a31a1709b4535cefcfe86476bbf35956280b1a8ce814365dc656afe544f', 8, 'v1/f0/f0d42a68b65ba4313cf2c9bdefdf77e8', 1, '{"version":3,"checked":"none"}', NULL, NULL, '2026-12-31 21:15:32.166295+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (21, '\xeb362d0b4f5109d654d99bc2a9d40f62f579baefd3ebcf53cf8484b721e0b285', 11, 'v1/96/9675d0cc83cfdc4a97c9b67c2b0c70d3', 1, '{"version":3,"checked":"none"}', NULL, NULL, '2026-12-31 21:15:32.260937+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (22, '\x9c19636ddea25f0a13357d01c0aef27a4eb4c7f8cbaf2be35f272273572ce2e5', 4, 'v1/1b/1b6ee5e9273614a602c64bdd3190bd3f', 1, '{"version":3,"checked":"none"}', NULL, NULL, '2026-12-31 21:15:32.437082+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (23, '\x44136fa355b3678a1146ad16f7e8649e94fb4fc21fe77e8310c060f61caaff8a', 2, 'v1/2f/2f7f467bbc2993f8bf765c68e6fb7f5b', 1, NULL, NULL, NULL, '2026-12-31 21:15:32.607461+00');
+INSERT INTO public.blobs OVERRIDING SYSTEM VALUE VALUES (24, '\xd93bcabfad59e1dacb9bc2e32938cd106ddf2a1259b3f3b1e355a7efc4a35f84', 8, 'v1/4e/4ee6b4f685413d6fecb69ba67940fd53', 1, NULL, NULL, NULL, '2026-12-31 21:15:32.619626+00');
 
 
 
-INSERT INTO public.block_sums VALUES ('v1/d1/d1a8bb440ce91071afe38a28cb38663f', 0, '\x3dd8dfceeb423550');
-INSERT INTO public.block_sums VALUES ('v1/90/90484918667b8a0ea42efa4abb0466e9', 0, '\x0fdb72b058e27466');
-INSERT INTO public.block_sums VALUES ('v1/30/3093f96b4b69f38ae85ae3eef71b4a88', 0, '\xc680c2a7be49f11e54166f6870cb7e9e');
-INSERT INTO public.block_sums VALUES ('v1/76/76e8804e873d9b64c665b6570bc01045', 0, '\x');
-INSERT INTO public.block_sums VALUES ('v1/04/045811044cc7639bcb9c2cf564c96bc1', 0, '\xe13350403ce400bc');
-INSERT INTO public.block_sums VALUES ('v1/60/60a55c4537004ba021f073176a0346ca', 0, '\x9e18949be5fd343b');
-INSERT INTO public.block_sums VALUES ('v1/05/0562af87d2c0fee1d095447494abf743', 0, '\x9757ae4a929f0cd1');
-INSERT INTO public.block_sums VALUES ('v1/21/215564e39146ac0888cb3ba183679fb7', 0, '\x1aefdd99bbf79cc5');
-INSERT INTO public.block_sums VALUES ('v1/a1/a167b6c1295ca38e58ba970787824311', 0, '\xb2f99566cc59128d');
-INSERT INTO public.block_sums VALUES ('v1/54/546f94ee417c2e7a61841075c945ba0a', 0, '\x3c88df8184d2df5b');
-INSERT INTO public.block_sums VALUES ('v1/26/26e28d92ec8d059cac890465557fed58', 0, '\x5589a753aaaf0a88');
-INSERT INTO public.block_sums VALUES ('v1/75/75639c3f2debe5e69587ab18a9438ca0', 0, '\x022ebf52337791e1');
-INSERT INTO public.block_sums VALUES ('v1/13/13131c92517f2d8a432678a9f506e6c1', 0, '\x077ba660d6bedd19');
-INSERT INTO public.block_sums VALUES ('v1/cf/cfa3b0a40374adc1ce5d99cdf828aa38', 0, '\xc12e5f9710e70b20');
-INSERT INTO public.block_sums VALUES ('v1/1b/1bdb216e819cece4e45212b446f85c75', 0, '\x22a46b5d8b1d8366');
-INSERT INTO public.block_sums VALUES ('v1/af/af1f8884555fe0dcec0e83038f1d54a6', 0, '\xbcf243d1d7f7eff9');
-INSERT INTO public.block_sums VALUES ('v1/79/7978de4bf6fecde147cdb0ebbb4a326d', 0, '\x46f11b0565199d75');
-INSERT INTO public.block_sums VALUES ('v1/5f/5f9f9567a438f2a1d4ccb13f9f543d40', 0, '\x7252e9bc586833f7');
-INSERT INTO public.block_sums VALUES ('v1/2b/2bfe68ef87de362489f80cee0a46065f', 0, '\xd2a2a4b0c3ff5b60');
-INSERT INTO public.block_sums VALUES ('v1/79/79aa537d021549d932eb7c531cefe025', 0, '\xd1e3732a60c392e6');
-INSERT INTO public.block_sums VALUES ('v1/99/9971e33d0602d0e61270984b0fd03473', 0, '\x8481d4c476fddced');
-INSERT INTO public.block_sums VALUES ('v1/a6/a66559f3474204d8c63adce7354dd220', 0, '\x1349cde127705c16');
-INSERT INTO public.block_sums VALUES ('v1/c5/c56ce24898d864906264bef784f47377', 0, '\xc285aacf99c21453');
+INSERT INTO public.block_sums VALUES ('v1/74/7407d7837f79f5e14aea451b6c07c138', 0, '\x3dd8dfceeb423550');
+INSERT INTO public.block_sums VALUES ('v1/c5/c5261ab5d5249742c6a010e95ad806eb', 0, '\x0fdb72b058e27466');
+INSERT INTO public.block_sums VALUES ('v1/7e/7e10630033225e53723b1d736e27ce80', 0, '\xc680c2a7be49f11e54166f6870cb7e9e');
+INSERT INTO public.block_sums VALUES ('v1/f6/f619b74bce3b3693e675701195258110', 0, '\x');
+INSERT INTO public.block_sums VALUES ('v1/1a/1a49a184170711a8d0cd6ca4684e4d2e', 0, '\xe13350403ce400bc');
+INSERT INTO public.block_sums VALUES ('v1/5f/5fe3a66eb34120d93f0d1f2931c106c8', 0, '\x9e18949be5fd343b');
+INSERT INTO public.block_sums VALUES ('v1/36/3680acc564f7e0d92fcb7cde23331ce8', 0, '\x9757ae4a929f0cd1');
+INSERT INTO public.block_sums VALUES ('v1/d7/d733d6df45d40928f174a753d698070e', 0, '\x1aefdd99bbf79cc5');
+INSERT INTO public.block_sums VALUES ('v1/26/26e76a05cdf851d878f2355c2896db10', 0, '\xb2f99566cc59128d');
+INSERT INTO public.block_sums VALUES ('v1/50/50079bf7bf10f5a731763d0dad067ad5', 0, '\x3c88df8184d2df5b');
+INSERT INTO public.block_sums VALUES ('v1/48/48de1d3d5fd5e6eba919223b3c386557', 0, '\x5589a753aaaf0a88');
+INSERT INTO public.block_sums VALUES ('v1/a2/a254d12d2221545de1ed4fb0b24a0be4', 0, '\x022ebf52337791e1');
+INSERT INTO public.block_sums VALUES ('v1/ce/ce8cba22ebd0a43ed9d758c28860fc94', 0, '\x077ba660d6bedd19');
+INSERT INTO public.block_sums VALUES ('v1/eb/eb76696364c0b7d48417997ebaf2bf1e', 0, '\xc12e5f9710e70b20');
+INSERT INTO public.block_sums VALUES ('v1/cc/cc5dd867f20397d68e0f3d8174ef14b2', 0, '\x22a46b5d8b1d8366');
+INSERT INTO public.block_sums VALUES ('v1/c7/c762fa0db743de69c8416a13578af0ef', 0, '\xbcf243d1d7f7eff9');
+INSERT INTO public.block_sums VALUES ('v1/11/1121b04a208302201eb6604dd55e7a8b', 0, '\x46f11b0565199d75');
+INSERT INTO public.block_sums VALUES ('v1/2b/2b1c87bd95522d892f84a5905a85fab3', 0, '\x7252e9bc586833f7');
+INSERT INTO public.block_sums VALUES ('v1/f0/f0d42a68b65ba4313cf2c9bdefdf77e8', 0, '\xd2a2a4b0c3ff5b60');
+INSERT INTO public.block_sums VALUES ('v1/96/9675d0cc83cfdc4a97c9b67c2b0c70d3', 0, '\xd1e3732a60c392e6');
+INSERT INTO public.block_sums VALUES ('v1/1b/1b6ee5e9273614a602c64bdd3190bd3f', 0, '\x8481d4c476fddced');
+INSERT INTO public.block_sums VALUES ('v1/2f/2f7f467bbc2993f8bf765c68e6fb7f5b', 0, '\x1349cde127705c16');
+INSERT INTO public.block_sums VALUES ('v1/4e/4ee6b4f685413d6fecb69ba67940fd53', 0, '\xc285aacf99c21453');
 
 
 
-INSERT INTO public.branches VALUES (7, 'dev', '39cb9a2de2016f88caf7c602e7896752bfee5587');
+INSERT INTO public.branches VALUES (7, 'dev', 'dc15b208e94d1a70f6ac5bb74b2f82b38fcb806d');
 
 
 
@@ -2667,46 +2672,46 @@ INSERT INTO public.checkpoint_metrics VALUES (18, 'mmlu', 0.25, 2, 2, 5, 9, 2);
 
 
 
-INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (7, NULL, 1, 1, 2, 26, 'draft', 'regular', true, false, false, false, 5, 1, 2, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-31 20:29:53.768911+00', '2026-12-31 20:29:53.768911+00', NULL, NULL, NULL, NULL, 0, NULL, false, 0, NULL, NULL, NULL, NULL);
-INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (8, '21c3969e74fe30e73801fb4fd2cf1932460208e9', 1, 2, 3, 1, 'complete', 'regular', true, false, false, false, 10, 1, 1, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-31 20:29:53.903401+00', '2026-12-31 20:29:53.88518+00', NULL, NULL, NULL, NULL, 0, '{"size":10,"files":1,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', false, 0, NULL, NULL, NULL, NULL);
-INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (9, 'd89d471ab1d222cf52dc94b51901a61437d1d622', 1, 2, 4, 2, 'complete', 'regular', true, false, false, false, 12, 1, 1, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-31 20:29:53.963309+00', '2026-12-31 20:29:53.951993+00', NULL, NULL, NULL, NULL, 0, '{"size":12,"files":1,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', true, 0, NULL, NULL, NULL, NULL);
-INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (11, 'aaec3a101f815e32890c64251bd7b0ae8b7c9803', 1, 2, 3, 3, 'complete', 'regular', true, false, false, false, 10, 1, 1, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-31 20:29:54.069865+00', '2026-12-31 20:29:54.062601+00', NULL, NULL, NULL, NULL, 0, '{"size":10,"files":1,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', false, 0, NULL, NULL, NULL, NULL);
-INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (14, 'db511fe65cf2b6f085b68e036cd989ba39000fae', 1, 4, 7, 3, 'complete', 'regular', true, true, false, false, 2981, 1, 1, NULL, false, NULL, '{}', NULL, '{"step":3,"parameters":10,"imports":["torch._utils._rebuild_tensor_v2","torch.FloatStorage"],"checked":{"checksums":1}}', 'admin', '2026-12-31 20:29:54.323736+00', '2026-12-31 20:29:54.317296+00', NULL, NULL, NULL, NULL, 0, '{"size":2981,"files":1,"tensors":true,"unread":false,"roles":{"weights":{"file":"state.pt","ranks":1},"optimizer":{"file":"state.pt","ranks":1},"progress":{"file":"state.pt","ranks":1}},"families":{"weights":{"state.pt":true},"optimizer":{"state.pt":false}},"flaws":{}}', false, 0, NULL, NULL, NULL, NULL);
-INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (2, '079167fab9c8e814e44362ecea2032505cfff2f7', 1, 1, 1, 10, 'complete', 'regular', true, false, false, false, 22823, 1, 1, NULL, false, NULL, '{paper}', NULL, '{"step":10,"metrics":{"train_loss":2.969451665878296,"val_loss":2.9267196655273438},"config":{"model":{"vocab":32,"width":16,"context":16},"train":{"lr":0.01,"seed":0}},"parameters":1360,"imports":["torch._utils._rebuild_tensor_v2","torch.FloatStorage","collections.OrderedDict"],"checked":{"checksums":1}}', 'admin', '2026-12-31 20:29:53.278508+00', '2026-12-31 20:29:53.266149+00', '2026-12-31 20:29:55.120719+00', NULL, NULL, NULL, 0, '{"size":22823,"files":1,"tensors":true,"unread":false,"roles":{"weights":{"file":"model.pt","ranks":1},"optimizer":{"file":"model.pt","ranks":1},"progress":{"file":"model.pt","ranks":1}},"families":{"weights":{"model.pt":true},"optimizer":{"model.pt":true}},"flaws":{}}', false, 1, NULL, NULL, NULL, NULL);
-INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (10, '63741757f5959dfb0a6556360f84451a16663cea', 1, 2, 3, 1, 'complete', 'extra', true, false, false, false, 10, 1, 1, NULL, false, NULL, '{average}', NULL, NULL, 'admin', '2026-12-31 20:29:54.004729+00', '2026-12-31 20:29:53.996601+00', '2026-12-31 20:29:55.140991+00', NULL, NULL, NULL, 0, '{"size":10,"files":1,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', false, 1, NULL, NULL, NULL, NULL);
-INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (13, '1e184cd142d84f6a4f8c8d5f3be3b4c793c85ce1', 1, 4, 7, 2, 'trashed', 'regular', false, true, false, false, 2981, 1, 1, NULL, false, NULL, '{}', NULL, '{"step":2,"parameters":10,"imports":["torch._utils._rebuild_tensor_v2","torch.FloatStorage"],"checked":{"checksums":1}}', 'admin', '2026-12-31 20:29:54.283517+00', '2026-12-31 20:29:54.274541+00', '2026-12-31 20:29:55.179825+00', '2026-12-31 20:29:54.518106+00', 'superseded', NULL, 0, '{"size":2981,"files":1,"tensors":true,"unread":false,"roles":{"weights":{"file":"state.pt","ranks":1},"optimizer":{"file":"state.pt","ranks":1},"progress":{"file":"state.pt","ranks":1}},"families":{"weights":{"state.pt":true},"optimizer":{"state.pt":false}},"flaws":{}}', false, 0, NULL, NULL, NULL, NULL);
-INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (1, '3005276bb2064f7c9c4989ae3e4896f10dbceae7', 1, 1, 1, 5, 'trashed', 'regular', true, false, false, false, 6, 1, 1, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-31 20:29:53.208482+00', '2026-12-31 20:29:53.182638+00', '2026-12-31 20:29:55.235739+00', '2026-12-31 20:29:53.377733+00', 'retention', NULL, 0, '{"size":6,"files":1,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', false, 0, NULL, NULL, NULL, NULL);
-INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (3, '483ccb503320abb2f023834a03d012da2fb442ab', 1, 1, 1, 20, 'complete', 'regular', true, false, false, false, 270000, 2, 2, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-31 20:29:53.391211+00', '2026-12-31 20:29:53.377733+00', '2026-12-31 20:29:55.243515+00', NULL, NULL, '[{"code":"no_weights","message":"it has no tensors, though step 10 has weights"},{"code":"shrunk","message":"it lacks model.pt, or any other file with the weights that step 10 has"}]', 4, '{"size":270000,"files":2,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', false, 0, NULL, NULL, NULL, NULL);
-INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (4, 'e8dae66223749d10052b0b560a4c778d938d1040', 1, 1, 1, 30, 'complete', 'regular', true, true, false, false, 9, 1, 1, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-31 20:29:53.462454+00', '2026-12-31 20:29:53.452371+00', '2026-12-31 20:29:55.250882+00', NULL, NULL, '[{"code":"no_weights","message":"it has no tensors, though step 10 has weights"},{"code":"shrunk","message":"it lacks model.pt, or any other file with the weights that step 10 has"}]', 4, '{"size":9,"files":1,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', false, 0, NULL, NULL, NULL, NULL);
-INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (5, '78fde37a1a6a6a2b103c8d80c941f10b6934a2a3', 1, 1, 2, 25, 'trashed', 'crash', false, false, false, false, 5, 1, 1, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-31 20:29:53.581596+00', '2026-12-31 20:29:53.565687+00', '2026-12-31 20:29:55.253799+00', '2026-12-31 20:29:53.62081+00', 'superseded', '[{"code":"no_weights","message":"it has no tensors, though step 10 has weights"},{"code":"shrunk","message":"it lacks model.pt, or any other file with the weights that step 10 has"}]', 4, '{"size":5,"files":1,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', false, 0, NULL, NULL, NULL, NULL);
-INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (6, '6d18b8026abc7b0d4ba6f37b8aca875dd02f9580', 1, 1, 2, 25, 'complete', 'crash', true, false, false, false, 9, 2, NULL, NULL, false, 5, '{}', NULL, NULL, 'admin', '2026-12-31 20:29:53.631421+00', '2026-12-31 20:29:53.62081+00', '2026-12-31 20:29:55.260984+00', NULL, NULL, '[{"code":"no_weights","message":"it has no tensors, though step 10 has weights"},{"code":"shrunk","message":"it lacks model.pt, or any other file with the weights that step 10 has"}]', 4, '{"size":9,"files":2,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', false, 0, NULL, NULL, NULL, NULL);
-INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (16, '0396ce37733d378522bc3c36abd996a1585ba15c', 1, 4, 7, 2, 'complete', 'regular', true, true, false, false, 262, 2, 1, NULL, false, 13, '{}', NULL, '{"step":2,"parameters":10,"imports":["torch._utils._rebuild_tensor_v2","torch.FloatStorage"],"checked":{"checksums":1}}', 'admin', '2026-12-31 20:29:54.283517+00', '2026-12-31 20:29:54.518106+00', NULL, NULL, NULL, NULL, 0, '{"size":2981,"files":1,"tensors":true,"unread":false,"roles":{"weights":{"file":"state.pt","ranks":1},"optimizer":{"file":"state.pt","ranks":1},"progress":{"file":"state.pt","ranks":1}},"families":{"weights":{"state.pt":true},"optimizer":{"state.pt":false}},"flaws":{}}', false, 0, '{"at":"2026-12-31T20:29:54.527Z","dropped":["state.pt"],"made":["model.safetensors","values.json"],"weights_key":"model","weights_etag":"7bce26c4ee6dfd3011941de33d597c3a51411ddb1ce3435920ff98559e6bd01a","files":[{"path":"state.pt","size":2981,"sha256":"8c3f087eb8afa7b0ebc7f032ecc436f5b0933027d3f5c83022c396ab3345d058"}]}', '1e184cd142d84f6a4f8c8d5f3be3b4c793c85ce1', NULL, NULL);
-INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (15, 'ecbd7f42a57860204cdde4aa8277e3f4fca3ef8d', 1, 4, 7, 1, 'complete', 'regular', true, false, false, false, 262, 2, 1, NULL, false, 12, '{}', NULL, '{"step":1,"parameters":10,"imports":["torch._utils._rebuild_tensor_v2","torch.FloatStorage"],"checked":{"checksums":1}}', 'admin', '2026-12-31 20:29:54.227061+00', '2026-12-31 20:29:54.380617+00', '2026-12-31 20:29:55.160446+00', NULL, NULL, NULL, 0, '{"size":2981,"files":1,"tensors":true,"unread":false,"roles":{"weights":{"file":"state.pt","ranks":1},"optimizer":{"file":"state.pt","ranks":1},"progress":{"file":"state.pt","ranks":1}},"families":{"weights":{"state.pt":true},"optimizer":{"state.pt":false}},"flaws":{}}', false, 0, '{"at":"2026-12-31T20:29:54.392Z","dropped":["state.pt"],"made":["model.safetensors","values.json"],"weights_key":"model","weights_etag":"968cd5ab3b1f59a300dc04b9bdb3826c2060879b0b080888d15cd4f03c9d1d9a","files":[{"path":"state.pt","size":2981,"sha256":"947109888cde79874803c38567f28d2b38faf69de3d204b8dad220dc92ba9433"}]}', '6d632e4e05fa59198ff0dee53f9cdcdee43b8aff', NULL, NULL);
-INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (17, '2168199a23889d2e23d15bd2f4190086726b60fc', 2, 5, 9, 1, 'complete', 'regular', true, false, false, false, 22823, 1, 1, NULL, false, NULL, '{prod}', '{"note":"模型"}', '{"step":10,"metrics":{"train_loss":2.969451665878296,"val_loss":2.9267196655273438},"config":{"model":{"vocab":32,"width":16,"context":16},"train":{"lr":0.01,"seed":0}},"parameters":1360,"imports":["torch._utils._rebuild_tensor_v2","torch.FloatStorage","collections.OrderedDict"],"checked":{"checksums":1}}', 'admin', '2026-12-31 20:29:54.606103+00', '2026-12-31 20:29:54.590042+00', '2026-12-31 20:29:54.721801+00', NULL, NULL, NULL, 0, '{"size":22823,"files":1,"tensors":true,"unread":false,"roles":{"weights":{"file":"model.pt","ranks":1},"optimizer":{"file":"model.pt","ranks":1},"progress":{"file":"model.pt","ranks":1}},"families":{"weights":{"model.pt":true},"optimizer":{"model.pt":true}},"flaws":{}}', false, 0, NULL, NULL, '{"relation":"source","project":"tinylm","run":"baseline","id":"079167fab9c8e814e44362ecea2032505cfff2f7","step":10,"saved_by":"admin","created_at":"2026-12-31T20:29:53.278Z"}', '[{"relation":"parent","repo":"org/base","revision":"c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0","commit":"c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0"}]');
-INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (18, 'ea8536be76f8ca38c3cc04e57007986fd2d69ea2', 2, 5, 9, 2, 'complete', 'regular', true, false, false, false, 270000, 2, 2, NULL, false, NULL, '{prod}', '{"note":"模型"}', NULL, 'admin', '2026-12-31 20:29:54.661939+00', '2026-12-31 20:29:54.650471+00', NULL, NULL, NULL, '[{"code":"no_weights","message":"the checkpoint that it was made from had this doubt"},{"code":"shrunk","message":"the checkpoint that it was made from had this doubt"}]', 4, '{"size":270000,"files":2,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', false, 0, NULL, NULL, '{"relation":"source","project":"tinylm","run":"baseline","id":"483ccb503320abb2f023834a03d012da2fb442ab","step":20,"saved_by":"admin","created_at":"2026-12-31T20:29:53.391Z"}', '[{"relation":"parent","repo":"org/base","revision":"c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0","commit":"c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0"}]');
-INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (19, '705995e1d25153de1229747e1a25c5edba1dc194', 2, 7, 11, 1, 'complete', 'regular', true, false, false, false, 8, 1, NULL, NULL, false, NULL, '{}', '{"note":"Upload"}', NULL, 'admin', '2026-12-31 20:29:54.809117+00', '2026-12-31 20:29:54.780705+00', '2026-12-31 20:29:55.228763+00', NULL, NULL, NULL, 0, '{"size":8,"files":1,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', false, 0, NULL, NULL, NULL, NULL);
-INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (20, '39cb9a2de2016f88caf7c602e7896752bfee5587', 2, 7, 11, 1, 'complete', 'extra', true, false, false, false, 19, 2, NULL, NULL, false, NULL, '{}', '{"note":"Upload","branch":"dev","parent_commit":"705995e1d25153de1229747e1a25c5edba1dc194"}', NULL, 'admin', '2026-12-31 20:29:54.872601+00', '2026-12-31 20:29:54.85739+00', '2026-12-31 20:29:55.232321+00', NULL, NULL, NULL, 0, '{"size":19,"files":2,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', false, 0, NULL, NULL, NULL, NULL);
+INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (7, NULL, 1, 1, 2, 26, 'draft', 'regular', true, false, false, false, 5, 1, 2, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-31 21:15:30.490093+00', '2026-12-31 21:15:30.490093+00', NULL, NULL, NULL, NULL, 0, NULL, false, 0, NULL, NULL, NULL, NULL);
+INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (8, 'b759e69c115cd83b2527e7dbec0ceb12ae40d1f5', 1, 2, 3, 1, 'complete', 'regular', true, false, false, false, 10, 1, 1, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-31 21:15:30.603343+00', '2026-12-31 21:15:30.575151+00', NULL, NULL, NULL, NULL, 0, '{"size":10,"files":1,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', false, 0, NULL, NULL, NULL, NULL);
+INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (9, '2086b71208db58714523a54df9a3af5b65db6a8c', 1, 2, 4, 2, 'complete', 'regular', true, false, false, false, 12, 1, 1, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-31 21:15:30.69093+00', '2026-12-31 21:15:30.670867+00', NULL, NULL, NULL, NULL, 0, '{"size":12,"files":1,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', true, 0, NULL, NULL, NULL, NULL);
+INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (11, '1dcb26c44b851379bb130ad7c84fbfe66064ddae', 1, 2, 3, 3, 'complete', 'regular', true, false, false, false, 10, 1, 1, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-31 21:15:30.840998+00', '2026-12-31 21:15:30.825387+00', NULL, NULL, NULL, NULL, 0, '{"size":10,"files":1,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', false, 0, NULL, NULL, NULL, NULL);
+INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (14, '973ee2890525adb99c2592b379d5b1d0512a8e65', 1, 4, 7, 3, 'complete', 'regular', true, true, false, false, 2981, 1, 1, NULL, false, NULL, '{}', NULL, '{"step":3,"parameters":10,"imports":["torch._utils._rebuild_tensor_v2","torch.FloatStorage"],"checked":{"checksums":1}}', 'admin', '2026-12-31 21:15:31.388536+00', '2026-12-31 21:15:31.364558+00', NULL, NULL, NULL, NULL, 0, '{"size":2981,"files":1,"tensors":true,"unread":false,"roles":{"weights":{"file":"state.pt","ranks":1},"optimizer":{"file":"state.pt","ranks":1},"progress":{"file":"state.pt","ranks":1}},"families":{"weights":{"state.pt":true},"optimizer":{"state.pt":false}},"flaws":{}}', false, 0, NULL, NULL, NULL, NULL);
+INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (2, 'c81a4e51d96106c38801904b5e56d98ca1d04b0d', 1, 1, 1, 10, 'complete', 'regular', true, false, false, false, 22823, 1, 1, NULL, false, NULL, '{paper}', NULL, '{"step":10,"metrics":{"train_loss":2.969451665878296,"val_loss":2.9267196655273438},"config":{"model":{"vocab":32,"width":16,"context":16},"train":{"lr":0.01,"seed":0}},"parameters":1360,"imports":["torch._utils._rebuild_tensor_v2","torch.FloatStorage","collections.OrderedDict"],"checked":{"checksums":1}}', 'admin', '2026-12-31 21:15:29.832034+00', '2026-12-31 21:15:29.80129+00', '2026-12-31 21:15:32.905231+00', NULL, NULL, NULL, 0, '{"size":22823,"files":1,"tensors":true,"unread":false,"roles":{"weights":{"file":"model.pt","ranks":1},"optimizer":{"file":"model.pt","ranks":1},"progress":{"file":"model.pt","ranks":1}},"families":{"weights":{"model.pt":true},"optimizer":{"model.pt":true}},"flaws":{}}', false, 1, NULL, NULL, NULL, NULL);
+INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (10, '51876a99febcff2da7ae1c7c6c9ad6546c7e6f81', 1, 2, 3, 1, 'complete', 'extra', true, false, false, false, 10, 1, 1, NULL, false, NULL, '{average}', NULL, NULL, 'admin', '2026-12-31 21:15:30.74867+00', '2026-12-31 21:15:30.739457+00', '2026-12-31 21:15:32.943781+00', NULL, NULL, NULL, 0, '{"size":10,"files":1,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', false, 1, NULL, NULL, NULL, NULL);
+INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (13, '3ab994892319e0900bd5d10ac9da439016c8d0b2', 1, 4, 7, 2, 'trashed', 'regular', false, true, false, false, 2981, 1, 1, NULL, false, NULL, '{}', NULL, '{"step":2,"parameters":10,"imports":["torch._utils._rebuild_tensor_v2","torch.FloatStorage"],"checked":{"checksums":1}}', 'admin', '2026-12-31 21:15:31.271866+00', '2026-12-31 21:15:31.23492+00', '2026-12-31 21:15:33.046237+00', '2026-12-31 21:15:31.756762+00', 'superseded', NULL, 0, '{"size":2981,"files":1,"tensors":true,"unread":false,"roles":{"weights":{"file":"state.pt","ranks":1},"optimizer":{"file":"state.pt","ranks":1},"progress":{"file":"state.pt","ranks":1}},"families":{"weights":{"state.pt":true},"optimizer":{"state.pt":false}},"flaws":{}}', false, 0, NULL, NULL, NULL, NULL);
+INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (1, '74c7f8b6b2520700efc91c04809657fa3c373d7e', 1, 1, 1, 5, 'trashed', 'regular', true, false, false, false, 6, 1, 1, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-31 21:15:29.712063+00', '2026-12-31 21:15:29.692076+00', '2026-12-31 21:15:33.208176+00', '2026-12-31 21:15:29.995348+00', 'retention', NULL, 0, '{"size":6,"files":1,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', false, 0, NULL, NULL, NULL, NULL);
+INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (3, 'be97fd705e49aaebd4235a6628ace0789863476f', 1, 1, 1, 20, 'complete', 'regular', true, false, false, false, 270000, 2, 2, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-31 21:15:30.012915+00', '2026-12-31 21:15:29.995348+00', '2026-12-31 21:15:33.225858+00', NULL, NULL, '[{"code":"no_weights","message":"it has no tensors, though step 10 has weights"},{"code":"shrunk","message":"it lacks model.pt, or any other file with the weights that step 10 has"}]', 4, '{"size":270000,"files":2,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', false, 0, NULL, NULL, NULL, NULL);
+INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (4, 'a728a8f91f03b91c865f3848525fe9494e099d0b', 1, 1, 1, 30, 'complete', 'regular', true, true, false, false, 9, 1, 1, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-31 21:15:30.163609+00', '2026-12-31 21:15:30.137586+00', '2026-12-31 21:15:33.238615+00', NULL, NULL, '[{"code":"no_weights","message":"it has no tensors, though step 10 has weights"},{"code":"shrunk","message":"it lacks model.pt, or any other file with the weights that step 10 has"}]', 4, '{"size":9,"files":1,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', false, 0, NULL, NULL, NULL, NULL);
+INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (5, '34bede9ee528d153934d45bea42cc09fc73b393b', 1, 1, 2, 25, 'trashed', 'crash', false, false, false, false, 5, 1, 1, NULL, false, NULL, '{}', NULL, NULL, 'admin', '2026-12-31 21:15:30.307205+00', '2026-12-31 21:15:30.279103+00', '2026-12-31 21:15:33.252047+00', '2026-12-31 21:15:30.37295+00', 'superseded', '[{"code":"no_weights","message":"it has no tensors, though step 10 has weights"},{"code":"shrunk","message":"it lacks model.pt, or any other file with the weights that step 10 has"}]', 4, '{"size":5,"files":1,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', false, 0, NULL, NULL, NULL, NULL);
+INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (6, '7ea1329e261e53c69d7553196caaff1ba468e244', 1, 1, 2, 25, 'complete', 'crash', true, false, false, false, 9, 2, NULL, NULL, false, 5, '{}', NULL, NULL, 'admin', '2026-12-31 21:15:30.388598+00', '2026-12-31 21:15:30.37295+00', '2026-12-31 21:15:33.274231+00', NULL, NULL, '[{"code":"no_weights","message":"it has no tensors, though step 10 has weights"},{"code":"shrunk","message":"it lacks model.pt, or any other file with the weights that step 10 has"}]', 4, '{"size":9,"files":2,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', false, 0, NULL, NULL, NULL, NULL);
+INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (16, '371378c870808abb19d64b94275cb5c48dfc7549', 1, 4, 7, 2, 'complete', 'regular', true, true, false, false, 262, 2, 1, NULL, false, 13, '{}', NULL, '{"step":2,"parameters":10,"imports":["torch._utils._rebuild_tensor_v2","torch.FloatStorage"],"checked":{"checksums":1}}', 'admin', '2026-12-31 21:15:31.271866+00', '2026-12-31 21:15:31.756762+00', NULL, NULL, NULL, NULL, 0, '{"size":2981,"files":1,"tensors":true,"unread":false,"roles":{"weights":{"file":"state.pt","ranks":1},"optimizer":{"file":"state.pt","ranks":1},"progress":{"file":"state.pt","ranks":1}},"families":{"weights":{"state.pt":true},"optimizer":{"state.pt":false}},"flaws":{}}', false, 0, '{"at":"2026-12-31T21:15:31.778Z","dropped":["state.pt"],"made":["model.safetensors","values.json"],"weights_key":"model","weights_etag":"7bce26c4ee6dfd3011941de33d597c3a51411ddb1ce3435920ff98559e6bd01a","files":[{"path":"state.pt","size":2981,"sha256":"8c3f087eb8afa7b0ebc7f032ecc436f5b0933027d3f5c83022c396ab3345d058"}]}', '3ab994892319e0900bd5d10ac9da439016c8d0b2', NULL, NULL);
+INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (17, 'b85c8b46ba15595240c256905217021e5e147ed5', 2, 5, 9, 1, 'complete', 'regular', true, false, false, false, 22823, 1, 1, NULL, false, NULL, '{prod}', '{"note":"模型"}', '{"step":10,"metrics":{"train_loss":2.969451665878296,"val_loss":2.9267196655273438},"config":{"model":{"vocab":32,"width":16,"context":16},"train":{"lr":0.01,"seed":0}},"parameters":1360,"imports":["torch._utils._rebuild_tensor_v2","torch.FloatStorage","collections.OrderedDict"],"checked":{"checksums":1}}', 'admin', '2026-12-31 21:15:31.97112+00', '2026-12-31 21:15:31.920325+00', '2026-12-31 21:15:32.124678+00', NULL, NULL, NULL, 0, '{"size":22823,"files":1,"tensors":true,"unread":false,"roles":{"weights":{"file":"model.pt","ranks":1},"optimizer":{"file":"model.pt","ranks":1},"progress":{"file":"model.pt","ranks":1}},"families":{"weights":{"model.pt":true},"optimizer":{"model.pt":true}},"flaws":{}}', false, 0, NULL, NULL, '{"relation":"source","project":"tinylm","run":"baseline","id":"c81a4e51d96106c38801904b5e56d98ca1d04b0d","step":10,"saved_by":"admin","created_at":"2026-12-31T21:15:29.832Z"}', '[{"relation":"parent","repo":"org/base","revision":"c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0","commit":"c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0"}]');
+INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (15, '7c90e6b621093843c4bf1b67fa3874bc43cfb3bf', 1, 4, 7, 1, 'complete', 'regular', true, false, false, false, 262, 2, 1, NULL, false, 12, '{}', NULL, '{"step":1,"parameters":10,"imports":["torch._utils._rebuild_tensor_v2","torch.FloatStorage"],"checked":{"checksums":1}}', 'admin', '2026-12-31 21:15:31.132603+00', '2026-12-31 21:15:31.51046+00', '2026-12-31 21:15:33.011158+00', NULL, NULL, NULL, 0, '{"size":2981,"files":1,"tensors":true,"unread":false,"roles":{"weights":{"file":"state.pt","ranks":1},"optimizer":{"file":"state.pt","ranks":1},"progress":{"file":"state.pt","ranks":1}},"families":{"weights":{"state.pt":true},"optimizer":{"state.pt":false}},"flaws":{}}', false, 0, '{"at":"2026-12-31T21:15:31.550Z","dropped":["state.pt"],"made":["model.safetensors","values.json"],"weights_key":"model","weights_etag":"968cd5ab3b1f59a300dc04b9bdb3826c2060879b0b080888d15cd4f03c9d1d9a","files":[{"path":"state.pt","size":2981,"sha256":"947109888cde79874803c38567f28d2b38faf69de3d204b8dad220dc92ba9433"}]}', '44b7fe38591d26a9ab218d789a8190c89432b846', NULL, NULL);
+INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (20, 'dc15b208e94d1a70f6ac5bb74b2f82b38fcb806d', 2, 7, 11, 1, 'complete', 'extra', true, false, false, false, 19, 2, NULL, NULL, false, NULL, '{}', '{"note":"Upload","branch":"dev","parent_commit":"af98ff93f33ae77d116660fa8b9b3a493eb42cf4"}', NULL, 'admin', '2026-12-31 21:15:32.329565+00', '2026-12-31 21:15:32.272907+00', '2026-12-31 21:15:33.193547+00', NULL, NULL, NULL, 0, '{"size":19,"files":2,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', false, 0, NULL, NULL, NULL, NULL);
+INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (18, '919a7e22d5befd3c459ec812dd731a35ba9d2d7e', 2, 5, 9, 2, 'complete', 'regular', true, false, false, false, 270000, 2, 2, NULL, false, NULL, '{prod}', '{"note":"模型"}', NULL, 'admin', '2026-12-31 21:15:32.06177+00', '2026-12-31 21:15:32.038647+00', NULL, NULL, NULL, '[{"code":"no_weights","message":"the checkpoint that it was made from had this doubt"},{"code":"shrunk","message":"the checkpoint that it was made from had this doubt"}]', 4, '{"size":270000,"files":2,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', false, 0, NULL, NULL, '{"relation":"source","project":"tinylm","run":"baseline","id":"be97fd705e49aaebd4235a6628ace0789863476f","step":20,"saved_by":"admin","created_at":"2026-12-31T21:15:30.012Z"}', '[{"relation":"parent","repo":"org/base","revision":"c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0","commit":"c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0"}]');
+INSERT INTO public.checkpoints OVERRIDING SYSTEM VALUE VALUES (19, 'af98ff93f33ae77d116660fa8b9b3a493eb42cf4', 2, 7, 11, 1, 'complete', 'regular', true, false, false, false, 8, 1, NULL, NULL, false, NULL, '{}', '{"note":"Upload"}', NULL, 'admin', '2026-12-31 21:15:32.204033+00', '2026-12-31 21:15:32.170923+00', '2026-12-31 21:15:33.181994+00', NULL, NULL, NULL, 0, '{"size":8,"files":1,"tensors":false,"unread":false,"roles":{},"families":{"weights":{},"optimizer":{}},"flaws":{}}', false, 0, NULL, NULL, NULL, NULL);
 
 
 
-INSERT INTO public.chores VALUES ('gc', 0, NULL, NULL, NULL, '2026-12-31 20:29:50.981606+00');
-INSERT INTO public.chores VALUES ('scrub', 0, NULL, NULL, NULL, '2026-12-31 20:29:50.981606+00');
+INSERT INTO public.chores VALUES ('gc', 0, NULL, NULL, NULL, '2026-12-31 21:15:27.111456+00');
+INSERT INTO public.chores VALUES ('scrub', 0, NULL, NULL, NULL, '2026-12-31 21:15:27.111456+00');
 
 
 
 
 
 
-INSERT INTO public.curve_chunks VALUES (1, 1, 1, 3, 40, 0.075, 40, 0.075, 1, 3, 7, 'NaN', 40, '{1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31,32,33,34,35,36,37,38,39,40}', '{3,1.5,1,0.75,0.6,0.5,NaN,0.375,0.3333333333333333,0.3,0.2727272727272727,0.25,0.23076923076923078,0.21428571428571427,0.2,0.1875,0.17647058823529413,0.16666666666666666,0.15789473684210525,0.15,0.14285714285714285,0.13636363636363635,0.13043478260869565,0.125,0.12,0.11538461538461539,0.1111111111111111,0.10714285714285714,0.10344827586206896,0.1,0.0967741935483871,0.09375,0.09090909090909091,0.08823529411764706,0.08571428571428572,0.08333333333333333,0.08108108108108109,0.07894736842105263,0.07692307692307693,0.075}', '{1798748993141442,1798748993141442,1798748993141442,1798748993141442,1798748993141442,1798748993141442,1798748993141442,1798748993141442,1798748993141442,1798748993141442,1798748993141442,1798748993141442,1798748993141442,1798748993141442,1798748993141442,1798748993141442,1798748993141442,1798748993141442,1798748993141442,1798748993141442,1798748993141442,1798748993141442,1798748993141442,1798748993141442,1798748993141442,1798748993141442,1798748993141442,1798748993141442,1798748993141442,1798748993141442,1798748993141442,1798748993141442,1798748993141442,1798748993141442,1798748993141442,1798748993141442,1798748993141442,1798748993141442,1798748993141442,1798748993141442}');
-INSERT INTO public.curve_chunks VALUES (2, 1, 10, 2.9267196655273438, 10, 2.9267196655273438, 10, 2.9267196655273438, 10, 2.9267196655273438, NULL, NULL, 1, '{10}', '{2.9267196655273438}', '{1798748993278508}');
-INSERT INTO public.curve_chunks VALUES (3, 1, 10, 2.969451665878296, 10, 2.969451665878296, 10, 2.969451665878296, 10, 2.969451665878296, NULL, NULL, 1, '{10}', '{2.969451665878296}', '{1798748993278508}');
-INSERT INTO public.curve_chunks VALUES (1, 2, 21, 0.09523809523809523, 25, 0.08, 25, 0.08, 21, 0.09523809523809523, NULL, NULL, 5, '{21,22,23,24,25}', '{0.09523809523809523,0.09090909090909091,0.08695652173913043,0.08333333333333333,0.08}', '{1798748993544010,1798748993544010,1798748993544010,1798748993544010,1798748993544010}');
-INSERT INTO public.curve_chunks VALUES (4, 1, 20, 0.25, 20, 0.25, 20, 0.25, 20, 0.25, NULL, NULL, 1, '{20}', '{0.25}', '{1798748993391211}');
-INSERT INTO public.curve_chunks VALUES (5, 6, 1, 'NaN', 1, 'NaN', NULL, NULL, NULL, NULL, 1, 'NaN', 1, '{1}', '{NaN}', '{1798748994151678}');
-INSERT INTO public.curve_chunks VALUES (6, 9, 1, 2.9267196655273438, 1, 2.9267196655273438, 1, 2.9267196655273438, 1, 2.9267196655273438, NULL, NULL, 1, '{1}', '{2.9267196655273438}', '{1798748994606103}');
-INSERT INTO public.curve_chunks VALUES (7, 9, 1, 2.969451665878296, 1, 2.969451665878296, 1, 2.969451665878296, 1, 2.969451665878296, NULL, NULL, 1, '{1}', '{2.969451665878296}', '{1798748994606103}');
-INSERT INTO public.curve_chunks VALUES (9, 9, 2, 0.25, 2, 0.25, 2, 0.25, 2, 0.25, NULL, NULL, 1, '{2}', '{0.25}', '{1798748994661939}');
-INSERT INTO public.curve_chunks VALUES (8, 9, 1, 0.3, 2, 0.15, 2, 0.15, 1, 0.3, NULL, NULL, 2, '{1,2}', '{0.3,0.15}', '{1798748994606103,1798748994661939}');
+INSERT INTO public.curve_chunks VALUES (1, 1, 1, 3, 40, 0.075, 40, 0.075, 1, 3, 7, 'NaN', 40, '{1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31,32,33,34,35,36,37,38,39,40}', '{3,1.5,1,0.75,0.6,0.5,NaN,0.375,0.3333333333333333,0.3,0.2727272727272727,0.25,0.23076923076923078,0.21428571428571427,0.2,0.1875,0.17647058823529413,0.16666666666666666,0.15789473684210525,0.15,0.14285714285714285,0.13636363636363635,0.13043478260869565,0.125,0.12,0.11538461538461539,0.1111111111111111,0.10714285714285714,0.10344827586206896,0.1,0.0967741935483871,0.09375,0.09090909090909091,0.08823529411764706,0.08571428571428572,0.08333333333333333,0.08108108108108109,0.07894736842105263,0.07692307692307693,0.075}', '{1798751729663666,1798751729663666,1798751729663666,1798751729663666,1798751729663666,1798751729663666,1798751729663666,1798751729663666,1798751729663666,1798751729663666,1798751729663666,1798751729663666,1798751729663666,1798751729663666,1798751729663666,1798751729663666,1798751729663666,1798751729663666,1798751729663666,1798751729663666,1798751729663666,1798751729663666,1798751729663666,1798751729663666,1798751729663666,1798751729663666,1798751729663666,1798751729663666,1798751729663666,1798751729663666,1798751729663666,1798751729663666,1798751729663666,1798751729663666,1798751729663666,1798751729663666,1798751729663666,1798751729663666,1798751729663666,1798751729663666}');
+INSERT INTO public.curve_chunks VALUES (2, 1, 10, 2.9267196655273438, 10, 2.9267196655273438, 10, 2.9267196655273438, 10, 2.9267196655273438, NULL, NULL, 1, '{10}', '{2.9267196655273438}', '{1798751729832034}');
+INSERT INTO public.curve_chunks VALUES (3, 1, 10, 2.969451665878296, 10, 2.969451665878296, 10, 2.969451665878296, 10, 2.969451665878296, NULL, NULL, 1, '{10}', '{2.969451665878296}', '{1798751729832034}');
+INSERT INTO public.curve_chunks VALUES (1, 2, 21, 0.09523809523809523, 25, 0.08, 25, 0.08, 21, 0.09523809523809523, NULL, NULL, 5, '{21,22,23,24,25}', '{0.09523809523809523,0.09090909090909091,0.08695652173913043,0.08333333333333333,0.08}', '{1798751730259706,1798751730259706,1798751730259706,1798751730259706,1798751730259706}');
+INSERT INTO public.curve_chunks VALUES (4, 1, 20, 0.25, 20, 0.25, 20, 0.25, 20, 0.25, NULL, NULL, 1, '{20}', '{0.25}', '{1798751730012915}');
+INSERT INTO public.curve_chunks VALUES (5, 6, 1, 'NaN', 1, 'NaN', NULL, NULL, NULL, NULL, 1, 'NaN', 1, '{1}', '{NaN}', '{1798751730939415}');
+INSERT INTO public.curve_chunks VALUES (6, 9, 1, 2.9267196655273438, 1, 2.9267196655273438, 1, 2.9267196655273438, 1, 2.9267196655273438, NULL, NULL, 1, '{1}', '{2.9267196655273438}', '{1798751731971120}');
+INSERT INTO public.curve_chunks VALUES (7, 9, 1, 2.969451665878296, 1, 2.969451665878296, 1, 2.969451665878296, 1, 2.969451665878296, NULL, NULL, 1, '{1}', '{2.969451665878296}', '{1798751731971120}');
+INSERT INTO public.curve_chunks VALUES (9, 9, 2, 0.25, 2, 0.25, 2, 0.25, 2, 0.25, NULL, NULL, 1, '{2}', '{0.25}', '{1798751732061770}');
+INSERT INTO public.curve_chunks VALUES (8, 9, 1, 0.3, 2, 0.15, 2, 0.15, 1, 0.3, NULL, NULL, 2, '{1,2}', '{0.3,0.15}', '{1798751731971120,1798751732061770}');
 
 
 
@@ -2732,7 +2737,7 @@ INSERT INTO public.curves OVERRIDING SYSTEM VALUE VALUES (2, 1, 1, 1, 10, 2.9267
 INSERT INTO public.curves OVERRIDING SYSTEM VALUE VALUES (3, 1, 1, 1, 10, 2.969451665878296, 2.969451665878296, 2.969451665878296, 'train_loss', 0, NULL, NULL, NULL, NULL, NULL, NULL);
 INSERT INTO public.curves OVERRIDING SYSTEM VALUE VALUES (1, 1, 1, 25, 25, 0.08, 0.08, 3, 'loss', 5, 4, 4, 0.75, 0.75, 3, NULL);
 INSERT INTO public.curves OVERRIDING SYSTEM VALUE VALUES (4, 1, 1, 1, 20, 0.25, 0.25, 0.25, 'mmlu', 0, NULL, NULL, NULL, NULL, NULL, NULL);
-INSERT INTO public.curves OVERRIDING SYSTEM VALUE VALUES (5, 3, 1, 1, 1, 'NaN', NULL, NULL, 'loss', 0, NULL, NULL, NULL, NULL, NULL, '2026-12-31 20:29:54.159629+00');
+INSERT INTO public.curves OVERRIDING SYSTEM VALUE VALUES (5, 3, 1, 1, 1, 'NaN', NULL, NULL, 'loss', 0, NULL, NULL, NULL, NULL, NULL, '2026-12-31 21:15:30.949481+00');
 INSERT INTO public.curves OVERRIDING SYSTEM VALUE VALUES (6, 5, 2, 1, 1, 2.9267196655273438, 2.9267196655273438, 2.9267196655273438, 'val_loss', 0, NULL, NULL, NULL, NULL, NULL, NULL);
 INSERT INTO public.curves OVERRIDING SYSTEM VALUE VALUES (7, 5, 2, 1, 1, 2.969451665878296, 2.969451665878296, 2.969451665878296, 'train_loss', 0, NULL, NULL, NULL, NULL, NULL, NULL);
 INSERT INTO public.curves OVERRIDING SYSTEM VALUE VALUES (8, 5, 2, 2, 2, 0.15, 0.15, 0.3, 'loss', 0, NULL, NULL, NULL, NULL, NULL, NULL);
@@ -2740,66 +2745,66 @@ INSERT INTO public.curves OVERRIDING SYSTEM VALUE VALUES (9, 5, 2, 1, 2, 0.25, 0
 
 
 
-INSERT INTO public.dismissals VALUES (3, 'diverged', '2026-12-31 20:29:54.159629+00');
+INSERT INTO public.dismissals VALUES (3, 'diverged', '2026-12-31 21:15:30.949481+00');
 
 
 
 
 
 
-INSERT INTO public.events VALUES (1798748993042735, '2026-12-31 20:29:53.033114+00', 'tinylm', NULL, 'admin', 'changed', NULL, NULL, 'These settings were changed: keep, quota_bytes.', '{"settings":["keep","quota_bytes"]}');
-INSERT INTO public.events VALUES (1798748993047930, '2026-12-31 20:29:53.033114+00', 'tinylm', NULL, 'admin', 'set_keep', NULL, NULL, '{"last":2}', NULL);
-INSERT INTO public.events VALUES (1798748993071575, '2026-12-31 20:29:53.056176+00', 'tinylm', 'baseline', 'admin', 'changed', NULL, NULL, 'These settings were changed: config, notes, status.', '{"settings":["config","notes","status"]}');
-INSERT INTO public.events VALUES (1798748993119595, '2026-12-31 20:29:53.094671+00', 'tinylm', 'baseline', 'admin', 'opened', NULL, NULL, '1.0', NULL);
-INSERT INTO public.events VALUES (1798748993237106, '2026-12-31 20:29:53.182638+00', 'tinylm', 'baseline', 'admin', 'saved', '3005276bb2064f7c9c4989ae3e4896f10dbceae7', 5, NULL, NULL);
-INSERT INTO public.events VALUES (1798748993329386, '2026-12-31 20:29:53.266149+00', 'tinylm', 'baseline', 'admin', 'saved', '079167fab9c8e814e44362ecea2032505cfff2f7', 10, NULL, NULL);
-INSERT INTO public.events VALUES (1798748993329464, '2026-12-31 20:29:53.266149+00', 'tinylm', 'baseline', 'admin', 'tagged', '079167fab9c8e814e44362ecea2032505cfff2f7', 10, 'paper', NULL);
-INSERT INTO public.events VALUES (1798748993329491, '2026-12-31 20:29:53.266149+00', 'tinylm', 'baseline', 'admin', 'new_best', '079167fab9c8e814e44362ecea2032505cfff2f7', 10, 'Step 10 is the new best, with val_loss = 2.9267196655273438.', '{"metric":"val_loss","mode":"min","value":2.9267196655273438}');
-INSERT INTO public.events VALUES (1798748993416850, '2026-12-31 20:29:53.377733+00', 'tinylm', 'baseline', 'admin', 'saved', '483ccb503320abb2f023834a03d012da2fb442ab', 20, NULL, NULL);
-INSERT INTO public.events VALUES (1798748993416918, '2026-12-31 20:29:53.377733+00', 'tinylm', 'baseline', 'admin', 'doubted', '483ccb503320abb2f023834a03d012da2fb442ab', 20, 'The checkpoint at step 20 is in doubt (no_weights): it has no tensors, though step 10 has weights.', '{"attempt":"1.0","doubts":[{"code":"no_weights","message":"it has no tensors, though step 10 has weights"},{"code":"shrunk","message":"it lacks model.pt, or any other file with the weights that step 10 has"}],"restart":{"id":"483ccb503320abb2f023834a03d012da2fb442ab","step":20}}');
-INSERT INTO public.events VALUES (1798748993416944, '2026-12-31 20:29:53.377733+00', 'tinylm', 'baseline', 'admin', 'pruned', '3005276bb2064f7c9c4989ae3e4896f10dbceae7', 5, NULL, NULL);
-INSERT INTO public.events VALUES (1798748993482813, '2026-12-31 20:29:53.452371+00', 'tinylm', 'baseline', 'admin', 'saved', 'e8dae66223749d10052b0b560a4c778d938d1040', 30, NULL, NULL);
-INSERT INTO public.events VALUES (1798748993533710, '2026-12-31 20:29:53.496855+00', 'tinylm', 'baseline', 'admin', 'opened', '483ccb503320abb2f023834a03d012da2fb442ab', 20, '1.1', NULL);
-INSERT INTO public.events VALUES (1798748993599739, '2026-12-31 20:29:53.565687+00', 'tinylm', 'baseline', 'admin', 'saved', '78fde37a1a6a6a2b103c8d80c941f10b6934a2a3', 25, NULL, NULL);
-INSERT INTO public.events VALUES (1798748993658053, '2026-12-31 20:29:53.62081+00', 'tinylm', 'baseline', 'admin', 'appended', '6d18b8026abc7b0d4ba6f37b8aca875dd02f9580', 25, '78fde37a1a6a6a2b103c8d80c941f10b6934a2a3', NULL);
-INSERT INTO public.events VALUES (1798748993658145, '2026-12-31 20:29:53.62081+00', 'tinylm', 'baseline', 'admin', 'superseded', '78fde37a1a6a6a2b103c8d80c941f10b6934a2a3', 25, NULL, NULL);
-INSERT INTO public.events VALUES (1798748993748527, '2026-12-31 20:29:53.688617+00', 'tinylm', 'baseline', 'admin', 'scored', '483ccb503320abb2f023834a03d012da2fb442ab', 20, 'Step 20 scored mmlu = 0.25.', '{"metrics":{"mmlu":0.25},"count":1}');
-INSERT INTO public.events VALUES (1798748993806384, '2026-12-31 20:29:53.798022+00', 'tinylm', 'busy', 'admin', 'changed', NULL, NULL, 'These settings were changed: stall_after_s.', '{"settings":["stall_after_s"]}');
-INSERT INTO public.events VALUES (1798748993849903, '2026-12-31 20:29:53.819887+00', 'tinylm', 'busy', 'admin', 'opened', NULL, NULL, 'job', NULL);
-INSERT INTO public.events VALUES (1798748993934471, '2026-12-31 20:29:53.88518+00', 'tinylm', 'busy', 'admin', 'saved', '21c3969e74fe30e73801fb4fd2cf1932460208e9', 1, NULL, NULL);
-INSERT INTO public.events VALUES (1798748993978578, '2026-12-31 20:29:53.951993+00', 'tinylm', 'busy', 'admin', 'saved', 'd89d471ab1d222cf52dc94b51901a61437d1d622', 2, NULL, NULL);
-INSERT INTO public.events VALUES (1798748994018101, '2026-12-31 20:29:53.996601+00', 'tinylm', 'busy', 'admin', 'saved', '63741757f5959dfb0a6556360f84451a16663cea', 1, NULL, NULL);
-INSERT INTO public.events VALUES (1798748994018175, '2026-12-31 20:29:53.996601+00', 'tinylm', 'busy', 'admin', 'tagged', '63741757f5959dfb0a6556360f84451a16663cea', 1, 'average', NULL);
-INSERT INTO public.events VALUES (1798748994052193, '2026-12-31 20:29:54.032497+00', 'tinylm', 'busy', 'admin', 'opened', '21c3969e74fe30e73801fb4fd2cf1932460208e9', 1, 'look', NULL);
-INSERT INTO public.events VALUES (1798748994052270, '2026-12-31 20:29:54.032497+00', 'tinylm', 'busy', 'admin', 'taken_over', NULL, NULL, 'Attempt ''look'' has taken over from attempt ''job'', which had not ended. If the newer one ends without saving, it was only a look, and nothing is lost.', '{"attempt":"job","by":"look","should_stop":false,"restart":{"id":"21c3969e74fe30e73801fb4fd2cf1932460208e9","step":1}}');
-INSERT INTO public.events VALUES (1798748994083340, '2026-12-31 20:29:54.062601+00', 'tinylm', 'busy', 'admin', 'saved', 'aaec3a101f815e32890c64251bd7b0ae8b7c9803', 3, NULL, NULL);
-INSERT INTO public.events VALUES (1798748994138507, '2026-12-31 20:29:54.118637+00', 'tinylm', 'busy', 'admin', 'ended', NULL, NULL, 'Attempt ''job'' has finished. It had reached step 3.', '{"attempt":"job","status":"finished","last_step":3,"heartbeat_at":"2026-12-31T20:29:54.122Z","stepped_at":"2026-12-31T20:29:54.082Z","restart":{"id":"aaec3a101f815e32890c64251bd7b0ae8b7c9803","step":3}}');
-INSERT INTO public.events VALUES (1798748994190029, '2026-12-31 20:29:54.182322+00', 'tinylm', 'troubled', 'admin', 'dismissed', NULL, NULL, 'admin dismissed these warnings: diverged.', '{"reasons":["diverged"]}');
-INSERT INTO public.events VALUES (1798748994196902, '2026-12-31 20:29:54.193637+00', 'tinylm', 'troubled', 'admin', 'ended', NULL, NULL, 'Attempt ''job'' has failed. It had reached step 1.', '{"attempt":"job","status":"failed","last_step":1,"heartbeat_at":"2026-12-31T20:29:54.194Z","stepped_at":"2026-12-31T20:29:54.194Z","restart":{"id":null,"step":null}}');
-INSERT INTO public.events VALUES (1798748994201398, '2026-12-31 20:29:54.199429+00', 'tinylm', 'slim', 'admin', 'changed', NULL, NULL, 'These settings were changed: keep.', '{"settings":["keep"]}');
-INSERT INTO public.events VALUES (1798748994201438, '2026-12-31 20:29:54.199429+00', 'tinylm', 'slim', 'admin', 'set_keep', NULL, NULL, '{}', NULL);
-INSERT INTO public.events VALUES (1798748994232613, '2026-12-31 20:29:54.216327+00', 'tinylm', 'slim', 'admin', 'saved', '6d632e4e05fa59198ff0dee53f9cdcdee43b8aff', 1, NULL, NULL);
-INSERT INTO public.events VALUES (1798748994292566, '2026-12-31 20:29:54.274541+00', 'tinylm', 'slim', 'admin', 'saved', '1e184cd142d84f6a4f8c8d5f3be3b4c793c85ce1', 2, NULL, NULL);
-INSERT INTO public.events VALUES (1798748994335570, '2026-12-31 20:29:54.317296+00', 'tinylm', 'slim', 'admin', 'saved', 'db511fe65cf2b6f085b68e036cd989ba39000fae', 3, NULL, NULL);
-INSERT INTO public.events VALUES (1798748994399116, '2026-12-31 20:29:54.380617+00', 'tinylm', 'slim', 'admin', 'slimmed', 'ecbd7f42a57860204cdde4aa8277e3f4fca3ef8d', 1, 'Step 1 has lost its optimizer, and went from 2.9 KiB to 262 B.', '{"replaced":"6d632e4e05fa59198ff0dee53f9cdcdee43b8aff","size_before":2981,"size":262}');
-INSERT INTO public.events VALUES (1798748994440211, '2026-12-31 20:29:54.426272+00', 'tinylm', 'slim', 'admin', 'purged', NULL, NULL, 'admin removed 1 checkpoint from the trash for good, which freed 2.9 KiB.', '{"reason":"purge","checkpoints":1,"ids":["6d632e4e05fa59198ff0dee53f9cdcdee43b8aff"],"freed_quota_bytes":2981}');
-INSERT INTO public.events VALUES (1798748994534577, '2026-12-31 20:29:54.518106+00', 'tinylm', 'slim', 'admin', 'slimmed', '0396ce37733d378522bc3c36abd996a1585ba15c', 2, 'Step 2 has lost its optimizer, and went from 2.9 KiB to 262 B.', '{"replaced":"1e184cd142d84f6a4f8c8d5f3be3b4c793c85ce1","size_before":2981,"size":262}');
-INSERT INTO public.events VALUES (1798748994557357, '2026-12-31 20:29:54.547737+00', 'tinylm', 'slim', 'admin', 'opened', 'ecbd7f42a57860204cdde4aa8277e3f4fca3ef8d', 1, 'b', NULL);
-INSERT INTO public.events VALUES (1798748994562311, '2026-12-31 20:29:54.55987+00', 'zoo', NULL, 'admin', 'changed', NULL, NULL, 'These settings were changed: protected_tags.', '{"settings":["protected_tags"]}');
-INSERT INTO public.events VALUES (1798748994568869, '2026-12-31 20:29:54.566739+00', 'tinylm', 'baseline', 'admin', 'changed', NULL, NULL, 'These settings were changed: parent.', '{"settings":["parent"]}');
-INSERT INTO public.events VALUES (1798748994622932, '2026-12-31 20:29:54.590042+00', 'zoo', 'chat', 'admin', 'saved', '2168199a23889d2e23d15bd2f4190086726b60fc', 1, NULL, NULL);
-INSERT INTO public.events VALUES (1798748994622993, '2026-12-31 20:29:54.590042+00', 'zoo', 'chat', 'admin', 'promoted', '2168199a23889d2e23d15bd2f4190086726b60fc', 1, 'A checkpoint of another project was released as version 1.', '{"source":{"project":"tinylm","run":"baseline","id":"079167fab9c8e814e44362ecea2032505cfff2f7","step":10}}');
-INSERT INTO public.events VALUES (1798748994623060, '2026-12-31 20:29:54.590042+00', 'zoo', 'chat', 'admin', 'tagged', '2168199a23889d2e23d15bd2f4190086726b60fc', 1, 'prod', NULL);
-INSERT INTO public.events VALUES (1798748994623078, '2026-12-31 20:29:54.590042+00', 'zoo', 'chat', 'admin', 'new_best', '2168199a23889d2e23d15bd2f4190086726b60fc', 1, 'Step 1 is the new best, with val_loss = 2.9267196655273438.', '{"metric":"val_loss","mode":"min","value":2.9267196655273438}');
-INSERT INTO public.events VALUES (1798748994677662, '2026-12-31 20:29:54.650471+00', 'zoo', 'chat', 'admin', 'saved', 'ea8536be76f8ca38c3cc04e57007986fd2d69ea2', 2, NULL, NULL);
-INSERT INTO public.events VALUES (1798748994677734, '2026-12-31 20:29:54.650471+00', 'zoo', 'chat', 'admin', 'promoted', 'ea8536be76f8ca38c3cc04e57007986fd2d69ea2', 2, 'A checkpoint of another project was released as version 2.', '{"source":{"project":"tinylm","run":"baseline","id":"483ccb503320abb2f023834a03d012da2fb442ab","step":20}}');
-INSERT INTO public.events VALUES (1798748994677765, '2026-12-31 20:29:54.650471+00', 'zoo', 'chat', 'admin', 'tagged', 'ea8536be76f8ca38c3cc04e57007986fd2d69ea2', 2, 'prod', NULL);
-INSERT INTO public.events VALUES (1798748994677798, '2026-12-31 20:29:54.650471+00', 'zoo', 'chat', 'admin', 'doubted', 'ea8536be76f8ca38c3cc04e57007986fd2d69ea2', 2, 'The checkpoint at step 2 is in doubt (no_weights): the checkpoint that it was made from had this doubt.', '{"attempt":"default","doubts":[{"code":"no_weights","message":"the checkpoint that it was made from had this doubt"},{"code":"shrunk","message":"the checkpoint that it was made from had this doubt"}]}');
-INSERT INTO public.events VALUES (1798748994701798, '2026-12-31 20:29:54.690811+00', 'zoo', 'chat', 'admin', 'renamed', NULL, NULL, 'admin renamed the run from caht to chat.', '{"from":"caht","to":"chat"}');
-INSERT INTO public.events VALUES (1798748994742473, '2026-12-31 20:29:54.721801+00', 'zoo', 'tune', 'admin', 'opened', NULL, NULL, 'a', '{"init":{"project":"zoo","run":"chat","id":"2168199a23889d2e23d15bd2f4190086726b60fc","step":1}}');
-INSERT INTO public.events VALUES (1798748994819083, '2026-12-31 20:29:54.780705+00', 'zoo', 'pushed', 'admin', 'saved', '705995e1d25153de1229747e1a25c5edba1dc194', 1, NULL, NULL);
-INSERT INTO public.events VALUES (1798748994883469, '2026-12-31 20:29:54.85739+00', 'zoo', 'pushed', 'admin', 'saved', '39cb9a2de2016f88caf7c602e7896752bfee5587', 1, NULL, NULL);
-INSERT INTO public.events VALUES (1798748994945900, '2026-12-31 20:29:54.944876+00', 'deleted', NULL, 'admin', 'deleted_project', NULL, NULL, NULL, NULL);
+INSERT INTO public.events VALUES (1798751729595480, '2026-12-31 21:15:29.589914+00', 'tinylm', NULL, 'admin', 'changed', NULL, NULL, 'These settings were changed: keep, quota_bytes.', '{"settings":["keep","quota_bytes"]}');
+INSERT INTO public.events VALUES (1798751729595770, '2026-12-31 21:15:29.589914+00', 'tinylm', NULL, 'admin', 'set_keep', NULL, NULL, '{"last":2}', NULL);
+INSERT INTO public.events VALUES (1798751729613441, '2026-12-31 21:15:29.600248+00', 'tinylm', 'baseline', 'admin', 'changed', NULL, NULL, 'These settings were changed: config, notes, status.', '{"settings":["config","notes","status"]}');
+INSERT INTO public.events VALUES (1798751729652751, '2026-12-31 21:15:29.62999+00', 'tinylm', 'baseline', 'admin', 'opened', NULL, NULL, '1.0', NULL);
+INSERT INTO public.events VALUES (1798751729742073, '2026-12-31 21:15:29.692076+00', 'tinylm', 'baseline', 'admin', 'saved', '74c7f8b6b2520700efc91c04809657fa3c373d7e', 5, NULL, NULL);
+INSERT INTO public.events VALUES (1798751729921104, '2026-12-31 21:15:29.80129+00', 'tinylm', 'baseline', 'admin', 'saved', 'c81a4e51d96106c38801904b5e56d98ca1d04b0d', 10, NULL, NULL);
+INSERT INTO public.events VALUES (1798751729921366, '2026-12-31 21:15:29.80129+00', 'tinylm', 'baseline', 'admin', 'tagged', 'c81a4e51d96106c38801904b5e56d98ca1d04b0d', 10, 'paper', NULL);
+INSERT INTO public.events VALUES (1798751729921461, '2026-12-31 21:15:29.80129+00', 'tinylm', 'baseline', 'admin', 'new_best', 'c81a4e51d96106c38801904b5e56d98ca1d04b0d', 10, 'Step 10 is the new best, with val_loss = 2.9267196655273438.', '{"metric":"val_loss","mode":"min","value":2.9267196655273438}');
+INSERT INTO public.events VALUES (1798751730062652, '2026-12-31 21:15:29.995348+00', 'tinylm', 'baseline', 'admin', 'saved', 'be97fd705e49aaebd4235a6628ace0789863476f', 20, NULL, NULL);
+INSERT INTO public.events VALUES (1798751730062853, '2026-12-31 21:15:29.995348+00', 'tinylm', 'baseline', 'admin', 'doubted', 'be97fd705e49aaebd4235a6628ace0789863476f', 20, 'The checkpoint at step 20 is in doubt (no_weights): it has no tensors, though step 10 has weights.', '{"attempt":"1.0","doubts":[{"code":"no_weights","message":"it has no tensors, though step 10 has weights"},{"code":"shrunk","message":"it lacks model.pt, or any other file with the weights that step 10 has"}],"restart":{"id":"be97fd705e49aaebd4235a6628ace0789863476f","step":20}}');
+INSERT INTO public.events VALUES (1798751730062977, '2026-12-31 21:15:29.995348+00', 'tinylm', 'baseline', 'admin', 'pruned', '74c7f8b6b2520700efc91c04809657fa3c373d7e', 5, NULL, NULL);
+INSERT INTO public.events VALUES (1798751730197680, '2026-12-31 21:15:30.137586+00', 'tinylm', 'baseline', 'admin', 'saved', 'a728a8f91f03b91c865f3848525fe9494e099d0b', 30, NULL, NULL);
+INSERT INTO public.events VALUES (1798751730232619, '2026-12-31 21:15:30.211156+00', 'tinylm', 'baseline', 'admin', 'opened', 'be97fd705e49aaebd4235a6628ace0789863476f', 20, '1.1', NULL);
+INSERT INTO public.events VALUES (1798751730343435, '2026-12-31 21:15:30.279103+00', 'tinylm', 'baseline', 'admin', 'saved', '34bede9ee528d153934d45bea42cc09fc73b393b', 25, NULL, NULL);
+INSERT INTO public.events VALUES (1798751730417262, '2026-12-31 21:15:30.37295+00', 'tinylm', 'baseline', 'admin', 'appended', '7ea1329e261e53c69d7553196caaff1ba468e244', 25, '34bede9ee528d153934d45bea42cc09fc73b393b', NULL);
+INSERT INTO public.events VALUES (1798751730417453, '2026-12-31 21:15:30.37295+00', 'tinylm', 'baseline', 'admin', 'superseded', '34bede9ee528d153934d45bea42cc09fc73b393b', 25, NULL, NULL);
+INSERT INTO public.events VALUES (1798751730478826, '2026-12-31 21:15:30.432736+00', 'tinylm', 'baseline', 'admin', 'scored', 'be97fd705e49aaebd4235a6628ace0789863476f', 20, 'Step 20 scored mmlu = 0.25.', '{"metrics":{"mmlu":0.25},"count":1}');
+INSERT INTO public.events VALUES (1798751730515951, '2026-12-31 21:15:30.513424+00', 'tinylm', 'busy', 'admin', 'changed', NULL, NULL, 'These settings were changed: stall_after_s.', '{"settings":["stall_after_s"]}');
+INSERT INTO public.events VALUES (1798751730549822, '2026-12-31 21:15:30.527582+00', 'tinylm', 'busy', 'admin', 'opened', NULL, NULL, 'job', NULL);
+INSERT INTO public.events VALUES (1798751730629943, '2026-12-31 21:15:30.575151+00', 'tinylm', 'busy', 'admin', 'saved', 'b759e69c115cd83b2527e7dbec0ceb12ae40d1f5', 1, NULL, NULL);
+INSERT INTO public.events VALUES (1798751730714206, '2026-12-31 21:15:30.670867+00', 'tinylm', 'busy', 'admin', 'saved', '2086b71208db58714523a54df9a3af5b65db6a8c', 2, NULL, NULL);
+INSERT INTO public.events VALUES (1798751730759851, '2026-12-31 21:15:30.739457+00', 'tinylm', 'busy', 'admin', 'saved', '51876a99febcff2da7ae1c7c6c9ad6546c7e6f81', 1, NULL, NULL);
+INSERT INTO public.events VALUES (1798751730759909, '2026-12-31 21:15:30.739457+00', 'tinylm', 'busy', 'admin', 'tagged', '51876a99febcff2da7ae1c7c6c9ad6546c7e6f81', 1, 'average', NULL);
+INSERT INTO public.events VALUES (1798751730801170, '2026-12-31 21:15:30.775793+00', 'tinylm', 'busy', 'admin', 'opened', 'b759e69c115cd83b2527e7dbec0ceb12ae40d1f5', 1, 'look', NULL);
+INSERT INTO public.events VALUES (1798751730801267, '2026-12-31 21:15:30.775793+00', 'tinylm', 'busy', 'admin', 'taken_over', NULL, NULL, 'Attempt ''look'' has taken over from attempt ''job'', which had not ended. If the newer one ends without saving, it was only a look, and nothing is lost.', '{"attempt":"job","by":"look","should_stop":false,"restart":{"id":"b759e69c115cd83b2527e7dbec0ceb12ae40d1f5","step":1}}');
+INSERT INTO public.events VALUES (1798751732092933, '2026-12-31 21:15:32.038647+00', 'zoo', 'chat', 'admin', 'saved', '919a7e22d5befd3c459ec812dd731a35ba9d2d7e', 2, NULL, NULL);
+INSERT INTO public.events VALUES (1798751732093021, '2026-12-31 21:15:32.038647+00', 'zoo', 'chat', 'admin', 'promoted', '919a7e22d5befd3c459ec812dd731a35ba9d2d7e', 2, 'A checkpoint of another project was released as version 2.', '{"source":{"project":"tinylm","run":"baseline","id":"be97fd705e49aaebd4235a6628ace0789863476f","step":20}}');
+INSERT INTO public.events VALUES (1798751732093044, '2026-12-31 21:15:32.038647+00', 'zoo', 'chat', 'admin', 'tagged', '919a7e22d5befd3c459ec812dd731a35ba9d2d7e', 2, 'prod', NULL);
+INSERT INTO public.events VALUES (1798751732093062, '2026-12-31 21:15:32.038647+00', 'zoo', 'chat', 'admin', 'doubted', '919a7e22d5befd3c459ec812dd731a35ba9d2d7e', 2, 'The checkpoint at step 2 is in doubt (no_weights): the checkpoint that it was made from had this doubt.', '{"attempt":"default","doubts":[{"code":"no_weights","message":"the checkpoint that it was made from had this doubt"},{"code":"shrunk","message":"the checkpoint that it was made from had this doubt"}]}');
+INSERT INTO public.events VALUES (1798751732110588, '2026-12-31 21:15:32.107601+00', 'zoo', 'chat', 'admin', 'renamed', NULL, NULL, 'admin renamed the run from caht to chat.', '{"from":"caht","to":"chat"}');
+INSERT INTO public.events VALUES (1798751732140207, '2026-12-31 21:15:32.124678+00', 'zoo', 'tune', 'admin', 'opened', NULL, NULL, 'a', '{"init":{"project":"zoo","run":"chat","id":"b85c8b46ba15595240c256905217021e5e147ed5","step":1}}');
+INSERT INTO public.events VALUES (1798751732220523, '2026-12-31 21:15:32.170923+00', 'zoo', 'pushed', 'admin', 'saved', 'af98ff93f33ae77d116660fa8b9b3a493eb42cf4', 1, NULL, NULL);
+INSERT INTO public.events VALUES (1798751730884162, '2026-12-31 21:15:30.825387+00', 'tinylm', 'busy', 'admin', 'saved', '1dcb26c44b851379bb130ad7c84fbfe66064ddae', 3, NULL, NULL);
+INSERT INTO public.events VALUES (1798751730918658, '2026-12-31 21:15:30.915086+00', 'tinylm', 'busy', 'admin', 'ended', NULL, NULL, 'Attempt ''job'' has finished. It had reached step 3.', '{"attempt":"job","status":"finished","last_step":3,"heartbeat_at":"2026-12-31T21:15:30.916Z","stepped_at":"2026-12-31T21:15:30.882Z","restart":{"id":"1dcb26c44b851379bb130ad7c84fbfe66064ddae","step":3}}');
+INSERT INTO public.events VALUES (1798751731030453, '2026-12-31 21:15:30.992411+00', 'tinylm', 'troubled', 'admin', 'dismissed', NULL, NULL, 'admin dismissed these warnings: diverged.', '{"reasons":["diverged"]}');
+INSERT INTO public.events VALUES (1798751731054208, '2026-12-31 21:15:31.039591+00', 'tinylm', 'troubled', 'admin', 'ended', NULL, NULL, 'Attempt ''job'' has failed. It had reached step 1.', '{"attempt":"job","status":"failed","last_step":1,"heartbeat_at":"2026-12-31T21:15:31.040Z","stepped_at":"2026-12-31T21:15:31.040Z","restart":{"id":null,"step":null}}');
+INSERT INTO public.events VALUES (1798751731067629, '2026-12-31 21:15:31.059172+00', 'tinylm', 'slim', 'admin', 'changed', NULL, NULL, 'These settings were changed: keep.', '{"settings":["keep"]}');
+INSERT INTO public.events VALUES (1798751731067701, '2026-12-31 21:15:31.059172+00', 'tinylm', 'slim', 'admin', 'set_keep', NULL, NULL, '{}', NULL);
+INSERT INTO public.events VALUES (1798751731144906, '2026-12-31 21:15:31.099299+00', 'tinylm', 'slim', 'admin', 'saved', '44b7fe38591d26a9ab218d789a8190c89432b846', 1, NULL, NULL);
+INSERT INTO public.events VALUES (1798751731296761, '2026-12-31 21:15:31.23492+00', 'tinylm', 'slim', 'admin', 'saved', '3ab994892319e0900bd5d10ac9da439016c8d0b2', 2, NULL, NULL);
+INSERT INTO public.events VALUES (1798751731415789, '2026-12-31 21:15:31.364558+00', 'tinylm', 'slim', 'admin', 'saved', '973ee2890525adb99c2592b379d5b1d0512a8e65', 3, NULL, NULL);
+INSERT INTO public.events VALUES (1798751731574615, '2026-12-31 21:15:31.51046+00', 'tinylm', 'slim', 'admin', 'slimmed', '7c90e6b621093843c4bf1b67fa3874bc43cfb3bf', 1, 'Step 1 has lost its optimizer, and went from 2.9 KiB to 262 B.', '{"replaced":"44b7fe38591d26a9ab218d789a8190c89432b846","size_before":2981,"size":262}');
+INSERT INTO public.events VALUES (1798751731650717, '2026-12-31 21:15:31.61954+00', 'tinylm', 'slim', 'admin', 'purged', NULL, NULL, 'admin removed 1 checkpoint from the trash for good, which freed 2.9 KiB.', '{"reason":"purge","checkpoints":1,"ids":["44b7fe38591d26a9ab218d789a8190c89432b846"],"freed_quota_bytes":2981}');
+INSERT INTO public.events VALUES (1798751731791247, '2026-12-31 21:15:31.756762+00', 'tinylm', 'slim', 'admin', 'slimmed', '371378c870808abb19d64b94275cb5c48dfc7549', 2, 'Step 2 has lost its optimizer, and went from 2.9 KiB to 262 B.', '{"replaced":"3ab994892319e0900bd5d10ac9da439016c8d0b2","size_before":2981,"size":262}');
+INSERT INTO public.events VALUES (1798751731840099, '2026-12-31 21:15:31.820783+00', 'tinylm', 'slim', 'admin', 'opened', '7c90e6b621093843c4bf1b67fa3874bc43cfb3bf', 1, 'b', NULL);
+INSERT INTO public.events VALUES (1798751731859592, '2026-12-31 21:15:31.852388+00', 'zoo', NULL, 'admin', 'changed', NULL, NULL, 'These settings were changed: protected_tags.', '{"settings":["protected_tags"]}');
+INSERT INTO public.events VALUES (1798751731876006, '2026-12-31 21:15:31.870784+00', 'tinylm', 'baseline', 'admin', 'changed', NULL, NULL, 'These settings were changed: parent.', '{"settings":["parent"]}');
+INSERT INTO public.events VALUES (1798751732003671, '2026-12-31 21:15:31.920325+00', 'zoo', 'chat', 'admin', 'saved', 'b85c8b46ba15595240c256905217021e5e147ed5', 1, NULL, NULL);
+INSERT INTO public.events VALUES (1798751732003751, '2026-12-31 21:15:31.920325+00', 'zoo', 'chat', 'admin', 'promoted', 'b85c8b46ba15595240c256905217021e5e147ed5', 1, 'A checkpoint of another project was released as version 1.', '{"source":{"project":"tinylm","run":"baseline","id":"c81a4e51d96106c38801904b5e56d98ca1d04b0d","step":10}}');
+INSERT INTO public.events VALUES (1798751732003780, '2026-12-31 21:15:31.920325+00', 'zoo', 'chat', 'admin', 'tagged', 'b85c8b46ba15595240c256905217021e5e147ed5', 1, 'prod', NULL);
+INSERT INTO public.events VALUES (1798751732003818, '2026-12-31 21:15:31.920325+00', 'zoo', 'chat', 'admin', 'new_best', 'b85c8b46ba15595240c256905217021e5e147ed5', 1, 'Step 1 is the new best, with val_loss = 2.9267196655273438.', '{"metric":"val_loss","mode":"min","value":2.9267196655273438}');
+INSERT INTO public.events VALUES (1798751732358727, '2026-12-31 21:15:32.272907+00', 'zoo', 'pushed', 'admin', 'saved', 'dc15b208e94d1a70f6ac5bb74b2f82b38fcb806d', 1, NULL, NULL);
+INSERT INTO public.events VALUES (1798751732495973, '2026-12-31 21:15:32.488686+00', 'deleted', NULL, 'admin', 'deleted_project', NULL, NULL, NULL, NULL);
 
 
 
@@ -2835,9 +2840,9 @@ INSERT INTO public.former_names VALUES (2, 'caht', 5);
 
 
 
-INSERT INTO public.heartbeats VALUES (5, 2, '2026-12-31 20:29:54.097416+00', '2026-12-31 20:31:54.097416+00', -1, '2026-12-31 20:29:54.097426+00', 'ended');
-INSERT INTO public.heartbeats VALUES (3, 2, '2026-12-31 20:29:54.122136+00', '2026-12-31 20:31:54.122136+00', 3, '2026-12-31 20:29:54.08296+00', 'ended');
-INSERT INTO public.heartbeats VALUES (6, 3, '2026-12-31 20:29:54.194342+00', '2026-12-31 20:31:54.194342+00', 1, '2026-12-31 20:29:54.19435+00', 'ended');
+INSERT INTO public.heartbeats VALUES (5, 2, '2026-12-31 21:15:30.90172+00', '2026-12-31 21:17:30.90172+00', -1, '2026-12-31 21:15:30.901729+00', 'ended');
+INSERT INTO public.heartbeats VALUES (3, 2, '2026-12-31 21:15:30.916105+00', '2026-12-31 21:17:30.916105+00', 3, '2026-12-31 21:15:30.88227+00', 'ended');
+INSERT INTO public.heartbeats VALUES (6, 3, '2026-12-31 21:15:31.040794+00', '2026-12-31 21:17:31.040794+00', 1, '2026-12-31 21:15:31.040806+00', 'ended');
 
 
 
@@ -2853,12 +2858,12 @@ INSERT INTO public.heartbeats VALUES (6, 3, '2026-12-31 20:29:54.194342+00', '20
 
 
 
-INSERT INTO public.mirror_commits OVERRIDING SYSTEM VALUE VALUES (1, 1, 'df499a3fe2b5ed332a58ecc21c7a3d7efdf3ae4a', true, false);
+INSERT INTO public.mirror_commits OVERRIDING SYSTEM VALUE VALUES (1, 1, 'bd11bbd7c897debc6181a2d16b016ea8c0b79aec', true, false);
 
 
 
-INSERT INTO public.mirror_documents VALUES (1, 'revision/df499a3fe2b5ed332a58ecc21c7a3d7efdf3ae4a', '{"id":"org/model","sha":"df499a3fe2b5ed332a58ecc21c7a3d7efdf3ae4a","private":false,"gated":false,"tags":[],"siblings":[{"rfilename":"config.json"},{"rfilename":"model.bin"}]}', '2026-12-31 20:29:54.9588+00');
-INSERT INTO public.mirror_documents VALUES (1, 'refs', '{"branches":[{"name":"main","ref":"refs/heads/main","targetCommit":"df499a3fe2b5ed332a58ecc21c7a3d7efdf3ae4a"}],"tags":[],"converts":[],"pullRequests":[]}', '2026-12-31 20:29:54.980031+00');
+INSERT INTO public.mirror_documents VALUES (1, 'revision/bd11bbd7c897debc6181a2d16b016ea8c0b79aec', '{"id":"org/model","sha":"bd11bbd7c897debc6181a2d16b016ea8c0b79aec","private":false,"gated":false,"tags":[],"siblings":[{"rfilename":"config.json"},{"rfilename":"model.bin"}]}', '2026-12-31 21:15:32.523949+00');
+INSERT INTO public.mirror_documents VALUES (1, 'refs', '{"branches":[{"name":"main","ref":"refs/heads/main","targetCommit":"bd11bbd7c897debc6181a2d16b016ea8c0b79aec"}],"tags":[],"converts":[],"pullRequests":[]}', '2026-12-31 21:15:32.578161+00');
 
 
 
@@ -2870,8 +2875,8 @@ INSERT INTO public.mirror_entries VALUES (1, 'model.bin', 'd93bcabfad59e1dacb9bc
 
 
 
-INSERT INTO public.mirror_files VALUES (1, 'd93bcabfad59e1dacb9bc2e32938cd106ddf2a1259b3f3b1e355a7efc4a35f84', 8, 'mirror:1', 23, '2026-12-31 20:29:55.049301+00');
-INSERT INTO public.mirror_files VALUES (1, '9e26dfeeb6e641a33dae4961196235bdb965b21b', 2, 'mirror:1', 24, '2026-12-31 20:29:55.051301+00');
+INSERT INTO public.mirror_files VALUES (1, '9e26dfeeb6e641a33dae4961196235bdb965b21b', 2, 'mirror:1', 23, '2026-12-31 21:15:32.738787+00');
+INSERT INTO public.mirror_files VALUES (1, 'd93bcabfad59e1dacb9bc2e32938cd106ddf2a1259b3f3b1e355a7efc4a35f84', 8, 'mirror:1', 24, '2026-12-31 21:15:32.732787+00');
 
 
 
@@ -2891,19 +2896,19 @@ INSERT INTO public.mirror_pin_holders OVERRIDING SYSTEM VALUE VALUES (1, 1, 'adm
 
 
 
-INSERT INTO public.mirror_pins OVERRIDING SYSTEM VALUE VALUES (1, 1, 'main', '{}', '\x44136fa355b3678a1146ad16f7e8649e94fb4fc21fe77e8310c060f61caaff8a', NULL, 'admin', '2026-12-31 20:29:54.980851+00');
+INSERT INTO public.mirror_pins OVERRIDING SYSTEM VALUE VALUES (1, 1, 'main', '{}', '\x44136fa355b3678a1146ad16f7e8649e94fb4fc21fe77e8310c060f61caaff8a', NULL, 'admin', '2026-12-31 21:15:32.582062+00');
 
 
 
-INSERT INTO public.mirror_refs VALUES (1, 'main', 1, '2026-12-31 20:29:54.9588+00');
+INSERT INTO public.mirror_refs VALUES (1, 'main', 1, '2026-12-31 21:15:32.523949+00');
 
 
 
-INSERT INTO public.mirror_repos OVERRIDING SYSTEM VALUE VALUES (1, 'org/model', true, '2026-12-31 20:29:54.970012+00', 'df499a3fe2b5ed332a58ecc21c7a3d7efdf3ae4a', 'model.bin', 9, 2, 0, 10, 10, '2026-12-31 20:29:54.9588+00', '2026-12-31 20:29:55.272301+00');
+INSERT INTO public.mirror_repos OVERRIDING SYSTEM VALUE VALUES (1, 'org/model', true, '2026-12-31 21:15:32.551588+00', 'bd11bbd7c897debc6181a2d16b016ea8c0b79aec', 'model.bin', 9, 2, 0, 10, 10, '2026-12-31 21:15:32.523949+00', '2026-12-31 21:15:33.324787+00');
 
 
 
-INSERT INTO public.people VALUES ('5de3f3e300b968fbef8f1c536320b779', 'http://127.0.0.1:41871/realm', 'id-of-member', 'member@example.com', '{lab}', '{write:*}', false, '2026-12-31 20:29:53.018696+00', 0);
+INSERT INTO public.people VALUES ('19a9ed38bface3b63082723f78b6c8a1', 'http://127.0.0.1:39763/realm', 'id-of-member', 'member@example.com', '{lab}', '{write:*}', false, '2026-12-31 21:15:29.577786+00', 0);
 
 
 
@@ -2915,9 +2920,9 @@ INSERT INTO public.project_bytes VALUES ('project:zoo', 292846);
 
 
 
-INSERT INTO public.projects OVERRIDING SYSTEM VALUE VALUES (1, 'tinylm', NULL, NULL, NULL, NULL, '{"last":2}', NULL, 1000000000, '2026-12-31 20:29:53.033114+00', 1000000000, NULL, '{}', NULL);
-INSERT INTO public.projects OVERRIDING SYSTEM VALUE VALUES (2, 'zoo', NULL, NULL, NULL, NULL, NULL, NULL, NULL, '2026-12-31 20:29:54.55987+00', NULL, NULL, '{prod}', NULL);
-INSERT INTO public.projects OVERRIDING SYSTEM VALUE VALUES (3, 'deleted', NULL, NULL, NULL, NULL, NULL, NULL, NULL, '2026-12-31 20:29:54.937206+00', NULL, NULL, '{}', '2026-12-31 20:29:54.944876+00');
+INSERT INTO public.projects OVERRIDING SYSTEM VALUE VALUES (1, 'tinylm', NULL, NULL, NULL, NULL, '{"last":2}', NULL, 1000000000, '2026-12-31 21:15:29.589914+00', 1000000000, NULL, '{}', NULL);
+INSERT INTO public.projects OVERRIDING SYSTEM VALUE VALUES (2, 'zoo', NULL, NULL, NULL, NULL, NULL, NULL, NULL, '2026-12-31 21:15:31.852388+00', NULL, NULL, '{prod}', NULL);
+INSERT INTO public.projects OVERRIDING SYSTEM VALUE VALUES (3, 'deleted', NULL, NULL, NULL, NULL, NULL, NULL, NULL, '2026-12-31 21:15:32.47298+00', NULL, NULL, '{}', '2026-12-31 21:15:32.488686+00');
 
 
 
@@ -2929,11 +2934,11 @@ INSERT INTO public.push_paths VALUES (3, 'half', true, 'project:zoo', 22);
 
 
 
-INSERT INTO public.pushes OVERRIDING SYSTEM VALUE VALUES (3, 7, 'main', 'b9297e1e57cce8dd', 'admin', true, 'fe7e0edf2236af25cf42737f66f04e67c8ff2789', NULL, false, false, false, 'Upload', NULL, NULL, '2026-12-31 20:29:54.935263+00');
+INSERT INTO public.pushes OVERRIDING SYSTEM VALUE VALUES (3, 7, 'main', 'a6a181aea67b7ccb', 'admin', true, '1fa800f4716d4a25f783b9a1a60f8b52075d7775', NULL, false, false, false, 'Upload', NULL, NULL, '2026-12-31 21:15:32.468137+00', false);
 
 
 
-INSERT INTO public.registry VALUES (true, 'aa7389648cac7e1080fec8b0528dede1', true, '7725568084141782204/17508/16393/00000001', 3, NULL, '2026-12-31 20:29:51.06938+00');
+INSERT INTO public.registry VALUES (true, '6e9348635183595b8c6de6b6afeb78a3', true, '7725579835208529283/17509/16393/00000001', 4, NULL, '2026-12-31 21:15:27.185132+00');
 
 
 
@@ -2962,62 +2967,63 @@ INSERT INTO public.run_texts VALUES (7, 'zoo/pushed
 
 
 
-INSERT INTO public.runs OVERRIDING SYSTEM VALUE VALUES (2, 1, 'busy', NULL, NULL, NULL, NULL, NULL, NULL, 4, 42, '2026-12-31 20:29:53.798022+00', '2026-12-31 20:29:54.062601+00', NULL, '3600', '{"last":2} 0 0', NULL, NULL, NULL, NULL, NULL);
-INSERT INTO public.runs OVERRIDING SYSTEM VALUE VALUES (3, 1, 'troubled', NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, '2026-12-31 20:29:54.143225+00', '2026-12-31 20:29:54.143225+00', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
-INSERT INTO public.runs OVERRIDING SYSTEM VALUE VALUES (4, 1, 'slim', NULL, NULL, NULL, NULL, '{}', NULL, 3, 3505, '2026-12-31 20:29:54.199429+00', '2026-12-31 20:29:54.547737+00', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
-INSERT INTO public.runs OVERRIDING SYSTEM VALUE VALUES (5, 2, 'chat', NULL, NULL, NULL, NULL, NULL, NULL, 2, 292823, '2026-12-31 20:29:54.590042+00', '2026-12-31 20:29:54.690811+00', NULL, NULL, NULL, 2, 0, NULL, NULL, '2026-12-31 20:29:54.695848+00');
-INSERT INTO public.runs OVERRIDING SYSTEM VALUE VALUES (1, 1, 'baseline', '{"seed":18446744073709551615,"lr":0.1}', '模型', 'running', NULL, NULL, NULL, 4, 292841, '2026-12-31 20:29:53.056176+00', '2026-12-31 20:29:54.566739+00', NULL, NULL, '{"last":2} 0 0', NULL, NULL, '{"relation":"parent","repo":"org/base","revision":"c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0","commit":"c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0"}', NULL, NULL);
-INSERT INTO public.runs OVERRIDING SYSTEM VALUE VALUES (6, 2, 'tune', NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, '2026-12-31 20:29:54.721801+00', '2026-12-31 20:29:54.721801+00', NULL, NULL, NULL, NULL, NULL, '{"relation":"parent","project":"zoo","run":"chat","id":"2168199a23889d2e23d15bd2f4190086726b60fc","step":1,"saved_by":"admin","created_at":"2026-12-31T20:29:54.606Z"}', '[{"relation":"source","project":"tinylm","run":"baseline","id":"079167fab9c8e814e44362ecea2032505cfff2f7","step":10,"saved_by":"admin","created_at":"2026-12-31T20:29:53.278Z"},{"relation":"parent","repo":"org/base","revision":"c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0","commit":"c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0"}]', NULL);
-INSERT INTO public.runs OVERRIDING SYSTEM VALUE VALUES (7, 2, 'pushed', NULL, NULL, NULL, NULL, NULL, NULL, 2, 27, '2026-12-31 20:29:54.756239+00', '2026-12-31 20:29:54.85739+00', NULL, NULL, NULL, 1, 0, NULL, NULL, NULL);
+INSERT INTO public.runs OVERRIDING SYSTEM VALUE VALUES (2, 1, 'busy', NULL, NULL, NULL, NULL, NULL, NULL, 4, 42, '2026-12-31 21:15:30.513424+00', '2026-12-31 21:15:30.825387+00', NULL, '3600', '{"last":2} 0 0', NULL, NULL, NULL, NULL, NULL);
+INSERT INTO public.runs OVERRIDING SYSTEM VALUE VALUES (3, 1, 'troubled', NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, '2026-12-31 21:15:30.92749+00', '2026-12-31 21:15:30.92749+00', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO public.runs OVERRIDING SYSTEM VALUE VALUES (4, 1, 'slim', NULL, NULL, NULL, NULL, '{}', NULL, 3, 3505, '2026-12-31 21:15:31.059172+00', '2026-12-31 21:15:31.820783+00', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO public.runs OVERRIDING SYSTEM VALUE VALUES (5, 2, 'chat', NULL, NULL, NULL, NULL, NULL, NULL, 2, 292823, '2026-12-31 21:15:31.920325+00', '2026-12-31 21:15:32.107601+00', NULL, NULL, NULL, 2, 0, NULL, NULL, '2026-12-31 21:15:32.108411+00');
+INSERT INTO public.runs OVERRIDING SYSTEM VALUE VALUES (1, 1, 'baseline', '{"seed":18446744073709551615,"lr":0.1}', '模型', 'running', NULL, NULL, NULL, 4, 292841, '2026-12-31 21:15:29.600248+00', '2026-12-31 21:15:31.870784+00', NULL, NULL, '{"last":2} 0 0', NULL, NULL, '{"relation":"parent","repo":"org/base","revision":"c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0","commit":"c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0"}', NULL, NULL);
+INSERT INTO public.runs OVERRIDING SYSTEM VALUE VALUES (6, 2, 'tune', NULL, NULL, NULL, NULL, NULL, NULL, 0, 0, '2026-12-31 21:15:32.124678+00', '2026-12-31 21:15:32.124678+00', NULL, NULL, NULL, NULL, NULL, '{"relation":"parent","project":"zoo","run":"chat","id":"b85c8b46ba15595240c256905217021e5e147ed5","step":1,"saved_by":"admin","created_at":"2026-12-31T21:15:31.971Z"}', '[{"relation":"source","project":"tinylm","run":"baseline","id":"c81a4e51d96106c38801904b5e56d98ca1d04b0d","step":10,"saved_by":"admin","created_at":"2026-12-31T21:15:29.832Z"},{"relation":"parent","repo":"org/base","revision":"c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0","commit":"c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0c0"}]', NULL);
+INSERT INTO public.runs OVERRIDING SYSTEM VALUE VALUES (7, 2, 'pushed', NULL, NULL, NULL, NULL, NULL, NULL, 2, 27, '2026-12-31 21:15:32.146684+00', '2026-12-31 21:15:32.272907+00', NULL, NULL, NULL, 1, 0, NULL, NULL, NULL);
 
 
 
-INSERT INTO public.schema_migrations VALUES (1, '0001_blobs.sql', '\x61ee10acf7bd6fc056cfdd53b715f156f2c01de8968d4acc1d6132744407ccc9', '2026-12-31 20:29:50.535903+00');
-INSERT INTO public.schema_migrations VALUES (2, '0002_registry.sql', '\x09551567a8b758090389f71209b3c86d9d67a2251c33f9cdb910f0fa08d5c692', '2026-12-31 20:29:50.535903+00');
-INSERT INTO public.schema_migrations VALUES (3, '0003_metrics.sql', '\x5eaac7840fc0e9ec1c8e5a820a88513ee7d496c27a535925e6022bc6663ed945', '2026-12-31 20:29:50.535903+00');
-INSERT INTO public.schema_migrations VALUES (4, '0004_access.sql', '\x907b8f80f74e9fefd91b9a7567b644d20247c146f8b2dd09b7987266e68d76eb', '2026-12-31 20:29:50.535903+00');
-INSERT INTO public.schema_migrations VALUES (5, '0005_mirror.sql', '\x7e174e2f76e29759098ff0bae7ca440fbf740531ecbe4c13ec148454e27a9d4a', '2026-12-31 20:29:50.535903+00');
-INSERT INTO public.schema_migrations VALUES (6, '0006_manifests.sql', '\x5ba1e79c959613a7bde1fec1a421bff8825753154d770a2c4414f01a77542b39', '2026-12-31 20:29:50.535903+00');
-INSERT INTO public.schema_migrations VALUES (7, '0007_run_search.sql', '\x81a15c50b43ba5071f76ef2856ea7e0b74a0021baa514a6a669f275492facd8b', '2026-12-31 20:29:50.535903+00');
-INSERT INTO public.schema_migrations VALUES (8, '0008_chunk_compression.sql', '\x2f5bf32223215e3a6dce10211433bfa096658ed46c1c103f69d8dfde9731ef32', '2026-12-31 20:29:50.535903+00');
-INSERT INTO public.schema_migrations VALUES (9, '0009_unfinished_rebuild.sql', '\x6783f8b38176ba9dc5a74c639aacc077a6424ce5c2fb5c4917e2eba08edb6758', '2026-12-31 20:29:50.535903+00');
-INSERT INTO public.schema_migrations VALUES (10, '0010_quota_ceiling.sql', '\xf7f340b24ec39db982892cfee7373ccf2a7ecc3e73dbf9ef78b3009b8f41ac7e', '2026-12-31 20:29:50.535903+00');
-INSERT INTO public.schema_migrations VALUES (11, '0011_watched_keys.sql', '\x5c5c08f4a2b531a15295e1ed40b84a19bea9be52057196da9b8495c657b5a152', '2026-12-31 20:29:50.535903+00');
-INSERT INTO public.schema_migrations VALUES (12, '0012_doubts.sql', '\x7a29ce4dbae1cc6ef9ed4eeb45d55acb13de51062f9e844c89a971bfeaf7a6e7', '2026-12-31 20:29:50.535903+00');
-INSERT INTO public.schema_migrations VALUES (13, '0013_events.sql', '\xdf3fdafd49f3588910f8d3ba66ce1b724bee132a7be3bd55bb00848fa5cf3007', '2026-12-31 20:29:50.535903+00');
-INSERT INTO public.schema_migrations VALUES (14, '0014_running.sql', '\x405818b5afb66affe3d606d1e113cea3cabc37fbfa3f159b9daa9ab8cfac11be', '2026-12-31 20:29:50.535903+00');
-INSERT INTO public.schema_migrations VALUES (15, '0015_size.sql', '\x3aae91b724ebc292f0c9551144de8de47fe818cb011fddf1294c4f0f5bece482', '2026-12-31 20:29:50.535903+00');
-INSERT INTO public.schema_migrations VALUES (16, '0016_slimming.sql', '\x1013f75bba1bf10285406ef65ea3a21de0d78ffea98552fe6c5ed2638643b9fd', '2026-12-31 20:29:50.535903+00');
-INSERT INTO public.schema_migrations VALUES (17, '0017_usage.sql', '\xa009170c3b9f24f5706d64564d46d34dd869539da2115b96b4a5cd4df30fa4eb', '2026-12-31 20:29:50.535903+00');
-INSERT INTO public.schema_migrations VALUES (18, '0018_releases.sql', '\xb9d34fb508f0b16f7e7f745ba6249b463e6bff1f0d281577fc87ac06c21cf476', '2026-12-31 20:29:50.535903+00');
-INSERT INTO public.schema_migrations VALUES (19, '0019_config_keys.sql', '\x856aabdf6c18760a0004f40a130380813b820ad44f8e18e04acb232c4dff6af1', '2026-12-31 20:29:50.535903+00');
-INSERT INTO public.schema_migrations VALUES (20, '0020_pushes.sql', '\x90b895e9b731fbc944d25275794f66c980bc1cfd6de301a2b3e863886d09e00f', '2026-12-31 20:29:50.535903+00');
-INSERT INTO public.schema_migrations VALUES (21, '0021_mirror_team.sql', '\x35f4c969f09f6210da043bfcb0a5cfd76d3e864f8892601530f619f7abd62b3b', '2026-12-31 20:29:50.535903+00');
-INSERT INTO public.schema_migrations VALUES (22, '0022_managed_database.sql', '\xf4b62dd6ff78225943a375cf36e8fff139c28fe45547e942e9818b0429942d58', '2026-12-31 20:29:50.535903+00');
-INSERT INTO public.schema_migrations VALUES (23, '0023_people.sql', '\x5cfe1f661537cb896426c74e171ca5cadc1745a6e5f6ad7ed197db0cb6a23538', '2026-12-31 20:29:50.535903+00');
-INSERT INTO public.schema_migrations VALUES (24, '0024_rewinds.sql', '\xb7cfdbabc456e257d9b938969ddb57e1268891c147fdf39ec4c59ef3668cd006', '2026-12-31 20:29:50.535903+00');
-INSERT INTO public.schema_migrations VALUES (25, '0025_attention.sql', '\x6e691ffcdf5f866018819e3ef8f47c8680194418ca3a17966ea5995774f2483a', '2026-12-31 20:29:50.535903+00');
+INSERT INTO public.schema_migrations VALUES (1, '0001_blobs.sql', '\x61ee10acf7bd6fc056cfdd53b715f156f2c01de8968d4acc1d6132744407ccc9', '2026-12-31 21:15:26.76921+00');
+INSERT INTO public.schema_migrations VALUES (2, '0002_registry.sql', '\x09551567a8b758090389f71209b3c86d9d67a2251c33f9cdb910f0fa08d5c692', '2026-12-31 21:15:26.76921+00');
+INSERT INTO public.schema_migrations VALUES (3, '0003_metrics.sql', '\x5eaac7840fc0e9ec1c8e5a820a88513ee7d496c27a535925e6022bc6663ed945', '2026-12-31 21:15:26.76921+00');
+INSERT INTO public.schema_migrations VALUES (4, '0004_access.sql', '\x907b8f80f74e9fefd91b9a7567b644d20247c146f8b2dd09b7987266e68d76eb', '2026-12-31 21:15:26.76921+00');
+INSERT INTO public.schema_migrations VALUES (5, '0005_mirror.sql', '\x7e174e2f76e29759098ff0bae7ca440fbf740531ecbe4c13ec148454e27a9d4a', '2026-12-31 21:15:26.76921+00');
+INSERT INTO public.schema_migrations VALUES (6, '0006_manifests.sql', '\x5ba1e79c959613a7bde1fec1a421bff8825753154d770a2c4414f01a77542b39', '2026-12-31 21:15:26.76921+00');
+INSERT INTO public.schema_migrations VALUES (7, '0007_run_search.sql', '\x81a15c50b43ba5071f76ef2856ea7e0b74a0021baa514a6a669f275492facd8b', '2026-12-31 21:15:26.76921+00');
+INSERT INTO public.schema_migrations VALUES (8, '0008_chunk_compression.sql', '\x2f5bf32223215e3a6dce10211433bfa096658ed46c1c103f69d8dfde9731ef32', '2026-12-31 21:15:26.76921+00');
+INSERT INTO public.schema_migrations VALUES (9, '0009_unfinished_rebuild.sql', '\x6783f8b38176ba9dc5a74c639aacc077a6424ce5c2fb5c4917e2eba08edb6758', '2026-12-31 21:15:26.76921+00');
+INSERT INTO public.schema_migrations VALUES (10, '0010_quota_ceiling.sql', '\xf7f340b24ec39db982892cfee7373ccf2a7ecc3e73dbf9ef78b3009b8f41ac7e', '2026-12-31 21:15:26.76921+00');
+INSERT INTO public.schema_migrations VALUES (11, '0011_watched_keys.sql', '\x5c5c08f4a2b531a15295e1ed40b84a19bea9be52057196da9b8495c657b5a152', '2026-12-31 21:15:26.76921+00');
+INSERT INTO public.schema_migrations VALUES (12, '0012_doubts.sql', '\x7a29ce4dbae1cc6ef9ed4eeb45d55acb13de51062f9e844c89a971bfeaf7a6e7', '2026-12-31 21:15:26.76921+00');
+INSERT INTO public.schema_migrations VALUES (13, '0013_events.sql', '\xdf3fdafd49f3588910f8d3ba66ce1b724bee132a7be3bd55bb00848fa5cf3007', '2026-12-31 21:15:26.76921+00');
+INSERT INTO public.schema_migrations VALUES (14, '0014_running.sql', '\x405818b5afb66affe3d606d1e113cea3cabc37fbfa3f159b9daa9ab8cfac11be', '2026-12-31 21:15:26.76921+00');
+INSERT INTO public.schema_migrations VALUES (15, '0015_size.sql', '\x3aae91b724ebc292f0c9551144de8de47fe818cb011fddf1294c4f0f5bece482', '2026-12-31 21:15:26.76921+00');
+INSERT INTO public.schema_migrations VALUES (16, '0016_slimming.sql', '\x1013f75bba1bf10285406ef65ea3a21de0d78ffea98552fe6c5ed2638643b9fd', '2026-12-31 21:15:26.76921+00');
+INSERT INTO public.schema_migrations VALUES (17, '0017_usage.sql', '\xa009170c3b9f24f5706d64564d46d34dd869539da2115b96b4a5cd4df30fa4eb', '2026-12-31 21:15:26.76921+00');
+INSERT INTO public.schema_migrations VALUES (18, '0018_releases.sql', '\xb9d34fb508f0b16f7e7f745ba6249b463e6bff1f0d281577fc87ac06c21cf476', '2026-12-31 21:15:26.76921+00');
+INSERT INTO public.schema_migrations VALUES (19, '0019_config_keys.sql', '\x856aabdf6c18760a0004f40a130380813b820ad44f8e18e04acb232c4dff6af1', '2026-12-31 21:15:26.76921+00');
+INSERT INTO public.schema_migrations VALUES (20, '0020_pushes.sql', '\x90b895e9b731fbc944d25275794f66c980bc1cfd6de301a2b3e863886d09e00f', '2026-12-31 21:15:26.76921+00');
+INSERT INTO public.schema_migrations VALUES (21, '0021_mirror_team.sql', '\x35f4c969f09f6210da043bfcb0a5cfd76d3e864f8892601530f619f7abd62b3b', '2026-12-31 21:15:26.76921+00');
+INSERT INTO public.schema_migrations VALUES (22, '0022_managed_database.sql', '\xf4b62dd6ff78225943a375cf36e8fff139c28fe45547e942e9818b0429942d58', '2026-12-31 21:15:26.76921+00');
+INSERT INTO public.schema_migrations VALUES (23, '0023_people.sql', '\x5cfe1f661537cb896426c74e171ca5cadc1745a6e5f6ad7ed197db0cb6a23538', '2026-12-31 21:15:26.76921+00');
+INSERT INTO public.schema_migrations VALUES (24, '0024_rewinds.sql', '\xb7cfdbabc456e257d9b938969ddb57e1268891c147fdf39ec4c59ef3668cd006', '2026-12-31 21:15:26.76921+00');
+INSERT INTO public.schema_migrations VALUES (25, '0025_attention.sql', '\x6e691ffcdf5f866018819e3ef8f47c8680194418ca3a17966ea5995774f2483a', '2026-12-31 21:15:26.76921+00');
+INSERT INTO public.schema_migrations VALUES (26, '0026_outrun_pushes.sql', '\x922241262b0a4ef27b207a0afa1e447eced5bdf079686312d97c14277a1ea639', '2026-12-31 21:15:26.76921+00');
 
 
 
-INSERT INTO public.sessions VALUES ('\xadcd2a005da5014eef036dd993ffc811b82331663c921fb1a22bfae1296ac2a8', NULL, '2027-01-01 08:29:53.019299+00', '5de3f3e300b968fbef8f1c536320b779');
-
-
-
-
-
-
-INSERT INTO public.spent_sign_ons VALUES ('R4tNlDUudM6aLrW02iKrAB3cDmYTahLNy-N7_KGN-s0', '2026-12-31 20:59:53.017284+00');
+INSERT INTO public.sessions VALUES ('\x95249e0ffac65cc3649b068ca66267d83fe9df18f33ea02d95562f2123e9d2ae', NULL, '2027-01-01 09:15:29.578387+00', '19a9ed38bface3b63082723f78b6c8a1');
 
 
 
 
 
 
-INSERT INTO public.tag_moves OVERRIDING SYSTEM VALUE VALUES (1, 'paper', 1, '2026-12-31 20:29:53.285+00', 'admin', 'tagged', NULL, 0, '079167fab9c8e814e44362ecea2032505cfff2f7', 10);
-INSERT INTO public.tag_moves OVERRIDING SYSTEM VALUE VALUES (2, 'average', 2, '2026-12-31 20:29:54.01288+00', 'admin', 'tagged', NULL, 0, '63741757f5959dfb0a6556360f84451a16663cea', 1);
-INSERT INTO public.tag_moves OVERRIDING SYSTEM VALUE VALUES (5, 'prod', 3, '2026-12-31 20:29:54.608663+00', 'admin', 'tagged', NULL, 0, '2168199a23889d2e23d15bd2f4190086726b60fc', 1);
-INSERT INTO public.tag_moves OVERRIDING SYSTEM VALUE VALUES (5, 'prod', 4, '2026-12-31 20:29:54.66552+00', 'admin', 'tagged', '2168199a23889d2e23d15bd2f4190086726b60fc', 1, 'ea8536be76f8ca38c3cc04e57007986fd2d69ea2', 2);
+INSERT INTO public.spent_sign_ons VALUES ('V44Ypv91U5Jr8C20aBU_tSEioxe47iKkI5-S2Sa2UTc', '2026-12-31 21:45:29.576701+00');
+
+
+
+
+
+
+INSERT INTO public.tag_moves OVERRIDING SYSTEM VALUE VALUES (1, 'paper', 1, '2026-12-31 21:15:29.838682+00', 'admin', 'tagged', NULL, 0, 'c81a4e51d96106c38801904b5e56d98ca1d04b0d', 10);
+INSERT INTO public.tag_moves OVERRIDING SYSTEM VALUE VALUES (2, 'average', 2, '2026-12-31 21:15:30.754993+00', 'admin', 'tagged', NULL, 0, '51876a99febcff2da7ae1c7c6c9ad6546c7e6f81', 1);
+INSERT INTO public.tag_moves OVERRIDING SYSTEM VALUE VALUES (5, 'prod', 3, '2026-12-31 21:15:31.976972+00', 'admin', 'tagged', NULL, 0, 'b85c8b46ba15595240c256905217021e5e147ed5', 1);
+INSERT INTO public.tag_moves OVERRIDING SYSTEM VALUE VALUES (5, 'prod', 4, '2026-12-31 21:15:32.072485+00', 'admin', 'tagged', 'b85c8b46ba15595240c256905217021e5e147ed5', 1, '919a7e22d5befd3c459ec812dd731a35ba9d2d7e', 2);
 
 
 
@@ -3027,8 +3033,8 @@ INSERT INTO public.tags VALUES (5, 'prod', 18);
 
 
 
-INSERT INTO public.tokens OVERRIDING SYSTEM VALUE VALUES ('f24f5db8cdb9a832', 2, '\x022286a1c777ea02c695b99da8982217f706493efc8bd9dff85b9257df61a2c8', 'job', 'write', '{zoo}', false, false, 'member@example.com', '2026-12-31 20:29:53.022629+00', '2126-12-07 20:29:53.022629+00', NULL, NULL, '5de3f3e300b968fbef8f1c536320b779', '{tinylm}');
-INSERT INTO public.tokens OVERRIDING SYSTEM VALUE VALUES ('b9297e1e57cce8dd', 1, '\xcb91872abaaaaf5ffc55ec7bfb4f9390d12d444692063ad64900ca4ed954d5bd', 'admin', 'admin', '{*}', true, true, 'local', '2026-12-31 20:29:51.09912+00', NULL, '2026-12-31 20:29:53.032729+00', NULL, NULL, '{}');
+INSERT INTO public.tokens OVERRIDING SYSTEM VALUE VALUES ('68676720fe4d0b9b', 2, '\xf4e0d14123ba72e3806f0fb3eecb591b9bbdebd3f363c1a301c000ce48fa5145', 'job', 'write', '{zoo}', false, false, 'member@example.com', '2026-12-31 21:15:29.581503+00', '2126-12-07 21:15:29.581503+00', NULL, NULL, '19a9ed38bface3b63082723f78b6c8a1', '{tinylm}');
+INSERT INTO public.tokens OVERRIDING SYSTEM VALUE VALUES ('a6a181aea67b7ccb', 1, '\xe9f518fc071f52c14d0b6eda0825e7a21d691dbc3f6c15f72925baf396173de3', 'admin', 'admin', '{*}', true, true, 'local', '2026-12-31 21:15:27.211046+00', NULL, '2026-12-31 21:15:29.586433+00', NULL, NULL, '{}');
 
 
 
@@ -3041,85 +3047,88 @@ INSERT INTO public.tokens OVERRIDING SYSTEM VALUE VALUES ('b9297e1e57cce8dd', 1,
 
 
 
-INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (34, 'project:tinylm', 4, NULL, 1, NULL);
-INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (35, 'project:tinylm', NULL, NULL, 1, '{13}');
-INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (36, 'project:tinylm', 4, 12, 1, NULL);
-INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (37, 'project:tinylm', NULL, NULL, 1, '{14}');
-INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (38, 'project:tinylm', 4, 13, 1, NULL);
-INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (39, 'project:tinylm', NULL, NULL, 1, '{15}');
-INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (40, 'project:tinylm', 4, 14, 1, NULL);
-INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (41, 'project:tinylm', NULL, NULL, 2, '{16,17}');
-INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (42, 'project:tinylm', 4, 12, 1, NULL);
-INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (43, 'project:tinylm', 4, 15, 2, NULL);
-INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (44, 'project:tinylm', 4, 12, 1, NULL);
-INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (45, 'project:tinylm', 4, 12, 1, NULL);
-INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (46, 'project:tinylm', NULL, NULL, 1, '{13}');
-INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (47, 'project:tinylm', NULL, NULL, 2, '{18,19}');
-INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (48, 'project:tinylm', 4, 13, 1, NULL);
-INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (49, 'project:tinylm', 4, 16, 2, NULL);
-INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (50, 'project:tinylm', 4, 13, 1, NULL);
-INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (51, 'project:tinylm', 4, 14, 1, NULL);
-INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (52, 'project:tinylm', 4, 13, 1, NULL);
-INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (53, 'project:tinylm', 4, 16, 2, NULL);
-INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (54, 'project:zoo', 5, NULL, 1, NULL);
-INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (55, 'project:zoo', NULL, NULL, 1, '{2}');
-INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (56, 'project:zoo', 5, 17, 1, NULL);
-INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (57, 'project:zoo', 5, 17, 1, NULL);
-INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (58, 'project:zoo', NULL, NULL, 2, '{3,4}');
-INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (59, 'project:zoo', 5, 18, 2, NULL);
-INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (60, 'project:zoo', 5, 17, 1, NULL);
-INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (61, 'project:zoo', 5, 18, 2, NULL);
-INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (62, 'project:zoo', 7, NULL, 1, NULL);
-INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (63, 'project:zoo', NULL, NULL, 1, '{20}');
-INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (64, 'project:zoo', 7, 19, 1, NULL);
-INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (65, 'project:zoo', NULL, NULL, 1, '{21}');
-INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (66, 'project:zoo', 7, 20, 2, NULL);
-INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (67, 'project:zoo', NULL, NULL, 1, '{22}');
-INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (68, 'mirror:1', NULL, NULL, 1, '{24}');
-INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (69, 'mirror:1', NULL, NULL, 1, '{23}');
+INSERT INTO public.usage_changes OVERRIDING SYSTEM VALUE VALUES (70, 'project:tinylm', 1, 2, 1, NULL);
 
 
 
+INSERT INTO public.usage_checkpoints VALUES (1, 'project:tinylm', 1, false, 1, '{1}', '{6}', '{0}', '{0}', '{0}');
+INSERT INTO public.usage_checkpoints VALUES (2, 'project:tinylm', 1, false, 2, '{2}', '{22823}', '{7488}', '{10900}', '{0}');
 INSERT INTO public.usage_checkpoints VALUES (3, 'project:tinylm', 1, true, 2, '{4,3}', '{0,270000}', '{0,0}', '{0,0}', '{0,0}');
 INSERT INTO public.usage_checkpoints VALUES (11, 'project:tinylm', 2, true, 2, '{12}', '{10}', '{0}', '{0}', '{0}');
 INSERT INTO public.usage_checkpoints VALUES (8, 'project:tinylm', 2, false, 2, '{9}', '{10}', '{0}', '{0}', '{0}');
+INSERT INTO public.usage_checkpoints VALUES (19, 'project:zoo', 7, true, 2, '{20}', '{8}', '{0}', '{0}', '{0}');
+INSERT INTO public.usage_checkpoints VALUES (4, 'project:tinylm', 1, false, 2, '{5}', '{9}', '{0}', '{0}', '{0}');
+INSERT INTO public.usage_checkpoints VALUES (14, 'project:tinylm', 4, false, 2, '{15}', '{2981}', '{40}', '{1608}', '{1608}');
+INSERT INTO public.usage_checkpoints VALUES (17, 'project:zoo', 5, true, 2, '{2}', '{22823}', '{7488}', '{10900}', '{0}');
+INSERT INTO public.usage_checkpoints VALUES (20, 'project:zoo', 7, false, 2, '{20,21}', '{8,11}', '{0,0}', '{0,0}', '{0,0}');
+INSERT INTO public.usage_checkpoints VALUES (13, 'project:tinylm', 4, false, 1, '{14}', '{2981}', '{0}', '{0}', '{0}');
 INSERT INTO public.usage_checkpoints VALUES (10, 'project:tinylm', 2, false, 2, '{11}', '{10}', '{0}', '{0}', '{0}');
 INSERT INTO public.usage_checkpoints VALUES (9, 'project:tinylm', 2, true, 2, '{10}', '{12}', '{0}', '{0}', '{0}');
 INSERT INTO public.usage_checkpoints VALUES (7, 'project:tinylm', 1, false, 2, '{8}', '{5}', '{0}', '{0}', '{0}');
-INSERT INTO public.usage_checkpoints VALUES (1, 'project:tinylm', 1, false, 1, '{1}', '{6}', '{0}', '{0}', '{0}');
 INSERT INTO public.usage_checkpoints VALUES (5, 'project:tinylm', 1, false, 1, '{6}', '{5}', '{0}', '{0}', '{0}');
-INSERT INTO public.usage_checkpoints VALUES (4, 'project:tinylm', 1, false, 2, '{5}', '{9}', '{0}', '{0}', '{0}');
-INSERT INTO public.usage_checkpoints VALUES (2, 'project:tinylm', 1, true, 2, '{2}', '{22823}', '{7488}', '{10900}', '{0}');
+INSERT INTO public.usage_checkpoints VALUES (18, 'project:zoo', 5, true, 2, '{4,3}', '{0,270000}', '{0,0}', '{0,0}', '{0,0}');
+INSERT INTO public.usage_checkpoints VALUES (16, 'project:tinylm', 4, false, 2, '{18,19}', '{216,46}', '{216,0}', '{0,0}', '{0,0}');
+INSERT INTO public.usage_checkpoints VALUES (15, 'project:tinylm', 4, true, 2, '{16,17}', '{216,46}', '{216,0}', '{0,0}', '{0,0}');
 INSERT INTO public.usage_checkpoints VALUES (6, 'project:tinylm', 1, false, 2, '{7,6}', '{4,5}', '{0,0}', '{0,0}', '{0,0}');
 
 
 
-INSERT INTO public.usage_holdings VALUES (11, 2, 2, 10, 0, 0, 0, 1, 33, 'project:tinylm');
-INSERT INTO public.usage_holdings VALUES (6, 1, 1, 5, 0, 0, 0, 1, 33, 'project:tinylm');
-INSERT INTO public.usage_holdings VALUES (12, 2, 2, 10, 0, 0, 0, 1, 33, 'project:tinylm');
-INSERT INTO public.usage_holdings VALUES (7, 1, 2, 4, 0, 0, 0, 1, 33, 'project:tinylm');
-INSERT INTO public.usage_holdings VALUES (3, 1, 2, 270000, 0, 0, 0, 1, 33, 'project:tinylm');
-INSERT INTO public.usage_holdings VALUES (4, 1, 2, 0, 0, 0, 0, 1, 33, 'project:tinylm');
-INSERT INTO public.usage_holdings VALUES (1, 1, 1, 6, 0, 0, 0, 1, 33, 'project:tinylm');
-INSERT INTO public.usage_holdings VALUES (2, 1, 2, 22823, 7488, 10900, 0, 1, 33, 'project:tinylm');
-INSERT INTO public.usage_holdings VALUES (8, 1, 2, 5, 0, 0, 0, 1, 33, 'project:tinylm');
-INSERT INTO public.usage_holdings VALUES (9, 2, 2, 10, 0, 0, 0, 1, 33, 'project:tinylm');
-INSERT INTO public.usage_holdings VALUES (6, 1, 2, 5, 0, 0, 0, 1, 33, 'project:tinylm');
-INSERT INTO public.usage_holdings VALUES (5, 1, 2, 9, 0, 0, 0, 1, 33, 'project:tinylm');
-INSERT INTO public.usage_holdings VALUES (10, 2, 2, 12, 0, 0, 0, 1, 33, 'project:tinylm');
+INSERT INTO public.usage_holdings VALUES (2, 1, 2, 22823, 7488, 10900, 0, 1, 12, 'project:tinylm');
+INSERT INTO public.usage_holdings VALUES (3, 1, 2, 270000, 0, 0, 0, 1, 12, 'project:tinylm');
+INSERT INTO public.usage_holdings VALUES (4, 1, 2, 0, 0, 0, 0, 1, 12, 'project:tinylm');
+INSERT INTO public.usage_holdings VALUES (1, 1, 1, 6, 0, 0, 0, 1, 12, 'project:tinylm');
+INSERT INTO public.usage_holdings VALUES (5, 1, 2, 9, 0, 0, 0, 1, 12, 'project:tinylm');
+INSERT INTO public.usage_holdings VALUES (20, 7, 2, 8, 0, 0, 0, 2, 69, 'project:zoo');
+INSERT INTO public.usage_holdings VALUES (19, 4, 2, 46, 0, 0, 0, 1, 69, 'project:tinylm');
+INSERT INTO public.usage_holdings VALUES (6, 1, 1, 5, 0, 0, 0, 1, 69, 'project:tinylm');
+INSERT INTO public.usage_holdings VALUES (12, 2, 2, 10, 0, 0, 0, 1, 69, 'project:tinylm');
+INSERT INTO public.usage_holdings VALUES (15, 4, 2, 2981, 40, 1608, 1608, 1, 69, 'project:tinylm');
+INSERT INTO public.usage_holdings VALUES (7, 1, 2, 4, 0, 0, 0, 1, 69, 'project:tinylm');
+INSERT INTO public.usage_holdings VALUES (18, 4, 2, 216, 216, 0, 0, 1, 69, 'project:tinylm');
+INSERT INTO public.usage_holdings VALUES (9, 2, 2, 10, 0, 0, 0, 1, 69, 'project:tinylm');
+INSERT INTO public.usage_holdings VALUES (10, 2, 2, 12, 0, 0, 0, 1, 69, 'project:tinylm');
+INSERT INTO public.usage_holdings VALUES (14, 4, 1, 2981, 0, 0, 0, 1, 69, 'project:tinylm');
+INSERT INTO public.usage_holdings VALUES (11, 2, 2, 10, 0, 0, 0, 1, 69, 'project:tinylm');
+INSERT INTO public.usage_holdings VALUES (4, 5, 2, 0, 0, 0, 0, 1, 69, 'project:zoo');
+INSERT INTO public.usage_holdings VALUES (16, 4, 2, 216, 216, 0, 0, 1, 69, 'project:tinylm');
+INSERT INTO public.usage_holdings VALUES (2, 5, 2, 22823, 7488, 10900, 0, 1, 69, 'project:zoo');
+INSERT INTO public.usage_holdings VALUES (21, 7, 2, 11, 0, 0, 0, 1, 69, 'project:zoo');
+INSERT INTO public.usage_holdings VALUES (8, 1, 2, 5, 0, 0, 0, 1, 69, 'project:tinylm');
+INSERT INTO public.usage_holdings VALUES (6, 1, 2, 5, 0, 0, 0, 1, 69, 'project:tinylm');
+INSERT INTO public.usage_holdings VALUES (17, 4, 2, 46, 0, 0, 0, 1, 69, 'project:tinylm');
+INSERT INTO public.usage_holdings VALUES (3, 5, 2, 270000, 0, 0, 0, 1, 69, 'project:zoo');
+INSERT INTO public.usage_holdings VALUES (24, 0, 0, 8, 0, 0, 0, 1, 69, 'mirror:1');
+INSERT INTO public.usage_holdings VALUES (22, 0, 0, 4, 0, 0, 0, 1, 69, 'project:zoo');
+INSERT INTO public.usage_holdings VALUES (23, 0, 0, 2, 0, 0, 0, 1, 69, 'mirror:1');
 
 
 
 
 
 
-INSERT INTO public.usage_totals VALUES (1, 2, 22823, 7488, 10900, 0, false, 'project:tinylm', '\x72a603dcb05312b9c5f435c073df09b939fb87913c5bf809b6afac09dc6c3d15');
 INSERT INTO public.usage_totals VALUES (1, 1, 6, 0, 0, 0, false, 'project:tinylm', '\x0a0b7d88d347d364d6db0be385fa5d124839c559a83b32c348e4413d22edd665');
-INSERT INTO public.usage_totals VALUES (0, 1, 6, 0, 0, 0, false, 'project:tinylm', '\x0a0b7d88d347d364d6db0be385fa5d124839c559a83b32c348e4413d22edd665');
+INSERT INTO public.usage_totals VALUES (4, 2, 2981, 40, 1608, 1608, false, 'project:tinylm', '\x21a31c2f85cfa1aa8e40388d1150773438af37b38bd490d49ed110a6d8ee5c46');
+INSERT INTO public.usage_totals VALUES (5, 2, 22823, 7488, 10900, 0, false, 'project:zoo', '\xdf7dc8f12a53057bca34024718988b511bab16523f6e95498516ff67e066f4dd');
+INSERT INTO public.usage_totals VALUES (0, 0, 10, 0, 0, 0, false, 'mirror:1', '\x8c3de361b3ad50bfc9c46889354628647a78eb3513713a4cce39eadd3bcf9846');
+INSERT INTO public.usage_totals VALUES (0, 2, 19, 0, 0, 0, false, 'project:zoo', '\xa89373ff433056013d171f1e5d3eefb0354fc3b7354601df48925b36e22d389f');
 INSERT INTO public.usage_totals VALUES (2, 2, 42, 0, 0, 0, false, 'project:tinylm', '\x31c0bc1903ba5141d7dfe702eafe454c76a5ca98a1eb19d1fe9238eecb7f8967');
-INSERT INTO public.usage_totals VALUES (0, 2, 270065, 0, 0, 0, false, 'project:tinylm', '\x31c0bc1903ba5141d7dfe702eafe454c76a5ca98a1eb19d1fe9238eecb7f8967');
-INSERT INTO public.usage_totals VALUES (1, 2, 270023, 0, 0, 0, false, 'project:tinylm', '\x31c0bc1903ba5141d7dfe702eafe454c76a5ca98a1eb19d1fe9238eecb7f8967');
-INSERT INTO public.usage_totals VALUES (0, 2, 22823, 7488, 10900, 0, false, 'project:tinylm', '\x72a603dcb05312b9c5f435c073df09b939fb87913c5bf809b6afac09dc6c3d15');
+INSERT INTO public.usage_totals VALUES (0, 2, 432, 432, 0, 0, false, 'project:tinylm', '\x54567dfe503ae7c06ebb83528856eed161fdd9097974f9034b130a7a1d0a44c2');
+INSERT INTO public.usage_totals VALUES (0, 2, 157, 0, 0, 0, false, 'project:tinylm', '\x31c0bc1903ba5141d7dfe702eafe454c76a5ca98a1eb19d1fe9238eecb7f8967');
+INSERT INTO public.usage_totals VALUES (1, 2, 23, 0, 0, 0, false, 'project:tinylm', '\x31c0bc1903ba5141d7dfe702eafe454c76a5ca98a1eb19d1fe9238eecb7f8967');
+INSERT INTO public.usage_totals VALUES (5, 2, 270000, 0, 0, 0, false, 'project:zoo', '\xa2c87553d7a5c8a514514122757ec1ad3de0ccb5c673aba7b7047a24e1020016');
+INSERT INTO public.usage_totals VALUES (0, 2, 270000, 0, 0, 0, false, 'project:tinylm', '\xa2c87553d7a5c8a514514122757ec1ad3de0ccb5c673aba7b7047a24e1020016');
+INSERT INTO public.usage_totals VALUES (0, 2, 2981, 40, 1608, 1608, false, 'project:tinylm', '\x21a31c2f85cfa1aa8e40388d1150773438af37b38bd490d49ed110a6d8ee5c46');
+INSERT INTO public.usage_totals VALUES (0, 1, 2987, 0, 0, 0, false, 'project:tinylm', '\x0a0b7d88d347d364d6db0be385fa5d124839c559a83b32c348e4413d22edd665');
+INSERT INTO public.usage_totals VALUES (0, 2, 22823, 7488, 10900, 0, false, 'project:zoo', '\xdf7dc8f12a53057bca34024718988b511bab16523f6e95498516ff67e066f4dd');
+INSERT INTO public.usage_totals VALUES (0, 2, 270000, 0, 0, 0, false, 'project:zoo', '\xa2c87553d7a5c8a514514122757ec1ad3de0ccb5c673aba7b7047a24e1020016');
+INSERT INTO public.usage_totals VALUES (0, 0, 4, 0, 0, 0, false, 'project:zoo', '\x41d8789716867624c6edf27562adb80bde6ebdc95534d2796cc1eb53cb66d147');
+INSERT INTO public.usage_totals VALUES (4, 1, 2981, 0, 0, 0, false, 'project:tinylm', '\x0a0b7d88d347d364d6db0be385fa5d124839c559a83b32c348e4413d22edd665');
+INSERT INTO public.usage_totals VALUES (1, 2, 22823, 7488, 10900, 0, false, 'project:tinylm', '\xdf7dc8f12a53057bca34024718988b511bab16523f6e95498516ff67e066f4dd');
+INSERT INTO public.usage_totals VALUES (4, 2, 92, 0, 0, 0, false, 'project:tinylm', '\x31c0bc1903ba5141d7dfe702eafe454c76a5ca98a1eb19d1fe9238eecb7f8967');
+INSERT INTO public.usage_totals VALUES (4, 2, 432, 432, 0, 0, false, 'project:tinylm', '\x54567dfe503ae7c06ebb83528856eed161fdd9097974f9034b130a7a1d0a44c2');
+INSERT INTO public.usage_totals VALUES (1, 2, 270000, 0, 0, 0, false, 'project:tinylm', '\xa2c87553d7a5c8a514514122757ec1ad3de0ccb5c673aba7b7047a24e1020016');
+INSERT INTO public.usage_totals VALUES (0, 2, 22823, 7488, 10900, 0, false, 'project:tinylm', '\xdf7dc8f12a53057bca34024718988b511bab16523f6e95498516ff67e066f4dd');
+INSERT INTO public.usage_totals VALUES (7, 2, 19, 0, 0, 0, false, 'project:zoo', '\xa89373ff433056013d171f1e5d3eefb0354fc3b7354601df48925b36e22d389f');
 
 
 
@@ -3207,7 +3216,7 @@ SELECT pg_catalog.setval('public.tokens_number_seq', 2, true);
 
 
 
-SELECT pg_catalog.setval('public.usage_changes_id_seq', 69, true);
+SELECT pg_catalog.setval('public.usage_changes_id_seq', 70, true);
 
 
 
