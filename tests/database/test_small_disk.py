@@ -7,6 +7,7 @@ import random
 import signal
 from pathlib import Path
 
+import psycopg2
 import pytest
 
 from harness import bodies, random_bytes, wait_until
@@ -47,8 +48,12 @@ def fill(disk, leaving=0):
     wait_until(take_the_rest, "the disk to fill")
 
 
+def address(disk):
+    return f"host={disk}/data/postgres user=ckptd dbname=postgres"
+
+
 def sql(disk, statement):
-    return query(f"host={disk}/data/postgres user=ckptd dbname=postgres", statement)
+    return query(address(disk), statement)
 
 
 def database_bytes(disk):
@@ -178,10 +183,11 @@ def test_it_starts_after_a_crash_on_a_disk_that_something_else_has_filled(server
     wait_until(lambda: spares(disk) == 2, "the spare files")
     fill(disk)
     wait_until(lambda: spares(disk) == 1, "a spare file to be given up")
-    # The next record then needs a new segment, for which there is no room.
-    sql(disk, "SELECT pg_switch_wal()")
     postmaster = int((disk / "data/postgres/postmaster.pid").read_text().split()[0])
-    os.kill(postmaster, signal.SIGSTOP)
+    with contextlib.closing(psycopg2.connect(address(disk))) as connection:
+        os.kill(postmaster, signal.SIGSTOP)  # or it could end this session when another process runs out of room
+        # The next record then needs a new segment, for which there is no room.
+        connection.cursor().execute("SELECT pg_switch_wal()")
     server.kill()
     fill(disk)
     os.kill(postmaster, signal.SIGQUIT)
