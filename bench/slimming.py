@@ -34,6 +34,7 @@ JOB = Path(__file__).parent / "rig" / "slimming_job.py"
 SHAPES = {"files": "Files of its own (Trainer)", "torch": "One torch file", "dcp": "DCP shards"}
 SECTIONS = ("stored", "rate")
 FULL = 2
+SLACK = 1.1  # of the stored bytes over the least
 SAVE_BYTES = MIB
 SAVE_PAUSE_S = 0.05
 QUIET_SAVES = 40
@@ -63,7 +64,7 @@ def forget(server, run):
 
 
 def measure_stored(server, folder, shape, precision, saves):
-    """A row of the table, and whether every save loaded and resumed as it should."""
+    """A row of the table, and whether all of it is as it should be."""
     run = server.run("bench", f"{shape}-{precision}")
     run.patch(json={"keep": {"full": FULL}}).ok()
     before = stored_bytes(server)
@@ -83,7 +84,7 @@ def measure_stored(server, folder, shape, precision, saves):
     row = [SHAPES[shape], precision, str(sum(item["slim"] for item in listed))]
     row += [f"{size / MIB:,.1f}" for size in (raw, stored, least)]
     row += [f"{stored / raw:.1%}", f"{equal} of {saves}", "yes" if resumes else "NO"]
-    return row, equal == saves and resumes
+    return row, stored <= SLACK * least and equal == saves and resumes
 
 
 def slim_copy(server, source, beside=None):
@@ -185,7 +186,7 @@ def main():
         finally:
             server.stop()
     if not all(is_right for _, is_right in results):
-        raise SystemExit("a save did not give back the weights that the job had")
+        raise SystemExit("too much was stored, or a save did not give back the weights that the job had")
 
 
 if __name__ == "__main__":
