@@ -69,8 +69,8 @@ static const char PUSHES_OF_COMMIT[] =
     " SELECT ARRAY(SELECT p.id FROM pushes p WHERE " IN_LINE " AND (p.id IN (SELECT id FROM named) OR " IS_WAITING
     "  OR ($7::text IS NOT NULL AND NOT p.sealed AND coalesce(p.summary, $7) = $7)"
     "  OR p.id = (SELECT max(p.id) FROM pushes p WHERE " IN_LINE " AND p.summary = $6))),"
-    " EXISTS (SELECT FROM named WHERE id IS NOT NULL), EXISTS (SELECT FROM named JOIN pushes USING (id) WHERE NOT "
-    "outrun)";
+    " EXISTS (SELECT FROM named WHERE id IS NOT NULL),"
+    " EXISTS (SELECT FROM named JOIN pushes USING (id) WHERE NOT outrun)";
 
 enum rc db_pushes_of_commit(struct sql *sql, struct push_line line, struct push_clues clues, struct push_matches *out,
                             struct err *err)
