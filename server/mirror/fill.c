@@ -140,7 +140,7 @@ static void work(void *argument)
 static struct fill *hold_running(struct mirror *mirror, int64_t repo_id, const char *etag)
 {
     for (struct fill *fill = mirror->fills; fill; fill = fill->next)
-        if (fill->order.repo.id == repo_id && text_equal(fill->order.entry.etag, etag)) {
+        if (!fill->is_closed && fill->order.repo.id == repo_id && text_equal(fill->order.entry.etag, etag)) {
             fill->holders++;
             return fill;
         }
@@ -155,7 +155,8 @@ struct fill *fill_find(struct mirror *mirror, int64_t repo_id, const char *etag)
     return fill;
 }
 
-enum rc fill_join(struct mirror *mirror, const struct mirror_file *order, struct fill **out, struct err *err)
+enum rc fill_join(struct mirror *mirror, const struct mirror_file *order, bool may_read_gated, struct fill **out,
+                  struct err *err)
 {
     enum rc rc = RC_OK;
     pthread_mutex_lock(&mirror->lock);
@@ -169,12 +170,21 @@ enum rc fill_join(struct mirror *mirror, const struct mirror_file *order, struct
             mirror->fills = fill;
         }
     }
+    fill->may_be_gated |= may_read_gated;
     pthread_mutex_unlock(&mirror->lock);
     if (rc == RC_OK)
         *out = fill;
     else
         fill_free(fill);
     return rc;
+}
+
+enum rc fill_admit_gated(struct fill *fill, struct err *err)
+{
+    pthread_mutex_lock(&fill->mirror->lock);
+    bool is_closed = fill->is_closed = !fill->may_be_gated;
+    pthread_mutex_unlock(&fill->mirror->lock);
+    return is_closed ? policy_refuse_gated(fill->order.repo.name, err) : RC_OK;
 }
 
 struct fill_state fill_wait(struct fill *fill, uint64_t bytes, int64_t timeout_ms)

@@ -22,10 +22,13 @@ struct fill {
     struct arena *arena;
     struct mirror_file order;
     int64_t started_us;
-
-    unsigned holders; /* this and `next` are under the mirror's lock */
-    struct fill *next;
     atomic_uint clients;
+
+    /* These are under the mirror's lock. */
+    unsigned holders;
+    bool may_be_gated; /* someone who joined may read gated repos */
+    bool is_closed;    /* it is giving up, so whoever asks now gets a new one */
+    struct fill *next;
 
     pthread_mutex_t lock;
     pthread_cond_t changed;
@@ -38,8 +41,11 @@ struct fill {
 };
 
 /* Starts or joins the fill. Release it when done with it. */
-MUST_CHECK enum rc fill_join(struct mirror *mirror, const struct mirror_file *order, struct fill **out,
-                             struct err *err);
+MUST_CHECK enum rc fill_join(struct mirror *mirror, const struct mirror_file *order, bool may_read_gated,
+                             struct fill **out, struct err *err);
+/* For a fill whose repo has turned out to be gated. RC_GATED, after which nobody can join, if nobody who has joined may
+ * read it. */
+MUST_CHECK enum rc fill_admit_gated(struct fill *fill, struct err *err);
 /* The running fill of these bytes, or NULL. */
 struct fill *fill_find(struct mirror *mirror, int64_t repo_id, const char *etag);
 void fill_release(struct fill *fill); /* NULL is fine */

@@ -32,7 +32,8 @@ static enum rc fetch_batch(struct errand *errand, const char **after, struct err
     enum rc rc = RC_OK;
     while (!is_last && rc == RC_OK && started < wanted.count) {
         order.entry = wanted.items[started];
-        rc = fill_join(errand->mirror, &order, &fills[started], err);
+        /* A pin was admitted when it was made, and is kept whole if its repo closes later. */
+        rc = fill_join(errand->mirror, &order, true, &fills[started], err);
         started += rc == RC_OK;
     }
     for (size_t i = 0; i < started; i++) {

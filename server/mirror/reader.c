@@ -58,7 +58,7 @@ static enum rc look(struct reading *reading, uint64_t bytes, int64_t timeout_ms,
 
 static enum rc join_fill(struct reading *reading, struct err *err)
 {
-    if (fill_join(reading->mirror, &reading->order, &reading->fill, err))
+    if (fill_join(reading->mirror, &reading->order, reading->may_read_gated, &reading->fill, err))
         return err->code;
     reading->fill->clients++;
     int64_t joined_ms = clock_monotonic_ms();

@@ -57,6 +57,8 @@ static enum rc receive(struct relay *relay, struct err *err)
     struct file_clearance clearance;
     if (clearance_for_file(call->mirror, &call->sql, file, &clearance, err))
         return err->code;
+    if (clearance.gated && !call->caller->gated)
+        return policy_refuse_gated(file->repo.name, err);
     struct upstream_request request = {
         .credentials = clearance.credentials,
         .range = arena_printf(call->sql.arena, "bytes=%s", relay->span),

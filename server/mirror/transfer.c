@@ -52,6 +52,12 @@ static enum rc note_credentials(struct transfer *transfer, struct err *err)
     return clearance_note_reply(transfer->sql, &transfer->fill->order, &transfer->reply, &transfer->clearance, err);
 }
 
+/* The token is not spent on a file that everyone who waits for it will be refused. One that has begun is finished. */
+static enum rc check_wanted(struct transfer *transfer, struct err *err)
+{
+    return transfer->clearance.gated && transfer->received == 0 ? fill_admit_gated(transfer->fill, err) : RC_OK;
+}
+
 static enum rc begin_body(struct transfer *transfer, const struct fetch_response *response, struct err *err)
 {
     const char *range = fetch_header(response, "Content-Range");
@@ -60,7 +66,7 @@ static enum rc begin_body(struct transfer *transfer, const struct fetch_response
         return upstream_distrust(err, "answers with another range of %s than was asked for", transfer->entry->path);
     transfer->in_body = true;
     transfer->to_skip = response->status == 206 ? 0 : transfer->received;
-    return note_credentials(transfer, err);
+    return note_credentials(transfer, err) ? err->code : check_wanted(transfer, err);
 }
 
 static enum rc on_body(void *context, const struct fetch_response *response, const void *data, size_t length,
@@ -206,9 +212,9 @@ static enum rc run(struct transfer *transfer, struct err *err)
 {
     struct fill *fill = transfer->fill;
     if (clearance_for_file(fill->mirror, transfer->sql, &fill->order, &transfer->clearance, err) ||
-        begin(transfer, err) || failpoint("mirror.fill_begun", err) || receive(transfer, err) ||
-        failpoint("mirror.fill_received", err) || verify(transfer, err) || failpoint("mirror.fill_sealed", err) ||
-        db_transact(transfer->sql, record_tx, transfer, err))
+        check_wanted(transfer, err) || begin(transfer, err) || failpoint("mirror.fill_begun", err) ||
+        receive(transfer, err) || failpoint("mirror.fill_received", err) || verify(transfer, err) ||
+        failpoint("mirror.fill_sealed", err) || db_transact(transfer->sql, record_tx, transfer, err))
         return err->code;
     publish_progress(transfer);
     return failpoint("mirror.fill_recorded", err);

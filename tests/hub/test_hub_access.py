@@ -106,6 +106,33 @@ def test_gating_within_the_ttl_is_noticed_by_the_next_fill(make_server, hub, nam
     assert "HF_TOKEN" in hub_error(server.get(repo.url("config.json")), 401, "RepoNotFound")
 
 
+@pytest.mark.parametrize(("cold_ranges", "headers"), [("wait", {}), ("pass", {"Range": "bytes=0-9"})])
+def test_a_repo_that_closed_within_the_ttl_is_not_fetched_for_a_caller_without_gated(
+    make_server, hub, name, cold_ranges, headers
+):
+    server = make_server(*hub.flags, "--auth", "on", "--hub-cold-ranges", cold_ranges, env={"HF_TOKEN": hub.token})
+    plain = holder(server)
+    repo = hub.add(name, files())
+    plain.get(repo.url("config.json")).ok()
+    settle(server, repo)
+    repo.gated = True
+    hub_error(plain.get(repo.url("model.bin"), headers=headers), 403, "GatedRepo")
+    assert not repo.sent["model.bin"]
+    assert holder(server, gated=True).get(repo.url("model.bin")).ok() == repo.file("model.bin").content
+
+
+def test_callers_without_gated_do_not_end_the_fill_of_one_who_has_it(make_server, hub, name):
+    server = make_server(*hub.flags, "--auth", "on", env={"HF_TOKEN": hub.token})
+    plain, trusted = holder(server), holder(server, gated=True)
+    for turn in range(10):
+        repo = hub.add(f"{name}-{turn}", files())
+        plain.get(repo.url("config.json")).ok()
+        settle(server, repo)
+        repo.gated = True
+        replies = in_parallel(lambda client, repo=repo: client.get(repo.url("model.bin")), [plain, trusted] * 2)
+        assert [reply.status for reply in replies] == [403, 200] * 2
+
+
 def test_the_servers_token_goes_to_the_origin_only_and_a_clients_nowhere(mirror, hub, name):
     repo = hub.add(name, files(), gated=True)
     trusted = holder(mirror, gated=True)
