@@ -20,6 +20,8 @@ from selenium.webdriver.support.select import Select
 
 from harness.support import clean_env, conda_env, scratch_dir, wait_until
 
+# Debian's Chromium without windows, which takes less CPU. Its launcher on PATH would leave it running after a failure.
+HEADLESS_SHELL = "/usr/lib/chromium/chromium-headless-shell"
 CHROMIUM_FLAGS = [
     "--headless",
     "--disable-gpu",
@@ -207,7 +209,9 @@ class Browser:
 class Chromium(Browser):
     def _launch(self):
         options = webdriver.ChromeOptions()
-        options.binary_location = _program("chromium", "chromium-browser", "google-chrome")
+        options.binary_location = _program(HEADLESS_SHELL, "chromium", "chromium-browser", "google-chrome")
+        if options.binary_location == HEADLESS_SHELL:
+            options.set_capability("browserName", "chrome-headless-shell")
         options.accept_insecure_certs = True
         as_root = ["--no-sandbox"] * (os.geteuid() == 0)
         for flag in [*CHROMIUM_FLAGS, f"--user-data-dir={self.folder / 'profile'}", *as_root]:
