@@ -176,12 +176,13 @@ enum rc db_checkpoints_at_step(struct sql *sql, int64_t run_id, int64_t attempt_
 }
 
 /* Each state is read in order from the index, and the pieces are merged. */
-#define PAGE(compare, direction)                                                                                       \
-    SELECT_CHECKPOINTS "(SELECT c.* FROM unnest($2::text[]) wanted(state), LATERAL (SELECT * FROM checkpoints"         \
+#define PAGE(states, compare, direction, limit)                                                                        \
+    SELECT_CHECKPOINTS "(SELECT c.* FROM unnest(" states ") wanted(state), LATERAL (SELECT * FROM checkpoints"         \
                        " WHERE run_id = $1 AND state = wanted.state AND (attempt_id, step, pk) " compare               \
-                       " ($3, $4, $5) ORDER BY attempt_id " direction ", step " direction ", pk " direction            \
-                       " LIMIT $6) c ORDER BY attempt_id " direction ", step " direction ", pk " direction             \
-                       " LIMIT $6) c ORDER BY c.attempt_id " direction ", c.step " direction ", c.pk " direction
+                       " ($2, $3, $4) ORDER BY attempt_id " direction ", step " direction ", pk " direction            \
+                       " LIMIT " limit ") c ORDER BY attempt_id " direction ", step " direction ", pk " direction      \
+                       " LIMIT " limit ") c ORDER BY c.attempt_id " direction ", c.step " direction                    \
+                       ", c.pk " direction
 
 enum rc db_checkpoints_page(struct sql *sql, int64_t run_id, const struct checkpoint_listing *listing,
                             struct checkpoints *out, struct err *err)
@@ -190,9 +191,17 @@ enum rc db_checkpoints_page(struct sql *sql, int64_t run_id, const struct checkp
     struct arg states = listing->state ? arg_texts(&listing->state, 1) : arg_texts(all_states, COUNT_OF(all_states));
     int64_t after_attempt_id =
         listing->descending && !listing->after_attempt_id ? INT64_MAX : listing->after_attempt_id;
-    return query_many(sql, listing->descending ? PAGE("<", "DESC") : PAGE(">", "ASC"),
-                      ARGS(run_id, states, after_attempt_id, listing->after_step, listing->after_pk, listing->limit),
-                      out, err);
+    return query_many(
+        sql, listing->descending ? PAGE("$5::text[]", "<", "DESC", "$6") : PAGE("$5::text[]", ">", "ASC", "$6"),
+        ARGS(run_id, after_attempt_id, listing->after_step, listing->after_pk, states, listing->limit), out, err);
+}
+
+/* Saves ask this. With the states and the limit as parameters, PostgreSQL would plan it at every call. */
+enum rc db_checkpoint_before(struct sql *sql, const struct checkpoint *checkpoint, struct checkpoint *out,
+                             struct err *err)
+{
+    return query_one(sql, PAGE("'{draft,complete,trashed}'::text[]", "<", "DESC", "1"),
+                     ARGS(checkpoint->run_id, checkpoint->attempt_id, checkpoint->step, (int64_t)0), out, err);
 }
 
 /* `choose` selects the pks, in order. */

@@ -20,6 +20,9 @@ MUST_CHECK enum rc db_checkpoint_newest_version(struct sql *sql, int64_t run_id,
                                                 struct err *err);
 /* By the clock, and not counting appends or extras. A visitor's only if there is no other. */
 MUST_CHECK enum rc db_checkpoint_last_saved(struct sql *sql, int64_t run_id, struct checkpoint *out, struct err *err);
+/* The last one, in any state, at an earlier step of its attempt or in an earlier attempt. */
+MUST_CHECK enum rc db_checkpoint_before(struct sql *sql, const struct checkpoint *checkpoint, struct checkpoint *out,
+                                        struct err *err);
 /* The extras at a step, or else everything but those; in any state, last first, and visitors' after the others.
  * `attempt_id` 0 is every attempt. */
 MUST_CHECK enum rc db_checkpoints_at_step(struct sql *sql, int64_t run_id, int64_t attempt_id, int64_t step,

@@ -5,6 +5,7 @@
 #include "common/clock.h"
 #include "common/log.h"
 #include "server/db/alerts.h"
+#include "server/db/checkpoints.h"
 #include "server/registry/checkpoints.h"
 #include "server/registry/events.h"
 #include "server/registry/projects.h"
@@ -112,19 +113,15 @@ enum rc alert_doubts(struct call *call, const struct run *run, const struct chec
 
 /* For a sound checkpoint. A job that logs its loss after each save shows a sound checkpoint every time, until the
  * loss arrives: so without a loss of its own, it proves nothing after one whose loss was not finite. */
-static enum rc doubts_have_passed(struct call *call, const struct run *run, const struct checkpoint *checkpoint,
-                                  bool *out, struct err *err)
+static enum rc doubts_have_passed(struct call *call, const struct checkpoint *checkpoint, bool *out, struct err *err)
 {
-    const struct checkpoint_listing before = {
-        .descending = true, .limit = 1, .after_attempt_id = checkpoint->attempt_id, .after_step = checkpoint->step
-    };
-    struct checkpoints found;
-    if (checkpoints_list(call, run, &before, &found, err))
-        return err->code;
     bool has_loss = false;
     for (size_t i = 0; i < checkpoint->metrics.count; i++)
         has_loss |= metric_is_loss(checkpoint->metrics.names[i]);
-    *out = has_loss || found.count == 0 || !checkpoint_bad_loss(found.items);
+    struct checkpoint before = { 0 };
+    if (!has_loss && db_checkpoint_before(&call->sql, checkpoint, &before, err))
+        return err->code;
+    *out = !before.pk || !checkpoint_bad_loss(&before);
     return RC_OK;
 }
 
@@ -139,7 +136,7 @@ enum rc alert_saved(struct call *call, const struct run *run, const struct check
     if (standing.healthy)
         strings_add(arena, &passed, "unhealthy");
     bool is_sound = standing.healthy && standing.doubt == DOUBT_NONE;
-    if (is_sound && doubts_have_passed(call, run, checkpoint, &is_sound, err))
+    if (is_sound && doubts_have_passed(call, checkpoint, &is_sound, err))
         return err->code;
     if (is_sound)
         strings_add(arena, &passed, "doubted");
