@@ -108,6 +108,8 @@ class LastRankAndPrune(Operation):
 
 
 class Slim(Operation):
+    only_at_full_length = OF_STORING
+
     def prepare(self):
         for step in (2, 3):
             self.before[step] = together(step, name=self.run.project)
@@ -120,8 +122,6 @@ class Slim(Operation):
 
 
 class Unslim(Slim):
-    only_at_full_length = OF_STORING
-
     def prepare(self):
         super().prepare()
         self.run.post("checkpoints/2/slim").ok()
@@ -197,6 +197,8 @@ class Purge(Collect):
 
 
 class UploadAtTheQuota(Upload):
+    only_at_full_length = OF_STORING
+
     def prepare(self):
         pruning = self.run.run(self.run.project, "pruning")
         keep(pruning, last=1)
