@@ -3,10 +3,14 @@
 import json
 import re
 
+import jsonschema
 import pytest
 
 from harness import Response
-from harness.contract import Validator, operations
+from harness.contract import operations
+
+# Ubuntu 22.04's jsonschema knows only the earlier draft.
+Validator = getattr(jsonschema, "Draft202012Validator", jsonschema.Draft7Validator)
 
 
 @pytest.fixture
@@ -45,6 +49,7 @@ def test_a_reply_that_strays_from_the_document_is_caught(server, document):
     [whoami] = [operation for operation in operations(document) if operation.path == "/v1/whoami"]
     real = server.get("/v1/whoami")
     whoami.check(real)
-    for status, body in [(202, real.json), (200, {**real.json, "role": "king"}), (404, {"error": {"code": "x"}})]:
+    strays = [{**real.json, "role": "king"}, {**real.json, "role": 1}, {**real.json, "undescribed": 1}, {}]
+    for status, body in [(202, real.json), *((200, stray) for stray in strays), (404, {"error": {"code": "x"}})]:
         with pytest.raises(AssertionError):
             whoami.check(Response("made up", status, real.headers, json.dumps(body).encode()))

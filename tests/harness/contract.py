@@ -4,12 +4,10 @@ import json
 import re
 import threading
 
-import jsonschema
+import fastjsonschema
 
-# Validation in Python is slow, and the items of a long list are alike.
+# The items of a long list are alike.
 ITEMS_CHECKED = 8
-# Ubuntu 22.04's jsonschema knows only the earlier draft.
-Validator = getattr(jsonschema, "Draft202012Validator", jsonschema.Draft7Validator)
 
 
 def _shortened(value):
@@ -29,8 +27,7 @@ class Operation:
         self.path = path
         self.spec = document["paths"][path][method]
         self._components = document["components"]
-        # A validator remembers the references that it has looked up, but serves one thread at a time.
-        self._validators, self._lock = {}, threading.Lock()
+        self._validators = {}
         # Only a parameter that takes the rest of the path has a description.
         rest = {item["name"] for item in self.spec["parameters"] if item["in"] == "path" and "description" in item}
         self._pattern = re.compile(
@@ -56,13 +53,13 @@ class Operation:
             assert set(content) != {"application/json"}, f"{self} declares JSON for {response}"
             return
         assert "application/json" in content, f"{self} declares no JSON for {response}"
-        with self._lock:
-            if response.status not in self._validators:
-                schema = {**content["application/json"]["schema"], "components": self._components}
-                self._validators[response.status] = Validator(schema)
-            errors = list(self._validators[response.status].iter_errors(_shortened(response.json)))
-        error = jsonschema.exceptions.best_match(errors)
-        assert not error, f"{self} breaks its schema at {list(error.absolute_path)}: {error.message[:500]}"
+        if response.status not in self._validators:
+            schema = {**content["application/json"]["schema"], "components": self._components}
+            self._validators[response.status] = fastjsonschema.compile(schema)
+        try:
+            self._validators[response.status](_shortened(response.json))
+        except fastjsonschema.JsonSchemaValueException as error:
+            raise AssertionError(f"{self} breaks its schema: {error.message}, in {str(error.value)[:500]}") from None
 
 
 def operations(document):
