@@ -28,6 +28,7 @@ struct db_connection {
     const char *url;
     bool broken; /* must not be lent again */
     enum setback setback;
+    unsigned generation; /* the pool's, when it was opened */
     int64_t idle_since_ms;
     struct db_connection *next_idle;
 
@@ -70,7 +71,8 @@ MUST_CHECK enum rc connection_execute(struct db_connection *connection, const ch
                                       const struct parameters *parameters, PGresult **out, struct err *err);
 
 const char *pool_url(const struct db *db);
-void pool_close_idle(struct db *db);
+/* Closes every connection that is open now: the idle ones at once, and the others when they are given back. */
+void pool_retire(struct db *db);
 typedef enum rc pool_use_fn(struct db_connection *connection, void *context, struct err *err);
 /* Lends `use` a working connection, after a bounded wait. After a setback it gives that back, pauses and tries again.
  */

@@ -1,6 +1,7 @@
 /* The pool, and transactions on its connections. */
 #include <errno.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <time.h>
 
@@ -35,6 +36,7 @@ struct db {
     unsigned lent;              /* slots taken, with or without a connection yet */
     struct db_connection *idle; /* most recently used first, since its plans and caches are warm */
     int64_t last_loss_ms;
+    atomic_uint generation; /* rises, under the lock, when the connections are retired */
 };
 
 static void discard(struct db_connection *connection)
@@ -80,17 +82,19 @@ static void leave_slot(struct db *db, struct db_connection *connection)
 {
     int64_t now_ms = clock_monotonic_ms();
     pthread_mutex_lock(&db->lock);
-    if (connection) {
+    if (!connection) {
+        db->last_loss_ms = now_ms;
+    } else if (connection->generation == db->generation) {
         connection->idle_since_ms = now_ms;
         connection->next_idle = db->idle;
-        db->idle = connection;
-    } else {
-        db->last_loss_ms = now_ms;
+        db->idle = TAKE(connection);
     }
     db->lent--;
     pthread_cond_signal(&db->freed);
     pthread_mutex_unlock(&db->lock);
     stat_add(&connections_busy, -1);
+    if (connection)
+        discard(connection);
 }
 
 static bool still_works(struct db_connection *connection, bool trusted)
@@ -111,10 +115,12 @@ static enum rc borrow(struct db *db, struct db_connection **out, struct err *err
         discard(TAKE(connection));
     }
     if (!connection) {
+        unsigned generation = db->generation;
         if (connection_open(db->url, &connection, err)) {
             leave_slot(db, NULL);
             return err->code;
         }
+        connection->generation = generation;
         stat_add(&connections_open, 1);
     }
     connection->setback = SETBACK_NONE;
@@ -324,9 +330,10 @@ enum rc db_open(const char *url, unsigned pool_size, struct db **out, struct err
     return RC_OK;
 }
 
-void pool_close_idle(struct db *db)
+void pool_retire(struct db *db)
 {
     pthread_mutex_lock(&db->lock);
+    db->generation++;
     struct db_connection *idle = TAKE(db->idle);
     pthread_mutex_unlock(&db->lock);
     while (idle) {
@@ -340,7 +347,7 @@ void db_close(struct db *db)
 {
     if (!db)
         return;
-    pool_close_idle(db);
+    pool_retire(db);
     pthread_cond_destroy(&db->freed);
     pthread_mutex_destroy(&db->lock);
     lines_free(db->projects);

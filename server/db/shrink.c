@@ -55,7 +55,7 @@ enum rc db_shrink_release_wal(struct sql *sql, int64_t *checkpoint_seen, struct 
     if (sql_int(sql, "SELECT (redo_lsn - '0/0')::int8 FROM pg_control_checkpoint()", NO_ARGS, &checkpoint, err))
         return err->code;
     if (checkpoint != *checkpoint_seen)
-        pool_close_idle(sql->db);
+        pool_retire(sql->db);
     *checkpoint_seen = checkpoint;
     return RC_OK;
 }

@@ -11,5 +11,5 @@ MUST_CHECK enum rc db_shrink_tables(struct sql *sql, uint64_t room_bytes, struct
 /* Runs a checkpoint if the WAL has outgrown `max_wal_size`. */
 MUST_CHECK enum rc db_shrink_wal(struct sql *sql, struct err *err);
 /* An idle session keeps the segment of the WAL open that it last wrote, so the disk does not get that back when a
- * checkpoint removes it. This closes the idle connections if there was a checkpoint after `*checkpoint_seen`. */
+ * checkpoint removes it. This retires the pool's connections if there was a checkpoint after `*checkpoint_seen`. */
 MUST_CHECK enum rc db_shrink_release_wal(struct sql *sql, int64_t *checkpoint_seen, struct err *err);

@@ -5,12 +5,13 @@ import itertools
 import os
 import random
 import signal
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import psycopg2
 import pytest
 
-from harness import bodies, random_bytes, wait_until
+from harness import Gate, bodies, random_bytes, wait_until
 from harness.disk import run_on_disk, small_disk
 from harness.postgres import query
 
@@ -102,21 +103,45 @@ def test_logged_rows_are_refused_in_time_and_deleting_them_makes_room(server, di
     run.post("metrics", json={"step": 0, "after": 1}).ok()
 
 
+def sessions(disk, condition="true"):
+    """The processes that serve the server's pool."""
+    rows = sql(disk, f"SELECT pid FROM pg_stat_activity WHERE application_name = 'ckptd' AND {condition}")
+    return {pid for (pid,) in rows}
+
+
 def test_the_disk_gets_back_a_wal_segment_that_an_idle_session_had_open(server, disk):
-    def held_open():
-        sessions = sql(disk, "SELECT pid FROM pg_stat_activity WHERE backend_type = 'client backend'")
-        for (pid,) in sessions:
-            with contextlib.suppress(OSError):  # it has just ended
-                if any("/pg_wal/" in os.readlink(link) for link in Path(f"/proc/{pid}/fd").iterdir()):
+    def holds_a_segment(pid):
+        for link in Path(f"/proc/{pid}/fd").iterdir():
+            with contextlib.suppress(FileNotFoundError):  # it has just closed that file
+                if "/pg_wal/" in os.readlink(link):
                     return True
         return False
 
     server.run().save(1, b"weights")
-    assert held_open()
+    holders = set(filter(holds_a_segment, sessions(disk)))
+    assert holders
     fill(disk, leaving=70 * MIB)
     sql(disk, "CHECKPOINT")
-    wait_until(lambda: not held_open(), "the idle sessions to end")
+    wait_until(lambda: not holders & sessions(disk), "the idle sessions to end")
     server.run().save(2, b"more")
+
+
+def test_a_session_that_was_busy_when_the_idle_ones_were_closed_ends_too(server, disk):
+    gate = Gate()
+    server.restart({"write.before_commit": gate})
+    with ThreadPoolExecutor() as pool:
+        saving = pool.submit(server.run().save, 1, b"weights")
+        try:
+            gate.wait()
+            idle = wait_until(lambda: sessions(disk, "state = 'idle'"), "an idle session")
+            earlier = sessions(disk)
+            fill(disk, leaving=70 * MIB)
+            wait_until(lambda: not idle & sessions(disk), "the idle sessions to end")
+            assert earlier & sessions(disk, "state = 'idle in transaction'")
+        finally:
+            gate.open()
+        assert saving.result()["step"] == 1
+    wait_until(lambda: not earlier & sessions(disk), "the busy session to end")
 
 
 def test_every_write_is_refused_and_all_else_goes_on(server, disk):
